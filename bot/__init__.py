@@ -1,0 +1,1 @@
+"""Coordinator hands an owner's labelled issue to a running coding agent."""

@@ -1,0 +1,93 @@
+"""What a look at an agent's pane shows, and what came of typing into it."""
+
+from enum import StrEnum
+from typing import Literal
+
+from bot.domain.values import Value
+
+
+class AgentState(StrEnum):
+    IDLE = "idle"
+    DONE = "done"
+    WORKING = "working"
+    TYPING = "typing"
+    BLOCKED = "blocked"
+    LIMITED = "limited"
+    UNKNOWN = "unknown"
+
+    @property
+    def ready(self) -> bool:
+        return self in (AgentState.IDLE, AgentState.DONE)
+
+
+class Session(Value):
+    """One conversation of one agent process."""
+
+    machine: str  # a machine of the policy, or "<that>/<label>" for one of Herdr's saved machines
+    host: str
+    agent_id: str  # the pane's id: "%3" under tmux
+    harness: str
+    process: str  # differs after a restart: pid and start time, or Herdr's terminal id and pid
+    conversation: str | None = None  # the agent's own session id; some have none before their first prompt
+
+    @property
+    def session_id(self) -> str:
+        return f"{self.conversation}@{self.process}" if self.conversation else self.process
+
+    @property
+    def address(self) -> str:
+        """What an owner names in a confirmation."""
+        return f"{self.host}/{self.agent_id}"
+
+
+class Sighting(Value):
+    """A known agent program, alive in a pane. It is `unknown` while it is not the pane's foreground process."""
+
+    session: Session
+    state: AgentState
+    detail: str = ""  # fixed words for why: "a permission dialog", "copy mode". Never pane text, as it goes to GitHub
+    limited_until: str | None = None  # the reset time as the agent words it
+    started_at: float  # on this host's clock
+    cwd: str | None = None
+    pid: int | None = None
+    state_change_seq: int | None = None  # where the multiplexer counts changes itself
+
+
+class Inventory(Value):
+    sightings: tuple[Sighting, ...]
+    names: dict[str, Session]  # the policy's agents that were found
+    unreachable: dict[str, str]  # machine: why
+
+
+Receipt = Literal["hook", "transcript", "state", "fetch"]
+Outcome = Literal["delivered", "unknown_delivery", "agent_prompt_stalled", "agent_blocked", "agent_not_found"]
+NOTHING_WRITTEN = ("agent_blocked", "agent_not_found")
+
+Mark = dict[str, str | int | float | None]
+"""Where an agent's records stood just before a send. Only `terminals` reads it."""
+
+
+class Delivery(Value):
+    outcome: Outcome
+    receipt: Receipt | None = None
+    detail: str = ""
+
+
+class Turn(Value):
+    """What the agent's own records say of a message since its mark."""
+
+    receipt: Receipt | None = None
+    ended: bool = False  # the turn that the message started is over
+    reply: str | None = None
+
+
+class Artifact(Value):
+    """A file or folder as it was at one moment, on the machine where it lies."""
+
+    path: str  # absolute
+    machine: str
+    kind: Literal["file", "folder", "missing"]
+    size: int = 0
+    sha256: str = ""  # of the file, or of the folder's tree without .git
+    commit: str | None = None
+    dirty: bool | None = None

@@ -1,0 +1,127 @@
+"""What GitHub says about an issue or pull request. References are canonical (see `refs`)."""
+
+from typing import Literal
+
+from bot.domain.values import Value, canonical, sha256
+
+
+class Actor(Value):
+    id: int
+    login: str  # a bot's login ends in "[bot]"
+    is_bot: bool = False
+
+
+class Label(Value):
+    id: int
+    name: str
+
+
+class Event(Value):
+    """One entry of an item's history: labeled, unlabeled, closed, reopened, transferred, merged and so on."""
+
+    id: int
+    action: str
+    at: float
+    actor: Actor | None  # None for a deleted account
+    label: str | None = None  # the label's name at the time
+    via_app: str | None = None  # the slug of the App through which the actor acted
+    commit: str | None = None
+
+
+class Edit(Value):
+    """A change of title or body. The item's creation is not one."""
+
+    part: Literal["title", "body"]
+    at: float
+    actor: Actor | None
+
+
+class Comment(Value):
+    id: int
+    item: str
+    url: str
+    author: Actor | None
+    body: str
+    at: float
+    edited: bool = False
+    via_app: str | None = None
+
+
+class Item(Value):
+    ref: str  # where the item is now: not the reference asked for if its repository was renamed or it was transferred
+    id: int
+    repo_id: int
+    url: str
+    title: str
+    body: str
+    author: Actor | None
+    is_open: bool
+    is_pull: bool
+    labels: tuple[Label, ...] = ()
+    events: tuple[Event, ...] = ()  # all of them, by ascending id
+    edits: tuple[Edit, ...] = ()  # read in one query with title and body, so that they describe that very text
+    comments: tuple[Comment, ...] = ()  # all of them, oldest first
+
+    @property
+    def content_digest(self) -> str:
+        return sha256(canonical([self.title, self.body]))
+
+    def label(self, name: str) -> Label | None:
+        return next((label for label in self.labels if label.name.casefold() == name.casefold()), None)
+
+    def label_events(self, name: str) -> list[Event]:
+        return [event for event in self.events if event.label and event.label.casefold() == name.casefold()]
+
+
+class CheckRun(Value):
+    """A check run or a commit status. Neutral and skipped runs count as passed."""
+
+    name: str
+    result: Literal["passed", "failed", "pending"]
+
+
+class Review(Value):
+    id: int
+    author: Actor | None
+    state: str  # "approved", "changes_requested", "commented" or "dismissed"
+    at: float
+    commit: str
+    body: str
+    comments: tuple[str, ...] = ()  # this review's own line comments, each as "path:line: text"
+    tampered: bool = False  # someone other than its author edited the review or one of those comments
+
+
+class PullRequest(Value):
+    ref: str
+    url: str
+    author: Actor | None
+    created_at: float
+    head: str
+    branch: str
+    is_open: bool
+    is_draft: bool = False
+    merged_at: float | None = None
+    merged_by: Actor | None = None
+    closes: tuple[str, ...] = ()
+    committers: tuple[str, ...] = ()  # the logins of its commits' authors
+    checks: tuple[CheckRun, ...] = ()  # at `head`, the newest of each name
+    reviews: tuple[Review, ...] = ()
+
+    def checks_that(self, result: str) -> list[str]:
+        return [check.name for check in self.checks if check.result == result]
+
+
+class Repository(Value):
+    id: int
+    name: str
+    installation_id: int
+
+
+class Change(Value):
+    """One row of a repository's recently updated items."""
+
+    ref: str
+    updated_at: float
+    is_pull: bool
+    labels: tuple[str, ...]
+    fingerprint: str  # of the whole row, since two changes can share a second

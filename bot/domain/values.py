@@ -1,0 +1,34 @@
+"""The base of stored values, and the forms of time and digests that all records share."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+
+class Value(BaseModel):
+    """Immutable and JSON-serialisable. Times are seconds since the epoch."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+def iso(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def canonical(value: object) -> str:
+    """The one JSON spelling of a value that digests and signatures are made over."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def sha256(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def problems(error: ValidationError) -> str:
+    """Each fault with its place. The values are left out, as they may be secret."""
+    return "; ".join(
+        ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")]))
+        for fault in error.errors()[:10]
+    )

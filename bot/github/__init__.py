@@ -1,0 +1,1 @@
+"""Reads from GitHub, and the few writes that are allowed."""

@@ -1,0 +1,1 @@
+"""A local GitHub and a scripted agent, for the demo and the tests."""

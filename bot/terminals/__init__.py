@@ -1,0 +1,1 @@
+"""Agents in multiplexer panes, on this machine or another."""

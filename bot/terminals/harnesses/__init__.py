@@ -1,0 +1,1 @@
+"""What each agent program's screen and files mean."""

@@ -1,0 +1,107 @@
+"""The seams inside `terminals`: a host runs commands, a multiplexer has panes, a harness knows one agent program."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from bot.domain.agents import AgentState, Delivery, Mark, Turn
+
+
+@dataclass(frozen=True)
+class Ran:
+    code: int
+    out: bytes
+    err: str
+
+
+class Host(Protocol):
+    """A machine. Every method raises a `timeout` or `command_failed` Refusal if it cannot be reached."""
+
+    @property
+    def name(self) -> str: ...
+
+    def run(self, argv: Sequence[str], *, stdin: bytes = b"", cwd: str | None = None, timeout: float = 10) -> Ran: ...
+
+    def read(self, path: str, start: int = 0, limit: int = 4 << 20) -> bytes | None:
+        """Up to `limit` bytes from `start`, which counts from the end if negative. None if there is no such file."""
+
+    def size(self, path: str) -> int | None: ...
+
+    def glob(self, folder: str, pattern: str) -> list[str]:
+        """Files under `folder` that match a shell pattern such as `*/abc.jsonl`, oldest change first."""
+
+    def environ(self, pid: int) -> dict[str, str]:
+        """A process's environment, or at least the user's HOME where that cannot be read."""
+
+    def open_files(self, pid: int) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    started_at: float  # on this host's clock
+    start_token: str  # the start time as its own machine counts it, which is the same at every look
+    argv: tuple[str, ...]
+    foreground: bool  # it is running, and in the process group that has the pane's keyboard
+
+
+@dataclass(frozen=True)
+class Screen:
+    text: str  # as `capture-pane -e` gives it, with styles
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Pane:
+    id: str
+    screen: Screen
+    cwd: str | None
+    processes: tuple[Process, ...]  # those on the pane's terminal, parents first
+    obstacle: str = ""  # why typing would go astray, such as "input is turned off"
+    terminal: str | None = None  # this and the rest are what Herdr knows by itself
+    agent: str | None = None
+    conversation: str | None = None
+    state: AgentState | None = None
+    state_change_seq: int | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    state: AgentState
+    detail: str = ""  # fixed words, never pane text
+    limited_until: str | None = None
+    conversation: str | None = None
+
+
+class Multiplexer(Protocol):
+    def panes(self) -> list[Pane]: ...
+
+    def find(self, targets: Sequence[str]) -> dict[str, Pane]:
+        """The panes that exactly these targets name. A target that names none is left out."""
+
+    def prompt(self, pane: Pane, text: str) -> Delivery | None:
+        """Paste the text and submit it, once. None means that it was written and nothing more is known."""
+
+    def read(self, pane_id: str, lines: int) -> str: ...
+
+
+class Harness(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def reset(self) -> str | None:
+        """What to submit for a fresh context."""
+
+    def runs(self, process: Process) -> bool: ...
+
+    def classify(self, screen: Screen) -> Reading:
+        """Judge by the screen alone."""
+
+    def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
+        """Judge by the screen and by what the agent publishes. Idle needs both to agree."""
+
+    def mark(self, host: Host, process: Process, pane: Pane) -> Mark: ...
+
+    def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
+        """Look for `text` in the agent's hook log and transcript since `mark`."""
