@@ -1,1 +1,5 @@
-"""What each agent program's screen and files mean."""
+"""What Coordinator knows of each agent program."""
+
+from bot.terminals.protocol import Harness
+
+BUILT_IN: dict[str, Harness] = {}
