@@ -1,0 +1,27 @@
+"""Who is asking."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Role = Literal["owner", "coordinator", "agent", "auditor"]
+SERVICE = "service"  # the actor of what Coordinator does by itself
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str  # a token's name, or "@login" for an approver on GitHub
+    role: Role
+    agent: str | None = None
+
+    @property
+    def identity(self) -> str:
+        """All tokens of one agent are one party."""
+        return agent_identity(self.agent) if self.agent else self.name
+
+    @property
+    def is_owner(self) -> bool:
+        return self.role == "owner"
+
+
+def agent_identity(name: str) -> str:
+    return f"agent:{name}"

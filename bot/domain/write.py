@@ -1,0 +1,35 @@
+"""One write to GitHub, from the wish to the result."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+WriteState = Literal["held", "pending", "unknown", "done", "failed", "cancelled"]
+
+
+class Write(BaseModel):
+    key: str  # wishes with one key are one write
+    kind: Literal["comment", "label_add", "label_remove", "issue"]
+    item: str  # for a new issue, the repository
+    by: str
+    handoff_id: str | None = None
+    reason: str | None = None
+    text: str = ""
+    title: str = ""
+    labels: tuple[str, ...] = ()
+    decision: str | None = None  # that a delegated label cites
+    confirmed_by: str | None = None
+
+    state: WriteState = "pending"
+    audit_id: str | None = None
+    body: str = ""  # as last posted. Its seal is unique, which is how a write with an unknown result is found
+    comment_id: int | None = None
+    url: str | None = None
+
+
+def status_key(item: str) -> str:
+    return f"status:{item}"
+
+
+def draft_key(handoff_id: str) -> str:
+    return f"draft:{handoff_id}"
