@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import Literal
 
+from bot.domain.errors import Reason
 from bot.domain.values import Value
 
 
@@ -51,6 +52,16 @@ class Sighting(Value):
     cwd: str | None = None
     pid: int | None = None
     state_change_seq: int | None = None  # where the multiplexer counts changes itself
+
+
+class Survey(Value):
+    """The last look at one machine's agents, by their names."""
+
+    at: float
+    agents: dict[str, Sighting] = {}
+    changes: dict[str, int] = {}  # how often the state of each has been seen to change
+    remotes: dict[str, tuple[str, ...]] = {}
+    fault: Reason | None = None
 
 
 class Inventory(Value):

@@ -119,6 +119,7 @@ class Handoff(BaseModel):
     task: str  # where the task is now; the brief keeps the name that it had
     created_at: float
     sender: str
+    revision: int = 0
     state: State = State.DRAFTED
     shown: bool = True  # on its item. A bare `draft` is not
     by_coordinator: bool = False
@@ -227,6 +228,19 @@ class Handoff(BaseModel):
     @property
     def holds_agent(self) -> bool:
         return self.in_flight is not None or (self.state in WITH_AGENT and not self.released)
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether what its agent does next can change it."""
+        mid_turn = self.last_attempt is not None and self.last_attempt.turn_ended_at is None
+        return mid_turn or self.state in WITH_AGENT or (self.state in UNSENT and self.shown)
+
+    @property
+    def words(self) -> str:
+        """What `search` looks through."""
+        brief, evidence = self.brief, self.evidence or Evidence()
+        parts = [self.id, self.task, brief.title, brief.scope, *brief.acceptance, brief.body[:4000], *self.questions]
+        return "\n".join([*parts, evidence.summary, *evidence.source_refs, *(note.text for note in self.notes)])
 
     @property
     def wants_sending(self) -> bool:

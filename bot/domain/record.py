@@ -29,11 +29,13 @@ class Delegated(BaseModel):
 
 class ItemRecord(BaseModel):
     ref: str
+    github_id: int | None = None
     former_refs: list[str] = []
     url: str = ""
     title: str = ""
     is_open: bool = True
     labelled: bool = False  # an authorizing label is on it
+    others_holds: list[str] = []  # the hold labels on it that Coordinator did not place
 
     audited: set[int] = set()  # label events
     refused: dict[int, Reason] = {}  # a label event that did not count when it was first seen never will

@@ -20,6 +20,7 @@ class Write(BaseModel):
     decision: str | None = None  # that a delegated label cites
     confirmed_by: str | None = None
 
+    order: float = 0  # when it was first stored
     state: WriteState = "pending"
     audit_id: str | None = None
     body: str = ""  # as last posted. Its seal is unique, which is how a write with an unknown result is found

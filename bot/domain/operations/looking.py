@@ -1,0 +1,110 @@
+"""Operations that look at agents, handoffs and past work."""
+
+from dataclasses import dataclass
+
+from bot.domain.operations.base import ACTORS, EVERYONE, EXAMPLE_ID, ITEM_HELP, LEADS, Operation, argument, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Whoami(Operation):
+    """Show the name and role of your token."""
+
+    command, roles, example = "whoami", EVERYONE, "--agent builder"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agents(Operation):
+    """List the running agents on every machine, with their state."""
+
+    command, roles, example = "agents", EVERYONE, "--json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspect(Operation):
+    """Show the last lines of an agent's pane."""
+
+    command, roles, example = "inspect", LEADS, "builder --lines 80"
+
+    agent: str = argument("A name from the policy, or HOST/AGENT_ID")
+    lines: int = option("--lines", "At most 200", 40)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status(Operation):
+    """Show an item or a handoff: its state, every check of the gate, and what is still missing."""
+
+    command, roles, example = "status", EVERYONE, "octo-owner/app#12"
+
+    ref: str = argument(f"{ITEM_HELP}; or a handoff's id")
+    text: bool = option("--text", "Also give the exact brief", False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class List(Operation):
+    """List handoffs, newest first."""
+
+    command, roles, example = "list", EVERYONE, "--state queued"
+
+    state: str | None = option("--state", "Only those in this state")
+    repo: str | None = option("--repo", "Only those in this repository")
+    to: str | None = option("--to", "Only those for this agent")
+    limit: int = option("--limit", "At most this many, up to 10,000", 200)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Await(Operation):
+    """Wait for the turn that a delivery started. A reply is not acceptance, and nothing is sent again."""
+
+    command, roles, example = "await", LEADS, f"{EXAMPLE_ID} --timeout 600"
+
+    id: str = argument("An attempt's audit id, or a handoff's id")
+    timeout: float = option("--timeout", "Seconds, at most 3,600", 120)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search(Operation):
+    """Find past handoffs and notes that hold all of these words."""
+
+    command, roles, example = "search", EVERYONE, '"rate limit"'
+
+    query: str = argument("The words")
+    project: str | None = option("--project", "A repository, or the path of its checkout")
+    limit: int = option("--limit", "At most this many, up to 200", 20)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Events(Operation):
+    """List what has happened to handoffs since a cursor."""
+
+    command, roles, example = "events", EVERYONE, "--after 120 --wait 30"
+
+    after: int = option("--after", "The cursor of the last answer", 0)
+    wait: float = option("--wait", "Seconds to wait for the first event, at most 300", 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context(Operation):
+    """Give an agent's open work, decisions, blockers, constraints and next step."""
+
+    command, roles, example = "context", EVERYONE, "--agent builder --project ."
+
+    project: str | None = option("--project", "A repository, or the path of its checkout")
+    max_chars: int = option("--max-chars", "The most that the pack may hold", 6000)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resume(Context):
+    """Give the context pack, and what is new since you last looked."""
+
+    command, roles, example = "resume", EVERYONE, "--agent builder"
+    read_only = idempotent = False
+
+    no_mark: bool = option("--no-mark", "Do not record that you have looked", False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inbox(Operation):
+    """List what waits for an agent to accept, continue or verify. For an inbox agent, this is the delivery."""
+
+    command, roles, example = "inbox", ACTORS, "--agent builder"
+    read_only = False

@@ -1,0 +1,133 @@
+"""The steps in the life of a handoff."""
+
+from dataclasses import MISSING, dataclass
+from typing import Literal
+
+from bot.domain.operations.base import (
+    ACTORS,
+    EXAMPLE_ID,
+    OWNER,
+    WORKERS,
+    Change,
+    OnHandoff,
+    argument,
+    option,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step(OnHandoff):
+    summary: str = option("--summary", "What happened, in at most 4,000 characters", "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Accept(Step):
+    """Take on a handoff that was sent to you. This starts its lease."""
+
+    command, roles, example = "accept", WORKERS, f"{EXAMPLE_ID} --agent builder"
+
+    override: bool = option("--override", "For an owner: accept although its artifacts have changed", False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reject(Step):
+    """Decline a handoff that was sent to you."""
+
+    command, roles, example = "reject", WORKERS, f'{EXAMPLE_ID} --agent builder --summary "I have no access"'
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heartbeat(Step):
+    """Renew your lease on a handoff."""
+
+    command, roles, example = "heartbeat", WORKERS, f"{EXAMPLE_ID} --agent builder"
+    idempotent = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Complete(Step):
+    """Report the work as done, with evidence. Someone else verifies it."""
+
+    command, roles = "complete", WORKERS
+    example = f'{EXAMPLE_ID} --agent builder --summary "Fixed" --source-ref octo-owner/app#13'
+
+    artifacts: tuple[str, ...] = option("--artifact", "A file or folder that you made", ())
+    source_refs: tuple[str, ...] = option("--source-ref", "A pull request, commit or link", ())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fail(Step):
+    """Give up a handoff that you accepted."""
+
+    command, roles, example = "fail", WORKERS, f'{EXAMPLE_ID} --agent builder --summary "The API is gone"'
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cancel(Step):
+    """End a handoff. An owner's cancel also settles an unknown delivery."""
+
+    command, roles = "cancel", ACTORS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verify(Step):
+    """Confirm that completed work meets its criteria. The evidence is checked again."""
+
+    command, roles, example = "verify", ACTORS, f"{EXAMPLE_ID} --criterion 1 --criterion 2"
+
+    criteria: tuple[int, ...] = option("--criterion", "The number of a criterion that is met", ())
+    accept_all_criteria: bool = option("--accept-all-criteria", "Every criterion is met", False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ask(OnHandoff):
+    """Put a question to the owner, on the item. Then end your turn: the answer comes as a follow-up."""
+
+    command, roles, example = "ask", WORKERS, f'{EXAMPLE_ID} "Keep the old flag?" --agent builder'
+
+    text: str = argument("The question")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply(OnHandoff):
+    """Answer an agent's question, or tell it to continue after a usage limit."""
+
+    command, roles, example = "reply", OWNER, f'{EXAMPLE_ID} "Yes, keep it."'
+
+    text: str = argument("The answer")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revise(OnHandoff):
+    """Send completed work back, with approvers' review comments and the names of failed checks."""
+
+    command, roles, example = "revise", OWNER, f'{EXAMPLE_ID} "Add a test for the empty file."'
+
+    text: str = argument("What to change, besides the review comments", "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retry(OnHandoff):
+    """Make a new, linked handoff from one that has ended."""
+
+    command, roles = "retry", OWNER
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waive(OnHandoff):
+    """Let a handoff go ahead of its unverified dependencies."""
+
+    command, roles = "waive", OWNER
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capture(Change):
+    """Note progress, a decision, a blocker or a correction, for whoever works on this next."""
+
+    command, roles = "capture", ACTORS
+    example = f'{EXAMPLE_ID} --kind decision --summary "Dates stay in UTC" --agent builder'
+
+    id: str | None = argument("The handoff that it is about", None)
+    kind: Literal["progress", "decision", "blocker", "correction"] = option("--kind", "What it is", "progress")
+    summary: str = option("--summary", "The note", MISSING)
+    project: str | None = option("--project", "Without a handoff: a repository, or the path of its checkout")

@@ -1,0 +1,97 @@
+"""Settings, from the environment or `.env`. Agent-side commands load this, so it imports little."""
+
+import math
+import os
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dotenv import dotenv_values
+from platformdirs import user_state_path
+
+from bot.domain.errors import Refusal
+
+PREFIX = "COORDINATOR_"
+
+
+@dataclass(frozen=True)
+class Settings:
+    state_dir: Path
+    policy: Path = Path("coordinator.toml")
+    app_id: str | None = None
+    private_key: str | None = field(default=None, repr=False)
+    private_key_path: Path | None = None
+    webhook_secret: str | None = field(default=None, repr=False)
+    github_url: str = "https://api.github.com"
+    database_url: str | None = field(default=None, repr=False)
+    host: str = "127.0.0.1"
+    port: int = 8000
+    poll_seconds: float = 10
+    write_spacing_seconds: float = 1
+    hostname: str = field(default_factory=socket.gethostname)
+    url: str = "http://127.0.0.1:8000"
+    token: str | None = field(default=None, repr=False)
+
+    def agent_token_path(self, agent: str) -> Path:
+        return self.state_dir / "tokens" / agent.replace("/", "%2F")
+
+
+def load_settings(environ: Mapping[str, str] = os.environ, env_file: Path = Path(".env")) -> Settings:
+    try:
+        saved = dotenv_values(env_file, encoding="utf-8-sig", interpolate=False)
+    except (OSError, UnicodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+        raise Refusal(
+            "invalid_settings", f"{env_file} cannot be read: {cause}.", "Save it as readable UTF-8."
+        ) from None
+    given = {
+        name.upper().removeprefix(PREFIX): value.strip()
+        for name, value in (*saved.items(), *environ.items())
+        if name.upper().startswith(PREFIX) and value is not None
+    }
+    given = {name: value for name, value in given.items() if value}
+    host, port = given.get("HOST", "127.0.0.1"), int(_number(given, "PORT", 8000, 1, 65535))
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    return Settings(
+        state_dir=_path(given, "STATE_DIR") or user_state_path("coordinator"),
+        policy=_path(given, "POLICY") or Path("coordinator.toml"),
+        app_id=given.get("APP_ID"),
+        private_key=given.get("PRIVATE_KEY"),
+        private_key_path=_path(given, "PRIVATE_KEY_PATH"),
+        webhook_secret=given.get("WEBHOOK_SECRET"),
+        github_url=_url(given, "GITHUB_URL", "https://api.github.com"),
+        database_url=given.get("DATABASE_URL"),
+        host=host,
+        port=port,
+        poll_seconds=_number(given, "POLL_SECONDS", 300 if "WEBHOOK_SECRET" in given else 10, 0.05, 86400),
+        write_spacing_seconds=_number(given, "WRITE_SPACING_SECONDS", 1, 0, 60),
+        hostname=given.get("HOSTNAME") or socket.gethostname(),
+        url=_url(given, "URL", f"http://{reachable}:{port}"),
+        token=given.get("TOKEN"),
+    )
+
+
+def bad_setting(name: str, problem: str, next_step: str = "Correct it in .env or the environment.") -> Refusal:
+    return Refusal("invalid_settings", f"{PREFIX}{name} {problem}.", next_step)
+
+
+def _path(given: Mapping[str, str], name: str) -> Path | None:
+    return Path(given[name]).expanduser() if name in given else None
+
+
+def _number(given: Mapping[str, str], name: str, default: float, least: float, most: float) -> float:
+    try:
+        number = float(given.get(name, default))
+    except ValueError:
+        number = math.nan
+    if not least <= number <= most:
+        raise bad_setting(name, f"must be a number from {least} to {most}")
+    return number
+
+
+def _url(given: Mapping[str, str], name: str, default: str) -> str:
+    url = given.get(name, default).rstrip("/")
+    if not url.lower().startswith(("http://", "https://")):
+        raise bad_setting(name, "must start with http:// or https://")
+    return url

@@ -1,0 +1,114 @@
+"""The audit log's table. A transaction that appends to it signs the new head before it commits."""
+
+import json
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select
+
+from bot.domain.audit import GENESIS, Fault, Head, first_fault
+from bot.domain.values import canonical, iso, sha256
+from bot.store.handoffs import Filter
+from bot.store.keys import KeyFile
+from bot.store.meta import Meta
+from bot.store.rows import Rows
+from bot.store.tables import audit, handoffs
+
+TAIL = 256  # the records that are checked before every send. A background scan checks them all
+_PAGE = 2000
+
+
+@dataclass
+class Audit(Rows):
+    meta: Meta
+    key: KeyFile
+    _end: tuple[int, str] | None = None  # once something has been appended
+
+    def append(self, phase: str, *, audit_id: str | None = None, **fields: Any) -> str:
+        seq, previous = self._end or self._start()
+        if seq == 0 and phase != "key":
+            self.append("key", public_key=self.key.signer.public_key)
+            return self.append(phase, audit_id=audit_id, **fields)
+        audit_id = audit_id or secrets.token_hex(10)
+        line = canonical(
+            fields | {"seq": seq + 1, "prev": previous, "audit_id": audit_id, "at": iso(self.now), "phase": phase}
+        )
+        self._end = seq + 1, sha256(line)
+        row = {
+            "seq": seq + 1,
+            "at": self.now,
+            "phase": phase,
+            "kind": next((fields[name] for name in ("verdict", "outcome", "step", "kind") if name in fields), None),
+            "item": fields.get("item"),
+            "handoff_id": fields.get("handoff_id"),
+            "actor": fields.get("actor"),
+        }
+        self.connection.execute(audit.insert(), row | {"line": line, "hash": self._end[1]})
+        return audit_id
+
+    def _start(self) -> tuple[int, str]:
+        """Go on from the signed head, never from the last row: a new signature must not bless a changed log."""
+        head, last = self.head(), self.last_seq()
+        if head is None and last == 0:
+            return 0, GENESIS
+        if head and self.key.signed(head) and last <= head.seq:
+            return head.seq, head.hash
+        return last, "broken"
+
+    def sign(self) -> None:
+        if self._end:
+            self.meta.set("head", self.key.sign_head(*self._end).as_dict())
+
+    @property
+    def end(self) -> tuple[int, str]:
+        return self._end or self._start()
+
+    def head(self) -> Head | None:
+        try:
+            return Head(**self.meta.get("head"))
+        except (TypeError, ValueError):
+            return None
+
+    def last_seq(self) -> int:
+        return self.connection.scalar(select(func.max(audit.c.seq))) or 0
+
+    def public_keys(self) -> list[str]:
+        return [record["public_key"] for record in self.records(audit.c.phase == "key")]
+
+    def rows(self, after: int = 0) -> Iterator[tuple[str, str]]:
+        """Each line with its hash, read a page at a time."""
+        query = select(audit.c.seq, audit.c.line, audit.c.hash).order_by(audit.c.seq).limit(_PAGE)
+        while page := self.connection.execute(query.where(audit.c.seq > after)).all():
+            yield from ((line, digest) for _, line, digest in page)
+            after = page[-1].seq
+
+    def fault(self, *, whole: bool) -> Fault | None:
+        """Call it before appending, as the head is signed only at the commit."""
+        head = self.head()
+        after = 0 if whole or not head else max(head.seq - TAIL, 0)
+        if head and not self.key.signed(head):
+            return Fault(head.seq, "has a head that this service's key did not sign")
+        return first_fault(self.rows(after), head, whole=after == 0)
+
+    def records(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[dict[str, Any]]:
+        query = select(audit.c.line).where(*conditions).order_by(audit.c.seq).limit(limit)
+        return [_parsed(line) for line in self.connection.scalars(query)]
+
+    def history(self, handoff_id: str) -> list[dict[str, Any]]:
+        return self.records(audit.c.handoff_id == handoff_id)
+
+    def events(self, after: int, upto: int, phases: Sequence[str], among: Filter, limit: int) -> list[dict[str, Any]]:
+        conditions = [audit.c.seq > after, audit.c.seq <= upto, (audit.c.phase + "").in_(phases)]  # not by its index
+        if narrowed := among.conditions():
+            conditions.append(audit.c.handoff_id.in_(select(handoffs.c.id).where(*narrowed)))
+        return self.records(*conditions, limit=limit)
+
+
+def _parsed(line: str) -> dict[str, Any]:
+    """A damaged line must not keep `status` from saying that the log is damaged."""
+    try:
+        return dict(json.loads(line))
+    except (ValueError, TypeError):
+        return {"phase": "damaged"}

@@ -1,0 +1,122 @@
+"""The store. A change of state and its audit record commit together, or not at all."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import URL, Connection, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from bot.domain.errors import Refusal
+from bot.settings import Settings, bad_setting
+from bot.store import schema
+from bot.store.audit import Audit
+from bot.store.backend import Backend, Signals, SQLite
+from bot.store.handoffs import Handoffs
+from bot.store.inbox import Cue, Inbox
+from bot.store.items import Items
+from bot.store.keys import KeyFile
+from bot.store.meta import Meta
+from bot.store.notes import Notes, Packets
+from bot.store.queues import Queues
+from bot.store.sightings import Sightings
+from bot.store.tokens import Answers, Tokens
+from bot.store.writes import Writes
+
+DATABASE_FILE = "coordinator.db"
+KEY_FILE = "signing.key"
+
+
+class Transaction:
+    def __init__(self, connection: Connection, now: float, key: KeyFile) -> None:
+        self.connection, self.now = connection, now
+        self.meta = Meta(connection, now)
+        self.audit = Audit(connection, now, self.meta, key)
+        self.inbox = Inbox(connection, now)
+        self.items = Items(connection, now)
+        self.handoffs = Handoffs(connection, now)
+        self.queues = Queues(connection, now)
+        self.writes = Writes(connection, now)
+        self.notes = Notes(connection, now)
+        self.packets = Packets(connection, now)
+        self.sightings = Sightings(connection, now)
+        self.tokens = Tokens(connection, now)
+        self.answers = Answers(connection, now)
+
+
+class Store:
+    """Opening it makes the folder, the key and the tables, and brings an older database up to date."""
+
+    def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
+        self.clock = clock
+        self.signals = Signals()
+        with _as_refusal():
+            settings.state_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self.key = KeyFile(settings.state_dir / KEY_FILE)
+            self.backend = _backend(database_url(settings), self.signals)
+        self.leases = self.backend.leases
+        try:
+            with _as_refusal(), self.backend.writing() as connection:
+                schema.upgrade(connection)
+        except Refusal:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        with _as_refusal(), self.backend.reading() as connection:
+            yield Transaction(connection, self.clock(), self.key)
+
+    @contextmanager
+    def write(self, *, serial: bool = True) -> Iterator[Transaction]:
+        """Writers take turns, so what one reads stays true until it commits. Do no other I/O inside."""
+        with _as_refusal(), self.backend.writing(serial=serial) as connection:
+            tx = Transaction(connection, self.clock(), self.key)
+            yield tx
+            tx.audit.sign()
+            self.leases.fence(connection)
+            self.backend.announce(connection, cued=tx.inbox.added, changed=tx.handoffs.changed)
+        self.signals.tell(cued=tx.inbox.added, changed=tx.handoffs.changed)
+
+    def cue(self, *cues: Cue) -> None:
+        if cues:
+            with self.write(serial=False) as tx:
+                tx.inbox.add(*cues)
+
+    def close(self) -> None:
+        self.backend.close()
+
+
+def database_url(settings: Settings) -> URL:
+    if not settings.database_url:
+        return URL.create("sqlite", database=str(Path(settings.state_dir, DATABASE_FILE).absolute()))
+    try:
+        return make_url(settings.database_url)
+    except (ArgumentError, ValueError):
+        raise bad_setting("DATABASE_URL", "is not a database URL") from None
+
+
+def _backend(url: URL, signals: Signals) -> Backend:
+    if url.get_backend_name() == "sqlite":
+        return SQLite(url)
+    raise bad_setting("DATABASE_URL", "must start with sqlite: or postgresql:")
+
+
+@contextmanager
+def _as_refusal() -> Iterator[None]:
+    try:
+        yield
+    except (DBAPIError, OSError) as error:
+        cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+        next_step = (
+            "Check that the disk has room, the state folder is writable and the database is up. Nothing was lost."
+        )
+        raise Refusal("audit_failed", f"The store cannot be used: {cause}.", next_step) from None

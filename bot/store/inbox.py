@@ -1,0 +1,95 @@
+"""Cues: durable notes that something needs another look. A cue carries no authority."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, func, or_, select
+
+from bot.domain.approval import HISTORY_LAG
+from bot.domain.record import Hint
+from bot.store.rows import Rows
+from bot.store.tables import inbox
+
+Lane = Literal["item", "announce", "pull", "repo"]
+BACKLOG_PATIENCE = 10  # seconds for which a send waits for other labels of the same poll to reach the queue
+
+
+@dataclass(frozen=True)
+class Cue:
+    lane: Lane
+    key: str
+    hint: Hint | None = None
+    delay: float = 0
+    host: str | None = None  # only the replica on this host may take it
+    backlog: bool = False
+    tries: int = 0
+
+
+@dataclass(frozen=True)
+class Taken:
+    """The cues of one lane and key as they stood when work on them began."""
+
+    lane: Lane
+    key: str
+    ids: Sequence[int]
+    tries: int
+
+
+class Inbox(Rows):
+    added = False
+
+    def add(self, *cues: Cue) -> None:
+        if cues:
+            self.connection.execute(inbox.insert(), [self._row(cue) for cue in cues])
+            self.added = True
+
+    def _row(self, cue: Cue) -> dict[str, Any]:
+        hint = cue.hint and cue.hint.model_dump_json()
+        place = {"lane": cue.lane, "key": cue.key, "host": cue.host}
+        return place | {"due_at": self.now + cue.delay, "tries": cue.tries, "backlog": cue.backlog, "hint": hint}
+
+    def upcoming(self, host: str, skip: Collection[str], limit: int) -> list[tuple[Lane, str, float]]:
+        """The earliest cues, due or not, but for those whose `lane:key` is in `skip`."""
+        query = select(inbox.c.lane, inbox.c.key, inbox.c.due_at).where(_for(host))
+        if skip:
+            query = query.where((inbox.c.lane + ":" + inbox.c.key).not_in(skip))
+        return list(map(tuple, self.connection.execute(query.order_by(inbox.c.due_at).limit(limit))))
+
+    def take(self, lane: Lane, key: str, host: str) -> Taken | None:
+        query = select(inbox.c.id, inbox.c.tries, inbox.c.due_at).where(*_of(lane, key), _for(host))
+        rows = self.connection.execute(query.order_by(inbox.c.due_at).limit(10_000)).all()
+        if not rows or rows[0].due_at > self.now:
+            return None
+        return Taken(lane, key, [row.id for row in rows], max(row.tries for row in rows))
+
+    def finish(self, taken: Taken, again: float | None = None, *, failed: bool = False) -> None:
+        """Drop what was taken. If there is to be another look, keep the hints that it will need."""
+        hints = self.hints(taken.key, taken.ids) if again is not None else []
+        self.connection.execute(inbox.delete().where(inbox.c.id.in_(taken.ids)))
+        if again is not None:
+            tries = taken.tries + 1 if failed else 0
+            young = [hint for hint in dict.fromkeys(hints) if self.now - hint.received_at < HISTORY_LAG]
+            self.add(*(Cue(taken.lane, taken.key, hint, again, tries=tries) for hint in young or [None]))
+
+    def hints(self, item: str, ids: Sequence[int] | None = None) -> list[Hint]:
+        query = select(inbox.c.hint).where(*_of("item", item), inbox.c.hint.is_not(None))
+        found = self.connection.scalars(query if ids is None else query.where(inbox.c.id.in_(ids)))
+        return [Hint.model_validate_json(hint) for hint in found]
+
+    def backlog_besides(self, item: str) -> bool:
+        recent = inbox.c.due_at > self.now - BACKLOG_PATIENCE
+        query = select(inbox.c.id).where(recent, inbox.c.backlog, inbox.c.key != item).limit(1)
+        return self.connection.scalar(query) is not None
+
+    def count(self, *, due: bool = False) -> int:
+        query = select(func.count()).select_from(inbox)
+        return self.connection.scalar(query.where(inbox.c.due_at <= self.now) if due else query) or 0
+
+
+def _of(lane: Lane, key: str) -> tuple[ColumnElement[bool], ...]:
+    return inbox.c.key == key, inbox.c.lane == lane
+
+
+def _for(host: str) -> ColumnElement[bool]:
+    return or_(inbox.c.host.is_(None), inbox.c.host == host)

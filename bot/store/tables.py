@@ -1,0 +1,165 @@
+"""The tables. A `doc` is a domain value as JSON; the columns beside it are copies to search by."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, UniqueConstraint
+from sqlalchemy.types import TypeEngine
+
+metadata = MetaData()
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _required(name: str, kind: type[TypeEngine[Any]] = Text, *, index: bool = False) -> Column[Any]:
+    return Column(name, kind, nullable=False, index=index)
+
+
+meta = Table("meta", metadata, Column("key", Text, primary_key=True), _required("value"))
+
+inbox = Table(
+    "inbox",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    _required("lane"),
+    _required("key", index=True),
+    _required("due_at", Double, index=True),
+    _required("tries", Integer),
+    _required("backlog", Boolean),
+    Column("host", Text),
+    Column("hint", Text),
+)
+
+items = Table(
+    "items",
+    metadata,
+    Column("ref", Text, primary_key=True),
+    Column("github_id", BigInteger, index=True),
+    Column("reason_kind", Text, index=True),
+    _required("updated_at", Double, index=True),
+    _required("doc"),
+)
+
+handoffs = Table(
+    "handoffs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("revision", Integer),
+    _required("task", index=True),
+    _required("repo"),
+    Column("authority", Text, index=True),
+    _required("state", index=True),
+    _required("live", Boolean, index=True),
+    _required("needs_owner", Boolean, index=True),
+    _required("sender"),
+    _required("verifier"),
+    Column("agent", Text, index=True),
+    Column("held_pane", Text, index=True),
+    Column("watched_on", Text, index=True),
+    Column("reason_kind", Text, index=True),
+    Column("due_at", Double, index=True),
+    _required("created_at", Double, index=True),
+    _required("updated_at", Double, index=True),
+    _required("words"),
+    _required("doc"),
+)
+
+queue = Table(
+    "queue",
+    metadata,
+    Column("handoff_id", Text, primary_key=True),
+    Column("agent", Text, primary_key=True),
+    _required("task"),
+    _required("urgency", Integer),
+    _required("at", Double),
+    _required("event_id", BigInteger),
+    Index("ix_queue_order", "agent", "urgency", "at", "event_id", "handoff_id"),
+)
+
+# The pull requests and head commits of live handoffs, by which an event on one finds its task.
+links = Table(
+    "links",
+    metadata,
+    Column("handoff_id", Text, primary_key=True),
+    Column("name", Text, primary_key=True, index=True),
+)
+
+# The last guard against typing twice: a second row for the same try of a message cannot be committed.
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("audit_id", Text, primary_key=True),
+    _required("handoff_id", index=True),
+    _required("message_id"),
+    _required("ordinal", Integer),
+    UniqueConstraint("message_id", "ordinal", name="uq_attempts_once"),
+)
+
+writes = Table(
+    "writes",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("item", index=True),
+    _required("state", index=True),
+    _required("updated_at", Double, index=True),
+    _required("doc"),
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    _required("repo", index=True),
+    Column("handoff_id", Text, index=True),
+    _required("at", Double),
+    _required("words"),
+    _required("doc"),
+)
+
+packets = Table(
+    "packets",
+    metadata,
+    Column("repo", Text, primary_key=True),
+    Column("artifact_id", Text, primary_key=True),
+    _required("updated_at", Double),
+    _required("doc"),
+)
+
+sightings = Table("sightings", metadata, Column("machine", Text, primary_key=True), _required("doc"))
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    _required("name"),
+    _required("role"),
+    Column("agent", Text),
+    _required("created_at", Double),
+    Column("revoked_at", Double),
+)
+
+answers = Table(
+    "answers",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("request"),
+    Column("answer", Text),
+    _required("at", Double, index=True),
+)
+
+leases = Table(
+    "leases", metadata, Column("name", Text, primary_key=True), _required("holder"), _required("until", Double)
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("seq", _SERIAL, primary_key=True, autoincrement=False),
+    _required("at", Double),
+    _required("phase"),
+    Column("kind", Text),
+    Column("item", Text, index=True),
+    Column("handoff_id", Text, index=True),
+    Column("actor", Text),
+    _required("line"),
+    _required("hash"),
+    Index("ix_audit_phase_at", "phase", "at", "kind"),
+)
