@@ -91,3 +91,5 @@ query Pull($owner: String!, $name: String!, $number: Int!, $after: String) {
 """
     + _ACTOR
 )
+
+ALL = (ITEM, CLOSING_PULLS, PULL)  # the allow-list lets no other document out

@@ -1,0 +1,88 @@
+"""The one place that decides what may leave for GitHub. It lies under the HTTP client, so nothing goes around it."""
+
+import json
+import re
+from collections.abc import Collection
+from urllib.parse import unquote
+
+import httpx
+
+from bot.domain.policy import HOLD_LABELS, ISSUE_LABELS
+from bot.github import queries
+from bot.github.endpoint import Endpoint
+from bot.github.errors import forbidden
+
+_ISSUES = r"/repos/[\w-]+/(?!\.+/)[\w.-]+/issues"
+_MINT = re.compile(r"POST /app/installations/\d+/access_tokens")
+_ADD_LABELS = re.compile(rf"POST {_ISSUES}/\d+/labels")
+_REMOVE_LABEL = re.compile(rf"DELETE {_ISSUES}/\d+/labels/([^/?]+)")
+_COMMENT = re.compile(rf"POST {_ISSUES}/\d+/comments|PATCH {_ISSUES}/comments/\d+")
+_NEW_ISSUE = re.compile(rf"POST {_ISSUES}")
+
+
+class AllowList(httpx.BaseTransport):
+    def __init__(self, inner: httpx.BaseTransport, endpoint: Endpoint, *, read_only: bool) -> None:
+        self._inner = inner
+        self._endpoint = endpoint
+        self._read_only = read_only
+        self.delegated_labels: frozenset[str] = frozenset()
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        if not self._endpoint.holds(request.url):
+            raise forbidden(f"{request.url.host} is not the GitHub that Coordinator is set up for.")
+        if any("method" in name for name in request.headers):  # X-HTTP-Method-Override and its kin
+            raise forbidden("A request may not override its method.")
+        if request.method != "GET":
+            self._check(request)
+        return self._inner.handle_request(request)
+
+    def close(self) -> None:
+        self._inner.close()
+
+    def _check(self, request: httpx.Request) -> None:
+        body = _fields(request.read())
+        # The query string stays on the path, so that nothing matches: GitHub reads fields from there too.
+        path = request.url.raw_path.decode()
+        prefix = self._endpoint.prefix
+        line = f"{request.method} {path.removeprefix(prefix)}" if path.startswith(prefix) else ""
+        is_graphql = request.method == "POST" and request.url == self._endpoint.graphql
+        if _MINT.fullmatch(line) or (is_graphql and body and body.get("query") in queries.ALL):
+            return
+        if self._read_only:
+            raise forbidden("This is a dry run, which writes nothing to GitHub.", "Run without --dry-run.")
+        if body is None or not self._allows(line, body):
+            raise forbidden(
+                f"Coordinator may not send this {request.method} {request.url.path}. It only comments, opens issues "
+                f"(with no labels but {', '.join(ISSUE_LABELS)}), sets hold labels and adds delegated labels."
+            )
+
+    def _allows(self, line: str, body: dict[str, object]) -> bool:
+        if _ADD_LABELS.fullmatch(line):
+            return body.keys() == {"labels"} and _among(body["labels"], {*HOLD_LABELS, *self.delegated_labels})
+        if match := _REMOVE_LABEL.fullmatch(line):
+            return not body and _among([unquote(match[1])], HOLD_LABELS)
+        if _COMMENT.fullmatch(line):
+            return body.keys() == {"body"}
+        if _NEW_ISSUE.fullmatch(line):
+            return body.keys() <= {"title", "body", "labels"} and _among(body.get("labels", []), ISSUE_LABELS)
+        return False
+
+
+def _fields(content: bytes) -> dict[str, object] | None:
+    """The body's fields, or None unless it is a JSON object that every parser reads alike."""
+    try:
+        body = json.loads(content.decode() or "{}", object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError):
+        return None
+    return body if isinstance(body, dict) else None
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError("a key is repeated")
+    return fields
+
+
+def _among(names: object, allowed: Collection[str]) -> bool:
+    folded = {name.casefold() for name in allowed}
+    return isinstance(names, list) and all(isinstance(name, str) and name.casefold() in folded for name in names)

@@ -1,0 +1,61 @@
+"""Where GitHub's API is, and how names become its paths."""
+
+from urllib.parse import quote
+from urllib.request import getproxies, proxy_bypass
+
+import httpx
+
+from bot.domain import refs
+from bot.domain.errors import invalid
+
+HEADERS = {"Accept": "application/vnd.github+json", "User-Agent": "handoff-coordinator"}
+TIMEOUT = httpx.Timeout(15, connect=5)  # GitHub gives up on a request after 10 s
+
+
+class Endpoint:
+    """github.com's API, or an Enterprise Server's under /api/v3 and /api/graphql."""
+
+    def __init__(self, base_url: str) -> None:
+        try:
+            base = httpx.URL(base_url.strip())
+        except httpx.InvalidURL:
+            base = httpx.URL()
+        if base.scheme not in ("http", "https") or not base.host or base.userinfo or base.query or base.fragment:
+            raise invalid(
+                "COORDINATOR_GITHUB_URL is not the plain address of an API.",
+                "Use https://api.github.com, or https://HOST/api/v3 for GitHub Enterprise Server.",
+            )
+        self._base = base
+        self.prefix = base.path.rstrip("/")
+        self.graphql = base.copy_with(path=f"{self.prefix.removesuffix('/v3')}/graphql")
+
+    def url(self, path: str, **params: str | int) -> httpx.URL:
+        url = self._base.copy_with(raw_path=f"{self.prefix}{path}".encode())
+        return url.copy_merge_params(params) if params else url
+
+    def holds(self, url: httpx.URL) -> bool:
+        return (url.scheme, url.host, url.port) == (self._base.scheme, self._base.host, self._base.port)
+
+    def transport(self) -> httpx.BaseTransport:
+        """Kept-alive connections. httpx's own handling of HTTPS_PROXY would route around a wrapped transport."""
+        proxy = None if proxy_bypass(self._base.host) else getproxies().get("https")
+        if proxy and "://" not in proxy:
+            proxy = f"http://{proxy}"
+        limits = httpx.Limits(max_connections=50, max_keepalive_connections=20, keepalive_expiry=30)
+        return httpx.HTTPTransport(limits=limits, proxy=proxy if self._base.scheme == "https" else None)
+
+
+def segment(name: str) -> str:
+    """A name as one part of a path."""
+    if not name.strip("."):
+        raise invalid(f"{name!r} is not a name on GitHub.")
+    return quote(name, safe="", errors="replace")
+
+
+def repo_path(repo: str) -> str:
+    owner, _, name = repo.partition("/")
+    return f"/repos/{segment(owner)}/{segment(name)}"
+
+
+def issue_path(ref: str) -> str:
+    return f"{repo_path(refs.repo_of(ref))}/issues/{refs.number_of(ref)}"

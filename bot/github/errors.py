@@ -1,0 +1,114 @@
+"""What goes wrong between Coordinator and GitHub."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import httpx
+
+from bot.domain.errors import Refusal
+
+CHECK_URL = "Check COORDINATOR_GITHUB_URL, the network and GitHub's status page."
+CHECK_INSTALLATION = "Check the name, and that the App is installed on the repository."
+_NEXT_STEPS = {
+    401: "Check COORDINATOR_APP_ID, the App's private key and this machine's clock.",
+    403: "Run `coordinator doctor`: the App may lack a permission or be suspended, or the item may be locked.",
+    404: CHECK_INSTALLATION,
+    410: "The item was deleted, or the repository has issues turned off.",
+    422: "Correct what GitHub names and try again.",
+}
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+
+
+class GitHubError(Refusal):
+    """`retry_after` is in seconds. `maybe_written` means: look for the write before trying it again."""
+
+    def __init__(
+        self,
+        kind: str,
+        message: str,
+        next_step: str,
+        *,
+        status: int | None = None,
+        retry_after: float | None = None,
+        maybe_written: bool = False,
+        transient: bool = False,
+    ) -> None:
+        super().__init__(kind, message, next_step)
+        self.status = status
+        self.retry_after = retry_after
+        self.maybe_written = maybe_written
+        self.transient = transient  # the same read may well succeed at once
+
+
+def forbidden(message: str, next_step: str = "Do it on GitHub yourself if it is needed.") -> GitHubError:
+    return GitHubError("forbidden", message, next_step)
+
+
+def unreachable(request: httpx.Request, error: httpx.RequestError, *, write: bool) -> GitHubError:
+    kind = "timeout" if isinstance(error, httpx.TimeoutException) else "command_failed"
+    # A protocol error on our side may quote the Authorization header.
+    detail = "" if isinstance(error, httpx.LocalProtocolError) else str(error)
+    return GitHubError(
+        kind if write else "gh_error",
+        f"GitHub at {request.url.host} did not answer: {detail or type(error).__name__}.",
+        CHECK_URL,
+        maybe_written=write and not isinstance(error, _NEVER_SENT),
+        transient=True,
+    )
+
+
+def rejected(response: httpx.Response, *, write: bool) -> GitHubError:
+    status, request = response.status_code, response.request
+    kind = "command_failed" if write else "not_found" if status in (404, 410) else "gh_error"
+    moved = "The repository was renamed or the item was transferred: use its new name."
+    return GitHubError(
+        kind,
+        f"GitHub answered {status} to {request.method} {request.url.path}: {explanation(response)}.",
+        moved if response.is_redirect else _NEXT_STEPS.get(status, CHECK_URL),
+        status=status,
+        maybe_written=write and status >= 500,
+        transient=status >= 500,
+    )
+
+
+def explanation(response: httpx.Response) -> str:
+    """GitHub's own words for a failure, on one line."""
+    try:
+        reply = response.json()
+        faults = [fault if isinstance(fault, str) else _fault(fault) for fault in reply.get("errors", [])]
+        text = "; ".join(filter(None, [reply.get("message"), *faults]))
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        text = ""
+    return " ".join(text.split())[:300].rstrip(".") or response.reason_phrase
+
+
+def _fault(fault: dict[str, str]) -> str:
+    return fault.get("message") or f"{fault.get('field')} is {fault.get('code')}"
+
+
+@contextmanager
+def expecting(what: str, *, write: bool = False) -> Iterator[None]:
+    """Turns a reply of another shape into an error. It quotes nothing of the reply, which may hold a token."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError, httpx.InvalidURL) as error:
+        detail = f" (no {error})" if isinstance(error, KeyError) else ""
+        raise GitHubError(
+            "malformed" if write else "gh_error",
+            f"GitHub's reply is not {what} as Coordinator knows it{detail}.",
+            CHECK_URL,
+            maybe_written=write,
+        ) from None
+
+
+@contextmanager
+def before_write() -> Iterator[None]:
+    """A read that a write depends on: if it fails, the write has failed and nothing was written."""
+    try:
+        yield
+    except GitHubError as error:
+        if error.kind == "forbidden":
+            raise
+        raise GitHubError(
+            "command_failed", str(error), error.reason.next_step, status=error.status, retry_after=error.retry_after
+        ) from None
