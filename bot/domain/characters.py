@@ -12,7 +12,7 @@ _LINE_END = re.compile(r"\r\n?|[\x85\u2028\u2029]")
 _ESCAPE = re.compile(
     r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"
     r"|(?:\x1b[\]PX^_]|[\x90\x98\x9d-\x9f])[^\x07\x1b\n\x80-\x9f]*(?:\x07|\x1b\\|\x9c)"
-    r"|\x1b[#%()*+]?[0-~]"
+    r"|\x1b[#%()*+][0-9A-Z]"
 )
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 # Unicode's default-ignorable code points, the other format characters with no glyph, surrogates and noncharacters.

@@ -25,7 +25,8 @@ USAGE = {
 MOST_COMMANDS = 10
 
 _TAKES_TEXT = ("reply", "revise")
-_START = re.compile(r"\s*/handoff(?!\S)", re.IGNORECASE)
+# A phone's keyboard may split the word or add a space to the slash.
+_START = re.compile(r"\s*/ ?hand[ -]?off:?(?!\S)", re.IGNORECASE)
 _ID = re.compile(r"[a-z0-9][a-z0-9_-]{0,79}")
 _NUMBERS = re.compile(r"[1-9][0-9]{0,3}(?: [1-9][0-9]{0,3})*")
 
@@ -40,17 +41,18 @@ class Command:
 
 def parse_commands(comment_body: str) -> list[Command]:
     check_size(comment_body)
-    if "/handoff" not in clean(comment_body)[0].lower():
+    if not _START.search(" ".join(clean(comment_body)[0].split())):
         return []
     page = Page(plain_line_ends(comment_body))
     commands: list[Command] = []
     for start, end in _own_lines(page):
         line = clean(page.shown(start, end))[0]
-        if not _START.match(line):
+        if not (opening := _START.match(line)):
             continue
+        line = line[opening.end() :]
         if len(commands) == MOST_COMMANDS:
             return [Command("", problem=f"A comment may hold at most {MOST_COMMANDS} commands, so none was run.")]
-        verb = "".join(line.split()[1:2]).lower().rstrip(".?!:")
+        verb = "".join(line.split()[:1]).lower().rstrip(".,?!:")
         if verb in _TAKES_TEXT:
             return [*commands, _command(verb, line, clean(page.shown(end, len(page.text)))[0])]
         commands.append(_command(verb, line, ""))
@@ -58,14 +60,17 @@ def parse_commands(comment_body: str) -> list[Command]:
 
 
 def _own_lines(page: Page) -> Iterator[Span]:
-    """The lines of top-level paragraphs that start outside code, hidden markup and HTML elements."""
+    """The lines of prose that start outside quotes, lists, code, hidden markup and HTML elements."""
     code, tags = sorted(page.code), page.tags
     open_tags: list[str] = []
     passed = 0
     for block in page.blocks:
-        if block.kind != "paragraph" or block.inside:
+        if block.kind != "paragraph" or set(block.inside) - {"list_item"}:
             continue
         for start, end in block.spans:
+            # A line right below a list is, to Markdown, still part of its last item.
+            if block.inside and page.text[start - 1] != "\n":
+                continue
             reached = bisect_left(tags, start, key=lambda tag: tag.span[0])
             html.track(open_tags, tags[passed:reached])
             passed = reached
@@ -81,7 +86,7 @@ def _command(verb: str, line: str, below: str) -> Command:
         return Command("", problem=f"That is not a command; {hint}")
     if verb == "why":
         return Command(verb)
-    _, _, word, after = [*line.split(maxsplit=3), "", ""][:4]
+    _, word, after = [*line.split(maxsplit=2), "", ""][:3]
     handoff_id = word.lower().strip("`.,:")
     if not _ID.fullmatch(handoff_id):
         return Command(verb, problem=f"The handoff's id is missing; write `{USAGE[verb]}`.")
@@ -95,7 +100,7 @@ def _argument(verb: str, text: str) -> str | None:
     if verb in _TAKES_TEXT:
         return text if text or verb == "revise" else None
     if verb == "confirm":
-        return text.strip("`") if len(text.split()) == 1 and text.strip("`") else None
+        return text.strip("`.") if len(text.split()) == 1 and text.strip("`.") else None
     if verb == "verify":
         words = " ".join(word for word in text.lower().strip("`.").replace(",", " ").split() if word != "and")
         return words if words == "all" or _NUMBERS.fullmatch(words) else None

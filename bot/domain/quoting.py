@@ -56,7 +56,7 @@ def inline(text: str, limit: int = 200) -> str:
     text = " ".join(clean(text)[0].split())
     if len(text) > limit:
         text = clean(text[: limit - 1])[0].rstrip() + "…"
-    text = _without_markers(text).replace("|", r"\|")
+    text = _without_markers(text)
     runs = {len(run) for run in re.findall("`+", text)}
     ticks = "`" * next(length for length in count(1) if length not in runs)
     return f"{ticks} {text} {ticks}" if runs else f"`{text or ' '}`"

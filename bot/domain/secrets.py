@@ -18,6 +18,8 @@ _TOKENS = {
     "an AWS key": rf"{_START}(?:AKIA|ASIA)[A-Z0-9]{{16}}(?![A-Za-z0-9])",
     "a Slack token": r"(?:xox[abeprs]|xapp)-\d[\w-]{10,}|hooks\.slack\.com/services/T\w+/B\w+/\w{20,}",
     "a Google key": r"AIza[\w-]{35,}|ya29\.[\w-]{30,}|GOCSPX-[\w-]{28,}",
+    "a GitLab token": r"glpat-[\w-]{20,}",
+    "a Hugging Face token": rf"{_START}hf_[A-Za-z0-9]{{34,}}",
     "an npm token": r"npm_[A-Za-z0-9]{36,}",
     "a PyPI token": r"pypi-AgE[\w-]{40,}",
     "a Stripe key": rf"{_START}(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{{20,}}",
@@ -45,6 +47,10 @@ _ASSIGNMENT = re.compile(
     r"(?=(?P<quote>[\"'`])(?P<quoted>[^\n\"'`]{1,500})(?P=quote)|(?P<bare>[^\s\"'`=:][^\s\"'`]{0,500}))",
     re.IGNORECASE,
 )
+_STATED = re.compile(
+    r"(?:\bpassword is|--password) [\"'`]?(?P<value>[^\s\"'`]{5,100}[^\s\"'`.,;:)])(?![^\s\"'`.,;:)])", re.IGNORECASE
+)
+_ABOUT_PASSWORDS = re.compile(r"\d+\+?-(?:[a-z]+|\d{1,3})$|(?:sha|md|base|argon|utf|pbkdf|aes)-?\d", re.IGNORECASE)
 _PLACEHOLDER = re.compile(
     r"^[$%<{\[(@~]|^\.{0,2}/|://|[$#]\{|\{\{|\.\.\.|…|\*\*\*|xxx|^(.)\1*$|\[masked"
     r"|(?<![a-z])(?:your|example|placeholder|redacted|change_?-?me|dummy|fake|sample|here|todo)(?![a-z])"
@@ -100,6 +106,9 @@ def _secrets(text: str) -> Iterator[_Found]:
     for header in _HEADER.finditer(text):
         if not _PLACEHOLDER.search(header["value"]) and _looks_random(header["value"]):
             yield *header.span("value"), "an access token"
+    for stated in _STATED.finditer(text):
+        if not _is_stand_in(stated["value"]) and not _CODE.match(stated["value"]) and _looks_random(stated["value"]):
+            yield *stated.span("value"), "a password"
     yield from _assignments(text)
 
 
@@ -116,7 +125,7 @@ def _assignments(text: str) -> Iterator[_Found]:
     for assignment in _ASSIGNMENT.finditer(text):
         group = "quoted" if assignment["quote"] else "bare"
         value = assignment[group] if assignment["quote"] else assignment[group].rstrip(".,;)}")
-        if len(value) < _SHORTEST_PASSWORD or _PLACEHOLDER.search(value) or (group == "bare" and _CODE.match(value)):
+        if len(value) < _SHORTEST_PASSWORD or _is_stand_in(value) or (group == "bare" and _CODE.match(value)):
             continue
         start = assignment.start(group)
         if assignment["password"]:
@@ -126,13 +135,17 @@ def _assignments(text: str) -> Iterator[_Found]:
             yield start, start + len(value), "an access token"
 
 
+def _is_stand_in(value: str) -> bool:
+    return bool(_PLACEHOLDER.search(value) or _ABOUT_PASSWORDS.match(value))
+
+
 def _is_password(value: str, assignment: re.Match[str]) -> bool:
     """A bare word may be prose, a type or a variable, so it counts only as `PASSWORD=word`, as in a shell."""
     if assignment["quote"]:
         return not re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+|[A-Z][a-z]+ .*|.*\bpassword\b.*|required|string|\W.*\W", value)
     if re.search(r"pass(?:word|wd)$|^\w*_(?:pass|pwd?)\d?$", value, re.IGNORECASE):
         return False
-    if re.search(r"[\d!@#$%^&*+]", value):
+    if re.search(r"[\d!@#$%^&*+]", value.rstrip("!").strip("*")):
         return True
     return assignment[0].endswith("PASSWORD=") and value.isalpha()
 

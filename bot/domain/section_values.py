@@ -17,7 +17,10 @@ _PRIORITIES = {
     **{name: name for name in ("urgent", "high", "normal", "low")},
     **{"critical": "urgent", "medium": "normal"},
 }
-_EMPTY = ("", "no response", "none", "n/a", "nothing")
+_NONE = ("none", "nothing")
+_EMPTY = ("", "no response", "n/a", *_NONE)
+_NEGATION = re.compile(r"\b(?:no|not|never|false|except|forbidden|prohibited|denied|disallowed)\b|n['’]t\b|[❌✗🚫]")
+_ACTION = re.compile(r"\b(?:merg|clos|label|comment|deploy)")
 _NO_VALUE = re.compile(r"\s*(?:(?:```+|~~~+)\w*|[-*_=]{3,})?\s*")
 _REMARK = re.compile(r"\s[-–—(]|[:.]\s|—")
 _SEPARATOR = re.compile(r"[,;]|\s(?:and|&)\s|`\s+`")
@@ -28,8 +31,16 @@ _MOST_WORDS = 2  # more than this is prose, not an attempt at a name
 
 
 def is_empty(text: str) -> bool:
+    return _bare(text) in _EMPTY
+
+
+def says_none(text: str) -> bool:
+    return _bare(text) in _NONE
+
+
+def _bare(text: str) -> str:
     kept = "".join(LIST_MARK.sub("", line) for line in text.split("\n") if not _NO_VALUE.fullmatch(line.strip()))
-    return kept.strip(f"{_WRAPPING}-–—").lower() in _EMPTY
+    return kept.strip(f"{_WRAPPING}-–—").lower()
 
 
 def _entries(text: str) -> tuple[list[str], bool]:
@@ -39,6 +50,8 @@ def _entries(text: str) -> tuple[list[str], bool]:
     bare = [LIST_MARK.sub("", line) for line in filled]
     if boxes := [box for line in bare if (box := CHECK_BOX.match(line))]:
         return [box.string[box.end() :] for box in boxes if box[1].strip()], len(boxes) == len(filled)
+    if not filled:
+        return [], False
     if LIST_MARK.match(filled[0]) or filled[0].endswith(":"):
         entries = [entry for line, entry in zip(filled, bare, strict=True) if entry != line]
     else:
@@ -111,9 +124,20 @@ def _is_action(word: str) -> bool:
     return word in PLAIN or word.startswith("deploy:")
 
 
+def _before_prohibitions(text: str) -> tuple[str, bool]:
+    """The text above a line such as "Not allowed:", and whether that is all of it."""
+    lines = text.split("\n")
+    for index, line in enumerate(lines):
+        if _NEGATION.search(line) and not _ACTION.search(line) and not LIST_MARK.match(line):
+            return "\n".join(lines[:index]), False
+    return text, True
+
+
 def _actions(text: str) -> tuple[tuple[str, ...], bool]:
     text = re.sub(r"deploy: +", "deploy:", text.lower())
+    text, whole = _before_prohibitions(text)
     entries, complete = _entries(text)
+    complete &= whole
     if not complete and "[" not in text:
         # Actions may also stand apart, one to a paragraph.
         entries += [line for line in text.split("\n") if _is_action(line.strip(_WRAPPING)) and len(line.split()) == 1]
@@ -121,6 +145,11 @@ def _actions(text: str) -> tuple[tuple[str, ...], bool]:
     for entry in entries:
         names, bare = _names(entry)
         complete &= bare
+        remark = "".join(_REMARK.split(entry, maxsplit=1)[1:])
+        if _NEGATION.search(remark) and not any(word not in " ".join(names) for word in _ACTION.findall(remark)):
+            raise invalid(
+                "The section Allowed actions lists an action and says no to it.", "List only what is allowed."
+            )
         for name in names:
             actions += name.split() if all(map(_is_action, name.split())) else [name]
     if not actions and not complete and not re.search(r"\[ ?\]", text):

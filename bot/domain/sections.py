@@ -10,7 +10,7 @@ from bot.domain.characters import check_size
 from bot.domain.errors import invalid
 from bot.domain.markdown.blocks import Block, parse_blocks
 from bot.domain.markdown.page import plain_line_ends
-from bot.domain.section_values import CHECK_BOX, LIST_MARK, READERS, is_empty
+from bot.domain.section_values import CHECK_BOX, LIST_MARK, READERS, is_empty, says_none
 
 _NAMES = {
     "scope": ("scope", "scope of work"),
@@ -27,6 +27,8 @@ _NAMES = {
 _FIELDS = {name: field for field, names in _NAMES.items() for name in names}
 _LABEL_LEVEL = 7  # a bold label ranks below every heading
 _LABEL = re.compile(r"[^\w*`\[\"']{0,8}(\*\*|__)(?P<name>[^*\n]{1,60}?)(?:[:：]\s?\1|\1\s?[:：]|\1\s*$)")
+_PLAIN_LABEL = re.compile(r"[^\w*`\[\"']{0,8}(?P<name>[^:：`\n]{1,40})(?:[:：]|$)")
+_TYPED_MARK = re.compile(r"^(?:•|(?=\[[ xX]\] ))", re.MULTILINE)
 _ASIDE = re.compile(r"\((?:optional|required)\)|:\w+:|^\s*\d+[.)]")
 
 
@@ -47,7 +49,7 @@ class Sections:
 
 @dataclass(frozen=True)
 class _Title:
-    """A heading or a bold label."""
+    """A heading, a bold label, or a field's name at the start of a line."""
 
     lines: range
     level: int
@@ -87,7 +89,7 @@ def parse_sections(body: str) -> Sections:
 def criteria(text: str) -> tuple[str, ...]:
     """One for each top-level list item. Prose joins the item after it, or the last, so the numbers stay the list's."""
     check_size(text)
-    text = _trim(plain_line_ends(text))
+    text = _with_list_marks(_trim(plain_line_ends(text)))
     lines = text.split("\n")
     found: list[str] = []
     at = 0
@@ -102,8 +104,19 @@ def criteria(text: str) -> tuple[str, ...]:
     return tuple(found)
 
 
+def _with_list_marks(text: str) -> str:
+    """A bullet pasted from a word processor, or a box with no dash, is a list item to its writer."""
+    if not _TYPED_MARK.search(text):
+        return text
+    prose = {line for block in parse_blocks(text) if block.kind == "paragraph" for line in block.lines}
+    lines = enumerate(text.split("\n"))
+    return "\n".join(_TYPED_MARK.sub("- ", line) if number in prose else line for number, line in lines)
+
+
 def _read(field: str, text: str) -> tuple[object, bool]:
     """A section's value, and whether that holds all that the section says."""
+    if field == "allowed_actions" and says_none(text):
+        return ("deploy:none",), True  # grants nothing, where no answer would give the label's default
     if is_empty(text):
         return None, True
     if field in READERS:
@@ -175,6 +188,10 @@ def _heading(block: Block, lines: list[str]) -> Iterator[_Title]:
 def _label(text: str, line: int, item_end: int = 0) -> Iterator[_Title]:
     if label := _LABEL.match(text):
         yield _Title(range(line, line + 1), _LABEL_LEVEL, _field(label["name"]), text[label.end() :].strip(), item_end)
+    elif (label := _PLAIN_LABEL.match(text)) and (field := _field(label["name"])):
+        # Without a colon, a list item or the last word of a wrapped sentence could pass for a title.
+        if label[0].endswith((":", "：")) or (not item_end and text[0].isupper() and text[-1].isalpha()):
+            yield _Title(range(line, line + 1), _LABEL_LEVEL, field, text[label.end() :].strip(), item_end)
 
 
 def _field(name: str) -> str:

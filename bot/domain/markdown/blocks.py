@@ -8,6 +8,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 
 from markdown_it import MarkdownIt, rules_block
@@ -54,11 +55,12 @@ class Excerpt:
         return self.place(start), self.place(end)
 
 
-def parse_blocks(text: str) -> list[Block]:
+@lru_cache(maxsize=2)  # the steps from a body to a brief read the same text one after another
+def parse_blocks(text: str) -> tuple[Block, ...]:
     """Every block in order, containers before their content. Lines end in LF."""
     tokens: list[Token] = []
     _PARSER.block.parse(text, _PARSER, {"steps": _SPARE_STEPS + _STEPS_PER_CHARACTER * len(text)}, tokens)
-    return list(_flatten(tokens))
+    return tuple(_flatten(tokens))
 
 
 def cells(source: str, row: Span) -> list[Span]:

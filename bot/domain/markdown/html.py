@@ -1,7 +1,8 @@
 """Raw HTML as a browser splits it, and what GitHub's sanitiser leaves of it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html.entities import html5
 
@@ -21,7 +22,16 @@ SHOWN = VOID | _names(
 # GitHub escapes the `<` of these, so they show as typed.
 ESCAPED = _names("iframe noembed noframes plaintext script style textarea title xmp")
 # Their content may not be shown. That depends on the sanitiser's version, so it counts as hidden.
-OPAQUE = _names("audio iframe math noscript object rp script style svg template video")
+OPAQUE = _names("audio iframe math noscript rp script style svg template video")
+# GitHub drops the `<T>` of `List<T>` as an unknown tag. The sentence needs it, and these few words can carry no message.
+_TYPE_ARGUMENT = re.compile(
+    r"(?<=\w)<(?:[EKNRTV]\d?|[iuf](?:8|16|32|64|128|size)|Self|(?i:any|bool|boolean|byte|char|double|error|float|int"
+    r"|integer|long|number|object|str|string|unknown|void))>",
+    re.ASCII,
+)
+_CONCEALS = re.compile(
+    r"[\s/]*(?:hidden(?![\w-])|style\b.*(?:display\s*:\s*none|visibility\s*:\s*hidden))", re.IGNORECASE | re.DOTALL
+)
 
 _OPENER = re.compile(r"<!--|<(/?)([a-zA-Z][^\s/>]*)|<[!?/]|&#?\w+;?", re.ASCII)
 _COMMENT_END = re.compile(r"--!?>")
@@ -48,13 +58,16 @@ class Piece:
     unseen: tuple[Span, ...] = ()  # attributes that a reader gets nothing from
     runs_on: bool = False  # an unclosed comment or quotation mark, which takes the following blocks with it
     unfinished: bool = False
+    opaque: bool = False  # opens an element whose content counts as hidden
 
 
 def pieces(excerpt: Excerpt, start: int, end: int) -> Iterator[Piece]:
     text, block_end = excerpt.text, excerpt.place(len(excerpt.text))
     while opener := _OPENER.search(text, start, end):
         first = opener.start()
-        if opener[2]:
+        if _TYPE_ARGUMENT.match(text, first, end):
+            start = opener.end()
+        elif opener[2]:
             piece, start = _tag(excerpt, opener, end, block_end)
             yield piece
         elif opener[0] == "<!--":
@@ -79,6 +92,22 @@ def is_unseen_entity(entity: str) -> bool:
     return is_unseen(html5.get(entity[1:], " "))
 
 
+def closers(found: Sequence[Piece]) -> dict[Span, Span]:
+    """The end tag of each element, and for an unclosed comment the next comment, whose end ends it."""
+    ends: dict[Span, Span] = {}
+    waiting: defaultdict[str, list[Span]] = defaultdict(list)
+    for piece in found:
+        opened = waiting[piece.name]
+        if piece.kind == "open" or (piece.kind == "comment" and piece.runs_on):
+            opened.append(piece.span)
+        elif piece.kind == "close" and opened:
+            ends[opened.pop()] = piece.span
+        elif piece.kind == "comment":
+            ends.update(dict.fromkeys(opened, piece.span))
+            opened.clear()
+    return ends
+
+
 def track(open_tags: list[str], tags: Iterable[Piece]) -> None:
     """Updates the elements that are open. An end tag out of order closes none, as a browser may ignore it."""
     for tag in tags:
@@ -91,9 +120,10 @@ def track(open_tags: list[str], tags: Iterable[Piece]) -> None:
 def _tag(excerpt: Excerpt, opener: re.Match[str], end: int, block_end: int) -> tuple[Piece, int]:
     text, at, name = excerpt.text, opener.end(), opener[2].lower()
     kind = "close" if opener[1] else "open"
+    opaque = kind == "open" and name in OPAQUE
     if name in ESCAPED:
         at += text.startswith(">", at)
-        return Piece(kind, excerpt.span(opener.start(), at), block_end, name), at
+        return Piece(kind, excerpt.span(opener.start(), at), block_end, name, opaque=opaque), at
     unseen, seen, value = [], set(), ""
     while attribute := _ATTRIBUTE.match(text, at, end):
         key, value, at = attribute[1].lower(), attribute[2] or "", attribute.end()
@@ -101,7 +131,9 @@ def _tag(excerpt: Excerpt, opener: re.Match[str], end: int, block_end: int) -> t
         if kind == "close" or key in seen or not (useful and useful.fullmatch(value.strip("\"'"))):
             unseen.append(excerpt.span(*attribute.span()))
         seen.add(key)
+        opaque |= kind == "open" and name not in VOID and bool(_CONCEALS.match(attribute[0]))
     closer = text.find(">", at, end)
     runs_on = value.startswith(("'", '"')) and value[0] not in value[1:]
     at = closer + 1 or end
-    return Piece(kind, excerpt.span(opener.start(), at), block_end, name, tuple(unseen), runs_on, closer < 0), at
+    span = excerpt.span(opener.start(), at)
+    return Piece(kind, span, block_end, name, tuple(unseen), runs_on, closer < 0, opaque), at

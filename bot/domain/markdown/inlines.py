@@ -11,12 +11,12 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from markdown_it.common.utils import normalizeReference
-from markdown_it.helpers import parseLinkDestination
 
 from bot.domain.markdown.blocks import Span
 
 _LONGEST_TICKS = 80  # GitHub reads a longer run as text
 _LONGEST_LABEL = 1000
+_MOST_PARENTHESES = 32
 
 _SPECIAL = re.compile(
     r"\\[!-/:-@\[-`{-~]|`+|!\[(?!\^)|[\[\]<]|&#?\w{1,32};"
@@ -35,6 +35,8 @@ _HTML_END = {"<!--": "-->", "<?": "?>", "<![CDATA[": "]]>", "<!": ">"}
 _SPACE = re.compile(r"\s*", re.ASCII)
 _TITLE = re.compile(r"""\s+(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\((?:\\.|[^()\\])*\))""", re.DOTALL | re.ASCII)
 _LABEL = re.compile(rf"\[((?:\\.|[^\[\]\\]){{0,{_LONGEST_LABEL}}})\]", re.DOTALL)
+_ANGLED_TARGET = re.compile(r"<(?:\\.|[^<>\n\\])*>", re.DOTALL)
+_IN_TARGET = re.compile(r"\\[()\\]|[() \t\n]")
 _LINE_END = re.compile(r"[ \t]*(?:\n|\Z)")
 
 
@@ -64,14 +66,14 @@ def definitions(text: str) -> Iterator[Link]:
     at = 0
     while (label := _LABEL.match(text, at)) and text.startswith(":", label.end()) and label[1].strip():
         start = _after_space(text, label.end() + 1)
-        target = parseLinkDestination(text, start, len(text))
-        if not target.ok:
+        last = _after_target(text, start)
+        if last == start:
             return
-        title = _TITLE.match(text, target.pos)
-        end = title.end() if title and _LINE_END.match(text, title.end()) else target.pos
+        title = _TITLE.match(text, last)
+        end = title.end() if title and _LINE_END.match(text, title.end()) else last
         if not (line_end := _LINE_END.match(text, end)):
             return
-        yield Link((at, end), label.span(1), (start, target.pos), (target.pos, end), normalizeReference(label[1]))
+        yield Link((at, end), label.span(1), (start, last), (last, end), normalizeReference(label[1]))
         at = line_end.end()
 
 
@@ -82,6 +84,21 @@ def parse_inlines(text: str, start: int, defined: Container[str]) -> Inlines:
 def _after_space(text: str, at: int) -> int:
     space = _SPACE.match(text, at)
     return space.end() if space else at
+
+
+def _after_target(text: str, at: int) -> int:
+    """Unlike CommonMark, GitHub takes an address with control characters or an unclosed parenthesis."""
+    if text.startswith("<", at):
+        angled = _ANGLED_TARGET.match(text, at)
+        return angled.end() if angled else at
+    depth = 0
+    for mark in _IN_TARGET.finditer(text, at):
+        depth += (mark[0] == "(") - (mark[0] == ")")
+        if depth < 0 or mark[0].isspace():
+            return mark.start()
+        if depth > _MOST_PARENTHESES:
+            return at
+    return len(text)
 
 
 class _Scanner:
@@ -162,8 +179,7 @@ class _Scanner:
         if not self.text.startswith("(", text[1] + 1):
             return None
         first = _after_space(self.text, text[1] + 2)
-        target = parseLinkDestination(self.text, first, len(self.text))
-        last = target.pos if target.ok else first
+        last = _after_target(self.text, first)
         title = _TITLE.match(self.text, last)
         title_end = title.end() if title else last
         end = _after_space(self.text, title_end)

@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import unescape
@@ -14,7 +13,10 @@ from bot.domain.markdown import html
 from bot.domain.markdown.blocks import Block, Excerpt, Span, cells, parse_blocks
 from bot.domain.markdown.inlines import Link, definitions, parse_inlines
 
-_LANGUAGE = re.compile(r"[`~]+[ \t]*(?:[\w+#.-]{1,30}(?![\w+#.-]))?", re.ASCII)
+_LANGUAGE = re.compile(r"(?:`+|~+)[ \t]*([\w+#.-]{1,30}(?![\w+#.-]))?", re.ASCII)
+# GitHub draws these fences, so their comments do not show.
+_DRAWN = {"mermaid": re.compile(r"%%.*"), "math": re.compile(r"(?<!\\)%.*|\\[hv]?phantom\b.*")}
+_INLINE_MARKUP = re.compile(r"[<\[&`$]")
 _PHANTOM = re.compile(r"\\[hv]?phantom\b[^$]*")
 _NO_INK = " \t\n*_~\\"
 
@@ -85,10 +87,8 @@ class Page:
         """Yields the block's prose, which can be read only once all definitions are known."""
         if block.kind in ("fence", "code_block"):
             self.code.append((block.spans[0][0], block.spans[-1][1]))
-            start, end = block.spans[0]
-            language = _LANGUAGE.match(self.text, start, end) if block.kind == "fence" else None
-            if language and self.text[language.end() : end].strip(" \t"):
-                self._hide("code fence annotation", (start + len(language[0].rstrip()), end), (start, end))
+            if block.kind == "fence" and (language := _LANGUAGE.match(self.text, *block.spans[0])):
+                self._read_fence(block, language)
         elif block.kind == "html_block":
             excerpt = Excerpt(self.text, block.spans)
             self._pieces += html.pieces(excerpt, 0, len(excerpt.text))
@@ -105,7 +105,18 @@ class Page:
             self._definitions += [(excerpt, link) for link in links]
             yield excerpt, links[-1].whole[1] if links else 0
 
+    def _read_fence(self, fence: Block, language: re.Match[str]) -> None:
+        start, end = fence.spans[0]
+        if self.text[language.end() : end].strip(" \t"):
+            self._hide("code fence annotation", (start + len(language[0].rstrip()), end), (start, end))
+        if comments := _DRAWN.get((language[1] or "").lower()):
+            for line in fence.spans[1:]:
+                if comment := comments.search(self.text, *line):
+                    self._hide("diagram or formula comment", comment.span(), (start, end))
+
     def _read_inlines(self, excerpt: Excerpt, start: int, defined: set[str]) -> None:
+        if not _INLINE_MARKUP.search(excerpt.text):
+            return
         found = parse_inlines(excerpt.text, start, defined)
         self.code += [excerpt.span(*span) for span in found.code]
         self._links += [(excerpt, link) for link in found.links]
@@ -119,15 +130,10 @@ class Page:
                     self._hide("invisible formula", excerpt.span(*phantom.span()))
 
     def _hide_html(self) -> None:
-        closers: defaultdict[str, list[Span]] = defaultdict(list)
-        for piece in self._pieces:
-            if piece.kind == "close" or (piece.kind == "comment" and not piece.runs_on):
-                closers[piece.name].append(piece.span)
+        closers = html.closers(self._pieces)
         for piece in self._pieces:
             if self.shows(piece.span[0]) or (piece.runs_on and self.shows(len(self.text) - 1)):
-                later = closers[piece.name]
-                index = bisect_left(later, piece.span)
-                self._hide_piece(piece, later[index] if index < len(later) else None)
+                self._hide_piece(piece, closers.get(piece.span))
 
     def _hide_piece(self, piece: html.Piece, closer: Span | None) -> None:
         start, end = piece.span
@@ -140,20 +146,19 @@ class Page:
         elif not piece.name:
             self._hide(f"HTML {piece.kind}", piece.span)
         elif piece.name in html.ESCAPED:
-            if piece.kind == "open" and piece.name in html.OPAQUE and closer:
+            if piece.opaque and closer:
                 self._hide("hidden HTML element", (start, closer[1]), piece.span)
         else:
             self._hide_tag(piece, closer)
 
     def _hide_tag(self, tag: html.Piece, closer: Span | None) -> None:
         start, end = tag.span
-        opaque = tag.kind == "open" and tag.name in html.OPAQUE
         if tag.name in html.SHOWN and not tag.unfinished:
             for attribute in tag.unseen:
                 self._hide("HTML attribute", attribute, tag.span)
-            if opaque and self.text[end : (last := closer[0] if closer else tag.block_end)].strip():
+            if tag.opaque and self.text[end : (last := closer[0] if closer else tag.block_end)].strip():
                 self._hide("hidden HTML element", (end, last), tag.span)
-        elif opaque:
+        elif tag.opaque:
             self._hide("hidden HTML element", (start, closer[1] if closer else tag.block_end), tag.span)
         else:
             self._hide("HTML tag", tag.span)
