@@ -1,0 +1,53 @@
+"""One request's way through the API: route, credentials, rate limit, handler, ETag."""
+
+import hashlib
+from urllib.parse import unquote
+
+from bot.sandbox.github.messages import ApiError, Request, Response
+from bot.sandbox.github.routes import ROUTES
+from bot.sandbox.github.routing import Backend, Call, Route
+
+
+def answer(backend: Backend, request: Request) -> Response:
+    for route in ROUTES:
+        if route.method == request.method and (match := route.path.fullmatch(request.path)):
+            params = {name: text if name == "place" else unquote(text) for name, text in match.groupdict("").items()}
+            try:
+                with backend.world.lock:
+                    return _admit(route, Call(backend, request, params))
+            except ApiError as error:
+                return error.response
+    return ApiError().response
+
+
+def _admit(route: Route, call: Call) -> Response:
+    request, limits = call.request, call.backend.limits
+    if route.needs == "app":
+        call.backend.auth.check_app(request)
+    if route.needs in ("app", "nothing"):
+        return _run(route, call)
+    meter = call.token.installation.id, "graphql" if request.path == "/graphql" else "core"
+    if not (response := limits.admit(*meter, is_write=request.method != "GET" and meter[1] == "core")):
+        response = _run(route, call)
+        if response.status != 304:
+            limits.charge(*meter)
+    response.headers |= limits.headers(*meter)
+    return response
+
+
+def _run(route: Route, call: Call) -> Response:
+    request = call.request
+    try:
+        if route.needs not in ("app", "nothing", "token"):
+            call.token.require(route.needs, "read" if request.method == "GET" else "write")
+        result = route.handler(call)
+    except ApiError as error:
+        return error.response
+    response = result if isinstance(result, Response) else Response.json(result, headers=call.headers)
+    if request.method == "GET" and response.status == 200:
+        tag = f'"{hashlib.sha256(response.body).hexdigest()}"'
+        caching = {"ETag": f"W/{tag}", "Cache-Control": "private, max-age=60, s-maxage=60"}
+        if tag in request.headers.get("if-none-match", ""):
+            return Response(304, headers=caching)
+        response.headers |= caching
+    return response

@@ -1,0 +1,60 @@
+"""HTTP requests and responses as plain values."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+Json = dict[str, Any]
+
+
+@dataclass
+class Request:
+    method: str
+    path: str  # as sent, less the query and GitHub Enterprise Server's prefix
+    prefix: str
+    query: dict[str, str]
+    headers: dict[str, str]  # names in lower case
+    body: bytes
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.body or b"{}")
+        except (ValueError, RecursionError):
+            raise ApiError(400, "Problems parsing JSON") from None
+
+    def fields(self) -> Json:
+        if not isinstance(fields := self.json(), dict):
+            raise ApiError(400, "Body should be a JSON object")
+        return fields
+
+
+@dataclass
+class Response:
+    status: int  # 0 closes the connection with no answer
+    body: bytes = b""
+    headers: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def json(cls, value: object, status: int = 200, headers: dict[str, str] | None = None) -> Self:
+        headers = {"Content-Type": "application/json; charset=utf-8", **(headers or {})}
+        return cls(status, json.dumps(value, separators=(",", ":")).encode(), headers)
+
+    @classmethod
+    def error(cls, status: int, message: str, headers: dict[str, str] | None = None, **more: object) -> Self:
+        body = {"message": message, **more, "documentation_url": "https://docs.github.com/rest", "status": str(status)}
+        return cls.json(body, status, headers)
+
+
+class ApiError(Exception):
+    """Ends a request with one of GitHub's error replies, or with a redirect."""
+
+    def __init__(
+        self, status: int = 404, message: str = "Not Found", headers: dict[str, str] | None = None, **more: object
+    ) -> None:
+        super().__init__(message)
+        self.response = Response.error(status, message, headers, **more)
+
+
+def invalid(resource: str, name: str, code: str, message: str | None = None) -> ApiError:
+    error = {"resource": resource, "field": name, "code": code, **({"message": message} if message else {})}
+    return ApiError(422, "Validation Failed", errors=[error])

@@ -1,0 +1,198 @@
+"""What the sandbox stores. Times are whole seconds since the epoch, as on GitHub."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+
+@dataclass(eq=False)
+class User:
+    id: int
+    login: str
+    type: str  # "User", "Bot" or "Organization"
+    deleted: bool = False
+
+
+@dataclass(eq=False)
+class App:
+    id: int
+    name: str
+    owner: User
+    permissions: dict[str, str] = field(default_factory=dict)
+    events: list[str] = field(default_factory=list)
+    setup_url: str | None = None
+
+    @property
+    def slug(self) -> str:
+        return re.sub(r"[^a-z0-9]+", "-", self.name.lower()).strip("-")
+
+    @property
+    def client_id(self) -> str:
+        return f"Iv1.{self.id:016x}"
+
+
+@dataclass(eq=False)
+class Installation:
+    id: int
+    account: User
+    at: int
+    repos: list[Repo] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Label:
+    id: int
+    name: str
+    color: str = "ededed"
+
+
+@dataclass(eq=False)
+class Event:
+    id: int
+    action: str
+    actor: User
+    at: int
+    shows_at: float
+    via_app: App | None
+    commit: str | None
+    details: dict[str, dict[str, str]]
+
+
+@dataclass(eq=False)
+class Edit:
+    editor: User
+    at: int
+
+
+@dataclass(eq=False, kw_only=True)
+class Text:
+    """Anything that has an author and a body, and can be edited."""
+
+    id: int
+    author: User
+    body: str
+    created_at: int
+    edits: list[Edit] = field(default_factory=list)
+
+    @property
+    def by(self) -> str:
+        return self.author.login
+
+
+@dataclass(eq=False, kw_only=True)
+class Comment(Text):
+    item: Item = field(repr=False)
+    via_app: App | None
+
+    @property
+    def url(self) -> str:
+        return f"{self.item.url}#issuecomment-{self.id}"
+
+    @property
+    def updated_at(self) -> int:
+        return self.edits[-1].at if self.edits else self.created_at
+
+
+@dataclass(eq=False, kw_only=True)
+class LineComment(Text):
+    path: str
+    line: int
+
+
+@dataclass(eq=False, kw_only=True)
+class Review(Text):
+    state: str
+    commit: str
+    comments: list[LineComment]
+
+
+@dataclass(eq=False)
+class Check:
+    """A check run or a commit status; `result` is in GitHub's words."""
+
+    id: int
+    name: str
+    result: str
+    at: int
+
+
+@dataclass(eq=False)
+class Commit:
+    sha: str
+    author: User
+    message: str
+    at: int
+    runs: list[Check] = field(default_factory=list)
+    statuses: list[Check] = field(default_factory=list)
+
+
+@dataclass(eq=False, kw_only=True)
+class Item(Text):
+    repo: Repo = field(repr=False)
+    number: int
+    title: str
+    updated_at: int
+    closed_at: int | None = None
+    via_app: App | None = None
+    labels: list[Label] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list, repr=False)
+    comments: list[Comment] = field(default_factory=list, repr=False)
+
+    @property
+    def ref(self) -> str:
+        return f"{self.repo.full_name}#{self.number}"
+
+    @property
+    def url(self) -> str:
+        return f"{self.repo.url}/{'pull' if isinstance(self, Pull) else 'issues'}/{self.number}"
+
+    @property
+    def state(self) -> str:
+        return "open" if self.closed_at is None else "closed"
+
+
+@dataclass(eq=False, kw_only=True)
+class Pull(Item):
+    branch: str
+    base: str
+    draft: bool
+    commits: list[Commit]
+    reviews: list[Review] = field(default_factory=list)
+    closes: list[Item] = field(default_factory=list, repr=False)
+    merge: Commit | None = None
+
+    @property
+    def head(self) -> Commit:
+        return self.commits[-1]
+
+
+@dataclass(eq=False)
+class Repo:
+    id: int
+    owner: User
+    name: str
+    site: str
+    private: bool
+    created_at: int
+    last_number: int = 0
+    labels: list[Label] = field(default_factory=list)
+    items: dict[int, Item] = field(default_factory=dict)
+    gone: dict[int, Item | None] = field(default_factory=dict)  # transferred to that item, or deleted
+    commits: dict[str, Commit] = field(default_factory=dict)
+    roles: dict[User, str] = field(default_factory=dict)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner.login}/{self.name}"
+
+    @property
+    def url(self) -> str:
+        return f"{self.site}/{self.full_name}"
+
+    def label(self, name: str) -> Label | None:
+        return next((label for label in self.labels if label.name.casefold() == name.casefold()), None)
+
+    def next_number(self) -> int:
+        self.last_number += 1
+        return self.last_number

@@ -1,0 +1,183 @@
+"""What people and CI do to pull requests and commits."""
+
+import hashlib
+from collections.abc import Iterable
+
+from bot.sandbox.github.issue_acts import IssueActs
+from bot.sandbox.github.model import Check, Commit, Edit, LineComment, Pull, Repo, Review, Text, User
+from bot.sandbox.github.world import atomic
+
+_CI = "github-actions[bot]"
+_STATES = {"passed": "success", "failed": "failure"}
+_RUN_RESULTS = "queued in_progress success failure neutral cancelled skipped timed_out action_required"
+
+
+class PullActs(IssueActs):
+    @atomic
+    def open_pull(
+        self,
+        repo: str,
+        title: str,
+        body: str = "",
+        *,
+        by: str | None = None,
+        branch: str | None = None,
+        base: str = "main",
+        draft: bool = False,
+    ) -> str:
+        """Has one commit by its author. Closing keywords in `body` link it, if `base` is the default branch."""
+        place, at = self.repo(repo), int(self.now())
+        author, number = self._actor(place, by), place.next_number()
+        pull = place.items[number] = Pull(
+            id=next(self._ids),
+            repo=place,
+            number=number,
+            title=title,
+            body=body,
+            author=author,
+            created_at=at,
+            updated_at=at,
+            branch=branch or f"change-{number}",
+            base=base,
+            draft=draft,
+            commits=[self._commit(place, author, title)],
+        )
+        self._link(pull)
+        self._announce(pull, "opened", author)
+        return pull.ref
+
+    @atomic
+    def add_commit(self, repo: str, message: str = "Change", *, by: str | None = None, sha: str | None = None) -> str:
+        """A commit that belongs to no pull request."""
+        return self._commit(self.repo(repo), self._actor(self.repo(repo), by), message, sha).sha
+
+    @atomic
+    def push(self, pull: str, message: str = "Change", *, by: str | None = None, sha: str | None = None) -> str:
+        """A new head, with no checks yet. `by` defaults to the pull request's author."""
+        item = self.pull(pull)
+        author, before = self.user(by) if by else item.author, item.head.sha
+        item.commits.append(self._commit(item.repo, author, message, sha))
+        item.updated_at = item.head.at
+        self._announce(item, "synchronize", author, before=before, after=item.head.sha)
+        return item.head.sha
+
+    @atomic
+    def head(self, pull: str) -> str:
+        return self.pull(pull).head.sha
+
+    @atomic
+    def mark_ready(self, pull: str, *, by: str | None = None) -> None:
+        item = self.pull(pull)
+        item.draft, actor = False, self.user(by) if by else item.author
+        self._record(item, "ready_for_review", actor)
+        self._announce(item, "ready_for_review", actor)
+
+    @atomic
+    def set_check(self, pull: str, name: str, result: str) -> None:
+        """A new check run at the head. `result` is passed, failed, pending, or any of GitHub's conclusions."""
+        item = self.pull(pull)
+        run = self._check(name, {**_STATES, "pending": "in_progress"}.get(result, result), _RUN_RESULTS)
+        item.head.runs.append(run)
+        shown = self.shapes.check_run(item.repo, item.head, run)
+        action = "completed" if shown["conclusion"] else "created"
+        self._emit("check_run", action, item.repo, self.user(_CI), check_run=shown)
+
+    @atomic
+    def set_status(self, pull: str, name: str, result: str) -> None:
+        """A new commit status at the head. `result` is passed, failed, pending, or any of GitHub's states."""
+        item = self.pull(pull)
+        repo, head = item.repo, item.head
+        status = self._check(name, _STATES.get(result, result), "success failure error pending")
+        head.statuses.append(status)
+        parts = self.shapes.status(repo, head, status) | {
+            "sha": head.sha,
+            "name": repo.full_name,
+            "commit": self.shapes.commit(repo, head),
+            "branches": [{"name": item.branch, "commit": {"sha": head.sha}, "protected": False}],
+        }
+        self._emit("status", None, repo, self.user(_CI), **parts)
+
+    @atomic
+    def review(
+        self,
+        pull: str,
+        state: str,
+        body: str = "",
+        *,
+        comments: Iterable[tuple[str, int, str]] = (),
+        by: str | None = None,
+    ) -> Review:
+        """`state` is approved, changes_requested or commented. Each comment is (path, line, text)."""
+        if (state := state.lower()) not in ("approved", "changes_requested", "commented"):
+            raise ValueError(f"A review cannot be submitted as {state}")
+        item = self.pull(pull)
+        author, at = self._actor(item.repo, by), int(self.now())
+        lines = [
+            LineComment(id=next(self._ids), author=author, body=text, created_at=at, path=path, line=line)
+            for path, line, text in comments
+        ]
+        review = Review(
+            id=next(self._ids),
+            author=author,
+            body=body,
+            created_at=at,
+            state=state,
+            commit=item.head.sha,
+            comments=lines,
+        )
+        item.reviews.append(review)
+        self._announce_review(item, review, "submitted", author)
+        return review
+
+    @atomic
+    def edit_review(self, pull: str, text: Text, body: str, *, by: str | None = None) -> None:
+        """`text` is a review or one of its `comments`."""
+        item = self.pull(pull)
+        editor, changes = self._actor(item.repo, by), {"body": {"from": text.body}}
+        text.body = body
+        text.edits.append(Edit(editor, int(self.now())))
+        if isinstance(text, Review):
+            self._announce_review(item, text, "edited", editor, changes=changes)
+
+    @atomic
+    def dismiss_review(self, pull: str, review: Review, *, by: str | None = None) -> None:
+        item = self.pull(pull)
+        review.state = "dismissed"
+        self._announce_review(item, review, "dismissed", self._actor(item.repo, by))
+
+    @atomic
+    def merge(self, pull: str, *, by: str | None = None) -> str:
+        """Closes the linked issues, and those that a commit message names. Returns the merge commit."""
+        item = self.pull(pull)
+        if item.closed_at is not None or item.draft:
+            raise ValueError(f"{pull} is closed or a draft")
+        actor = self._actor(item.repo, by)
+        item.merge = self._commit(item.repo, actor, f"Merge pull request #{item.number}")
+        self._record(item, "merged", actor, commit=item.merge.sha)
+        self.close(pull, by=actor.login)
+        for issue in filter(None, (self.find(linked.ref) for linked in item.closes)):
+            self.close(issue.ref, by=actor.login)
+        for commit in item.commits if item.base == "main" else ():
+            for issue in self._closed_by(item, commit.message):
+                self.close(issue.ref, by=actor.login, commit=commit.sha)
+        return item.merge.sha
+
+    def pull(self, ref: str) -> Pull:
+        if not isinstance(item := self.item(ref), Pull):
+            raise LookupError(f"{ref} is not a pull request")
+        return item
+
+    def _commit(self, repo: Repo, author: User, message: str, sha: str | None = None) -> Commit:
+        sha = sha or hashlib.sha256(str(next(self._ids)).encode()).hexdigest()[:40]
+        repo.commits[sha] = Commit(sha, author, message, int(self.now()))
+        return repo.commits[sha]
+
+    def _check(self, name: str, result: str, known: str) -> Check:
+        if result not in known.split():
+            raise ValueError(f"{result} is not passed, failed, pending or one of: {known}")
+        return Check(next(self._ids), name, result, int(self.now()))
+
+    def _announce_review(self, pull: Pull, review: Review, action: str, actor: User, **parts: object) -> None:
+        pull.updated_at = int(self.now())
+        parts["review"] = self.shapes.review(pull, review) | {"state": review.state}  # lower case, unlike in REST
+        self._emit("pull_request_review", action, pull.repo, actor, pull_request=self.shapes.pull(pull), **parts)

@@ -1,0 +1,44 @@
+"""Users, their roles in a repository, and their teams."""
+
+from bot.sandbox.github.messages import ApiError, Json
+from bot.sandbox.github.model import User
+from bot.sandbox.github.routing import Call, route
+
+_PERMISSIONS = {"admin": "admin", "maintain": "write", "write": "write", "": "none"}
+
+
+@route("GET", "/users/{login}", "token")
+def user(call: Call) -> Json:
+    return call.shapes.profile(_user(call))
+
+
+@route("GET", "/user/{id}", "token")
+def user_by_id(call: Call) -> Json:
+    for found in call.world.users.values():
+        if found.id == int(call.params["id"]):
+            return call.shapes.profile(found)
+    raise ApiError()
+
+
+@route("GET", "{repo}/collaborators/{login}/permission", "metadata")
+def permission(call: Call) -> Json:
+    role = call.repo.roles.get(found := _user(call), "" if call.repo.private else "read")
+    person = call.shapes.user(found) | {"role_name": role}
+    return {"permission": _PERMISSIONS.get(role, "read"), "role_name": role, "user": person}
+
+
+@route("GET", "/orgs/{org}/teams/{team}/memberships/{login}", "members")
+def membership(call: Call) -> Json:
+    org = call.params["org"].lower()
+    state = call.world.teams.get(f"{org}/{call.params['team'].lower()}", {}).get(_user(call))
+    if not state or call.token.installation.account.login.lower() != org:
+        raise ApiError()
+    return {"url": call.shapes.api + call.request.path, "role": "member", "state": state}
+
+
+def _user(call: Call) -> User:
+    """Only logins that the sandbox has met exist, so that a misspelt one is not found."""
+    login, world = call.params["login"].lower(), call.world
+    if login not in world.users and login != world.bot_login:
+        raise ApiError()
+    return world.user(login)

@@ -1,0 +1,151 @@
+"""The table of routes, and what a handler is given."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import TypeVar
+from urllib.parse import urlencode
+
+from bot.sandbox.github.auth import Auth, Token
+from bot.sandbox.github.limits import Limits
+from bot.sandbox.github.messages import ApiError, Json, Request, Response, invalid
+from bot.sandbox.github.model import Item, Pull, Repo
+from bot.sandbox.github.pull_acts import PullActs
+from bot.sandbox.github.shapes import Shapes
+
+T = TypeVar("T")
+
+_PARTS = {
+    "repo": r"(?P<place>/repos/(?P<repo>[^/]+/[^/]+)|/repositories/(?P<repo_id>\d{1,18}))",
+    "number": r"(?P<number>\d{1,18})",
+    "id": r"(?P<id>\d{1,19})",
+}
+
+
+@dataclass
+class Backend:
+    world: PullActs
+    auth: Auth
+    limits: Limits
+    manifests: dict[str, tuple[Json, str, float]] = field(default_factory=dict)  # by code: manifest, owner, time
+
+
+@dataclass
+class Call:
+    backend: Backend
+    request: Request
+    params: dict[str, str]
+    headers: dict[str, str] = field(default_factory=dict)  # for the reply
+
+    @property
+    def world(self) -> PullActs:
+        return self.backend.world
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return Shapes(self.world.url, self.request.prefix)
+
+    @cached_property
+    def token(self) -> Token:
+        return self.backend.auth.token(self.request)
+
+    @cached_property
+    def any_repo(self) -> Repo:
+        """The repository of the path, whoever asks. An old name redirects."""
+        if name := self.params.get("repo"):
+            repo = self.world.repos.get(name.lower())
+        else:
+            repo = next((each for each in self.world.repos.values() if each.id == int(self.params["repo_id"])), None)
+        if not repo:
+            raise ApiError()
+        if name and name.lower() != repo.full_name.lower():
+            raise self.redirect(f"/repositories/{repo.id}{self.request.path.removeprefix(self.params['place'])}")
+        return repo
+
+    @cached_property
+    def repo(self) -> Repo:
+        if self.any_repo in self.token.repos or (self.request.method == "GET" and not self.any_repo.private):
+            return self.any_repo
+        raise ApiError() if self.any_repo.private else ApiError(403, "Resource not accessible by integration")
+
+    @cached_property
+    def item(self) -> Item:
+        number = int(self.params["number"])
+        if item := self.repo.items.get(number):
+            return self.permitted(item)
+        if number in self.repo.gone and self.repo.gone[number] is None:
+            raise ApiError(410, "This issue was deleted")
+        raise ApiError()
+
+    def permitted(self, item: Item) -> Item:
+        level = "read" if self.request.method == "GET" else "write"
+        self.token.require("pull_requests" if isinstance(item, Pull) else "issues", level)
+        return item
+
+    def can_read(self, repo: Repo) -> bool:
+        return not repo.private or repo in self.token.repos
+
+    def redirect(self, path: str) -> ApiError:
+        url = self.shapes.api + path + (f"?{urlencode(self.request.query)}" if self.request.query else "")
+        status, message = (301, "Moved Permanently") if self.request.method == "GET" else (307, "Temporary Redirect")
+        return ApiError(status, message, {"Location": url}, url=url)
+
+    def count(self, name: str, default: int) -> int:
+        text = self.request.query.get(name, "")
+        return (text.isdecimal() and int(text[:19])) or default
+
+    def since(self) -> float:
+        try:
+            return datetime.fromisoformat(self.request.query.get("since", "1970-01-01T00:00:00Z")).timestamp()
+        except ValueError:
+            raise invalid("Issue", "since", "invalid") from None
+
+    @property
+    def page_size(self) -> int:
+        return min(self.count("per_page", 30), 100)
+
+    def page(self, rows: Sequence[T]) -> Sequence[T]:
+        size, page = self.page_size, self.count("page", 1)
+        last = math.ceil(len(rows) / size)
+        pages = {"next": page + 1, "last": last} if page < last else {}
+        pages |= {"prev": page - 1, "first": 1} if page > 1 else {}
+        self.link("page", pages)
+        return rows[(page - 1) * size : page * size]
+
+    def link(self, parameter: str, targets: dict[str, int]) -> None:
+        path = self.request.path
+        if place := self.params.get("place"):  # GitHub's links name a repository by its id
+            path = f"/repositories/{self.repo.id}{path.removeprefix(place)}"
+        if targets:
+            self.headers["Link"] = ", ".join(
+                f'<{self.shapes.api}{path}?{urlencode({**self.request.query, parameter: value})}>; rel="{relation}"'
+                for relation, value in targets.items()
+            )
+
+
+Handler = Callable[[Call], Response | Json | list[Json]]
+
+
+@dataclass
+class Route:
+    method: str
+    path: re.Pattern[str]
+    needs: str
+    handler: Handler
+
+
+ROUTES: list[Route] = []
+
+
+def route(method: str, path: str, needs: str) -> Callable[[Handler], Handler]:
+    """`needs` is "nothing", "app" (a JSON Web Token), "token" (any installation's), or the name of a permission."""
+    pattern = re.sub(r"\{(\w+)\}", lambda part: _PARTS.get(part[1], f"(?P<{part[1]}>[^/]+)"), path)
+
+    def register(handler: Handler) -> Handler:
+        ROUTES.append(Route(method, re.compile(pattern), needs, handler))
+        return handler
+
+    return register

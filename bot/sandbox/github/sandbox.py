@@ -1,0 +1,239 @@
+"""The sandbox as its users see it: people's acts, what was asked of it, its webhooks, and faults on request."""
+
+import copy
+import random
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from email.utils import formatdate
+from typing import Any, NamedTuple, Self
+
+from bot.sandbox.github import api
+from bot.sandbox.github.auth import Auth, private_key
+from bot.sandbox.github.faults import Chaos, Fault, Faults, Plan, failure
+from bot.sandbox.github.limits import Limits
+from bot.sandbox.github.messages import ApiError, Request, Response
+from bot.sandbox.github.model import Comment, Item, Pull
+from bot.sandbox.github.pull_acts import PullActs
+from bot.sandbox.github.routing import Backend
+from bot.sandbox.github.server import Server
+from bot.sandbox.github.webhooks import Delivery, Mishaps
+from bot.sandbox.github.world import atomic
+
+_CHANGES_NO_CONTENT = re.compile(r"/(app/installations/\d+/access_tokens|app-manifests/.*|apps/.*|.*settings/apps/new)")
+
+
+class Seen(NamedTuple):
+    method: str
+    path: str
+    status: int  # 0: no answer
+
+
+class Write(NamedTuple):
+    method: str
+    path: str
+    status: int
+    body: Any
+
+
+class Sandbox(PullActs):
+    """`with Sandbox() as github:` serves at `github.url`. People's acts are not checked against their roles."""
+
+    def __init__(
+        self, *, clock: Callable[[], float] = time.time, webhook_url: str | list[str] | None = None, port: int = 0
+    ) -> None:
+        self._server = Server(port, self._answer)
+        super().__init__(f"http://127.0.0.1:{self._server.port}", clock)
+        self.webhook_url = webhook_url
+        self.limits = Limits(self.now)
+        self.requests: list[Seen] = []
+        self.writes: list[Write] = []  # refused ones too: it matters that they were asked for
+        self.down = False
+        self.latency = 0.0
+        self.on_request: Callable[[Request], Response | None] | None = None
+        self._faults = Faults()
+        self._backend = Backend(self, Auth(self), self.limits)
+
+    def __enter__(self) -> Self:
+        self._server.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.stop()
+        self.webhooks.stop()
+        self._faults.clear()
+
+    @property
+    def app_id(self) -> int:
+        return self.app.id
+
+    @property
+    @atomic
+    def private_key(self) -> str:
+        return private_key()
+
+    @property
+    def webhook_secret(self) -> str:
+        return self.webhooks.secret
+
+    @property
+    def webhook_url(self) -> str | list[str] | None:
+        """With a list, deliveries go to each URL in turn, as through a load balancer."""
+        urls = self.webhooks.urls
+        return urls if len(urls) > 1 else next(iter(urls), None)
+
+    @webhook_url.setter
+    def webhook_url(self, url: str | list[str] | None) -> None:
+        self.webhooks.urls = [url] if isinstance(url, str) else list(url or [])
+
+    @atomic
+    def token(self, repo: str) -> str:
+        """An installation token, for calling the API without a client of the App."""
+        if not (installation := self.installation_for(self.repo(repo))):
+            raise LookupError(f"The App is not installed on {repo}")
+        return self._backend.auth.mint(installation, dict(self.app.permissions), None).text
+
+    @atomic
+    def url_of(self, ref: str) -> str:
+        return self.item(ref).url
+
+    @atomic
+    def labels(self, ref: str) -> list[str]:
+        return [label.name for label in self.item(ref).labels]
+
+    @atomic
+    def comments(self, ref: str, *, by: str | None = None) -> list[Comment]:
+        """Copies, so that a later edit does not change them."""
+        return [copy.copy(comment) for comment in self.item(ref).comments if by in (None, comment.by)]
+
+    @atomic
+    def issues(self, repo: str) -> list[Item]:
+        return [item for item in self.repo(repo).items.values() if not isinstance(item, Pull)]
+
+    @property
+    def deliveries(self) -> list[Delivery]:
+        """Every delivery, also those made while there was no `webhook_url` to send them to."""
+        return self.webhooks.deliveries
+
+    def flush(self, timeout: float = 60) -> None:
+        """Wait until every delivery on its way has been answered, or has failed."""
+        self.webhooks.flush(timeout)
+
+    @atomic
+    def redeliver(self, *deliveries: Delivery, failed_only: bool = False) -> list[Delivery]:
+        """Send these again, or else all, each with its GUID. `failed_only` leaves out those that ever got a 2xx."""
+        chosen = deliveries or [each for each in self.deliveries if not each.redelivery]
+        received = {each.guid for each in self.deliveries if failed_only and each.ok}
+        return [self.webhooks.redeliver(each) for each in chosen if each.guid not in received]
+
+    @contextmanager
+    def webhooks_held(self) -> Iterator[None]:
+        """Deliveries wait until the block ends."""
+        self.webhooks.hold(True)
+        try:
+            yield
+        finally:
+            self.webhooks.hold(False)
+
+    @contextmanager
+    def webhooks_dropped(self) -> Iterator[None]:
+        """The deliveries for what happens in the block are lost."""
+        self.webhooks.muted = True
+        try:
+            yield
+        finally:
+            self.webhooks.muted = False
+
+    def fail(
+        self,
+        method: str,
+        path_pattern: str,
+        status: int,
+        *,
+        times: int | None = 1,
+        after_storing: bool = False,
+        message: str | None = None,
+        headers: dict[str, str] | None = None,
+    ) -> Plan:
+        """`method` may be "*"; the pattern is searched for in the path; status 0 hangs up; `times=None` is for ever."""
+        return self._plan(method, path_pattern, Fault(failure(status, message, headers), after_storing), times)
+
+    def hang(
+        self,
+        method: str,
+        path_pattern: str,
+        seconds: float = 600,
+        *,
+        times: int | None = 1,
+        after_storing: bool = False,
+    ) -> Plan:
+        """Say nothing for `seconds`, or until `heal`. Then answer if the request was carried out, or else hang up."""
+        fault = Fault(None if after_storing else failure(0), after_storing, seconds)
+        return self._plan(method, path_pattern, fault, times)
+
+    @atomic
+    def rate_limit(self, seconds: float = 60, *, secondary: bool = False, retry_after: bool = True) -> None:
+        """Refuse installations' requests for so long, by the sandbox's clock."""
+        self.limits.impose(seconds, secondary, retry_after)
+
+    def late_events(self, seconds: float) -> None:
+        """From now on a label shows `seconds` before its event does. 0 shows all events at once."""
+        self.event_delay = seconds
+
+    @atomic
+    def revoke_tokens(self) -> None:
+        self._backend.auth.tokens.clear()
+
+    def chaos(
+        self,
+        seed: int,
+        *,
+        errors: float = 0,
+        limits: float = 0,
+        timeouts: float = 0,
+        hang_seconds: float = 1,
+        dropped: float = 0,
+        doubled: float = 0,
+        reordered: float = 0,
+    ) -> None:
+        """Each figure is a share of requests or of deliveries. Half the errors and time-outs come after storing."""
+        self._faults.chaos = Chaos(random.Random(seed), errors, limits, timeouts, hang_seconds)
+        self.webhooks.mishaps = Mishaps(random.Random(f"webhooks {seed}"), dropped, doubled, reordered)
+
+    def heal(self) -> None:
+        """End every fault."""
+        self.down, self.latency, self.webhooks.mishaps = False, 0, Mishaps()
+        self._faults.clear()
+        self.rate_limit(0)
+        self.late_events(0)
+
+    def _plan(self, method: str, path_pattern: str, fault: Fault, times: int | None) -> Plan:
+        plan = Plan(method.upper(), re.compile(path_pattern), fault, times)
+        self._faults.plans.append(plan)
+        return plan
+
+    def _answer(self, request: Request) -> Response:
+        self._faults.wait(self.latency)
+        own = self.on_request(request) if self.on_request else None
+        fault = Fault(failure(0)) if self.down else Fault(own) if own else self._faults.draw(request) or Fault(None)
+        with self.lock:  # whoever sees what a request did finds it in `requests` too
+            if fault.response and fault.after_storing:
+                api.answer(self._backend, request)
+            response = fault.response or api.answer(self._backend, request)
+            self._note(request, response.status)
+        self._faults.wait(fault.seconds)
+        return Response(
+            response.status, response.body, {"Date": formatdate(self.now(), usegmt=True), **response.headers}
+        )
+
+    def _note(self, request: Request, status: int) -> None:
+        self.requests.append(Seen(request.method, request.path, status))
+        if request.method == "GET" or _CHANGES_NO_CONTENT.fullmatch(request.path):
+            return
+        try:
+            body = request.json() if request.body else None
+        except ApiError:
+            body = request.body
+        if request.path != "/graphql" or re.search(r"\bmutation\b", str(body)):
+            self.writes.append(Write(request.method, request.path, status, body))
