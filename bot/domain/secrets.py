@@ -61,6 +61,7 @@ _CODE = re.compile(r"[A-Za-z_][\w.:?!>-]*[(\[<]|[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za
 _NAME = re.compile(r"[A-Za-z]+\d{0,3}(?:[_-][A-Za-z]+\d{0,3})+|[a-z]+(?:[A-Z][a-z]+)+|(?:[A-Z][a-z]+){2,}")
 _SHORTEST_PASSWORD = 6
 _SHORTEST_TOKEN = 16
+_LONGEST_STAND_IN = 60
 
 
 def find_secret(text: str) -> str | None:
@@ -136,7 +137,7 @@ def _assignments(text: str) -> Iterator[_Found]:
 
 
 def _is_stand_in(value: str) -> bool:
-    return bool(_PLACEHOLDER.search(value) or _ABOUT_PASSWORDS.match(value))
+    return bool(_PLACEHOLDER.search(value, 0, _LONGEST_STAND_IN) or _ABOUT_PASSWORDS.match(value))
 
 
 def _is_password(value: str, assignment: re.Match[str]) -> bool:

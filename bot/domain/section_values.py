@@ -15,7 +15,8 @@ CHECK_BOX = re.compile(r"^\[([ xX]?)\](?:\s+|$)")
 
 _PRIORITIES = {
     **{name: name for name in ("urgent", "high", "normal", "low")},
-    **{"critical": "urgent", "medium": "normal"},
+    "critical": "urgent",
+    "medium": "normal",
 }
 _NONE = ("none", "nothing")
 _EMPTY = ("", "no response", "n/a", *_NONE)

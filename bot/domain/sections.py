@@ -142,12 +142,21 @@ def _sections(titles: list[_Title], lines: list[str]) -> Iterator[tuple[_Title, 
             continue  # a list inside a section is that section's content
         if current and (title.field or title.level <= current.level):
             end = min(title.lines.start, current.item_end or len(lines))
+            if _is_one_line(current, lines[current.lines.stop : end]):
+                end = current.lines.stop
             below = "\n".join(lines[current.lines.stop : end])
             below = textwrap.dedent(below) if current.item_end else below
             yield current, end, _trim(f"{current.text}\n{below}")
             current = None
         if title.field:
             current = title
+
+
+def _is_one_line(title: _Title, below: list[str]) -> bool:
+    """`Agent: builder` says it all, unless the value plainly goes on. A dependency is never cut off."""
+    if title.field not in READERS or title.field == "depends_on" or not title.text or title.text.endswith((",", ":")):
+        return False
+    return not LIST_MARK.match(next((line for line in below if line.strip()), ""))
 
 
 def _titles(body: str, lines: list[str]) -> Iterator[_Title]:
@@ -190,7 +199,8 @@ def _label(text: str, line: int, item_end: int = 0) -> Iterator[_Title]:
         yield _Title(range(line, line + 1), _LABEL_LEVEL, _field(label["name"]), text[label.end() :].strip(), item_end)
     elif (label := _PLAIN_LABEL.match(text)) and (field := _field(label["name"])):
         # Without a colon, a list item or the last word of a wrapped sentence could pass for a title.
-        if label[0].endswith((":", "：")) or (not item_end and text[0].isupper() and text[-1].isalpha()):
+        alone = not item_end and text[0].isupper() and text.rstrip()[-1].isalpha()
+        if alone or label[0].endswith((":", "：")):
             yield _Title(range(line, line + 1), _LABEL_LEVEL, field, text[label.end() :].strip(), item_end)
 
 

@@ -51,11 +51,23 @@ def test_any_style_of_title_gives_the_same_fields(title, case, gap):
         f"\n\n{issue()}\n\n",
         issue("{}\n---\n"),
         issue("{}\n"),
+        issue("{}  \n"),
         issue().replace("Expected evidence", "Expected\xa0evidence"),
         issue() + "\n\n## Scope\nRetry uploads.",
         "## Scope\n_No response_\n" + issue(),
     ],
-    ids=["crlf", "spaces", "bom", "empty lines", "underlined", "bare", "no-break space", "repeated", "empty first"],
+    ids=[
+        "crlf",
+        "spaces",
+        "bom",
+        "empty lines",
+        "underlined",
+        "bare",
+        "bare with spaces",
+        "no-break space",
+        "repeated",
+        "empty first",
+    ],
 )
 def test_the_way_a_body_was_saved_changes_nothing(body):
     assert parse_sections(body) == PARSED
@@ -65,6 +77,17 @@ def test_the_way_a_body_was_saved_changes_nothing(body):
 def test_a_value_may_follow_its_name_on_the_line(label):
     body = f"{label.format('Scope')}Fix a: b\n{label.format('Allowed actions')}label, close"
     assert parse_sections(body) == Sections(scope="Fix a: b", allowed_actions=("label", "close"))
+
+
+def test_a_name_on_the_line_of_its_label_ends_the_section():
+    body = "Agent: builder\nEstimate: 3 days\nAllowed actions: label,\nclose\nDepends on: #1\n#2\nPriority: low\nThanks"
+    assert parse_sections(body) == Sections(
+        agent="builder",
+        allowed_actions=("label", "close"),
+        depends_on=("#1", "#2"),
+        priority="low",
+        rest="Estimate: 3 days\n\nThanks",
+    )
 
 
 def test_the_rest_is_kept_in_order():
