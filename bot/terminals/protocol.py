@@ -1,6 +1,6 @@
 """The seams inside `terminals`: a host runs commands, a multiplexer has panes, a harness knows one agent program."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -43,6 +43,22 @@ class Process:
     start_token: str  # the start time as its own machine counts it, which is the same at every look
     argv: tuple[str, ...]
     foreground: bool  # it is running, and in the process group that has the pane's keyboard
+    parent: int = 0
+    reads_terminal: bool = False  # its standard input is known to be the pane's terminal
+
+    @property
+    def probed(self) -> bool:
+        """It was seen on its host, so its files can be read there. Otherwise Herdr has only told of it."""
+        return bool(self.start_token)
+
+
+class Computer(Host, Protocol):
+    """A host as a multiplexer needs it."""
+
+    def processes(self, terminals: Mapping[str, int]) -> dict[str, tuple[Process, ...]]:
+        """The live processes on each terminal, parents first. A terminal is its device's path and its first pid."""
+
+    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -63,6 +79,10 @@ class Pane:
     conversation: str | None = None
     state: AgentState | None = None
     state_change_seq: int | None = None
+    tty: str = ""  # this and the rest are what tmux knows
+    scrolled: int = 0  # how many lines have left the top of the screen
+    size: str = ""
+    stamp: str = ""  # what must still be so at the moment of a paste
 
 
 @dataclass(frozen=True)
@@ -73,14 +93,26 @@ class Reading:
     conversation: str | None = None
 
 
+PANE_CHANGED = Delivery(outcome="agent_blocked", detail="The pane changed just before the paste.")
+
+
 class Multiplexer(Protocol):
+    def version(self) -> str:
+        """Such as "tmux 3.3a". A Refusal if it cannot be used."""
+
     def panes(self) -> list[Pane]: ...
 
     def find(self, targets: Sequence[str]) -> dict[str, Pane]:
         """The panes that exactly these targets name. A target that names none is left out."""
 
-    def prompt(self, pane: Pane, text: str) -> Delivery | None:
-        """Paste the text and submit it, once. None means that it was written and nothing more is known."""
+    def prompt(self, pane: Pane, text: str, *, starts_turn: bool = True) -> Delivery | None:
+        """Paste the text and submit it, once. None means that it was written and nothing more is known.
+
+        After a Refusal it may have been written.
+        """
+
+    def wait(self, pane: Pane, seconds: float) -> None:
+        """Return once the agent is not working, or at once if that cannot be told from here."""
 
     def read(self, pane_id: str, lines: int) -> str: ...
 

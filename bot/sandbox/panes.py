@@ -1,0 +1,178 @@
+"""A tmux server of its own, with scripted agents in it, for the demo and the tests."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+
+from bot.domain.errors import Refusal
+from bot.sandbox import agent
+
+
+def _wait(condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + 30
+    while not condition():
+        if time.monotonic() > deadline:
+            raise Refusal("timeout", f"The scripted agent did not {what} in 30 s.", "Try again on a quieter machine.")
+        time.sleep(0.01)
+
+
+class PrivateTmux:
+    """It shares no socket, configuration or home folder with the user's tmux, and leaves nothing running."""
+
+    def __enter__(self) -> Self:
+        if not shutil.which("tmux"):
+            raise Refusal("command_failed", "tmux is not installed.", "Run: apt install tmux, or brew install tmux.")
+        self.folder = Path(tempfile.mkdtemp(prefix="panes-", dir="/tmp")).resolve()  # a socket's path must be short
+        self.socket = str(self.folder / "tmux.sock")
+        (self.folder / "tmux.conf").write_text("set -g remain-on-exit on\nset -g default-shell /bin/sh\n")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def stop(self) -> None:
+        """End the server and all that runs in it, suspended programs too."""
+        with suppress(subprocess.CalledProcessError, psutil.NoSuchProcess):
+            programs = psutil.Process(int(self.run("display-message", "-p", "#{pid}"))).children(recursive=True)
+            for program in programs:
+                with suppress(psutil.NoSuchProcess):
+                    program.kill()
+            self.run("kill-server")
+
+    def run(self, *arguments: str) -> str:
+        """Run one tmux command against this server."""
+        argv = ["tmux", "-u", "-S", self.socket, "-f", str(self.folder / "tmux.conf"), *arguments]
+        env = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(self.folder), "LANG": "C.UTF-8"}
+        done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=30)
+        return done.stdout.decode(errors="replace").rstrip("\n")
+
+    def start(self, session_name: str, argv: Sequence[str], cwd: str | Path | None = None) -> str:
+        """Run any program in a new session, and give its pane's id."""
+        place = ["-s", session_name, "-c", str(cwd or self.folder), "-x", "120", "-y", "50"]
+        return self.run("new-session", "-dP", "-F", "#{pane_id}", *place, f"exec {shlex.join(argv)}")
+
+    def start_agent(
+        self, session_name: str, cwd: str | Path | None = None, *, turn_seconds: float = 0.5, in_shell: bool = False
+    ) -> "ScriptedAgent":
+        """With `in_shell` it is typed at an interactive shell, which gets the keyboard back when the agent stops."""
+        scripted = ScriptedAgent(self, session_name, turn_seconds)
+        scripted.pane_id = self.start(session_name, ["sh", "-i"] if in_shell else scripted.argv, cwd)
+        if in_shell:
+            self.run("send-keys", "-t", scripted.pane_id, shlex.join(scripted.argv), "Enter")
+        scripted.wait_for_start()
+        return scripted
+
+
+class ScriptedAgent:
+    """The handle on one agent. Each steering method returns once the screen shows the result."""
+
+    def __init__(self, tmux: PrivateTmux, session_name: str, turn_seconds: float = 0.5) -> None:
+        self.tmux = tmux
+        self.target = f"{session_name}:0.0"
+        self.pane_id = ""
+        self.folder = Path(tempfile.mkdtemp(prefix="agent-", dir=tmux.folder))
+        self.argv = [sys.executable, "-IS", agent.__file__, str(self.folder), str(turn_seconds)]
+
+    def events(self, kind: str) -> list[dict[str, Any]]:
+        """Its log's records of one kind. Each has the time, `at`."""
+        log = self.folder / "log.jsonl"
+        lines = log.read_text(encoding="utf-8").split("\n")[:-1] if log.exists() else []
+        return [event for event in map(json.loads, lines) if event["event"] == kind]
+
+    def messages(self) -> list[str]:
+        return [event["text"] for event in self.events("message")]
+
+    def swallowed(self) -> list[str]:
+        return [event["text"] for event in self.events("swallowed")]
+
+    def stray_keys(self) -> list[str]:
+        """Input that came while it was not idle, and any Enter on an empty prompt."""
+        return [event["text"] for event in self.events("stray")]
+
+    def resets(self) -> int:
+        return len(self.events("reset"))
+
+    @property
+    def pid(self) -> int:
+        return int(self.events("started")[-1]["pid"])
+
+    def screen(self) -> str:
+        return self.tmux.run("capture-pane", "-p", "-t", self.pane_id)
+
+    def hold(self) -> None:
+        """From now on a turn lasts until `finish` or `release`."""
+        self._steer("hold")
+
+    def finish(self) -> None:
+        """End the turn, dialog or usage limit."""
+        self._steer("idle")
+
+    def release(self) -> None:
+        """Finish, and let later turns end by themselves again."""
+        self._steer("release")
+
+    def work(self) -> None:
+        """Be mid-turn until `finish`, as if someone else had prompted it."""
+        self._steer("working")
+
+    def show_dialog(self) -> None:
+        self._steer("dialog")
+
+    def hit_limit(self) -> None:
+        self._steer("limit")
+
+    def swallow_next(self) -> None:
+        """Take the next prompt and show no sign of it."""
+        self._steer("swallow")
+
+    def exit(self) -> None:
+        self._steer("exit")
+        _wait(lambda: self._status() == psutil.STATUS_ZOMBIE, "exit")
+
+    def kill(self) -> None:
+        """End it with no chance to clear its screen."""
+        os.kill(self.pid, signal.SIGKILL)
+        _wait(lambda: self._status() == psutil.STATUS_ZOMBIE, "die")
+
+    def suspend(self) -> None:
+        """Only `in_shell`: tmux wakes a pane's first process as soon as it stops."""
+        os.kill(self.pid, signal.SIGSTOP)
+        _wait(lambda: self._status() == psutil.STATUS_STOPPED, "stop")
+
+    def restart(self) -> None:
+        """A new process in the same pane, with the same log."""
+        starts = len(self.events("started"))
+        self.tmux.run("respawn-pane", "-k", "-t", self.pane_id, *self.argv)
+        self.wait_for_start(starts)
+
+    def wait_for_start(self, earlier_starts: int = 0) -> None:
+        _wait(lambda: len(self.events("started")) > earlier_starts and "toy>" in self.screen(), "start")
+
+    def _status(self) -> str:
+        try:
+            return psutil.Process(self.pid).status()
+        except psutil.NoSuchProcess:
+            return psutil.STATUS_ZOMBIE
+
+    def _steer(self, word: str) -> None:
+        done = len(self.events("steered"))
+        control = os.open(self.folder / "control", os.O_WRONLY | os.O_NONBLOCK)
+        os.write(control, f"{word}\n".encode())
+        os.close(control)
+        _wait(lambda: len(self.events("steered")) > done, f"take {word!r}")
+        if word in agent.STATUS or word in ("idle", "release"):
+            status = agent.STATUS.get(word, "toy>")
+            _wait(lambda: self.screen().rpartition("\n")[2].startswith(status), f"show {status!r}")

@@ -1,0 +1,119 @@
+"""An agent program that is known only by the patterns in the policy, and so only by its screen."""
+
+import re
+import zlib
+from collections import Counter
+
+from bot.domain.agents import AgentState, Mark, Turn
+from bot.domain.policy import HarnessRules
+from bot.terminals.harnesses.screen import plain
+from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
+
+_LINES_SEARCHED = 8
+_FRAGMENT = 12  # letters. A shorter row, such as "done", is in many a brief by chance
+_NARROWEST_PANE = 20  # letters. A shorter line was not wrapped
+_CLOCK = re.compile(r"\d+(?::\d\d)+|\d+(?:\.\d+)? ?(?:[smh]\b|%)")  # what changes on a screen with no turn
+
+
+class Configured:
+    def __init__(self, name: str, rules: HarnessRules) -> None:
+        self.name = name
+        self.reset = rules.reset
+        self._command = re.compile(rules.command)
+        self._idle = re.compile(rules.idle, re.MULTILINE)
+        not_idle = (
+            (rules.blocked, Reading(AgentState.BLOCKED, "a dialog")),
+            (rules.limit, Reading(AgentState.LIMITED)),
+            (rules.working, Reading(AgentState.WORKING)),
+        )
+        self._not_idle = [(re.compile(pattern, re.MULTILINE), reading) for pattern, reading in not_idle if pattern]
+
+    def runs(self, process: Process) -> bool:
+        return bool(self._command.search(" ".join(process.argv)))
+
+    def classify(self, screen: Screen) -> Reading:
+        return self._judge(_rows(screen))
+
+    def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
+        return self.classify(pane.screen)
+
+    def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
+        """A mark is stored, so it has checksums of the rows and not their text."""
+        rows = _rows(pane.screen)
+        prompt = self._prompt(_tail(rows))
+        return {
+            "rows": " ".join(map(_checksum, rows)),
+            "prompt": _letters(prompt[0]) if prompt else "",
+            "scrolled": pane.scrolled,
+            "size": pane.size,
+        }
+
+    def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
+        """A turn can be over before anyone looks. What is left of it is an empty prompt under words of its own."""
+        rows, echo = _rows(pane.screen), Echo(text, str(mark.get("prompt") or ""))
+        state = self._judge(rows).state
+        if state in (AgentState.WORKING, AgentState.BLOCKED, AgentState.LIMITED):
+            moved = state != mark.get("state_before") and self._judge(echo.without(rows)).state is state
+            return Turn(receipt="state" if moved else None)
+        if state.ready and pane.size == mark.get("size"):  # a new size wraps old rows into new ones
+            gone = max(0, pane.scrolled - int(mark.get("scrolled") or 0))
+            if reply := echo.without(_new(rows, str(mark.get("rows")).split()[gone:])):
+                return Turn(receipt="state", ended=True, reply="\n".join(reply))
+        return Turn()
+
+    def _judge(self, rows: list[str]) -> Reading:
+        tail = _tail(rows)
+        for pattern, reading in self._not_idle:
+            if pattern.search(tail):
+                return reading
+        if not (prompt := self._prompt(tail)):
+            return Reading(AgentState.UNKNOWN, "no pattern of its harness matches the screen")
+        if prompt[0].strip() and f"\n{prompt[0].strip()}" in tail[prompt.end() :]:  # the empty prompt is an old one
+            return Reading(AgentState.TYPING)
+        return Reading(AgentState.IDLE)
+
+    def _prompt(self, tail: str) -> re.Match[str] | None:
+        return max(self._idle.finditer(tail), key=re.Match.end, default=None)
+
+
+class Echo:
+    """Tells rows that only show a text again, however wrapped, cut or framed, from the agent's own."""
+
+    def __init__(self, text: str, prompt: str) -> None:
+        self._lines = [_letters(line) for line in text.split("\n")]
+        self._whole = "".join(self._lines)
+        self._prompts = re.compile(f"^(?:{re.escape(prompt)})*")
+
+    def without(self, rows: list[str]) -> list[str]:
+        forms = ((row, _letters(row)) for row in rows)
+        return [row for row, form in forms if not (self._has(form) or self._has(self._prompts.sub("", form)))]
+
+    def _has(self, letters: str) -> bool:
+        if not letters or len(letters) >= _FRAGMENT:
+            return letters in self._whole
+        return any(line == letters or (len(line) > _NARROWEST_PANE and line.endswith(letters)) for line in self._lines)
+
+
+def _rows(screen: Screen) -> list[str]:
+    return [row.rstrip() for row in plain(screen.text).split("\n")]
+
+
+def _tail(rows: list[str]) -> str:
+    return "\n".join([row for row in rows if row][-_LINES_SEARCHED:])
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text)
+
+
+def _checksum(row: str) -> str:
+    return f"{zlib.crc32(_letters(_CLOCK.sub('', row)).encode()):x}"
+
+
+def _new(rows: list[str], old_checksums: list[str]) -> list[str]:
+    old, new = Counter(old_checksums), []
+    for row in rows:
+        old[checksum := _checksum(row)] -= 1
+        if old[checksum] < 0:
+            new.append(row)
+    return new

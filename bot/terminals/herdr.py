@@ -1,0 +1,159 @@
+"""Herdr, on this machine, over ssh, or on a machine that Herdr has saved."""
+
+import re
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from bot.domain.agents import AgentState, Delivery, Outcome
+from bot.domain.errors import Refusal
+from bot.terminals.herdr_cli import AllAgents, Failure, HerdrCli, OneAgent, Processes, ProcessInfo, Record, SavedMachine
+from bot.terminals.protocol import Computer, Pane, Process, Screen
+
+MINIMUM = (0, 8, 2)  # before it, a prompt to a blocked agent presses Enter on its dialog
+FORWARDS = (0, 9, 1)  # the first with --machine
+_VERSION_SECONDS = 30
+_REACTION_MS = 6000  # more than Herdr's own 5 s, or it reports a stall as a time-out
+_STATES = {state.value: state for state in (AgentState.IDLE, AgentState.DONE, AgentState.WORKING, AgentState.BLOCKED)}
+_NO_AGENT = ("agent_not_found", "agent_target_ambiguous", "pane_not_found")
+
+# After any other failure the text may have been written.
+_OUTCOMES: dict[str, Outcome] = {
+    **dict.fromkeys((*_NO_AGENT, "server_not_running", "protocol_mismatch", "not_runnable"), "agent_not_found"),
+    **dict.fromkeys(("usage", "invalid_request"), "agent_not_found"),
+    **dict.fromkeys(("agent_blocked", "agent_not_ready", "empty_agent_prompt"), "agent_blocked"),
+    "agent_prompt_stalled": "agent_prompt_stalled",
+}
+
+
+class Herdr:
+    def __init__(self, machine: str, host: Computer, socket: str | None, saved: str | None = None) -> None:
+        place = ["env", f"HERDR_SOCKET_PATH={socket}"] if socket else []
+        self._cli = HerdrCli(machine, host, [*place, "herdr", *(["--machine", saved] if saved else [])])
+        self._host = host
+        self._socket = socket
+        self._saved = saved
+        self._version: tuple[int, ...] = ()
+        self._version_until = 0.0
+        self._first_seen: dict[str, dict[int, float]] = {}
+
+    def version(self) -> str:
+        return f"herdr {_dotted(self._usable_version())}"
+
+    def saved_machines(self) -> list[SavedMachine]:
+        if self._usable_version() < FORWARDS:
+            return []
+        return [machine for machine in self._cli.saved_machines() if machine.enabled]
+
+    def forwarding(self, machine: str, saved: SavedMachine) -> "Herdr":
+        return Herdr(machine, self._host, self._socket, saved.label)
+
+    def panes(self) -> list[Pane]:
+        self._usable_version()
+        return list(self._panes(self._list()).values())
+
+    def find(self, targets: Sequence[str]) -> dict[str, Pane]:
+        if not targets:
+            return {}
+        self._usable_version()
+        records = self._get(targets[0]) if len(targets) == 1 else self._list()
+        by_target = {key: record for record in records for key in (record.name, record.pane_id) if key in targets}
+        panes = self._panes(list(by_target.values()))
+        return {key: panes[record.pane_id] for key, record in by_target.items() if key and record.pane_id in panes}
+
+    def prompt(self, pane: Pane, text: str, *, starts_turn: bool = True) -> Delivery | None:
+        wait = ["--wait", "--until", "working", "--until", "blocked", "--timeout", str(_REACTION_MS)]
+        try:
+            after = self._cli.result(
+                OneAgent, "agent", "prompt", pane.id, text, *(wait if starts_turn else []), timeout=15
+            )
+        except Failure as failure:
+            return Delivery(outcome=_OUTCOMES.get(failure.code, "unknown_delivery"), detail=str(failure))
+        agent = after.agent
+        moved = agent.terminal_id == pane.terminal and agent.state_change_seq != pane.state_change_seq
+        if starts_turn and moved and agent.agent_status in ("working", "blocked"):
+            return Delivery(outcome="delivered", receipt="state")
+        return None
+
+    def wait(self, pane: Pane, seconds: float) -> None:
+        until = ["--until", "idle", "--until", "done", "--until", "blocked", "--timeout", str(round(seconds * 1000))]
+        with suppress(Failure):
+            self._cli.text("agent", "wait", pane.id, *until, timeout=seconds + 5)
+
+    def read(self, pane_id: str, lines: int) -> str:
+        """Only what is visible: to read further back, Herdr scrolls the agent's own view."""
+        return self._cli.text("agent", "read", pane_id, "--source", "visible")
+
+    def _usable_version(self) -> tuple[int, ...]:
+        if time.monotonic() >= self._version_until:
+            server = self._cli.server()
+            if not server.running:
+                raise Failure(self._cli.machine, "server_not_running", "")
+            version = tuple(map(int, re.findall(r"\d+", server.version or "")[:3]))
+            if version < MINIMUM:
+                message = f"Herdr {server.version} on {self._cli.machine} is too old: it may answer an agent's dialog."
+                raise Refusal("command_failed", message, f"Upgrade it to {_dotted(MINIMUM)} or later, and restart it.")
+            self._version, self._version_until = version, time.monotonic() + _VERSION_SECONDS
+        return self._version
+
+    def _list(self) -> list[Record]:
+        return self._cli.result(AllAgents, "agent", "list").agents
+
+    def _get(self, target: str) -> list[Record]:
+        try:
+            return [] if target.startswith("-") else [self._cli.result(OneAgent, "agent", "get", target).agent]
+        except Failure as failure:
+            if failure.code in _NO_AGENT:
+                return []
+            raise
+
+    def _panes(self, records: list[Record]) -> dict[str, Pane]:
+        with ThreadPoolExecutor(4) as pool:
+            return {pane.id: pane for pane in pool.map(self._pane, records) if pane}
+
+    def _pane(self, record: Record) -> Pane | None:
+        try:
+            processes = self._processes(record)
+            screen = self._cli.text("agent", "read", record.pane_id, "--source", "visible", "--format", "ansi")
+        except Failure as failure:
+            if failure.code in _NO_AGENT:
+                return None
+            raise
+        return Pane(
+            id=record.pane_id,
+            screen=Screen(screen, record.terminal_title or ""),
+            cwd=record.foreground_cwd or record.cwd,
+            processes=processes,
+            obstacle="it is still starting" if record.launch_pending else "",
+            terminal=record.terminal_id,
+            agent=record.agent,
+            conversation=record.agent_session.value if record.agent_session else None,
+            state=_STATES.get(record.agent_status, AgentState.UNKNOWN),
+            state_change_seq=record.state_change_seq,
+        )
+
+    def _processes(self, record: Record) -> tuple[Process, ...]:
+        """From the machine itself where that is in reach, since Herdr gives no start times and no suspended process."""
+        info = self._cli.result(Processes, "pane", "process-info", "--pane", record.pane_id).process_info
+        pids = {program.pid for program in info.foreground_processes}
+        if pids and not self._saved:
+            tty = info.tty or ""
+            probed = self._host.processes({tty: info.shell_pid or min(pids)})[tty]
+            if any(process.foreground and process.pid in pids for process in probed):
+                return probed
+        return self._reported(record, info)
+
+    def _reported(self, record: Record, info: ProcessInfo) -> tuple[Process, ...]:
+        """Each counts as started when it was first seen."""
+        commands = {
+            program.pid: program.argv or tuple((program.cmdline or "").split()) or (program.name,)
+            for program in info.foreground_processes
+        } or {0: ("",)}
+        known = self._first_seen.get(record.terminal_id, {})
+        seen = self._first_seen[record.terminal_id] = {pid: known.get(pid, time.time()) for pid in commands}
+        return tuple(Process(pid, seen[pid], "", argv, foreground=True) for pid, argv in commands.items())
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))

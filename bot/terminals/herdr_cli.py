@@ -1,0 +1,123 @@
+"""Herdr's command line: its answers as values, and its failures by code."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from bot.domain.errors import Refusal
+from bot.domain.values import Value
+from bot.terminals.local import NOT_RUNNABLE, last_line
+from bot.terminals.protocol import Host, Ran
+
+T = TypeVar("T")
+
+
+class AgentSession(Value):
+    value: str
+
+
+class Record(Value):
+    """One agent. Herdr leaves out what is unset."""
+
+    terminal_id: str
+    pane_id: str
+    agent_status: str
+    state_change_seq: int = 0
+    name: str | None = None
+    agent: str | None = None
+    agent_session: AgentSession | None = None
+    cwd: str | None = None
+    foreground_cwd: str | None = None
+    terminal_title: str | None = None
+    launch_pending: bool = False
+
+
+class OneAgent(Value):
+    agent: Record
+
+
+class AllAgents(Value):
+    agents: list[Record]
+
+
+class Program(Value):
+    pid: int
+    name: str
+    argv: tuple[str, ...] | None = None
+    cmdline: str | None = None
+
+
+class ProcessInfo(Value):
+    tty: str | None = None
+    shell_pid: int | None = None
+    foreground_processes: tuple[Program, ...] = ()
+
+
+class Processes(Value):
+    process_info: ProcessInfo
+
+
+class Server(Value):
+    running: bool = True
+    version: str | None = None
+
+
+class SavedMachine(Value):
+    label: str
+    target: str
+    enabled: bool = True
+
+
+class Failure(Refusal):
+    """`code` is Herdr's own, or `usage` or `not_runnable` for an exit that has none, or else `no_answer`."""
+
+    def __init__(self, machine: str, code: str, why: str) -> None:
+        self.code = code
+        if code == "server_not_running":
+            next_step = f"Start Herdr there, or correct `socket` under [machines.{machine.partition('/')[0]}]."
+            super().__init__("agent_not_found", f"No Herdr server is running on {machine}.", next_step)
+        else:
+            next_step = "Check that `herdr agent list` works there for the service's user."
+            super().__init__("command_failed", f"herdr failed on {machine}: {why}", next_step)
+
+
+class HerdrCli:
+    def __init__(self, machine: str, host: Host, command: Sequence[str]) -> None:
+        self.machine = machine
+        self.command = command
+        self._host = host
+
+    def text(self, *arguments: str, timeout: float = 10) -> str:
+        ran = self._host.run([*self.command, *arguments], timeout=timeout)
+        if ran.code:
+            raise self._failure(ran)
+        return ran.out.decode(errors="replace")
+
+    def result(self, shape: type[T], *arguments: str, timeout: float = 10) -> T:
+        envelope = self._parsed(dict[str, Any], self.text(*arguments, timeout=timeout))
+        return self._parsed(shape, json.dumps(envelope.get("result")))
+
+    def server(self) -> Server:
+        return self._parsed(Server, self.text("status", "server", "--json"))
+
+    def saved_machines(self) -> list[SavedMachine]:
+        return self._parsed(list[SavedMachine], self.text("machine", "list", "--json"))
+
+    def _parsed(self, shape: type[T], text: str) -> T:
+        try:
+            return TypeAdapter(shape).validate_json(text)
+        except ValidationError:
+            raise Failure(self.machine, "no_answer", "its answer is not in the form that is known") from None
+
+    def _failure(self, ran: Ran) -> Failure:
+        if ran.code in NOT_RUNNABLE:
+            return Failure(self.machine, "not_runnable", last_line(ran))
+        if ran.code == 2:
+            return Failure(self.machine, "usage", last_line(ran))
+        with suppress(ValueError, LookupError, TypeError):
+            code = str(json.loads(ran.err.rpartition("\n")[2])["error"]["code"])
+            return Failure(self.machine, code, code[:100])  # its message is free text, and may quote the pane
+        return Failure(self.machine, "no_answer", last_line(ran))

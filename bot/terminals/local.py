@@ -1,0 +1,112 @@
+"""This machine, as a host."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from bot.domain.errors import Refusal
+from bot.terminals.processes import ProcTable, ask_ps
+from bot.terminals.protocol import Process, Ran
+
+NOT_RUNNABLE = (126, 127)  # a shell's codes for "cannot be executed" and "not found"
+_WITHHELD = (b"COORDINATOR_", b"GIT_DIR", b"GIT_WORK_TREE", b"GIT_INDEX_FILE", b"GIT_COMMON_DIR")
+
+
+def spawn(argv: Sequence[str], stdin: bytes = b"", cwd: str | None = None, timeout: float = 10) -> Ran:
+    """Run a program without the service's secrets. At the time limit its whole process group is ended."""
+    env = {name: value for name, value in os.environb.items() if not name.upper().startswith(_WITHHELD)}
+    with ExitStack() as stack:
+        try:
+            source = subprocess.DEVNULL
+            if stdin:  # a file, since through a pipe our own crash would hand the program half a brief
+                spool = stack.enter_context(tempfile.TemporaryFile(buffering=4096))
+                spool.write(stdin)
+                spool.seek(0)
+                source = spool.fileno()
+            pipe = subprocess.PIPE
+            child = subprocess.Popen(
+                argv, stdin=source, stdout=pipe, stderr=pipe, cwd=cwd, env=env, start_new_session=True
+            )
+        except (OSError, ValueError) as error:
+            return Ran(127 if isinstance(error, FileNotFoundError) else 126, b"", str(error))
+        stack.enter_context(child)
+        try:
+            out, err = child.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, signal.SIGKILL)
+            message = f"{argv[0]} did not answer in {timeout:g} s."
+            raise Refusal("timeout", message, "Check that the machine is not stuck or overloaded.") from None
+    return Ran(child.returncode, out, err.decode(errors="replace").strip())
+
+
+def last_line(ran: Ran) -> str:
+    """What a failed program said last, which is where most name the cause."""
+    return ran.err.rpartition("\n")[2].strip()[:300] or f"exit code {ran.code}"
+
+
+class LocalHost:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._table = ProcTable()
+
+    def run(self, argv: Sequence[str], *, stdin: bytes = b"", cwd: str | None = None, timeout: float = 10) -> Ran:
+        return spawn(argv, stdin, cwd, timeout)
+
+    def read(self, path: str, start: int = 0, limit: int = 4 << 20) -> bytes | None:
+        try:
+            with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+                size = os.fstat(file.fileno()).st_size
+                file.seek(start if start >= 0 else max(0, size + start))
+                return file.read(min(limit, size) if size else limit)
+        except (OSError, ValueError):
+            return None
+
+    def size(self, path: str) -> int | None:
+        try:
+            return Path(path).stat().st_size
+        except (OSError, ValueError):
+            return None
+
+    def glob(self, folder: str, pattern: str) -> list[str]:
+        changed = {}
+        for path in Path(folder).glob(pattern):
+            with suppress(OSError):
+                if path.is_file():
+                    changed[str(path)] = path.stat().st_mtime_ns
+        return sorted(changed, key=changed.__getitem__)
+
+    def environ(self, pid: int) -> dict[str, str]:
+        found = {"HOME": str(Path.home())}
+        with suppress(psutil.Error, OSError):
+            found |= psutil.Process(pid).environ()
+        return found
+
+    def open_files(self, pid: int) -> list[str]:
+        try:
+            return [file.path for file in psutil.Process(pid).open_files()]
+        except (psutil.Error, OSError):
+            return []
+
+    def processes(self, terminals: Mapping[str, int]) -> dict[str, tuple[Process, ...]]:
+        if psutil.LINUX:
+            return self._table.on(terminals)
+        return {tty: tuple(map(_with_exact_argv, found)) for tty, found in ask_ps(self, terminals).items()}
+
+    def close(self) -> None:
+        """It holds nothing open."""
+
+
+def _with_exact_argv(process: Process) -> Process:
+    """`ps` joins arguments with spaces, which splits a path that has one."""
+    try:
+        return replace(process, argv=tuple(psutil.Process(process.pid).cmdline()) or process.argv)
+    except (psutil.Error, OSError):
+        return process

@@ -1,0 +1,126 @@
+"""The agent in a pane: which process it is, what state it is in, and whether a turn has begun."""
+
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from bot.domain.agents import AgentState, Mark, Session, Sighting, Turn
+from bot.domain.policy import HarnessRules
+from bot.terminals.harnesses.configured import Configured
+from bot.terminals.processes import ancestors
+from bot.terminals.protocol import Harness, Host, Pane, Process, Reading
+
+_SHELL = re.compile(r"(?:.*/)?-?(?:ba|da|a|z|k|mk|c|tc|fi)?sh")
+_COMMAND_OPTION = re.compile(r"-[a-z]*c[a-z]*")
+_NEVER = HarnessRules(command="(?!)", idle="(?!)")
+_IN_A_TURN = (AgentState.WORKING, AgentState.BLOCKED, AgentState.LIMITED)
+_REACTION_SECONDS = 120  # work that is first seen later than this may well be someone else's
+
+
+@dataclass(frozen=True)
+class Occupant:
+    host: Host
+    pane: Pane
+    process: Process
+    harness: Harness
+    sighting: Sighting
+
+    def mark(self) -> Mark:
+        own = self.harness.mark(self.host, self.process, self.pane) if self._asks_harness else {}
+        before = {"state_before": self.sighting.state.value, "seq_before": self.pane.state_change_seq}
+        return {**own, **before, "marked_at": time.time()}
+
+    def turn(self, text: str, mark: Mark) -> Turn:
+        """The agent's own records are the better witness; failing them, a change of state soon after the mark."""
+        turn = self.harness.turn(self.host, self.process, self.pane, text, mark) if self._asks_harness else Turn()
+        if turn.receipt or time.time() - float(mark.get("marked_at") or 0) > _REACTION_SECONDS:
+            return turn
+        if self.pane.state is AgentState.DONE and self.pane.state_change_seq != mark.get("seq_before"):
+            return Turn(receipt="state", ended=self.sighting.state.ready)
+        # Patterns can match the text's echo, which only their harness can allow for.
+        state = self.pane.state if isinstance(self.harness, Configured) else self.sighting.state
+        return Turn(receipt="state") if state in _IN_A_TURN and state != mark.get("state_before") else turn
+
+    @property
+    def _asks_harness(self) -> bool:
+        return self.process.probed or isinstance(self.harness, Configured)
+
+
+def occupant(machine: str, host: Host, pane: Pane, harnesses: Mapping[str, Harness]) -> Occupant | None:
+    if not (found := _by_command(pane, harnesses) or _by_kind(pane, harnesses)):
+        return None
+    process, harness = found
+    seen = harness.observe(host, process, pane) if process.probed else harness.classify(pane.screen)
+    reading = _weighed(seen, process, pane)
+    session = Session(
+        machine=machine,
+        host=host.name,
+        agent_id=pane.id,
+        harness=harness.name,
+        process=f"{pane.terminal}:{process.pid}" if pane.terminal else f"{process.pid}:{process.start_token}",
+        conversation=pane.conversation or seen.conversation,
+    )
+    sighting = Sighting(
+        session=session,
+        state=reading.state,
+        detail=reading.detail,
+        limited_until=reading.limited_until,
+        started_at=process.started_at,
+        cwd=pane.cwd,
+        pid=process.pid or None,
+        state_change_seq=pane.state_change_seq,
+    )
+    return Occupant(host, pane, process, harness, sighting)
+
+
+def _by_command(pane: Pane, harnesses: Mapping[str, Harness]) -> tuple[Process, Harness] | None:
+    """The outermost match, so that the agent's own children do not count, unless that is a script that launched it."""
+    matches = [
+        (process, harness)
+        for process in pane.processes
+        if not _is_command_line(process)
+        for harness in harnesses.values()
+        if harness.runs(process)
+    ]
+    if len(matches) < 2:
+        return matches[0] if matches else None
+    by_pid = {process.pid: process for process in pane.processes}
+    above = {
+        pid
+        for process, _ in matches
+        if process.reads_terminal and not _is_shell(process)
+        for pid in ancestors(process, by_pid)
+    }
+    agents = [match for match in matches if not (_is_shell(match[0]) and match[0].pid in above)]
+    return min(agents, key=lambda match: not match[0].foreground)
+
+
+def _by_kind(pane: Pane, harnesses: Mapping[str, Harness]) -> tuple[Process, Harness] | None:
+    """Herdr names the program itself. One that has no harness is listed, and is never idle."""
+    programs = (process for process in pane.processes if process.foreground and not _is_shell(process))
+    if not pane.agent or not (process := next(programs, None)):
+        return None
+    return process, harnesses.get(pane.agent) or Configured(pane.agent, _NEVER)
+
+
+def _is_shell(process: Process) -> bool:
+    return bool(_SHELL.fullmatch(process.argv[0]))
+
+
+def _is_command_line(process: Process) -> bool:
+    """`sh -c "agent; bash"` goes on naming the agent after the agent has gone."""
+    return _is_shell(process) and any(map(_COMMAND_OPTION.fullmatch, process.argv[1:3]))
+
+
+def _weighed(seen: Reading, process: Process, pane: Pane) -> Reading:
+    """Ready needs the process, the multiplexer and the harness to agree."""
+    if not process.foreground:
+        return Reading(AgentState.UNKNOWN, "it is suspended, or another program has the keyboard")
+    if pane.obstacle:
+        return Reading(AgentState.UNKNOWN, pane.obstacle)
+    if pane.state is None or seen.state in (pane.state, AgentState.BLOCKED):
+        return seen
+    if pane.state.ready:
+        return replace(seen, state=pane.state) if seen.state.ready else seen
+    return seen if seen.state is AgentState.LIMITED else Reading(pane.state, "so Herdr says")

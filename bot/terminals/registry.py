@@ -1,0 +1,21 @@
+"""The agent programs that a policy knows."""
+
+from bot.domain.errors import Refusal
+from bot.domain.policy import Policy
+from bot.terminals.harnesses import BUILT_IN
+from bot.terminals.harnesses.configured import Configured
+from bot.terminals.protocol import Harness
+
+
+def harnesses(policy: Policy | None) -> dict[str, Harness]:
+    """The policy's own come first, and replace a built-in one of the same name."""
+    own = {name: Configured(name, rules) for name, rules in policy.harnesses.items()} if policy else {}
+    return {**own, **{name: harness for name, harness in BUILT_IN.items() if name not in own}}
+
+
+def harness_named(name: str, policy: Policy | None = None) -> Harness:
+    known = harnesses(policy)
+    if harness := known.get(name) or known.get(name.lower()):
+        return harness
+    next_step = f"Use one of {', '.join(sorted(known))}, or describe it in a [harnesses.NAME] table of the policy."
+    raise Refusal("not_found", f"There is no harness named {name[:100]!r}.", next_step)

@@ -1,0 +1,149 @@
+"""One machine's panes, and the one path by which text reaches them."""
+
+import re
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from bot.domain.agents import NOTHING_WRITTEN, AgentState, Delivery, Mark, Session, Sighting, Turn
+from bot.domain.errors import Refusal
+from bot.domain.readiness import not_ready, session_change
+from bot.terminals.occupant import Occupant, occupant
+from bot.terminals.protocol import PANE_CHANGED, Computer, Harness, Multiplexer, Pane
+
+RECEIPT_SECONDS = 6.0
+RESET_SECONDS = 20.0
+_QUIET_SECONDS = 0.5  # how long a reset that shows no new conversation must leave the agent idle
+_LOOKS_BEFORE_A_PASTE = 3
+_KEYS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")  # a terminal acts on these, even inside a paste
+_ABSENT = ("agent_not_found", "agent_changed", "agent_restarted", "timeout", "command_failed")
+
+
+class Station:
+    def __init__(self, name: str, host: Computer, multiplexer: Multiplexer, harnesses: Mapping[str, Harness]) -> None:
+        self.name = name
+        self.host = host
+        self.multiplexer = multiplexer
+        self.harnesses = harnesses
+        self._lock = threading.Lock()
+        self._typing: set[str] = set()
+        self._begun: dict[str, tuple[object, Turn]] = {}  # by pane: the last mark that a turn was seen to follow
+
+    def everyone(self) -> list[Sighting]:
+        return [found.sighting for pane in self.multiplexer.panes() if (found := self._occupant(pane))]
+
+    def look(self, targets: Sequence[str]) -> dict[str, Occupant]:
+        panes = self.multiplexer.find(targets)
+        return {target: found for target, pane in panes.items() if (found := self._occupant(pane))}
+
+    def same(self, session: Session) -> Occupant:
+        """A fresh look, which must show that session."""
+        if not (found := self.look([session.agent_id]).get(session.agent_id)):
+            raise Refusal("agent_not_found", f"No agent is running in {session.address}.", "Start it there again.")
+        if change := session_change(session, found.sighting.session):
+            raise Refusal.of(change)
+        return found
+
+    def send(self, sighting: Sighting, text: str, mark: Mark) -> Delivery:
+        try:
+            with self._keyboard(sighting.session):
+                return self._send(sighting, text, mark)
+        except Refusal as refusal:
+            return Delivery(
+                outcome="agent_not_found" if refusal.kind in _ABSENT else "agent_blocked", detail=str(refusal)
+            )
+
+    def turn(self, session: Session, text: str, mark: Mark) -> Turn:
+        """A screen forgets that it showed work, so that is remembered here: ready after it, the turn is over."""
+        found = self.same(session)
+        turn = found.turn(text, mark)
+        marked_at, earlier = self._begun.get(session.agent_id, (None, Turn()))
+        if turn.receipt:
+            self._begun[session.agent_id] = (mark.get("marked_at"), turn)
+        elif earlier.receipt == "state" and marked_at == mark.get("marked_at"):
+            return Turn(receipt="state", ended=earlier.ended or found.sighting.state.ready, reply=earlier.reply)
+        return turn
+
+    def reset(self, sighting: Sighting, command: str) -> Sighting:
+        session = sighting.session
+        with self._keyboard(session):
+            before, delivery = self._submit(sighting, command, starts_turn=False)
+            if delivery:
+                kind = delivery.outcome if delivery.outcome in NOTHING_WRITTEN else "command_failed"
+                message = f"The agent in {session.address} could not be reset: {delivery.detail}"
+                raise Refusal(kind, message, "Look at its pane.")
+            self.multiplexer.wait(before.pane, RESET_SECONDS)
+            return self._fresh(before.sighting.session)
+
+    def _occupant(self, pane: Pane) -> Occupant | None:
+        return occupant(self.name, self.host, pane, self.harnesses)
+
+    @contextmanager
+    def _keyboard(self, session: Session) -> Iterator[None]:
+        with self._lock:
+            if session.agent_id in self._typing:
+                raise Refusal("busy", f"Another send holds {session.address}.", "Try again when it is over.")
+            self._typing.add(session.agent_id)
+        try:
+            yield
+        finally:
+            self._typing.remove(session.agent_id)
+
+    def _send(self, sighting: Sighting, text: str, mark: Mark) -> Delivery:
+        began = time.monotonic()
+        before, delivery = self._submit(sighting, text, starts_turn=True)
+        if delivery and delivery.outcome in NOTHING_WRITTEN:
+            return delivery
+        if delivery and delivery.receipt:
+            self._begun[before.pane.id] = (mark.get("marked_at"), Turn(receipt=delivery.receipt))
+        # A multiplexer that gives an outcome has done the waiting.
+        deadline = began if delivery else time.monotonic() + RECEIPT_SECONDS
+        try:
+            for _ in _moments(deadline):
+                if receipt := self.turn(before.sighting.session, text, mark).receipt:
+                    return Delivery(outcome="delivered", receipt=receipt)
+        except Refusal as refusal:
+            return delivery or Delivery(outcome="unknown_delivery", detail=f"After the text was typed: {refusal}")
+        detail = f"The text was typed, and no turn began in {RECEIPT_SECONDS:g} s."
+        return delivery or Delivery(outcome="agent_prompt_stalled", detail=detail)
+
+    def _submit(self, sighting: Sighting, text: str, *, starts_turn: bool) -> tuple[Occupant, Delivery | None]:
+        """The last look, and the paste. A Refusal means that nothing was written."""
+        if not text.strip() or _KEYS.search(text):
+            raise Refusal("invalid_input", "The text is empty or holds a control character.", "Draft it again.")
+        for _ in range(_LOOKS_BEFORE_A_PASTE):
+            found = self.same(sighting.session)
+            past_limit = starts_turn and sighting.state is found.sighting.state is AgentState.LIMITED
+            if not past_limit and (reason := not_ready(sighting.session.address, found.sighting)):
+                raise Refusal.of(reason)
+            try:
+                delivery = self.multiplexer.prompt(found.pane, text, starts_turn=starts_turn)
+            except Refusal as refusal:
+                delivery = Delivery(outcome="unknown_delivery", detail=str(refusal))
+            if delivery is not PANE_CHANGED:
+                break
+        return found, delivery
+
+    def _fresh(self, old: Session) -> Sighting:
+        any_conversation = old.model_copy(update={"conversation": None})
+        ready_since = None
+        for now in _moments(time.monotonic() + RESET_SECONDS):
+            seen = self.same(any_conversation).sighting
+            if not seen.state.ready or (old.conversation and seen.session.conversation == old.conversation):
+                ready_since = None
+                continue
+            ready_since = ready_since or now
+            if (old.conversation and seen.session.conversation) or now - ready_since >= _QUIET_SECONDS:
+                return seen
+        message = f"The agent in {old.address} was not idle in a new conversation {RESET_SECONDS:g} s after its reset."
+        raise Refusal("agent_state_unknown", message, "Look at its pane, and bring it back to an empty prompt.")
+
+
+def _moments(deadline: float) -> Iterator[float]:
+    """Now, and then ever less often: most agents react at once, and some turns last a few milliseconds."""
+    start = time.monotonic()
+    yield start
+    while (now := time.monotonic()) < deadline:
+        time.sleep(min(0.002 + (now - start) / 10, 0.2, deadline - now))
+        yield time.monotonic()

@@ -1,0 +1,213 @@
+"""tmux, on this machine or another."""
+
+import re
+import secrets
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from bot.domain.agents import Delivery
+from bot.domain.errors import Refusal
+from bot.terminals.local import NOT_RUNNABLE, last_line
+from bot.terminals.protocol import PANE_CHANGED, Computer, Pane, Ran, Screen
+
+# A paste goes ahead only if this reads as it did at the last look. A dialog or a typed key moves the cursor, and an
+# exit changes the command, whose name is reduced to what is safe in a format.
+_STAMP = (
+    "#{pane_dead}#{pane_input_off}#{?pane_in_mode,1,0}-#{pane_pid}-#{cursor_x}-#{cursor_y}"
+    "-#{s/[^A-Za-z0-9]/_/:pane_current_command}"
+)
+_CAPTURES_A_CALL = 150  # tmux takes about 16 KiB of arguments
+_SHORTEST_LINE_LIMIT = 1023  # a terminal in line mode drops the rest of a longer line; Linux allows 4,095
+_NO_SERVER = re.compile(
+    r"no server running|error connecting to .*\((No such file|Connection refused)|no current target"
+)
+
+
+class Row(NamedTuple):
+    """One line of `list-panes`. The fields but the last are named as tmux's formats are."""
+
+    pane_id: str
+    session_id: str
+    session_name: str
+    window_id: str
+    window_index: str
+    window_name: str
+    pane_index: str
+    pane_pid: str
+    pane_tty: str
+    history_size: str
+    pane_width: str
+    pane_height: str
+    pane_current_path: str
+    pane_title: str
+    stamp: str
+
+    @property
+    def dead(self) -> bool:
+        return self.stamp[0] == "1"
+
+    @property
+    def obstacle(self) -> str:
+        if self.stamp[1] == "1":
+            return "the pane's input is turned off"
+        return "the pane is in copy mode" if self.stamp[2] == "1" else ""
+
+
+_FORMATS = [*(f"#{{{name}}}" for name in Row._fields[:-1]), _STAMP]
+
+
+def named(target: str, rows: Iterable[Row]) -> list[Row]:
+    """The panes that `%ID` or `SESSION[:WINDOW][.PANE]` can mean, one row for each.
+
+    tmux's own look-up would also take a prefix or a pattern, and would fill a missing part with whichever window or
+    pane someone looked at last.
+    """
+    session, colon, rest = target.partition(":")
+    if not colon:
+        session, dot, pane = target.partition(".")
+        rest = dot + pane
+    session, rest = session.removeprefix("="), rest.removeprefix("=")
+    window, dot, pane = rest.rpartition(".")
+    found = {
+        row.pane_id: row
+        for row in rows
+        if target in (row.pane_id, row.window_id)
+        or (
+            session in (row.session_name, row.session_id)
+            and (_is_window(row, rest) or (dot and _is_window(row, window) and pane in (row.pane_index, row.pane_id)))
+        )
+    }
+    return list(found.values())
+
+
+def _is_window(row: Row, window: str) -> bool:
+    return window == row.window_index if window.isdigit() else window in ("", row.window_name, row.window_id)
+
+
+class Tmux:
+    def __init__(self, machine: str, host: Computer, socket: str | None) -> None:
+        self._machine = machine
+        self._host = host
+        self._socket = socket
+        self._last_meant: dict[str, str] = {}
+
+    def version(self) -> str:
+        return f"tmux {self._checked(self._run(['display-message', '-p', '#{version}'])).strip()}"
+
+    def panes(self) -> list[Pane]:
+        ids = list(dict.fromkeys(row.pane_id for row in self._survey([])[0]))
+        return list(self._find(ids).values())
+
+    def find(self, targets: Sequence[str]) -> dict[str, Pane]:
+        return self._find(targets) if targets else {}
+
+    def prompt(self, pane: Pane, text: str, *, starts_turn: bool = True) -> Delivery | None:
+        """The Enter is pasted too: a key would be swallowed by copy mode, and copied by `synchronize-panes`."""
+        if self._would_cut(pane, text):
+            detail = "The agent reads whole lines from its terminal, and one line of the text is too long for that."
+            return Delivery(outcome="agent_blocked", detail=detail)
+        body, enter = (f"coordinator-{secrets.token_hex(8)}" for _ in range(2))
+        into = f"-t {pane.id}"
+        paste = f"paste-buffer -prd -b {body} {into} ; paste-buffer -rd -b {enter} {into} ; display -p typed"
+        drop = f"delete-buffer -b {body} ; delete-buffer -b {enter} ; display -p changed"
+        load = ["load-buffer", "-b", body, "-", ";", "set-buffer", "-b", enter, "\r", ";"]
+        guard = ["if-shell", "-F", "-t", pane.id, f"#{{==:{_STAMP},{pane.stamp}}}"]
+        ran = self._run([*load, *guard, paste, drop], text.encode())
+        if ran.out.strip() == b"typed":
+            return None
+        if ran.out.strip() == b"changed":
+            return PANE_CHANGED
+        if ran.code in NOT_RUNNABLE or _NO_SERVER.search(ran.err):
+            return Delivery(outcome="agent_not_found", detail=str(self._failure(ran)))
+        raise self._failure(ran)
+
+    def wait(self, pane: Pane, seconds: float) -> None:
+        """tmux knows nothing of an agent's state."""
+
+    def read(self, pane_id: str, lines: int) -> str:
+        return self._checked(self._run(["capture-pane", "-p", "-t", pane_id, "-S", f"-{lines}"]))
+
+    def _find(self, targets: Sequence[str]) -> dict[str, Pane]:
+        """One call to tmux while each target means the pane that it meant before; the listing shows if it does."""
+        guesses = (target if re.fullmatch(r"%\d+", target) else self._last_meant.get(target) for target in targets)
+        wanted = [pane_id for pane_id in guesses if pane_id]
+        screens: dict[str, str] = {}
+        for _ in range(3 + len(targets) // _CAPTURES_A_CALL):
+            listing, captured = self._survey(wanted[:_CAPTURES_A_CALL])
+            screens |= captured
+            rows = self._resolve(targets, listing)
+            if not (wanted := [row.pane_id for row in rows.values() if row.pane_id not in screens]):
+                break
+        else:
+            raise Refusal("command_failed", f"The panes on {self._machine} keep changing.", "Try again.")
+        processes = self._host.processes({row.pane_tty: int(row.pane_pid) for row in rows.values()})
+        return {
+            target: Pane(
+                id=row.pane_id,
+                screen=Screen(screens[row.pane_id], row.pane_title),
+                cwd=row.pane_current_path or None,
+                processes=processes[row.pane_tty],
+                obstacle=row.obstacle,
+                tty=row.pane_tty,
+                scrolled=int(row.history_size),
+                size=f"{row.pane_width}x{row.pane_height}",
+                stamp=row.stamp,
+            )
+            for target, row in rows.items()
+        }
+
+    def _resolve(self, targets: Sequence[str], listing: list[Row]) -> dict[str, Row]:
+        by_first_part: dict[str, list[Row]] = {}
+        for row in listing:
+            for key in (row.pane_id, row.window_id, row.session_id, row.session_name):
+                by_first_part.setdefault(key, []).append(row)
+        rows = {}
+        for target in targets:
+            first_part = target.partition(":")[0].partition(".")[0].removeprefix("=")
+            meant = named(target, by_first_part.get(first_part, ()))
+            if len(meant) == 1 and not meant[0].dead:
+                rows[target] = meant[0]
+                self._last_meant[target] = meant[0].pane_id
+            else:
+                self._last_meant.pop(target, None)
+        return rows
+
+    def _survey(self, pane_ids: Sequence[str]) -> tuple[list[Row], dict[str, str]]:
+        """All panes, and these panes' screens. tmux stops at a pane that has gone, so later ones can be missing."""
+        fence = secrets.token_hex(4)  # no title, folder name or screen can hold it
+        field, row, part = f"<{fence}>", f"[{fence}]\n", f"({fence})\n"
+        commands = ["list-panes", "-a", "-F", field.join(_FORMATS) + row.strip(), ";", "display", "-p", part.strip()]
+        for pane_id in pane_ids:
+            commands += [";", "capture-pane", "-ep", "-t", pane_id, ";", "display", "-p", part.strip()]
+        ran = self._run(commands)
+        listing, *screens = ran.out.decode(errors="replace").split(part)
+        if not screens:
+            raise self._failure(ran)
+        rows = [Row(*line.split(field)) for line in listing.split(row)[:-1]]
+        return rows, dict(zip(pane_ids, screens[:-1], strict=False))
+
+    def _would_cut(self, pane: Pane, text: str) -> bool:
+        longest = max(map(len, text.encode().split(b"\n")))
+        if longest <= _SHORTEST_LINE_LIMIT:
+            return False
+        words = self._host.run(["sh", "-c", 'uname; stty -a <"$1"', "sh", pane.tty]).out.split()
+        return b"icanon" in words and longest > (4095 if b"Linux" in words else _SHORTEST_LINE_LIMIT)
+
+    def _run(self, arguments: Sequence[str], stdin: bytes = b"") -> Ran:
+        # Without -u, tmux answers a client that has no UTF-8 locale, as under systemd or ssh, with underscores.
+        return self._host.run(["tmux", "-u", *(["-S", self._socket] if self._socket else []), *arguments], stdin=stdin)
+
+    def _checked(self, ran: Ran) -> str:
+        if ran.code:
+            raise self._failure(ran)
+        return ran.out.decode(errors="replace")
+
+    def _failure(self, ran: Ran) -> Refusal:
+        if _NO_SERVER.search(ran.err):
+            return Refusal(
+                "agent_not_found",
+                f"No tmux server is running on {self._machine} at {self._socket or 'the default socket'}.",
+                f"Start the agent in tmux there, or correct `socket` under [machines.{self._machine}].",
+            )
+        next_step = "Install tmux there." if ran.code == 127 else "Check that the service's user can run tmux there."
+        return Refusal("command_failed", f"tmux failed on {self._machine}: {last_line(ran)}", next_step)

@@ -1,0 +1,168 @@
+"""Checkouts, artifacts and finish checks, probed on the machine where they lie."""
+
+import hashlib
+import math
+import os
+import posixpath
+import re
+
+from bot.domain import refs
+from bot.domain.agents import Artifact
+from bot.domain.errors import Refusal, invalid
+from bot.domain.policy import FinishCheck
+from bot.terminals.local import NOT_RUNNABLE, LocalHost, last_line
+from bot.terminals.protocol import Host, Ran
+
+_FINGERPRINT_SECONDS = 300
+_GIT_SECONDS = 60
+_NO_CHECKOUT = re.compile(r"not a git repository|cannot change to .*No such file|must be run in a work tree")
+# An agent can write its checkout's configuration, and no command named there may run as the service.
+_GIT = (
+    *("env", "LC_ALL=C", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "git", "--no-optional-locks"),
+    *("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "--literal-pathspecs"),
+)
+
+# It prints the kind, the size, and then a line for each file or link.
+_FINGERPRINT = r"""
+export LC_ALL=C
+sum=sha256sum; command -v sha256sum >/dev/null || sum='shasum -a 256'
+tree() { find . -name .git -prune -o "$@"; }
+if [ -f "$1" ]; then
+    echo file && wc -c <"$1" && $sum <"$1"
+elif [ -d "$1" ]; then
+    cd "$1" && echo folder &&
+    tree -type f -exec wc -c {} + | awk '$2 ~ /^\.\// { size += $1 } END { printf "%.0f\n", size }' &&
+    tree -type f -exec $sum {} + &&
+    tree -type l -exec sh -c 'for link; do printf "link %s -> %s\n" "$link" "$(readlink "$link")"; done' sh {} +
+elif [ -e "$1" ]; then
+    echo "it is neither a file nor a folder" >&2; exit 1
+else
+    echo missing; echo 0
+fi
+"""
+
+# Its output is dropped, as it may be endless. ssh keeps 255 for itself, and does not end a command when it is ended.
+_CHECK = """
+limit=$1; shift
+if [ "$limit" ] && command -v timeout >/dev/null; then set -- timeout -s KILL "$limit" "$@"; fi
+"$@" >/dev/null 2>&1
+code=$?; [ $code = 255 ] && exit 1; exit $code
+"""
+_KILLED = range(129, 160)
+_CURL_REFUSED = 7
+
+
+class Workspace:
+    def __init__(self, machine: str, host: Host) -> None:
+        self._machine = machine
+        self._host = host
+
+    def remotes(self, cwd: str) -> list[str]:
+        urls = re.findall(r"\t(\S+)", self._git(cwd, "remote", "-v") or "")
+        with_user = (re.sub(r"^(?=[\w-]+:[^/])", "git@", url) for url in urls)  # an ssh alias needs none
+        return sorted({repo for url in with_user if (repo := refs.find_repo(url))})
+
+    def is_dirty(self, cwd: str) -> bool:
+        return self._changed(cwd)
+
+    def has_commit(self, cwd: str, sha: str) -> bool:
+        if not re.fullmatch(r"[0-9a-fA-F]{7,64}", sha):
+            return False
+        found = self._git(cwd, "rev-parse", "--verify", "--quiet", f"{sha}^{{commit}}") or ""
+        return found.startswith(sha.lower())  # a branch can be named like a commit
+
+    def fingerprint(self, path: str) -> Artifact:
+        if not posixpath.isabs(path):
+            raise invalid(f"The artifact {path[:200]!r} is not an absolute path.", "Give its whole path.")
+        ran = self._host.run(["sh", "-c", _FINGERPRINT, "sh", path], timeout=_FINGERPRINT_SECONDS)
+        if ran.code:
+            message = f"{path[:200]} cannot be read on {self._host.name}: {last_line(ran)}"
+            raise Refusal("command_failed", message, "Name a file or folder that the service's user can read.")
+        kind, size, *entries = ran.out.split(b"\n")
+        if kind == b"missing":
+            return Artifact(path=path, machine=self._machine, kind="missing")
+        is_file = kind == b"file"
+        folder, name = posixpath.split(path) if is_file else (path, ".")
+        commit = self._git(folder, "rev-parse", "--verify", "--quiet", "HEAD", needs_git=False)
+        return Artifact(
+            path=path,
+            machine=self._machine,
+            kind="file" if is_file else "folder",
+            size=int(size),
+            sha256=entries[0][:64].decode() if is_file else hashlib.sha256(b"\n".join(sorted(entries))).hexdigest(),
+            commit=commit or None,
+            dirty=self._changed(folder, name) if commit else None,
+        )
+
+    def check(self, check: FinishCheck, cwd: str | None) -> bool:
+        """Whether the condition is met. A Refusal if that cannot be told."""
+        seconds = check.timeout_seconds
+        if check.url:
+            status = self._status(check.url, seconds) if self._is_local else self._status_by_curl(check.url, seconds)
+            return status == check.status
+        assert check.run
+        folder = posixpath.join(cwd or "", check.cwd) if check.cwd else cwd
+        limit = "" if self._is_local else str(math.ceil(seconds) + 1)
+        try:
+            ran = self._host.run(["sh", "-c", _CHECK, "sh", limit, *check.run], cwd=folder, timeout=seconds)
+        except Refusal as refusal:
+            raise (_too_slow(seconds) if refusal.kind == "timeout" else refusal) from None
+        if ran.code in NOT_RUNNABLE or ran.code in _KILLED or ran.code < 0:
+            raise self._cannot_run(f"`{check.run[0]}`: {last_line(ran)}")
+        return ran.code == 0
+
+    @property
+    def _is_local(self) -> bool:
+        return isinstance(self._host, LocalHost)
+
+    def _status(self, url: str, seconds: float) -> int | None:
+        """None if nothing listens there, which is an answer: the work may be to bring that server up."""
+        import httpx  # slow to import, and few policies have such a check
+
+        try:
+            with httpx.stream("GET", url, timeout=seconds) as response:
+                return response.status_code
+        except httpx.TimeoutException:
+            raise _too_slow(seconds) from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            if isinstance(error, httpx.ConnectError) and "refused" in str(error):
+                return None
+            raise self._cannot_run(str(error)) from None
+
+    def _status_by_curl(self, url: str, seconds: float) -> int | None:
+        curl = ["curl", "-qgsS", "-o", "/dev/null", "-w", "%{http_code}", "-m", f"{seconds + 1:g}", "--url", url]
+        ran = self._host.run(curl, timeout=seconds)
+        if ran.code not in (0, _CURL_REFUSED):
+            raise self._cannot_run(last_line(ran))
+        return int(ran.out) or None
+
+    def _cannot_run(self, why: str) -> Refusal:
+        message = f"The check cannot run on {self._host.name}: {why}"
+        return Refusal("command_failed", message, "Correct it under [checks] in the policy, or install what it needs.")
+
+    def _changed(self, cwd: str, *paths: str) -> bool:
+        settings = self._git(cwd, "config", "--show-scope", "--name-only", "--get-regexp", r"^filter\.") or ""
+        filters = re.findall(r"^(?:local|worktree)\t(filter\..*)", settings, re.MULTILINE)
+        if any("=" in name for name in filters):  # `-c` cannot name it, so it cannot be turned off
+            return True
+        no_filters = [word for name in filters for word in ("-c", f"{name}=")]
+        status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty", "--", *paths]
+        return bool(self._git(cwd, *no_filters, *status))
+
+    def _git(self, cwd: str, *arguments: str, needs_git: bool = True) -> str | None:
+        """What git prints. None outside a checkout, or where git finds nothing."""
+        ran = self._host.run([*_GIT, "-C", cwd, *arguments], timeout=_GIT_SECONDS)
+        if ran.code == 0:
+            return os.fsdecode(ran.out).strip()
+        if _found_nothing(ran) or (ran.code == 127 and not needs_git):
+            return None
+        message = f"git failed in {cwd} on {self._host.name}: {last_line(ran)}"
+        raise Refusal("command_failed", message, "Check that the service's user can run `git status` there.")
+
+
+def _found_nothing(ran: Ran) -> bool:
+    return ran.code == 1 or bool(_NO_CHECKOUT.search(ran.err))
+
+
+def _too_slow(seconds: float) -> Refusal:
+    return Refusal("timeout", f"The check did not end in {seconds:g} s.", "Raise its `timeout_seconds` in the policy.")

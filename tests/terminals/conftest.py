@@ -1,0 +1,1 @@
+from tests.support.panes import agent, make_fleet, tmux  # noqa: F401
