@@ -22,6 +22,7 @@ from bot.sandbox.github.webhooks import Delivery, Mishaps
 from bot.sandbox.github.world import atomic
 
 _CHANGES_NO_CONTENT = re.compile(r"/(app/installations/\d+/access_tokens|app-manifests/.*|apps/.*|.*settings/apps/new)")
+_MUTATION = re.compile(r"\bmutation\b")
 
 
 class Seen(NamedTuple):
@@ -235,5 +236,6 @@ class Sandbox(PullActs):
             body = request.json() if request.body else None
         except ApiError:
             body = request.body
-        if request.path != "/graphql" or re.search(r"\bmutation\b", str(body)):
+        query = str(body.get("query")) if isinstance(body, dict) else ""
+        if request.path != "/graphql" or _MUTATION.search(query):
             self.writes.append(Write(request.method, request.path, status, body))

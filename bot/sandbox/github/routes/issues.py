@@ -1,4 +1,4 @@
-"""Issues, their events, labels and comments. The App may write all that GitHub would let it, not only what it should."""
+"""Issues, their events, labels and comments. As on GitHub, the App can write more than it should."""
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar

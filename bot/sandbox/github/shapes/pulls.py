@@ -1,0 +1,111 @@
+"""Pull requests, reviews, commits and checks, which complete the shapes."""
+
+from bot.sandbox.github.messages import Json
+from bot.sandbox.github.model import (
+    Check,
+    Commit,
+    Pull,
+    Repo,
+    Review,
+)
+from bot.sandbox.github.shapes.accounts import association, identity, links, stamp
+from bot.sandbox.github.shapes.issues import IssueShapes
+
+
+class Shapes(IssueShapes):
+    def pull(self, pull: Pull) -> Json:
+        url, repo = self.item_url(pull, "pulls"), pull.repo
+        side = {"repo": self.repo(repo), "user": self.user(repo.owner)}
+        relations = "comments commits html issue review_comment review_comments self statuses"
+        return {
+            **identity("PR", pull.id, url),
+            **self._item(pull),
+            **self._changes(pull),
+            **links(url, "commits review_comment review_comments statuses"),
+            "_links": {name: {"href": f"{url}/{name}"} for name in relations.split()},
+            "issue_url": self.item_url(pull),
+            "head": {"label": f"{repo.owner.login}:{pull.branch}", "ref": pull.branch, "sha": pull.head.sha, **side},
+            "base": {"label": f"{repo.owner.login}:{pull.base}", "ref": pull.base, "sha": "0" * 40, **side},
+            "draft": pull.draft,
+            "merged": pull.merge is not None,
+            "merged_by": self.user(pull.merge.author) if pull.merge else None,
+            "merge_commit_sha": pull.merge.sha if pull.merge else None,
+            "mergeable_state": "unknown",
+            "maintainer_can_modify": False,
+            "commits": len(pull.commits),
+            "review_comments": sum(len(review.comments) for review in pull.reviews),
+            **dict.fromkeys(["auto_merge", "mergeable"]),
+            **dict.fromkeys(["additions", "changed_files", "deletions"], 1),
+        }
+
+    def review(self, pull: Pull, review: Review) -> Json:
+        page, url = f"{pull.url}#pullrequestreview-{review.id}", self.item_url(pull, "pulls")
+        return {
+            "id": review.id,
+            "node_id": f"PRR_{review.id}",
+            "user": self.user(review.author),
+            "author_association": association(pull.repo, review.author),
+            "body": review.body,
+            "state": review.state.upper(),
+            "commit_id": review.commit,
+            "submitted_at": stamp(review.created_at),
+            "html_url": page,
+            "pull_request_url": url,
+            "_links": {"html": {"href": page}, "pull_request": {"href": url}},
+        }
+
+    def commit(self, repo: Repo, commit: Commit) -> Json:
+        url = f"{self.repo_url(repo)}/commits/{commit.sha}"
+        person = {"name": commit.author.login, "email": f"{commit.author.id}@example.com", "date": stamp(commit.at)}
+        git = {"url": url, "message": commit.message, "comment_count": 0, "tree": {"sha": commit.sha, "url": url}}
+        return {
+            "sha": commit.sha,
+            "node_id": f"C_{commit.sha}",
+            "url": url,
+            "html_url": f"{repo.url}/commit/{commit.sha}",
+            "comments_url": f"{url}/comments",
+            "commit": {**git, "author": person, "committer": person},
+            **dict.fromkeys(["author", "committer"], None if commit.author.deleted else self.user(commit.author)),
+            "parents": [],
+        }
+
+    def pulls_at(self, repo: Repo, commit: Commit) -> list[Json]:
+        place = {"repo": {"id": repo.id, "url": self.repo_url(repo), "name": repo.name}}
+        return [
+            {
+                "id": pull.id,
+                "number": pull.number,
+                "url": self.item_url(pull, "pulls"),
+                "head": {"ref": pull.branch, "sha": commit.sha, **place},
+                "base": {"ref": pull.base, "sha": "0" * 40, **place},
+            }
+            for pull in repo.items.values()
+            if isinstance(pull, Pull) and pull.head is commit and pull.closed_at is None
+        ]
+
+    def check_run(self, repo: Repo, commit: Commit, run: Check) -> Json:
+        url, done = f"{self.repo_url(repo)}/check-runs/{run.id}", run.result not in ("queued", "in_progress")
+        output = {"annotations_count": 0, "annotations_url": f"{url}/annotations"}
+        return {
+            **identity("CR", run.id, url),
+            "name": run.name,
+            "head_sha": commit.sha,
+            "status": "completed" if done else run.result,
+            "conclusion": run.result if done else None,
+            "started_at": stamp(run.at),
+            "completed_at": stamp(run.at) if done else None,
+            "html_url": f"{repo.url}/runs/{run.id}",
+            "check_suite": {"id": commit.runs[0].id},
+            "output": {**output, **dict.fromkeys(["summary", "text", "title"])},
+            "pull_requests": self.pulls_at(repo, commit),
+            **dict.fromkeys(["app", "details_url", "external_id"]),
+        }
+
+    def status(self, repo: Repo, commit: Commit, status: Check) -> Json:
+        return {
+            **identity("SC", status.id, f"{self.repo_url(repo)}/statuses/{commit.sha}"),
+            "context": status.name,
+            "state": status.result,
+            **dict.fromkeys(["created_at", "updated_at"], stamp(status.at)),
+            **dict.fromkeys(["avatar_url", "description", "target_url"]),
+        }
