@@ -1,0 +1,33 @@
+"""What a command is. To add one, subclass `Command` and give it a line in `bot.cli.commands`."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from typing import Any
+
+from bot.client import Answer
+from bot.domain.errors import Refusal
+
+
+class Command:
+    example = ""  # what follows the command's name
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        """`--json` and `--agent` are there already, as `args.json` and `args.as_agent`."""
+
+    def run(self, args: Namespace) -> Mapping[str, Any]:
+        """The fields of the JSON answer. A "no" is a raised `Refusal`, or an `error` among them."""
+        raise NotImplementedError
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        """The answer for a person. Control characters are taken out afterwards."""
+        return ""
+
+    def show_refused(self, answer: Answer) -> str:
+        """What a refusal holds besides its error."""
+        return ""
+
+
+class BadUsage(Refusal):
+    def __init__(self, message: str, command: str = "") -> None:
+        words = " ".join(["coordinator", *command.split(), "--help"])
+        super().__init__("bad_usage", message, f"See `{words}`.")

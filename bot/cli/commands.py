@@ -1,0 +1,42 @@
+"""Every command by its name. A command's module is imported only when it is the one asked for."""
+
+from importlib import import_module
+
+from bot.cli.command import Command
+from bot.cli.remote import Remote
+from bot.domain.operations import OPERATIONS
+
+# Those that are not operations of the service: the class in this package, and what it does.
+LOCAL = {
+    "serve": ("serve.Serve", "Run the service."),
+    "token create": ("tokens.Create", "Issue a token, and show it once."),
+    "token list": ("tokens.List", "List the tokens, without their secrets."),
+    "token revoke": ("tokens.Revoke", "End a token, at once."),
+}
+
+# Operations that take more on the command line than their fields: the subclass of `Remote`.
+EXTENDED: dict[str, str] = {}
+
+_OPERATIONS = {operation.command: operation for operation in OPERATIONS.values()}
+SUMMARIES = {name: summary for name, (_, summary) in LOCAL.items()} | {
+    name: (operation.__doc__ or "").partition("\n")[0] for name, operation in _OPERATIONS.items()
+}
+
+
+def load(name: str) -> Command:
+    if name in LOCAL:
+        return _class(LOCAL[name][0])()
+    kind = _class(EXTENDED[name]) if name in EXTENDED else Remote
+    assert issubclass(kind, Remote)
+    return kind(_OPERATIONS[name])
+
+
+def under(group: str) -> dict[str, str]:
+    """The commands whose names start with this word; all of them for none."""
+    return {name: summary for name, summary in SUMMARIES.items() if name.startswith(f"{group} ".lstrip())}
+
+
+def _class(place: str) -> type[Command]:
+    module, _, name = place.rpartition(".")
+    found: type[Command] = getattr(import_module(f"bot.cli.{module}"), name)
+    return found

@@ -1,0 +1,110 @@
+"""From the words on the command line to one command and its arguments."""
+
+import argparse
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from typing import NoReturn
+
+from bot.cli import commands
+from bot.cli.command import BadUsage, Command
+from bot.cli.text import table
+from bot.client import Answer
+
+_OVERVIEW = """\
+usage: coordinator {group}COMMAND [--json] [--agent NAME] ...
+
+{commands}
+
+--json prints one object with schema_version and error. --agent NAME acts as that agent. --version names the release.
+Exit status: 0 done, 1 refused or failed, 2 bad usage.
+
+For a command's arguments and an example:
+  coordinator {example} --help"""
+
+
+class _Say(Command):
+    def __init__(self, field: str, text: str, lead: str = "") -> None:
+        self.field, self.text, self.lead = field, text, lead
+
+    def run(self, args: Namespace) -> Answer:
+        return {self.field: self.text}
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return self.lead + self.text
+
+
+class _Parser(ArgumentParser):
+    """It raises where argparse would print and exit, so that `--json` can still answer."""
+
+    def __init__(self, name: str) -> None:
+        layout = argparse.RawDescriptionHelpFormatter
+        super().__init__(f"coordinator {name}", formatter_class=layout, add_help=False, allow_abbrev=False)
+        self.name = name
+
+    def add_shared(self) -> None:
+        shared = self.add_argument_group("for every command")
+        shared.add_argument("--json", action="store_true", help="Print one JSON object")
+        shared.add_argument("--agent", dest="as_agent", metavar="NAME", help="The agent to act as, or for")
+        shared.add_argument("-h", "--help", action="store_true", help="Show this help")
+
+    def error(self, message: str) -> NoReturn:
+        raise BadUsage(f"{message[0].upper()}{message[1:]}.", self.name)
+
+
+def has_flag(argv: Sequence[str], *flags: str) -> bool:
+    """For what must work even where the rest cannot be parsed."""
+    return any(word in flags for word in (argv[: argv.index("--")] if "--" in argv else argv))
+
+
+def parse(argv: Sequence[str]) -> tuple[Command, Namespace]:
+    name, args = "", Namespace(words=list(argv))
+    while commands.under(name):
+        words = _read_shared(name, args)
+        if args.version:
+            from importlib.metadata import version
+
+            return _Say("version", version("handoff-coordinator"), "coordinator "), args
+        if words and commands.SUMMARIES.keys() & {longer := f"{name} {words[0]}".strip(), *commands.under(longer)}:
+            name, args.words = longer, words[1:]
+        elif name in commands.SUMMARIES:
+            break
+        elif words == ["help"] or (not words and (args.help or not argv)):
+            return _Say("help", _overview(name)), args
+        else:
+            raise _unknown(name, words)
+    command, parser = commands.load(name), _Parser(name)
+    parser.description = commands.SUMMARIES[name]
+    parser.epilog = f"example:\n  coordinator {name} {command.example}".rstrip()
+    command.add_arguments(parser)
+    parser.add_shared()
+    if has_flag(argv, "-h", "--help"):
+        return _Say("help", parser.format_help()), args
+    shared = Namespace(json=args.json, as_agent=args.as_agent)
+    read = parser.parse_args if "--" in args.words else parser.parse_intermixed_args
+    return command, read(args.words, shared)
+
+
+def _read_shared(name: str, args: Namespace) -> list[str]:
+    """Take the shared flags off the front, and give what follows them."""
+    parser = _Parser(name)
+    parser.add_shared()
+    parser.add_argument("--version", action="store_true")
+    parser.add_argument("words", nargs=argparse.REMAINDER)
+    words: list[str] = parser.parse_args(args.words, args).words
+    return words
+
+
+def _overview(group: str) -> str:
+    found = commands.under(group)
+    rows = table(None, [(name, summary.partition(". ")[0].rstrip(".")) for name, summary in found.items()], indent=2)
+    return _OVERVIEW.format(group=f"{group} ".lstrip(), commands=rows, example=next(iter(found)))
+
+
+def _unknown(group: str, words: Sequence[str]) -> BadUsage:
+    from difflib import get_close_matches
+
+    known = list(dict.fromkeys(name.removeprefix(group).split()[0] for name in commands.under(group)))
+    if not words:
+        return BadUsage(f"`{group}` needs one of: {', '.join(known)}." if group else "Name a command.", group)
+    hint = "".join(f" Did you mean {name}?" for name in get_close_matches(words[0].lower(), known, 1))
+    return BadUsage(f"There is no command {f'{group} {words[0][:80]}'.strip()!r}.{hint}", group)

@@ -1,0 +1,85 @@
+"""The command for an operation of the service, made from the operation's definition."""
+
+import json
+import math
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import MISSING, Field, fields
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from bot.cli import printers
+from bot.cli.command import Command
+from bot.cli.text import words
+from bot.client import Answer, Client
+from bot.domain.operations.base import Operation
+from bot.settings import load_settings
+
+
+class Remote(Command):
+    def __init__(self, operation: type[Operation]) -> None:
+        self.operation, self.example = operation, operation.example
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        for field in sorted(fields(self.operation), key=lambda field: field.name == "idempotency_key"):
+            self.add_field(parser, field)
+
+    def add_field(self, parser: ArgumentParser, field: Field[Any], *aliases: str) -> None:
+        reading, required = _reading(field.type), field.default is MISSING
+        reading["help"] = _help(field, repeats=reading.get("action") == "append")
+        if flag := field.metadata.get("flag"):
+            if reading.get("action") != "store_true" and "choices" not in reading:
+                reading["metavar"] = flag.rpartition("-")[2].upper()
+            parser.add_argument(flag, *aliases, dest=field.name, default=SUPPRESS, required=required, **reading)
+        else:
+            metavar = "|".join(reading["choices"]) if "choices" in reading else field.name.upper()
+            parser.add_argument(field.name, metavar=metavar, nargs=None if required else "?", **reading)
+
+    def given(self, args: Namespace) -> dict[str, Any]:
+        """The operation's fields. What was not given is left to the service's defaults."""
+        values = {field.name: getattr(args, field.name, None) for field in fields(self.operation)}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def run(self, args: Namespace) -> Answer:
+        return Client(load_settings(), args.as_agent).call(self.operation, self.given(args))
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return printers.show(self.operation, answer)
+
+    def show_refused(self, answer: Answer) -> str:
+        return printers.show_refused(answer)
+
+
+def _help(field: Field[Any], *, repeats: bool) -> str:
+    default = "" if field.default is MISSING or not field.default else f"default: {words(field.default)}"
+    notes = "; ".join(filter(None, ["may be repeated" if repeats else "", default]))
+    return f"{field.metadata['help']}{f' ({notes})' if notes else ''}".replace("%", "%%")
+
+
+def _reading(annotation: Any) -> dict[str, Any]:
+    """How argparse is to read a value of this type."""
+    is_union = get_origin(annotation) in (Union, UnionType)
+    kinds = [kind for kind in get_args(annotation) if kind is not NoneType] if is_union else [annotation]
+    first, origin = kinds[0], get_origin(kinds[0])
+    if origin is tuple:
+        return _reading(get_args(first)[0]) | {"action": "append"}
+    if origin is Literal:
+        return {"type": str.lower, "choices": get_args(first)}
+    if first is bool:
+        return {"action": "store_true"}
+    return {"type": str if str in kinds else {int: int, float: _number}.get(first, _json)}
+
+
+def _number(text: str) -> float:
+    try:
+        if math.isfinite(number := float(text)):
+            return number
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text[:80]!r} is not a number")
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise ArgumentTypeError(f"{text[:80]!r} is not JSON") from None

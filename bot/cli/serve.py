@@ -1,0 +1,23 @@
+"""`coordinator serve`."""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+
+from bot.cli.command import Command
+from bot.client import Answer
+from bot.settings import load_settings
+
+
+class Serve(Command):
+    example = "--dry-run"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--dry-run", action="store_true", help="Judge and record, but type and post nothing")
+
+    def run(self, args: Namespace) -> Answer:
+        settings = load_settings()
+        from bot.web.server import serve
+
+        with suppress(KeyboardInterrupt):  # the usual way to stop it
+            serve(settings, dry_run=args.dry_run)
+        return {}

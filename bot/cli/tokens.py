@@ -1,0 +1,71 @@
+"""`coordinator token`: create, list and revoke."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from typing import get_args
+
+from bot.cli.command import Command
+from bot.cli.text import blocks, table
+from bot.client import Answer
+from bot.domain.roles import Role
+from bot.domain.values import iso
+from bot.flows import tokens
+from bot.settings import load_settings
+from bot.store.database import Store
+
+
+class Create(Command):
+    example = "--role agent --agent builder"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--role", required=True, type=str.lower, choices=get_args(Role), help="What it may do")
+        parser.add_argument("--name", help="Its name in the audit log (default: the agent's, or the role's)")
+
+    def run(self, args: Namespace) -> Answer:
+        settings = load_settings()
+        with Store(settings) as store:
+            issued = tokens.create(store, settings, args.role, args.as_agent, args.name)
+        return {"token": issued.secret, **asdict(issued.caller), "saved_at": issued.saved_at and str(issued.saved_at)}
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return blocks(
+            f"Issued the token {answer['name']}, with the {answer['role']} role. It is shown only this once:",
+            f"  COORDINATOR_TOKEN={answer['token']}",
+            f"`--agent {answer['agent']}` finds it in {answer['saved_at']}."
+            if answer["saved_at"]
+            else "Put that line in .env or the environment, where only its holder can read it.",
+        )
+
+
+class List(Command):
+    example = "--json"
+
+    def run(self, args: Namespace) -> Answer:
+        with Store(load_settings()) as store:
+            found = tokens.listed(store)
+        return {
+            "tokens": [
+                token._asdict()
+                | {"created_at": iso(token.created_at), "revoked_at": token.revoked_at and iso(token.revoked_at)}
+                for token in found
+            ]
+        }
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        if not answer["tokens"]:
+            return "There are no tokens. Issue one with `coordinator token create --role owner`."
+        return table(("name", "role", "agent", "created", "revoked"), (list(row.values()) for row in answer["tokens"]))
+
+
+class Revoke(Command):
+    example = "builder"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name", metavar="NAME", help="The token's name, as `token list` gives it")
+
+    def run(self, args: Namespace) -> Answer:
+        with Store(load_settings()) as store:
+            return asdict(tokens.revoke(store, args.name)) | {"revoked": True}
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return f"Revoked the token {answer['name']}."

@@ -1,0 +1,175 @@
+"""The client of the service's API, for the command line and MCP. Every agent-side command loads it: keep it light."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from bot.domain.errors import Refusal, invalid
+from bot.domain.operations.base import SCHEMA_VERSION, Operation, route
+from bot.domain.refs import find_repo
+from bot.settings import Settings, bad_setting
+
+Answer = dict[str, Any]
+
+CONNECT_SECONDS = 5
+ANSWER_SECONDS = 120
+SLOW_SECONDS = 3600
+
+# These type into a pane, or fingerprint artifacts of any size.
+_SLOW = frozenset({"send", "resend", "draft", "offer", "accept", "complete", "verify"})
+_WAITS = {"await": "timeout", "events": "wait"}
+_HEADER_VALUE = re.compile(r"[!-~]{1,512}")
+
+
+def answered(fields: Mapping[str, Any]) -> Answer:
+    return {"schema_version": SCHEMA_VERSION, "error": None, **fields}
+
+
+def refused(refusal: Refusal) -> Answer:
+    return answered({**refusal.details, "error": refusal.reason.as_error()})
+
+
+@dataclass(frozen=True)
+class Client:
+    """It speaks straight to `settings.url`: a token never goes to a proxy, and no redirect is followed."""
+
+    settings: Settings
+    agent: str | None = None
+
+    def call(self, operation: type[Operation], fields: Mapping[str, Any], *, seconds: float | None = None) -> Answer:
+        """The service's answer, which may hold an error. Getting no answer is a refusal."""
+        headers = self._credentials() | {"Content-Type": "application/json"}
+        body = json.dumps(_as_seen_from_here(fields)).encode()
+        seconds = seconds or time_limit(operation, fields)
+        with closing(self._connect(min(seconds, CONNECT_SECONDS))) as connection:
+            connection.sock.settimeout(seconds)
+            try:
+                path = f"{urlsplit(self.settings.url).path}/api/{route(operation)}"
+                connection.request("POST", path, body, headers)
+                response = connection.getresponse()
+                return self._parse(response.status, response.read())
+            except (OSError, HTTPException, UnicodeError) as error:
+                raise self._unanswered(operation, error, seconds) from None
+
+    def _credentials(self) -> dict[str, str]:
+        if self.agent is not None and not _HEADER_VALUE.fullmatch(self.agent):
+            raise invalid(f"{self.agent[:80]!r} is not an agent's name.", "Give --agent a name from the policy.")
+        token = self._saved_token() or self.settings.token
+        if not token:
+            role = f"agent --agent {self.agent}" if self.agent else "owner"
+            raise Refusal(
+                "unauthorized",
+                f"There is no token for the agent {self.agent}." if self.agent else "There is no token.",
+                f"On the service's host, the owner runs `coordinator token create --role {role}`. "
+                "Put the token in COORDINATOR_TOKEN.",
+            )
+        if not _HEADER_VALUE.fullmatch(token):
+            raise Refusal("unauthorized", "The token has characters that no token has.", "Copy it again, whole.")
+        return {"Authorization": f"Bearer {token}"} | ({"X-Coordinator-Agent": self.agent} if self.agent else {})
+
+    def _saved_token(self) -> str | None:
+        if not self.agent:
+            return None
+        path = self.settings.agent_token_path(self.agent)
+        try:
+            return path.read_text(encoding="utf-8-sig", errors="replace").strip()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            message = f"{path} cannot be read: {error.strerror}."
+            raise Refusal("unauthorized", message, "Check who owns it, or set COORDINATOR_STATE_DIR.") from None
+
+    def _connect(self, seconds: float) -> HTTPConnection:
+        try:
+            url = urlsplit(self.settings.url)
+            if url.username is not None or not url.hostname:
+                raise ValueError
+            kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
+            connection = kind(url.hostname, url.port or kind.default_port, timeout=seconds)
+            connection.connect()
+        except OSError as error:
+            raise Refusal(
+                "service_unavailable",
+                f"The service at {self.settings.url} cannot be reached: {error.strerror or error}.",
+                "Start it with `coordinator serve`, or set COORDINATOR_URL to where it runs.",
+            ) from None
+        except (ValueError, HTTPException):
+            raise bad_setting("URL", "must look like http://HOST:PORT") from None
+        return connection
+
+    def _parse(self, status: int, body: bytes) -> Answer:
+        try:
+            answer = json.loads(body)
+        except (ValueError, RecursionError):
+            answer = None
+        if isinstance(answer, dict) and {"schema_version", "error"} <= answer.keys():
+            return answer
+        raise Refusal(
+            "service_unavailable",
+            f"What answered at {self.settings.url}, with HTTP {status}, is not Coordinator's API.",
+            "Check COORDINATOR_URL, and that the service runs behind any proxy there.",
+        )
+
+    def _unanswered(self, operation: type[Operation], error: Exception, seconds: float) -> Refusal:
+        next_step = (
+            "Check the service's log, and try again."
+            if operation.idempotent
+            else "It may have been done all the same. Look at `coordinator status` before you try again."
+        )
+        if isinstance(error, TimeoutError):
+            return Refusal("timeout", f"The service at {self.settings.url} gave no answer in {seconds:g} s.", next_step)
+        message = f"The connection to {self.settings.url} ended without an answer."
+        return Refusal("service_unavailable", message, next_step)
+
+
+def time_limit(operation: type[Operation], fields: Mapping[str, Any]) -> float:
+    if name := _WAITS.get(operation.command):
+        wait = fields.get(name, getattr(operation, name))
+        return ANSWER_SECONDS + (wait if isinstance(wait, int | float) and 0 <= wait <= SLOW_SECONDS else SLOW_SECONDS)
+    return SLOW_SECONDS if operation.command in _SLOW else ANSWER_SECONDS
+
+
+def _as_seen_from_here(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The service knows nothing of the caller's working folder. What has the wrong type is left for it to refuse."""
+    fields = dict(fields)
+    if isinstance(paths := fields.get("artifacts"), list | tuple):
+        fields["artifacts"] = [_absolute(path) if path and isinstance(path, str) else path for path in paths]
+    if (project := fields.get("project")) and isinstance(project, str):
+        fields["project"] = _project(project)
+    return fields
+
+
+def _absolute(path: str) -> str:
+    # Path.expanduser raises on a name such as "~draft".
+    return str(Path(os.path.expanduser(path)).absolute())  # noqa: PTH111
+
+
+def _project(project: str) -> str:
+    if not os.path.isdir(folder := _absolute(project)):  # noqa: PTH112
+        return project
+    remotes = _remotes(folder)
+    # In a fork, the issues are upstream's.
+    for name in ("upstream", "origin", *remotes):
+        if repo := find_repo(remotes.get(name, "")):
+            return repo
+    if repo := find_repo(project):
+        return repo
+    raise invalid(f"{folder} has no git remote that names a repository.", "Give the project as OWNER/REPO.")
+
+
+def _remotes(folder: str) -> dict[str, str]:
+    import subprocess
+
+    command = ["git", "-C", folder, "config", "--get-regexp", r"^remote\..*\.url$"]
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=10)
+    except (OSError, subprocess.TimeoutExpired):
+        return {}
+    return dict(re.findall(r"^remote\.(\S+)\.url (.+)$", done.stdout, re.MULTILINE))

@@ -1,0 +1,120 @@
+"""Issue, list and revoke tokens. This works on the store itself, whether or not the service runs."""
+
+import getpass
+import os
+import re
+import secrets
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from bot.domain.errors import Refusal, invalid
+from bot.domain.roles import SERVICE, Caller, Role, agent_identity
+from bot.settings import Settings
+from bot.store.database import Store, Transaction
+from bot.store.keys import write_private
+from bot.store.tokens import Token
+
+PREFIX = "cdt_"
+
+_NAME = re.compile(r"\w[\w .@:+-]{0,79}(?<! )")
+_AGENT = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Issued:
+    secret: str
+    caller: Caller
+    saved_at: Path | None
+
+
+def create(store: Store, settings: Settings, role: Role, agent: str | None = None, name: str | None = None) -> Issued:
+    """An agent with no working token on this host also gets this one as a file, which `--agent` then uses."""
+    _check(role, agent, name)
+    path = settings.agent_token_path(agent) if agent and not saved(store, settings, agent) else None
+    secret = PREFIX + secrets.token_urlsafe(32)
+    with store.write() as tx:
+        caller = Caller(_free_name(tx, name, agent or role), role, agent)
+        tx.tokens.add(secret, caller)
+        _record(tx, "create", caller)
+    if path:
+        try:
+            write_private(path, f"{secret}\n".encode())
+        except OSError as error:
+            revoke(store, caller.name)
+            message = f"The token cannot be saved as {path}: {error.strerror}."
+            raise Refusal("command_failed", message, "Check the folder, and try again.") from None
+    return Issued(secret, caller, path)
+
+
+def saved(store: Store, settings: Settings, agent: str) -> Caller | None:
+    """Whose token the agent's file holds, if that token still works and is the agent's own."""
+    try:
+        secret = settings.agent_token_path(agent).read_text(encoding="utf-8-sig").strip()
+    except (OSError, ValueError):
+        return None
+    with store.read() as tx:
+        caller = tx.tokens.caller(secret)
+    return caller if caller and caller.agent == agent else None
+
+
+def listed(store: Store) -> list[Token]:
+    with store.read() as tx:
+        return tx.tokens.all()
+
+
+def revoke(store: Store, name: str) -> Caller:
+    """An agent's file stays: without it, `--agent` would fall back on whatever token the environment holds."""
+    with store.write() as tx:
+        token = next((token for token in _live(tx) if token.name.casefold() == name.casefold()), None)
+        if not token:
+            message = "That is a token's secret." if name.startswith(PREFIX) else f"No live token is named {name!r}."
+            raise Refusal("not_found", message, "Give a name that `coordinator token list` shows.")
+        tx.tokens.revoke(token.name)
+        caller = Caller(token.name, token.role, token.agent)
+        _record(tx, "revoke", caller)
+    return caller
+
+
+def _check(role: Role, agent: str | None, name: str | None) -> None:
+    if role == "agent" and agent is None:
+        raise invalid("A token of the agent role belongs to one agent.", "Add --agent NAME, with its policy name.")
+    if agent is not None and role not in ("agent", "coordinator"):
+        raise invalid(f"An agent cannot have the {role} role.", "Leave out --agent, or use --role agent.")
+    if agent is not None and not _AGENT.fullmatch(agent):
+        raise invalid(f"{agent[:80]!r} is not an agent's name.", "Use its name in the policy.")
+    if name is not None and _is_reserved(name):
+        raise invalid(
+            f"A token named {name[:80]!r} would pass for someone else in the audit log.",
+            f'Choose a name that is not "{SERVICE}" and does not start with "@" or "{agent_identity("")}".',
+        )
+    if name is not None and not _NAME.fullmatch(name):
+        raise invalid(f"{name[:80]!r} cannot name a token.", "Use up to 80 letters, digits, spaces and . _ - + @ :")
+
+
+def _is_reserved(name: str) -> bool:
+    return name.casefold() == SERVICE or name.casefold().startswith(("@", agent_identity("")))
+
+
+def _free_name(tx: Transaction, wanted: str | None, default: str) -> str:
+    taken = {token.name.casefold() for token in _live(tx)} | {SERVICE}
+    if wanted and wanted.casefold() in taken:
+        raise Refusal("duplicate", f"A token named {wanted!r} exists.", "Choose another name, or revoke that token.")
+    names = (default if number == 1 else f"{default}-{number}" for number in count(1))
+    return wanted or next(name for name in names if name.casefold() not in taken)
+
+
+def _live(tx: Transaction) -> list[Token]:
+    return [token for token in tx.tokens.all() if token.revoked_at is None]
+
+
+def _record(tx: Transaction, step: str, caller: Caller) -> None:
+    tx.audit.append("token", actor=local_actor(), step=step, name=caller.name, role=caller.role, agent=caller.agent)
+
+
+def local_actor() -> str:
+    """Whoever works on the state folder has no token, so the audit log names their Unix user."""
+    try:
+        return f"unix:{getpass.getuser()}"
+    except (KeyError, OSError):
+        return f"unix:{os.getuid()}"
