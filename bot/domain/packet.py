@@ -202,7 +202,7 @@ def parse_packet(text: str, source: str) -> Packet:
 
 def _without_wrapping(text: str, source: str) -> str:
     """Blank a title above the fields, or a code fence and all that is outside it. Lines keep their numbers."""
-    lines = clean_lines(text).split("\n")
+    lines = clean_lines(text).replace("\xa0", " ").split("\n")
     fences = [number for number, line in enumerate(lines) if line.startswith(("```", "~~~"))]
     if len(fences) > 2:
         raise invalid(f"{source}, line {fences[2] + 1}: more than one code block.", "Keep one packet in each file.")

@@ -72,6 +72,7 @@ FORMS = {
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "fence": f"Here is the packet.\n\n```yaml\n{CLEAN}```\n",
     "fence between remarks": f"Here is the packet:\n\n```yaml\n{CLEAN}```\n\nTell me if it needs more.\n",
+    "no-break spaces": CLEAN.replace(" ", "\xa0"),
     "tilde fence": f"~~~~\n{CLEAN}~~~~",
     "title": f"Design handoff\n==============\n\n{CLEAN}",
     "document marks": f"---\n{CLEAN}---\n",
