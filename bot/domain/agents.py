@@ -40,6 +40,10 @@ class Session(Value):
         """What an owner names in a confirmation."""
         return f"{self.host}/{self.agent_id}"
 
+    def as_json(self) -> dict[str, str | None]:
+        place = {"machine": None if self.machine == "local" else self.machine, "host": self.host}
+        return place | {"agent_id": self.agent_id, "session_id": self.session_id, "harness": self.harness}
+
 
 class Sighting(Value):
     """A known agent program, alive in a pane. It is `unknown` while it is not the pane's foreground process."""
@@ -60,7 +64,6 @@ class Survey(Value):
     at: float
     agents: dict[str, Sighting] = {}
     changes: dict[str, int] = {}  # how often the state of each has been seen to change
-    remotes: dict[str, tuple[str, ...]] = {}
     fault: Reason | None = None
 
 
@@ -70,7 +73,7 @@ class Inventory(Value):
     unreachable: dict[str, str]  # machine: why
 
 
-Receipt = Literal["hook", "transcript", "state", "fetch"]
+Receipt = Literal["hook", "transcript", "state", "fetch", "call"]
 Outcome = Literal["delivered", "unknown_delivery", "agent_prompt_stalled", "agent_blocked", "agent_not_found"]
 NOTHING_WRITTEN = ("agent_blocked", "agent_not_found")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bot.domain.errors import Reason
-from bot.domain.handoff import Approval
+from bot.domain.handoff import Approval, Handoff
 from bot.domain.items import Actor, Event, Item
 from bot.domain.policy import HOLD_LABELS, Policy
 from bot.domain.record import Hint, ItemRecord
@@ -213,6 +213,20 @@ def withdrawn(item: Item, approval: Approval) -> Reason | None:
         return None
     by = f" by `{removals[0].actor.login}`" if removals and removals[0].actor else ""
     return _missing(f"The label `{approval.label}` was removed{by}.", "An approver's new label starts a new handoff.")
+
+
+def closed_on(item: Item, handoff: Handoff, agent_login: str | None) -> Reason | None:
+    """Closing the item cancels its handoff, unless its merged pull request or an allowed `close` did it."""
+    after = handoff.approval.event_id if handoff.approval else 0
+    closings = [e for e in item.events if e.action == "closed" and e.id > after and e.at >= int(handoff.created_at)]
+    if item.is_open and not closings:
+        return None
+    if handoff.written and item.ref == handoff.task:
+        merged = any(pull.merged_at for pull in handoff.pulls)
+        by_agent = all(agent_login in (None, event.actor and event.actor.login.lower()) for event in closings)
+        if merged or (by_agent and "close" in handoff.brief.allowed_actions):
+            return None
+    return _missing(f"{item.ref} was closed.", "Reopen it, then add the label anew.")
 
 
 def placed_by_coordinator(item: Item, record: ItemRecord, own_login: str, label: str) -> bool:

@@ -156,7 +156,7 @@ def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
             return _unconfirmed(facts)
         case "autonomy" if grants_autonomy(facts.authority, current, handoff):
             return labels.too_old(facts.authority, current)
-    own_text = handoff.draft.origin.startswith("label:") and approval
+    own_text = handoff.is_label_made and approval
     return (labels.stale(facts.authority, own_text) if own_text else None) or _ask_for_confirmation(handoff)
 
 
@@ -256,7 +256,7 @@ def _item_busy(facts: Facts) -> Reason | None:
     if facts.follow_up or handoff.is_part:
         return None
     for other in facts.siblings:
-        if not other.draft.origin.startswith("label:") or other.is_part or other.created_at > handoff.created_at:
+        if not other.is_label_made or other.created_at > handoff.created_at:
             continue
         # A draft of the label's that nobody has confirmed must not hold up one that an owner has.
         if other.state in UNFINISHED - {State.DRAFTED} and (

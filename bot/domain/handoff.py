@@ -13,6 +13,8 @@ from bot.domain.lifecycle import UNFINISHED, UNSENT, WITH_AGENT, State
 from bot.domain.roles import Caller, agent_identity
 from bot.domain.values import Value, canonical, sha256
 
+Cover = Literal["label", "confirmation", "autonomy"]
+
 
 class Draft(Value):
     """All that a handoff's id is a digest of. It never changes."""
@@ -45,7 +47,7 @@ class Approval(Value):
     labeled_at: float
     basis: str  # the policy entry that makes them an approver, or the decision that delegates
     content_digest: str
-    covered_by: Literal["label", "confirmation", "autonomy"] | None = None
+    covered_by: Cover | None = None
     covered_at: float | None = None
     confirmed_by: str | None = None
     confirmed_target: str | None = None
@@ -54,6 +56,13 @@ class Approval(Value):
     @property
     def delegated(self) -> bool:
         return self.labeled_by.is_bot
+
+    def covering(self, how: Cover, at: float, **confirmation: object) -> "Approval":
+        return self.uncovered().model_copy(update={"covered_by": how, "covered_at": at, **confirmation})
+
+    def uncovered(self) -> "Approval":
+        cover = {"covered_by", "covered_at", "confirmed_by", "confirmed_target", "confirmed_in_comment"}
+        return Approval(**self.model_dump(exclude=cover))
 
 
 class Check(Value):
@@ -69,6 +78,7 @@ class FollowUp(BaseModel):
     kind: Literal["reply", "rework", "ci"]
     text: str
     by: str
+    source: str = ""  # the digest of what it quotes
     pending: bool = True
 
 
@@ -97,6 +107,7 @@ class Evidence(Value):
     summary: str = ""
     artifacts: tuple[Artifact, ...] = ()
     source_refs: tuple[str, ...] = ()
+    reported: bool = False  # by the agent, rather than found on GitHub
 
 
 class Violation(Value):
@@ -134,6 +145,7 @@ class Handoff(BaseModel):
     checks: list[Check] = []
     reason: Reason | None = None
     reason_since: float = 0
+    last_refusal: str | None = None  # of a direct `send`, which does not change what it waits on
     overdue: bool = False
     dismissed: bool = False  # it has ended, and the owner has moved on
 
@@ -148,7 +160,8 @@ class Handoff(BaseModel):
     evidence: Evidence | None = None
     pulls: list[PullRequest] = []
     reworked_heads: list[str] = []
-    missing: list[str] = []
+    missing: list[str] = []  # on GitHub
+    changed_artifacts: list[str] = []  # as of the last try to verify
     violations: list[Violation] = []
     verified_by: str | None = None
     notes: list[Note] = []
@@ -165,6 +178,11 @@ class Handoff(BaseModel):
             session=draft.target,
         )
 
+    def part(self, draft: Draft, now: float) -> "Handoff":
+        """A round or a review, which the same approval covers."""
+        inherited = {"task": self.task, "approval": self.approval, "by_coordinator": self.by_coordinator}
+        return Handoff.of(draft, self.sender, now).model_copy(update=inherited | {"state": State.QUEUED})
+
     @property
     def brief(self) -> Brief:
         return self.draft.brief
@@ -177,6 +195,10 @@ class Handoff(BaseModel):
     def agent_name(self) -> str | None:
         """The agent's name in the policy. A pane that has none goes by `machine/agent_id`."""
         return self.agent if self.agent and "/" not in self.agent else None
+
+    @property
+    def is_label_made(self) -> bool:
+        return self.draft.origin.startswith("label:")
 
     @property
     def is_loop(self) -> bool:

@@ -59,6 +59,8 @@ STEPS = {
     "start_loop": Step({State.QUEUED}, State.ACCEPTED),
     # Evidence that turns up by itself or late. `Handoff.awaits_evidence` says which ends it may reopen.
     "evidence": Step(WITH_AGENT | {State.QUEUED, State.EXPIRED, State.FAILED}, State.COMPLETED),
+    "amend": Step({State.COMPLETED}, None),
+    "dismiss": Step(ENDED, None),
     "lose": Step(UNFINISHED, State.FAILED),
     "expire": Step(UNFINISHED, State.EXPIRED),
     "supersede": Step(UNFINISHED | {State.COMPLETED}, State.SUPERSEDED),

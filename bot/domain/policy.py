@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import shlex
 import tomllib
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -95,6 +96,10 @@ class Rule(Table):
     fix_ci: int = Field(0, ge=0, le=20)
     then: Then | None = None
 
+    def candidates(self, only: str | None, verifier: str | None) -> list[str]:
+        """The agents that may implement a brief, in order. Its verifier is not one of them."""
+        return [name for name in self.agents if name != verifier and only in (None, name)]
+
 
 class Machine(Table):
     via: Literal["tmux", "herdr"] = "tmux"
@@ -141,6 +146,9 @@ class FinishCheck(Table):
             raise ValueError("give either run or url")
         return self
 
+    def __str__(self) -> str:
+        return f"`{shlex.join(self.run)}` exits with 0" if self.run else f"{self.url} answers with status {self.status}"
+
 
 class Delegation(Table):
     decision: Annotated[str, AfterValidator(_comment_url)]
@@ -175,8 +183,8 @@ class Policy(Table):
             for name in (*rule.agents, rule.verifier, rule.then and rule.then.agent):
                 if name and name not in self.agents:
                     yield f"labels.{label}: there is no [agents.{name}]"
-            if rule.then and rule.agents == (rule.then.agent,):
-                yield f"labels.{label}.then: an agent cannot review its own work"
+            if rule.agents and not rule.candidates(None, rule.then.agent if rule.then else rule.verifier):
+                yield f"labels.{label}: an agent cannot verify its own work"
 
     def _name_faults(self) -> Iterator[str]:
         places = {f"agents.{name}": agent.machine for name, agent in self.agents.items() if agent.pane}
@@ -192,6 +200,10 @@ class Policy(Table):
     @property
     def digest(self) -> str:
         return sha256(canonical(self.model_dump(mode="json", exclude_defaults=True)))
+
+    @property
+    def conditions(self) -> dict[str, str]:
+        return {name: str(check) for name, check in self.checks.items()}
 
     def covers(self, repo: str) -> bool:
         return bool(matching(self.repos, repo))

@@ -22,7 +22,7 @@ class Candidate:
     repos: tuple[str, ...] = ()  # none: any
     dirty: bool = False
     holding: Sequence[str] = ()  # other handoffs
-    ahead: int = 0  # in its queue
+    ahead: bool = False  # other work is, in its queue
     implemented: bool = False  # it has had a brief to work on this task
 
 
@@ -67,6 +67,11 @@ def not_ready(name: str, sighting: Sighting) -> Reason | None:
                 f"The state of `{name}` cannot be told{detail}.",
                 f"Bring {place} back to an empty prompt.",
             )
+
+
+def unfit_target(name: str, sighting: Sighting) -> Reason | None:
+    """A busy agent may be drafted for. A blocked one needs its owner first."""
+    return not_ready(name, sighting) if sighting.state is AgentState.BLOCKED else None
 
 
 def presence(candidate: Candidate, session: Session | None) -> Reason | None:

@@ -57,10 +57,6 @@ def pull_faults(pull: PullRequest, task: str) -> Iterator[str]:
             yield f"checks of {pull.ref} {words}: {', '.join(inline(name, 60) for name in names[:10])}"
 
 
-def shares_approver_login(policy: Policy, login: str | None) -> bool:
-    return login in policy.approvers
-
-
 def is_agent_login(policy: Policy, login: str) -> bool:
     return any(agent.github == login.lower() for agent in policy.agents.values())
 
@@ -96,7 +92,7 @@ def missing(handoff: Handoff) -> list[str]:
     if handoff.verified_by:
         return []
     gaps = (
-        list(handoff.missing)
+        [*handoff.changed_artifacts, *handoff.missing]
         if handoff.evidence
         else ["evidence: an artifact, pull request, commit or source reference"]
     )

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from bot.domain.errors import Reason
+
 WriteState = Literal["held", "pending", "unknown", "done", "failed", "cancelled"]
 
 
@@ -23,9 +25,20 @@ class Write(BaseModel):
     order: float = 0  # when it was first stored
     state: WriteState = "pending"
     audit_id: str | None = None
-    body: str = ""  # as last posted. Its seal is unique, which is how a write with an unknown result is found
+    body: str = ""  # as last posted
+    posted: str = ""  # the digest of the `text` in that body
+    seals: list[str] = []  # of the tries with an unknown result. Each is unique, which is how such a try is found
     comment_id: int | None = None
     url: str | None = None
+    failure: Reason | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.state in ("done", "failed", "cancelled")
+
+    def as_json(self) -> dict[str, object]:
+        asked = self.model_dump(mode="json", include={"kind", "item", "by", "title", "text", "labels", "reason", "handoff_id"})
+        return {"write_id": self.key, "write": asked | {"state": self.state}, "url": self.url}
 
 
 def status_key(item: str) -> str:

@@ -79,10 +79,14 @@ class Audit(Rows):
 
     def rows(self, after: int = 0) -> Iterator[tuple[str, str]]:
         """Each line with its hash, read a page at a time."""
-        query = select(audit.c.seq, audit.c.line, audit.c.hash).order_by(audit.c.seq).limit(_PAGE)
-        while page := self.connection.execute(query.where(audit.c.seq > after)).all():
+        last = self.last_seq()
+        while page := self.page(after, last):
             yield from ((line, digest) for _, line, digest in page)
-            after = page[-1].seq
+            after = page[-1][0]
+
+    def page(self, after: int, upto: int) -> Sequence[tuple[int, str, str]]:
+        query = select(audit.c.seq, audit.c.line, audit.c.hash).where(audit.c.seq > after, audit.c.seq <= upto)
+        return self.connection.execute(query.order_by(audit.c.seq).limit(_PAGE)).tuples().all()
 
     def fault(self, *, whole: bool) -> Fault | None:
         """Call it before appending, as the head is signed only at the commit."""

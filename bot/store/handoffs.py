@@ -99,6 +99,11 @@ class Handoffs(Rows):
         rows = self.connection.execute(select(_c.task, _c.authority).where(_c.live))
         return {ref for row in rows for ref in row if ref}
 
+    def repos_at_work(self) -> set[str]:
+        """Those where a pull request could be evidence, if only late evidence."""
+        live = self.connection.scalars(select(_c.repo).where(_c.live).distinct())
+        return {*live, *self.connection.scalars(select(_c.repo).where(_c.needs_owner).distinct())}
+
     def tasks_in(self, *states: str) -> set[str]:
         return set(self.connection.scalars(select(_c.task).where(_c.state.in_(states))))
 

@@ -1,0 +1,62 @@
+"""Following renamed repositories and transferred issues."""
+
+from bot.domain.items import Item
+from bot.domain.refs import item_ref, number_of, repo_of
+from bot.domain.roles import SERVICE
+from bot.domain.write import status_key
+from bot.flows.policies import with_renames
+from bot.flows.progress import save
+from bot.flows.service import Service
+from bot.store.database import Transaction
+from bot.store.inbox import Cue
+
+
+def follow(service: Service, asked: str, item: Item) -> None:
+    follow_repository(service, item.repo_id, repo_of(item.ref))
+    with service.store.read() as tx:
+        known = tx.items.by_github_id(item.id)
+        old_refs = tx.items.known({asked, known.ref if known else asked} - {item.ref})
+    for old in old_refs:
+        with service.store.write() as tx:
+            _move(service, tx, old, item.ref)
+
+
+def follow_repository(service: Service, repo_id: int, name: str) -> None:
+    """A new name under the same owner keeps the policy's entries. A new owner has to be written into the policy."""
+    with service.store.read() as tx:
+        if tx.meta.get(f"repository {repo_id}") == name:
+            return
+    with service.store.write() as tx:
+        old = tx.meta.get(f"repository {repo_id}", name)
+        tx.meta.set(f"repository {repo_id}", name)
+        renames: dict[str, str] = tx.meta.get("renames", {})
+        inherited = renames.pop(name, None)  # a repository that takes a name does not take what that name stood for
+        if old != name:
+            if old.partition("/")[0] == name.partition("/")[0]:
+                renames[name] = renames.pop(old, old)
+            tx.audit.append("policy", step="rename", actor=SERVICE, old=old, new=name)
+            for ref in tx.items.in_repo(old):
+                _move(service, tx, ref, item_ref(name, number_of(ref)))
+        if old != name or inherited:
+            tx.meta.set("renames", renames)
+            service.policy = with_renames(service.written_policy, renames)
+
+
+def _move(service: Service, tx: Transaction, old: str, new: str) -> None:
+    record, there = tx.items.get(old), tx.items.get(new)
+    tx.items.delete(old)
+    record.ref, record.former_refs = new, [*record.former_refs, old]
+    record.audited |= there.audited
+    record.started |= there.started
+    record.handled |= there.handled
+    tx.items.save(record)
+    for write in tx.writes.of_item(old):
+        tx.writes.delete(write.key)
+        write.item, write.key = new, status_key(new) if write.key == status_key(old) else write.key
+        tx.writes.save(write)
+    for handoff in {handoff.id: handoff for handoff in (*tx.handoffs.of_task(old), *tx.handoffs.authorized_by(old))}.values():
+        handoff.task = new if handoff.task == old else handoff.task
+        if handoff.approval and handoff.approval.item == old:
+            handoff.approval = handoff.approval.model_copy(update={"item": new})
+        save(service, tx, handoff)
+    tx.inbox.add(Cue("item", new))

@@ -1,0 +1,131 @@
+"""Polling: it finds what no webhook reported. An idle repository costs one request, which GitHub answers with 304."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import structlog
+
+from bot.domain.errors import Refusal
+from bot.domain.handoff import Handoff
+from bot.domain.items import Change, Repository
+from bot.domain.policy import HOLD_LABELS
+from bot.domain.refs import repo_of
+from bot.flows import moves
+from bot.flows.approvers import pin
+from bot.flows.gather import pin_labels
+from bot.flows.service import Service
+from bot.store.inbox import Cue
+
+OVERLAP = 120  # seconds that are read again, as GitHub's lists can trail its clock
+LABELS_SECONDS = 300  # how often the ids of a quiet repository's labels are compared with their pins
+log = structlog.get_logger()
+
+
+@dataclass
+class _Known:
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    labels_read_at: float = 0
+    state: dict[str, object] | None = None
+
+
+class Poller:
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self._known: dict[str, _Known] = {}
+        self._installed: dict[int, str] = {}
+        self._pinned: set[str] = set()
+
+    def poll(self) -> None:
+        service = self.service
+        repositories = self._follow(service.reads.repositories())
+        names = [repository.name for repository in repositories if service.policy.covers(repository.name)]
+        if names:
+            self._pin_approvers(names[0])
+        with ThreadPoolExecutor(4) as pool:
+            found = list(pool.map(self._read, names))
+        with service.store.read() as tx:
+            waiting = tx.handoffs.with_links()
+        self._commit(zip(names, found, strict=True), {handoff.task for handoff in waiting if self._checks_moved(handoff)})
+
+    def _follow(self, repositories: list[Repository]) -> list[Repository]:
+        installed = {repository.id: repository.name for repository in repositories}
+        for repo_id, name in installed.items() - self._installed.items():
+            moves.follow_repository(self.service, repo_id, name)
+        changed = {name for repo_id, name in installed.items() ^ self._installed.items()} if self._installed else set()
+        if changed:  # so that their items say at once that they cannot be read, or go on
+            with self.service.store.read() as tx:
+                live = tx.handoffs.live_items()
+            self.service.store.cue(*(Cue("item", ref) for ref in live if repo_of(ref) in changed))
+        self._installed = installed
+        return repositories
+
+    def _pin_approvers(self, repo: str) -> None:
+        """Before their first label, so that a login that changes hands in between gains nothing."""
+        for login in {entry for entry in self.service.policy.approvers if ":" not in entry} - self._pinned:
+            with self.service.store.read() as tx:
+                is_pinned = login in tx.meta.get("pins", {})
+            if not is_pinned and (user := self.service.reads.user(repo, login)):
+                pin(self.service, login, user.id)
+            self._pinned.add(login)
+
+    def _read(self, repo: str) -> tuple[list[Change], list[str], dict[str, object]] | None:
+        """What has changed, what carries a label that is new to the policy, and the state to go on from."""
+        service, known = self.service, self._known.setdefault(repo, _Known())
+        with service.store.read() as tx:
+            state = tx.meta.get(f"poll {repo}", {"cursor": tx.meta.get("epoch", tx.now), "labels": []})
+        known.state = state
+        labels = [label for label in service.policy.labels if service.policy.rule(label, repo)]
+        try:
+            changes = service.reads.changes(repo, state["cursor"] - OVERLAP)
+            is_quiet = all(known.fingerprints.get(change.ref) == change.fingerprint for change in changes)
+            if not is_quiet or service.now() - known.labels_read_at > LABELS_SECONDS:
+                pin_labels(service, repo, service.reads.labels(repo))
+                known.labels_read_at = service.now()
+            labelled = [ref for label in labels if label not in state["labels"] for ref in service.reads.labelled(repo, label)]
+        except Refusal as refusal:
+            log.warning("poll_failed", repo=repo, kind=refusal.kind, problem=refusal.reason.message)
+            return None
+        return changes, labelled, {"cursor": max([state["cursor"], *(change.updated_at for change in changes)]), "labels": labels}
+
+    def _checks_moved(self, handoff: Handoff) -> bool:
+        """A check that ends does not touch its pull request's time of update."""
+        unsettled = [pull for pull in handoff.pulls if pull.is_open or len(pull.checks_that("passed")) < len(pull.checks)]
+        try:
+            return any(self.service.reads.checks(repo_of(pull.ref), pull.head) != pull.checks for pull in unsettled)
+        except Refusal:
+            return False
+
+    def _commit(self, found: Iterable[tuple[str, tuple[list[Change], list[str], dict[str, object]] | None]], tasks: set[str]) -> None:
+        """Cues and cursors are stored together, so that a crash loses neither."""
+        read = {repo: result for repo, result in found if result}
+        new = [change for repo, (changes, _, _) in read.items() for change in changes if self._known[repo].fingerprints.get(change.ref) != change.fingerprint]
+        tasks |= {ref for _, labelled, _ in read.values() for ref in labelled}
+        states = {repo: state for repo, (_, _, state) in read.items() if state != self._known[repo].state}
+        if new or tasks or states:
+            watched = {*self.service.policy.labels, *HOLD_LABELS}
+            with self.service.store.write() as tx:
+                tasks |= tx.items.known([change.ref for change in new])
+                tasks |= {change.ref for change in new if watched & {name.casefold() for name in change.labels}}
+                at_work = tx.handoffs.repos_at_work() if any(change.is_pull for change in new) else set()
+                tx.inbox.add(*(Cue("item", ref, backlog=len(tasks) > 1) for ref in sorted(tasks)))
+                tx.inbox.add(*(Cue("pull", change.ref) for change in new if change.is_pull and repo_of(change.ref) in at_work))
+                for repo, state in states.items():
+                    tx.meta.set(f"poll {repo}", state)
+        for repo, (changes, _, _) in read.items():
+            self._known[repo].fingerprints = {change.ref: change.fingerprint for change in changes}
+
+
+def refresh_repository(service: Service, repo: str) -> None:
+    """After a webhook about the repository itself, its labels or its installation."""
+    try:
+        repository = service.reads.repository(repo)
+        moves.follow_repository(service, repository.id, repository.name)
+        if service.policy.covers(repo := repository.name):
+            pin_labels(service, repo, service.reads.labels(repo))
+    except Refusal as refusal:
+        if refusal.kind != "not_found":
+            raise
+    with service.store.read() as tx:
+        live = tx.handoffs.live_items()
+    service.store.cue(*(Cue("item", ref) for ref in live if repo_of(ref) == repo))

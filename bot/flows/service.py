@@ -1,0 +1,56 @@
+"""What every flow works with."""
+
+from dataclasses import dataclass
+
+from bot.domain.policy import Policy
+from bot.github.connection import Connection
+from bot.github.keys import load_key
+from bot.github.reads import Reads
+from bot.github.writes import Writes
+from bot.settings import PREFIX, Settings, bad_setting
+from bot.store.database import Store
+from bot.terminals.fleet import Fleet
+
+
+@dataclass
+class Service:
+    settings: Settings
+    store: Store
+    connection: Connection
+    reads: Reads
+    writes: Writes  # only `publish` uses it
+    policy: Policy  # as in force: the file's, with the new names of renamed repositories
+    written_policy: Policy
+    fleet: Fleet
+    dry_run: bool = False
+
+    @classmethod
+    def open(cls, settings: Settings, store: Store, policy: Policy, *, dry_run: bool = False) -> "Service":
+        connection = connect(settings, read_only=dry_run)
+        fleet = Fleet(policy, settings.state_dir, hostname=settings.hostname)
+        return cls(settings, store, connection, Reads(connection), Writes(connection), policy, policy, fleet, dry_run)
+
+    def now(self) -> float:
+        return self.store.clock()
+
+    def close(self) -> None:
+        self.fleet.close()
+        self.connection.close()
+
+
+def connect(settings: Settings, *, read_only: bool = False) -> Connection:
+    next_step = "Run `coordinator setup`, or set it in .env."
+    if not settings.app_id:
+        raise bad_setting("APP_ID", "is not set", next_step)
+    if settings.private_key:
+        key = load_key(settings.private_key, f"{PREFIX}PRIVATE_KEY")
+    elif settings.private_key_path:
+        try:
+            text = settings.private_key_path.read_text(encoding="utf-8-sig", errors="replace")
+        except OSError as error:
+            raise bad_setting("PRIVATE_KEY_PATH", f"cannot be read: {error.strerror}") from None
+        key = load_key(text, f"{PREFIX}PRIVATE_KEY_PATH")
+    else:
+        raise bad_setting("PRIVATE_KEY", f"is not set, nor is {PREFIX}PRIVATE_KEY_PATH", next_step)
+    spacing = settings.write_spacing_seconds
+    return Connection(settings.app_id, key, settings.github_url, write_spacing=spacing, read_only=read_only)

@@ -1,0 +1,49 @@
+"""Checking the whole audit log now and then, and forgetting all else once it is old."""
+
+import threading
+from collections.abc import Iterator
+
+import structlog
+
+from bot.domain.audit import first_fault
+from bot.flows.service import Service
+from bot.store import retention
+from bot.store.database import Store
+
+DAY = 86400
+log = structlog.get_logger()
+
+
+def scan_audit(store: Store, stopping: threading.Event) -> None:
+    """A fault stops all sends until `audit recover`. The scan rests as it goes, so that it slows no send."""
+    with store.read() as tx:
+        head, fault = tx.audit.head(), tx.audit.fault(whole=False)
+        if tx.meta.get("audit_fault") or not head:
+            return
+
+    def rows() -> Iterator[tuple[str, str]]:
+        after = 0
+        while after < head.seq and not stopping.wait(0.05 if after else 0):
+            with store.read() as tx:
+                page = tx.audit.page(after, head.seq)
+            yield from ((line, digest) for _, line, digest in page)
+            after = page[-1][0] if page else head.seq
+
+    if (fault := fault or first_fault(rows(), head)) and not stopping.is_set():
+        log.error("audit_corrupt", problem=str(fault))
+        with store.write() as tx:
+            tx.meta.set("audit_fault", str(fault))
+
+
+def forget(service: Service) -> None:
+    with service.store.read() as tx:
+        if tx.now - tx.meta.get("forgot_at", 0) < DAY / 24:
+            return
+    more = True
+    while more:
+        with service.store.write() as tx:
+            cutoff = tx.now - service.policy.retention_days * DAY
+            # What remembers that a label has fired goes now, so no label from before the cutoff may fire again.
+            tx.meta.set("epoch", max(tx.meta.get("epoch", tx.now), cutoff))
+            tx.meta.set("forgot_at", tx.now)
+            more = retention.forget(tx.connection, cutoff)
