@@ -15,11 +15,9 @@ from bot.github.errors import GitHubError, expecting
 def read_pull(conn: Connection, ref: str) -> PullRequest:
     pages = list(_pages(conn, ref, queries.PULL, "pullRequest", "reviews"))
     repo, number, pull = pages[-1]["nameWithOwner"].lower(), refs.number_of(ref), pages[-1]["pullRequest"]
-    head = f"{repo_path(repo)}/commits/{segment(pull['headRefOid'])}"
-    runs, statuses, commits = conn.start(
+    checks, commits = conn.start(
         repo,
-        lambda: list(conn.rows(repo, f"{head}/check-runs", within="check_runs")),
-        lambda: list(conn.rows(repo, f"{head}/status", within="statuses")),
+        lambda: read_checks(conn, repo, pull["headRefOid"]),
         lambda: [
             shapes.actor(row["author"] or None) for row in conn.rows(repo, f"{repo_path(repo)}/pulls/{number}/commits")
         ],
@@ -37,7 +35,7 @@ def read_pull(conn: Connection, ref: str) -> PullRequest:
         merged_at=pull["mergedAt"] and shapes.seconds(pull["mergedAt"]),
         merged_by=shapes.graphql_actor(pull["mergedBy"]),
         closes=tuple(_refs(pull["closingIssuesReferences"])),
-        checks=_checks(runs.result(), statuses.result()),
+        checks=checks.result(),
         committers=tuple(dict.fromkeys(author.login for author in commits.result() if author)),
         reviews=tuple(_review(node) for node in reviews if node["state"] != "PENDING"),
     )
@@ -78,8 +76,12 @@ def _refs(linked: Any) -> list[str]:
     return [refs.item_ref(node["repository"]["nameWithOwner"], int(node["number"])) for node in linked["nodes"] if node]
 
 
-def _checks(runs: list[Any], statuses: list[Any]) -> tuple[CheckRun, ...]:
+@expecting("a list of checks")
+def read_checks(conn: Connection, repo: str, sha: str) -> tuple[CheckRun, ...]:
     """Kept apart by source: anyone who can push can post a status, and it must not hide a failed run of its name."""
+    commit = f"{repo_path(repo)}/commits/{segment(sha)}"
+    runs = conn.rows(repo, f"{commit}/check-runs", within="check_runs")
+    statuses = conn.rows(repo, f"{commit}/status", within="statuses")
     results: dict[tuple[object, str], str] = {}
     for run in sorted(runs, key=lambda run: run["id"]):
         source = (run.get("app") or {}).get("id")

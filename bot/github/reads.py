@@ -6,13 +6,13 @@ from itertools import takewhile
 from typing import Any
 
 from bot.domain import refs
-from bot.domain.items import Actor, Change, Comment, Item, Label, PullRequest, Repository
+from bot.domain.items import Actor, Change, CheckRun, Comment, Item, Label, PullRequest, Repository
 from bot.github import shapes
 from bot.github.connection import Connection
 from bot.github.endpoint import issue_path, repo_path, segment
 from bot.github.errors import GitHubError, expecting
 from bot.github.items import read_item
-from bot.github.pulls import read_closing, read_pull
+from bot.github.pulls import read_checks, read_closing, read_pull
 from bot.github.shapes import App, Hook, Installation, Issue
 
 __all__ = ["App", "Hook", "Installation", "Issue", "Reads"]
@@ -78,6 +78,10 @@ class Reads:
     def pulls_closing(self, ref: str) -> list[PullRequest]:
         """The pull requests, open or not, that close an issue. For a pull request: itself."""
         return read_closing(self._conn, ref)
+
+    def checks(self, repo: str, sha: str) -> tuple[CheckRun, ...]:
+        """A commit's check runs and statuses, as a pull request with that head has them."""
+        return read_checks(self._conn, repo, sha)
 
     @expecting("a commit")
     def commit_exists(self, repo: str, sha: str) -> bool:
