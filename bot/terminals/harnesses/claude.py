@@ -1,0 +1,174 @@
+"""Claude Code. It publishes its conversation and state in a file named after its process."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any
+
+from bot.domain.agents import AgentState, Mark, Turn
+from bot.terminals.harnesses import readings, turns
+from bot.terminals.harnesses.layout import Box, entries, find_box, offers_choice
+from bot.terminals.harnesses.records import Recent, field, folder_of, is_program, life_of, parse, text_of
+from bot.terminals.harnesses.screen import Row, joined, rows_of
+from bot.terminals.harnesses.turns import Event
+from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
+
+_SPINNER = "·✢✳✶✻✽*"
+_FINISHED = re.compile(r". \w+ for \d")
+_USUAL_FOOTER = re.compile(r"(?:-- INSERT -- )?(?:(?:⏸|⏵⏵) \w|\? for shortcuts)")
+_OTHER_FOOTER = re.compile(r"\benter to |again to |-- (?:NORMAL|VISUAL)", re.IGNORECASE)
+_ERROR = re.compile(r"API Error|Credit balance|You['’](?:ve (?:hit|reached) your|re out of)|[\w -]{1,30} limit reached")
+_LOGIN = re.compile(r"(?:Not logged in|Invalid API key|Login expired|OAuth token|Prompt is too long)")
+_WAITING_FOR = {"permission prompt": readings.PERMISSION, "input needed": readings.QUESTION}
+
+
+class Claude:
+    name = "claude"
+    reset = "/clear"
+
+    def __init__(self) -> None:
+        self._conversations: Recent[str] = Recent()
+        self._transcripts: Recent[str] = Recent()
+
+    def runs(self, process: Process) -> bool:
+        native = bool(process.argv) and "/claude/versions/" in process.argv[0]
+        return native or is_program(process, "claude", "claude-code/cli")
+
+    def classify(self, screen: Screen) -> Reading:
+        rows = rows_of(screen.text)
+        box = find_box(rows, "❯>!")
+        if dialog := _dialog(next(entries(box.above if box else rows), [])):
+            return dialog
+        if not box:
+            return readings.NO_PROMPT
+        if screen.title.endswith("claude agents") or _OTHER_FOOTER.search(joined(box.footer)):
+            return readings.OTHER_VIEW
+        if _is_working(box):
+            return readings.WORKING
+        if _has_input(box):
+            return readings.TYPING
+        if not any(_USUAL_FOOTER.match(row.words) for row in box.footer):
+            return readings.OTHER_VIEW
+        if any(row.words.endswith(") ↓") for row in box.above[-3:]):
+            return readings.SCROLLED
+        return _last_error(box.above) or readings.IDLE
+
+    def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
+        reading = self.classify(pane.screen)
+        published = _published(host, process)
+        status = field(published, "status")
+        if status == "waiting":
+            shown = reading if reading.state is AgentState.BLOCKED else readings.DIALOG
+            reading = _WAITING_FOR.get(str(field(published, "waitingFor")), shown)
+        elif status == "busy" and reading.state is not AgentState.BLOCKED:
+            reading = readings.WORKING
+        elif status not in (None, "idle", "shell") and reading.state.ready:
+            reading = Reading(AgentState.UNKNOWN, "it reports a state that Coordinator does not know")
+        return replace(reading, conversation=self._conversation(host, process, published))
+
+    def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
+        folder = _folder(host, process)
+        conversation = self._conversation(host, process, _published(host, process))
+        return turns.mark_of(host, folder, conversation, conversation and self._transcript(host, folder, conversation))
+
+    def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
+        conversation = turns.marked_conversation(mark)
+        if not conversation:
+            return Turn()
+        folder = _folder(host, process)
+        path = self._transcript(host, folder, conversation)
+        written = turns.follow(host, path, turns.offset(mark, "transcript"), text, _events) if path else None
+        return turns.conclude(host, folder, conversation, text, mark, written)
+
+    def _conversation(self, host: Host, process: Process, published: Any) -> str | None:
+        """A look can fall between the emptying of the file and its rewriting, which changes no conversation."""
+        conversation = field(published, "sessionId")
+        if isinstance(conversation, str) and re.fullmatch(r"[\w-]{1,80}", conversation):
+            return self._conversations.put(life_of(host, process), conversation)
+        return self._conversations.get(life_of(host, process))
+
+    def _transcript(self, host: Host, folder: str, conversation: str) -> str | None:
+        key = (host.name, folder, conversation)
+        if (known := self._transcripts.get(key)) and host.size(known) is not None:
+            return known
+        found = host.glob(f"{folder}/projects", f"*/{conversation}.jsonl")
+        return self._transcripts.put(key, found[-1]) if found else None
+
+
+def _folder(host: Host, process: Process) -> str:
+    return folder_of(host, process, "CLAUDE_CONFIG_DIR", ".claude")
+
+
+def _published(host: Host, process: Process) -> Any:
+    """A killed agent leaves its file behind, and its pid can be used again."""
+    record = parse(host.read(f"{_folder(host, process)}/sessions/{process.pid}.json"))
+    start = str(field(record, "procStart"))
+    return None if start.isdigit() and process.start_token.isdigit() and start != process.start_token else record
+
+
+def _dialog(entry: Sequence[Row]) -> Reading | None:
+    """A dialog hangs from a rule of its own, unless it is so tall that the rule is off the screen."""
+    if not entry:
+        return None
+    ruled, keys = entry[0].text[:1] in ("─", "▔", "╭"), "esc to " in joined(entry[-2:]).lower()
+    if not ((ruled and (keys or offers_choice(entry))) or (not entry[0].at_margin and keys and offers_choice(entry))):
+        return None
+    if any(row.words.startswith(("Do you want to ", "Would you like to proceed")) for row in entry):
+        return readings.PERMISSION
+    if "Type something" in joined(entry):
+        return readings.QUESTION
+    return readings.TRUST if "trust this folder" in joined(entry) else readings.DIALOG
+
+
+def _is_working(box: Box) -> bool:
+    if any(re.search(r"(?:^|· )esc to int", row.words) for row in box.footer):
+        return True
+    for entry in entries(box.above):
+        line = entry[0].text
+        if line[:1] != "∷":
+            spins = line[:1] in _SPINNER and entry[0].at_margin and not _FINISHED.match(line)
+            return spins and bool(re.search(r"…|[Rr]etrying|Waiting", joined(entry[:2])))
+    return False
+
+
+def _has_input(box: Box) -> bool:
+    if box.sign == "!":
+        return True
+    if box.shows_placeholder:
+        return False
+    cursor_moved = any(style.inverse for style in box.content.styles[1:])
+    return bool(box.content.words) or cursor_moved or len(box.lines) > 1
+
+
+def _last_error(rows: Sequence[Row]) -> Reading | None:
+    """An error is a notice (∷) or a result (⎿) after which no prompt and no reply has come."""
+    notices: list[str] = []
+    for entry in entries(rows):
+        if entry[0].text.startswith("∷"):
+            notices.append(_paragraph(entry).removeprefix("∷ "))
+        elif not _FINISHED.match(entry[0].text):
+            results = [index for index, row in enumerate(entry) if row.text.startswith("  ⎿")]
+            notices += [_paragraph(entry[index:]).removeprefix("⎿ ") for index in results[-1:]]
+            break
+    errors = [notice for notice in reversed(notices) if _ERROR.match(notice) or _LOGIN.match(notice)]
+    return readings.after_error(" ".join(errors)) if errors else None
+
+
+def _paragraph(rows: Sequence[Row]) -> str:
+    return joined(list(takewhile(lambda row: row.words, rows)))
+
+
+def _events(record: Any) -> Iterable[Event]:
+    if field(record, "isSidechain") or field(record, "isMeta") or field(record, "isCompactSummary"):
+        return
+    text = text_of(field(record, "message", "content"))
+    match field(record, "type"):
+        case "user":
+            yield Event("end") if text.startswith("[Request interrupted by user") else Event("prompt", text)
+        case "attachment" if field(record, "attachment", "type") == "queued_command":
+            yield Event("prompt", text_of(field(record, "attachment", "prompt")))
+        case "assistant":
+            yield Event("end") if field(record, "isApiErrorMessage") else Event("reply", text)
+        case "system" if field(record, "subtype") == "turn_duration":
+            yield Event("end")

@@ -1,0 +1,194 @@
+"""Codex. Its window title or status line names the thread, and its own database gives that thread's transcript."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from bot.domain.agents import Mark, Turn
+from bot.terminals.harnesses import readings, turns
+from bot.terminals.harnesses.layout import Box, find_box, offers_choice
+from bot.terminals.harnesses.records import Recent, field, folder_of, is_program, life_of, parse, query, text_of
+from bot.terminals.harnesses.screen import Row, joined, rows_of
+from bot.terminals.harnesses.titles import names
+from bot.terminals.harnesses.turns import Event
+from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
+
+_SPINS = re.compile(r"[\u2801-\u28ff] ")
+_ACTIVITY = re.compile(rf"^(?:{_SPINS.pattern}|\[ . \] Action Required)")
+_STATUS = re.compile(r"\(\d[\dhms ]{0,12} • [^()]{1,20} to interrupt\)")
+_USUAL_HINT = re.compile(r"← for agents|\? for shortcuts")
+_THREAD_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f-]{8,17}")
+_THREADS = """
+select id, rollout_path, cwd, name, substr(title, 1, 300), created_at from threads
+where source in ('cli', 'vscode') order by updated_at desc limit 500
+"""
+# Each thread, as it starts, connects to a tool server in the Codex that asked for it.
+_CONNECTIONS = "select ts, process_uuid from logs where target like 'rmcp::transport::streamable_http_server::%'"
+
+
+class Thread(NamedTuple):
+    id: str
+    transcript: str | None = None
+    cwd: str = ""
+    name: str | None = None
+    first_prompt: str = ""
+    created_at: int = 0
+
+
+class Codex:
+    name = "codex"
+    reset = "/clear"
+
+    def __init__(self) -> None:
+        self._threads: Recent[Thread | None] = Recent()
+
+    def runs(self, process: Process) -> bool:
+        return is_program(process, "codex")
+
+    def classify(self, screen: Screen) -> Reading:
+        rows = rows_of(screen.text)
+        box = find_box(rows, "›!")
+        if not box:
+            return _dialog(rows) or (readings.DIALOG if _wants_action(screen) else readings.NO_PROMPT)
+        if _wants_action(screen):
+            return readings.DIALOG
+        hint, last = box.footer[-1].words, _last_entry(box.above)
+        if _SPINS.match(screen.title) or " to interrupt" in hint or _is_status(last):
+            return readings.WORKING
+        empty = box.shows_placeholder or (len(box.lines) == 1 and box.content.words == "Ask Codex to do anything")
+        if box.sign == "!" or not empty:
+            return readings.TYPING
+        if any("↓ Back to bottom" in row.text for row in box.above[-1:]):
+            return readings.SCROLLED
+        if not _USUAL_HINT.match(hint) or box.lines[0].styles[0].dim:
+            return readings.OTHER_VIEW
+        notice = joined(list(takewhile(lambda row: row.words, last)))
+        if notice.startswith("■") and not notice.startswith("■ Conversation interrupted"):
+            return readings.after_error(notice)
+        return readings.IDLE
+
+    def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
+        reading, thread = self.classify(pane.screen), self._thread(host, process, pane)
+        if reading.state.ready and thread and thread.transcript and _is_mid_turn(host, process, thread.transcript):
+            reading = readings.WORKING
+        return replace(reading, conversation=thread.id if thread else None)
+
+    def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
+        thread = self._thread(host, process, pane)
+        conversation, transcript = (thread.id, thread.transcript) if thread else (None, None)
+        return turns.mark_of(host, _folder(host, process), conversation, transcript) | {"path": transcript}
+
+    def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
+        conversation, path = turns.marked_conversation(mark), mark.get("path")
+        if not path and (thread := self._thread(host, process, pane)) and conversation in (None, thread.id):
+            conversation, path = thread.id, thread.transcript
+        if not conversation:
+            return Turn()
+        written = turns.follow(host, str(path), turns.offset(mark, "transcript"), text, _events) if path else None
+        return turns.conclude(host, _folder(host, process), conversation, text, mark, written)
+
+    def _thread(self, host: Host, process: Process, pane: Pane) -> Thread | None:
+        """A view that hides the name, or a name that is not yet in the database, changes no conversation."""
+        box, life = find_box(rows_of(pane.screen.text), "›!"), life_of(host, process)
+        labels = _labels(pane, box)
+        if box and not labels:
+            return self._threads.put(life, None)
+        found = _find_thread(host, _folder(host, process), pane, labels) if labels else None
+        return self._threads.put(life, found) if found else self._threads.get(life)
+
+
+def _folder(host: Host, process: Process) -> str:
+    return folder_of(host, process, "CODEX_HOME", ".codex")
+
+
+def _wants_action(screen: Screen) -> bool:
+    return bool(re.match(r"\[ . \] Action Required", screen.title))
+
+
+def _dialog(rows: Sequence[Row]) -> Reading | None:
+    if not re.search(r"\b(?:enter|esc)\b", joined(rows[-2:])) or not offers_choice(rows[-20:]):
+        return None
+    for row in reversed(rows):
+        if row.words.startswith(("Would you like to ", "Allow ", "Do you want to ")):
+            return readings.PERMISSION
+        if row.words.startswith(("Hooks need review", "Do you trust", "Trust this folder")):
+            return readings.TRUST
+        if re.match(r"Question \d", row.words):
+            return readings.QUESTION
+    return readings.DIALOG
+
+
+def _last_entry(rows: Sequence[Row]) -> Sequence[Row]:
+    """An error wraps to the margin, so an entry is known by its sign. Warnings do not end what went before them."""
+    starts = [index for index, row in enumerate(rows) if row.text.startswith(("› ", "• ", "◦ ", "■ ", "✗ ", "✔ "))]
+    return rows[starts[-1] :] if starts else []
+
+
+def _is_status(entry: Sequence[Row]) -> bool:
+    finished = any(row.text.startswith("  Worked for ") for row in entry)
+    return bool(entry) and entry[0].text[0] in "•◦" and not finished and bool(_STATUS.search(joined(entry[:2])))
+
+
+def _labels(pane: Pane, box: Box | None) -> list[str]:
+    """What may be the thread's name or id. By default that stands before the project in the title, and after the
+    folder in the status line. There is none before the first prompt."""
+    title = _ACTIVITY.sub("", pane.screen.title).removeprefix(" | ")
+    status = joined(box.footer[:-1]) if box else ""
+    parts = title.split(" | ")
+    after_folder = re.search(r" · [~/][^·]*· (.+)", status)
+    shown = [*_THREAD_ID.findall(f"{status} {title}"), " | ".join(parts[:-1]), *parts[:-1]]
+    return [label for label in [*shown, after_folder and after_folder[1]] if label]
+
+
+def _find_thread(host: Host, folder: str, pane: Pane, labels: Sequence[str]) -> Thread | None:
+    threads = [Thread(*row) for row in _ask(host, folder, "state", _THREADS)]
+    if _THREAD_ID.fullmatch(labels[0]):
+        known = [*threads, *map(Thread, _loaded(host, folder))]
+        return next((thread for thread in known if thread.id.startswith(labels[0])), None)
+    named = [t for t in threads if any(names(label, t.name) or names(label, t.first_prompt) for label in labels)]
+    if len(named) < 2:
+        return named[0] if named else None
+    loaded, own = _loaded(host, folder), tuple(f"pid:{process.pid}:" for process in pane.processes)
+    connections = _ask(host, folder, "logs", _CONNECTIONS)
+
+    def likelihood(thread: Thread) -> tuple[bool, bool, bool, str]:
+        starters = [str(who) for at, who in connections if 0 <= at - thread.created_at <= 2]
+        foreign = bool(starters) and not any(who.startswith(own) for who in starters)
+        return thread.id in loaded, thread.cwd == pane.cwd, not foreign, thread.id  # ids sort by time
+
+    return max(named, key=likelihood)
+
+
+def _loaded(host: Host, folder: str) -> list[str]:
+    return [PurePosixPath(lock).stem for lock in host.glob(f"{folder}/thread-writer-locks", "*.lock")]
+
+
+def _ask(host: Host, folder: str, database: str, sql: str) -> list[list[Any]]:
+    paths = sorted(host.glob(folder, f"{database}_*.sqlite"), key=lambda path: (len(path), path))
+    return (query(host, paths[-1], sql) if paths else None) or []
+
+
+def _is_mid_turn(host: Host, process: Process, transcript: str) -> bool:
+    """A turn that an earlier process left unfinished does not count."""
+    for line in reversed((host.read(transcript, -(1 << 16)) or b"").split(b"\n")):
+        payload = field(parse(line), "payload")
+        if field(payload, "type") in ("task_started", "task_complete", "turn_aborted"):
+            started = field(payload, "started_at")
+            return (
+                field(payload, "type") == "task_started" and isinstance(started, int) and started > process.started_at
+            )
+    return False
+
+
+def _events(record: Any) -> Iterable[Event]:
+    payload = field(record, "payload") if field(record, "type") == "event_msg" else None
+    match field(payload, "item", "type") or field(payload, "type"):
+        case "UserMessage" | "user_message":
+            yield Event("prompt", text_of(field(payload, "item", "content") or field(payload, "message")))
+        case "AgentMessage" | "agent_message":
+            yield Event("reply", text_of(field(payload, "item", "content") or field(payload, "message")))
+        case "task_complete" | "turn_aborted":
+            yield Event("end", text_of(field(payload, "last_agent_message")))

@@ -1,0 +1,130 @@
+"""opencode. Its window title names the session, and its own database holds the messages."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from bot.domain.agents import Mark, Turn
+from bot.terminals.harnesses import readings, turns
+from bot.terminals.harnesses.opencode_screen import classify, is_home
+from bot.terminals.harnesses.records import Recent, field, folder_of, is_program, life_of, parse, query, text_of
+from bot.terminals.harnesses.titles import names
+from bot.terminals.harnesses.turns import Event, Progress
+from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
+
+_SESSIONS = "select id, title, directory, time_created from session where parent_id is null order by time_updated desc limit 500"
+_NEWEST = """
+select time_created, data, strftime('%s', 'now') - time_created / 1000 from message
+where session_id = ? order by time_created desc, id desc limit 1
+"""
+_MESSAGES = """
+select data, (
+    select group_concat(json_extract(part.data, '$.text'), char(10)) from part
+    where message_id = message.id and json_extract(part.data, '$.type') = 'text'
+) from message where session_id = ? and time_created > ? order by time_created, id
+"""
+_LOG_LINE = re.compile(
+    rb"^timestamp=(\d{4}-\d\d-\d\dT[\d:.]+Z) level=\w+ run=(\w+) message=(?:\"creating instance\"|loop session.id=(\w+))",
+    re.MULTILINE,
+)
+_SLOWEST_START = 30  # seconds from a prompt's record to the first sign of work on the screen
+
+
+class Opencode:
+    name = "opencode"
+    reset = "/new"
+
+    def __init__(self) -> None:
+        self._sessions: Recent[str | None] = Recent()
+
+    def runs(self, process: Process) -> bool:
+        return is_program(process, "opencode", ".opencode")
+
+    def classify(self, screen: Screen) -> Reading:
+        return classify(screen)
+
+    def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
+        reading, session = classify(pane.screen), self._session(host, process, pane)
+        if reading.state.ready and session:
+            for created, data, age in query(host, _database(host, process), _NEWEST, session) or []:
+                if created / 1000 > process.started_at:
+                    reading = _after(parse(data), age)
+        return replace(reading, conversation=session)
+
+    def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
+        session = self._session(host, process, pane)
+        newest = query(host, _database(host, process), _NEWEST, session) if session else None
+        return turns.mark_of(host, _settings(host, process), session) | {"after": newest[0][0] if newest else 0}
+
+    def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
+        session = turns.marked_conversation(mark) or self._session(host, process, pane)
+        if not session:
+            return Turn()
+        messages = query(host, _database(host, process), _MESSAGES, session, turns.offset(mark, "after"))
+        written = None if messages is None else Progress().after(_events(messages), text)
+        return turns.conclude(host, _settings(host, process), session, text, mark, written)
+
+    def _session(self, host: Host, process: Process, pane: Pane) -> str | None:
+        """The home screen has none. A name that is not yet in the database changes no conversation."""
+        life = life_of(host, process)
+        if is_home(pane.screen):
+            return self._sessions.put(life, None)
+        title = pane.screen.title
+        label = title.removeprefix("OC | ") if title.startswith("OC | ") else "New session - …"
+        sessions = query(host, _database(host, process), _SESSIONS) or []
+        if title == "OpenCode":  # a session that has no name yet, or the home screen under a dialog
+            sessions = [row for row in sessions if row[3] / 1000 > process.started_at]
+        if title.startswith("OC | ") or title == "OpenCode":
+            sessions = [row for row in sessions if names(label, row[1])]
+        worked_on = _worked_on(host, process) if len(sessions) > 1 or not title.startswith("OC | ") else {}
+        if not title.startswith("OC | "):
+            sessions = [row for row in sessions if row[0] in worked_on]
+        if not sessions:
+            return self._sessions.get(life)
+        best = max(sessions, key=lambda row: (worked_on.get(row[0], -1), row[2] == pane.cwd, row[3]))
+        return self._sessions.put(life, str(best[0]))
+
+
+def _data(host: Host, process: Process) -> str:
+    return f"{folder_of(host, process, 'XDG_DATA_HOME', '.local/share')}/opencode"
+
+
+def _database(host: Host, process: Process) -> str:
+    return f"{_data(host, process)}/opencode.db"
+
+
+def _settings(host: Host, process: Process) -> str:
+    return f"{folder_of(host, process, 'XDG_CONFIG_HOME', '.config')}/opencode"
+
+
+def _worked_on(host: Host, process: Process) -> dict[str, int]:
+    """The sessions that this process has run turns in, numbered in order. Its log lines carry no pid, only a run's
+    id: that of the first run to start after the process did."""
+    lines = _LOG_LINE.findall(host.read(f"{_data(host, process)}/log/opencode.log", -(4 << 20)) or b"")
+    starts: dict[bytes, float] = {}
+    for at, run, session in lines:
+        if not session:
+            starts.setdefault(run, datetime.fromisoformat(at.decode()).timestamp())
+    own = next((run for run, at in starts.items() if 0 <= at - process.started_at < 120), None)
+    return {session.decode(): order for order, (_, run, session) in enumerate(lines) if session and run == own}
+
+
+def _after(message: Any, age: int) -> Reading:
+    """What the newest message adds to an idle screen, which may be scrolled up or not yet redrawn."""
+    error = field(message, "error")
+    if error and field(error, "name") != "MessageAbortedError":
+        return readings.after_error(f"{field(error, 'data', 'statusCode')} {field(error, 'data', 'message')}")
+    unfinished = not error and not field(message, "time", "completed")
+    return readings.WORKING if unfinished and age < _SLOWEST_START else readings.IDLE
+
+
+def _events(messages: Sequence[Sequence[Any]]) -> Iterable[Event]:
+    for data, text in messages:
+        message = parse(data)
+        if field(message, "role") == "user":
+            yield Event("prompt", text_of(text))
+        elif not field(message, "summary"):
+            goes_on = field(message, "finish") in ("tool-calls", "unknown") and not field(message, "error")
+            yield Event("end" if field(message, "time", "completed") and not goes_on else "reply", text_of(text))

@@ -1,0 +1,88 @@
+"""Reading what agents write down: JSON files, JSON Lines and SQLite databases, on any host."""
+
+import json
+import sys
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+from pathlib import PurePosixPath
+from typing import Any, Generic, TypeVar
+
+from bot.terminals.protocol import Host, Process
+
+T = TypeVar("T")
+
+_QUERY = """
+import json, sqlite3, sys, urllib.parse
+path, sql, values = json.load(sys.stdin)
+database = sqlite3.connect("file:%s?mode=ro" % urllib.parse.quote(path), uri=True, timeout=3)
+json.dump(database.execute(sql, values).fetchall(), sys.stdout)
+"""
+_ANY_PYTHON = 'if [ -x "$1" ]; then exec "$1" -ISc "$2"; else exec python3 -ISc "$2"; fi'
+
+
+def query(host: Host, database: str, sql: str, *values: str | float | None) -> list[list[Any]] | None:
+    """None if the database cannot be read: it is missing or has other tables, or the host has no Python."""
+    request = json.dumps([database, sql, values]).encode()
+    ran = host.run(["sh", "-c", _ANY_PYTHON, "sh", sys.executable, _QUERY], stdin=request)
+    rows = None if ran.code else parse(ran.out)
+    return rows if isinstance(rows, list) else None
+
+
+def parse(data: bytes | str | None) -> Any:
+    try:
+        return json.loads(data or "")
+    except (ValueError, RecursionError):
+        return None
+
+
+def field(value: Any, *keys: str) -> Any:
+    """None unless the record has that shape: these formats change between versions."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def text_of(content: Any) -> str:
+    """A message's text, given as a string or as a list of blocks."""
+    blocks = [field(block, "text") for block in content] if isinstance(content, list) else [content]
+    return "\n".join(text for text in blocks if isinstance(text, str))
+
+
+def folder_of(host: Host, process: Process, variable: str, default: str) -> str:
+    """The folder that the agent's own environment names, or else the default one in its home."""
+    environ = host.environ(process.pid)
+    return environ.get(variable) or f"{environ.get('HOME', '')}/{default}"
+
+
+def is_program(process: Process, *names: str) -> bool:
+    """It is one of these programs, or a script of that name under a JavaScript runtime."""
+    first, *rest = process.argv or ("",)
+    if PurePosixPath(first).name in ("node", "nodejs", "bun"):
+        first = next((argument for argument in rest if not argument.startswith("-")), "")
+    return any(f"/{first}".removesuffix(".exe").removesuffix(".js").endswith(f"/{name}") for name in names)
+
+
+class Recent(Generic[T]):
+    """The last value for each of the most recently used keys."""
+
+    def __init__(self, size: int = 1024) -> None:
+        self._size = size
+        self._lock = threading.Lock()
+        self._values: OrderedDict[Hashable, T] = OrderedDict()
+
+    def get(self, key: Hashable) -> T | None:
+        with self._lock:
+            return self._values.get(key)
+
+    def put(self, key: Hashable, value: T) -> T:
+        with self._lock:
+            self._values[key] = value
+            self._values.move_to_end(key)
+            if len(self._values) > self._size:
+                self._values.popitem(last=False)
+        return value
+
+
+def life_of(host: Host, process: Process) -> Hashable:
+    return host.name, process.pid, process.start_token

@@ -1,0 +1,110 @@
+"""Following one message through an agent's transcript and hook log."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from bot.domain.agents import Mark, Turn
+from bot.terminals.harnesses.records import Recent, field, parse, text_of
+from bot.terminals.protocol import Host
+
+HOOK_LOGS = "coordinator/hooks"  # in the agent's settings folder: a file for each conversation
+_CHUNK, _LONGEST_RECORD = 4 << 20, 64 << 20
+
+
+class Event(NamedTuple):
+    kind: Literal["prompt", "reply", "end"]
+    text: str = ""
+
+
+Reader = Callable[[Any], Iterable[Event]]
+
+
+@dataclass(frozen=True)
+class Progress:
+    received: bool = False
+    ended: bool = False
+    reply: str | None = None
+
+    def after(self, events: Iterable[Event], text: str) -> "Progress":
+        received, ended, reply = self.received, self.ended, self.reply
+        wanted = _letters(text)
+        for event in events:
+            if ended:
+                break
+            if not received:
+                received = event.kind == "prompt" and bool(wanted) and wanted in _letters(event.text)
+            elif event.kind != "prompt":
+                ended, reply = event.kind == "end", event.text or reply
+        return Progress(received, ended, reply)
+
+
+def _letters(text: str) -> str:
+    """Agents wrap a paste, trim it, turn its tabs into spaces and drop its invisible characters."""
+    return re.sub(r"\W+", "", unicodedata.normalize("NFC", text))
+
+
+_followed: Recent[tuple[int, Progress]] = Recent(128)
+
+
+def follow(host: Host, path: str, start: int, text: str, reader: Reader) -> Progress:
+    """Read a JSON Lines file from `start`. A long turn is asked about often, so each byte is read only once."""
+    key = (host.name, path, start, text)
+    position, progress = _followed.get(key) or (start, Progress())
+    limit = _CHUNK
+    while not progress.ended and (data := host.read(path, position, limit)):
+        lines, newline, _ = data.rpartition(b"\n")
+        progress = progress.after((event for line in lines.split(b"\n") for event in reader(parse(line))), text)
+        position += len(lines + newline)
+        if len(data) < limit:
+            break
+        if not newline and limit < _LONGEST_RECORD:
+            limit *= 2
+        elif not newline:
+            position += limit
+    _followed.put(key, (position, progress))
+    return progress
+
+
+def hook_log(folder: str, conversation: str) -> str:
+    return f"{folder}/{HOOK_LOGS}/{conversation}.jsonl"
+
+
+def mark_of(host: Host, folder: str, conversation: str | None, transcript: str | None = None) -> Mark:
+    return {
+        "conversation": conversation,
+        "hooks": host.size(hook_log(folder, conversation)) if conversation else None,
+        "transcript": host.size(transcript) if transcript else None,
+    }
+
+
+def marked_conversation(mark: Mark) -> str | None:
+    conversation = mark.get("conversation")
+    return conversation if isinstance(conversation, str) else None
+
+
+def offset(mark: Mark, name: str) -> int:
+    return int(mark.get(name) or 0)
+
+
+def conclude(host: Host, folder: str, conversation: str, text: str, mark: Mark, written: Progress | None) -> Turn:
+    """Join what the hooks say to what the transcript says, if there is one.
+
+    Another hook can refuse a prompt that ours has seen, or make a stopped turn go on. So a transcript has the last
+    word, and without one a prompt counts only once its turn has ended.
+    """
+    hooked = follow(host, hook_log(folder, conversation), offset(mark, "hooks"), text, _hook_events)
+    progress = written or (hooked if hooked.ended else Progress())
+    if not progress.received:
+        return Turn()
+    return Turn(receipt="hook" if hooked.received else "transcript", ended=progress.ended, reply=progress.reply)
+
+
+def _hook_events(record: Any) -> Iterable[Event]:
+    match field(record, "hook_event_name"):
+        case "UserPromptSubmit":
+            yield Event("prompt", text_of(field(record, "prompt")))
+        case "Stop" | "StopFailure" | "Interrupt":
+            yield Event("end", text_of(field(record, "last_assistant_message")))
