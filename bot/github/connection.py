@@ -11,7 +11,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_afte
 
 from bot.github.allowlist import AllowList
 from bot.github.endpoint import Endpoint, repo_path
-from bot.github.errors import CHECK_INSTALLATION, GitHubError, before_write, expecting, explanation
+from bot.github.errors import CHECK_INSTALLATION, CHECK_URL, GitHubError, before_write, expecting, explanation
 from bot.github.identity import Identity, app_token
 from bot.github.keys import signing_key
 from bot.github.limits import Spacing, server_time
@@ -66,19 +66,19 @@ class Connection:
     ) -> Iterator[Any]:
         """The rows of a list, or of the list `within` each page. A page is fetched when it is reached."""
         url = self._endpoint.url(path, **params, per_page=per_page)
-        for number in range(1, MAX_PAGES + 1):
+        for _ in range(MAX_PAGES):
             page = self._read(scope, partial(self._wire.get, url=url))
             with expecting("a list"):
                 if not isinstance(rows := page.data[within] if within else page.data, list):
                     raise TypeError
             yield from rows
-            if page.next_page:
-                url = page.next_page
-            elif page.unchanged and len(rows) >= per_page:
+            if page.unchanged and not page.next_page and len(rows) >= per_page:
                 # An ETag covers the rows alone: a full last page stays "not modified" when another appears after it.
-                url = page.url.copy_set_param("page", number + 1)
-            else:
+                # Only GitHub can name that page, as some lists go by cursor.
+                page = self._read(scope, partial(self._wire.get, url=url, conditional=False))
+            if not page.next_page:
                 return
+            url = page.next_page
         raise GitHubError("gh_error", f"{path} has more than {MAX_PAGES} pages.", "Use a smaller item or repository.")
 
     def query(self, repo: str, document: str, **variables: object) -> Any:
@@ -87,7 +87,14 @@ class Connection:
         body = {"query": document, "variables": {"owner": owner, "name": name, **variables}}
 
         def ask(who: Identity) -> Any:
-            response = self._wire.send(who, "POST", self._endpoint.graphql, body, write=False)
+            who.token()  # a 404 for the token is about the installation
+            try:
+                response = self._wire.send(who, "POST", self._endpoint.graphql, body, write=False)
+            except GitHubError as error:
+                if error.kind != "not_found":  # a missing item is a 200 here
+                    raise
+                message = f"There is no GraphQL API at {self._endpoint.graphql}, and only that tells who edited a text."
+                raise GitHubError("gh_error", message, CHECK_URL) from None
             with expecting("a GraphQL result"):
                 if not (errors := response.json().get("errors")):
                     return response.json()["data"]["repository"]

@@ -75,7 +75,8 @@ def explanation(response: httpx.Response) -> str:
     """GitHub's own words for a failure, on one line."""
     try:
         reply = response.json()
-        faults = [fault if isinstance(fault, str) else _fault(fault) for fault in reply.get("errors", [])]
+        listed = errors if isinstance(errors := reply.get("errors") or [], list) else [errors]
+        faults = [fault if isinstance(fault, str) else _fault(fault) for fault in listed]
         text = "; ".join(filter(None, [reply.get("message"), *faults]))
     except (ValueError, TypeError, AttributeError, RecursionError):
         text = ""

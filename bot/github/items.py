@@ -67,7 +67,7 @@ def _read_at(conn: Connection, ref: str) -> tuple[str, Item | None]:
 
 def _body_edits(text: Any) -> list[Edit]:
     """Where the history has a gap, an edit by nobody stands in for it, as late as the gap could be."""
-    nodes = text["userContentEdits"]["nodes"]
+    nodes = (text["userContentEdits"] or {}).get("nodes") or []
     edits = [_body_edit(node["editedAt"], node["editor"]) for node in nodes]
     # Once a body is edited, GitHub lists its first version as an edit too.
     if len(edits) > 1 and (creation := _body_edit(text["createdAt"], text["author"])) in edits:
@@ -90,7 +90,8 @@ def _body_edit(at: str, editor: Any) -> Edit:
 def _title_edits(text: Any) -> list[Edit]:
     edits = [
         Edit(part="title", at=shapes.seconds(node["createdAt"]), actor=shapes.graphql_actor(node["actor"]))
-        for node in text["timelineItems"]["nodes"]
+        for node in text["timelineItems"]["nodes"] or ()
+        if node != {}  # an event of another type
     ]
     if len(edits) >= _HISTORY:  # these are the latest, so any others came before them
         edits.append(Edit(part="title", at=min(edit.at for edit in edits), actor=None))
@@ -99,7 +100,7 @@ def _title_edits(text: Any) -> list[Edit]:
 
 def _with_edits(comments: list[Comment], text: Any) -> tuple[Comment, ...]:
     """REST cannot show an edit made in the second in which the comment was."""
-    edited = {int(node["fullDatabaseId"]) for node in text["comments"]["nodes"] if node["lastEditedAt"]}
+    edited = {int(node["fullDatabaseId"]) for node in shapes.nodes(text["comments"]) if node["lastEditedAt"]}
     return tuple(
         comment.model_copy(update={"edited": True}) if comment.id in edited else comment
         for comment in sorted(comments, key=lambda comment: (comment.at, comment.id))

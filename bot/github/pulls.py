@@ -22,7 +22,7 @@ def read_pull(conn: Connection, ref: str) -> PullRequest:
             shapes.actor(row["author"] or None) for row in conn.rows(repo, f"{repo_path(repo)}/pulls/{number}/commits")
         ],
     )
-    reviews = [node for page in pages for node in page["pullRequest"]["reviews"]["nodes"]]
+    reviews = [node for page in pages for node in shapes.nodes(page["pullRequest"]["reviews"])]
     return PullRequest(
         ref=refs.item_ref(repo, number),
         url=pull["url"],
@@ -64,16 +64,15 @@ def _pages(conn: Connection, ref: str, document: str, item: str, paged: str) -> 
     for _ in range(MAX_PAGES):
         repository = conn.query(refs.repo_of(ref), document, number=refs.number_of(ref), after=after)
         yield repository
-        page = repository[item][paged]["pageInfo"]
-        if not page["hasNextPage"]:
+        page = repository[item][paged]
+        if page is None or not page["pageInfo"]["hasNextPage"]:
             return
-        after = page["endCursor"]
+        after = page["pageInfo"]["endCursor"]
     raise ValueError("the pages do not end")
 
 
 def _refs(linked: Any) -> list[str]:
-    """A null stands for an item that the App may not see."""
-    return [refs.item_ref(node["repository"]["nameWithOwner"], int(node["number"])) for node in linked["nodes"] if node]
+    return [refs.item_ref(node["repository"]["nameWithOwner"], int(node["number"])) for node in shapes.nodes(linked)]
 
 
 @expecting("a list of checks")
@@ -98,7 +97,7 @@ def _result(word: str) -> Literal["passed", "failed", "pending"]:
 
 
 def _review(node: Any) -> Review:
-    author, notes = shapes.graphql_actor(node["author"]), node["comments"]["nodes"]
+    author, notes = shapes.graphql_actor(node["author"]), shapes.nodes(node["comments"])
     comments = [f"{note['path']}:{note['line'] or note['originalLine'] or 0}: {note['body']}" for note in notes]
     if (unread := node["comments"]["totalCount"] - len(notes)) > 0:
         comments.append(f"({unread} more line comments are on the pull request.)")

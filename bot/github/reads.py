@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import islice
 from typing import Any
 
 from bot.domain import refs
@@ -17,6 +17,8 @@ from bot.github.shapes import App, Hook, Installation, Issue
 
 __all__ = ["App", "Hook", "Installation", "Issue", "Reads"]
 
+_CHANGES_PER_PAGE = 50
+
 
 class Reads:
     def __init__(self, conn: Connection) -> None:
@@ -30,13 +32,16 @@ class Reads:
 
     @expecting("a webhook's configuration")
     def hook(self) -> Hook:
+        config: Any = {}
+        deliveries: Any = ()
         try:
             config = self._conn.get(None, "/app/hook/config")
             deliveries = self._conn.get(None, "/app/hook/deliveries", per_page=30)
         except GitHubError as error:
-            if error.kind == "not_found":
-                return Hook(url="")
-            raise
+            if error.kind != "not_found":
+                raise
+        if not config:
+            return Hook(url="")
         return Hook(
             url=config.get("url") or "",
             content_type=config.get("content_type") or "form",
@@ -94,10 +99,15 @@ class Reads:
     @expecting("a list of issues")
     def changes(self, repo: str, since: float) -> list[Change]:
         """Newest first, from the second of `since` on. `since` stays out of the URL, so an idle repository is a 304."""
-        rows = self._issues(repo, per_page=50, state="all", sort="updated", direction="desc")
+        rows = self._issues(repo, per_page=_CHANGES_PER_PAGE, state="all", sort="updated", direction="desc")
         newest: dict[str, Change] = {}
-        for change in takewhile(lambda change: change.updated_at >= since // 1, map(shapes.change, rows)):
-            newest.setdefault(change.ref, change)  # an update during the paging pushes a row onto the next page
+        # A page is read to its end, so that one row out of order does not hide those after it.
+        while page := list(islice(rows, _CHANGES_PER_PAGE)):
+            recent = [row for row in page if shapes.seconds(row["updated_at"]) >= since // 1]
+            for change in map(shapes.change, recent):
+                newest.setdefault(change.ref, change)  # an update during the paging pushes a row onto the next page
+            if page[-1] not in recent:
+                break
         return list(newest.values())
 
     @expecting("a list of issues")
@@ -105,9 +115,7 @@ class Reads:
         """The open items that carry a label."""
         # GitHub's filter splits at commas.
         rows = self._issues(repo, state="open") if "," in label else self._issues(repo, state="open", labels=label)
-        wanted = label.casefold()
-        carrying = (row for row in rows if any(entry["name"].casefold() == wanted for entry in row["labels"]))
-        return list(dict.fromkeys(map(shapes.issue_ref, carrying)))
+        return list(dict.fromkeys(shapes.issue_ref(row) for row in rows if shapes.carries(row, label)))
 
     @expecting("a list of issues")
     def open_issue_titled(self, repo: str, title: str) -> Issue | None:

@@ -64,7 +64,7 @@ def actor(user: Any) -> Actor | None:
 
 def graphql_actor(user: Any) -> Actor | None:
     """The same actor as REST gives. Only users and bots have the id that approvers are pinned by."""
-    if user is None or user["__typename"] not in ("User", "Bot") or user["databaseId"] is None:
+    if user is None or user["__typename"] not in ("User", "Bot") or user.get("databaseId") is None:
         return None
     login = f"{user['login'].removesuffix('[bot]')}[bot]" if user["__typename"] == "Bot" else user["login"]
     return actor({"id": user["databaseId"], "login": login, "type": user["__typename"]})
@@ -98,7 +98,7 @@ def event(row: Any) -> Event:
         id=row["id"],
         action=row["event"],
         at=seconds(row["created_at"]),
-        actor=actor(row["actor"]),
+        actor=actor(row.get("actor")),
         label=row["label"]["name"] if row["event"] in ("labeled", "unlabeled") else None,
         via_app=_via_app(row),
         commit=row.get("commit_id"),
@@ -112,7 +112,7 @@ def comment(row: Any) -> Comment:
         item=refs.item_ref(f"{owner}/{name}", int(number)),
         url=row["html_url"],
         author=actor(row["user"]),
-        body=row["body"] or "",
+        body=row.get("body") or "",
         at=seconds(row["created_at"]),
         edited=row["updated_at"] != row["created_at"],
         via_app=_via_app(row),
@@ -130,6 +130,15 @@ def issue(row: Any) -> Issue:
 
 def is_pull(row: Any) -> bool:
     return row.get("pull_request") is not None
+
+
+def carries(row: Any, name: str) -> bool:
+    return any(entry["name"].casefold() == name.casefold() for entry in row["labels"])
+
+
+def nodes(connection: Any) -> list[Any]:
+    """GraphQL may give null for an empty list, and does for an entry that the App may not see."""
+    return [node for node in (connection or {}).get("nodes") or () if node]
 
 
 def change(row: Any) -> Change:

@@ -18,7 +18,6 @@ _MAX_REDIRECTS = 5
 
 @dataclass(frozen=True)
 class Page:
-    url: httpx.URL
     data: Any
     next_page: httpx.URL | None
     unchanged: bool
@@ -39,12 +38,12 @@ class Wire:
     def close(self) -> None:
         self._client.close()
 
-    def get(self, who: Identity, url: httpx.URL) -> Page:
+    def get(self, who: Identity, url: httpx.URL, *, conditional: bool = True) -> Page:
         """Always asks GitHub, conditionally where it can, and follows a rename or a transfer."""
         with expecting("a page of JSON"):
             for _ in range(_MAX_REDIRECTS):
                 key = f"{who.name} {url}"
-                known = self._cache.get(key)
+                known = self._cache.get(key) if conditional else None
                 response = self._exchange(who, "GET", url, headers={"If-None-Match": known.etag} if known else {})
                 if response.has_redirect_location:
                     url = self._follow(url, response.headers["location"])
@@ -59,7 +58,7 @@ class Wire:
                 else:
                     raise rejected(response, write=False)
                 next_page = self._follow(url, link) if link else None
-                return Page(url, json.loads(content), next_page, unchanged=response.status_code == 304)
+                return Page(json.loads(content), next_page, unchanged=response.status_code == 304)
         raise GitHubError("gh_error", f"GitHub redirects {url.path} without end.", CHECK_URL)
 
     def send(self, who: Identity, method: str, url: httpx.URL, body: object, *, write: bool) -> httpx.Response:

@@ -30,7 +30,7 @@ class Writes:
         try:
             self._conn.write(refs.repo_of(ref), "DELETE", f"{issue_path(ref)}/labels/{segment(name)}")
         except GitHubError as error:
-            if error.status != 404 or "Label does not exist" not in str(error):
+            if error.status != 404 or self._carries(ref, name):
                 raise
 
     def create_comment(self, ref: str, body: str) -> Comment:
@@ -52,6 +52,10 @@ class Writes:
         reply = self._conn.write(repo, "POST", f"{repo_path(repo)}/issues", fields)
         with expecting("an issue", write=True):
             return shapes.issue(reply.json())
+
+    def _carries(self, ref: str, name: str) -> bool:
+        with before_write(), expecting("an issue"):
+            return shapes.carries(self._conn.get(refs.repo_of(ref), issue_path(ref)), name)
 
     def _written_by_app(self, repo: str, id: int) -> bool:
         author = self._reads.comment(repo, id).author
