@@ -75,6 +75,8 @@ class Agent:
             self.become(word)
 
     def become(self, state: str) -> None:
+        if state != self.state:
+            self.log("state", state=state)
         self.state, self.turn_ends = state, None
 
     def take(self, data: bytes) -> None:

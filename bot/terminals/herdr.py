@@ -114,7 +114,7 @@ class Herdr:
 
     def _pane(self, record: Record) -> Pane | None:
         try:
-            processes = self._processes(record)
+            info = self._cli.result(Processes, "pane", "process-info", "--pane", record.pane_id).process_info
             screen = self._cli.text("agent", "read", record.pane_id, "--source", "visible", "--format", "ansi")
         except Failure as failure:
             if failure.code in _NO_AGENT:
@@ -124,18 +124,18 @@ class Herdr:
             id=record.pane_id,
             screen=Screen(screen, record.terminal_title or ""),
             cwd=record.foreground_cwd or record.cwd,
-            processes=processes,
+            processes=self._processes(record, info),
             obstacle="it is still starting" if record.launch_pending else "",
             terminal=record.terminal_id,
             agent=record.agent,
             conversation=record.agent_session.value if record.agent_session else None,
             state=_STATES.get(record.agent_status, AgentState.UNKNOWN),
             state_change_seq=record.state_change_seq,
+            tty="" if self._saved else info.tty or "",
         )
 
-    def _processes(self, record: Record) -> tuple[Process, ...]:
+    def _processes(self, record: Record, info: ProcessInfo) -> tuple[Process, ...]:
         """From the machine itself where that is in reach, since Herdr gives no start times and no suspended process."""
-        info = self._cli.result(Processes, "pane", "process-info", "--pane", record.pane_id).process_info
         pids = {program.pid for program in info.foreground_processes}
         if pids and not self._saved:
             tty = info.tty or ""

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from bot.domain.errors import Refusal
+from bot.terminals.line_mode import local_line_limit
 from bot.terminals.processes import ProcTable, ask_ps
 from bot.terminals.protocol import Process, Ran
 
@@ -99,6 +100,9 @@ class LocalHost:
         if psutil.LINUX:
             return self._table.on(terminals)
         return {tty: tuple(map(_with_exact_argv, found)) for tty, found in ask_ps(self, terminals).items()}
+
+    def line_limit(self, tty: str) -> int | None:
+        return local_line_limit(tty)
 
     def close(self) -> None:
         """It holds nothing open."""

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from bot.domain.agents import AgentState, Mark, Session, Sighting, Turn
 from bot.domain.policy import HarnessRules
 from bot.terminals.harnesses.configured import Configured
+from bot.terminals.line_mode import as_one_turn
 from bot.terminals.processes import ancestors
-from bot.terminals.protocol import Harness, Host, Pane, Process, Reading
+from bot.terminals.protocol import Computer, Harness, Pane, Process, Reading
 
 _SHELL = re.compile(r"(?:.*/)?-?(?:ba|da|a|z|k|mk|c|tc|fi)?sh")
 _COMMAND_OPTION = re.compile(r"-[a-z]*c[a-z]*")
@@ -20,7 +21,7 @@ _REACTION_SECONDS = 120  # work that is first seen later than this may well be s
 
 @dataclass(frozen=True)
 class Occupant:
-    host: Host
+    host: Computer
     pane: Pane
     process: Process
     harness: Harness
@@ -30,6 +31,11 @@ class Occupant:
         own = self.harness.mark(self.host, self.process, self.pane) if self._asks_harness else {}
         before = {"state_before": self.sighting.state.value, "seq_before": self.pane.state_change_seq}
         return {**own, **before, "marked_at": time.time()}
+
+    def typable(self, text: str) -> str:
+        """The text in the form that makes one turn. The built-in agents are known to take a paste whole."""
+        may_read_lines = isinstance(self.harness, Configured) and self.pane.tty
+        return as_one_turn(text, self.host.line_limit(self.pane.tty)) if may_read_lines else text
 
     def turn(self, text: str, mark: Mark) -> Turn:
         """The agent's own records are the better witness; failing them, a change of state soon after the mark."""
@@ -47,7 +53,7 @@ class Occupant:
         return self.process.probed or isinstance(self.harness, Configured)
 
 
-def occupant(machine: str, host: Host, pane: Pane, harnesses: Mapping[str, Harness]) -> Occupant | None:
+def occupant(machine: str, host: Computer, pane: Pane, harnesses: Mapping[str, Harness]) -> Occupant | None:
     if not (found := _by_command(pane, harnesses) or _by_kind(pane, harnesses)):
         return None
     process, harness = found

@@ -58,6 +58,9 @@ class Computer(Host, Protocol):
     def processes(self, terminals: Mapping[str, int]) -> dict[str, tuple[Process, ...]]:
         """The live processes on each terminal, parents first. A terminal is its device's path and its first pid."""
 
+    def line_limit(self, tty: str) -> int | None:
+        """The bytes that a line may have if the terminal is being read line by line, and otherwise None."""
+
     def close(self) -> None: ...
 
 
@@ -79,8 +82,8 @@ class Pane:
     conversation: str | None = None
     state: AgentState | None = None
     state_change_seq: int | None = None
-    tty: str = ""  # this and the rest are what tmux knows
-    scrolled: int = 0  # how many lines have left the top of the screen
+    tty: str = ""  # empty where its host is out of reach
+    scrolled: int = 0  # how many lines have left the top of the screen. This and the rest are what tmux knows
     size: str = ""
     stamp: str = ""  # what must still be so at the moment of a paste
 

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bot.domain.errors import Refusal
+from bot.terminals.line_mode import ask_stty
 from bot.terminals.local import last_line, spawn
 from bot.terminals.processes import ask_ps
 from bot.terminals.protocol import Process, Ran
@@ -90,6 +91,9 @@ class SshHost:
 
     def processes(self, terminals: Mapping[str, int]) -> dict[str, tuple[Process, ...]]:
         return ask_ps(self, terminals)
+
+    def line_limit(self, tty: str) -> int | None:
+        return ask_stty(self, tty)
 
     def close(self) -> None:
         """The shared connection ends once the commands that are using it have."""

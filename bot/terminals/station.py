@@ -105,7 +105,7 @@ class Station:
                     return Delivery(outcome="delivered", receipt=receipt)
         except Refusal as refusal:
             return delivery or Delivery(outcome="unknown_delivery", detail=f"After the text was typed: {refusal}")
-        detail = f"The text was typed, and no turn began in {RECEIPT_SECONDS:g} s."
+        detail = f"The text was typed, and no turn that took all of it was seen in {RECEIPT_SECONDS:g} s."
         return delivery or Delivery(outcome="agent_prompt_stalled", detail=detail)
 
     def _submit(self, sighting: Sighting, text: str, *, starts_turn: bool) -> tuple[Occupant, Delivery | None]:
@@ -117,8 +117,9 @@ class Station:
             past_limit = starts_turn and sighting.state is found.sighting.state is AgentState.LIMITED
             if not past_limit and (reason := not_ready(sighting.session.address, found.sighting)):
                 raise Refusal.of(reason)
+            typable = found.typable(text)
             try:
-                delivery = self.multiplexer.prompt(found.pane, text, starts_turn=starts_turn)
+                delivery = self.multiplexer.prompt(found.pane, typable, starts_turn=starts_turn)
             except Refusal as refusal:
                 delivery = Delivery(outcome="unknown_delivery", detail=str(refusal))
             if delivery is not PANE_CHANGED:

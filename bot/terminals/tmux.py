@@ -17,7 +17,6 @@ _STAMP = (
     "-#{s/[^A-Za-z0-9]/_/:pane_current_command}"
 )
 _CAPTURES_A_CALL = 150  # tmux takes about 16 KiB of arguments
-_SHORTEST_LINE_LIMIT = 1023  # a terminal in line mode drops the rest of a longer line; Linux allows 4,095
 _NO_SERVER = re.compile(
     r"no server running|error connecting to .*\((No such file|Connection refused)|no current target"
 )
@@ -103,9 +102,6 @@ class Tmux:
 
     def prompt(self, pane: Pane, text: str, *, starts_turn: bool = True) -> Delivery | None:
         """The Enter is pasted too: a key would be swallowed by copy mode, and copied by `synchronize-panes`."""
-        if self._would_cut(pane, text):
-            detail = "The agent reads whole lines from its terminal, and one line of the text is too long for that."
-            return Delivery(outcome="agent_blocked", detail=detail)
         body, enter = (f"coordinator-{secrets.token_hex(8)}" for _ in range(2))
         into = f"-t {pane.id}"
         paste = f"paste-buffer -prd -b {body} {into} ; paste-buffer -rd -b {enter} {into} ; display -p typed"
@@ -185,13 +181,6 @@ class Tmux:
             raise self._failure(ran)
         rows = [Row(*line.split(field)) for line in listing.split(row)[:-1]]
         return rows, dict(zip(pane_ids, screens[:-1], strict=False))
-
-    def _would_cut(self, pane: Pane, text: str) -> bool:
-        longest = max(map(len, text.encode().split(b"\n")))
-        if longest <= _SHORTEST_LINE_LIMIT:
-            return False
-        words = self._host.run(["sh", "-c", 'uname; stty -a <"$1"', "sh", pane.tty]).out.split()
-        return b"icanon" in words and longest > (4095 if b"Linux" in words else _SHORTEST_LINE_LIMIT)
 
     def _run(self, arguments: Sequence[str], stdin: bytes = b"") -> Ran:
         # Without -u, tmux answers a client that has no UTF-8 locale, as under systemd or ssh, with underscores.

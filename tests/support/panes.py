@@ -1,5 +1,8 @@
 """Fixtures for real tmux panes. Import the ones that you use, or list this module in `pytest_plugins`."""
 
+import os
+import shlex
+
 import pytest
 
 from bot.domain.policy import parse_policy
@@ -49,3 +52,11 @@ def see(fleet, agent, machine="local"):
 
 def send(fleet, sighting, text=BRIEF):
     return fleet.send(sighting, text, fleet.mark(sighting))
+
+
+def put_on_path(monkeypatch, program, argv):
+    """Make `program` a script that runs `argv` with its own arguments added, and the first of its name on PATH."""
+    program.parent.mkdir(exist_ok=True)
+    program.write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)

@@ -11,7 +11,7 @@ from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
 
 _LINES_SEARCHED = 8
 _FRAGMENT = 12  # letters. A shorter row, such as "done", is in many a brief by chance
-_NARROWEST_PANE = 20  # letters. A shorter line was not wrapped
+_MANY_PROMPTS = 3  # one turn leaves one new prompt on the screen, or two if it is drawn again
 _CLOCK = re.compile(r"\d+(?::\d\d)+|\d+(?:\.\d+)? ?(?:[smh]\b|%)")  # what changes on a screen with no turn
 
 
@@ -43,7 +43,7 @@ class Configured:
         prompt = self._prompt(_tail(rows))
         return {
             "rows": " ".join(map(_checksum, rows)),
-            "prompt": _letters(prompt[0]) if prompt else "",
+            "prompt": prompt[0].strip() if prompt else "",
             "scrolled": pane.scrolled,
             "size": pane.size,
         }
@@ -52,13 +52,16 @@ class Configured:
         """A turn can be over before anyone looks. What is left of it is an empty prompt under words of its own."""
         rows, echo = _rows(pane.screen), Echo(text, str(mark.get("prompt") or ""))
         state = self._judge(rows).state
+        gone = max(0, pane.scrolled - int(mark.get("scrolled") or 0))
+        new = _new(rows, str(mark.get("rows")).split()[gone:])
+        if echo.line_by_line(new, finished=state.ready):
+            return Turn()
         if state in (AgentState.WORKING, AgentState.BLOCKED, AgentState.LIMITED):
             moved = state != mark.get("state_before") and self._judge(echo.without(rows)).state is state
             return Turn(receipt="state" if moved else None)
-        if state.ready and pane.size == mark.get("size"):  # a new size wraps old rows into new ones
-            gone = max(0, pane.scrolled - int(mark.get("scrolled") or 0))
-            if reply := echo.without(_new(rows, str(mark.get("rows")).split()[gone:])):
-                return Turn(receipt="state", ended=True, reply="\n".join(reply))
+        same_size = pane.size == mark.get("size")  # a new size wraps old rows into new ones
+        if state.ready and same_size and (reply := echo.without(new)):
+            return Turn(receipt="state", ended=True, reply="\n".join(reply))
         return Turn()
 
     def _judge(self, rows: list[str]) -> Reading:
@@ -82,16 +85,32 @@ class Echo:
     def __init__(self, text: str, prompt: str) -> None:
         self._lines = [_letters(line) for line in text.split("\n")]
         self._whole = "".join(self._lines)
-        self._prompts = re.compile(f"^(?:{re.escape(prompt)})*")
+        self._prompt = prompt
+        self._prompts = re.compile(f"^(?:{re.escape(_letters(prompt))})*")
 
     def without(self, rows: list[str]) -> list[str]:
-        forms = ((row, _letters(row)) for row in rows)
-        return [row for row, form in forms if not (self._has(form) or self._has(self._prompts.sub("", form)))]
+        forms = [_letters(row) for row in rows]
+        return [
+            row
+            for row, form, above in zip(rows, forms, ["", *forms], strict=False)
+            if not (self._has(form, above) or self._has(self._prompts.sub("", form), above))
+        ]
 
-    def _has(self, letters: str) -> bool:
+    def line_by_line(self, rows: list[str], *, finished: bool) -> bool:
+        """The agent has prompted again and again, or is at work on one line and has not shown the last."""
+        if len(self._lines) < 2 or not _letters(self._prompt):  # a bare ">" also starts every quoted line
+            return False
+        asked = [_letters(row.removeprefix(self._prompt)) for row in rows if row.startswith(self._prompt)]
+        if sum(not letters or letters in self._whole for letters in asked) >= _MANY_PROMPTS:
+            return True
+        one_line = any(letters and letters in self._lines for letters in asked)
+        return one_line and not finished and self._lines[-1] not in _letters("".join(rows))
+
+    def _has(self, letters: str, above: str) -> bool:
         if not letters or len(letters) >= _FRAGMENT:
             return letters in self._whole
-        return any(line == letters or (len(line) > _NARROWEST_PANE and line.endswith(letters)) for line in self._lines)
+        wrapped = len(above) >= _FRAGMENT and above[-_FRAGMENT:] + letters in self._whole
+        return wrapped or letters in self._lines
 
 
 def _rows(screen: Screen) -> list[str]:

@@ -1,0 +1,68 @@
+"""The handle on the stand-in for Herdr. Its fixture puts it on PATH, for the test and any service that it starts."""
+
+import json
+import sys
+
+import pytest
+
+from tests.support import herdr_program
+from tests.support.panes import put_on_path
+
+HERDR_TOML = '[machines.local]\nvia = "herdr"\n'
+
+
+class StandInHerdr:
+    def __init__(self, tmux, folder):
+        self.tmux = tmux
+        self.folder = folder
+        self.setup = {"socket": tmux.socket, "agents": [], "machines": [], "down": [], "fault": None}
+        self.set(version="0.9.1", running=True, stall_seconds=5)
+
+    def set(self, **settings):
+        self.setup |= settings
+        (draft := self.folder / "herdr.new").write_text(json.dumps(self.setup))
+        draft.replace(self.folder / "herdr.json")
+
+    def start_agent(self, name, cwd=None, *, machine=None, **options):
+        """A scripted agent whose `target` is its Herdr name, and whose pane in Herdr is `w1:pN`."""
+        agent = self.tmux.start_agent(name, cwd, **options)
+        agent.target = name
+        entry = {
+            "name": name,
+            "machine": machine,
+            "pane_id": f"w1:p{len(self.setup['agents']) + 1}",
+            "tmux_pane": agent.pane_id,
+            "log": str(agent.folder / "log.jsonl"),
+            "argv": agent.argv,
+            "cwd": str(cwd or self.tmux.folder),
+            "overrides": {},
+        }
+        self.set(agents=[*self.setup["agents"], entry])
+        return agent
+
+    def misreport(self, agent, /, **fields):
+        """Put these fields in the agent's record, whatever is true."""
+        next(entry for entry in self.setup["agents"] if entry["name"] == agent.target)["overrides"] = fields
+        self.set()
+
+    def save_machine(self, label, target="stand-in.invalid", *, enabled=True, down=False):
+        machine = {"id": f"id-{label}", "label": label, "target": target, "session": "default", "enabled": enabled}
+        self.set(machines=[*self.setup["machines"], machine], down=self.setup["down"] + [label] * down)
+
+    def fail_prompts(self, code, *, typed=False, exit_code=None):
+        """Answer with that error code. With `exit_code` it is printed as plain text."""
+        self.set(fault={"code": code, "typed": typed, "exit": exit_code})
+
+    def calls(self):
+        log = self.folder / "calls.jsonl"
+        return [json.loads(line) for line in log.read_text().split("\n")[:-1]] if log.exists() else []
+
+    def prompts(self):
+        return [call["words"] for call in self.calls() if "prompt" in call["words"][:4]]
+
+
+@pytest.fixture
+def herdr(tmux, tmp_path, monkeypatch):
+    folder = tmp_path / "herdr"
+    put_on_path(monkeypatch, folder / "herdr", [sys.executable, "-IS", herdr_program.__file__, str(folder)])
+    return StandInHerdr(tmux, folder)

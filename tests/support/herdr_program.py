@@ -1,0 +1,154 @@
+"""A stand-in for the `herdr` command, over scripted agents in tmux: `python herdr_program.py FOLDER ARGUMENTS`.
+
+It is written from Herdr's documentation. FOLDER/herdr.json sets it up, and every call goes to FOLDER/calls.jsonl.
+Like Herdr, it calls a screen that it does not know idle, and prompts a working agent without complaint.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+STATUS = {"working": "working", "dialog": "blocked"}
+
+
+class Exit(Exception):
+    """The exit code, and what goes to standard error."""
+
+
+def error(code):
+    return Exit(1, {"id": "cli:agent", "error": {"code": code, "message": "free text"}})
+
+
+def result(kind, **payload):
+    return {"id": "cli:agent", "result": {"type": kind, **payload}}
+
+
+def values(options, name):
+    return [options[index + 1] for index, option in enumerate(options) if option == name]
+
+
+class Server:
+    def __init__(self, setup, machine):
+        self.setup = setup
+        self.agents = [agent for agent in setup["agents"] if agent["machine"] == machine]
+
+    def answer(self, words):
+        match words:
+            case ["status", "server", "--json"]:
+                return {"running": self.setup["running"], "version": self.setup["version"], "protocol": 22}
+            case ["machine", "list", "--json"]:
+                return self.setup["machines"]
+            case _ if not self.setup["running"]:
+                raise error("server_not_running")
+            case ["agent", "list"]:
+                return result("agent_list", agents=[self.record(agent) for agent in self.agents if self.alive(agent)])
+            case ["agent", "get", target]:
+                return result("agent_info", agent=self.record(self.find(target)))
+            case ["agent", "read", target, "--source", "visible", *options]:
+                return self.tmux(self.find(target), "capture-pane", "-ep" if "ansi" in options else "-p")
+            case ["agent", "wait", target, *options]:
+                return result("agent_info", agent=self.wait(self.find(target), options))
+            case ["agent", "prompt", target, text, *options]:
+                return result("agent_prompted", agent=self.prompt(self.find(target), text, options))
+            case ["pane", "process-info", "--pane", pane]:
+                return result("pane_process_info", process_info=self.processes(self.find(pane)))
+        raise Exit(2, "usage: herdr agent ...")
+
+    def find(self, target):
+        for agent in self.agents:
+            if target in (agent["name"], agent["pane_id"]) and self.alive(agent):
+                return agent
+        raise error("agent_not_found")
+
+    def events(self, agent):
+        """Those of the agent's latest process."""
+        lines = Path(agent["log"]).read_text(encoding="utf-8").split("\n")[:-1]
+        events = [json.loads(line) for line in lines]
+        return events[max(index for index, event in enumerate(events) if event["event"] == "started") :]
+
+    def states(self, agent):
+        return ["idle", *(event["state"] for event in self.events(agent) if event["event"] == "state")]
+
+    def alive(self, agent):
+        return self.states(agent)[-1] != "exit"
+
+    def record(self, agent):
+        states = self.states(agent)
+        return {
+            "terminal_id": f"term_{agent['name']}",
+            "name": agent["name"],
+            "agent": "toy",
+            "agent_status": "done" if states[-2:] == ["working", "idle"] else STATUS.get(states[-1], "idle"),
+            "workspace_id": "w1",
+            "tab_id": "w1:t1",
+            "pane_id": agent["pane_id"],
+            "focused": False,
+            "state_change_seq": len(states),
+            "cwd": agent["cwd"],
+            "revision": 0,
+            **agent["overrides"],
+        }
+
+    def processes(self, agent):
+        shell_pid, tty = self.tmux(agent, "display-message", "-p", last=["#{pane_pid} #{pane_tty}"]).split()
+        program = {"pid": self.events(agent)[0]["pid"], "name": "python", "argv": agent["argv"]}
+        return {"pane_id": agent["pane_id"], "shell_pid": int(shell_pid), "tty": tty, "foreground_processes": [program]}
+
+    def prompt(self, agent, text, options):
+        before, fault = self.record(agent), self.setup["fault"]
+        if before["agent_status"] == "blocked":
+            raise error("agent_blocked")
+        if not fault or fault["typed"]:
+            buffer = f"herdr-{os.getpid()}"
+            load = ["load-buffer", "-b", buffer, "-", ";"]
+            self.tmux(agent, *load, "paste-buffer", "-rdb", buffer, stdin=f"\x1b[200~{text}\x1b[201~\r")
+        if fault:
+            raise error(fault["code"]) if fault["exit"] is None else Exit(fault["exit"], fault["code"])
+        if "--wait" not in options:
+            return before
+        stalls = time.monotonic() + self.setup["stall_seconds"]
+        while self.record(agent)["state_change_seq"] == before["state_change_seq"]:
+            if time.monotonic() > stalls:
+                raise error("agent_prompt_stalled")
+            time.sleep(0.01)
+        return self.wait(agent, options)
+
+    def wait(self, agent, options):
+        deadline = time.monotonic() + int(values(options, "--timeout")[0]) / 1000
+        while (record := self.record(agent))["agent_status"] not in values(options, "--until"):
+            if time.monotonic() > deadline:
+                raise error("timeout")
+            time.sleep(0.01)
+        return record
+
+    def tmux(self, agent, *words, last=(), stdin=""):
+        argv = ["tmux", "-u", "-S", self.setup["socket"], *words, "-t", agent["tmux_pane"], *last]
+        return subprocess.run(argv, input=stdin, capture_output=True, check=True, encoding="utf-8").stdout
+
+
+def run(setup, words):
+    if words[0] != "--machine":
+        return Server(setup, None).answer(words)
+    if not any(machine["label"] == words[1] and machine["enabled"] for machine in setup["machines"]):
+        raise Exit(2, "unknown machine")
+    if words[1] in setup["down"]:
+        raise Exit(1, "Error: ssh connection failed")
+    return Server(setup, words[1]).answer(words[2:])
+
+
+def main(folder, *words):
+    try:
+        code, answer = 0, run(json.loads(Path(folder, "herdr.json").read_text()), words)
+    except Exit as stop:
+        code, answer = stop.args
+    with Path(folder, "calls.jsonl").open("a") as log:
+        log.write(json.dumps({"words": words, "answer": answer, "socket": os.environ.get("HERDR_SOCKET_PATH")}) + "\n")
+    print(answer if isinstance(answer, str) else json.dumps(answer), file=sys.stderr if code else sys.stdout)
+    sys.exit(code)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

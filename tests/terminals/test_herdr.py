@@ -1,0 +1,174 @@
+"""The Herdr adapter, against a stand-in for its command."""
+
+import json
+import os
+
+import jsonschema
+import pytest
+
+from bot.domain.errors import Refusal
+from bot.domain.policy import parse_policy
+from bot.terminals.fleet import Fleet
+from bot.terminals.herdr import Herdr
+from bot.terminals.local import LocalHost
+from tests.support import extras
+from tests.support.herdr import HERDR_TOML
+from tests.support.panes import BRIEF, see, send
+
+REAL_HERDR = ("HERDR_TEST_SOCKET", "HERDR_TEST_AGENT")
+
+
+@pytest.fixture
+def agent(herdr):
+    return herdr.start_agent("builder")
+
+
+@pytest.fixture
+def fleet(herdr, make_fleet):
+    return make_fleet(HERDR_TOML)
+
+
+def test_a_brief_is_prompted_once_and_its_turn_is_followed(herdr, agent, fleet):
+    agent.hold()
+    seen, text = see(fleet, agent), "Brief --session\n" + "界 long line " * 7300
+    assert (seen.state, seen.session.address, seen.pid) == ("idle", "desk/w1:p1", agent.pid)
+    mark = fleet.mark(seen)
+    delivery = fleet.send(seen, text, mark)
+    assert (delivery.outcome, delivery.receipt, agent.messages()) == ("delivered", "state", [text])
+    agent.finish()
+    assert fleet.turn(seen.session, text, mark).ended
+    assert fleet.excerpt(seen.session, 1) == "toy>"
+    assert (fleet.reset(seen).state, agent.resets(), agent.stray_keys()) == ("done", 1, [])
+
+
+def test_idle_needs_both_herdr_and_the_screen(herdr, agent, fleet):
+    seen = see(fleet, agent)
+    for fields, state in [
+        ({"agent_status": "working"}, "working"),
+        ({"agent_status": "a new word"}, "unknown"),
+        ({"launch_pending": True}, "unknown"),
+    ]:
+        herdr.misreport(agent, **fields)
+        assert see(fleet, agent).state == state
+    herdr.misreport(agent, agent_status="idle")
+    agent.hit_limit()
+    assert see(fleet, agent).state == "limited"
+    agent.show_dialog()
+    assert (send(fleet, seen).outcome, herdr.prompts()) == ("agent_blocked", [])
+
+
+def test_a_restart_or_a_new_conversation_is_another_session(herdr, agent, fleet):
+    session = {"source": "herdr:toy", "agent": "toy", "kind": "id"}
+    herdr.misreport(agent, agent_session={**session, "value": "first"})
+    seen = see(fleet, agent)
+    mark = fleet.mark(seen)
+    herdr.misreport(agent, agent_session={**session, "value": "second"})
+    assert "another conversation" in fleet.send(seen, BRIEF, mark).detail
+    agent.restart()
+    assert "restarted" in fleet.send(seen, BRIEF, mark).detail
+    assert herdr.prompts() == []
+
+
+def test_every_error_is_mapped_by_whether_text_may_have_been_written(herdr, agent):
+    expected = {
+        **dict.fromkeys(["agent_not_found", "agent_target_ambiguous", "invalid_request"], "agent_not_found"),
+        **dict.fromkeys(["server_not_running", "protocol_mismatch", 2, 127], "agent_not_found"),
+        **dict.fromkeys(["agent_blocked", "agent_not_ready", "empty_agent_prompt"], "agent_blocked"),
+        **dict.fromkeys(
+            ["agent_prompt_failed", "timeout", "agent_not_running", "a_new_code", 0, 1], "unknown_delivery"
+        ),
+        "agent_prompt_stalled": "agent_prompt_stalled",
+    }
+    multiplexer, outcomes = Herdr("local", LocalHost("desk"), None), {}
+    pane = multiplexer.find(["builder"])["builder"]
+    for fault in expected:
+        herdr.fail_prompts(str(fault), exit_code=fault if isinstance(fault, int) else None)
+        outcomes[fault] = multiplexer.prompt(pane, BRIEF).outcome
+    assert (outcomes, len(herdr.prompts())) == (expected, len(expected))
+
+
+def test_a_stalled_prompt_gets_its_receipt_late_and_across_a_restart(herdr, agent, fleet, make_fleet):
+    herdr.set(stall_seconds=0.2)
+    agent.swallow_next()
+    seen = see(fleet, agent)
+    mark = json.loads(json.dumps(fleet.mark(seen)))
+    assert fleet.send(seen, BRIEF, mark).outcome == "agent_prompt_stalled"
+    restarted = make_fleet(HERDR_TOML)
+    assert restarted.turn(seen.session, BRIEF, mark).receipt is None
+    agent.work()
+    assert restarted.turn(seen.session, BRIEF, mark).receipt == "state"
+    assert (agent.swallowed(), len(herdr.prompts())) == ([BRIEF], 1)
+
+
+@pytest.mark.parametrize(
+    ("setup", "kind", "words"),
+    [
+        ({"version": "0.8.0"}, "command_failed", "too old"),
+        ({"version": None}, "command_failed", "too old"),
+        ({"running": False}, "agent_not_found", "No Herdr server"),
+    ],
+)
+def test_an_old_or_stopped_herdr_is_refused(herdr, fleet, setup, kind, words):
+    herdr.set(**setup)
+    with pytest.raises(Refusal, match=words) as refused:
+        fleet.look("local", ["builder"])
+    assert refused.value.kind == kind
+
+
+def test_the_oldest_herdr_is_not_asked_for_saved_machines(herdr, make_fleet):
+    herdr.set(version="0.8.2")
+    herdr.save_machine("gpu")
+    fleet = make_fleet(f'{HERDR_TOML}socket = "{herdr.folder}/herdr.sock"')
+    assert (fleet.versions(), fleet.inventory(30).unreachable) == ({"local": "herdr 0.8.2"}, {})
+    assert {(call["words"][0], call["socket"]) for call in herdr.calls()} == {
+        (word, f"{herdr.folder}/herdr.sock") for word in ("status", "agent")
+    }
+
+
+def test_saved_machines_are_reached_through_herdr(herdr, make_fleet):
+    herdr.save_machine("gpu")
+    herdr.save_machine("asleep", down=True)
+    herdr.save_machine("retired", enabled=False)
+    far = herdr.start_agent("far", machine="gpu")
+    far.hold()
+    fleet = make_fleet(f'{HERDR_TOML}[agents.trainer]\nmachine = "gpu"\npane = "far"')
+    found = fleet.inventory(30)
+    session = found.names["trainer"]
+    assert (session.machine, session.address, list(found.unreachable)) == ("local/gpu", "gpu/w1:p1", ["local/asleep"])
+    assert send(fleet, *found.sightings).outcome == "delivered"
+    assert (far.messages(), [words[:2] for words in herdr.prompts()]) == ([BRIEF], [["--machine", "gpu"]])
+
+
+def test_an_agent_without_a_harness_is_listed_and_never_idle(herdr, agent, tmp_path):
+    policy = parse_policy(f'repos = ["a/b"]\napprovers = ["a"]\n{HERDR_TOML}')
+    herdr.misreport(agent, agent="novel")
+    seen = see(Fleet(policy, tmp_path), agent)
+    assert (seen.session.harness, seen.state) == ("novel", "unknown")
+
+
+def test_the_stand_in_answers_as_herdrs_schema_says(herdr, agent, fleet):
+    schema = json.loads(extras.third_party("herdr-api.schema.json").read_text())
+    seen = fleet.reset(fleet.look("local", ["w1:p1", "absent"])["w1:p1"])
+    agent.hold()
+    send(fleet, seen)
+    assert fleet.look("local", ["absent"]) == {}
+    envelopes = [
+        call["answer"] for call in herdr.calls() if isinstance(call["answer"], dict) and "id" in call["answer"]
+    ]
+    for envelope in envelopes:
+        part = "error_response" if "error" in envelope else "success_response"
+        jsonschema.Draft202012Validator({**schema, "$ref": f"#/schemas/{part}"}).validate(envelope)
+    kinds = {envelope.get("result", {"type": "error"})["type"] for envelope in envelopes}
+    assert kinds == {"agent_list", "agent_info", "agent_prompted", "pane_process_info", "error"}
+
+
+@pytest.mark.opt_in
+def test_a_real_herdr_takes_a_prompt(make_fleet):
+    """Set HERDR_TEST_SOCKET and HERDR_TEST_AGENT to a server and an idle agent that may be given one prompt."""
+    extras.program("herdr")
+    socket, name = (os.environ.get(key) or extras.missing(f"{key} is not set") for key in REAL_HERDR)
+    fleet = make_fleet(f'{HERDR_TOML}socket = "{socket}"')
+    seen = fleet.look("local", [name])[name]
+    assert seen.state.ready, seen.detail
+    assert seen.session in [found.session for found in fleet.inventory(30).sightings]
+    assert send(fleet, seen, "Reply with the word pong, and do nothing else.").outcome == "delivered"
