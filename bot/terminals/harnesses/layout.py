@@ -51,10 +51,11 @@ def find_box(rows: Sequence[Row], signs: str) -> Box | None:
 
 
 def entries(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
-    """Newest first: each row that starts at the margin, with the indented rows under it."""
+    """Newest first: each row that starts at the margin, with the indented rows under it. A dashed rule divides
+    an entry, and starts none."""
     end = len(rows)
     for index in reversed(range(end)):
-        if rows[index].at_margin or index == 0:
+        if (rows[index].at_margin and not rows[index].text.startswith("╌")) or index == 0:
             yield rows[index:end]
             end = index
 

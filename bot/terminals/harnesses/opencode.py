@@ -14,7 +14,9 @@ from bot.terminals.harnesses.titles import names
 from bot.terminals.harnesses.turns import Event, Progress
 from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
 
-_SESSIONS = "select id, title, directory, time_created from session where parent_id is null order by time_updated desc limit 500"
+_SESSIONS = """
+select id, title, directory, time_created from session where parent_id is null order by time_updated desc limit 500
+"""
 _NEWEST = """
 select time_created, data, strftime('%s', 'now') - time_created / 1000 from message
 where session_id = ? order by time_created desc, id desc limit 1
@@ -26,7 +28,8 @@ select data, (
 ) from message where session_id = ? and time_created > ? order by time_created, id
 """
 _LOG_LINE = re.compile(
-    rb"^timestamp=(\d{4}-\d\d-\d\dT[\d:.]+Z) level=\w+ run=(\w+) message=(?:\"creating instance\"|loop session.id=(\w+))",
+    rb"^timestamp=(\d{4}-\d\d-\d\dT[\d:.]+Z) level=\w+ run=(\w+) "
+    rb"message=(?:\"creating instance\"|loop session.id=(\w+))",
     re.MULTILINE,
 )
 _SLOWEST_START = 30  # seconds from a prompt's record to the first sign of work on the screen

@@ -1,0 +1,84 @@
+"""Files that are changed in memory first, so that one unreadable file leaves all of them as they were."""
+
+import json
+import shutil
+import tempfile
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from bot.domain.errors import Refusal, invalid
+
+
+class Files:
+    def __init__(self) -> None:
+        self._before: dict[Path, str | None] = {}
+        self._after: dict[Path, str | None] = {}
+
+    def text(self, path: Path) -> str | None:
+        if path not in self._before:
+            try:
+                self._before[path] = path.read_text(encoding="utf-8-sig")
+            except FileNotFoundError:
+                self._before[path] = None
+            except (OSError, ValueError) as error:
+                raise _unreadable(path, error) from None
+        return self._after.get(path, self._before[path])
+
+    def put(self, path: Path, text: str | None) -> None:
+        """None deletes it."""
+        self.text(path)
+        self._after[path] = text
+
+    def settings(self, path: Path) -> Any:
+        """A JSON or TOML file. TOML keeps its comments and layout."""
+        text = self.text(path) or ""
+        try:
+            return tomlkit.parse(text) if path.suffix == ".toml" else json.loads(text.strip() or "{}")
+        except (ValueError, RecursionError, tomlkit.exceptions.TOMLKitError) as error:
+            raise _unreadable(path, error) from None
+
+    def put_settings(self, path: Path, settings: Any) -> None:
+        if path.suffix != ".toml":
+            self.put(path, json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
+            return
+        text = tomlkit.dumps(settings).rstrip("\n") + "\n"
+        try:
+            tomllib.loads(text)
+        except tomllib.TOMLDecodeError:
+            message = f"{path} is laid out in a way that Coordinator cannot add to. Nothing was changed."
+            raise invalid(message, "Write its inline tables and dotted keys as [tables].") from None
+        self.put(path, text)
+
+    def save(self, first: Path | None = None) -> list[Path]:
+        """Write the files that differ, and name them."""
+        changed = [path for path, text in self._after.items() if text != self._before[path]]
+        for path in sorted(changed, key=lambda path: path != first):
+            try:
+                _replace(path, self._after[path])
+            except OSError as error:
+                message = f"{path} could not be written: {error.strerror}."
+                raise Refusal("command_failed", message, "Make it writable, and run the command again.") from None
+        return [path for path in changed if path != first]
+
+
+def _unreadable(path: Path, error: Exception) -> Refusal:
+    return invalid(f"{path} cannot be read: {error}. Nothing was changed.", "Correct that file and try again.")
+
+
+def _replace(path: Path, text: str | None) -> None:
+    """At once, as the agent may be reading it. A link into a dotfiles folder stays a link, and keeps its mode."""
+    if text is None:
+        path.unlink(missing_ok=True)
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        new = Path(folder) / path.name
+        new.touch(0o600)
+        new.write_text(text, encoding="utf-8", errors="backslashreplace")  # JSON can hold half a surrogate pair
+        if path.exists():
+            shutil.copymode(path, new)
+        new.replace(path)
