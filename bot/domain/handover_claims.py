@@ -134,7 +134,7 @@ def _values(kind: str, text: str) -> list[str]:
         return [address for word in words for address in _addresses(word, labelled=True)]
     if kind in ("branch", "checkout"):
         return words[0].split()[:1]
-    if _NOT_NOW.search(re.sub(r"\S*[/.]\w\S*", "", markdown.without_code(text))):
+    if _NOT_NOW.search(re.sub(r"(?<!\S)\S*[/.]\w\S*", "", markdown.without_code(text))):
         return []
     return [word for word in words if spans or kind == "process" or " " not in word]
 
@@ -157,7 +157,7 @@ def _in_prose(lines: Sequence[Line]) -> Iterator[Claim]:
         if kind in ("checkout", *PATH_KINDS):
             continue
         for sentence in _SENTENCE_END.split(text):
-            if _NOT_NOW.search(re.sub(r"\S*/\S*", "", markdown.without_code(sentence[:2000]))):
+            if _NOT_NOW.search(re.sub(r"(?<!\S)\S*/\S*", "", markdown.without_code(sentence[:2000]))):
                 continue
             paths = [] if kind else list(_paths(sentence))
             permissions = _PERMISSION.findall(sentence) if len(paths) == 1 else []

@@ -11,7 +11,9 @@ from contextlib import suppress
 from bot.domain.characters import MOST_CHARACTERS
 from bot.domain.commands import parse_commands
 from bot.domain.errors import Refusal
+from bot.domain.handover import Checked, parse_note
 from bot.domain.markdown.blocks import parse_blocks
+from bot.domain.packet import parse_packet
 from bot.domain.quoting import defuse, for_comment, for_pane, inline
 from bot.domain.secrets import mask_secrets
 from bot.domain.sections import parse_sections
@@ -110,6 +112,18 @@ SHAPES = {
     "key marks": ("", "-----BEGIN " + "PRIVATE KEY-----\n"),
     "mentions": ("", "@a( "),
     "closing words": ("", "fixes #1 "),
+    "note: task": ("Task: ", "a ", "\n## Next steps"),
+    "note: long path": ("## Current state\n- Path: ", "a"),
+    "note: many paths": ("## Current state\n- Path: ", "a/b,"),
+    "note: hosts": ("## Current state\n- Host: ", "a.b:1 "),
+    "note: long words": ("## Current state\n", "a" * 1900 + ". "),
+    "note: state": ("## Current state\n", "- `a/b.py` is at commit abcdef1\n"),
+    "note: brackets": ("## Next steps\n1. ", "(high, "),
+    "note: dependencies": ("## Next steps\n1. a\n", "   - Depends on: 1-500\n"),
+    "note: table": ("## Next steps\n", "a|", "\n", "-|"),
+    "note: pitfalls": ("## Context and notes\n", "Risk: a\nb\n"),
+    "packet: list": ("open_decisions:\n", "- a\n"),
+    "packet: text": ("next_step: ", "a "),
 }
 
 
@@ -127,6 +141,8 @@ PARSERS = {
     "commands": lambda text: parse_commands(f"{text[:-14]}\n\n/handoff why"),
     "quoting": lambda text: (for_pane(text), for_comment(text), inline(text)),
     "defuse": lambda text: defuse(text[: len(text) // 8]),  # its callers stop at 8,000 characters
+    "note": lambda text: Checked(parse_note(text, "note"), ()).as_note(),
+    "packet": lambda text: parse_packet(text, "packet"),
 }
 
 
