@@ -36,6 +36,12 @@ def refused(refusal: Refusal) -> Answer:
     return answered({**refusal.details, "error": refusal.reason.as_error()})
 
 
+def answer_or_refuse(answer: Answer) -> Answer:
+    if error := answer["error"]:
+        raise Refusal(error["kind"], error["message"], error["next_step"])
+    return answer
+
+
 @dataclass(frozen=True)
 class Client:
     """It speaks straight to `settings.url`: a token never goes to a proxy, and no redirect is followed."""

@@ -9,13 +9,30 @@ from bot.domain.operations import OPERATIONS
 # Those that are not operations of the service: the class in this package, and what it does.
 LOCAL = {
     "serve": ("serve.Serve", "Run the service."),
+    "connect": ("connect.Connect", "Give an agent program its token, the MCP tools and the start-up hook."),
+    "mcp": ("mcp.Mcp", "Serve the commands of your role as MCP tools, on standard input and output."),
+    "skill": ("texts.Skill", "Print the skill file for a coordinator agent or for a worker."),
+    "classify": ("classify.Classify", "Tell an agent's state from a saved screen."),
+    "handover new": ("handover.New", "Start a handover note from the git state and a handoff's record."),
+    "handover check": ("handover.Check", "Test a handover note against this checkout, and give its plan and gaps."),
+    "handover prompt": ("texts.HandoverPrompt", "Print the prompt for the agent that writes a note or receives one."),
+    "packet validate": ("packets.Validate", "Check packets and their chains."),
+    "packet export": ("packets.Export", "Save a handoff's packet as a file."),
+    "packet chain": ("packets.Chain", "Show packets as a tree."),
+    "packet replay": ("packets.Replay", "Show what each role in a chain received and decided. It sends nothing."),
+    "packet fork": ("packets.Fork", "Start a new chain from a packet."),
+    "packet schema": ("texts.PacketSchema", "Print the JSON Schema of a packet."),
     "token create": ("tokens.Create", "Issue a token, and show it once."),
     "token list": ("tokens.List", "List the tokens, without their secrets."),
     "token revoke": ("tokens.Revoke", "End a token, at once."),
 }
 
 # Operations that take more on the command line than their fields: the subclass of `Remote`.
-EXTENDED: dict[str, str] = {}
+EXTENDED = {
+    "draft": "drafts.Drafting",
+    "offer": "drafts.Drafting",
+    "context": "context.Context",
+}
 
 _OPERATIONS = {operation.command: operation for operation in OPERATIONS.values()}
 SUMMARIES = {name: summary for name, (_, summary) in LOCAL.items()} | {

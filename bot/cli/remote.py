@@ -10,8 +10,10 @@ from typing import Any, Literal, Union, get_args, get_origin
 from bot.cli import printers
 from bot.cli.command import Command
 from bot.cli.text import words
-from bot.client import Answer, Client
+from bot.client import Answer, Client, answer_or_refuse
+from bot.domain.errors import Refusal
 from bot.domain.operations.base import Operation
+from bot.domain.operations.looking import Status
 from bot.settings import load_settings
 
 
@@ -23,13 +25,13 @@ class Remote(Command):
         for field in sorted(fields(self.operation), key=lambda field: field.name == "idempotency_key"):
             self.add_field(parser, field)
 
-    def add_field(self, parser: ArgumentParser, field: Field[Any], *aliases: str) -> None:
+    def add_field(self, parser: ArgumentParser, field: Field[Any]) -> None:
         reading, required = _reading(field.type), field.default is MISSING
         reading["help"] = _help(field, repeats=reading.get("action") == "append")
         if flag := field.metadata.get("flag"):
             if reading.get("action") != "store_true" and "choices" not in reading:
                 reading["metavar"] = flag.rpartition("-")[2].upper()
-            parser.add_argument(flag, *aliases, dest=field.name, default=SUPPRESS, required=required, **reading)
+            parser.add_argument(flag, dest=field.name, default=SUPPRESS, required=required, **reading)
         else:
             metavar = "|".join(reading["choices"]) if "choices" in reading else field.name.upper()
             parser.add_argument(field.name, metavar=metavar, nargs=None if required else "?", **reading)
@@ -47,6 +49,14 @@ class Remote(Command):
 
     def show_refused(self, answer: Answer) -> str:
         return printers.show_refused(answer)
+
+
+def status_of(ref: str, agent: str | None) -> Answer:
+    """The record of a handoff, for a local command that builds on one."""
+    record = answer_or_refuse(Client(load_settings(), agent).call(Status, {"ref": ref}))
+    if not record["handoff_id"]:
+        raise Refusal("not_found", f"{ref} has no handoff.", "Give an id that `coordinator list` shows.")
+    return record
 
 
 def _help(field: Field[Any], *, repeats: bool) -> str:

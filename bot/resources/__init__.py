@@ -3,7 +3,14 @@
 from importlib.resources import files
 from typing import Literal
 
-Name = Literal["packet.schema.json", "handover-template.md", "handover-writer.md", "handover-receiver.md"]
+Name = Literal[
+    "packet.schema.json",
+    "handover-template.md",
+    "handover-writer.md",
+    "handover-receiver.md",
+    "skills/coordinator.md",
+    "skills/worker.md",
+]
 
 
 def read(name: Name) -> str:

@@ -1,0 +1,40 @@
+"""`coordinator classify`: what Coordinator would make of a saved screen."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from bot.cli.command import Command
+from bot.client import Answer
+from bot.domain.errors import invalid
+from bot.flows.policies import read_policy
+from bot.settings import load_settings
+from bot.terminals.harnesses import BUILT_IN
+from bot.terminals.protocol import Screen
+from bot.terminals.registry import harness_named
+
+MOST_CHARACTERS = 4 << 20
+
+
+class Classify(Command):
+    example = 'claude screen.ansi --title "Claude Code"'
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("harness", metavar="HARNESS", help=f"{', '.join(BUILT_IN)}, or one from the policy")
+        parser.add_argument("file", metavar="FILE", type=Path, help="Saved from `tmux capture-pane -e -p`")
+        parser.add_argument("--title", default="", help="The pane's title")
+
+    def run(self, args: Namespace) -> Answer:
+        path = load_settings().policy
+        policy = read_policy(path) if args.harness.lower() not in BUILT_IN and path.exists() else None
+        harness = harness_named(args.harness, policy)
+        with args.file.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(MOST_CHARACTERS + 1)
+        if len(text) > MOST_CHARACTERS:
+            raise invalid(f"{args.file} is larger than 4 MiB.", "Save one screen, without its scrollback.")
+        reading = harness.classify(Screen(text, args.title))
+        found = {"state": reading.state.value, "detail": reading.detail, "limited_until": reading.limited_until}
+        return {"harness": harness.name} | found
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        until = answer["limited_until"] and f"until {answer['limited_until']}"
+        return ": ".join(filter(None, [answer["state"], ", ".join(filter(None, [answer["detail"], until]))]))

@@ -1,0 +1,103 @@
+"""`coordinator connect`: an agent's token, and Coordinator's entries in the settings of its program."""
+
+import os
+import shutil
+import sys
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from pathlib import Path
+
+from bot.cli.command import BadUsage, Command
+from bot.cli.text import blocks, bullets
+from bot.client import Answer, Client, answer_or_refuse
+from bot.domain.errors import Refusal, invalid
+from bot.domain.operations.looking import Whoami
+from bot.flows import tokens
+from bot.flows.policies import read_policy
+from bot.settings import PREFIX, Settings, load_settings
+from bot.store.database import Store
+from bot.store.keys import write_private
+from bot.terminals.connect import connect, disconnect
+from bot.terminals.connect.plans import PROGRAMS, REPORTING
+
+
+class Connect(Command):
+    example = "claude --agent builder --pre-allow"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("harness", metavar="HARNESS", type=str.lower, choices=PROGRAMS, help=", ".join(PROGRAMS))
+        help_ = "Let the agent report without a permission dialog (default: ask; unattended, no)"
+        parser.add_argument("--pre-allow", action=BooleanOptionalAction, help=help_)
+        help_ = "The service is on another host: save the agent's token from COORDINATOR_TOKEN, and issue none"
+        parser.add_argument("--remote", action="store_true", help=help_)
+        parser.add_argument("--undo", action="store_true", help="Take Coordinator out of the program's settings")
+
+    def run(self, args: Namespace) -> Answer:
+        if args.undo:
+            return {"harness": args.harness, "changes": disconnect(args.harness, env=os.environ)}
+        settings = load_settings()
+        agent = _adopt_token(settings, args.as_agent) if args.remote else _issue_token(settings, args.as_agent)
+        pre_allow = (not args.json and _agrees(agent)) if args.pre_allow is None else args.pre_allow
+        # The agent starts in another folder, without this one's `.env`. -P keeps a `bot` there from being imported.
+        place = _place(settings)
+        command = ["env", *place, sys.executable, "-P", "-m", "bot"]
+        return {
+            "harness": args.harness,
+            "agent": agent,
+            "token_saved_at": str(settings.agent_token_path(agent)),
+            "pre_allowed": list(REPORTING) if pre_allow else [],
+            "changes": connect(args.harness, command=command, agent=agent, env=os.environ, pre_allow=pre_allow),
+            "shell_needs": [
+                *(setting for setting in place if setting not in _place(load_settings({}, Path(os.devnull)))),
+                *([] if shutil.which("coordinator") else [f"{Path(sys.executable).parent} on its PATH"]),
+            ],
+        }
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        if args.undo:
+            left = "The agent's token works until you run `coordinator token revoke NAME`."
+            return (
+                blocks(bullets(answer["changes"]), left) if answer["changes"] else f"{args.harness} is not connected."
+            )
+        needs = " and ".join(answer["shell_needs"])
+        return blocks(
+            f"{args.harness} is connected as {answer['agent']}, with the token in {answer['token_saved_at']}.",
+            bullets(answer["changes"]) or "Its settings needed no change.",
+            "" if answer["pre_allowed"] else "Each report may wait on a permission dialog. --pre-allow avoids that.",
+            needs and f"To report by shell command as well as by MCP, the agent needs {needs}.",
+        )
+
+
+def _place(settings: Settings) -> list[str]:
+    return [f"{PREFIX}URL={settings.url}", f"{PREFIX}STATE_DIR={settings.state_dir.absolute()}"]
+
+
+def _issue_token(settings: Settings, wanted: str | None) -> str:
+    """The agent's name as the policy spells it. A saved token that still works is kept."""
+    names = list(read_policy(settings.policy).agents)
+    listed = ", ".join(names) or "none"
+    if wanted is None and len(names) != 1:
+        raise BadUsage(f"Say which of the policy's agents ({listed}) this is, with --agent.", "connect")
+    agent = next((name for name in names if wanted is None or name.casefold() == wanted.casefold()), None)
+    if agent is None:
+        message = f"{settings.policy} has no such agent. It has: {listed}."
+        raise Refusal("not_found", message, "Name one of those, or add an [agents.NAME] table.")
+    with Store(settings) as store:
+        if not tokens.saved(store, settings, agent):
+            tokens.create(store, settings, "agent", agent)
+    return agent
+
+
+def _adopt_token(settings: Settings, wanted: str | None) -> str:
+    agent: str | None = answer_or_refuse(Client(settings).call(Whoami, {}))["agent"]
+    if not agent or (wanted or agent).casefold() != agent.casefold():
+        next_step = f"On the service's host, run `coordinator token create --role agent --agent {wanted or 'NAME'}`."
+        raise invalid(f"COORDINATOR_TOKEN is not the token of {wanted or 'an agent'}.", next_step)
+    write_private(settings.agent_token_path(agent), f"{settings.token}\n".encode())
+    return agent
+
+
+def _agrees(agent: str) -> bool:
+    if not sys.stdin.isatty():
+        return False
+    print(f"Let {agent} call {', '.join(REPORTING)} without asking? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,28 @@
+"""`coordinator context`, which also serves as an agent's start-up hook."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from bot.cli.remote import Remote
+from bot.client import Answer, Client, answer_or_refuse
+from bot.domain.errors import Refusal
+from bot.settings import load_settings
+
+HOOK_SECONDS = 3
+
+
+class Context(Remote):
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("--hook", action="store_true", help="For an agent's start-up: exit with 0 whatever happens")
+
+    def run(self, args: Namespace) -> Answer:
+        if not args.hook:
+            return super().run(args)
+        try:
+            client = Client(load_settings(), args.as_agent)
+            return answer_or_refuse(client.call(self.operation, self.given(args), seconds=HOOK_SECONDS))
+        except Refusal as refusal:
+            # The agent reads standard output as context. Standard error goes to its log.
+            print(f"Coordinator has no context to give ({refusal.kind}).", file=sys.stderr)
+            return {"text": ""}

@@ -1,0 +1,140 @@
+"""`coordinator packet`. Only `export` needs the service."""
+
+import time
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from bot.cli.command import Command
+from bot.cli.remote import status_of
+from bot.cli.text import blocks, table
+from bot.client import Answer, refused
+from bot.domain import chain
+from bot.domain.errors import Refusal
+from bot.domain.operations.base import EXAMPLE_ID
+from bot.domain.packet import Packet, parse_packet
+from bot.domain.packet_fields import in_words
+from bot.flows import packet_files
+from bot.flows.packet_files import FOLDER
+
+
+class Validate(Command):
+    example = str(FOLDER)
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        help_ = f"Files or folders (default: {FOLDER})"
+        parser.add_argument("paths", metavar="PATH", nargs="*", type=Path, default=[FOLDER], help=help_)
+
+    def run(self, args: Namespace) -> Answer:
+        report = packet_files.validate_paths(args.paths)
+        try:
+            report.refuse_faults()
+        except Refusal as refusal:
+            return refused(refusal) | report.as_json()
+        return report.as_json()
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        packets = answer["packets"]
+        return blocks(
+            table(("id", "status", "file"), ((row["artifact_id"], row["status"], row["file"]) for row in packets)),
+            *(f"Would wait: {row['hold']}" for row in packets if row["hold"]),
+            "The packet is valid." if len(packets) == 1 else f"All {len(packets)} packets are valid.",
+        )
+
+
+class Export(Command):
+    example = EXAMPLE_ID
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("id", metavar="ID", help="The handoff's id, or its item")
+        _add_folder(parser)
+
+    def run(self, args: Namespace) -> Answer:
+        record = status_of(args.id, args.as_agent)
+        if not record.get("packet"):
+            message = f"Handoff {record['handoff_id']} carries no packet."
+            raise Refusal("not_found", message, "Name one that was drafted or offered with --packet.")
+        return _saved(parse_packet(record["packet"], "The handoff's packet"), args.folder)
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return f"Saved {answer['file']}."
+
+
+class Chain(Command):
+    example = "--mermaid"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        help_ = "A folder; or a packet's file or id, for that packet and what it builds on"
+        parser.add_argument("packet", metavar="PACKET", nargs="?", help=help_)
+        parser.add_argument("--mermaid", action="store_true", help="Print a Mermaid flowchart")
+        _add_folder(parser)
+
+    def run(self, args: Namespace) -> Answer:
+        if args.packet is None or Path(args.packet).is_dir():
+            packets = _valid(Path(args.packet or args.folder)).packets
+        else:
+            packets = chain.index(_lineage(args)[0])
+        listed = [packet.model_dump(mode="json") for packet in packets.values()]
+        return {"packets": listed, "tree": chain.tree(packets), "mermaid": chain.mermaid(packets)}
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return str(answer["mermaid" if args.mermaid else "tree"])
+
+
+class Replay(Command):
+    example = "export-implementation"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("packet", metavar="PACKET", help="The file or id of the chain's last packet")
+        _add_folder(parser)
+
+    def run(self, args: Namespace) -> Answer:
+        packets, _ = _lineage(args)
+        return {"steps": chain.replay(packets[-1].artifact_id, chain.index(packets))}
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return chain.replay_text(answer["steps"])
+
+
+class Fork(Command):
+    example = "export-design export-design-parquet --by designer"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("packet", metavar="PACKET", help="The file or id of the packet to start from")
+        parser.add_argument("new_id", metavar="NEW_ID", help="The new packet's artifact_id")
+        parser.add_argument("--by", help="Its produced_by (default: --agent, or else as it was)")
+        _add_folder(parser)
+
+    def run(self, args: Namespace) -> Answer:
+        packets, folder = _lineage(args)
+        by = args.by or args.as_agent or in_words(packets[-1].produced_by)
+        return _saved(chain.fork(packets[-1], args.new_id, by, time.time()), folder)
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return f"Saved {answer['file']}. Edit it, then offer it with --packet."
+
+
+def _add_folder(parser: ArgumentParser) -> None:
+    parser.add_argument("--folder", type=Path, default=FOLDER, help=f"Where the packets lie (default: {FOLDER})")
+
+
+def _valid(path: Path) -> packet_files.Report:
+    report = packet_files.validate_paths([path])
+    report.refuse_faults()
+    return report
+
+
+def _lineage(args: Namespace) -> tuple[list[Packet], Path]:
+    """The chain that ends with the named packet, and the folder of that packet."""
+    path = Path(args.packet)
+    if not (path.suffix.lower() in (".yaml", ".yml") or "/" in args.packet or path.is_file()):
+        report = packet_files.validate_paths([args.folder])
+        if args.packet not in report.files:  # a fault in another chain matters only if it may hide this packet
+            report.refuse_faults()
+            message = f"No packet in {args.folder} has the id {args.packet[:128]!r}."
+            raise Refusal("not_found", message, "See `coordinator packet chain` for the ids.")
+        path = report.files[args.packet]
+    return packet_files.with_upstream(path), path.parent
+
+
+def _saved(packet: Packet, folder: Path) -> Answer:
+    return {"artifact_id": packet.artifact_id, "file": str(packet_files.write(packet, folder))}

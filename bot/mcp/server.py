@@ -1,0 +1,65 @@
+"""The MCP server. Each tool call is one request to the service, which alone decides what a token may do."""
+
+import json
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import anyio
+from anyio import to_thread
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, TextContent
+
+from bot.client import Answer, Client, refused
+from bot.domain.errors import Refusal
+from bot.domain.operations import OPERATIONS
+from bot.mcp.tools import tools_for
+
+WHOAMI_SECONDS = 5
+
+_INSTRUCTIONS = (
+    "Coordinator hands approved work to agents. Call `accept` before you start on a handoff, and `complete` with "
+    "evidence when it is done; someone else verifies it. `context` gives your open work. Every answer has `error`: "
+    "null, or the reason for a refusal with its `next_step`."
+)
+
+
+def serve(client: Client) -> None:
+    """Until standard input ends."""
+
+    async def run() -> None:
+        server = server_for(client)
+        async with stdio_server() as (reader, writer):
+            await server.run(reader, writer, server.create_initialization_options())
+
+    anyio.run(run)
+
+
+def server_for(client: Client) -> Server[Any]:
+    async def call(name: str, arguments: dict[str, Any], seconds: float | None = None) -> Answer:
+        if name not in OPERATIONS:
+            return refused(Refusal("not_found", f"There is no tool {name[:80]!r}.", "Use one of the listed tools."))
+        request = partial(client.call, OPERATIONS[name], arguments, seconds=seconds)
+        try:
+            return await to_thread.run_sync(request, abandon_on_cancel=True)
+        except Refusal as refusal:
+            return refused(refusal)
+
+    async def list_tools(_context: object, _params: object) -> ListToolsResult:
+        # Agent programs list the tools once, and may start before the service. Each call then says what is wrong.
+        caller = await call("whoami", {}, WHOAMI_SECONDS)
+        return ListToolsResult(tools=tools_for("agent" if caller["error"] else caller["role"]))
+
+    async def call_tool(_context: object, params: CallToolRequestParams) -> CallToolResult:
+        answer = await call(params.name, params.arguments or {})
+        content = TextContent(text=json.dumps(answer, ensure_ascii=False))
+        return CallToolResult(content=[content], structured_content=answer, is_error=bool(answer["error"]))
+
+    return Server(
+        "coordinator",
+        version=version("handoff-coordinator"),
+        instructions=_INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
