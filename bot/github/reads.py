@@ -63,8 +63,8 @@ class Reads:
             try:
                 rows = list(self._conn.rows(installation.id, "/installation/repositories", within="repositories"))
             except GitHubError as error:
-                if error.kind == "not_found":  # removed since it was listed
-                    continue
+                if error.kind == "not_found" and installation not in self.installations():
+                    continue  # removed since it was listed
                 raise
             found += [self._repository(row, installation.id) for row in rows]
         return found

@@ -19,6 +19,19 @@ def test_app_describes_itself_and_its_installations(github, reads):
     assert [each.name for each in reads.repositories()] == [REPO, "other/lib"]
 
 
+def test_installation_is_left_out_only_if_it_is_really_gone(github, reads):
+    github.fail("GET", "/installation/repositories", 404)
+    with pytest.raises(GitHubError, match="/installation/repositories"):
+        reads.repositories()
+
+    def remove_meanwhile(request):
+        if request.path == "/installation/repositories":
+            github.uninstall(REPO)
+
+    github.on_request = remove_meanwhile
+    assert reads.repositories() == []
+
+
 def test_hook_shows_its_address_and_failed_deliveries(github, reads):
     assert reads.hook().url == ""
     github.webhook_url = "http://127.0.0.1:0/webhook"
