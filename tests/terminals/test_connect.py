@@ -100,7 +100,7 @@ def test_claude_gets_hooks_a_server_and_permission_to_report_only(home):
     "config",
     [
         'mcp_servers = { docs = { command = "docs" } }\ntui = { theme = "dark" }\n',
-        'mcp_servers.docs.command = "docs"\ntui.theme = "dark"\nmodel = "m"\n',
+        'tui.theme = "dark"\nmodel = "m"\n[mcp_servers]\ndocs = { command = "docs" }\n',
         '[mcp_servers.docs]\ncommand = "docs"\n[tui.keys]\na = 1\n[mcp_servers.more]\ncommand = "more"',
         '[mcp_servers.docs]\ncommand = "docs"\n[mcp_servers.coordinator]\ncommand = "older"\n',
         '\ufeff[mcp_servers.docs]\r\ncommand = "docs"\r\n',
@@ -140,6 +140,7 @@ def test_what_the_user_changed_after_connecting_stays(home):
         ("claude", ".claude/coordinator/added.json", "{}"),
         ("codex", ".codex/config.toml", "model = "),
         ("codex", ".codex/config.toml", "tui = 3"),
+        ("codex", ".codex/config.toml", 'mcp_servers.docs.command = "docs"\nmodel = "m"\n'),
     ],
 )
 def test_a_broken_file_is_named_and_nothing_changes(home, harness, name, content):

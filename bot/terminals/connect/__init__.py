@@ -67,4 +67,5 @@ def _undo(folder: Path, files: Files) -> bool:
 
 
 def _described(plan: Plan, path: Path) -> list[str]:
-    return list(dict.fromkeys(part.what for part in (*plan.additions, *plan.files) if part.path == path))
+    additions = [addition.what for addition in plan.additions if addition.path == path]
+    return [*dict.fromkeys(additions), *(own.what for own in plan.files if own.path == path)]

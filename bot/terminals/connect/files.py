@@ -45,11 +45,9 @@ class Files:
             self.put(path, json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
             return
         text = tomlkit.dumps(settings).rstrip("\n") + "\n"
-        try:
-            tomllib.loads(text)
-        except tomllib.TOMLDecodeError:
+        if not _means(text, settings.unwrap()):
             message = f"{path} is laid out in a way that Coordinator cannot add to. Nothing was changed."
-            raise invalid(message, "Write its inline tables and dotted keys as [tables].") from None
+            raise invalid(message, "Write its dotted keys, such as mcp_servers.NAME.command, as [tables].")
         self.put(path, text)
 
     def save(self, first: Path | None = None) -> list[Path]:
@@ -62,6 +60,14 @@ class Files:
                 message = f"{path} could not be written: {error.strerror}."
                 raise Refusal("command_failed", message, "Make it writable, and run the command again.") from None
         return [path for path in changed if path != first]
+
+
+def _means(text: str, settings: object) -> bool:
+    """A table that tomlkit adds among dotted keys swallows the keys after it."""
+    try:
+        return tomllib.loads(text) == settings
+    except tomllib.TOMLDecodeError:
+        return False
 
 
 def _unreadable(path: Path, error: Exception) -> Refusal:

@@ -1,0 +1,56 @@
+import pytest
+
+from bot.domain.policy import parse_policy
+from bot.sandbox.panes import PrivateTmux
+from bot.terminals.fleet import Fleet
+from tests.support.model_server import ModelServer
+from tests.support.panes import machine_toml, see
+from tests.support.real_agents import HARNESSES, RealAgent
+from tests.support.waiting import eventually
+
+
+class Bench:
+    """One real agent, its model, and a Fleet that reaches it."""
+
+    def __init__(self, agent, fleet):
+        self.agent, self.model, self.fleet = agent, agent.model, fleet
+
+    def see(self):
+        return see(self.fleet, self.agent)
+
+    def once(self, state):
+        """The first sighting in that state."""
+        return eventually(lambda: (seen := self.see()).state == state and seen, 60, self.agent.screen)
+
+    def converse(self, text):
+        """Send the text and wait for the end of its turn."""
+        sighting = self.once("idle")
+        mark = self.fleet.mark(sighting)
+        delivery = self.fleet.send(sighting, text, mark)
+        assert delivery.outcome in ("delivered", "agent_prompt_stalled"), f"{delivery}\n{self.agent.screen()}"
+        return eventually(
+            lambda: (turn := self.fleet.turn(sighting.session, text, mark)).ended and turn, 60, self.agent.screen
+        )
+
+
+@pytest.fixture(scope="class", params=HARNESSES)
+def unstarted(request, tmp_path_factory):
+    """Agents are slow to start, so the tests of a class share one."""
+    with PrivateTmux() as tmux, ModelServer() as model, RealAgent(request.param, tmux, model) as agent:
+        policy = parse_policy(f'repos = ["octo-owner/app"]\napprovers = ["octo-owner"]\n{machine_toml(tmux)}')
+        fleet = Fleet(policy, tmp_path_factory.mktemp("state"))
+        yield Bench(agent, fleet)
+        fleet.close()
+
+
+@pytest.fixture(scope="class")
+def started(unstarted):
+    unstarted.agent.start()
+    return unstarted
+
+
+@pytest.fixture
+def bench(started):
+    started.once("idle")
+    started.model.forget()
+    return started
