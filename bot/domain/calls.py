@@ -74,4 +74,6 @@ def due_at(handoff: Handoff) -> float | None:
 
 
 def _in_the_queue(handoff: Handoff) -> bool:
-    return handoff.waits_on("agent_busy", "dry_run", "not_confirmed", "condition_met")  # an unconfirmed draft has had its own comment
+    return handoff.waits_on(
+        "agent_busy", "dry_run", "not_confirmed", "condition_met"
+    )  # an unconfirmed draft has had its own comment

@@ -37,7 +37,9 @@ class Write(BaseModel):
         return self.state in ("done", "failed", "cancelled")
 
     def as_json(self) -> dict[str, object]:
-        asked = self.model_dump(mode="json", include={"kind", "item", "by", "title", "text", "labels", "reason", "handoff_id"})
+        asked = self.model_dump(
+            mode="json", include={"kind", "item", "by", "title", "text", "labels", "reason", "handoff_id"}
+        )
         return {"write_id": self.key, "write": asked | {"state": self.state}, "url": self.url}
 
 

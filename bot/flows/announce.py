@@ -44,7 +44,9 @@ def places(tx: Transaction, handoffs: Sequence[Handoff]) -> dict[str, Place]:
             ids = [entry.handoff_id for entry in front]
             if handoff.id in ids:
                 ahead = [tx.handoffs.held_task(agent), *(entry.task for entry in front[: ids.index(handoff.id)])]
-                options.append(Place(agent, ids.index(handoff.id) + 1, [task for task in ahead if task and task != handoff.task]))
+                options.append(
+                    Place(agent, ids.index(handoff.id) + 1, [task for task in ahead if task and task != handoff.task])
+                )
             else:
                 options.append(Place(agent, None, []))
         if options:
@@ -59,7 +61,11 @@ def _wish_status(tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff
     if text and not passing and (not write or write.text != text):
         write = write or Write(key=status_key(record.ref), kind="comment", item=record.ref, by=SERVICE)
         newest = next((handoff.id for handoff in reversed(handoffs) if handoff.shown and not handoff.is_part), None)
-        write.text, write.handoff_id, write.reason = text, newest, None if newest else "Says why the label sent nothing."
+        write.text, write.handoff_id, write.reason = (
+            text,
+            newest,
+            None if newest else "Says why the label sent nothing.",
+        )
         write.state = "unknown" if write.state == "unknown" else "pending"
         tx.writes.save(write)
 
@@ -104,7 +110,9 @@ def _may_lift(service: Service, write: Write) -> bool:
     item = service.reads.item(write.item)
     with service.store.write() as tx:
         record = tx.items.get(write.item)
-        if record.holds.get(CALL_LABEL) == "call" and labels.placed_by_coordinator(item, record, service.reads.app().login, CALL_LABEL):
+        if record.holds.get(CALL_LABEL) == "call" and labels.placed_by_coordinator(
+            item, record, service.reads.app().login, CALL_LABEL
+        ):
             return True
         write.state = "cancelled"
         tx.writes.save(write)

@@ -89,7 +89,10 @@ def _label_handoff(service: Service, brief: Brief, rule: Rule, approval: Approva
 
 def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, Sighting]:
     """For a draft that an owner confirms by its target: the first agent that is ready, or else the first that will be."""
-    usable, faults = [], [Reason("agent_not_found", "The label's rule has no agent that may take this.", "Check its `agents`.")]
+    usable, faults = (
+        [],
+        [Reason("agent_not_found", "The label's rule has no agent that may take this.", "Check its `agents`.")],
+    )
     for candidate in targets.candidates(service, names, fresh=False):
         sighting = candidate.sighting
         if isinstance(sighting, Reason):
@@ -101,7 +104,9 @@ def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, S
     if not usable:
         raise Refusal.of(faults[min(1, len(faults) - 1)])
     with service.store.read() as tx:
-        return min(usable, key=lambda pair: (bool(tx.handoffs.holding(pair[1].session.address)), not pair[1].state.ready))
+        return min(
+            usable, key=lambda pair: (bool(tx.handoffs.holding(pair[1].session.address)), not pair[1].state.ready)
+        )
 
 
 def _start(service: Service, tx: Transaction, record: ItemRecord, intake: Intake) -> None:
@@ -167,7 +172,9 @@ def _verdict(standing: Standing, label: str, event: Event, intake: Intake | None
 
 def _withdraw(service: Service, tx: Transaction, standing: Standing) -> None:
     ref = standing.item.ref
-    for handoff_id in dict.fromkeys(handoff.id for handoff in (*tx.handoffs.of_task(ref), *tx.handoffs.authorized_by(ref))):
+    for handoff_id in dict.fromkeys(
+        handoff.id for handoff in (*tx.handoffs.of_task(ref), *tx.handoffs.authorized_by(ref))
+    ):
         handoff = tx.handoffs.get(handoff_id)  # afresh, as cancelling one cancels its parts
         if handoff.state not in UNFINISHED or not handoff.shown:
             continue
@@ -187,7 +194,13 @@ def _remember(standing: Standing, intakes: dict[str, Intake]) -> None:
     record.is_open, record.labelled = item.is_open, bool(standing.labels)
     own = [label for label in HOLD_LABELS if labels.placed_by_coordinator(item, record, standing.own_login, label)]
     record.others_holds = [label for label in HOLD_LABELS if item.label(label) and label not in own]
-    unexplained = [label for label in standing.labels if not (events := item.label_events(label)) or events[-1].action != "labeled"]
+    unexplained = [
+        label for label in standing.labels if not (events := item.label_events(label)) or events[-1].action != "labeled"
+    ]
     record.unexplained_since = {label: record.unexplained_since.get(label, standing.now) for label in unexplained}
-    refused = [intake for intake in intakes.values() if intake.reason and not (intake.approval and intake.approval.event_id in record.started)]
+    refused = [
+        intake
+        for intake in intakes.values()
+        if intake.reason and not (intake.approval and intake.approval.event_id in record.started)
+    ]
     record.reason, record.checks = (refused[0].reason, checks_of(refused[0].rows)) if refused else (None, [])

@@ -29,7 +29,11 @@ class Approvers:
             return None
         assert actor
         prefix = f"label {label} approver"
-        own = Basis("*", self._since.entry(f"{prefix} *")) if rule.approvers is None else self._oldest(prefix, rule.approvers, actor)
+        own = (
+            Basis("*", self._since.entry(f"{prefix} *"))
+            if rule.approvers is None
+            else self._oldest(prefix, rule.approvers, actor)
+        )
         return own and Basis(general.entry, max(general.since, own.since, self._since.label(label, self.repo)))
 
     def general(self, actor: Actor | None) -> Basis | None:
@@ -64,7 +68,9 @@ class Approvers:
         """A built-in role includes those above it. A custom role counts by its name, and as its base permission."""
         role, permission = self.service.reads.role(self.repo, actor.login)
         held = role.lower() if role.lower() in ROLES else permission
-        return role.lower() == wanted or (wanted in ROLES and held in ROLES and ROLES.index(held) >= ROLES.index(wanted))
+        return role.lower() == wanted or (
+            wanted in ROLES and held in ROLES and ROLES.index(held) >= ROLES.index(wanted)
+        )
 
     def delegation(self) -> Basis | None:
         """The policy's delegation, while its decision is an approver's comment that nobody has edited."""
@@ -83,8 +89,12 @@ class Approvers:
         )
         if decision.edited or decision.via_app or not approves:
             return None
-        since = [self._since.label(label, self.repo) for label in delegation.labels if self.policy.rule(label, self.repo)]
-        return Basis(f"delegation:{delegation.decision}", max([self._since.entry(f"delegation {delegation.decision}"), *since]))
+        since = [
+            self._since.label(label, self.repo) for label in delegation.labels if self.policy.rule(label, self.repo)
+        ]
+        return Basis(
+            f"delegation:{delegation.decision}", max([self._since.entry(f"delegation {delegation.decision}"), *since])
+        )
 
 
 def pin(service: Service, login: str, user_id: int) -> int:

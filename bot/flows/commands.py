@@ -28,11 +28,25 @@ def obey(service: Service, standing: Standing) -> None:
         if commands := parse_commands(comment.body):
             approvers = Approvers(service, standing.repo)
             counts = not comment.edited and approvers.of_any_rule(author)
-            answers = [_run(service, standing, approvers, comment, number, command) for number, command in enumerate(commands)] if counts else []
+            answers = (
+                [
+                    _run(service, standing, approvers, comment, number, command)
+                    for number, command in enumerate(commands)
+                ]
+                if counts
+                else []
+            )
             with service.store.write() as tx:
                 _mark(tx, standing, f"comment:{comment.id}")
                 if text := "\n\n".join(dict.fromkeys(filter(None, answers))):
-                    wish = Write(key=f"answer:{comment.id}", kind="comment", item=standing.item.ref, by="service", reason=f"Answers {comment.url}", text=text)
+                    wish = Write(
+                        key=f"answer:{comment.id}",
+                        kind="comment",
+                        item=standing.item.ref,
+                        by="service",
+                        reason=f"Answers {comment.url}",
+                        text=text,
+                    )
                     tx.writes.wish(wish, tx.inbox)
 
 
@@ -42,7 +56,9 @@ def _mark(tx: Transaction, standing: Standing, key: str) -> None:
     tx.items.save(record)
 
 
-def _run(service: Service, standing: Standing, approvers: Approvers, comment: Comment, number: int, command: Command) -> str | None:
+def _run(
+    service: Service, standing: Standing, approvers: Approvers, comment: Comment, number: int, command: Command
+) -> str | None:
     """Gives the answer to post, if there is one."""
     assert comment.author
     key = f"comment:{comment.id}:{number}"
@@ -50,9 +66,17 @@ def _run(service: Service, standing: Standing, approvers: Approvers, comment: Co
     with service.store.read() as tx:
         record, handoffs = tx.items.get(standing.item.ref), tx.handoffs.of_task(standing.item.ref)
         named = tx.handoffs.find(command.id) if command.id else None
-    if named and standing.item.ref not in (named.task, named.approval and named.approval.item, *(pull.ref for pull in named.pulls)):
+    if named and standing.item.ref not in (
+        named.task,
+        named.approval and named.approval.item,
+        *(pull.ref for pull in named.pulls),
+    ):
         named = None
-    basis = approvers.basis(named.approval.label, comment.author) if named and named.approval else approvers.of_any_rule(comment.author)
+    basis = (
+        approvers.basis(named.approval.label, comment.author)
+        if named and named.approval
+        else approvers.of_any_rule(comment.author)
+    )
     restarts = [event.at for event in standing.item.events if event.action in ("reopened", "transferred")]
     if not basis or key in record.handled or comment.at < int(max([basis.since, *restarts])):
         return None
@@ -71,7 +95,11 @@ def _run(service: Service, standing: Standing, approvers: Approvers, comment: Co
             raise
         with service.store.write() as tx:
             progress.audit_refusal(tx, standing.item.ref, refusal.reason, caller.name, named and named.id)
-        reason = replace(refusal.reason, next_step="Use one of the commands below.") if refusal.kind in ("invalid_state", "not_found") else refusal.reason
+        reason = (
+            replace(refusal.reason, next_step="Use one of the commands below.")
+            if refusal.kind in ("invalid_state", "not_found")
+            else refusal.reason
+        )
         return comments.answer(reason, _possible([named] if named else shown[-3:]))
     with service.store.write() as tx:
         _mark(tx, standing, key)
@@ -86,9 +114,15 @@ def _carry_out(service: Service, caller: Caller, command: Command, handoff: Hand
             orders.confirm(service, caller, sending.Confirm(id=handoff.id, target=command.argument), in_comment=True)
         case "verify":
             if verdict.is_agent_login(service.policy, caller.name[1:]):
-                raise Refusal("forbidden", "An agent acts under this login too, so its comment verifies nothing.", f"Run `coordinator verify {handoff.id}` with the owner's token.")
+                raise Refusal(
+                    "forbidden",
+                    "An agent acts under this login too, so its comment verifies nothing.",
+                    f"Run `coordinator verify {handoff.id}` with the owner's token.",
+                )
             numbers = () if command.argument == "all" else tuple(map(int, command.argument.split()))
-            verify.verify(service, caller, steps.Verify(id=handoff.id, criteria=numbers, accept_all_criteria=not numbers))
+            verify.verify(
+                service, caller, steps.Verify(id=handoff.id, criteria=numbers, accept_all_criteria=not numbers)
+            )
         case "reply":
             follow_ups.reply(service, caller, steps.Reply(id=handoff.id, text=command.argument))
         case "revise":

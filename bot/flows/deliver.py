@@ -35,7 +35,9 @@ def pane_lease(session: Session) -> str:
     return f"pane:{session.address}"
 
 
-def begin(service: Service, tx: Transaction, facts: Facts, name: str, sighting: Sighting, mark: Mark, by: str) -> Sending | None:
+def begin(
+    service: Service, tx: Transaction, facts: Facts, name: str, sighting: Sighting, mark: Mark, by: str
+) -> Sending | None:
     """Bind the handoff to the agent, and store the attempt. A loop as a whole is only bound: its rounds are typed."""
     handoff, before = facts.handoff, facts.handoff.model_copy(deep=True)
     handoff.approval = handoff.approval if facts.follow_up else facts.approval
@@ -45,7 +47,9 @@ def begin(service: Service, tx: Transaction, facts: Facts, name: str, sighting: 
         progress.take(service, tx, handoff, "queue", by)
     if handoff.is_loop:
         if sighting.session.machine == targets.INBOX or not service.fleet.can_reset(sighting):
-            raise invalid(f"`{name}` cannot be given a fresh context, which a loop needs.", "Set `reset` for its harness.")
+            raise invalid(
+                f"`{name}` cannot be given a fresh context, which a loop needs.", "Set `reset` for its harness."
+            )
         progress.take(service, tx, handoff, "start_loop", authorized_by=authorized_by(handoff.approval, tx.now))
         tx.inbox.add(Cue("item", handoff.task))
         return None
@@ -88,7 +92,14 @@ def finish(service: Service, sending: Sending) -> tuple[Handoff, Attempt]:
     return handoff, attempt
 
 
-def conclude(service: Service, tx: Transaction, handoff: Handoff, attempt: Attempt, delivery: Delivery, before: Handoff | None = None) -> None:
+def conclude(
+    service: Service,
+    tx: Transaction,
+    handoff: Handoff,
+    attempt: Attempt,
+    delivery: Delivery,
+    before: Handoff | None = None,
+) -> None:
     if attempt.receipt:  # the agent has called about it already
         delivery = Delivery(outcome="delivered", receipt=attempt.receipt)
     attempt.outcome, attempt.receipt = delivery.outcome, delivery.receipt
@@ -125,7 +136,12 @@ def doubt_about(handoff: Handoff, kind: str, detail: str) -> Reason:
 def _undo(service: Service, tx: Transaction, handoff: Handoff, delivery: Delivery, before: Handoff | None) -> None:
     """Nothing was written, so the handoff is as it was: free to go to another agent, or a draft again."""
     if before and handoff.state is State.QUEUED:
-        handoff.agent, handoff.session, handoff.approval, handoff.shown = before.agent, before.session, before.approval, before.shown
+        handoff.agent, handoff.session, handoff.approval, handoff.shown = (
+            before.agent,
+            before.session,
+            before.approval,
+            before.shown,
+        )
         if before.state is State.DRAFTED:
             progress.take(service, tx, handoff, "unqueue")
     if before and handoff.state in WITH_AGENT:
@@ -135,7 +151,15 @@ def _undo(service: Service, tx: Transaction, handoff: Handoff, delivery: Deliver
         progress.set_reason(tx, handoff, before.reason)
     elif handoff.state in UNSENT or handoff.follow_up:
         detail = f" ({delivery.detail})" if delivery.detail else ""
-        progress.set_reason(tx, handoff, Reason(delivery.outcome, f"At the last look the agent was not ready{detail}. Nothing was typed.", "Bring it back to an empty prompt."))
+        progress.set_reason(
+            tx,
+            handoff,
+            Reason(
+                delivery.outcome,
+                f"At the last look the agent was not ready{detail}. Nothing was typed.",
+                "Bring it back to an empty prompt.",
+            ),
+        )
         tx.inbox.add(Cue("item", handoff.task, delay=min(len(handoff.attempts) ** 2, 600)))
     progress.save(service, tx, handoff)
 

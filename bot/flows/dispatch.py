@@ -21,7 +21,12 @@ from bot.store.leases import Busy
 SOON = 0.25  # seconds
 
 # What ends a handoff that has not been sent. On all else it waits.
-_ENDS = {"authorization_missing": "cancel", "invalid_input": "cancel", "author_merge": "cancel", "approval_stale": "supersede"}
+_ENDS = {
+    "authorization_missing": "cancel",
+    "invalid_input": "cancel",
+    "author_merge": "cancel",
+    "approval_stale": "supersede",
+}
 _SESSION_CHANGED = ("agent_changed", "agent_restarted")
 
 
@@ -89,7 +94,9 @@ def _send(service: Service, handoff_id: str, outside: Outside, order: Order | No
     return Result(handoff, attempt)
 
 
-def _judge(service: Service, tx: Transaction, handoff_id: str, outside: Outside, order: Order | None) -> tuple[Facts, Decision, Result | None]:
+def _judge(
+    service: Service, tx: Transaction, handoff_id: str, outside: Outside, order: Order | None
+) -> tuple[Facts, Decision, Result | None]:
     """Pass the gate and store its decision. Gives a result if the message does not go now."""
     handoff = tx.handoffs.get(handoff_id)
     before = handoff.model_copy()
@@ -110,7 +117,12 @@ def _judge(service: Service, tx: Transaction, handoff_id: str, outside: Outside,
     stopped = None
     if reason := _first_reason(facts, decision):
         stopped = _stop(service, tx, handoff, reason, order, again=_again(decision, reason), before=before)
-        if reason.kind in _SESSION_CHANGED and handoff.state is State.SUPERSEDED and handoff.shown and not handoff.is_round:
+        if (
+            reason.kind in _SESSION_CHANGED
+            and handoff.state is State.SUPERSEDED
+            and handoff.shown
+            and not handoff.is_round
+        ):
             assert decision.candidate and isinstance(decision.candidate.sighting, Sighting)
             redraft.for_new_session(service, tx, handoff, decision.candidate.sighting.session)
     elif waits := _not_from_here(service, tx, handoff, decision, order):
@@ -124,7 +136,13 @@ def _first_reason(facts: Facts, decision: Decision) -> Reason | None:
     """A draft that can never be sent is not left to wait for a confirmation or a hold."""
     reason = decision.reason
     changed = decision.failed("session")
-    if reason and reason.kind not in _ENDS and changed and changed.kind in _SESSION_CHANGED and facts.handoff.state in UNSENT:
+    if (
+        reason
+        and reason.kind not in _ENDS
+        and changed
+        and changed.kind in _SESSION_CHANGED
+        and facts.handoff.state in UNSENT
+    ):
         return changed
     return reason
 
@@ -136,14 +154,20 @@ def _again(decision: Decision, reason: Reason) -> float | None:
     return readiness.MINIMUM_AGE - decision.candidate.age + SOON if decision.candidate and young else None
 
 
-def _not_from_here(service: Service, tx: Transaction, handoff: Handoff, decision: Decision, order: Order | None) -> Result | None:
+def _not_from_here(
+    service: Service, tx: Transaction, handoff: Handoff, decision: Decision, order: Order | None
+) -> Result | None:
     """The gate is open, but this is not the moment or the replica to type."""
     assert decision.candidate and isinstance(decision.candidate.sighting, Sighting)
     name, machine = decision.candidate.name, decision.candidate.sighting.session.machine
     if order and not order.fetcher:
         targets.require_here(service, machine)
     elif order is None and machine == targets.INBOX and not handoff.is_loop:
-        reason = Reason("awaiting_fetch", f"It is ready for `{name}`, which fetches its own work.", f"The agent runs `coordinator inbox --agent {name}`.")
+        reason = Reason(
+            "awaiting_fetch",
+            f"It is ready for `{name}`, which fetches its own work.",
+            f"The agent runs `coordinator inbox --agent {name}`.",
+        )
         progress.note_wait(tx, handoff, reason)
         return Result(handoff, reason=reason)
     elif host := targets.served_elsewhere(service, machine):
@@ -155,7 +179,14 @@ def _not_from_here(service: Service, tx: Transaction, handoff: Handoff, decision
 
 
 def _stop(
-    service: Service, tx: Transaction, handoff: Handoff, reason: Reason, order: Order | None, *, again: float | None, before: Handoff | None = None
+    service: Service,
+    tx: Transaction,
+    handoff: Handoff,
+    reason: Reason,
+    order: Order | None,
+    *,
+    again: float | None,
+    before: Handoff | None = None,
 ) -> Result:
     direct = order is not None and not order.fetcher
     by = order.by if order else SERVICE

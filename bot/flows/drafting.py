@@ -28,7 +28,9 @@ def draft(service: Service, caller: Caller, given: sending.Draft) -> Handoff:
         raise invalid("The sender and the receiver are the same agent.", "Name another agent.")
     if name == fields["verifier"]:
         raise invalid("The implementer cannot be the verifier.", "Name another verifier.")
-    brief = make_brief(**fields, packet=parcel and parcel.attachment, handover=attachments.read_note(service, given.handover, sighting))
+    brief = make_brief(
+        **fields, packet=parcel and parcel.attachment, handover=attachments.read_note(service, given.handover, sighting)
+    )
     if "merge" in brief.allowed_actions:
         _refuse_author_merge(service, brief, name, sighting)
     with service.store.write() as tx:
@@ -43,7 +45,11 @@ def draft(service: Service, caller: Caller, given: sending.Draft) -> Handoff:
         if parcel:
             attachments.keep(service, tx, parcel, handoff, replaces=offered)
         if not (known := tx.handoffs.find(handoff.id)):
-            handoff.shown, handoff.by_coordinator, handoff.rehearsal = offered, caller.role == "coordinator", service.dry_run
+            handoff.shown, handoff.by_coordinator, handoff.rehearsal = (
+                offered,
+                caller.role == "coordinator",
+                service.dry_run,
+            )
             progress.create(service, tx, handoff, given.command)
         elif offered and not (handoff := known).shown and known.state is State.DRAFTED:
             known.shown = True
@@ -70,19 +76,29 @@ def _task(service: Service, text: str) -> str:
         raise invalid("task_ref is required.", "Give it as OWNER/REPO#N, or the item's URL.")
     task = refs.parse_item(text, service.written_policy.repos)
     if not service.policy.covers(refs.repo_of(task)):
-        raise Refusal("authorization_missing", f"{refs.repo_of(task)} is not in the policy.", "Add it to `repos` in the policy.")
+        raise Refusal(
+            "authorization_missing", f"{refs.repo_of(task)} is not in the policy.", "Add it to `repos` in the policy."
+        )
     return task
 
 
-def _fields(service: Service, caller: Caller, given: sending.Draft, task: str, defaults: dict[str, str]) -> dict[str, Any]:
+def _fields(
+    service: Service, caller: Caller, given: sending.Draft, task: str, defaults: dict[str, str]
+) -> dict[str, Any]:
     removed: list[str] = []
     texts = {
         name: clean(name, getattr(given, name) or defaults.get(name, ""), removed=removed)
         for name in ("scope", "expected_evidence", "owner_input")
     }
     acceptance = given.acceptance or defaults.get("acceptance", "")
-    cleaned = clean("acceptance", acceptance, removed=removed) if isinstance(acceptance, str) else [clean("acceptance", text, removed=removed) for text in acceptance]
-    verifier = given.verifier and next((name for name in service.policy.agents if name.casefold() == given.verifier.casefold()), None)
+    cleaned = (
+        clean("acceptance", acceptance, removed=removed)
+        if isinstance(acceptance, str)
+        else [clean("acceptance", text, removed=removed) for text in acceptance]
+    )
+    verifier = given.verifier and next(
+        (name for name in service.policy.agents if name.casefold() == given.verifier.casefold()), None
+    )
     if given.verifier and not verifier:
         raise invalid("The verifier is not an agent in the policy.")
     return texts | {
@@ -114,7 +130,9 @@ def _target(service: Service, given: sending.Draft, by_role: str | None) -> tupl
     elif by_role:
         name = by_role
     else:
-        raise invalid("The brief has no target.", "Give `agent` (--to), or `machine`, `agent_id` and `session_id` from `agents`.")
+        raise invalid(
+            "The brief has no target.", "Give `agent` (--to), or `machine`, `agent_id` and `session_id` from `agents`."
+        )
     if by_role and name != by_role and not attachments.same_role(service, name, by_role):
         raise invalid(f"The packet's next role is taken by `{by_role}`, not by `{name}`.", "Leave the target out.")
     sighting = targets.look(service, name)
@@ -123,7 +141,9 @@ def _target(service: Service, given: sending.Draft, by_role: str | None) -> tupl
     session = sighting.session
     if given.session_id and given.session_id not in (session.session_id, session.process):
         kind = "agent_changed" if given.session_id.endswith(f"@{session.process}") else "agent_restarted"
-        raise Refusal(kind, f"The agent in {session.address} is not in that session.", "Take its present session from `agents`.")
+        raise Refusal(
+            kind, f"The agent in {session.address} is not in that session.", "Take its present session from `agents`."
+        )
     if reason := readiness.unfit_target(name, sighting):
         raise Refusal.of(reason)
     return name, sighting
@@ -134,5 +154,7 @@ def _refuse_author_merge(service: Service, brief: Brief, name: str, sighting: Si
     agent = service.policy.agents.get(name)
     with service.store.read() as tx:
         implemented = name in facts.implementers(tx, brief.task_ref, pulls)
-    if reason := readiness.author_merge(Candidate(name, sighting, login=agent and agent.github, implemented=implemented), pulls):
+    if reason := readiness.author_merge(
+        Candidate(name, sighting, login=agent and agent.github, implemented=implemented), pulls
+    ):
         raise Refusal.of(reason)

@@ -27,12 +27,18 @@ class Findings:
 def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[Handoff]) -> Findings:
     approvers = Approvers(service, repo_of(handoff.task))
     closing = service.reads.pulls_closing(handoff.task)
-    newest = max((other for other in siblings if other.written and not other.is_part), key=lambda other: other.written[0].at, default=handoff)
+    newest = max(
+        (other for other in siblings if other.written and not other.is_part),
+        key=lambda other: other.written[0].at,
+        default=handoff,
+    )
     known = {pull.ref for pull in handoff.pulls}
     own = [
         pull
         for pull in closing
-        if handoff.written and (newest.id == handoff.id or pull.ref in known) and _is_its_work(service, approvers, handoff, pull)
+        if handoff.written
+        and (newest.id == handoff.id or pull.ref in known)
+        and _is_its_work(service, approvers, handoff, pull)
     ]
     pulls, missing = {pull.ref: pull for pull in own}, []
     cited = verdict.citations(handoff.evidence.source_refs if handoff.evidence else (), handoff.task)
@@ -42,9 +48,15 @@ def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[H
         else:
             missing.append(f"{ref} is not a pull request in one of the policy's repositories")
     missing += [fault for pull in pulls.values() for fault in verdict.pull_faults(pull, handoff.task)]
-    missing += [f"commit {sha} does not exist in {repo}" for repo, sha in cited.commits if not _commit_exists(service, handoff, repo, sha)]
+    missing += [
+        f"commit {sha} does not exist in {repo}"
+        for repo, sha in cited.commits
+        if not _commit_exists(service, handoff, repo, sha)
+    ]
     parties = [handoff, *(other for other in siblings if other.is_part and other.brief.parent == handoff.id)]
-    violations = {violation: None for party in parties for violation in _violations(service, approvers, party, item, closing)}
+    violations = {
+        violation: None for party in parties for violation in _violations(service, approvers, party, item, closing)
+    }
     return Findings(own, list(pulls.values()), missing, list(violations))
 
 
@@ -58,7 +70,12 @@ def _is_its_work(service: Service, approvers: Approvers, handoff: Handoff, pull:
     sent, author = int(handoff.written[0].at), pull.author
     if pull.ref == handoff.task:
         return (pull.merged_at or 0) >= sent
-    if not author or pull.is_draft or not (pull.is_open or pull.merged_at) or max(pull.created_at, pull.merged_at or 0) < sent:
+    if (
+        not author
+        or pull.is_draft
+        or not (pull.is_open or pull.merged_at)
+        or max(pull.created_at, pull.merged_at or 0) < sent
+    ):
         return False
     if login := login_of(service, handoff):
         return author.login.lower() == login
@@ -81,12 +98,19 @@ def _commit_exists(service: Service, handoff: Handoff, repo: str, sha: str) -> b
     if service.policy.covers(repo) and service.reads.commit_exists(repo, sha):
         return True
     sighting = targets.look(service, handoff.agent or "")
-    if isinstance(sighting, Reason) or not sighting.cwd or repo != repo_of(handoff.task) or targets.served_elsewhere(service, sighting.session.machine):
+    if (
+        isinstance(sighting, Reason)
+        or not sighting.cwd
+        or repo != repo_of(handoff.task)
+        or targets.served_elsewhere(service, sighting.session.machine)
+    ):
         return False
     return service.fleet.workspace(sighting.session.machine).has_commit(sighting.cwd, sha)
 
 
-def _violations(service: Service, approvers: Approvers, handoff: Handoff, item: Item, pulls: Sequence[PullRequest]) -> list[Violation]:
+def _violations(
+    service: Service, approvers: Approvers, handoff: Handoff, item: Item, pulls: Sequence[PullRequest]
+) -> list[Violation]:
     if not handoff.written or not (login := login_of(service, handoff)):
         return []
     actors = [*(event.actor for event in item.events), *(pull.merged_by for pull in pulls)]
@@ -96,13 +120,19 @@ def _violations(service: Service, approvers: Approvers, handoff: Handoff, item: 
 
 def apply(service: Service, tx: Transaction, handoff: Handoff, findings: Findings) -> None:
     before = handoff.model_copy()
-    handoff.pulls = [pull.model_copy(update={"reviews": ()}) for pull in findings.pulls]  # other people's text is not kept
+    handoff.pulls = [
+        pull.model_copy(update={"reviews": ()}) for pull in findings.pulls
+    ]  # other people's text is not kept
     handoff.missing = list(findings.missing)
     if new := [violation for violation in findings.violations if violation not in handoff.violations]:
         handoff.violations = [*handoff.violations, *new]
     for violation in new:
         progress.record(tx, handoff, violation.kind, SERVICE, action=violation.action, login=violation.login)
-    done = [pull for pull in findings.own if pull.merged_at or (pull.head not in handoff.reworked_heads and not handoff.follow_up)]
+    done = [
+        pull
+        for pull in findings.own
+        if pull.merged_at or (pull.head not in handoff.reworked_heads and not handoff.follow_up)
+    ]
     if done and handoff.awaits_evidence and not handoff.in_flight:
         earlier = handoff.evidence or Evidence()
         cited = tuple(dict.fromkeys((*earlier.source_refs, *(pull.url for pull in done))))
@@ -120,5 +150,9 @@ def violation_reason(handoff: Handoff) -> Reason | None:
     for violation in handoff.violations:
         if violation.kind == "boundary_violation":
             message = f"`{violation.login}` did `{violation.action}`, which the brief does not allow."
-            return Reason("boundary_violation", message, f"Look at what it did. Only an owner can verify past it, with `/handoff verify {handoff.id} all`.")
+            return Reason(
+                "boundary_violation",
+                message,
+                f"Look at what it did. Only an owner can verify past it, with `/handoff verify {handoff.id} all`.",
+            )
     return None

@@ -59,7 +59,13 @@ def read_outside(service: Service, handoff: Handoff, order: Order | None, readin
         if actor and (basis := Approvers(service, task.repo).basis(label, actor)):
             task = replace(task, approvers={**task.approvers, (label, actor.id): basis})
     rule = task.policy.rule(label, task.repo) if label else None
-    names = [handoff.agent] if handoff.agent else rule.candidates(handoff.brief.only_agent, handoff.brief.verifier) if rule else []
+    names = (
+        [handoff.agent]
+        if handoff.agent
+        else rule.candidates(handoff.brief.only_agent, handoff.brief.verifier)
+        if rule
+        else []
+    )
     if order and order.fetcher:
         names = [name for name in names if name == order.fetcher]
     fresh = bool(rule and rule.fresh) and not handoff.follow_up and not handoff.is_round
@@ -118,7 +124,9 @@ def implementers(tx: Transaction, task: str, pulls: Sequence[PullRequest]) -> se
     return {other.agent for other in sent if not other.brief.review and "merge" not in other.brief.allowed_actions}
 
 
-def _claim(tx: Transaction, handoff: Handoff, authority: Standing, label: str | None, order: Order | None) -> Approval | None:
+def _claim(
+    tx: Transaction, handoff: Handoff, authority: Standing, label: str | None, order: Order | None
+) -> Approval | None:
     """How the draft is said to be covered. The gate judges whether it is."""
     stored = handoff.approval
     if stored and (stored.item, stored.label) != (authority.item.ref, label):
@@ -133,7 +141,9 @@ def _claim(tx: Transaction, handoff: Handoff, authority: Standing, label: str | 
     return current.covering("autonomy", tx.now) if grants_autonomy(authority, current, handoff) else None
 
 
-def _with_duties(tx: Transaction, handoff: Handoff, candidate: Candidate, barred: set[str | None], order: Order | None) -> Candidate:
+def _with_duties(
+    tx: Transaction, handoff: Handoff, candidate: Candidate, barred: set[str | None], order: Order | None
+) -> Candidate:
     own = (handoff.id, handoff.brief.parent if handoff.is_round else None)
     held = tx.handoffs.holding(candidate.sighting.session.address) if isinstance(candidate.sighting, Sighting) else []
     holding = [other for other in held if other not in own]
@@ -153,4 +163,6 @@ def draft_comment_intact(tx: Transaction, handoff: Handoff, task: Standing) -> b
         return True
     write = tx.writes.find(draft_key(handoff.id))
     shown = next((comment for comment in task.item.comments if write and comment.id == write.comment_id), None)
-    return bool(write and shown and not shown.edited and shown.body.strip() == write.body and comments.fits_a_comment(handoff))
+    return bool(
+        write and shown and not shown.edited and shown.body.strip() == write.body and comments.fits_a_comment(handoff)
+    )

@@ -48,8 +48,14 @@ def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
         raise invalid("A loop, a round or a review is not sent back.", "Label the item again for a new one.")
     with holding_item(service, handoff.task):
         standing = gather(service, handoff.task)
-        authority = standing if not handoff.approval or handoff.approval.item == handoff.task else gather(service, handoff.approval.item)
-        if reason := labels.in_scope(standing) or (handoff.approval and labels.withdrawn(authority.item, handoff.approval)):
+        authority = (
+            standing
+            if not handoff.approval or handoff.approval.item == handoff.task
+            else gather(service, handoff.approval.item)
+        )
+        if reason := labels.in_scope(standing) or (
+            handoff.approval and labels.withdrawn(authority.item, handoff.approval)
+        ):
             raise Refusal.of(reason)
         pulls = evidence.examine(service, handoff, standing.item, siblings).pulls
         reviews = [
@@ -58,28 +64,48 @@ def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
             if review.author and (not caller.name.startswith("@") or caller.name[1:] == review.author.login)
         ]
         if not text and not _quoted(reviews, pulls):
-            raise invalid("There are no new review comments and no failed checks to send back.", f"Say what to change: `revise {handoff.id} TEXT`.")
+            raise invalid(
+                "There are no new review comments and no failed checks to send back.",
+                f"Say what to change: `revise {handoff.id} TEXT`.",
+            )
         with report.stepping(service, caller, handoff.id, "revise") as (tx, handoff):
             rework(service, tx, handoff, caller.name, reviews, pulls, text)
     return handoff
 
 
-def approvers_reviews(service: Service, standing: Standing, handoff: Handoff, pulls: Sequence[PullRequest]) -> Iterator[Review]:
+def approvers_reviews(
+    service: Service, standing: Standing, handoff: Handoff, pulls: Sequence[PullRequest]
+) -> Iterator[Review]:
     """Those not yet passed on, made since the brief was sent, and not since overruled by the same approver."""
     if not handoff.approval or not handoff.written:
         return
     approvers = Approvers(service, standing.repo)
     for pull in pulls:
         for review in pull.reviews:
-            if review.state not in ("changes_requested", "commented") or review.tampered or f"review:{review.id}" in standing.record.handled:
+            if (
+                review.state not in ("changes_requested", "commented")
+                or review.tampered
+                or f"review:{review.id}" in standing.record.handled
+            ):
                 continue
-            overruled = any(other.id > review.id and other.author == review.author and other.state == "approved" for other in pull.reviews)
+            overruled = any(
+                other.id > review.id and other.author == review.author and other.state == "approved"
+                for other in pull.reviews
+            )
             basis = None if overruled else approvers.basis(handoff.approval.label, review.author)
             if basis and review.at >= int(max(basis.since, handoff.written[0].at)):
                 yield review
 
 
-def rework(service: Service, tx: Transaction, handoff: Handoff, by: str, reviews: Sequence[Review], pulls: Sequence[PullRequest], text: str = "") -> None:
+def rework(
+    service: Service,
+    tx: Transaction,
+    handoff: Handoff,
+    by: str,
+    reviews: Sequence[Review],
+    pulls: Sequence[PullRequest],
+    text: str = "",
+) -> None:
     record = tx.items.get(handoff.task)
     record.handled |= {f"review:{review.id}" for review in reviews}
     tx.items.save(record)
@@ -98,15 +124,28 @@ def _failed_checks(pulls: Sequence[PullRequest]) -> str:
 
 
 def _quoted(reviews: Sequence[Review], pulls: Sequence[PullRequest]) -> str:
-    said = [mask_secrets(visible_markdown(text).text).text.strip() for review in reviews for text in (review.body, *review.comments)]
+    said = [
+        mask_secrets(visible_markdown(text).text).text.strip()
+        for review in reviews
+        for text in (review.body, *review.comments)
+    ]
     encoded = "\n\n".join(filter(None, said)).encode()
     cut = "\n\n(The review is longer; the rest is on the pull request.)" if len(encoded) > REVIEW_LIMIT else ""
     failed = _failed_checks(pulls)
-    return "\n\n".join(filter(None, [encoded[:REVIEW_LIMIT].decode(errors="ignore") + cut, failed and f"Failed checks:\n{failed}"]))
+    return "\n\n".join(
+        filter(None, [encoded[:REVIEW_LIMIT].decode(errors="ignore") + cut, failed and f"Failed checks:\n{failed}"])
+    )
 
 
 def _queue(
-    service: Service, tx: Transaction, handoff: Handoff, kind: Literal["reply", "rework", "ci"], by: str, lead: str, quoted: str, pulls: Sequence[PullRequest] = ()
+    service: Service,
+    tx: Transaction,
+    handoff: Handoff,
+    kind: Literal["reply", "rework", "ci"],
+    by: str,
+    lead: str,
+    quoted: str,
+    pulls: Sequence[PullRequest] = (),
 ) -> None:
     follow_up_id = sha256(canonical([handoff.id, len(handoff.follow_ups), kind, quoted]))[:16]
     text = wording.follow_up(follow_up_id, handoff.id, handoff.agent_name, lead, quoted)
@@ -118,6 +157,8 @@ def _queue(
         progress.take(service, tx, handoff, "revise", by, follow_up=follow_up_id, follow_up_kind=kind)
     else:
         assert handoff.state in WITH_AGENT
-        progress.record(tx, handoff, "reply" if kind == "reply" else "revise", by, follow_up=follow_up_id, follow_up_kind=kind)
+        progress.record(
+            tx, handoff, "reply" if kind == "reply" else "revise", by, follow_up=follow_up_id, follow_up_kind=kind
+        )
         progress.save(service, tx, handoff)
     tx.inbox.add(Cue("item", handoff.task))

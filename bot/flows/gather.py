@@ -43,7 +43,11 @@ def gather(service: Service, ref: str) -> Standing:
 def _involved(item: Item, record: ItemRecord, label: str, window: int) -> Iterator[Actor]:
     """Those whose standing matters now. For a team or a role, each costs a request."""
     events = item.label_events(label)
-    added = [event for event in events if event.action == "labeled" and (event is events[-1] or event.id not in record.audited)]
+    added = [
+        event
+        for event in events
+        if event.action == "labeled" and (event is events[-1] or event.id not in record.audited)
+    ]
     yield from (event.actor for event in added if event.actor)
     if events:
         yield from (edit.actor for edit in item.edits if edit.actor and 0 < events[-1].at - edit.at <= window)

@@ -26,7 +26,12 @@ def follow(service: Service, handoff: Handoff, sighting: Sighting | Reason) -> N
         return _lose(service, handoff)
     attempt = handoff.last_attempt
     turn = Turn()
-    if attempt and attempt.turn_ended_at is None and isinstance(sighting, Sighting) and (not attempt.receipt or sighting.state.ready):
+    if (
+        attempt
+        and attempt.turn_ended_at is None
+        and isinstance(sighting, Sighting)
+        and (not attempt.receipt or sighting.state.ready)
+    ):
         turn = service.fleet.turn(sighting.session, handoff.message(attempt.message_id), attempt.mark)
     if _has_news(service, handoff, sighting, turn):
         with service.store.write() as tx:
@@ -42,7 +47,13 @@ def _cut_short(service: Service, handoff: Handoff) -> None:
     with service.store.leases.hold(deliver.pane_lease(handoff.in_flight.session)), service.store.write() as tx:
         handoff = tx.handoffs.get(handoff.id)
         if attempt := handoff.in_flight:
-            deliver.conclude(service, tx, handoff, attempt, Delivery(outcome="unknown_delivery", detail="the service stopped during the send"))
+            deliver.conclude(
+                service,
+                tx,
+                handoff,
+                attempt,
+                Delivery(outcome="unknown_delivery", detail="the service stopped during the send"),
+            )
 
 
 def _gone(handoff: Handoff, sighting: Sighting | Reason) -> Reason | None:
@@ -64,7 +75,11 @@ def _lose(service: Service, seen: Handoff) -> None:
             if attempt := handoff.last_attempt:
                 attempt.turn_ended_at = attempt.turn_ended_at or tx.now
             if handoff.state in UNFINISHED:
-                reason = Reason("session_lost", f"The session of `{handoff.agent}` is gone. {cause.message}", f"Start again with `/handoff retry {handoff.id}`.")
+                reason = Reason(
+                    "session_lost",
+                    f"The session of `{handoff.agent}` is gone. {cause.message}",
+                    f"Start again with `/handoff retry {handoff.id}`.",
+                )
                 progress.take(service, tx, handoff, "lose", reason=reason)
             else:
                 progress.save(service, tx, handoff)
@@ -74,11 +89,24 @@ def _lose(service: Service, seen: Handoff) -> None:
 def _seen(attempt: Attempt, sighting: Sighting, turn: Turn, now: float) -> Attempt:
     """The attempt, with what this look adds."""
     active, ready = sighting.state in _ACTIVE, sighting.state.ready
-    counted = None not in (attempt.state_change_seq, sighting.state_change_seq) and attempt.state_change_seq != sighting.state_change_seq
+    counted = (
+        None not in (attempt.state_change_seq, sighting.state_change_seq)
+        and attempt.state_change_seq != sighting.state_change_seq
+    )
     receipt = attempt.receipt or turn.receipt
-    if not receipt and not attempt.settled and not attempt.moved and sighting.state is AgentState.WORKING and now - attempt.at < RECEIPT_WINDOW:
+    if (
+        not receipt
+        and not attempt.settled
+        and not attempt.moved
+        and sighting.state is AgentState.WORKING
+        and now - attempt.at < RECEIPT_WINDOW
+    ):
         receipt = "state"
-    observed = attempt.turn_observed or turn.ended or (bool(receipt) and (active or (ready and now - attempt.at > UNSEEN_TURN)))
+    observed = (
+        attempt.turn_observed
+        or turn.ended
+        or (bool(receipt) and (active or (ready and now - attempt.at > UNSEEN_TURN)))
+    )
     ended = ready and (observed or (attempt.settled and not receipt))
     changes = {"receipt": receipt, "moved": attempt.moved or active or counted, "turn_observed": observed}
     return attempt.model_copy(update=changes | {"turn_ended_at": attempt.turn_ended_at or (now if ended else None)})
@@ -86,14 +114,30 @@ def _seen(attempt: Attempt, sighting: Sighting, turn: Turn, now: float) -> Attem
 
 def _obstacle(handoff: Handoff, sighting: Sighting | Reason) -> Reason | None:
     """The handoff's reason after this look. One that waits on something else keeps that."""
-    back_at_work = handoff.waits_on("no_report") and isinstance(sighting, Sighting) and sighting.state in _ACTIVE and not handoff.released
-    if handoff.state not in WITH_AGENT or handoff.follow_up or handoff.is_loop or (handoff.reason and not handoff.waits_on(*_FROM_A_LOOK) and not back_at_work):
+    back_at_work = (
+        handoff.waits_on("no_report")
+        and isinstance(sighting, Sighting)
+        and sighting.state in _ACTIVE
+        and not handoff.released
+    )
+    if (
+        handoff.state not in WITH_AGENT
+        or handoff.follow_up
+        or handoff.is_loop
+        or (handoff.reason and not handoff.waits_on(*_FROM_A_LOOK) and not back_at_work)
+    ):
         return handoff.reason
     if isinstance(sighting, Reason):
-        return Reason("unobserved", f"The machine of `{handoff.agent}` cannot be reached.", "Wake it, or check its connection.")
+        return Reason(
+            "unobserved", f"The machine of `{handoff.agent}` cannot be reached.", "Wake it, or check its connection."
+        )
     if handoff.released or sighting.state not in (AgentState.BLOCKED, AgentState.LIMITED):
         # An agent that is idle again after a limit still waits to be told to go on.
-        return handoff.reason if handoff.waits_on("worker_unavailable") and sighting.state is not AgentState.WORKING else None
+        return (
+            handoff.reason
+            if handoff.waits_on("worker_unavailable") and sighting.state is not AgentState.WORKING
+            else None
+        )
     reason = readiness.not_ready(handoff.agent or "", sighting)
     if reason and sighting.state is AgentState.LIMITED:
         return Reason(reason.kind, reason.message, f"When it has reset, use `/handoff reply {handoff.id} continue`.")
@@ -103,12 +147,19 @@ def _obstacle(handoff: Handoff, sighting: Sighting | Reason) -> Reason | None:
 def _renews(service: Service, handoff: Handoff, sighting: Sighting | Reason) -> bool:
     at_work = isinstance(sighting, Sighting) and sighting.state is AgentState.WORKING and not handoff.released
     left = (handoff.expires_at or 0) - service.now()
-    return at_work and handoff.state is State.ACCEPTED and bool(handoff.expires_at) and left < service.policy.lease_seconds * 0.95
+    return (
+        at_work
+        and handoff.state is State.ACCEPTED
+        and bool(handoff.expires_at)
+        and left < service.policy.lease_seconds * 0.95
+    )
 
 
 def _has_news(service: Service, handoff: Handoff, sighting: Sighting | Reason, turn: Turn) -> bool:
     attempt = handoff.last_attempt
-    if isinstance(sighting, Sighting) and (handoff.session != sighting.session or (attempt and _seen(attempt, sighting, turn, service.now()) != attempt)):
+    if isinstance(sighting, Sighting) and (
+        handoff.session != sighting.session or (attempt and _seen(attempt, sighting, turn, service.now()) != attempt)
+    ):
         return True
     return _obstacle(handoff, sighting) != handoff.reason or _renews(service, handoff, sighting)
 
@@ -131,7 +182,9 @@ def _apply(service: Service, tx: Transaction, handoff: Handoff, sighting: Sighti
         handoff.expires_at = tx.now + service.policy.lease_seconds
     if ends:
         rule = progress.rule_of(service, handoff)
-        handoff.released = handoff.released or bool(rule and rule.next_after == "turn" and not handoff.waits_on("worker_unavailable"))
+        handoff.released = handoff.released or bool(
+            rule and rule.next_after == "turn" and not handoff.waits_on("worker_unavailable")
+        )
         tx.inbox.add(Cue("item", handoff.task))
     if ends and handoff.is_round and handoff.state in WITH_AGENT and not handoff.reason and not handoff.follow_up:
         progress.take(service, tx, handoff, "evidence")

@@ -18,11 +18,21 @@ from bot.store.inbox import Cue
 
 def send(service: Service, caller: Caller, given: sending.Send) -> tuple[Handoff, Attempt | None]:
     if (given.confirm or given.resend) and not caller.is_owner:
-        raise Refusal("forbidden", "Only an owner may confirm or resend.", "Use `offer`, and the owner is asked on the item.")
+        raise Refusal(
+            "forbidden", "Only an owner may confirm or resend.", "Use `offer`, and the owner is asked on the item."
+        )
     item = refs.parse_item(given.issue, service.policy.repos)
     if not service.policy.covers(refs.repo_of(item)):
-        raise Refusal("authorization_missing", f"{refs.repo_of(item)} is not in the policy.", "Add it to `repos` in the policy.")
-    order = Order(caller.name, item, given.label.strip().casefold(), given.confirm and given.confirm.strip(), resend=given.resend is not None)
+        raise Refusal(
+            "authorization_missing", f"{refs.repo_of(item)} is not in the policy.", "Add it to `repos` in the policy."
+        )
+    order = Order(
+        caller.name,
+        item,
+        given.label.strip().casefold(),
+        given.confirm and given.confirm.strip(),
+        resend=given.resend is not None,
+    )
     return _order(service, given.id, order, given.resend)
 
 
@@ -38,7 +48,9 @@ def _order(service: Service, handoff_id: str, order: Order, repeats: str | None)
             handoff = tx.handoffs.get(handoff_id)
         last = handoff.last_attempt
         if order.resend and (not last or repeats not in (None, last.audit_id)):
-            raise invalid("That is not this handoff's latest attempt that may have written text.", "`status` lists its attempts.")
+            raise invalid(
+                "That is not this handoff's latest attempt that may have written text.", "`status` lists its attempts."
+            )
         if handoff.state in ENDED and handoff.reason and not last:
             raise Refusal.of(handoff.reason, state=handoff.state)
         try:
@@ -58,13 +70,21 @@ def confirm(service: Service, caller: Caller, given: sending.Confirm, *, in_comm
     report.require(handoff, caller, "confirm")
     assert handoff.session
     if given.target.strip() != handoff.session.address:
-        raise Refusal("not_confirmed", "That is not the draft's target.", f"If you mean it, name `{handoff.session.address}`.")
+        raise Refusal(
+            "not_confirmed", "That is not the draft's target.", f"If you mean it, name `{handoff.session.address}`."
+        )
     stored = handoff.approval
-    item = refs.parse_item(given.issue, service.policy.repos) if given.issue else stored.item if stored else handoff.task
+    item = (
+        refs.parse_item(given.issue, service.policy.repos) if given.issue else stored.item if stored else handoff.task
+    )
     standing = gather(service, item)
-    label = (given.label or "").strip().casefold() or (stored.label if stored and not given.issue else best_label(standing, handoff))
+    label = (given.label or "").strip().casefold() or (
+        stored.label if stored and not given.issue else best_label(standing, handoff)
+    )
     if label is None:
-        raise Refusal("authorization_missing", f"{item} has no authorizing label.", "An approver must add one, and confirm again.")
+        raise Refusal(
+            "authorization_missing", f"{item} has no authorizing label.", "An approver must add one, and confirm again."
+        )
     rows, approval = label_rows(standing, label)
     if not approval:
         raise Refusal.of(next(filter(None, rows.values())))
@@ -72,15 +92,39 @@ def confirm(service: Service, caller: Caller, given: sending.Confirm, *, in_comm
         raise invalid(f"The brief allows {', '.join(extra)}, and `{label}` does not.", "Draft it with fewer actions.")
     task = standing if standing.item.ref == handoff.task else gather(service, handoff.task)
     if in_comment:
-        author = next((comment.author for comment in task.item.comments if comment.author and f"@{comment.author.login}" == caller.name), None)
+        author = next(
+            (
+                comment.author
+                for comment in task.item.comments
+                if comment.author and f"@{comment.author.login}" == caller.name
+            ),
+            None,
+        )
         if not Approvers(service, task.repo).basis(label, author):
-            raise Refusal("forbidden", f"`{caller.name[1:]}` is not an approver for `{label}`.", "One of that rule's approvers must confirm it.")
+            raise Refusal(
+                "forbidden",
+                f"`{caller.name[1:]}` is not an approver for `{label}`.",
+                "One of that rule's approvers must confirm it.",
+            )
     with report.stepping(service, caller, handoff.id, "confirm") as (tx, handoff):
         if in_comment and not draft_comment_intact(tx, handoff, task):
             next_step = f"Read it with `coordinator status {handoff.id} --text`, and confirm it on the command line."
             raise Refusal("not_confirmed", "No unedited comment here shows the whole of this draft.", next_step)
-        confirmation = {"confirmed_by": caller.name, "confirmed_target": given.target.strip(), "confirmed_in_comment": in_comment}
+        confirmation = {
+            "confirmed_by": caller.name,
+            "confirmed_target": given.target.strip(),
+            "confirmed_in_comment": in_comment,
+        }
         handoff.approval, handoff.shown = approval.covering("confirmation", tx.now, **confirmation), True
-        progress.take(service, tx, handoff, "confirm", caller.name, target=given.target.strip(), label=label, authority=approval.item)
+        progress.take(
+            service,
+            tx,
+            handoff,
+            "confirm",
+            caller.name,
+            target=given.target.strip(),
+            label=label,
+            authority=approval.item,
+        )
         tx.inbox.add(Cue("item", handoff.task))
     return handoff

@@ -39,7 +39,9 @@ def adopt(service: Service, policy: Policy) -> None:
             before = tx.meta.get("since", {})
             tx.meta.set("since", {entry: before.get(entry, tx.now) for entry in _entries(policy)})
             tx.meta.set("policy", policy.digest)
-            summary = policy.model_dump(mode="json", include={"repos", "approvers", "labels", "delegation", "coordinator_writes"})
+            summary = policy.model_dump(
+                mode="json", include={"repos", "approvers", "labels", "delegation", "coordinator_writes"}
+            )
             tx.audit.append("policy", step="load", actor=SERVICE, policy_hash=policy.digest, policy=summary)
             waiting = tx.handoffs.tasks_in(*UNSENT) | {record.ref for record in tx.items.refused()}
             tx.inbox.add(*(Cue("item", ref) for ref in waiting))
@@ -91,7 +93,9 @@ def with_renames(policy: Policy, renames: Mapping[str, str]) -> Policy:
         added = [new for new, old in renames.items() if table.repos and matching(table.repos, old)]
         return table.model_copy(update={"repos": (*table.repos, *added)}) if added else table
 
-    tables = {part: {name: widened(table) for name, table in getattr(policy, part).items()} for part in ("labels", "agents")}
+    tables = {
+        part: {name: widened(table) for name, table in getattr(policy, part).items()} for part in ("labels", "agents")
+    }
     in_force: Policy = widened(policy).model_copy(update=tables)
     return in_force
 
@@ -126,7 +130,9 @@ class Since:
         names = (repo, self._renames.get(repo, repo))
 
         def earliest(prefix: str, patterns: tuple[str, ...]) -> float:
-            return min((self.entry(f"{prefix} {hit}") for name in names for hit in matching(patterns, name)), default=self._now)
+            return min(
+                (self.entry(f"{prefix} {hit}") for name in names for hit in matching(patterns, name)), default=self._now
+            )
 
         powers = [self.entry(f"label {label} {power}") for power in ("agents", "autonomy") if getattr(rule, power)]
         places = earliest("repo", self._policy.repos), earliest(f"label {label} repo", rule.repos or ("*",))

@@ -1,7 +1,7 @@
 """`label`, `comment` and `issue`: the writes that a caller asks for, within their bounds."""
 
 from bot.domain import approval as labels
-from bot.domain import comments, refs
+from bot.domain import refs
 from bot.domain.approval import Standing
 from bot.domain.brief import clean
 from bot.domain.errors import Refusal, invalid
@@ -9,9 +9,9 @@ from bot.domain.operations import posting
 from bot.domain.policy import HOLD_LABELS, ISSUE_LABELS
 from bot.domain.quoting import defuse
 from bot.domain.record import Delegated
-from bot.domain.roles import SERVICE, Caller
+from bot.domain.roles import Caller
 from bot.domain.values import canonical, sha256
-from bot.domain.write import Write, draft_key
+from bot.domain.write import Write
 from bot.flows.approvers import Approvers
 from bot.flows.gather import gather
 from bot.flows.publish import look_for, publish, refusal_of
@@ -24,7 +24,9 @@ WAIT = 30  # seconds for the item's other writes
 
 def label(service: Service, caller: Caller, given: posting.Label) -> Write:
     kind = "label_add" if given.action == "add" else "label_remove"
-    return _ask(service, caller, given, kind=kind, item=_item(service, given.item), labels=(given.name.strip().casefold(),))
+    return _ask(
+        service, caller, given, kind=kind, item=_item(service, given.item), labels=(given.name.strip().casefold(),)
+    )
 
 
 def comment(service: Service, caller: Caller, given: posting.Comment) -> Write:
@@ -37,8 +39,12 @@ def issue(service: Service, caller: Caller, given: posting.Issue) -> Write:
     if not title or "\n" in title:
         raise invalid("The title must be one line.")
     if not set(names) <= set(ISSUE_LABELS):
-        raise Refusal("forbidden", f"A new issue may have only these labels: {', '.join(ISSUE_LABELS)}.", "Leave the others out.")
-    return _ask(service, caller, given, kind="issue", item=repo, title=title, text=_body(given.body, 8000), labels=names)
+        raise Refusal(
+            "forbidden", f"A new issue may have only these labels: {', '.join(ISSUE_LABELS)}.", "Leave the others out."
+        )
+    return _ask(
+        service, caller, given, kind="issue", item=repo, title=title, text=_body(given.body, 8000), labels=names
+    )
 
 
 def _covered(service: Service, repo: str) -> str:
@@ -67,12 +73,16 @@ def _ask(service: Service, caller: Caller, given: posting.Post, **fields: object
         raise Refusal("dry_run", "The service is in a dry run, and writes nothing.", "Start it without --dry-run.")
     with service.store.read() as tx:
         handoff_id = given.handoff and tx.handoffs.get(given.handoff).id
-    write = Write.model_validate({"key": "", "by": caller.name, "handoff_id": handoff_id, "reason": reason or None} | fields)
+    write = Write.model_validate(
+        {"key": "", "by": caller.name, "handoff_id": handoff_id, "reason": reason or None} | fields
+    )
     with service.store.leases.hold(f"announce:{write.item}", WAIT):
         with service.store.read() as tx:
             # A repeat of a write that is held, or whose result is unknown, joins it.
             repeats = 0
-            while (known := tx.writes.find(key := sha256(canonical([caller.name, fields, repeats]))[:16])) and known.is_over:
+            while (
+                known := tx.writes.find(key := sha256(canonical([caller.name, fields, repeats]))[:16])
+            ) and known.is_over:
                 repeats += 1
         write = known or write.model_copy(update={"key": key})
         if write.state != "unknown":
@@ -91,14 +101,20 @@ def _check_bounds(service: Service, write: Write) -> None:
     name = write.labels[0]
     delegation = service.policy.delegation
     if name not in HOLD_LABELS and not (write.kind == "label_add" and delegation and name in delegation.labels):
-        raise Refusal("forbidden", f"Coordinator may add and remove only {', '.join(HOLD_LABELS)}.", "An approver sets any other label on GitHub.")
+        raise Refusal(
+            "forbidden",
+            f"Coordinator may add and remove only {', '.join(HOLD_LABELS)}.",
+            "An approver sets any other label on GitHub.",
+        )
     standing = gather(service, write.item)
     ours = labels.placed_by_coordinator(standing.item, standing.record, standing.own_login, name)
     if name not in HOLD_LABELS:
         write.decision = _delegated(service, standing, name)
     elif standing.item.label(name) and not ours:
         if write.kind == "label_remove":
-            raise Refusal("forbidden", f"Coordinator did not place `{name}` there.", "Whoever placed it removes it on GitHub.")
+            raise Refusal(
+                "forbidden", f"Coordinator did not place `{name}` there.", "Whoever placed it removes it on GitHub."
+            )
         raise Refusal("duplicate", f"{write.item} has `{name}` already, from someone else.", "Nothing needs doing.")
 
 
@@ -110,13 +126,19 @@ def _delegated(service: Service, standing: Standing, name: str) -> str:
         "The decision was edited or deleted, or is not an approver's comment": lambda: not approvers.delegation(),
         "It is not an open issue": lambda: item.is_pull or not item.is_open,
         "An approver did not write it": lambda: not approvers.basis(name, item.author),
-        "Someone who is not an approver has edited it": lambda: any(not approvers.basis(name, edit.actor) for edit in item.edits),
+        "Someone who is not an approver has edited it": lambda: any(
+            not approvers.basis(name, edit.actor) for edit in item.edits
+        ),
         "It has a hold label": lambda: any(item.label(hold) for hold in HOLD_LABELS),
         "It has the label already": lambda: item.label(name) is not None,
         "An approver has removed that label from it": lambda: any(approvers.basis(name, actor) for actor in removals),
     }
     if fault := next((words for words, holds in faults.items() if holds()), None):
-        raise Refusal("forbidden", f"The delegation does not cover `{name}` on {item.ref}. {fault}.", "Ask an approver to add the label.")
+        raise Refusal(
+            "forbidden",
+            f"The delegation does not cover `{name}` on {item.ref}. {fault}.",
+            "Ask an approver to add the label.",
+        )
     return service.policy.delegation.decision
 
 
@@ -125,9 +147,22 @@ def _hold(service: Service, write: Write) -> Write:
         if write.state != "held":
             write.state = "held"
             tx.writes.save(write)
-            tx.audit.append("lifecycle", step="hold_write", actor=write.by, item=write.item, write_id=write.key, write=write.kind, text_hash=sha256(write.text))
+            tx.audit.append(
+                "lifecycle",
+                step="hold_write",
+                actor=write.by,
+                item=write.item,
+                write_id=write.key,
+                write=write.kind,
+                text_hash=sha256(write.text),
+            )
     next_step = f"An owner reads it with `coordinator status {write.key}`, and runs `coordinator confirm {write.key} {write.item}`."
-    raise Refusal("not_confirmed", "The write is held until an owner confirms its exact text and item.", next_step, **write.as_json())
+    raise Refusal(
+        "not_confirmed",
+        "The write is held until an owner confirms its exact text and item.",
+        next_step,
+        **write.as_json(),
+    )
 
 
 def _post(service: Service, write: Write) -> Write:
@@ -187,7 +222,11 @@ def decline(service: Service, caller: Caller, key: str) -> Write:
     with service.store.write() as tx:
         write = tx.writes.find(key)
         if not write or write.state != "held" or not (caller.is_owner or caller.name == write.by):
-            raise Refusal("forbidden", "Only an owner or the one who asked may cancel a write, and only while it is held.", "Look at its status.")
+            raise Refusal(
+                "forbidden",
+                "Only an owner or the one who asked may cancel a write, and only while it is held.",
+                "Look at its status.",
+            )
         write.state = "cancelled"
         tx.writes.save(write)
         tx.audit.append("lifecycle", step="cancel_write", actor=caller.name, item=write.item, write_id=write.key)

@@ -28,7 +28,13 @@ def create(service: Service, tx: Transaction, handoff: Handoff, step: str = "dra
 
 
 def take(
-    service: Service, tx: Transaction, handoff: Handoff, step: str, by: str = SERVICE, reason: Reason | None = None, **details: Any
+    service: Service,
+    tx: Transaction,
+    handoff: Handoff,
+    step: str,
+    by: str = SERVICE,
+    reason: Reason | None = None,
+    **details: Any,
 ) -> None:
     """One step of the life cycle's table."""
     before, handoff.state = handoff.state, lifecycle.after(handoff.state, step)
@@ -100,10 +106,14 @@ def _tell_relatives(service: Service, tx: Transaction, handoff: Handoff) -> None
         for part in tx.handoffs.of_task(handoff.task):
             if part.is_part and part.brief.parent == handoff.id and part.state in UNFINISHED:
                 served = handoff.state is State.VERIFIED and part.written
-                over = Reason("parent_ended", f"Handoff {handoff.id} is {handoff.state}.", "Nothing more is needed here.")
+                over = Reason(
+                    "parent_ended", f"Handoff {handoff.id} is {handoff.state}.", "Nothing more is needed here."
+                )
                 take(service, tx, part, "evidence" if served else "cancel", reason=None if served else over)
     if handoff.state is State.VERIFIED:
         waiting = tx.handoffs.with_reason("dependency_pending")
-        tx.inbox.add(*(Cue("item", other.task) for other in waiting if {handoff.id, handoff.task} & set(other.brief.depends_on)))
+        tx.inbox.add(
+            *(Cue("item", other.task) for other in waiting if {handoff.id, handoff.task} & set(other.brief.depends_on))
+        )
     if handoff.state not in UNFINISHED:
         tx.inbox.add(Cue("item", handoff.task))

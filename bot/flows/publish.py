@@ -33,7 +33,11 @@ def look_for(service: Service, write: Write) -> Result | None:
     own = service.reads.app().login.lower()
     if write.kind == "comment" and write.comment_id is None:
         for comment in service.reads.comments(write.item):
-            if comment.author and comment.author.login.lower() == own and any(seal in comment.body for seal in write.seals):
+            if (
+                comment.author
+                and comment.author.login.lower() == own
+                and any(seal in comment.body for seal in write.seals)
+            ):
                 return comment.id, comment.url
     if write.kind == "issue" and (issue := service.reads.open_issue_titled(write.item, write.title)):
         return (None, issue.url) if issue.author and issue.author.login.lower() == own else None
@@ -59,7 +63,9 @@ def _perform(service: Service, write: Write) -> Result:
     if write.kind == "issue":
         return None, service.writes.create_issue(write.item, write.title, write.body, write.labels).url
     if write.kind != "comment":
-        (service.writes.add_label if write.kind == "label_add" else service.writes.remove_label)(write.item, write.labels[0])
+        (service.writes.add_label if write.kind == "label_add" else service.writes.remove_label)(
+            write.item, write.labels[0]
+        )
         return None, None
     if write.comment_id:
         comment = service.writes.edit_comment(refs.repo_of(write.item), write.comment_id, write.body)
@@ -72,7 +78,9 @@ def _conclude(service: Service, write: Write, result: Result, outcome: str) -> W
     with service.store.write() as tx:
         stored = tx.writes.find(write.key) or write
         stored.comment_id, stored.url = result
-        outdated = stored.posted != sha256(stored.text) or (outcome == "found" and stored.key == status_key(stored.item) and len(stored.seals) > 1)
+        outdated = stored.posted != sha256(stored.text) or (
+            outcome == "found" and stored.key == status_key(stored.item) and len(stored.seals) > 1
+        )
         stored.state, stored.seals = "pending" if outdated else "done", []
         _audit(tx, stored, "outcome", outcome=outcome, url=stored.url)
         if write.kind == "label_remove":
@@ -88,7 +96,14 @@ def _fail(service: Service, write: Write, error: GitHubError) -> Write:
     final = not error.retry_after and (error.kind == "forbidden" or error.status in (404, 410, 422))
     with service.store.write() as tx:
         stored = tx.writes.find(write.key) or write
-        _audit(tx, stored, "outcome", outcome=error.kind, message=error.reason.message, may_have_written=error.maybe_written)
+        _audit(
+            tx,
+            stored,
+            "outcome",
+            outcome=error.kind,
+            message=error.reason.message,
+            may_have_written=error.maybe_written,
+        )
         if was_deleted:
             stored.comment_id, stored.state, stored.seals = None, "pending", []
         elif not error.maybe_written:
@@ -105,7 +120,9 @@ def _fail(service: Service, write: Write, error: GitHubError) -> Write:
 
 def _audit(tx: Transaction, write: Write, stage: str, **fields: object) -> str:
     kind = "comment_edit" if write.comment_id and stage == "attempt" else write.kind
-    told = write.model_dump(include={"item", "handoff_id", "reason", "labels", "title", "decision", "confirmed_by"}, exclude_defaults=True)
+    told = write.model_dump(
+        include={"item", "handoff_id", "reason", "labels", "title", "decision", "confirmed_by"}, exclude_defaults=True
+    )
     return tx.audit.append("gh", audit_id=write.audit_id, stage=stage, write=kind, actor=write.by, **told, **fields)
 
 

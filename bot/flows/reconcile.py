@@ -46,7 +46,9 @@ class Poller:
             found = list(pool.map(self._read, names))
         with service.store.read() as tx:
             waiting = tx.handoffs.with_links()
-        self._commit(zip(names, found, strict=True), {handoff.task for handoff in waiting if self._checks_moved(handoff)})
+        self._commit(
+            zip(names, found, strict=True), {handoff.task for handoff in waiting if self._checks_moved(handoff)}
+        )
 
     def _follow(self, repositories: list[Repository]) -> list[Repository]:
         installed = {repository.id: repository.name for repository in repositories}
@@ -82,24 +84,39 @@ class Poller:
             if not is_quiet or service.now() - known.labels_read_at > LABELS_SECONDS:
                 pin_labels(service, repo, service.reads.labels(repo))
                 known.labels_read_at = service.now()
-            labelled = [ref for label in labels if label not in state["labels"] for ref in service.reads.labelled(repo, label)]
+            labelled = [
+                ref for label in labels if label not in state["labels"] for ref in service.reads.labelled(repo, label)
+            ]
         except Refusal as refusal:
             log.warning("poll_failed", repo=repo, kind=refusal.kind, problem=refusal.reason.message)
             return None
-        return changes, labelled, {"cursor": max([state["cursor"], *(change.updated_at for change in changes)]), "labels": labels}
+        return (
+            changes,
+            labelled,
+            {"cursor": max([state["cursor"], *(change.updated_at for change in changes)]), "labels": labels},
+        )
 
     def _checks_moved(self, handoff: Handoff) -> bool:
         """A check that ends does not touch its pull request's time of update."""
-        unsettled = [pull for pull in handoff.pulls if pull.is_open or len(pull.checks_that("passed")) < len(pull.checks)]
+        unsettled = [
+            pull for pull in handoff.pulls if pull.is_open or len(pull.checks_that("passed")) < len(pull.checks)
+        ]
         try:
             return any(self.service.reads.checks(repo_of(pull.ref), pull.head) != pull.checks for pull in unsettled)
         except Refusal:
             return False
 
-    def _commit(self, found: Iterable[tuple[str, tuple[list[Change], list[str], dict[str, object]] | None]], tasks: set[str]) -> None:
+    def _commit(
+        self, found: Iterable[tuple[str, tuple[list[Change], list[str], dict[str, object]] | None]], tasks: set[str]
+    ) -> None:
         """Cues and cursors are stored together, so that a crash loses neither."""
         read = {repo: result for repo, result in found if result}
-        new = [change for repo, (changes, _, _) in read.items() for change in changes if self._known[repo].fingerprints.get(change.ref) != change.fingerprint]
+        new = [
+            change
+            for repo, (changes, _, _) in read.items()
+            for change in changes
+            if self._known[repo].fingerprints.get(change.ref) != change.fingerprint
+        ]
         tasks |= {ref for _, labelled, _ in read.values() for ref in labelled}
         states = {repo: state for repo, (_, _, state) in read.items() if state != self._known[repo].state}
         if new or tasks or states:
@@ -109,7 +126,9 @@ class Poller:
                 tasks |= {change.ref for change in new if watched & {name.casefold() for name in change.labels}}
                 at_work = tx.handoffs.repos_at_work() if any(change.is_pull for change in new) else set()
                 tx.inbox.add(*(Cue("item", ref, backlog=len(tasks) > 1) for ref in sorted(tasks)))
-                tx.inbox.add(*(Cue("pull", change.ref) for change in new if change.is_pull and repo_of(change.ref) in at_work))
+                tx.inbox.add(
+                    *(Cue("pull", change.ref) for change in new if change.is_pull and repo_of(change.ref) in at_work)
+                )
                 for repo, state in states.items():
                     tx.meta.set(f"poll {repo}", state)
         for repo, (changes, _, _) in read.items():

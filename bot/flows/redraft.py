@@ -35,16 +35,27 @@ def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
     if old.is_label_made and old.approval:
         standing = gather(service, old.approval.item)
         approval = old.approval
-        if reason := labels.in_scope(standing) or labels.withdrawn(standing.item, approval) or labels.stale(standing, approval):
+        if (
+            reason := labels.in_scope(standing)
+            or labels.withdrawn(standing.item, approval)
+            or labels.stale(standing, approval)
+        ):
             raise Refusal.of(replace(reason, next_step=labels.relabel(approval.label)))
         rule = progress.rule_of(service, old)
         if rule and rule.confirm and not session:
-            agent, seen = approve.choose_target(service, rule.candidates(old.brief.only_agent, old.brief.verifier), standing.repo)
+            agent, seen = approve.choose_target(
+                service, rule.candidates(old.brief.only_agent, old.brief.verifier), standing.repo
+            )
             session = seen.session
     with service.store.write() as tx:
         old = tx.handoffs.get(old.id)
         if successor := next((other for other in tx.handoffs.of_task(old.task) if other.previous == old.id), None):
-            raise Refusal("duplicate", f"Handoff {successor.id} has taken its place.", "Look at that one.", handoff_id=successor.id)
+            raise Refusal(
+                "duplicate",
+                f"Handoff {successor.id} has taken its place.",
+                "Look at that one.",
+                handoff_id=successor.id,
+            )
         for attempt in old.written:
             attempt.settled = True
         old.dismissed = True

@@ -15,7 +15,11 @@ def advance(service: Service, ref: str) -> None:
     for loop in handoffs:
         if loop.is_loop and loop.state in WITH_AGENT:
             rounds = [other for other in handoffs if other.is_round and other.brief.parent == loop.id]
-            _advance(service, loop, max(rounds, key=lambda each: each.brief.loop.round if each.brief.loop else 0, default=None))
+            _advance(
+                service,
+                loop,
+                max(rounds, key=lambda each: each.brief.loop.round if each.brief.loop else 0, default=None),
+            )
 
 
 def _advance(service: Service, loop: Handoff, last: Handoff | None) -> None:
@@ -29,7 +33,11 @@ def _advance(service: Service, loop: Handoff, last: Handoff | None) -> None:
         return None
     else:
         why = f" {last.reason.message}" if last.reason else ""
-        outcome = Reason("loop_stopped", f"Round {loop.rounds} is {last.state}, which stops the loop.{why}", f"Look at the agent's pane, then use `/handoff cancel {loop.id}` and `/handoff retry {loop.id}`.")
+        outcome = Reason(
+            "loop_stopped",
+            f"Round {loop.rounds} is {last.state}, which stops the loop.{why}",
+            f"Look at the agent's pane, then use `/handoff cancel {loop.id}` and `/handoff retry {loop.id}`.",
+        )
     with service.store.write() as tx:
         current = tx.handoffs.get(loop.id)
         if current.state in WITH_AGENT and current.rounds == loop.rounds:
@@ -43,7 +51,9 @@ def _check(service: Service, loop: Handoff) -> bool | Reason:
     name, next_step = loop.brief.loop.until, "Correct the check in the policy, then label the item again."
     check = service.policy.checks.get(name)
     if not check or str(check) != loop.brief.loop.how:
-        return Reason("check_failed", f"The check `{name}` has changed in the policy since the loop was approved.", next_step)
+        return Reason(
+            "check_failed", f"The check `{name}` has changed in the policy since the loop was approved.", next_step
+        )
     sighting = targets.look(service, loop.agent or "")
     if isinstance(sighting, Reason):
         return Reason("check_failed", f"The check `{name}` could not run. {sighting.message}", next_step)
@@ -61,14 +71,31 @@ def _conclude(service: Service, tx: Transaction, handoff: Handoff, outcome: bool
     progress.record(tx, handoff, "check", "service", check=loop.until, met=outcome, after_round=handoff.rounds)
     if outcome:
         handoff.evidence = Evidence(source_refs=(f"check:{loop.until}",), reported=True)
-        reason = Reason("condition_met", f"Condition met: `{loop.until}` holds after {handoff.rounds} round(s).", f"Look at the work, then use `/handoff verify {handoff.id} all`.")
-        return progress.take(service, tx, handoff, "evidence", reason=reason, evidence=handoff.evidence.model_dump(mode="json"))
+        reason = Reason(
+            "condition_met",
+            f"Condition met: `{loop.until}` holds after {handoff.rounds} round(s).",
+            f"Look at the work, then use `/handoff verify {handoff.id} all`.",
+        )
+        return progress.take(
+            service, tx, handoff, "evidence", reason=reason, evidence=handoff.evidence.model_dump(mode="json")
+        )
     if handoff.rounds >= loop.limit:
-        reason = Reason("limit_reached", f"Limit reached: `{loop.until}` does not hold after {loop.limit} round(s).", f"Use `/handoff retry {handoff.id}` for as many again.")
+        reason = Reason(
+            "limit_reached",
+            f"Limit reached: `{loop.until}` does not hold after {loop.limit} round(s).",
+            f"Use `/handoff retry {handoff.id}` for as many again.",
+        )
         return progress.take(service, tx, handoff, "lose", reason=reason)
     handoff.rounds += 1
-    changes = {"loop": loop.model_copy(update={"round": handoff.rounds}), "parent": handoff.id, "depends_on": (), "new_branch": False}
-    part = handoff.part(Draft.of(handoff.brief.model_copy(update=changes), f"round:{handoff.rounds}", handoff.agent), tx.now)
+    changes = {
+        "loop": loop.model_copy(update={"round": handoff.rounds}),
+        "parent": handoff.id,
+        "depends_on": (),
+        "new_branch": False,
+    }
+    part = handoff.part(
+        Draft.of(handoff.brief.model_copy(update=changes), f"round:{handoff.rounds}", handoff.agent), tx.now
+    )
     part.session = handoff.session
     progress.save(service, tx, handoff)
     return progress.create(service, tx, part, "queue")

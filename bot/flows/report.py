@@ -22,7 +22,9 @@ def load(tx: Transaction, caller: Caller, handoff_id: str) -> Handoff:
     """An agent sees only its own handoffs, and one that is meant for it only once that has passed the gate."""
     handoff = tx.handoffs.get(handoff_id)
     if caller.role == "agent" and not handoff.parties(caller):
-        raise Refusal("forbidden", f"Handoff {handoff.id} has not been sent to you.", "`inbox` lists what waits for you.")
+        raise Refusal(
+            "forbidden", f"Handoff {handoff.id} has not been sent to you.", "`inbox` lists what waits for you."
+        )
     return handoff
 
 
@@ -74,7 +76,9 @@ def accept(service: Service, caller: Caller, given: steps.Accept) -> Handoff:
         for attempt in handoff.written:
             attempt.settled = True
         _note(tx, handoff, caller, "accept", summary)
-        progress.take(service, tx, handoff, "accept", caller.name, summary=summary, **({"override": changes} if changes else {}))
+        progress.take(
+            service, tx, handoff, "accept", caller.name, summary=summary, **({"override": changes} if changes else {})
+        )
     return handoff
 
 
@@ -95,7 +99,11 @@ def give_up(service: Service, caller: Caller, given: steps.Reject | steps.Fail) 
     with stepping(service, caller, given.id, step) as (tx, handoff):
         _note(tx, handoff, caller, step, summary)
         kind, words = ("rejected", "declined it") if step == "reject" else ("failed", "could not finish it")
-        reason = Reason(kind, f"`{handoff.agent}` {words}.", f"Use `/handoff retry {handoff.id}`, or change the item and label it again.")
+        reason = Reason(
+            kind,
+            f"`{handoff.agent}` {words}.",
+            f"Use `/handoff retry {handoff.id}`, or change the item and label it again.",
+        )
         progress.take(service, tx, handoff, step, caller.name, reason, summary=summary)
     return handoff
 
@@ -106,13 +114,17 @@ def complete(service: Service, caller: Caller, given: steps.Complete) -> Handoff
         handoff = load(tx, caller, given.id)
     _completion_step(handoff, caller)
     if not source_refs and not given.artifacts:
-        raise invalid("Completion needs evidence.", "Give an --artifact, or a pull request, commit or link as --source-ref.")
+        raise invalid(
+            "Completion needs evidence.", "Give an --artifact, or a pull request, commit or link as --source-ref."
+        )
     made = artifacts.fingerprints(service, artifacts.machine_of(service, caller), given.artifacts)
     with service.store.write() as tx:
         handoff = load(tx, caller, given.id)
         step = _completion_step(handoff, caller)
         earlier = handoff.evidence.source_refs if handoff.evidence and step == "amend" else ()
-        handoff.evidence = Evidence(summary=summary, artifacts=made, source_refs=tuple(dict.fromkeys((*earlier, *source_refs))), reported=True)
+        handoff.evidence = Evidence(
+            summary=summary, artifacts=made, source_refs=tuple(dict.fromkeys((*earlier, *source_refs))), reported=True
+        )
         for attempt in handoff.written:
             attempt.settled = True
         progress.take(service, tx, handoff, step, caller.name, evidence=handoff.evidence.model_dump(mode="json"))
@@ -140,7 +152,9 @@ def ask(service: Service, caller: Caller, given: steps.Ask) -> Handoff:
         if len(handoff.questions) >= MOST_QUESTIONS:
             raise invalid(f"A handoff may ask {MOST_QUESTIONS} questions.", "Fail it, and say what is unclear.")
         handoff.questions.append(question)
-        reason = Reason("question", f"`{handoff.agent}` has a question.", f"Answer with `/handoff reply {handoff.id} TEXT`.")
+        reason = Reason(
+            "question", f"`{handoff.agent}` has a question.", f"Answer with `/handoff reply {handoff.id} TEXT`."
+        )
         progress.take(service, tx, handoff, "ask", caller.name, reason, summary=question)
     return handoff
 
@@ -149,13 +163,31 @@ def cancel(service: Service, caller: Caller, given: steps.Cancel) -> Handoff:
     summary = clean("summary", given.summary)
     with service.store.write() as tx:
         handoff = load(tx, caller, given.id)
-        if caller.is_owner and handoff.state in ENDED and (handoff.unsettled or not handoff.dismissed and handoff.state is not State.VERIFIED):
+        if (
+            caller.is_owner
+            and handoff.state in ENDED
+            and (handoff.unsettled or (not handoff.dismissed and handoff.state is not State.VERIFIED))
+        ):
             step, reason = "dismiss", None
         else:
             require(handoff, caller, "cancel")
-            step, reason = "cancel", Reason("cancelled", f"`{caller.name}` cancelled it.", f"Stop work on it. An owner starts again with `/handoff retry {handoff.id}`, or a new label.")
+            step, reason = (
+                "cancel",
+                Reason(
+                    "cancelled",
+                    f"`{caller.name}` cancelled it.",
+                    f"Stop work on it. An owner starts again with `/handoff retry {handoff.id}`, or a new label.",
+                ),
+            )
         if caller.is_owner:
-            for settled in (handoff, *(part for part in tx.handoffs.of_task(handoff.task) if part.is_part and part.brief.parent == handoff.id)):
+            for settled in (
+                handoff,
+                *(
+                    part
+                    for part in tx.handoffs.of_task(handoff.task)
+                    if part.is_part and part.brief.parent == handoff.id
+                ),
+            ):
                 _settle(service, tx, settled)
         _note(tx, handoff, caller, "cancel", summary)
         progress.take(service, tx, handoff, step, caller.name, reason, summary=summary)

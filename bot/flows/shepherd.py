@@ -53,7 +53,9 @@ def _examine(service: Service, standing: Standing, judged: Handoff, siblings: Se
         verify.by_merge(service, handoff, standing.item)
 
 
-def _move_on(service: Service, tx: Transaction, handoff: Handoff, rule: Rule | None, pulls: Sequence[PullRequest]) -> None:
+def _move_on(
+    service: Service, tx: Transaction, handoff: Handoff, rule: Rule | None, pulls: Sequence[PullRequest]
+) -> None:
     reason = None
     if red := next((pull for pull in pulls if pull.checks_that("failed")), None):
         rounds = sum(message.kind == "ci" for message in handoff.follow_ups)
@@ -73,17 +75,25 @@ def _move_on(service: Service, tx: Transaction, handoff: Handoff, rule: Rule | N
 
 
 def _reviews_of(tx: Transaction, handoff: Handoff) -> list[Handoff]:
-    return [other for other in tx.handoffs.of_task(handoff.task) if other.brief.review and other.brief.parent == handoff.id]
+    return [
+        other for other in tx.handoffs.of_task(handoff.task) if other.brief.review and other.brief.parent == handoff.id
+    ]
 
 
-def _second_opinion(service: Service, tx: Transaction, handoff: Handoff, rule: Rule, pull: PullRequest) -> Reason | None:
+def _second_opinion(
+    service: Service, tx: Transaction, handoff: Handoff, rule: Rule, pull: PullRequest
+) -> Reason | None:
     assert rule.then
     earlier = _reviews_of(tx, handoff)
     review = earlier[-1] if earlier else None
     if review and review.brief.review and review.brief.review.head == pull.head and not review.waits_on("review_stale"):
         if review.state is State.COMPLETED:
             next_step = f"Merge {pull.ref}, then use `/handoff verify {handoff.id} all`."
-            return Reason("needs_merge", f"`{review.agent}` has passed commit `{pull.head[:12]}`, and has not merged it.", next_step)
+            return Reason(
+                "needs_merge",
+                f"`{review.agent}` has passed commit `{pull.head[:12]}`, and has not merged it.",
+                next_step,
+            )
         if review.live:
             return None
         handoff.notes = [*handoff.notes, *(note for note in review.notes[-1:] if note not in handoff.notes)]
@@ -108,7 +118,11 @@ def _void_stale_reviews(service: Service, tx: Transaction, handoff: Handoff) -> 
         assert review.brief.review
         outdated = review.brief.review.head not in heads or handoff.state in WITH_AGENT
         if outdated and handoff.live and (review.live or review.state is State.COMPLETED):
-            reason = Reason("review_stale", "The work has changed since this review was drafted.", "Stop it. The new commit gets a review of its own.")
+            reason = Reason(
+                "review_stale",
+                "The work has changed since this review was drafted.",
+                "Stop it. The new commit gets a review of its own.",
+            )
             progress.take(service, tx, review, "supersede", reason=reason)
 
 
@@ -122,7 +136,11 @@ def _silence(service: Service, handoff_id: str, read_at: float) -> float | None:
             return None
         if read_at < ended + REPORT_GRACE:
             return max(ended + REPORT_GRACE - tx.now, 0.1)
-        next_step = f"Look at its pane. Use `/handoff reply {handoff.id} TEXT` to prompt it, or `/handoff cancel {handoff.id}`."
-        progress.note_wait(tx, handoff, Reason("no_report", f"`{handoff.agent}` ended its turn with no report.", next_step))
+        next_step = (
+            f"Look at its pane. Use `/handoff reply {handoff.id} TEXT` to prompt it, or `/handoff cancel {handoff.id}`."
+        )
+        progress.note_wait(
+            tx, handoff, Reason("no_report", f"`{handoff.agent}` ended its turn with no report.", next_step)
+        )
         progress.save(service, tx, handoff)
     return None

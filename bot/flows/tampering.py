@@ -13,7 +13,9 @@ from bot.store.inbox import Cue
 
 def notice(service: Service, standing: Standing) -> None:
     ref = standing.item.ref
-    if not (edited := [comment for comment in standing.item.comments if comment.edited and standing.is_own(comment.author)]):
+    if not (
+        edited := [comment for comment in standing.item.comments if comment.edited and standing.is_own(comment.author)]
+    ):
         return
     with service.store.write() as tx:
         record, keys = tx.items.get(ref), tx.audit.public_keys()
@@ -28,9 +30,23 @@ def notice(service: Service, standing: Standing) -> None:
                 continue
             record.handled.add(key)
             tx.items.save(record)
-            tx.audit.append("lifecycle", step="comment_edited", actor=SERVICE, item=ref, url=comment.url, body_hash=sha256(comment.body))
+            tx.audit.append(
+                "lifecycle",
+                step="comment_edited",
+                actor=SERVICE,
+                item=ref,
+                url=comment.url,
+                body_hash=sha256(comment.body),
+            )
             text = comments.edited(comment.url, record.approver)
-            wish = Write(key=f"edited:{comment.id}", kind="comment", item=ref, by=SERVICE, reason="A comment was edited.", text=text)
+            wish = Write(
+                key=f"edited:{comment.id}",
+                kind="comment",
+                item=ref,
+                by=SERVICE,
+                reason="A comment was edited.",
+                text=text,
+            )
             tx.writes.wish(wish, tx.inbox)
             if status and is_status:
                 status.text = ""  # so that it is written afresh

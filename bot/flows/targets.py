@@ -37,7 +37,11 @@ def served_elsewhere(service: Service, machine: str) -> str | None:
 
 def require_here(service: Service, machine: str) -> None:
     if host := served_elsewhere(service, machine):
-        raise Refusal("command_failed", f"Machine `{machine}` is served by the replica on `{host}`.", "Point COORDINATOR_URL at that replica.")
+        raise Refusal(
+            "command_failed",
+            f"Machine `{machine}` is served by the replica on `{host}`.",
+            "Point COORDINATOR_URL at that replica.",
+        )
 
 
 def inbox_sighting(name: str) -> Sighting:
@@ -46,7 +50,11 @@ def inbox_sighting(name: str) -> Sighting:
 
 
 def not_found(name: str) -> Reason:
-    return Reason("agent_not_found", f"No known agent is running in the pane of `{name}`.", "Start it there, or correct its `pane` in the policy; `coordinator agents` lists what runs.")
+    return Reason(
+        "agent_not_found",
+        f"No known agent is running in the pane of `{name}`.",
+        "Start it there, or correct its `pane` in the policy; `coordinator agents` lists what runs.",
+    )
 
 
 def look(service: Service, name: str) -> Sighting | Reason:
@@ -59,7 +67,9 @@ def look(service: Service, name: str) -> Sighting | Reason:
         with service.store.read() as tx:
             survey = tx.sightings.get(root_machine(service, machine))
         if not survey or tx.now - survey.at > SURVEY_LIFE:
-            return Reason("timeout", f"No replica on `{host}` has looked at `{name}` lately.", "Start the service on that host.")
+            return Reason(
+                "timeout", f"No replica on `{host}` has looked at `{name}` lately.", "Start the service on that host."
+            )
         return survey.agents.get(name) or survey.fault or not_found(name)
     try:
         return service.fleet.look(machine, [pane]).get(pane) or not_found(name)
@@ -109,7 +119,11 @@ def name_of(inventory: Inventory, session: Session) -> str:
 def named(service: Service, text: str) -> str:
     """The agent that a policy name, in any letter case, or `HOST/AGENT_ID` stands for."""
     with suppress(StopIteration):
-        return text if text in service.policy.agents else next(name for name in service.policy.agents if name.casefold() == text.strip().casefold())
+        return (
+            text
+            if text in service.policy.agents
+            else next(name for name in service.policy.agents if name.casefold() == text.strip().casefold())
+        )
     host, _, agent_id = text.strip().rpartition("/")
     return in_pane(service, host or None, agent_id)
 

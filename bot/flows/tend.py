@@ -42,7 +42,9 @@ def _tend(service: Service, standing: Standing) -> float | None:
     repeat.advance(service, ref)
     with service.store.read() as tx:
         waiting = [handoff for handoff in tx.handoffs.of_task(ref) if handoff.wants_sending]
-    waits += [dispatch(service, handoff, reading=standing).again for handoff in sorted(waiting, key=lambda each: each.rank)]
+    waits += [
+        dispatch(service, handoff, reading=standing).again for handoff in sorted(waiting, key=lambda each: each.rank)
+    ]
     if reason := standing.record.reason:
         since = min(standing.record.unexplained_since.values(), default=standing.now)
         waits.append(max(1, (standing.now - since) / 4) if reason.kind == "gh_error" else None)
@@ -65,12 +67,18 @@ def explain_failure(service: Service, ref: str, refusal: Refusal, tries: int) ->
     with service.store.write() as tx:
         handoffs = tx.handoffs.of_task(ref)
         for handoff in handoffs:
-            if handoff.wants_sending and (handoff.reason != reason or (tries >= KEEPS_ITS_PLACE and handoff.waiting_for)):
+            if handoff.wants_sending and (
+                handoff.reason != reason or (tries >= KEEPS_ITS_PLACE and handoff.waiting_for)
+            ):
                 progress.note_refusal(tx, handoff, reason)
                 handoff.waiting_for = handoff.waiting_for if tries < KEEPS_ITS_PLACE else []
                 progress.save(service, tx, handoff)
         record = tx.items.get(ref)
-        if not record.reason and not any(handoff.live for handoff in handoffs) and (not record.url or tx.inbox.hints(ref)):
+        if (
+            not record.reason
+            and not any(handoff.live for handoff in handoffs)
+            and (not record.url or tx.inbox.hints(ref))
+        ):
             record.reason = reason
             progress.audit_refusal(tx, ref, reason)
             tx.items.save(record)

@@ -41,8 +41,16 @@ def _ring(service: Service, tx: Transaction, handoff_id: str) -> None:
         return
     if handoff.expires_at and handoff.paused_at is None and handoff.expires_at <= tx.now:
         lapsed = handoff.state is State.ACCEPTED
-        message = f"The lease of `{handoff.agent}` lapsed with no sign of work." if lapsed else "It was not accepted in time."
-        progress.take(service, tx, handoff, "expire", reason=Reason("expired", message, f"Start again with `/handoff retry {handoff.id}`."))
+        message = (
+            f"The lease of `{handoff.agent}` lapsed with no sign of work." if lapsed else "It was not accepted in time."
+        )
+        progress.take(
+            service,
+            tx,
+            handoff,
+            "expire",
+            reason=Reason("expired", message, f"Start again with `/handoff retry {handoff.id}`."),
+        )
     else:
         handoff.overdue = True
         progress.save(service, tx, handoff)

@@ -30,7 +30,13 @@ def verify(service: Service, caller: Caller, given: steps.Verify) -> Handoff:
     if not given.accept_all_criteria and (left := sorted(numbers - set(given.criteria))):
         missing = [f"criterion {number}" for number in left]
         next_step = "Name each with --criterion N, or all with --accept-all-criteria."
-        raise Refusal("invalid_input", f"Not confirmed: {', '.join(missing[:20])}.", next_step, missing=missing, state=handoff.state)
+        raise Refusal(
+            "invalid_input",
+            f"Not confirmed: {', '.join(missing[:20])}.",
+            next_step,
+            missing=missing,
+            state=handoff.state,
+        )
     with holding_item(service, handoff.task):
         return _conclude(service, caller, handoff.id, service.reads.item(handoff.task), summary)
 
@@ -43,7 +49,11 @@ def by_merge(service: Service, handoff: Handoff, item: Item) -> None:
     assert handoff.approval
     approvers = Approvers(service, repo_of(handoff.task))
     for merger in (pull.merged_by for pull in handoff.pulls):
-        if merger and approvers.basis(handoff.approval.label, merger) and not verdict.is_agent_login(service.policy, merger.login):
+        if (
+            merger
+            and approvers.basis(handoff.approval.label, merger)
+            and not verdict.is_agent_login(service.policy, merger.login)
+        ):
             try:
                 _conclude(service, Caller(f"@{merger.login}", "owner"), handoff.id, item, "Verified by the merge.")
             except Refusal as refusal:
@@ -79,11 +89,24 @@ def _conclude(service: Service, caller: Caller, handoff_id: str, item: Item, sum
     if violation and not missing:
         raise Refusal.of(violation, **details)
     kind = "artifacts_changed" if changes and not caller.name.startswith("@") else "unverified"
-    raise Refusal(kind, f"Not verified: {'; '.join(missing)}.", "Put that right and verify again, or send it back with `revise`.", **details)
+    raise Refusal(
+        kind,
+        f"Not verified: {'; '.join(missing)}.",
+        "Put that right and verify again, or send it back with `revise`.",
+        **details,
+    )
 
 
 def _unreviewed(handoff: Handoff, siblings: Sequence[Handoff]) -> list[str]:
     """A reviewing agent vouches only for the commit that it was sent."""
     reviews = [other for other in siblings if other.brief.review and other.brief.parent == handoff.id]
-    heads = {other.brief.review.head for other in reviews if other.brief.review and other.written and other.state in (*WITH_AGENT, State.COMPLETED)}
-    return [f"a review of commit {pull.head[:12]} of {pull.ref}" for pull in handoff.pulls if reviews and pull.head not in heads]
+    heads = {
+        other.brief.review.head
+        for other in reviews
+        if other.brief.review and other.written and other.state in (*WITH_AGENT, State.COMPLETED)
+    }
+    return [
+        f"a review of commit {pull.head[:12]} of {pull.ref}"
+        for pull in handoff.pulls
+        if reviews and pull.head not in heads
+    ]

@@ -61,7 +61,9 @@ class Watcher:
         self._loaded = store.signals.generation, store.clock()
         with store.read() as tx:
             self._handoffs = {
-                handoff_id: known if (known := self._handoffs.get(handoff_id)) and known.revision == revision else tx.handoffs.get(handoff_id)
+                handoff_id: known
+                if (known := self._handoffs.get(handoff_id)) and known.revision == revision
+                else tx.handoffs.get(handoff_id)
                 for handoff_id, revision in tx.handoffs.watched(self.machine).items()
             }
             self._fronts = {agent: tx.queues.front(agent)[0] for agent in tx.queues.lengths() if self._is_here(agent)}
@@ -94,7 +96,11 @@ class Watcher:
         for agent, front in self._fronts.items():
             sighting, holder = seen[agent], holders.get(agent)
             # What the agent holds goes first, whatever is ahead of it in the queue.
-            own = [h for h in self._handoffs.values() if h.agent == agent and agent in h.waiting_for and holder in (h.id, h.brief.parent)]
+            own = [
+                h
+                for h in self._handoffs.values()
+                if h.agent == agent and agent in h.waiting_for and holder in (h.id, h.brief.parent)
+            ]
             if holder and own:
                 front, holder = Entry(own[0].id, own[0].task), None
             state = sighting.state if isinstance(sighting, Sighting) else sighting.kind
@@ -111,25 +117,43 @@ class Watcher:
             poke.wait = min(poke.wait * 2, 30)
         else:
             return
-        host = self.service.settings.hostname if self.service.store.backend.shared and self.machine != targets.INBOX else None
+        host = (
+            self.service.settings.hostname
+            if self.service.store.backend.shared and self.machine != targets.INBOX
+            else None
+        )
         self.service.store.cue(Cue("item", task, host=host))
         poke.due_at, self._pokes[key] = now + poke.wait, poke
 
     def _record(self, seen: Mapping[str, Sighting | Reason], *, surveying: bool) -> None:
         before = self._survey
-        agents = {name: sighting for name, sighting in (before.agents | dict(seen)).items() if isinstance(sighting, Sighting)}
+        agents = {
+            name: sighting for name, sighting in (before.agents | dict(seen)).items() if isinstance(sighting, Sighting)
+        }
         moved = [name for name in seen if _state(agents.get(name)) != _state(before.agents.get(name))]
         if not moved and not surveying:
             return
-        fault = next((reason for reason in seen.values() if isinstance(reason, Reason) and reason.kind != "agent_not_found"), None)
+        fault = next(
+            (reason for reason in seen.values() if isinstance(reason, Reason) and reason.kind != "agent_not_found"),
+            None,
+        )
         with self.service.store.write() as tx:
             counts = (tx.sightings.get(self.machine) or before).changes
             changes = counts | {name: counts.get(name, 0) + 1 for name in moved}
             survey = Survey(at=tx.now, agents=agents, changes=changes, fault=fault)
             tx.sightings.save(self.machine, survey)
             if any(name in agents and _place(agents[name]) != _place(before.agents.get(name)) for name in moved):
-                stranded = {handoff.task for handoff in tx.handoffs.with_reason(*_AGENT_FAULTS) if handoff.wants_sending and not handoff.waiting_for}
-                tx.inbox.add(*(Cue("item", ref) for ref in stranded | {record.ref for record in tx.items.refused(*_AGENT_FAULTS)}))
+                stranded = {
+                    handoff.task
+                    for handoff in tx.handoffs.with_reason(*_AGENT_FAULTS)
+                    if handoff.wants_sending and not handoff.waiting_for
+                }
+                tx.inbox.add(
+                    *(
+                        Cue("item", ref)
+                        for ref in stranded | {record.ref for record in tx.items.refused(*_AGENT_FAULTS)}
+                    )
+                )
         self._survey = survey if surveying else survey.model_copy(update={"at": before.at})
 
 

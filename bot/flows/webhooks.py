@@ -6,7 +6,6 @@ from typing import Any
 
 from bot.domain.policy import HOLD_LABELS
 from bot.domain.record import Hint
-from bot.domain.refs import repo_of
 from bot.flows.service import Service
 from bot.store.inbox import Cue
 
@@ -33,7 +32,11 @@ class Sieve:
 
     def _cues(self, event: str, payload: Any) -> list[Cue]:
         if event.startswith("installation"):
-            listed = [row for key in ("repositories", "repositories_added", "repositories_removed") for row in payload.get(key) or ()]
+            listed = [
+                row
+                for key in ("repositories", "repositories_added", "repositories_removed")
+                for row in payload.get(key) or ()
+            ]
             return [Cue("repo", name) for row in listed if self.service.policy.covers(name := _name(row))]
         repo, action = _name(payload["repository"]), payload.get("action")
         if event == "repository":
@@ -57,15 +60,23 @@ class Sieve:
         labels, action = self.service.policy.labels, payload.get("action")
         if event == "issue_comment":
             author, sender = payload["comment"]["user"], payload["sender"]
-            commands = action == "created" and author["type"] != "Bot" and "/handoff" in payload["comment"]["body"].lower()
+            commands = (
+                action == "created" and author["type"] != "Bot" and "/handoff" in payload["comment"]["body"].lower()
+            )
             tampered = action != "created" and author["type"] == "Bot" and sender["id"] != author["id"]
             return [Cue("item", ref)] if commands or tampered else []
-        name = payload["label"]["name"].casefold() if action in ("labeled", "unlabeled") and payload.get("label") else None
+        name = (
+            payload["label"]["name"].casefold() if action in ("labeled", "unlabeled") and payload.get("label") else None
+        )
         if name and (name in labels or name in HOLD_LABELS):
             at = datetime.fromisoformat(item["updated_at"]).timestamp()
-            hint = Hint(label=name, action=action, actor_id=payload["sender"]["id"], at=at, received_at=self.service.now())
+            hint = Hint(
+                label=name, action=action, actor_id=payload["sender"]["id"], at=at, received_at=self.service.now()
+            )
             return [Cue("item", ref, hint)]
-        labelled = action in _ITEM_ACTIONS and any(label["name"].casefold() in labels for label in item.get("labels") or ())
+        labelled = action in _ITEM_ACTIONS and any(
+            label["name"].casefold() in labels for label in item.get("labels") or ()
+        )
         has_work = (action in _ITEM_ACTIONS or action in ("labeled", "unlabeled")) and self._is_live(ref)
         return [Cue("item", ref)] if labelled or has_work else []
 

@@ -54,7 +54,11 @@ def _after_failure(service: Service, taken: Taken, error: Exception) -> float:
         refusal = error
         log.warning("retrying", lane=taken.lane, key=taken.key, kind=error.kind, problem=error.reason.message)
     else:
-        refusal = Refusal("internal_error", f"Coordinator failed on this item ({type(error).__name__}).", "It tries again. Please report the traceback in its log.")
+        refusal = Refusal(
+            "internal_error",
+            f"Coordinator failed on this item ({type(error).__name__}).",
+            "It tries again. Please report the traceback in its log.",
+        )
         log.error("failed", lane=taken.lane, key=taken.key, exc_info=error)
     if taken.lane == "item" and not isinstance(error, Busy):
         with suppress(Refusal):
@@ -80,12 +84,18 @@ class Worker:
         if len(running) >= THREADS:
             return 1
         with store.read() as tx:
-            upcoming = tx.inbox.upcoming(self.service.settings.hostname, running | set(resting), THREADS * 2, announce=announcing < ANNOUNCERS)
+            upcoming = tx.inbox.upcoming(
+                self.service.settings.hostname, running | set(resting), THREADS * 2, announce=announcing < ANNOUNCERS
+            )
         for lane, key, due_at in upcoming:
             name = f"{lane}:{key}"
             if due_at > tx.now:
                 return min([due_at, *resting.values()]) - tx.now
-            if name not in running and len(running) < THREADS and (lane != "announce" or (announcing := announcing + 1) <= ANNOUNCERS):
+            if (
+                name not in running
+                and len(running) < THREADS
+                and (lane != "announce" or (announcing := announcing + 1) <= ANNOUNCERS)
+            ):
                 running.add(name)
                 with self._lock:
                     self._running.add(name)

@@ -49,7 +49,9 @@ class Inbox(Rows):
         place = {"lane": cue.lane, "key": cue.key, "host": cue.host}
         return place | {"due_at": self.now + cue.delay, "tries": cue.tries, "backlog": cue.backlog, "hint": hint}
 
-    def upcoming(self, host: str, skip: Collection[str], limit: int, *, announce: bool = True) -> list[tuple[Lane, str, float]]:
+    def upcoming(
+        self, host: str, skip: Collection[str], limit: int, *, announce: bool = True
+    ) -> list[tuple[Lane, str, float]]:
         """The earliest cues, due or not, but for those whose `lane:key` is in `skip`."""
         query = select(inbox.c.lane, inbox.c.key, inbox.c.due_at).where(_for(host))
         if not announce:

@@ -1,0 +1,111 @@
+"""What a brief can carry besides its fields: a packet with its chain, and a handover note."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bot.domain import chain
+from bot.domain.agents import Sighting
+from bot.domain.brief import Attachment
+from bot.domain.errors import Reason, Refusal, invalid
+from bot.domain.handoff import Handoff
+from bot.domain.handover import Checked, parse_note
+from bot.domain.lifecycle import UNSENT
+from bot.domain.operations import sending
+from bot.domain.packet import Packet, parse_packet
+from bot.domain.refs import repo_of
+from bot.domain.values import sha256
+from bot.flows import progress, targets
+from bot.flows.handover import check_note
+from bot.flows.service import Service
+from bot.store.database import Transaction
+
+
+@dataclass(frozen=True)
+class Parcel:
+    packets: Sequence[Packet]  # the offered one last
+    agents: Sequence[str]  # those that take its next role
+    attachment: Attachment
+
+    @property
+    def defaults(self) -> dict[str, str]:
+        """The fields of a brief whose sender gave only the packet."""
+        packet = self.packets[-1]
+        return {
+            "scope": f"Act as {packet.next_role} on the {packet.artifact_type} `{packet.artifact_id}`.",
+            "expected_evidence": "What you made, and a packet for it that builds on this one.",
+            "acceptance": "The next step is done, and every constraint is kept.",
+        }
+
+
+def stored_packets(tx: Transaction, repo: str) -> dict[str, Packet]:
+    return {name: parse_packet(text, name) for name, text in tx.packets.of_repo(repo).items()}
+
+
+def read_packet(service: Service, given: sending.Draft, repo: str) -> Parcel | None:
+    if given.packet is None:
+        return None
+    packet = _parse(given.packet, "packet")
+    upstream = chain.index(_parse(each, f"upstream {number}") for number, each in enumerate(given.upstream, 1))
+    with service.store.read() as tx:
+        stored = stored_packets(tx, repo)
+    # What was offered stays as it was, or a copy without a constraint could stand in for it. A held one may be settled.
+    for other in (*upstream.values(), packet):
+        earlier = stored.get(other.artifact_id)
+        if earlier and earlier != other and not earlier.hold and earlier.status != "provisional":
+            raise invalid(
+                f"Another packet with the id {other.artifact_id} was offered in {repo}.",
+                "Give the changed packet a new artifact_id; `packet fork` does that.",
+            )
+    known = stored | upstream
+    chain.validate(packet, known)
+    if not packet.next_role:
+        raise invalid(f"Packet {packet.artifact_id} has no next_role, so it ends its chain.", "Name the next role.")
+    text = chain.brief_text(packet, known)
+    attachment = Attachment(
+        name=packet.artifact_id, text=text, digest=sha256(packet.to_yaml()), lead=packet.next_step, hold=packet.hold
+    )
+    lineage = chain.lineage(packet.artifact_id, known | {packet.artifact_id: packet})
+    return Parcel(lineage, _takers(service, packet.next_role), attachment)
+
+
+def _parse(given: dict[str, Any] | str, source: str) -> Packet:
+    return parse_packet(given if isinstance(given, str) else json.dumps(given, indent=1, ensure_ascii=False), source)
+
+
+def _takers(service: Service, role: str) -> list[str]:
+    agents = service.policy.agents.items()
+    return [name for name, agent in agents if role.casefold() in map(str.casefold, (name, *agent.roles))]
+
+
+def keep(service: Service, tx: Transaction, parcel: Parcel, handoff: Handoff, *, offered: bool) -> None:
+    """An offered packet ends the wait of the held one that it replaces or builds on."""
+    if not offered:
+        return
+    keep_packets(tx, parcel, handoff)
+    names = {packet.artifact_id for packet in parcel.packets}
+    for other in tx.handoffs.of_task(handoff.task):
+        packet = other.brief.packet
+        if other.id != handoff.id and other.state in UNSENT and packet and packet.hold and packet.name in names:
+            reason = Reason("replaced", f"Handoff {handoff.id} replaces its packet.", "Look at that one.")
+            progress.take(service, tx, other, "supersede", handoff.sender, reason)
+
+
+def keep_packets(tx: Transaction, parcel: Parcel, handoff: Handoff) -> None:
+    for packet in parcel.packets:
+        tx.packets.save(repo_of(handoff.task), packet.artifact_id, packet.to_yaml())
+
+
+def read_note(service: Service, text: str | None, receiver: Sighting) -> Attachment | None:
+    """The note's claims are tested where the receiver works."""
+    if text is None:
+        return None
+    machine = receiver.session.machine
+    if receiver.cwd and not targets.served_elsewhere(service, machine):
+        checked = check_note(text, "handover", receiver.cwd, service.fleet.workspace(machine).run)
+    else:
+        checked = Checked.untested(parse_note(text, "handover"), "the receiver's folder is not known here")
+    digest = sha256(checked.note.as_markdown())
+    return Attachment(name="handover", text=checked.brief_text(), digest=digest, questions=checked.questions)
