@@ -46,11 +46,12 @@ class PrivateTmux:
     def stop(self) -> None:
         """End the server and all that runs in it, suspended programs too."""
         with suppress(subprocess.CalledProcessError, psutil.NoSuchProcess):
-            programs = psutil.Process(int(self.run("display-message", "-p", "#{pid}"))).children(recursive=True)
-            for program in programs:
+            server = psutil.Process(int(self.run("display-message", "-p", "#{pid}")))
+            for program in server.children(recursive=True):
                 with suppress(psutil.NoSuchProcess):
                     program.kill()
             self.run("kill-server")
+            _wait(lambda: server.status() == psutil.STATUS_ZOMBIE, "let tmux end")
 
     def run(self, *arguments: str) -> str:
         """Run one tmux command against this server."""

@@ -50,17 +50,23 @@ class Fleet:
     def inventory(self, timeout: float = 5) -> Inventory:
         deadline = time.monotonic() + timeout
         surveys = {name: _start(partial(self._survey, name)) for name in self._in_use()}
-        saved = {name: _start(partial(self._start_saved, name)) for name in surveys if self.serves(name)}
+        herdrs = [name for name in surveys if self._machines[name].via == "herdr" and self.serves(name)]
+        saved = {name: _start(partial(self._start_saved, name)) for name in herdrs}
+        unlisted = {}
         for name, started in saved.items():
-            if not isinstance(more := _result(name, started, deadline), Reason):
+            if isinstance(more := _result(name, started, deadline), Reason):
+                unlisted[name] = more.message
+            else:
                 surveys |= more
-        sightings, names, unreachable = [], {}, {}
+        sightings, unreachable = [], {}
+        names: dict[str, Session] = {}
         for name, survey in surveys.items():
             if isinstance(found := _result(name, survey, deadline), Reason):
                 unreachable[name] = found.message
             else:
                 sightings += found[0]
                 names |= found[1]
+        unreachable |= {f"{name}/*": why for name, why in unlisted.items() if name not in unreachable}
         return Inventory(sightings=tuple(sightings), names=names, unreachable=unreachable)
 
     def mark(self, sighting: Sighting) -> Mark:

@@ -16,6 +16,7 @@ _STAMP = (
     "#{pane_dead}#{pane_input_off}#{?pane_in_mode,1,0}-#{pane_pid}-#{cursor_x}-#{cursor_y}"
     "-#{s/[^A-Za-z0-9]/_/:pane_current_command}"
 )
+_PANE_ID = re.compile(r"%\d+")
 _CAPTURES_A_CALL = 150  # tmux takes about 16 KiB of arguments
 _NO_SERVER = re.compile(
     r"no server running|error connecting to .*\((No such file|Connection refused)|no current target"
@@ -125,11 +126,12 @@ class Tmux:
 
     def _find(self, targets: Sequence[str]) -> dict[str, Pane]:
         """One call to tmux while each target means the pane that it meant before; the listing shows if it does."""
-        guesses = (target if re.fullmatch(r"%\d+", target) else self._last_meant.get(target) for target in targets)
+        guesses = (target if _PANE_ID.fullmatch(target) else self._last_meant.get(target) for target in targets)
         wanted = [pane_id for pane_id in guesses if pane_id]
+        only = targets[0] if len(targets) == 1 and _PANE_ID.fullmatch(targets[0]) else None
         screens: dict[str, str] = {}
         for _ in range(3 + len(targets) // _CAPTURES_A_CALL):
-            listing, captured = self._survey(wanted[:_CAPTURES_A_CALL])
+            listing, captured = self._survey(wanted[:_CAPTURES_A_CALL], only)
             screens |= captured
             rows = self._resolve(targets, listing)
             if not (wanted := [row.pane_id for row in rows.values() if row.pane_id not in screens]):
@@ -168,16 +170,20 @@ class Tmux:
                 self._last_meant.pop(target, None)
         return rows
 
-    def _survey(self, pane_ids: Sequence[str]) -> tuple[list[Row], dict[str, str]]:
-        """All panes, and these panes' screens. tmux stops at a pane that has gone, so later ones can be missing."""
+    def _survey(self, pane_ids: Sequence[str], only: str | None = None) -> tuple[list[Row], dict[str, str]]:
+        """All panes, or those in the window of `only`, and these panes' screens.
+
+        tmux stops at a pane that has gone, so later screens can be missing.
+        """
         fence = secrets.token_hex(4)  # no title, folder name or screen can hold it
         field, row, part = f"<{fence}>", f"[{fence}]\n", f"({fence})\n"
-        commands = ["list-panes", "-a", "-F", field.join(_FORMATS) + row.strip(), ";", "display", "-p", part.strip()]
+        scope = ["-t", only] if only else ["-a"]
+        commands = ["list-panes", *scope, "-F", field.join(_FORMATS) + row.strip(), ";", "display", "-p", part.strip()]
         for pane_id in pane_ids:
             commands += [";", "capture-pane", "-ep", "-t", pane_id, ";", "display", "-p", part.strip()]
         ran = self._run(commands)
         listing, *screens = ran.out.decode(errors="replace").split(part)
-        if not screens:
+        if not screens and not (only and ran.err.startswith("can't find")):
             raise self._failure(ran)
         rows = [Row(*line.split(field)) for line in listing.split(row)[:-1]]
         return rows, dict(zip(pane_ids, screens[:-1], strict=False))
@@ -198,5 +204,6 @@ class Tmux:
                 f"No tmux server is running on {self._machine} at {self._socket or 'the default socket'}.",
                 f"Start the agent in tmux there, or correct `socket` under [machines.{self._machine}].",
             )
-        next_step = "Install tmux there." if ran.code == 127 else "Check that the service's user can run tmux there."
+        usable = "Check that the service's user can run tmux there, and that its version is the server's."
+        next_step = "Install tmux there." if ran.code == 127 else usable
         return Refusal("command_failed", f"tmux failed on {self._machine}: {last_line(ran)}", next_step)

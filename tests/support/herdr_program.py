@@ -40,7 +40,7 @@ class Server:
             case ["status", "server", "--json"]:
                 return {"running": self.setup["running"], "version": self.setup["version"], "protocol": 22}
             case ["machine", "list", "--json"]:
-                return self.setup["machines"]
+                return self.setup.get("machine_list", self.setup["machines"])
             case _ if not self.setup["running"]:
                 raise error("server_not_running")
             case ["agent", "list"]:

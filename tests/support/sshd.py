@@ -4,8 +4,10 @@ import getpass
 import os
 import socket
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support import extras
@@ -43,6 +45,11 @@ class Sshd:
         self._process.terminate()
         self._process.wait()
 
+    def drop_connections(self):
+        for server in psutil.Process(self._process.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                server.kill()
+
     def logins(self):
         return self.log.read_text().count("Accepted publickey")
 
@@ -52,7 +59,7 @@ class Sshd:
             HostKey {self.folder}/host_key
             AuthorizedKeysFile {self.folder}/user_key.pub
             AuthenticationMethods publickey
-            SetEnv HOME={self.home}
+            SetEnv HOME={self.home} "PATH={os.environ["PATH"]}"
             PermitUserRC no
             StrictModes no
             PidFile none

@@ -87,6 +87,13 @@ def test_every_error_is_mapped_by_whether_text_may_have_been_written(herdr, agen
     assert (outcomes, len(herdr.prompts())) == (expected, len(expected))
 
 
+def test_a_failure_after_the_text_was_typed_is_settled_by_the_turn_and_not_by_typing_again(herdr, agent, fleet):
+    agent.hold()
+    herdr.fail_prompts("timeout", typed=True)
+    assert send(fleet, see(fleet, agent)).outcome == "delivered"
+    assert (agent.messages(), len(herdr.prompts())) == ([BRIEF], 1)
+
+
 def test_a_stalled_prompt_gets_its_receipt_late_and_across_a_restart(herdr, agent, fleet, make_fleet):
     herdr.set(stall_seconds=0.2)
     agent.swallow_next()
@@ -137,6 +144,20 @@ def test_saved_machines_are_reached_through_herdr(herdr, make_fleet):
     assert (session.machine, session.address, list(found.unreachable)) == ("local/gpu", "gpu/w1:p1", ["local/asleep"])
     assert send(fleet, *found.sightings).outcome == "delivered"
     assert (far.messages(), [words[:2] for words in herdr.prompts()]) == ([BRIEF], [["--machine", "gpu"]])
+
+
+def test_saved_machines_that_cannot_be_listed_make_the_inventory_partial(herdr, agent, fleet):
+    herdr.set(machine_list={"a new form": []})
+    found = fleet.inventory(30)
+    assert ([seen.pid for seen in found.sightings], list(found.unreachable)) == ([agent.pid], ["local/*"])
+
+
+def test_a_herdr_is_reached_over_ssh(sshd, herdr, agent, make_fleet):
+    (folder := sshd.home / ".local" / "bin").mkdir(parents=True)
+    (folder / "herdr").symlink_to(herdr.folder / "herdr")
+    agent.hold()
+    fleet = make_fleet('[machines.box]\nvia = "herdr"\nssh = "box"')
+    assert (send(fleet, see(fleet, agent, "box")).outcome, agent.messages(), sshd.logins()) == ("delivered", [BRIEF], 1)
 
 
 def test_an_agent_without_a_harness_is_listed_and_never_idle(herdr, agent, tmp_path):

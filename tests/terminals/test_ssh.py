@@ -1,7 +1,6 @@
 """tmux on another machine, through a real sshd."""
 
 import os
-import subprocess
 
 import pytest
 
@@ -9,17 +8,15 @@ from bot.domain.errors import Refusal
 from bot.terminals.local import LocalHost
 from bot.terminals.processes import ask_ps
 from bot.terminals.ssh import SshHost
-from tests.support.panes import machine_toml, see, send
+from tests.support.panes import BRIEF, machine_toml, see, send
 
 
 def remote_toml(tmux, name="box"):
     return f'{machine_toml(tmux, name)}ssh = "{name}"\n'
 
 
-def test_a_brief_crosses_one_connection_and_no_command_line(sshd, tmux, agent, make_fleet, monkeypatch):
+def test_a_brief_crosses_one_connection_and_no_command_line(sshd, tmux, agent, make_fleet, command_lines):
     (sshd.home / ".bashrc").write_text("echo Welcome to the box\n")
-    command_lines, popen = [], subprocess.Popen
-    monkeypatch.setattr(subprocess, "Popen", lambda argv, **more: command_lines.append(argv) or popen(argv, **more))
     fleet, text = make_fleet(remote_toml(tmux)), 'Brief: it\'s $(id) `id` "界" %s \\\n' * 2800 + "End"
     agent.hold()
     seen = see(fleet, agent, "box")
@@ -42,6 +39,17 @@ def test_a_silent_machine_does_not_cost_the_others_their_answer(sshd, tmux, agen
     found = make_fleet(remote_toml(tmux, "silent") + machine_toml(tmux)).inventory(timeout=1.5)
     assert [seen.pid for seen in found.sightings] == [agent.pid]
     assert found.unreachable == {"silent": "silent did not answer in time."}
+
+
+def test_a_lost_machine_gets_nothing_and_is_reached_again_when_it_is_back(sshd, tmux, agent, make_fleet):
+    fleet, key = make_fleet(remote_toml(tmux)), sshd.folder / "user_key.pub"
+    seen = see(fleet, agent, "box")
+    mark, authorized = fleet.mark(seen), key.read_text()
+    key.write_text("")
+    sshd.drop_connections()
+    assert (fleet.send(seen, BRIEF, mark).outcome, agent.messages()) == ("agent_not_found", [])
+    key.write_text(authorized)
+    assert (fleet.send(seen, BRIEF, mark).outcome, agent.messages(), sshd.logins()) == ("delivered", [BRIEF], 2)
 
 
 def test_a_machine_that_refuses_the_key_says_so(sshd, tmux, make_fleet):

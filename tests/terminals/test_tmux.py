@@ -2,6 +2,7 @@
 
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -52,10 +53,32 @@ def test_a_target_follows_its_name_to_a_new_pane(tmux, agent, fleet):
     assert see(fleet, second).session.agent_id == second.pane_id != first.session.agent_id
 
 
-def test_no_server_means_no_agent(fleet):
+@pytest.mark.parametrize("target", ["work:0.0", "%0"])
+def test_no_server_means_no_agent(tmux, fleet, target):
     with pytest.raises(Refusal, match="No tmux server") as refused:
-        fleet.look("local", ["work:0.0"])
-    assert refused.value.kind == "agent_not_found"
+        fleet.look("local", [target])
+    assert (refused.value.kind, list(fleet.inventory(30).unreachable)) == ("agent_not_found", ["local"])
+    assert not Path(tmux.socket).exists()
+
+
+def test_a_new_server_that_reuses_the_panes_id_gets_nothing_meant_for_the_old(tmux, agent, fleet):
+    seen, multiplexer = see(fleet, agent), Tmux("local", LocalHost("desk"), tmux.socket)
+    mark, pane = fleet.mark(seen), multiplexer.find([agent.target])[agent.target]
+    tmux.stop()
+    assert fleet.send(seen, BRIEF, mark).outcome == multiplexer.prompt(pane, BRIEF).outcome == "agent_not_found"
+    successor = tmux.start_agent("work")
+    assert successor.pane_id == agent.pane_id
+    assert fleet.send(seen, BRIEF, mark).outcome == "agent_not_found"
+    assert multiplexer.prompt(pane, BRIEF) is PANE_CHANGED
+    assert (send(fleet, see(fleet, successor)).outcome, successor.messages()) == ("delivered", [BRIEF])
+    assert fleet.turn(seen.session, BRIEF, mark).receipt is None
+
+
+def test_a_look_starts_one_process_however_many_panes(tmux, fleet, command_lines):
+    targets = [tmux.start_agent(f"work{number}").target for number in range(4)]
+    fleet.look("local", targets)
+    command_lines.clear()
+    assert (list(fleet.look("local", targets)), len(command_lines)) == (targets, 1)
 
 
 @pytest.mark.parametrize(
@@ -120,6 +143,7 @@ def test_a_pane_that_has_gone_takes_no_paste_elsewhere(tmux, agent):
     tmux.run("kill-pane", "-t", agent.pane_id)
     assert multiplexer.prompt(pane, BRIEF) is PANE_CHANGED
     assert list(multiplexer.find([agent.pane_id, other.pane_id])) == [other.pane_id]
+    assert multiplexer.find([agent.pane_id]) == {}
     assert (other.messages(), tmux.run("list-buffers")) == ([], "")
 
 
