@@ -20,6 +20,7 @@ _USUAL_FOOTER = re.compile(r"(?:-- INSERT -- )?(?:(?:⏸|⏵⏵) \w|\? for short
 _OTHER_FOOTER = re.compile(r"\benter to |again to |-- (?:NORMAL|VISUAL)", re.IGNORECASE)
 _ERROR = re.compile(r"API Error|Credit balance|You['’](?:ve (?:hit|reached) your|re out of)|[\w -]{1,30} limit reached")
 _LOGIN = re.compile(r"(?:Not logged in|Invalid API key|Login expired|OAuth token|Prompt is too long)")
+_AT_REST = ("idle", "shell")  # "shell": a command runs in the background
 _WAITING_FOR = {"permission prompt": readings.PERMISSION, "input needed": readings.QUESTION}
 
 
@@ -36,34 +37,18 @@ class Claude:
         return native or is_program(process, "claude", "claude-code/cli")
 
     def classify(self, screen: Screen) -> Reading:
-        rows = rows_of(screen.text)
-        box = find_box(rows, "❯>!")
-        if dialog := _dialog(next(entries(box.above if box else rows), [])):
-            return dialog
-        if not box:
-            return readings.NO_PROMPT
-        if screen.title.endswith("claude agents") or _OTHER_FOOTER.search(joined(box.footer)):
-            return readings.OTHER_VIEW
-        if _is_working(box):
-            return readings.WORKING
-        if _has_input(box):
-            return readings.TYPING
-        if not any(_USUAL_FOOTER.match(row.words) for row in box.footer):
-            return readings.OTHER_VIEW
-        if any(row.words.endswith(") ↓") for row in box.above[-3:]):
-            return readings.SCROLLED
-        return _last_error(box.above) or readings.IDLE
+        return _read(screen, turn_is_over=False)
 
     def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
-        reading = self.classify(pane.screen)
         published = _published(host, process)
         status = field(published, "status")
+        reading = _read(pane.screen, turn_is_over=status in _AT_REST)
         if status == "waiting":
             shown = reading if reading.state is AgentState.BLOCKED else readings.DIALOG
             reading = _WAITING_FOR.get(str(field(published, "waitingFor")), shown)
         elif status == "busy" and reading.state is not AgentState.BLOCKED:
             reading = readings.WORKING
-        elif status not in (None, "idle", "shell") and reading.state.ready:
+        elif status not in (None, *_AT_REST) and reading.state.ready:
             reading = Reading(AgentState.UNKNOWN, "it reports a state that Coordinator does not know")
         return replace(reading, conversation=self._conversation(host, process, published))
 
@@ -107,6 +92,26 @@ def _published(host: Host, process: Process) -> Any:
     return None if start.isdigit() and process.start_token.isdigit() and start != process.start_token else record
 
 
+def _read(screen: Screen, *, turn_is_over: bool) -> Reading:
+    rows = rows_of(screen.text)
+    box = find_box(rows, "❯>!")
+    if dialog := _dialog(next(entries(box.above if box else rows), [])):
+        return dialog
+    if not box:
+        return readings.NO_PROMPT
+    if screen.title.endswith("claude agents") or _OTHER_FOOTER.search(joined(box.footer)):
+        return readings.OTHER_VIEW
+    if _is_working(box) or not (turn_is_over or _shows_an_end(box)):
+        return readings.WORKING
+    if _has_input(box):
+        return readings.TYPING
+    if not any(_USUAL_FOOTER.match(row.words) for row in box.footer):
+        return readings.OTHER_VIEW
+    if any(row.words.endswith(") ↓") for row in box.above[-3:]):
+        return readings.SCROLLED
+    return _last_error(box.above) or readings.IDLE
+
+
 def _dialog(entry: Sequence[Row]) -> Reading | None:
     """A dialog hangs from a rule of its own, unless it is so tall that the rule is off the screen."""
     if not entry:
@@ -132,6 +137,17 @@ def _is_working(box: Box) -> bool:
     return False
 
 
+def _shows_an_end(box: Box) -> bool:
+    """No spinner shows while a reply streams, and typed text or a narrow pane hides the footer's "esc to interrupt"."""
+    last = next(entries(box.above), None)
+    if not last or "? for shortcuts" in joined(box.footer) or _FINISHED.match(last[0].text):
+        return True
+    result = _last_result(last)
+    if last[0].text.startswith(("●", "⏺", *_SPINNER)):
+        return result.startswith("Interrupted") or _is_error(result)
+    return not result.startswith("Queued")
+
+
 def _has_input(box: Box) -> bool:
     if box.sign == "!":
         return True
@@ -148,11 +164,19 @@ def _last_error(rows: Sequence[Row]) -> Reading | None:
         if entry[0].text.startswith("∷"):
             notices.append(_paragraph(entry).removeprefix("∷ "))
         elif not _FINISHED.match(entry[0].text):
-            results = [index for index, row in enumerate(entry) if row.text.startswith("  ⎿")]
-            notices += [_paragraph(entry[index:]).removeprefix("⎿ ") for index in results[-1:]]
+            notices.append(_last_result(entry))
             break
-    errors = [notice for notice in reversed(notices) if _ERROR.match(notice) or _LOGIN.match(notice)]
+    errors = [notice for notice in reversed(notices) if _is_error(notice)]
     return readings.after_error(" ".join(errors)) if errors else None
+
+
+def _is_error(notice: str) -> bool:
+    return bool(_ERROR.match(notice) or _LOGIN.match(notice))
+
+
+def _last_result(entry: Sequence[Row]) -> str:
+    results = [index for index, row in enumerate(entry) if row.text.startswith("  ⎿")]
+    return _paragraph(entry[results[-1] :]).removeprefix("⎿ ") if results else ""
 
 
 def _paragraph(rows: Sequence[Row]) -> str:

@@ -68,10 +68,12 @@ def _find_box(rows: Sequence[Row]) -> Box | None:
     if not floors:
         return None
     at, floor = floors[-1]
+    if any(row.at_margin or row.words.startswith("┃") for row in rows[at + 1 :]):
+        return None  # a shell or a panel is drawn below it
     left = floor.end(1)
     rows = [row.cut(left, floor.end()) for row in rows]
     body = [row.cut(1) for row in takewhile(_has_bar, reversed(rows[:at]))][::-1]
-    if len(body) <= _EMPTY_HEIGHT or any(map(_has_bar, rows[at:])):
+    if len(body) <= _EMPTY_HEIGHT:
         return None
     return Box(left, rows[: at - len(body)], body[:-1], body[-1], rows[at + 1 :])
 

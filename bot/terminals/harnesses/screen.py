@@ -68,7 +68,8 @@ def rows_of(ansi_text: str) -> list[Row]:
     rows: list[Row] = []
     text, style = "", Style()
     styles: list[Style] = []
-    for index, piece in enumerate(_PIECES.split(ansi_text.removeprefix("\ufeff").replace("\r", "") + "\n")):
+    lines = ansi_text.removeprefix("\ufeff").replace("\r", "").rstrip("\n").rsplit("\n", _MOST_ROWS)[-_MOST_ROWS:]
+    for index, piece in enumerate(_PIECES.split("\n".join([*lines, ""]))):
         if index % 2 == 0:
             piece = piece[: _MOST_COLUMNS - len(text)]
             text += piece
@@ -80,7 +81,7 @@ def rows_of(ansi_text: str) -> list[Row]:
             style = style.after(styling[1])
     while rows and not rows[-1].words:
         rows.pop()
-    return rows[-_MOST_ROWS:]
+    return rows
 
 
 def joined(rows: Sequence[Row]) -> str:
