@@ -22,7 +22,7 @@ class Drafting(Remote):
         parser.add_argument("--file", help="The fields as JSON or YAML, or as Markdown with an issue's sections")
         super().add_arguments(parser)
         parser.add_argument("--until", metavar="CHECK", default=SUPPRESS, help="Repeat it until this check holds")
-        parser.add_argument("--limit", type=int, default=SUPPRESS, help="The most rounds of the loop (default: 20)")
+        parser.add_argument("--limit", metavar="N", type=int, default=SUPPRESS, help="The most rounds (default: 20)")
 
     def given(self, args: Namespace) -> dict[str, Any]:
         fields = {} if args.file is None else _from_file(args.file)

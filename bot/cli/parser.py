@@ -7,8 +7,15 @@ from typing import NoReturn
 
 from bot.cli import commands
 from bot.cli.command import BadUsage, Command
-from bot.cli.text import table
+from bot.cli.text import blocks, section, table
 from bot.client import Answer
+from bot.domain.operations import OPERATIONS
+
+_TOPICS = {
+    "sending": "Make a brief and send it",
+    "steps": "Take a step on a handoff",
+    "posting": "Write to GitHub",
+}
 
 _OVERVIEW = """\
 usage: coordinator {group}COMMAND [--json] [--agent NAME] ...
@@ -96,8 +103,13 @@ def _read_shared(name: str, args: Namespace) -> list[str]:
 
 def _overview(group: str) -> str:
     found = commands.under(group)
-    rows = table(None, [(name, summary.partition(". ")[0].rstrip(".")) for name, summary in found.items()], indent=2)
-    return _OVERVIEW.format(group=f"{group} ".lstrip(), commands=rows, example=next(iter(found)))
+    rows = table(None, [(name, summary.partition(". ")[0].rstrip(".")) for name, summary in found.items()])
+    topics = {each.command: _TOPICS.get(each.__module__.rpartition(".")[2], "Look") for each in OPERATIONS.values()}
+    listed: dict[str, list[str]] = {}
+    for name, row in zip(found, rows.splitlines(), strict=True):
+        listed.setdefault(topics.get(name, "Set up, and work on this host's files"), []).append(row)
+    sections = (section("Commands" if group else topic, "\n".join(lines)) for topic, lines in listed.items())
+    return _OVERVIEW.format(group=f"{group} ".lstrip(), commands=blocks(*sections), example=next(iter(found)))
 
 
 def _unknown(group: str, words: Sequence[str]) -> BadUsage:

@@ -16,6 +16,26 @@ from bot.domain.operations.base import Operation
 from bot.domain.operations.looking import Status
 from bot.settings import load_settings
 
+# Where a flag's last word does not say what follows it.
+_VALUE_NAMES = {
+    flag: name
+    for name, flags in {
+        "AGENT": "--to --verifier",
+        "AUDIT_ID": "--resend",
+        "CURSOR": "--after",
+        "FILE": "--handover --packet --upstream",
+        "HOST/AGENT_ID": "--confirm",
+        "ID": "--parent --handoff",
+        "ITEM": "--task-ref --depends-on --issue",
+        "JSON": "--loop",
+        "N": "--limit --lines --max-chars --criterion",
+        "PATH": "--artifact",
+        "SECONDS": "--timeout --wait",
+        "TEXT": "--scope --expected-evidence --acceptance --owner-input --summary --body --reason",
+    }.items()
+    for flag in flags.split()
+}
+
 
 class Remote(Command):
     def __init__(self, operation: type[Operation]) -> None:
@@ -30,7 +50,7 @@ class Remote(Command):
         reading["help"] = _help(field, repeats=reading.get("action") == "append")
         if flag := field.metadata.get("flag"):
             if reading.get("action") != "store_true" and "choices" not in reading:
-                reading["metavar"] = flag.rpartition("-")[2].upper()
+                reading["metavar"] = _VALUE_NAMES.get(flag) or flag.rpartition("-")[2].upper()
             parser.add_argument(flag, dest=field.name, default=SUPPRESS, required=required, **reading)
         else:
             metavar = "|".join(reading["choices"]) if "choices" in reading else field.name.upper()
