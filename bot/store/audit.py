@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,20 +32,9 @@ class Audit(Rows):
             self.append("key", public_key=self.key.signer.public_key)
             return self.append(phase, audit_id=audit_id, **fields)
         audit_id = audit_id or secrets.token_hex(10)
-        line = canonical(
-            fields | {"seq": seq + 1, "prev": previous, "audit_id": audit_id, "at": iso(self.now), "phase": phase}
-        )
-        self._end = seq + 1, sha256(line)
-        row = {
-            "seq": seq + 1,
-            "at": self.now,
-            "phase": phase,
-            "kind": next((fields[name] for name in ("verdict", "outcome", "step", "kind") if name in fields), None),
-            "item": fields.get("item"),
-            "handoff_id": fields.get("handoff_id"),
-            "actor": fields.get("actor"),
-        }
-        self.connection.execute(audit.insert(), row | {"line": line, "hash": self._end[1]})
+        row = row_of(fields | {"seq": seq + 1, "prev": previous, "audit_id": audit_id, "phase": phase}, self.now)
+        self.connection.execute(audit.insert(), row)
+        self._end = row["seq"], row["hash"]
         return audit_id
 
     def _start(self) -> tuple[int, str]:
@@ -98,7 +87,7 @@ class Audit(Rows):
 
     def records(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[dict[str, Any]]:
         query = select(audit.c.line).where(*conditions).order_by(audit.c.seq).limit(limit)
-        return [_parsed(line) for line in self.connection.scalars(query)]
+        return [parsed(line) for line in self.connection.scalars(query)]
 
     def history(self, handoff_id: str) -> list[dict[str, Any]]:
         return self.records(audit.c.handoff_id == handoff_id)
@@ -110,7 +99,32 @@ class Audit(Rows):
         return self.records(*conditions, limit=limit)
 
 
-def _parsed(line: str) -> dict[str, Any]:
+def row_of(record: dict[str, Any], now: float) -> dict[str, Any]:
+    line = canonical(record | {"at": iso(now)})
+    return search_columns(record) | {"at": now, "line": line, "hash": sha256(line)}
+
+
+def search_columns(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Copies to search by. `actor` is the person behind a record: for a send, the approver."""
+    actor = record["authorized_by"]["labeled_by"] if record.get("authorized_by") else record.get("actor")
+    return {
+        "seq": record["seq"],
+        "phase": record["phase"],
+        "kind": kind_of(record),
+        "item": record.get("item"),
+        "handoff_id": record.get("handoff_id"),
+        "actor": actor and actor.removeprefix("@").lower(),
+    }
+
+
+def kind_of(record: Mapping[str, Any]) -> str | None:
+    if record.get("phase") == "attempt":
+        return "resend" if record.get("resend_of") else "follow_up" if record.get("follow_up") else "brief"
+    kind = next((record[name] for name in ("verdict", "outcome", "step", "kind") if name in record), None)
+    return f"{kind}_override" if record.get("override") else kind
+
+
+def parsed(line: str) -> dict[str, Any]:
     """A damaged line must not keep `status` from saying that the log is damaged."""
     try:
         return dict(json.loads(line))

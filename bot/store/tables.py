@@ -161,5 +161,5 @@ audit = Table(
     Column("actor", Text),
     _required("line"),
     _required("hash"),
-    Index("ix_audit_phase_at", "phase", "at", "kind"),
+    Index("ix_audit_report", "phase", "kind", "at", "item", "actor", "handoff_id"),  # all that a report counts by
 )

@@ -42,7 +42,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_audit_handoff_id", "audit", ["handoff_id"])
     op.create_index("ix_audit_item", "audit", ["item"])
-    op.create_index("ix_audit_phase_at", "audit", ["phase", "at", "kind"])
+    op.create_index("ix_audit_report", "audit", ["phase", "kind", "at", "item", "actor", "handoff_id"])
     op.create_table(
         "handoffs",
         sa.Column("id", sa.Text(), nullable=False),

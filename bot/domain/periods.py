@@ -1,0 +1,42 @@
+"""Spans of time, as people give them to `--since` and `--until`."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from bot.domain.errors import invalid
+
+DAY = 86400
+_UNITS = {"m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
+_AGO = re.compile(r"(\d{1,5}) ?([mhdw])", re.ASCII | re.IGNORECASE)
+_MONTH = re.compile(r"\d{4}-\d\d", re.ASCII)
+_LAST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+
+
+def period(since: str | None, until: str | None, now: float, *, usual: float | None = None) -> tuple[float, float]:
+    """From the start of `since` to just before the end of `until`. Without `since`, it is `usual` seconds long."""
+    end = _bounds(until, now)[1] if until else now // 1 + 1
+    start = _bounds(since, now)[0] if since else max(end - usual, 0) if usual else 0
+    if until and start > end:
+        raise invalid("--since is later than --until.", "Swap them.")
+    return start, max(start, end)
+
+
+def _bounds(text: str, now: float) -> tuple[float, float]:
+    text = text.strip()
+    if ago := _AGO.fullmatch(text):
+        start = end = now // 1 - int(ago[1]) * _UNITS[ago[2].lower()]
+    else:
+        try:
+            start, end = (at.replace(tzinfo=at.tzinfo or UTC).timestamp() for at in _calendar(text))
+        except (ValueError, OverflowError):
+            next_step = "Write 2026-03, 2026-03-14, 2026-03-14T09:30Z, or an age such as 12h, 7d or 4w."
+            raise invalid(f"{text[:80]!r} is not a month, a day, a time or an age.", next_step) from None
+    return min(max(start, 0), _LAST), min(max(end, 0), _LAST)
+
+
+def _calendar(text: str) -> tuple[datetime, datetime]:
+    if _MONTH.fullmatch(text):
+        first = datetime.fromisoformat(f"{text}-01")
+        return first, (first + timedelta(days=31)).replace(day=1)
+    at = datetime.fromisoformat(text.upper())
+    return at, at + timedelta(days=1 if len(text) <= len("2026-03-14") else 0)

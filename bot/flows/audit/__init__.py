@@ -1,0 +1,1 @@
+"""Answering from the audit log, and proving that it is whole."""
