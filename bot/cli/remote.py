@@ -65,7 +65,7 @@ class Remote(Command):
         return Client(load_settings(), args.as_agent).call(self.operation, self.given(args))
 
     def show(self, answer: Answer, args: Namespace) -> str:
-        return printers.show(self.operation, answer)
+        return printers.show(self.operation.command, answer)
 
     def show_refused(self, answer: Answer) -> str:
         return printers.show_refused(answer)

@@ -51,6 +51,10 @@ def bullets(entries: Iterable[Any]) -> str:
     return "\n".join(f"- {words(entry)}" for entry in entries)
 
 
+def numbered(entries: Iterable[Any]) -> str:
+    return "\n".join(f"{number}. {words(entry)}" for number, entry in enumerate(entries, 1))
+
+
 def blocks(*parts: str | None) -> str:
     return "\n\n".join(filter(None, parts))
 

@@ -1,0 +1,52 @@
+"""Who is asking, who is running, and what their panes do."""
+
+from bot.cli.text import blocks, bullets, facts, section, table, words
+from bot.client import Answer
+
+
+def address(row: Answer) -> str:
+    """What an owner names in a confirmation."""
+    return words(f"{row['host']}/{row['agent_id']}") if row.get("agent_id") else ""
+
+
+def whoami(answer: Answer) -> str:
+    agent = f", and speaks for the agent {answer['agent']}" if answer["agent"] else ""
+    dry_run = "The service is in a dry run: it types and posts nothing." if answer["dry_run"] else ""
+    return blocks(f"The token {answer['name']} has the {answer['role']} role{agent}.", dry_run)
+
+
+def roster(answer: Answer) -> str:
+    heads = ("name", "target", "harness", "state", "holding", "queued", "folder")
+    rows = [
+        (row["name"], address(row), row["harness"], _state(row), row["holding"], row["queued"], row["cwd"])
+        for row in answer["agents"]
+    ]
+    unreachable = bullets(f"{machine}: {why}" for machine, why in answer["unreachable"].items())
+    return blocks(
+        table(heads, rows) if rows else "No agent was found.",
+        f"In the policy, and not found: {words(answer['absent'])}." if answer["absent"] else "",
+        section("The list is partial, as these could not be reached", unreachable),
+    )
+
+
+def pane(answer: Answer) -> str:
+    name = f"{answer['name']} ({address(answer)})" if answer["name"] else address(answer)
+    framed = "\n".join(f"| {line}".rstrip() for line in answer["excerpt"].splitlines())
+    return blocks(f"{name} is {_state(answer)}.", framed)
+
+
+def turn(answer: Answer) -> str:
+    progress = "has ended" if answer["worker_done"] else "has begun" if answer["turn_observed"] else "was not seen"
+    found = {
+        "Turn": progress,
+        "Agent": answer["agent_state"],
+        "Handoff": f"{answer['handoff_id']}, {answer['state']}",
+        "Needs the owner": answer["needs_owner"] or None,
+    }
+    return blocks(facts(found), section("Reply, which is neither acceptance nor evidence", answer["reply"] or ""))
+
+
+def _state(row: Answer) -> str:
+    until = row["limited_until"] and f"until {row['limited_until']}"
+    notes = ", ".join(filter(None, [row["detail"], until]))
+    return words(f"{row['state']} ({notes})" if notes else row["state"])

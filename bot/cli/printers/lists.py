@@ -1,0 +1,66 @@
+"""Answers that hold many handoffs, notes or events."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bot.cli.text import blocks, section, shortened, table
+from bot.client import Answer
+
+
+def listing(answer: Answer) -> str:
+    held = [(row["write_id"], row["write"]["kind"], row["write"]["item"]) for row in answer["held_writes"]]
+    return blocks(
+        handoffs(answer["handoffs"]) or "No handoff was found.",
+        "There are more. Raise --limit, or narrow the list." if answer["more"] else "",
+        section("Writes that wait for an owner's `confirm`", table(None, held)),
+    )
+
+
+def found(answer: Answer) -> str:
+    notes = table(None, ((note["handoff_id"] or note["project"], *note_row(note)) for note in answer["notes"]))
+    return blocks(section("Handoffs", handoffs(answer["handoffs"])), section("Notes", notes)) or "Nothing was found."
+
+
+def events(answer: Answer) -> str:
+    rows = [(event.get("handoff_id") or event.get("item"), *event_row(event)) for event in answer["events"]]
+    listed = table(("about", "at", "step", "by", "detail"), rows) if rows else "Nothing has happened."
+    return blocks(listed, f"Go on with --after {answer['cursor']}.")
+
+
+def inbox(answer: Answer) -> str:
+    """It gives each brief and follow-up whole: for an agent with no pane, this is how they arrive."""
+    waiting = answer["handoffs"]
+    rows = [(row["action"], row["handoff_id"], row["task_ref"], _subject(row)) for row in waiting]
+    return blocks(
+        table(("to do", "id", "item", "task"), rows) if rows else "Nothing waits for you.",
+        *(text for row in waiting for text in [row["text"], *(each["text"] for each in row["follow_ups"])]),
+    )
+
+
+def handoffs(rows: Sequence[Answer]) -> str:
+    cells = [
+        (row["handoff_id"], row["task_ref"], row["state"], row["agent"], _kind(row["reason"]), _subject(row))
+        for row in rows
+    ]
+    return table(("id", "item", "state", "agent", "why", "task"), cells) if cells else ""
+
+
+def note_row(note: Answer) -> tuple[str, ...]:
+    return note["at"], note["kind"], note["by"], note["text"]
+
+
+def event_row(event: Answer) -> tuple[Any, ...]:
+    """An audit record. One that is damaged may lack any field."""
+    receipt = event.get("receipt") and f"receipt: {event['receipt']}"
+    attempt = event.get("audit_id") if event.get("phase") == "attempt" else None
+    detail = event.get("summary") or event.get("kind") or _kind(event.get("reason")) or receipt or attempt
+    step = event.get("step") or event.get("outcome") or event.get("phase")
+    return event.get("at"), step, event.get("actor"), shortened(detail, 80)
+
+
+def _kind(reason: Any) -> str | None:
+    return reason.get("kind") if isinstance(reason, dict) else None
+
+
+def _subject(row: Answer) -> str:
+    return shortened(row["title"] or row["scope"], 50)

@@ -1,0 +1,129 @@
+"""`status`: where a handoff stands, why, and what proves it."""
+
+from collections.abc import Iterator, Sequence
+
+from bot.cli.printers import lists
+from bot.cli.printers.agents import address
+from bot.cli.text import blocks, bullets, facts, numbered, section, shortened, table, words
+from bot.client import Answer
+
+MOST_EVENTS = 20
+
+# What holds when a check of the gate passes.
+CHECKS = {
+    "repository": "The item is open, in a repository of the policy",
+    "label": "An authorizing label is on it",
+    "approver": "An approver added that label",
+    "github": "GitHub could be read",
+    "cover": "The approval covers this text, agent and actions",
+    "hold": "Nothing holds it",
+    "dependencies": "Its dependencies are verified or waived",
+    "once": "It has not been typed before",
+    "item": "No earlier work on the item is under way",
+    "audit": "The audit log is sound",
+    "session": "The agent is there, in the drafted session",
+    "merge": "The agent would not merge its own work",
+    "workspace": "The agent's checkout is fit for it",
+    "agent": "The agent is idle and free",
+}
+_RESULTS = {True: "pass", False: "FAIL", None: "not reached"}
+
+
+def status(answer: Answer) -> str:
+    if not answer["handoff_id"]:
+        return blocks(f"{answer['task_ref']} has no handoff.", why(answer), gate(answer["checks"]))
+    others = [row for row in answer.get("handoffs", ()) if row["handoff_id"] != answer["handoff_id"]]
+    earlier = len(answer["history"]) - MOST_EVENTS
+    return blocks(
+        headline(answer),
+        why(answer),
+        facts(_facts(answer)),
+        gate(answer["checks"]),
+        section("Scope", answer["scope"]),
+        section("Acceptance", numbered(answer["acceptance"])),
+        section("Questions", bullets(answer["questions"])),
+        section("Evidence", bullets(_evidence(answer))),
+        section("Outside the allowed actions", table(None, map(_violation, answer["violations"]))),
+        section("Missing for verification", bullets(answer["missing"])),
+        section("Notes", table(None, map(lists.note_row, answer["notes"]))),
+        section(
+            f"History, without the first {earlier} (see --json)" if earlier > 0 else "History",
+            table(None, map(lists.event_row, answer["history"][-MOST_EVENTS:])),
+        ),
+        section("Other handoffs on this item", lists.handoffs(others)),
+        section("Brief", answer.get("text", "")),
+    )
+
+
+def headline(answer: Answer) -> str:
+    return f"Handoff {answer['handoff_id']} on {answer['task_ref']} is {answer['state']}."
+
+
+def why(answer: Answer) -> str:
+    reason = answer["reason"]
+    return f"Why ({reason['kind']}): {words(reason['message'])}\nNext: {words(reason['next_step'])}" if reason else ""
+
+
+def gate(checks: Sequence[Answer]) -> str:
+    return section("Gate, as last checked", table(None, map(_check, checks)))
+
+
+def authority(by: Answer | None) -> str:
+    if not by:
+        return ""
+    cover = {
+        "label": "the label covers it",
+        "autonomy": "the label grants autonomy",
+        "confirmation": f"confirmed by {by['confirmed_by']}",
+    }.get(by["covered_by"], "not confirmed")
+    return f"`{by['label']}`, added by {by['labeled_by']} at {by['labeled_at']}; {cover}"
+
+
+def target(answer: Answer) -> str:
+    name, place = answer["agent"], address(answer)
+    return f"{name} ({place})" if name and place and "/" not in name else place or name or ""
+
+
+def _check(check: Answer) -> tuple[str, str, str]:
+    reason = check["reason"]
+    says = f"{reason['kind']}: {reason['message']}" if reason else CHECKS.get(check["name"], "")
+    return _RESULTS[check["ok"]], check["name"], says
+
+
+def _facts(answer: Answer) -> Answer:
+    queue, loop = answer["queue"], answer["loop"]
+    proof = answer["verified_by"] and f"by {answer['verified_by']}, on {answer['evidence_ref']}"
+    return {
+        "Title": answer["title"],
+        "URL": answer["url"],
+        "Agent": target(answer),
+        "Queue": queue and _place(queue),
+        "Loop": loop and f"round {loop['round'] or loop['rounds']} of {loop['limit']}, until {loop['until']}",
+        "Allowed actions": answer["allowed_actions"],
+        "Priority": answer["priority"] if answer["priority"] != "normal" else None,
+        "Depends on": answer["depends_on"],
+        "Part of": answer["parent"],
+        "Follows": answer["previous"],
+        "Label": authority(answer["authorized_by"]),
+        "Expires": answer["expires_at"],
+        "Work verdict": " ".join(filter(None, [answer["work_verdict"], proof])),
+        "You can": answer["allowed_next"],
+    }
+
+
+def _place(queue: Answer) -> str:
+    behind = f", behind {words(queue['ahead'])}" if queue["ahead"] else ""
+    return f"{'place ' + str(queue['place']) if queue['place'] else 'waiting'} for {queue['agent']}{behind}"
+
+
+def _evidence(answer: Answer) -> Iterator[str]:
+    if evidence := answer["evidence"]:
+        yield from filter(None, [shortened(evidence["summary"], 400), *evidence["source_refs"]])
+        yield from (f"{made['path']} ({made['size']:,} bytes, {made['sha256'][:12]})" for made in evidence["artifacts"])
+    for pull in answer["pulls"]:
+        checks = (f"checks {how}: {words(names)}" for how in ("failed", "pending") if (names := pull[f"checks_{how}"]))
+        yield f"{pull['url']} ({'; '.join(['merged' if pull['merged'] else 'not merged', *checks])})"
+
+
+def _violation(found: Answer) -> tuple[str, str, str]:
+    return found["at"], found["kind"], f"{found['action']} by {found['login']}"

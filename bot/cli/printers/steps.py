@@ -1,0 +1,78 @@
+"""Answers to commands that change something."""
+
+import shlex
+
+from bot.cli.printers import status
+from bot.cli.printers.agents import address
+from bot.cli.text import blocks, bullets, facts, section
+from bot.client import Answer
+
+_WRITES = {
+    "comment": "The comment on {item}",
+    "issue": "The new issue in {item}",
+    "label_add": "Adding `{labels[0]}` to {item}",
+    "label_remove": "Removing `{labels[0]}` from {item}",
+}
+_WRITE_STATES = {
+    "held": "waits for an owner's confirmation",
+    "pending": "is under way",
+    "unknown": "may or may not have reached GitHub",
+    "failed": "has failed",
+}
+
+
+def drafted(answer: Answer) -> str:
+    confirm = shlex.join(["coordinator", "confirm", answer["handoff_id"], address(answer)])
+    return blocks(
+        section("Brief", answer["text"]),
+        section("Taken out, as a reader could not see it", bullets(answer["removed"])),
+        section("Questions for you", bullets(answer["questions"])),
+        status.headline(answer),
+        facts({"Agent": status.target(answer), "Allowed actions": answer["allowed_actions"]}),
+        status.why(answer),
+        f"An owner confirms it with: {confirm}" if answer["state"] == "drafted" else "",
+    )
+
+
+def sent(answer: Answer) -> str:
+    attempt = {
+        "Agent": status.target(answer),
+        "Outcome": answer.get("outcome"),
+        "Receipt": answer.get("receipt"),
+        "Audit id": answer.get("audit_id"),
+        "Label": status.authority(answer["authorized_by"]),
+    }
+    return blocks(status.headline(answer), facts(attempt))
+
+
+def taken(answer: Answer) -> str:
+    waiting = [each["id"] for each in answer["follow_ups"] if each["pending"]]
+    found = {
+        "Lease ends": answer["expires_at"] if answer["state"] == "accepted" else None,
+        "Follow-up queued": waiting,
+        "Follows": answer["previous"],
+        "Evidence": answer["evidence_ref"],
+    }
+    missing = answer["missing"] if answer["state"] == "completed" else ()
+    return blocks(
+        status.headline(answer),
+        status.why(answer),
+        facts(found),
+        section("Missing for verification", bullets(missing)),
+    )
+
+
+def captured(answer: Answer) -> str:
+    place = f"handoff {answer['handoff_id']}" if answer["handoff_id"] else answer["project"]
+    return f"Noted the {answer['note']['kind']} on {place}."
+
+
+def write(answer: Answer) -> str:
+    asked = answer["write"]
+    state = _WRITE_STATES.get(asked["state"], f"is {asked['state']}")
+    headline = f"{_WRITES[asked['kind']].format_map(asked)} {state}."
+    if asked["state"] == "done":
+        return blocks(headline, facts({"URL": answer["url"], "Audit id": answer.get("audit_id")}))
+    found = {"Id": answer["write_id"], "Asked by": asked["by"], "Reason": asked["reason"], "For": asked["handoff_id"]}
+    found |= {"Title": asked["title"], "Labels": asked["labels"]}
+    return blocks(headline, facts(found), section("Text", asked["text"]))
