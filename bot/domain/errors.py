@@ -59,3 +59,8 @@ class Refusal(Exception):
 
 def invalid(message: str, next_step: str = "Correct it and try again.") -> Refusal:
     return Refusal("invalid_input", message, next_step)
+
+
+def require_within(name: str, number: float, least: int, most: int) -> None:
+    if not least <= number <= most:
+        raise invalid(f"{name} must be from {least:,} to {most:,}.")

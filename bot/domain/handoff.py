@@ -136,6 +136,7 @@ class Handoff(BaseModel):
     by_coordinator: bool = False
     rehearsal: bool = False  # made during a dry run, so never sent
     previous: str | None = None
+    packets: dict[str, str] = {}  # its packet and all upstream of it, as YAML by id
 
     approval: Approval | None = None
     waived: bool = False

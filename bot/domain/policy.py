@@ -1,6 +1,5 @@
 """The policy: who may approve what, for which agents."""
 
-import difflib
 import re
 import shlex
 import tomllib
@@ -12,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from bot.domain import actions, refs
 from bot.domain.errors import Refusal
+from bot.domain.toml_faults import describe
 from bot.domain.values import canonical, sha256
 
 HOLD_LABELS = ("needs-decision", "blocked", "needs-live")
@@ -46,6 +46,10 @@ def _pattern(text: str) -> str:
     return text
 
 
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 def _comment_url(url: str) -> str:
     try:
         refs.parse_comment(url)
@@ -57,7 +61,7 @@ def _comment_url(url: str) -> str:
 def _by_folded_name(tables: Any) -> Any:
     if not isinstance(tables, dict):
         return tables
-    folded = {name.casefold(): table for name, table in tables.items()}
+    folded = {name.strip().casefold(): table for name, table in tables.items()}
     if len(folded) < len(tables):
         raise ValueError("two labels differ only in letter case, which GitHub ignores")
     return folded
@@ -67,6 +71,7 @@ Repos = tuple[Annotated[str, AfterValidator(_repo_pattern)], ...]
 Approvers = tuple[Annotated[str, AfterValidator(_approver)], ...]
 Actions = Annotated[tuple[str, ...], AfterValidator(actions.normalise)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
+AnyCase = BeforeValidator(_word)
 
 
 class Table(BaseModel):
@@ -85,8 +90,8 @@ class Rule(Table):
     allowed_actions: Actions = ("comment", "deploy:none")
     confirm: bool = False
     autonomy: bool = False
-    next_after: Literal["completed", "turn"] = "completed"
-    verify: Literal["explicit", "merge"] = "explicit"
+    next_after: Annotated[Literal["completed", "turn"], AnyCase] = "completed"
+    verify: Annotated[Literal["explicit", "merge"], AnyCase] = "explicit"
     fresh: bool = False
     repos: Repos | None = None
     approvers: Approvers | None = None
@@ -102,7 +107,7 @@ class Rule(Table):
 
 
 class Machine(Table):
-    via: Literal["tmux", "herdr"] = "tmux"
+    via: Annotated[Literal["tmux", "herdr"], AnyCase] = "tmux"
     socket: str | None = None
     ssh: Annotated[str, Field(pattern=r"^[^\s-]\S*$")] | None = None
     runs_on: str | None = None
@@ -110,7 +115,7 @@ class Machine(Table):
 
 class Agent(Table):
     machine: str = "local"
-    via: Literal["inbox"] | None = None
+    via: Annotated[Literal["inbox"], AnyCase] | None = None
     pane: str | None = None
     github: Annotated[str, AfterValidator(_login)] | None = None
     repos: Repos | None = None
@@ -162,7 +167,7 @@ class Policy(Table):
     lease_seconds: float = Field(3600, gt=0)
     accept_seconds: float = Field(7 * 86400, gt=0)
     retention_days: float = Field(180, gt=0)
-    coordinator_writes: Literal["confirm", "autonomous"] = "confirm"
+    coordinator_writes: Annotated[Literal["confirm", "autonomous"], AnyCase] = "confirm"
     labels: Annotated[dict[str, Rule], BeforeValidator(_by_folded_name)] = {}
     machines: dict[str, Machine] = {"local": Machine()}
     agents: dict[str, Agent] = {}
@@ -225,32 +230,7 @@ def parse_policy(text: str, source: str = "coordinator.toml") -> Policy:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         faults = [f"not valid TOML: {error}"]
     except ValidationError as error:
-        faults = [_describe(text, fault["loc"], fault["type"], fault["msg"]) for fault in error.errors()]
+        faults = describe(error, text, Policy, Table.__subclasses__())
     raise Refusal(
         "invalid_policy", f"{source}: {'; '.join(faults)}", f"Correct {source}; docs/configuration.md lists every key."
     )
-
-
-def _describe(text: str, path: tuple[str | int, ...], kind: str, message: str) -> str:
-    keys = [key for key in path if isinstance(key, str)]
-    message = message.removeprefix("Value error, ")
-    if not keys:
-        return message
-    if kind == "extra_forbidden":
-        known = {key for table in Table.__subclasses__() for key in table.model_fields}
-        guess = difflib.get_close_matches(keys[-1].lower(), known, 1)
-        hint = "It belongs in another table." if keys[-1] in known else f"Did you mean {guess[0]}?" if guess else ""
-        message = f"unknown key. {hint}".strip()
-    line = _line_of(text, keys) if kind != "missing" else None
-    return f"{'.'.join(keys)}{f' (line {line})' if line else ''}: {message}"
-
-
-def _line_of(text: str, keys: list[str]) -> int | None:
-    """The line of a key, found by meeting each part of its path in turn."""
-    position = 0
-    for key in keys:
-        pattern = re.compile(rf"^[^#\n]*?(?<![\w-])({re.escape(key)})[\"']?\s*[=.\]]", re.MULTILINE | re.IGNORECASE)
-        if not (match := pattern.search(text, text.rfind("\n", 0, position) + 1)):
-            return None
-        position = match.start(1)
-    return text.count("\n", 0, position) + 1

@@ -1,7 +1,6 @@
 """What a brief can carry besides its fields: a packet with its chain, and a handover note."""
 
 import json
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,13 +8,13 @@ from typing import Any
 from bot.domain import chain
 from bot.domain.agents import Sighting
 from bot.domain.brief import Attachment
-from bot.domain.errors import Reason, Refusal, invalid
+from bot.domain.errors import Reason, invalid
 from bot.domain.handoff import Handoff
 from bot.domain.handover import Checked, parse_note
+from bot.domain.handover_claims import Finding
 from bot.domain.lifecycle import UNSENT
 from bot.domain.operations import sending
 from bot.domain.packet import Packet, parse_packet
-from bot.domain.refs import repo_of
 from bot.domain.values import sha256
 from bot.flows import progress, targets
 from bot.flows.handover import check_note
@@ -80,22 +79,20 @@ def _takers(service: Service, role: str) -> list[str]:
     return [name for name, agent in agents if role.casefold() in map(str.casefold, (name, *agent.roles))]
 
 
-def keep(service: Service, tx: Transaction, parcel: Parcel, handoff: Handoff, *, offered: bool) -> None:
-    """An offered packet ends the wait of the held one that it replaces or builds on."""
-    if not offered:
-        return
-    keep_packets(tx, parcel, handoff)
-    names = {packet.artifact_id for packet in parcel.packets}
-    for other in tx.handoffs.of_task(handoff.task):
+def publish_packets(service: Service, tx: Transaction, handoff: Handoff) -> None:
+    """Once a handoff is more than a bare draft, its packets count, and end the wait of a held one that they replace."""
+    tx.packets.keep(handoff)
+    for other in tx.handoffs.of_task(handoff.task) if handoff.packets else ():
         packet = other.brief.packet
-        if other.id != handoff.id and other.state in UNSENT and packet and packet.hold and packet.name in names:
+        if (
+            other.id != handoff.id
+            and other.state in UNSENT
+            and packet
+            and packet.hold
+            and packet.name in handoff.packets
+        ):
             reason = Reason("replaced", f"Handoff {handoff.id} replaces its packet.", "Look at that one.")
             progress.take(service, tx, other, "supersede", handoff.sender, reason)
-
-
-def keep_packets(tx: Transaction, parcel: Parcel, handoff: Handoff) -> None:
-    for packet in parcel.packets:
-        tx.packets.save(repo_of(handoff.task), packet.artifact_id, packet.to_yaml())
 
 
 def read_note(service: Service, text: str | None, receiver: Sighting) -> Attachment | None:
@@ -106,6 +103,7 @@ def read_note(service: Service, text: str | None, receiver: Sighting) -> Attachm
     if receiver.cwd and not targets.served_elsewhere(service, machine):
         checked = check_note(text, "handover", receiver.cwd, service.fleet.workspace(machine).run)
     else:
-        checked = Checked.untested(parse_note(text, "handover"), "the receiver's folder is not known here")
+        note, why = parse_note(text, "handover"), "the receiver's folder is not known here"
+        checked = Checked(note, tuple(Finding(claim, "unchecked", why) for claim in note.claims))
     digest = sha256(checked.note.as_markdown())
     return Attachment(name="handover", text=checked.brief_text(), digest=digest, questions=checked.questions)

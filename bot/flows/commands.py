@@ -94,7 +94,7 @@ def _run(
         if refusal.kind in _PASSING and command.verb != "resend":
             raise
         with service.store.write() as tx:
-            progress.audit_refusal(tx, standing.item.ref, refusal.reason, caller.name, named and named.id)
+            progress.audit_refusal(tx, standing.item.ref, refusal.reason, caller.name, named.id if named else None)
         reason = (
             replace(refusal.reason, next_step="Use one of the commands below.")
             if refusal.kind in ("invalid_state", "not_found")

@@ -14,7 +14,7 @@ from bot.domain.handoff import Approval, Attempt, Handoff
 from bot.domain.lifecycle import UNSENT, WITH_AGENT, State
 from bot.domain.roles import SERVICE
 from bot.domain.values import iso, sha256
-from bot.flows import progress, targets
+from bot.flows import attachments, progress, targets
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.inbox import Cue
@@ -43,6 +43,8 @@ def begin(
     handoff.approval = handoff.approval if facts.follow_up else facts.approval
     handoff.agent, handoff.session, handoff.shown = name, sighting.session, True
     assert handoff.approval
+    if not before.shown:
+        attachments.publish_packets(service, tx, handoff)
     if handoff.state is State.DRAFTED:
         progress.take(service, tx, handoff, "queue", by)
     if handoff.is_loop:
@@ -68,8 +70,8 @@ def begin(
     progress.set_reason(tx, handoff, None)
     text = handoff.message(attempt.message_id)
     follow_up = facts.follow_up and facts.follow_up.model_dump(include={"id", "kind", "by"})
-    fields = _fields(service, handoff, attempt) | {"follow_up": follow_up, "resend_of": repeats and repeats.audit_id}
-    tx.audit.append("attempt", actor=by, **fields)
+    fields = _fields(service, handoff, attempt)
+    tx.audit.append("attempt", actor=by, follow_up=follow_up, resend_of=repeats and repeats.audit_id, **fields)
     progress.save(service, tx, handoff)
     return Sending(before, attempt, sighting, text)
 

@@ -9,6 +9,7 @@ from bot.domain.errors import Reason, Refusal, invalid
 from bot.domain.handoff import Draft, Handoff
 from bot.domain.lifecycle import State
 from bot.domain.operations import sending
+from bot.domain.quoting import inline
 from bot.domain.readiness import Candidate
 from bot.domain.roles import Caller
 from bot.flows import artifacts, attachments, dependencies, facts, progress, targets
@@ -23,7 +24,7 @@ def draft(service: Service, caller: Caller, given: sending.Draft) -> Handoff:
     parcel = attachments.read_packet(service, given, refs.repo_of(task))
     fields = _fields(service, caller, given, task, parcel.defaults if parcel else {})
     make_brief(**fields)  # faults of the input come before those of the target
-    name, sighting = _target(service, given, parcel and parcel.agent)
+    name, sighting = _target(service, given, parcel)
     if name == caller.agent:
         raise invalid("The sender and the receiver are the same agent.", "Name another agent.")
     if name == fields["verifier"]:
@@ -42,20 +43,17 @@ def draft(service: Service, caller: Caller, given: sending.Draft) -> Handoff:
                 tx.handoffs.get(entry)
         if cycle := dependencies.cycle(tx, handoff):
             raise Refusal.of(cycle)
-        if parcel:
-            attachments.keep(service, tx, parcel, handoff, replaces=offered)
         if not (known := tx.handoffs.find(handoff.id)):
-            handoff.shown, handoff.by_coordinator, handoff.rehearsal = (
-                offered,
-                caller.role == "coordinator",
-                service.dry_run,
-            )
+            handoff.shown, handoff.rehearsal = offered, service.dry_run
+            handoff.by_coordinator = caller.role == "coordinator"
+            handoff.packets = {packet.artifact_id: packet.to_yaml() for packet in parcel.packets} if parcel else {}
             progress.create(service, tx, handoff, given.command)
         elif offered and not (handoff := known).shown and known.state is State.DRAFTED:
             known.shown = True
             progress.record(tx, known, "offer", caller.name)
             progress.save(service, tx, known)
         if offered:
+            attachments.publish_packets(service, tx, handoff)
             tx.inbox.add(Cue("item", task))
     return _judged(service, handoff) if offered else known or handoff
 
@@ -96,9 +94,7 @@ def _fields(
         if isinstance(acceptance, str)
         else [clean("acceptance", text, removed=removed) for text in acceptance]
     )
-    verifier = given.verifier and next(
-        (name for name in service.policy.agents if name.casefold() == given.verifier.casefold()), None
-    )
+    verifier = given.verifier and targets.in_policy(service, given.verifier)
     if given.verifier and not verifier:
         raise invalid("The verifier is not an agent in the policy.")
     return texts | {
@@ -122,19 +118,24 @@ def _loop(service: Service, loop: dict[str, Any]) -> dict[str, object]:
     return loop_of(loop["until"], loop.get("limit"), service.policy.conditions)
 
 
-def _target(service: Service, given: sending.Draft, by_role: str | None) -> tuple[str, Sighting]:
+def _target(service: Service, given: sending.Draft, parcel: attachments.Parcel | None) -> tuple[str, Sighting]:
     if given.agent:
         name = targets.named(service, given.agent)
     elif given.agent_id:
         name = targets.in_pane(service, given.machine, given.agent_id)
-    elif by_role:
-        name = by_role
+    elif parcel and parcel.agents:
+        name = parcel.agents[0]
+    elif parcel:
+        next_step = "Add it to an agent's `roles` in the policy, or name the target with --to."
+        raise invalid(f"No agent takes the role {inline(parcel.packets[-1].next_role or '')}.", next_step)
     else:
         raise invalid(
             "The brief has no target.", "Give `agent` (--to), or `machine`, `agent_id` and `session_id` from `agents`."
         )
-    if by_role and name != by_role and not attachments.same_role(service, name, by_role):
-        raise invalid(f"The packet's next role is taken by `{by_role}`, not by `{name}`.", "Leave the target out.")
+    if parcel and parcel.agents and name not in parcel.agents:
+        raise invalid(
+            f"The packet's next role is taken by `{parcel.agents[0]}`, not `{name}`.", "Leave the target out."
+        )
     sighting = targets.look(service, name)
     if isinstance(sighting, Reason):
         raise Refusal.of(sighting)
@@ -155,6 +156,6 @@ def _refuse_author_merge(service: Service, brief: Brief, name: str, sighting: Si
     with service.store.read() as tx:
         implemented = name in facts.implementers(tx, brief.task_ref, pulls)
     if reason := readiness.author_merge(
-        Candidate(name, sighting, login=agent and agent.github, implemented=implemented), pulls
+        Candidate(name, sighting, login=agent.github if agent else None, implemented=implemented), pulls
     ):
         raise Refusal.of(reason)

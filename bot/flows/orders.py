@@ -7,7 +7,7 @@ from bot.domain.handoff import Attempt, Handoff
 from bot.domain.lifecycle import ENDED
 from bot.domain.operations import sending
 from bot.domain.roles import Caller
-from bot.flows import progress, report
+from bot.flows import attachments, progress, report
 from bot.flows.approvers import Approvers
 from bot.flows.dispatch import dispatch, holding_item
 from bot.flows.facts import Order, best_label, draft_comment_intact
@@ -115,6 +115,7 @@ def confirm(service: Service, caller: Caller, given: sending.Confirm, *, in_comm
             "confirmed_target": given.target.strip(),
             "confirmed_in_comment": in_comment,
         }
+        attachments.publish_packets(service, tx, handoff)
         handoff.approval, handoff.shown = approval.covering("confirmation", tx.now, **confirmation), True
         progress.take(
             service,

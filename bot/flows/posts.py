@@ -1,5 +1,7 @@
 """`label`, `comment` and `issue`: the writes that a caller asks for, within their bounds."""
 
+from collections.abc import Callable
+
 from bot.domain import approval as labels
 from bot.domain import refs
 from bot.domain.approval import Standing
@@ -122,7 +124,7 @@ def _delegated(service: Service, standing: Standing, name: str) -> str:
     assert service.policy.delegation
     approvers, item = Approvers(service, standing.repo), standing.item
     removals = [event.actor for event in item.label_events(name) if event.action == "unlabeled"]
-    faults = {
+    faults: dict[str, Callable[[], bool]] = {
         "The decision was edited or deleted, or is not an approver's comment": lambda: not approvers.delegation(),
         "It is not an open issue": lambda: item.is_pull or not item.is_open,
         "An approver did not write it": lambda: not approvers.basis(name, item.author),

@@ -44,7 +44,8 @@ def take(
         _restart_clock(service, tx, handoff)
     if handoff.state not in UNFINISHED:
         handoff.follow_ups = [message.model_copy(update={"pending": False}) for message in handoff.follow_ups]
-    record(tx, handoff, step, by, **details, **({"reason": reason.as_error()} if reason else {}))
+    details["reason"] = reason and reason.as_error()
+    record(tx, handoff, step, by, **{name: value for name, value in details.items() if value})
     save(service, tx, handoff)
     if handoff.state is not before:
         _tell_relatives(service, tx, handoff)

@@ -76,9 +76,7 @@ def accept(service: Service, caller: Caller, given: steps.Accept) -> Handoff:
         for attempt in handoff.written:
             attempt.settled = True
         _note(tx, handoff, caller, "accept", summary)
-        progress.take(
-            service, tx, handoff, "accept", caller.name, summary=summary, **({"override": changes} if changes else {})
-        )
+        progress.take(service, tx, handoff, "accept", caller.name, summary=summary, override=changes)
     return handoff
 
 

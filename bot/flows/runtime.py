@@ -23,7 +23,7 @@ log = structlog.get_logger()
 class Runtime:
     def __init__(self, service: Service) -> None:
         self.service = service
-        self._stopping = threading.Event()
+        self._stopping = service.stopping
         self._threads: dict[str, threading.Thread] = {}
         self._worker, self._poller, self._policy = Worker(service), Poller(service), PolicyWatch(service)
 

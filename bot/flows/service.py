@@ -1,6 +1,7 @@
 """What every flow works with."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 
 from bot.domain.policy import Policy
 from bot.github.connection import Connection
@@ -23,6 +24,7 @@ class Service:
     written_policy: Policy
     fleet: Fleet
     dry_run: bool = False
+    stopping: threading.Event = field(default_factory=threading.Event)
 
     @classmethod
     def open(cls, settings: Settings, store: Store, policy: Policy, *, dry_run: bool = False) -> "Service":

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 from bot.domain.agents import AgentState, Inventory, Session, Sighting
 from bot.domain.errors import Reason, Refusal
@@ -116,14 +115,16 @@ def name_of(inventory: Inventory, session: Session) -> str:
     return next(named, "/".join(place))
 
 
+def in_policy(service: Service, text: str) -> str | None:
+    """The policy's spelling of an agent's name."""
+    alike = (name for name in service.policy.agents if name.casefold() == text.strip().casefold())
+    return text if text in service.policy.agents else next(alike, None)
+
+
 def named(service: Service, text: str) -> str:
-    """The agent that a policy name, in any letter case, or `HOST/AGENT_ID` stands for."""
-    with suppress(StopIteration):
-        return (
-            text
-            if text in service.policy.agents
-            else next(name for name in service.policy.agents if name.casefold() == text.strip().casefold())
-        )
+    """The agent that a policy name or `HOST/AGENT_ID` stands for."""
+    if name := in_policy(service, text):
+        return name
     host, _, agent_id = text.strip().rpartition("/")
     return in_pane(service, host or None, agent_id)
 

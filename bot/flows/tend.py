@@ -25,7 +25,8 @@ def tend(service: Service, ref: str, tries: int = 0) -> float | None:
         standing = gather(service, ref)
     except GitHubError as error:
         if error.status == 410:
-            return _deleted(service, ref)
+            _deleted(service, ref)
+            return None
         if error.kind == "not_found" and not has_work and tries >= _NEW_ITEM_TRIES:
             return None
         raise

@@ -1,6 +1,7 @@
 """From `completed` to `verified`: each criterion, and the evidence checked again."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from bot.domain import verdict
 from bot.domain.brief import clean
@@ -79,10 +80,10 @@ def _conclude(service: Service, caller: Caller, handoff_id: str, item: Item, sum
         missing = [*changes, *handoff.missing, *([] if caller.is_owner else _unreviewed(handoff, siblings))]
         if not missing and (caller.is_owner or not violation):
             handoff.verified_by = caller.name
-            override = {"override": [violation.message]} if violation else {}
             unchecked = [pull.ref for pull in handoff.pulls if not pull.checks]
-            details = {"summary": summary, "evidence_ref": verdict.evidence_ref(handoff), "without_checks": unchecked}
-            progress.take(service, tx, handoff, "verify", caller.name, **details, **override)
+            proof: dict[str, Any] = {"evidence_ref": verdict.evidence_ref(handoff), "without_checks": unchecked}
+            override = [violation.message] if violation else []
+            progress.take(service, tx, handoff, "verify", caller.name, summary=summary, override=override, **proof)
             return handoff
         progress.save(service, tx, handoff)
     details = {"missing": missing, "state": handoff.state, "work_verdict": "unverified"}

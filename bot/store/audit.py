@@ -75,7 +75,7 @@ class Audit(Rows):
 
     def page(self, after: int, upto: int) -> Sequence[tuple[int, str, str]]:
         query = select(audit.c.seq, audit.c.line, audit.c.hash).where(audit.c.seq > after, audit.c.seq <= upto)
-        return self.connection.execute(query.order_by(audit.c.seq).limit(_PAGE)).tuples().all()
+        return self.connection.execute(query.order_by(audit.c.seq).limit(_PAGE)).all()
 
     def fault(self, *, whole: bool) -> Fault | None:
         """Call it before appending, as the head is signed only at the commit."""

@@ -89,11 +89,12 @@ class Handoffs(Rows):
         return list(self.connection.scalars(select(_c.id).where(_c.held_pane == address)))
 
     def held_task(self, agent: str) -> str | None:
-        return self.connection.scalar(select(_c.task).where(_c.held_pane > "", _c.agent == agent).limit(1))
+        query = select(_c.task).where(_c.held_pane > "", _c.agent == agent).limit(1)
+        return next(map(str, self.connection.scalars(query).all()), None)
 
     def watched(self, machine: str) -> dict[str, int]:
         """The revision of each handoff whose agent on this machine is to be watched."""
-        return dict(self.connection.execute(select(_c.id, _c.revision).where(_c.watched_on == machine)).tuples().all())
+        return dict(self.connection.execute(select(_c.id, _c.revision).where(_c.watched_on == machine)).all())
 
     def live_items(self) -> set[str]:
         rows = self.connection.execute(select(_c.task, _c.authority).where(_c.live))
@@ -112,7 +113,7 @@ class Handoffs(Rows):
         return set(self.connection.scalars(select(_c.task).where(_c.id.in_(linked))))
 
     def counts(self) -> dict[str, int]:
-        return dict(self.connection.execute(select(_c.state, func.count()).group_by(_c.state)).tuples().all())
+        return dict(self.connection.execute(select(_c.state, func.count()).group_by(_c.state)).all())
 
     def save(self, handoff: Handoff) -> None:
         handoff.revision += 1

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, select
 
-from bot.domain.handoff import Note
+from bot.domain.handoff import Handoff, Note
+from bot.domain.refs import repo_of
 from bot.store.rows import Rows, holding_all
 from bot.store.tables import notes, packets
 
@@ -39,10 +40,11 @@ class Packets(Rows):
 
     def of_repo(self, repo: str) -> dict[str, str]:
         query = select(packets.c.artifact_id, packets.c.doc).where(packets.c.repo == repo)
-        return dict(self.connection.execute(query).tuples().all())
+        return dict(self.connection.execute(query).all())
 
     def repos(self) -> list[str]:
         return list(self.connection.scalars(select(packets.c.repo).distinct().order_by(packets.c.repo)))
 
-    def save(self, repo: str, artifact_id: str, text: str) -> None:
-        self._put(packets, repo=repo, artifact_id=artifact_id, updated_at=self.now, doc=text)
+    def keep(self, handoff: Handoff) -> None:
+        for artifact_id, text in handoff.packets.items():
+            self._put(packets, repo=repo_of(handoff.task), artifact_id=artifact_id, updated_at=self.now, doc=text)

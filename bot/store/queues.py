@@ -21,7 +21,7 @@ class Queues(Rows):
     def place(self, handoff: Handoff) -> set[str]:
         """Put it in the queues of `waiting_for` and no others. Gives the agents whose queues changed."""
         mine = queue.c.handoff_id == handoff.id
-        before = set(self.connection.execute(select(queue.c.agent, queue.c.task, *_ORDER).where(mine)).tuples())
+        before = set(self.connection.execute(select(queue.c.agent, queue.c.task, *_ORDER).where(mine)))
         after = {(agent, handoff.task, *handoff.rank, handoff.id) for agent in handoff.waiting_for}
         if before != after:
             self.connection.execute(queue.delete().where(mine))
@@ -42,4 +42,4 @@ class Queues(Rows):
     def lengths(self, agents: Sequence[str] | None = None) -> dict[str, int]:
         query = select(queue.c.agent, func.count()).group_by(queue.c.agent)
         query = query if agents is None else query.where(queue.c.agent.in_(agents))
-        return dict(self.connection.execute(query).tuples().all())
+        return dict(self.connection.execute(query).all())

@@ -5,6 +5,7 @@ import math
 import os
 import posixpath
 import re
+from collections.abc import Sequence
 
 from bot.domain import refs
 from bot.domain.agents import Artifact
@@ -61,6 +62,11 @@ class Workspace:
         urls = re.findall(r"\t(\S+)", self._git(cwd, "remote", "-v") or "")
         with_user = (re.sub(r"^(?=[\w-]+:[^/])", "git@", url) for url in urls)  # an ssh alias needs none
         return sorted({repo for url in with_user if (repo := refs.find_repo(url))})
+
+    def run(self, argv: Sequence[str], cwd: str) -> tuple[int, str]:
+        """The exit code and output of one of Coordinator's own probes."""
+        ran = self._host.run(argv, cwd=cwd)
+        return ran.code, ran.out.decode(errors="replace")
 
     def is_dirty(self, cwd: str) -> bool:
         return self._changed(cwd)

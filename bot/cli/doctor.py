@@ -1,0 +1,33 @@
+"""`coordinator doctor`."""
+
+from argparse import Namespace
+from dataclasses import asdict
+
+from bot.cli.command import Command
+from bot.cli.text import blocks, table
+from bot.client import Answer
+from bot.domain.errors import Reason
+from bot.flows.doctor import examine
+
+
+class Doctor(Command):
+    example = "--json"
+
+    def run(self, args: Namespace) -> Answer:
+        findings = list(examine())
+        answer: Answer = {"checks": [asdict(finding) for finding in findings]}
+        if failures := [finding for finding in findings if finding.status == "failed"]:
+            names = ", ".join(dict.fromkeys(finding.name for finding in failures))
+            answer["error"] = Reason("check_failed", f"These failed: {names}.", failures[0].fix or "").as_error()
+        return answer
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return blocks(self.show_refused(answer), "No check failed.")
+
+    def show_refused(self, answer: Answer) -> str:
+        rows = []
+        for check in answer["checks"]:
+            rows.append((check["status"].replace("failed", "FAILED"), check["name"], check["message"]))
+            if check["fix"]:
+                rows.append(("", "", f"Fix: {check['fix']}"))
+        return table(None, rows)

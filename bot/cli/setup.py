@@ -1,0 +1,164 @@
+"""`coordinator setup`."""
+
+import os
+import re
+import sys
+import threading
+import tomllib
+import webbrowser
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+from bot.cli.command import BadUsage, Command
+from bot.cli.files import read_input
+from bot.cli.text import blocks, facts, section
+from bot.client import Answer
+from bot.domain import refs
+from bot.domain.characters import clean
+from bot.domain.errors import invalid
+from bot.domain.policy import Machine
+from bot.flows.setup import set_up
+from bot.flows.setup.choices import Choices
+from bot.github.keys import load_key
+from bot.github.site import api_url
+
+
+class Setup(Command):
+    example = "--org acme --approver team:acme/leads --webhook-url https://coordinator.example.com"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument_group("the App").add_argument
+        add("--github-url", metavar="URL", help="A GitHub Enterprise Server, as https://HOST (default: github.com)")
+        add("--org", help="The organization that is to own a new App (default: your own account)")
+        add("--name", help="A new App's name, which must be free on GitHub")
+        add("--webhook-url", metavar="URL", help="Where GitHub can reach the service (default: no webhook, poll)")
+        add("--app-id", metavar="ID", help="Use this App, and create none")
+        add("--private-key", metavar="FILE", help="That App's .pem file; - is standard input")
+        add = parser.add_argument_group("the policy").add_argument
+        add("--repo", action="append", default=[], help="OWNER/REPO, OWNER/* or a URL (default: all that have the App)")
+        add(
+            "--approver", action="append", default=[], help="A login, team:ORG/TEAM or role:ROLE (default: the account)"
+        )
+        add("--label", default="approved", help="The authorizing label (default: approved)")
+        add("--via", type=str.lower, choices=("tmux", "herdr"), help="Where agents run (default: whichever has some)")
+        add("--socket", metavar="PATH", help="That server's socket")
+        add("--ssh", metavar="USER@HOST", help="The agents are on this machine")
+        add("--pane", action="append", default=[], metavar="NAME=TARGET", help="An agent (default: those found)")
+        add("--harnesses", metavar="FILE", help="[harnesses.NAME] tables, for agent programs that are not built in")
+        add("--issue-form", type=Path, metavar="CHECKOUT", help="Add an issue form for briefs to this checkout")
+        add = parser.add_argument_group("how it runs").add_argument
+        add("--no-input", action="store_true", help="Ask nothing, as with --json or without a terminal")
+        add("--no-browser", action="store_true", help="Print the link, and open no browser")
+        add("--port", type=int, default=0, help="The local port of the link, to forward with ssh -L (default: any)")
+        add("--wait", type=float, default=900, metavar="SECONDS", help="How long to wait for a step (default: 900)")
+        add("--overwrite", action="store_true", help="Replace the policy and settings that differ, keeping a copy")
+
+    def run(self, args: Namespace) -> Answer:
+        attended = sys.stdin.isatty() and not (args.no_input or args.json)
+        done = set_up(_choices(args), _Terminal(attended, browser=attended and not args.no_browser))
+        return {
+            "app": {"id": done.app.id, "slug": done.app.slug, "url": done.app.html_url},
+            "webhooks": done.webhooks,
+            "repos": done.policy.repos,
+            "approvers": done.policy.approvers,
+            "labels": list(done.policy.labels),
+            "agents": list(done.policy.agents),
+            "files": done.files,
+            "missing_labels": [asdict(label) for label in done.labels],
+        }
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        summary = {
+            "App": answer["app"]["url"],
+            "Events": "webhooks" if answer["webhooks"] else "polling",
+            "Repositories": answer["repos"],
+            "Approvers": answer["approvers"],
+            "Agents": answer["agents"] or "none yet",
+        }
+        missing = answer["missing_labels"]
+        steps = [
+            *([] if answer["agents"] else ["Start an agent in tmux or Herdr, and add it to the policy."]),
+            "Run `coordinator doctor`, then `coordinator serve`, in this folder.",
+            f"Once it is serving, label an issue {' or '.join(answer['labels']) or 'with an authorizing label'}.",
+            "So that an agent can accept and report by itself: `coordinator connect HARNESS --agent NAME`.",
+        ]
+        return blocks(
+            facts(summary),
+            section("Files", facts(answer["files"])),
+            missing
+            and section(
+                f"Coordinator may not create labels. Do it at {missing[0]['page']}, or run",
+                "\n".join(label["command"] for label in missing),
+            ),
+            section("Next", "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))),
+        )
+
+
+def _choices(args: Namespace) -> Choices:
+    if not 0 <= args.port <= 65535 or not 0 <= args.wait <= 3600:
+        raise BadUsage("--port goes from 0 to 65535, and --wait from 0 to 3600.", "setup")
+    if args.ssh and not re.fullmatch(r"[^\s-]\S*", args.ssh):
+        raise BadUsage("--ssh takes a destination, such as dev@box.", "setup")
+    panes = [re.fullmatch(r"(\w[\w.-]{0,63})=(.+)", pane, re.ASCII) for pane in args.pane]
+    if len(named := {pane[1]: pane[2] for pane in panes if pane}) < len(panes):
+        raise BadUsage("Each --pane needs a name of its own and a target, such as builder=work:0.0.", "setup")
+    placed = args.via or args.socket or args.ssh
+    socket = args.socket if args.ssh or not args.socket else str(Path(args.socket).absolute())
+    return Choices(
+        github_url=args.github_url and api_url(args.github_url),
+        org=args.org and args.org.strip().removeprefix("@"),
+        name=args.name,
+        webhook_url=args.webhook_url,
+        app_id=args.app_id,
+        private_key=args.private_key and load_key(read_input(args.private_key), args.private_key).strip(),
+        repos=tuple(repo.strip().lower() if "*" in repo else refs.parse_repo(repo) for repo in args.repo),
+        approvers=tuple(args.approver),
+        label=args.label.strip() or "approved",
+        machine=Machine(via=args.via or "tmux", socket=socket, ssh=args.ssh) if placed else None,
+        panes=named,
+        harnesses=_harnesses(args.harnesses) if args.harnesses else "",
+        issue_form=args.issue_form,
+        port=args.port,
+        wait=args.wait,
+        overwrite=args.overwrite,
+    )
+
+
+def _harnesses(name: str) -> str:
+    try:
+        tables = tomllib.loads(text := read_input(name))
+    except tomllib.TOMLDecodeError as error:
+        raise invalid(f"{name} is not valid TOML: {error}.") from None
+    if tables.keys() != {"harnesses"}:
+        raise invalid(f"{name} must hold [harnesses.NAME] tables, and nothing else.")
+    return text.replace("\r\n", "\n")
+
+
+class _Terminal:
+    """It talks on standard error, which leaves standard output to the answer."""
+
+    def __init__(self, attended: bool, *, browser: bool) -> None:
+        self.attended = attended
+        # Without a desktop, `webbrowser` would start a text browser in this terminal.
+        desktop = sys.platform == "darwin" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}
+        self._browser = browser and desktop
+
+    def tell(self, text: str, end: str = "\n") -> None:
+        print(clean(text)[0], end=end, file=sys.stderr, flush=True)
+
+    def ask(self, question: str, default: str = "") -> str:
+        if not self.attended:
+            return default
+        self.tell(f"{question}{f' [{default}]' if default else ''}:", end=" ")
+        if not (line := sys.stdin.readline()):
+            raise KeyboardInterrupt
+        return line.strip() or default
+
+    def agrees(self, question: str, default: bool = False) -> bool:
+        return self.ask(question, "yes" if default else "no").lower() in ("y", "yes")
+
+    def visit(self, purpose: str, url: str) -> None:
+        self.tell(f"{purpose}, open this link in a browser on this computer:\n  {url}")
+        if self._browser:
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

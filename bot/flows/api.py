@@ -1,0 +1,199 @@
+"""The one way in for the command line and MCP: who asks, whether they may, and which flow answers."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from bot.domain.errors import Refusal, invalid
+from bot.domain.handoff import Handoff
+from bot.domain.operations import OPERATIONS, looking, posting, sending, steps
+from bot.domain.operations.base import Change, Operation, route
+from bot.domain.roles import Caller
+from bot.domain.values import canonical, problems, sha256
+from bot.domain.write import Write
+from bot.flows import (
+    awaiting,
+    context,
+    drafting,
+    follow_ups,
+    orders,
+    posts,
+    recall,
+    redraft,
+    report,
+    roster,
+    targets,
+    verify,
+    views,
+)
+from bot.flows.service import Service
+from bot.flows.views import View
+
+Handler = Callable[[Service, Caller, Any], View]
+_KEY_LENGTH = 200
+
+
+def authenticate(service: Service, secret: str | None) -> Caller:
+    with service.store.read() as tx:
+        caller = tx.tokens.caller(secret) if secret else None
+    if not caller:
+        message = "That token is unknown or revoked." if secret else "There is no token."
+        raise Refusal("unauthorized", message, "An owner issues one with `coordinator token create`.")
+    return caller
+
+
+def admit(service: Service, secret: str | None, as_agent: str | None, name: str) -> tuple[Caller, type[Operation]]:
+    """Judged before the request's body is read."""
+    caller = authenticate(service, secret)
+    if not (operation := OPERATIONS.get(name)):
+        raise Refusal("not_found", "There is no such operation.", "Use the same version of Coordinator as the service.")
+    caller = _acting_as(service, caller, as_agent, operation)
+    if caller.role not in operation.roles:
+        message = f"The {caller.role} role may not use `{operation.command}`."
+        raise Refusal("forbidden", message, f"Use a token of one of these roles: {', '.join(operation.roles)}.")
+    return caller, operation
+
+
+def _acting_as(service: Service, caller: Caller, as_agent: str | None, operation: type[Operation]) -> Caller:
+    """Naming an agent only ever narrows what a token may do."""
+    if not as_agent:
+        return caller
+    name = targets.in_policy(service, as_agent)
+    if caller.agent and caller.agent.casefold() == as_agent.casefold():
+        return caller
+    if not caller.is_owner and (caller.role == "agent" or not operation.read_only):
+        next_step = (
+            f"Use that agent's own token, from `coordinator token create --role agent --agent {name or 'NAME'}`."
+        )
+        raise Refusal("forbidden", "This token cannot act as that agent.", next_step)
+    if not name:
+        raise Refusal("agent_not_found", "The policy has no agent of that name.", "Take one from `coordinator agents`.")
+    return Caller(f"{name} (by {caller.name})", "agent", name)
+
+
+def perform(service: Service, caller: Caller, operation: type[Operation], body: bytes) -> View:
+    try:
+        given = _adapter(route(operation)).validate_json(body or b"{}")
+    except ValidationError as error:
+        raise invalid(f"{problems(error)}.", f"See `coordinator {operation.command} --help`.") from None
+    handler = HANDLERS[operation]
+    if isinstance(given, Change) and given.idempotency_key is not None:
+        return _once(service, caller, given, handler)
+    return handler(service, caller, given)
+
+
+@cache
+def _adapter(name: str) -> TypeAdapter[Operation]:
+    return TypeAdapter(OPERATIONS[name])
+
+
+def _once(service: Service, caller: Caller, given: Change, handler: Handler) -> View:
+    """A key is spent before its request is carried out, so a crash in between cannot lead to a second run."""
+    if not 0 < len(given.idempotency_key or "") <= _KEY_LENGTH:
+        raise invalid(f"An idempotency key has 1 to {_KEY_LENGTH} characters.")
+    key = sha256(canonical([caller.identity, given.idempotency_key]))
+    request = sha256(canonical([given.command, asdict(given)]))
+    with service.store.leases.hold(f"key:{key[:16]}", wait=120):
+        with service.store.write() as tx:
+            if not (earlier := tx.answers.find(key)):
+                tx.answers.save(key, request)
+        if earlier and earlier[0] != request:
+            raise invalid("That idempotency key was used for another request.", "Use a new key.")
+        if earlier and earlier[1] is None:
+            next_step = "See with `status` whether it took effect. If not, use a new key."
+            raise Refusal("duplicate", "The first request with that key was cut short.", next_step)
+        if earlier and earlier[1] is not None:
+            return earlier[1]
+        try:
+            answer = handler(service, caller, given)
+        except Refusal:
+            with service.store.write() as tx:
+                tx.answers.delete(key)
+            raise
+        with service.store.write() as tx:
+            tx.answers.save(key, request, json.loads(json.dumps(answer)))
+        return answer
+
+
+def _step(flow: Callable[[Service, Caller, Any], Handoff]) -> Handler:
+    def handle(service: Service, caller: Caller, given: Any) -> View:
+        handoff = flow(service, caller, given)
+        with service.store.read() as tx:
+            return views.detail(tx, caller, handoff)
+
+    return handle
+
+
+def _post(flow: Callable[[Service, Caller, Any], Write]) -> Handler:
+    return lambda service, caller, given: _written(flow(service, caller, given))
+
+
+def _written(write: Write) -> View:
+    return write.as_json() | {"audit_id": write.audit_id}
+
+
+def _whoami(service: Service, caller: Caller, given: looking.Whoami) -> View:
+    return {"name": caller.name, "role": caller.role, "agent": caller.agent, "dry_run": service.dry_run}
+
+
+def _draft(service: Service, caller: Caller, given: sending.Draft) -> View:
+    handoff = drafting.draft(service, caller, given)
+    with service.store.read() as tx:
+        return views.detail(tx, caller, handoff) | {"text": handoff.text}
+
+
+def _held_write(service: Service, name: str) -> Write | None:
+    with service.store.read() as tx:
+        return tx.writes.find(name.strip().lower()) if name.strip().isalnum() else None
+
+
+def _confirm(service: Service, caller: Caller, given: sending.Confirm) -> View:
+    if write := _held_write(service, given.id):
+        return _written(posts.confirm(service, caller, write, given.target))
+    return _step(orders.confirm)(service, caller, given)
+
+
+def _cancel(service: Service, caller: Caller, given: steps.Cancel) -> View:
+    if write := _held_write(service, given.id):
+        return _written(posts.decline(service, caller, write.key))
+    return _step(report.cancel)(service, caller, given)
+
+
+HANDLERS: dict[type[Operation], Handler] = {
+    looking.Whoami: _whoami,
+    looking.Agents: roster.agents,
+    looking.Inspect: roster.inspect,
+    looking.Status: views.status,
+    looking.List: views.listing,
+    looking.Await: awaiting.await_turn,
+    looking.Search: recall.search,
+    looking.Events: recall.events,
+    looking.Context: context.context,
+    looking.Resume: context.resume,
+    looking.Inbox: context.inbox,
+    sending.Draft: _draft,
+    sending.Offer: _draft,
+    sending.Confirm: _confirm,
+    sending.Send: lambda service, caller, given: views.sent(*orders.send(service, caller, given)),
+    sending.Resend: lambda service, caller, given: views.sent(*orders.resend(service, caller, given)),
+    steps.Accept: _step(report.accept),
+    steps.Reject: _step(report.give_up),
+    steps.Heartbeat: _step(report.heartbeat),
+    steps.Complete: _step(report.complete),
+    steps.Fail: _step(report.give_up),
+    steps.Cancel: _cancel,
+    steps.Verify: _step(verify.verify),
+    steps.Ask: _step(report.ask),
+    steps.Reply: _step(follow_ups.reply),
+    steps.Revise: _step(follow_ups.revise),
+    steps.Retry: _step(lambda service, caller, given: redraft.retry(service, caller, given.id)),
+    steps.Waive: _step(report.waive),
+    steps.Capture: recall.capture,
+    posting.Label: _post(posts.label),
+    posting.Comment: _post(posts.comment),
+    posting.Issue: _post(posts.issue),
+}

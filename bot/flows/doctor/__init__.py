@@ -1,0 +1,76 @@
+"""Everything that a handoff depends on, checked one by one. It writes nothing to GitHub and types into no pane."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+
+from bot.domain.errors import Refusal
+from bot.flows.doctor import agents, app, host, people
+from bot.flows.doctor.findings import Finding, checked, ok, refused, skipped
+from bot.flows.policies import read_policy, with_renames
+from bot.flows.service import Service, connect
+from bot.github.reads import Reads
+from bot.settings import load_settings
+from bot.store.database import Store
+from bot.terminals.prober import Prober
+
+
+def examine() -> Iterator[Finding]:
+    try:
+        settings = load_settings()
+    except Refusal as refusal:
+        yield refused("settings", refusal.reason)
+        yield skipped("all else", "the settings")
+        return
+    yield from checked("settings", host.settings(), "They can be read.")
+    policy = store = None
+    with ExitStack() as stack:
+        try:
+            policy = read_policy(settings.policy)
+            yield from checked("policy", host.policy(settings, policy), f"{settings.policy} is valid.")
+        except Refusal as refusal:
+            yield refused("policy", refusal.reason)
+        try:
+            store = stack.enter_context(Store(settings))
+            with store.read() as tx:
+                policy = policy and with_renames(policy, tx.meta.get("renames", {}))
+            yield from checked("database", host.database(settings, store))
+        except Refusal as refusal:
+            store = None
+            yield refused("database", refusal.reason)
+        yield from host.service(settings)
+        if policy:
+            prober = stack.enter_context(closing(Prober(policy, settings.state_dir, hostname=settings.hostname)))
+            yield from agents.examine(settings, policy, prober)
+        else:
+            yield skipped("agents", "the policy")
+        try:
+            connection = stack.enter_context(closing(connect(settings, read_only=True)))
+            reads = Reads(connection)
+            yield ok("key", f"GitHub takes it as the key of {reads.app().html_url}")
+        except Refusal as refusal:
+            yield refused("key", refusal.reason)
+            yield skipped("GitHub", "the App's key")
+            return
+        yield from checked("webhook", app.webhook(settings, reads))
+        if not policy:
+            yield skipped("repositories", "the policy")
+            return
+        yield from checked("permissions", app.permissions(reads, policy), "The App has those that it needs.")
+        try:
+            installed = sorted(found.name for found in reads.repositories() if policy.covers(found.name))
+        except Refusal as refusal:
+            yield refused("installation", refusal.reason)
+            yield skipped("repositories", "the installation")
+            return
+        yield from checked("installation", app.installation(reads, policy, installed))
+        if not installed:
+            yield skipped("repositories", "the installation")
+            return
+        yield from checked("graphql", app.graphql(connection, installed[0]))
+        yield from checked("labels", app.labels(settings, reads, policy, installed), "Each authorizing label exists.")
+        if not store:
+            yield skipped("approvers", "the database")
+            return
+        service = stack.enter_context(closing(Service.open(settings, store, policy, dry_run=True)))
+        yield from checked("approvers", people.approvers(service, installed), f"{', '.join(policy.approvers)}.")
+        yield from checked("logins", people.logins(service, installed), "No agent acts as an approver.")

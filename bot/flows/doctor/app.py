@@ -1,0 +1,126 @@
+"""Checks of the App on GitHub: permissions, installation, labels and webhook."""
+
+from collections.abc import Iterator, Mapping
+
+from bot.domain.policy import Policy, matching
+from bot.domain.values import iso
+from bot.flows.doctor.findings import Finding, failed, ok, some, warning
+from bot.flows.missing_labels import missing_labels
+from bot.github import site
+from bot.github.connection import Connection
+from bot.github.errors import GitHubError
+from bot.github.probes import try_graphql
+from bot.github.reads import Hook, Reads
+from bot.settings import PREFIX, Settings
+
+_LEVELS = {"read": 1, "write": 2, "admin": 3}
+_SETTINGS = "On the App's settings page"
+_SECRET = f"{PREFIX}WEBHOOK_SECRET"
+
+
+def permissions(reads: Reads, policy: Policy) -> Iterator[Finding]:
+    """`members` belongs to organizations and serves only teams, so nothing else needs it."""
+    full: dict[str, str] = site.manifest()["default_permissions"]
+    entries = [*policy.approvers, *(entry for rule in policy.labels.values() for entry in rule.approvers or ())]
+    orgs = {entry.removeprefix("team:").partition("/")[0] for entry in entries if entry.startswith("team:")}
+    basic = {name: level for name, level in full.items() if name != "members"}
+    granted = reads.app().permissions
+    if lacking := _beyond(full if orgs else basic, granted):
+        fix = f"{_SETTINGS}, add them under Permissions & events. Then accept them in each installation."
+        yield failed("permissions", f"The App lacks {lacking}.", fix)
+        return
+    for found in reads.installations():
+        if lacking := _beyond(full if found.account.lower() in orgs else basic, found.permissions):
+            fix = f"Review the App's request at {found.html_url}"
+            yield failed("permissions", f"{found.account} has not accepted {lacking}.", fix)
+    if extra := _beyond(granted, full):
+        yield warning("permissions", f"The App has more than it needs: {extra}.", f"{_SETTINGS}, take them away.")
+
+
+def _beyond(asked: Mapping[str, str], granted: Mapping[str, str]) -> str:
+    return ", ".join(
+        f"{name}: {level}"
+        for name, level in asked.items()
+        if _LEVELS.get(level, 0) > _LEVELS.get(granted.get(name, ""), 0)
+    )
+
+
+def installation(reads: Reads, policy: Policy, installed: list[str]) -> Iterator[Finding]:
+    suspended = {found.account.lower(): found for found in reads.installations() if found.suspended}
+    for pattern in policy.repos:
+        if any(matching((pattern,), repo) for repo in installed):
+            continue
+        if found := suspended.get(pattern.partition("/")[0]):
+            yield failed("installation", f"The App is suspended on {pattern}.", f"Unsuspend it at {found.html_url}")
+        elif new_name := _renamed(reads, pattern):
+            fix = "Write the new name in the policy."
+            yield (warning if new_name in installed else failed)("installation", f"{pattern} is now {new_name}.", fix)
+        else:
+            fix = f"Install it at {site.installation_url(reads.app().html_url)}, or correct `repos` in the policy."
+            yield failed("installation", f"The App is not installed on {pattern}.", fix)
+    if installed:
+        yield ok("installation", f"{some(installed)}.")
+
+
+def _renamed(reads: Reads, pattern: str) -> str | None:
+    try:
+        name = pattern if "*" in pattern else reads.repository(pattern).name
+    except GitHubError as error:
+        if error.kind != "not_found":
+            raise
+        return None
+    return name if name != pattern else None
+
+
+def graphql(connection: Connection, repo: str) -> Iterator[Finding]:
+    try_graphql(connection, repo)
+    yield ok("graphql", "It answers, so an edit after an approval will be seen.")
+
+
+def labels(settings: Settings, reads: Reads, policy: Policy, installed: list[str]) -> Iterator[Finding]:
+    """Under OWNER/*, a repository without the label may simply not take part."""
+    missing = missing_labels(reads, policy, installed, settings.github_url)
+    for label in policy.labels:
+        if lacking := sorted(
+            (each for each in missing if each.label == label), key=lambda each: each.repo not in policy.repos
+        ):
+            first, everywhere = lacking[0], [repo for repo in installed if policy.rule(label, repo)]
+            report = failed if first.repo in policy.repos or len(lacking) == len(everywhere) else warning
+            fix = f"Create it at {first.page}, or run: {first.command}"
+            yield report("labels", f"There is no label {label} in {some(each.repo for each in lacking)}.", fix)
+
+
+def webhook(settings: Settings, reads: Reads) -> Iterator[Finding]:
+    hook, polling = reads.hook(), f"GitHub is polled every {settings.poll_seconds:g} s"
+    if not settings.webhook_secret:
+        if hook.url:
+            fix = f"Set {_SECRET} to the App's webhook secret, or turn the webhook off on the App's settings page."
+            yield warning("webhook", f"The App has a webhook, but the service takes none. {polling}.", fix)
+        else:
+            yield ok("webhook", f"None is needed: {polling}.")
+    elif not hook.url:
+        fix = f"{_SETTINGS}, set the webhook to https://HOST/webhook. Or unset {_SECRET}, to poll often."
+        yield failed("webhook", f"{_SECRET} is set, but the App has no webhook. {polling}.", fix)
+    else:
+        faults = list(_hook_faults(hook, reads))
+        latest = "Its latest delivery arrived." if hook.deliveries else "Nothing has been delivered yet."
+        yield from faults or [ok("webhook", f"{hook.url}. {latest}")]
+
+
+def _hook_faults(hook: Hook, reads: Reads) -> Iterator[Finding]:
+    if not hook.has_secret:
+        yield failed("webhook", "The App's webhook has no secret.", f"{_SETTINGS}, set it to {_SECRET}.")
+    if hook.content_type != "json":
+        yield failed(
+            "webhook", "The App's webhook sends forms.", "Set its content_type to json (PATCH /app/hook/config)."
+        )
+    if events := [event for event in site.manifest()["default_events"] if event not in reads.app().events]:
+        fix = f"{_SETTINGS}, tick them under Permissions & events."
+        yield warning("webhook", f"Only polling will find these events: {', '.join(events)}.", fix)
+    if hook.deliveries and not (last := hook.deliveries[0]).ok:
+        message = f"The delivery to {hook.url} at {iso(last.at)} failed: {last.status_code or ''} {last.status}."
+        if last.status_code == 401:
+            yield failed("webhook", message, f"Make {_SECRET} and the App's webhook secret the same.")
+        else:  # GitHub pings a new App before its service can have started
+            fix = "Check that the service runs and that this URL leads to its /webhook. Polling finds what was missed."
+            yield warning("webhook", message, fix)

@@ -1,0 +1,66 @@
+"""Checks of the service's own host: settings, policy, database and the running service."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from bot.client import Client, answer_or_refuse
+from bot.domain.errors import Refusal
+from bot.domain.operations.looking import Whoami
+from bot.domain.policy import Policy
+from bot.flows.doctor.findings import Finding, failed, ok, warning
+from bot.settings import ENV_FILE, NAMES, PREFIX, Settings, meant_setting, own_settings, saved_settings
+from bot.store.database import Store, database_url
+
+_OTHERS_USE, _OTHERS_WRITE = 0o077, 0o022
+
+
+def settings() -> Iterator[Finding]:
+    saved = saved_settings()
+    for name in sorted((saved | own_settings(os.environ)).keys() - set(NAMES)):
+        fix = f"Did you mean {PREFIX}{meant}?" if (meant := meant_setting(name)) else "Remove it."
+        yield warning("settings", f"{PREFIX}{name} is not a setting, and does nothing.", fix)
+    if any(saved.get(name) for name in ("PRIVATE_KEY", "WEBHOOK_SECRET", "TOKEN", "DATABASE_URL")):
+        yield from _exposed("settings", ENV_FILE, _OTHERS_USE, "has secrets that other users can get at")
+    if key_file := (saved | own_settings(os.environ)).get("PRIVATE_KEY_PATH"):
+        yield from _exposed("settings", Path(key_file).expanduser(), _OTHERS_USE, "is open to other users")
+
+
+def policy(settings: Settings, policy: Policy) -> Iterator[Finding]:
+    for key in ("repos", "approvers"):
+        if not getattr(policy, key):
+            yield failed("policy", f"`{key}` is empty, so no label counts.", f"Fill it in {settings.policy}.")
+    if not any(rule.agents for rule in policy.labels.values()):
+        fix = f"Add an [agents.NAME] table to {settings.policy}, and put the name in `agents` under [labels.approved]."
+        yield warning("policy", "No label names an agent, so a label alone sends nothing.", fix)
+    yield from _exposed("policy", settings.policy, _OTHERS_WRITE, "can be changed by other users")
+
+
+def database(settings: Settings, store: Store) -> Iterator[Finding]:
+    with store.read() as tx:
+        fault, records = tx.meta.get("audit_fault") or tx.audit.fault(whole=False), tx.audit.last_seq()
+    if fault:
+        fix = f"Run `coordinator audit verify`. A replica needs the same {store.key.path.name} as the others."
+        yield failed("database", f"The audit log is damaged, so nothing is sent: {fault}.", fix)
+    else:
+        url = database_url(settings)
+        place = f"{url.get_backend_name()} {url.database}{f' on {url.host}' if url.host else ''}"
+        yield ok("database", f"{place}; records in the audit log: {records}.")
+    yield from _exposed("database", settings.state_dir, _OTHERS_USE, "is open to other users")
+
+
+def service(settings: Settings) -> Iterator[Finding]:
+    """That it is not running is no fault: this is the check before its first start."""
+    try:
+        caller = answer_or_refuse(Client(settings).call(Whoami, {}, seconds=5))
+    except Refusal as refusal:
+        report = failed if refusal.kind == "unauthorized" and settings.token else warning
+        yield report("service", refusal.reason.message, refusal.reason.next_step)
+    else:
+        yield ok("service", f"It answers at {settings.url}, and the token has the {caller['role']} role.")
+
+
+def _exposed(name: str, path: Path, bits: int, problem: str) -> Iterator[Finding]:
+    if os.path.exists(path) and path.stat().st_mode & bits:  # noqa: PTH110 (Path.exists can raise)
+        yield warning(name, f"{path} {problem}.", f"Run: chmod go-rwx {shlex.quote(str(path))}")

@@ -1,0 +1,62 @@
+"""`agents` and `inspect`: who is running, and what their panes show."""
+
+from bot.domain.agents import Sighting, Survey
+from bot.domain.errors import Reason, Refusal, require_within
+from bot.domain.operations import looking
+from bot.domain.roles import Caller
+from bot.flows import targets
+from bot.flows.service import Service
+from bot.flows.views import View
+from bot.store.database import Transaction
+from bot.terminals.fleet import EXCERPT_LINES
+
+
+def agents(service: Service, caller: Caller, given: looking.Agents) -> View:
+    inventory = service.fleet.inventory()
+    found = {targets.name_of(inventory, sighting.session): sighting for sighting in inventory.sightings}
+    unreachable = dict(inventory.unreachable)
+    for name in service.policy.agents:
+        machine = targets.place_of(service, name)[0]
+        if machine == targets.INBOX or targets.served_elsewhere(service, machine):
+            seen = targets.look(service, name)
+            if isinstance(seen, Sighting):
+                found[name] = seen
+            elif seen.kind != "agent_not_found":
+                unreachable[machine] = seen.message
+    with service.store.read() as tx:
+        rows = [row(service, tx, name, sighting) for name, sighting in found.items()]
+    absent = [name for name in service.policy.agents if name not in found]
+    return {"partial": bool(unreachable), "agents": rows, "unreachable": unreachable, "absent": absent}
+
+
+def row(service: Service, tx: Transaction, name: str, sighting: Sighting) -> View:
+    session = sighting.session
+    survey = tx.sightings.get(targets.root_machine(service, session.machine)) or Survey(at=0)
+    last = survey.agents.get(name)
+    counted = survey.changes.get(name, 0) + (last is None or (last.state, last.session) != (sighting.state, session))
+    return {
+        "name": name if name in service.policy.agents else None,
+        **session.as_json(),
+        "state": sighting.state,
+        "detail": sighting.detail or None,
+        "limited_until": sighting.limited_until,
+        "state_change_seq": counted if sighting.state_change_seq is None else sighting.state_change_seq,
+        "holding": next(iter(tx.handoffs.holding(session.address)), None),
+        "queued": tx.queues.lengths([name]).get(name, 0),
+        "cwd": sighting.cwd,
+    }
+
+
+def inspect(service: Service, caller: Caller, given: looking.Inspect) -> View:
+    require_within("lines", given.lines, 1, EXCERPT_LINES)
+    name = targets.named(service, given.agent)
+    machine = targets.place_of(service, name)[0]
+    if machine == targets.INBOX:
+        raise Refusal("agent_not_found", f"`{name}` fetches its work, and has no pane.", "Use `status` or `events`.")
+    targets.require_here(service, machine)
+    sighting = targets.look(service, name)
+    if isinstance(sighting, Reason):
+        raise Refusal.of(sighting)
+    excerpt = service.fleet.excerpt(sighting.session, given.lines)
+    with service.store.read() as tx:
+        return row(service, tx, name, sighting) | {"excerpt": excerpt}

@@ -1,0 +1,69 @@
+"""From an empty folder to a working configuration. Each step saves its result, so a second run goes on from there."""
+
+from dataclasses import dataclass
+
+from bot.domain.errors import Refusal
+from bot.domain.policy import Policy
+from bot.flows import tokens
+from bot.flows.missing_labels import MissingLabel, missing_labels
+from bot.flows.policies import read_policy
+from bot.flows.service import connect
+from bot.flows.setup import app, issue_form, policy_file
+from bot.flows.setup.choices import Choices, Person
+from bot.flows.setup.env_file import EnvFile
+from bot.flows.setup.installation import wait_for_installation
+from bot.github.reads import App, Reads
+from bot.settings import PREFIX, Settings
+from bot.store.database import Store
+
+
+@dataclass(frozen=True)
+class Outcome:
+    app: App
+    policy: Policy
+    webhooks: bool
+    files: dict[str, str]  # a path, and what became of it
+    labels: list[MissingLabel]
+
+
+def set_up(choices: Choices, person: Person) -> Outcome:
+    """What can be refused is refused first, so that no App is made in vain."""
+    env = EnvFile(person, overwrite=choices.overwrite)
+    path = env.settings().policy
+    kept = read_policy(path) if path.exists() and not choices.overwrite else None
+    if not kept:
+        policy_file.check(choices, person)
+    issue_form.check(choices)
+    Store(env.settings()).close()
+
+    settings = app.obtain(choices, person, env)
+    connection = connect(settings, read_only=True)
+    try:
+        reads = Reads(connection)
+        installed = wait_for_installation(reads, choices, person)
+        if kept:
+            files = {str(path): "kept; --overwrite writes a new one"}
+        else:
+            files = policy_file.write(settings, connection, installed, choices, person)
+        policy = read_policy(path)
+        files |= issue_form.offer(policy, choices, person)
+        _issue_owner_token(settings, env, person)
+        files = {str(env.path): "written" if env.changed else "kept"} | files
+        labels = missing_labels(reads, policy, installed, settings.github_url)
+        return Outcome(reads.app(), policy, bool(settings.webhook_secret), files, labels)
+    finally:
+        connection.close()
+
+
+def _issue_owner_token(settings: Settings, env: EnvFile, person: Person) -> None:
+    with Store(settings) as store:
+        with store.read() as tx:
+            holder = tx.tokens.caller(settings.token) if settings.token else None
+        if holder and holder.role == "owner":
+            return
+        try:
+            env.clear_way(["TOKEN"] if settings.token else [])
+        except Refusal as refusal:
+            person.tell(f"{PREFIX}TOKEN is not an owner's token of this service. {refusal.reason.next_step}")
+            return
+        env.save({"TOKEN": tokens.create(store, settings, "owner").secret})

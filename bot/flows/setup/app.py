@@ -1,0 +1,83 @@
+"""The App: the one that the settings name, one that the owner brings, or a new one."""
+
+import os
+import secrets
+from contextlib import closing
+from typing import Any
+from urllib.parse import urlsplit
+
+from bot.domain.errors import invalid
+from bot.flows.service import connect
+from bot.flows.setup.choices import Choices, Person
+from bot.flows.setup.env_file import EnvFile
+from bot.flows.setup.registration import register
+from bot.github import site
+from bot.github.manifest import NewApp
+from bot.github.reads import Reads
+from bot.settings import PREFIX, Settings, own_settings
+
+_CREDENTIALS = ("PRIVATE_KEY", "PRIVATE_KEY_PATH", "WEBHOOK_SECRET")
+
+
+def obtain(choices: Choices, person: Person, env: EnvFile) -> Settings:
+    """The settings, once they hold an App whose key GitHub takes."""
+    flags = {"GITHUB_URL": choices.github_url, "APP_ID": choices.app_id, "PRIVATE_KEY": choices.private_key}
+    values = {name: value for name, value in flags.items() if value}
+    env.clear_way(env.differing(values))
+    settings = env.settings(values)
+    # The owner's token belongs to one store, and the App to one GitHub: a shell without these variables needs them too.
+    inherited = {"GITHUB_URL": settings.github_url, "STATE_DIR": str(settings.state_dir.absolute())}
+    values |= {
+        name: value for name, value in inherited.items() if own_settings(os.environ).get(name) and not env.has(name)
+    }
+    if not settings.app_id:
+        _create(settings, values, choices, person, env)
+        return env.settings()
+    with closing(connect(settings, read_only=True)) as connection:
+        person.tell(f"Using the App {Reads(connection).app().html_url}")
+    if choices.webhook_url and not settings.webhook_secret:
+        person.tell(
+            "The App exists, so --webhook-url changes nothing. On its settings page, set the webhook's URL and a "
+            f"secret, and save that secret as {PREFIX}WEBHOOK_SECRET."
+        )
+    env.save(values)
+    return env.settings()
+
+
+def _create(settings: Settings, values: dict[str, str], choices: Choices, person: Person, env: EnvFile) -> None:
+    for name in _CREDENTIALS:
+        if getattr(settings, name.lower()):
+            message = f"There is a {name.lower().replace('_', ' ')} but no App id."
+            raise invalid(message, f"Add --app-id. To make a new App, leave out {PREFIX}{name} and --private-key.")
+    org = choices.org or person.ask("Organization that is to own the App (empty: your own account)").removeprefix("@")
+    hook = choices.webhook_url or person.ask("Public URL of this service, for webhooks (empty: poll GitHub instead)")
+    manifest = _manifest(choices.name, hook and _webhook_url(hook), site.web_url(settings.github_url))
+
+    def keep(new: NewApp) -> None:
+        secret = {"WEBHOOK_SECRET": new.webhook_secret} if hook and new.webhook_secret else {}
+        env.save(values | {"APP_ID": str(new.id), "PRIVATE_KEY": new.pem.strip()} | secret)
+
+    new = register(manifest, settings.github_url, org or None, keep, person, port=choices.port, wait=choices.wait)
+    person.tell(f"Created the App {new.html_url} and saved its key in {env.path}.")
+
+
+def _manifest(name: str | None, webhook_url: str, home_page: str) -> dict[str, Any]:
+    manifest = site.manifest()
+    # Names are unique across all of GitHub.
+    manifest |= {"name": name or f"{manifest['name']} {secrets.token_hex(3)}", "url": home_page}
+    if webhook_url:
+        return manifest | {"hook_attributes": {"url": webhook_url, "active": True}}
+    del manifest["default_events"]  # GitHub refuses events without a webhook
+    return manifest
+
+
+def _webhook_url(text: str) -> str:
+    text = (text if "://" in text else f"https://{text}").strip().rstrip("/")
+    try:
+        url = urlsplit(text)
+        usable = url.scheme in ("http", "https") and url.hostname and not url.query and not url.fragment
+    except ValueError:
+        usable = False
+    if not usable or len(text.split()) > 1:
+        raise invalid(f"{text[:200]!r} is not a URL for webhooks.", "Write it as https://HOST/webhook.")
+    return text if text.endswith("/webhook") else f"{text}/webhook"

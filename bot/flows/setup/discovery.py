@@ -1,0 +1,58 @@
+"""The agents that are running now, as candidates for the policy."""
+
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import count
+
+from bot.domain.agents import Sighting
+from bot.domain.errors import Refusal
+from bot.domain.policy import Machine, Policy, matching
+from bot.flows.setup.choices import Choices, Person
+from bot.settings import Settings
+from bot.terminals.prober import Prober
+
+
+@dataclass(frozen=True)
+class Found:
+    name: str
+    pane: str
+    machine: str
+    chosen: bool
+
+
+def machine_name(machine: Machine) -> str:
+    return "remote" if machine.ssh else "local"
+
+
+def find_agents(settings: Settings, base: Policy, choices: Choices, person: Person) -> tuple[Machine, list[Found]]:
+    """Unasked, only an agent in a checkout of one of the policy's repositories is chosen."""
+    machines = [choices.machine] if choices.machine else [Machine(via="tmux"), Machine(via="herdr")]
+    if choices.panes:
+        named = [Found(name, pane, machine_name(machines[0]), True) for name, pane in choices.panes.items()]
+        return machines[0], named
+    problems: list[str] = []
+    for machine in machines:
+        policy = base.model_copy(update={"machines": {machine_name(machine): machine}})
+        with closing(Prober(policy, settings.state_dir, hostname=settings.hostname)) as prober:
+            inventory = prober.inventory()
+            problems += inventory.unreachable.values()
+            found: list[Found] = []
+            for sighting in inventory.sightings:
+                found.append(_consider(prober, sighting, base, {each.name for each in found}, person))
+        if found:
+            return machine, found
+    person.tell(" ".join(["No running agent was found.", *problems[:1]]))
+    return machines[0], []
+
+
+def _consider(prober: Prober, sighting: Sighting, policy: Policy, taken: set[str], person: Person) -> Found:
+    session, remotes, pane = sighting.session, [], sighting.session.agent_id
+    with suppress(Refusal):
+        pane = prober.lasting_target(session)
+        remotes = prober.workspace(session.machine).remotes(sighting.cwd) if sighting.cwd else []
+    names = (session.harness if number == 1 else f"{session.harness}-{number}" for number in count(1))
+    place = f"a checkout of {', '.join(remotes)}" if remotes else sighting.cwd or "an unknown folder"
+    person.tell(f"Found {session.harness} in the pane {pane}, working in {place}.")
+    fits = any(matching(policy.repos, repo) for repo in remotes)
+    chosen = person.agrees("May Coordinator type approved briefs into that pane?", fits)
+    return Found(next(name for name in names if name not in taken), pane, session.machine, chosen)

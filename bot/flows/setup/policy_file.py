@@ -1,0 +1,119 @@
+"""The first policy, with comments that say what else it can do."""
+
+import re
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+import tomlkit
+
+from bot.domain.errors import Refusal, invalid
+from bot.domain.policy import Machine, parse_policy
+from bot.flows.setup.choices import Choices, Person
+from bot.flows.setup.discovery import Found, find_agents, machine_name
+from bot.github.connection import Connection
+from bot.github.probes import account_type
+from bot.settings import Settings
+from bot.store.keys import write_private
+
+_TEMPLATE = """\
+# Who may approve what, for which agents. A saved change takes effect at once; `coordinator doctor` checks it.
+# Keep this file where no agent can edit it. docs/configuration.md lists every key.
+
+# OWNER/REPO or OWNER/*. The App must be installed there too.
+repos = {repos}
+# Whose labels count: a login, "team:ORG/TEAM" or "role:admin".
+approvers = {approvers}
+
+# Each such table makes one label an authorizing label.
+[labels.{label}]
+# Tried in order. While the list is empty, the label sends nothing.
+agents = {agents}
+# The most that a brief may allow, of: merge, close, label, comment, deploy:none, deploy:HOST.
+allowed_actions = ["comment", "deploy:none"]
+# confirm = true     # show the draft, and wait until an approver confirms it
+# verify = "merge"   # an approver's merge of the green pull request verifies the work
+# fresh = true       # reset the agent's context first, and wait while its tree is dirty
+# fix_ci = 2         # tell the agent of failed checks, at most twice
+
+[machines.{machine}]
+{machine_keys}
+{tables}
+"""
+_LOGIN = '# github = "LOGIN"   # the login that it acts under. Give it one that is not an approver\'s'
+_NO_APPROVER = "Name who may approve with --approver: a login, team:ORG/TEAM or role:admin."
+
+
+def check(choices: Choices, person: Person) -> None:
+    """Whether the flags make a policy."""
+    if choices.org and not choices.approvers and not person.attended:
+        raise invalid("An organization cannot approve.", _NO_APPROVER)
+    machine = choices.machine or Machine()
+    agents = [Found(name, pane, machine_name(machine), True) for name, pane in choices.panes.items()]
+    try:
+        parse_policy(_text(choices.repos, choices.approvers, machine, agents, choices), "The flags make no policy")
+    except Refusal as refusal:
+        message = re.sub(r" \(line \d+\)", "", str(refusal))
+        raise invalid(message, "See `coordinator setup --help`.") from None
+
+
+def write(
+    settings: Settings, connection: Connection, installed: list[str], choices: Choices, person: Person
+) -> dict[str, str]:
+    repos = choices.repos or _words(person.ask("Repositories that Coordinator serves", " ".join(installed)))
+    approvers = choices.approvers or _ask_approvers(connection, installed, person)
+    base = parse_policy(_text(repos, approvers, Machine(), [], choices), "The answers make no policy")
+    machine, agents = find_agents(settings, base, choices, person)
+    text = _text(base.repos, base.approvers, machine, agents, choices)
+    path = settings.policy.resolve()
+    files = {str(settings.policy): "written"}
+    if choices.overwrite and path.exists():
+        files[str(_back_up(path))] = "the earlier policy"
+    write_private(path, text.encode(), replace=choices.overwrite)
+    return files
+
+
+def _ask_approvers(connection: Connection, installed: list[str], person: Person) -> list[str]:
+    """With one personal account there is one sensible answer. Anything more is for the owner to say."""
+    owner, *others = {repo.partition("/")[0] for repo in installed}
+    personal = not others and account_type(connection, installed[0], owner) == "User"
+    if approvers := _words(
+        person.ask("Who may approve (logins, team:ORG/TEAM, role:admin)", owner if personal else "")
+    ):
+        return approvers
+    raise invalid("Nobody is named as an approver.", f"{_NO_APPROVER} Setup goes on from here.")
+
+
+def _words(answer: str) -> list[str]:
+    return answer.replace(",", " ").split()
+
+
+def _back_up(path: Path) -> Path:
+    backup = next(name for number in count(1) if not (name := path.with_name(f"{path.name}.{number}.bak")).exists())
+    write_private(backup, path.read_bytes(), replace=False)
+    return backup
+
+
+def _text(
+    repos: Sequence[str], approvers: Sequence[str], machine: Machine, agents: list[Found], choices: Choices
+) -> str:
+    example = [Found("builder", "work:0.0" if machine.via == "tmux" else "builder", machine_name(machine), False)]
+    tables = [*map(_agent_table, agents or example), choices.harnesses.strip()]
+    return _TEMPLATE.format(
+        repos=_list(repos),
+        approvers=_list(approvers),
+        label=tomlkit.key(choices.label).as_string(),
+        agents=_list([agent.name for agent in agents if agent.chosen]),
+        machine=machine_name(machine),
+        machine_keys=tomlkit.dumps(machine.model_dump(exclude_none=True)),
+        tables="\n\n".join(filter(None, tables)),
+    )
+
+
+def _list(entries: Sequence[str]) -> str:
+    return tomlkit.item(list(entries)).multiline(len(entries) > 3).as_string()
+
+
+def _agent_table(agent: Found) -> str:
+    table = tomlkit.dumps({"agents": {agent.name: {"machine": agent.machine, "pane": agent.pane}}}) + _LOGIN
+    return table if agent.chosen else re.sub(r"(?m)^", "# ", table)

@@ -1,0 +1,123 @@
+"""The real service between a local GitHub and a private tmux server, for the demo and the tests."""
+
+import socket
+import time
+import tomllib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import structlog
+import tomlkit
+
+from bot.client import Answer, Client
+from bot.domain.operations import OPERATIONS
+from bot.domain.policy import HOLD_LABELS
+from bot.domain.roles import Role
+from bot.flows import tokens
+from bot.flows.service import Service
+from bot.sandbox.agent import HARNESS_TOML
+from bot.sandbox.github import Sandbox
+from bot.sandbox.panes import PrivateTmux, ScriptedAgent
+from bot.settings import PREFIX, Settings, load_settings
+from bot.store.database import Store
+from bot.web import logs
+from bot.web.server import running
+
+OWNER = "octo-owner"
+REPO = f"{OWNER}/app"
+LABEL = "approved"
+_ROLES: tuple[Role, ...] = ("owner", "coordinator", "auditor")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+class Stage:
+    """Change `policy` and `variables` as needed, then run the service with `serving`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.log_path = folder, folder / "service.log"
+        self.ahead = 0.0  # seconds by which GitHub's clock and the service's are ahead of the real one
+        self.agents: dict[str, ScriptedAgent] = {}
+        self._tokens: dict[str, str] = {}
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self.tmux = stack.enter_context(PrivateTmux())
+            self.github = stack.enter_context(Sandbox(clock=self.now))
+            stack.callback(structlog.reset_defaults)
+            logs.configure(stack.enter_context(self.log_path.open("a", encoding="utf-8")))
+            self._stack = stack.pop_all()
+        self.policy: dict[str, Any] = {
+            "repos": [],
+            "approvers": [OWNER],
+            "labels": {LABEL: {"agents": []}},
+            "machines": {"local": {"via": "tmux", "socket": self.tmux.socket}},
+            "agents": {},
+            **tomllib.loads(HARNESS_TOML),
+        }
+        self.variables = {
+            "APP_ID": str(self.github.app_id),
+            "PRIVATE_KEY": self.github.private_key,
+            "WEBHOOK_SECRET": self.github.webhook_secret,
+            "GITHUB_URL": self.github.url,
+            "POLICY": str(self.folder / "coordinator.toml"),
+            "STATE_DIR": str(self.folder / "state"),
+            "PORT": str(free_port()),
+            "WRITE_SPACING_SECONDS": "0",
+        }
+        self.github.webhook_url = f"{self.settings.url}/webhook"
+        self.add_repo(REPO)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def now(self) -> float:
+        return time.time() + self.ahead
+
+    @property
+    def environ(self) -> dict[str, str]:
+        return {PREFIX + name: value for name, value in self.variables.items()}
+
+    @property
+    def settings(self) -> Settings:
+        return load_settings(self.environ, self.folder / ".env")
+
+    def add_repo(self, name: str) -> None:
+        self.github.add_repo(name, [*self.policy["labels"], *HOLD_LABELS, "enhancement"])
+        self.policy["repos"].append(name)
+
+    def add_agent(self, name: str, *, cwd: Path | None = None, turn_seconds: float = 0.5) -> ScriptedAgent:
+        agent = self.agents[name] = self.tmux.start_agent(name, cwd, turn_seconds=turn_seconds)
+        self.policy["agents"][name] = {"pane": agent.target}
+        return agent
+
+    def write_policy(self) -> None:
+        draft = self.folder / "policy.draft"
+        draft.write_text(tomlkit.dumps(self.policy), encoding="utf-8")
+        draft.replace(self.settings.policy)
+
+    @contextmanager
+    def serving(self, *, dry_run: bool = False) -> Iterator[Service]:
+        self.write_policy()
+        with running(self.settings, dry_run=dry_run, clock=self.now) as service:
+            yield service
+
+    def token(self, who: str) -> str:
+        """The token of a role, or of the agent of that name."""
+        if who not in self._tokens:
+            role: Role = next((role for role in _ROLES if role == who), "agent")
+            agent = who if role == "agent" else None
+            with Store(self.settings, self.now) as store:
+                self._tokens[who] = tokens.create(store, self.settings, role, agent).secret
+        return self._tokens[who]
+
+    def call(self, command: str, /, by: str = "owner", **fields: object) -> Answer:
+        client = Client(replace(self.settings, token=self.token(by)))
+        return client.call(OPERATIONS[command.replace(" ", "_")], fields)

@@ -1,0 +1,51 @@
+"""`POST /api/<operation>`, with a bearer token and the operation's fields as a JSON object."""
+
+import structlog
+from anyio import CapacityLimiter, to_thread
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from bot.client import answered, refused
+from bot.domain.errors import Refusal, invalid
+from bot.flows import api
+from bot.flows.service import Service
+from bot.web.bodies import TooLargeError, read_body
+
+SIZE_LIMIT = 8 << 20
+_WAITING = ("await", "events")
+_STATUSES = {"unauthorized": 401, "forbidden": 403, "not_found": 404, "invalid_input": 400, "audit_failed": 503}
+log = structlog.get_logger()
+
+
+def bearer(request: Request) -> str | None:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else None
+
+
+def refusal_response(refusal: Refusal, status: int | None = None) -> Response:
+    status = status or _STATUSES.get(refusal.kind, 409)
+    return JSONResponse(refused(refusal), status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+
+
+class Api:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._waits = CapacityLimiter(256)  # long waits have threads of their own, and never hold up a heartbeat
+        self._calls = CapacityLimiter(64)
+
+    async def answer(self, request: Request) -> Response:
+        route, as_agent = request.path_params["route"], request.headers.get("x-coordinator-agent")
+        try:
+            caller, operation = await to_thread.run_sync(api.admit, self._service, bearer(request), as_agent, route)
+            body = await read_body(request.scope, request.receive, SIZE_LIMIT)
+            limiter = self._waits if route in _WAITING else self._calls
+            fields = await to_thread.run_sync(api.perform, self._service, caller, operation, body, limiter=limiter)
+            return JSONResponse(answered(fields), 409 if fields.get("error") else 200)
+        except TooLargeError:
+            return refusal_response(invalid("The request is larger than 8 MiB.", "Attach less."), 413)
+        except Refusal as refusal:
+            return refusal_response(refusal)
+        except Exception as error:
+            log.error("api_failed", route=route, exc_info=error)
+            message = f"Coordinator failed on this request ({type(error).__name__})."
+            return refusal_response(Refusal("internal_error", message, "Please report the traceback in its log."), 500)

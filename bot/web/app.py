@@ -1,0 +1,38 @@
+"""Every route of the service."""
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from bot.domain.errors import Refusal
+from bot.flows.service import Service
+from bot.web.api import Api
+from bot.web.webhook import Webhook
+
+
+def make_app(service: Service) -> ASGIApp:
+    secret = service.settings.webhook_secret
+    webhook = Webhook(service, secret) if secret else None
+
+    def health(request: Request) -> Response:
+        try:
+            with service.store.read() as tx:
+                tx.meta.get("epoch")
+        except Refusal:
+            return JSONResponse({"status": "unavailable"}, 503)
+        return JSONResponse({"status": "ok"})
+
+    routes = [
+        Route("/healthz", health),
+        Route("/api/{route}", Api(service).answer, methods=["POST"]),
+    ]
+    others = Starlette(routes=routes)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        """The webhook is the one busy route, so it skips the router and its middleware."""
+        is_webhook = scope["path"] == "/webhook" and scope["method"] == "POST"
+        await (webhook if webhook and is_webhook else others)(scope, receive, send)
+
+    return app

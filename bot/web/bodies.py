@@ -1,0 +1,25 @@
+"""Request bodies, read within a limit."""
+
+from starlette.types import Receive, Scope
+
+
+class TooLargeError(Exception):
+    pass
+
+
+def header(scope: Scope, name: bytes) -> bytes:
+    return next((value for key, value in scope["headers"] if key == name), b"")
+
+
+async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
+    """A body that is declared too large is not read at all. A client that goes away leaves a short one."""
+    if int(header(scope, b"content-length") or 0) > limit:
+        raise TooLargeError
+    chunks, size, more = [], 0, True
+    while more:
+        message = await receive()
+        chunks.append(message.get("body", b""))
+        size, more = size + len(chunks[-1]), message.get("more_body", False)
+        if size > limit:
+            raise TooLargeError
+    return b"".join(chunks)

@@ -1,0 +1,20 @@
+"""The service's log: one line per event. No event is given a key, a token or a brief."""
+
+from typing import TextIO
+
+import structlog
+from structlog.typing import Processor
+
+
+def configure(stream: TextIO) -> None:
+    """Tracebacks come without their local variables, which may hold any of those."""
+    for_people = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
+    for_programs: list[Processor] = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            *([for_people] if stream.isatty() else for_programs),
+        ],
+        logger_factory=structlog.WriteLoggerFactory(stream),
+    )

@@ -1,0 +1,88 @@
+"""Starting and stopping the service."""
+
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+import structlog
+import uvicorn
+
+from bot.domain.errors import Refusal
+from bot.flows import policies
+from bot.flows.runtime import Runtime
+from bot.flows.service import Service
+from bot.settings import Settings
+from bot.store.database import Store
+from bot.web import logs
+from bot.web.app import make_app
+
+log = structlog.get_logger()
+
+
+def serve(settings: Settings, *, dry_run: bool = False) -> None:
+    """Run until a signal. A send in progress then ends and records its outcome."""
+    logs.configure(sys.stderr)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: stop.set())
+    with running(settings, dry_run=dry_run):
+        intake = "webhooks and polling" if settings.webhook_secret else "polling"
+        log.info("started", host=settings.host, port=settings.port, intake=intake, dry_run=dry_run)
+        stop.wait()
+        log.info("stopping")
+
+
+@contextmanager
+def running(settings: Settings, *, dry_run: bool = False, clock: Callable[[], float] = time.time) -> Iterator[Service]:
+    """The whole service, on threads of this process."""
+    policy = policies.read_policy(settings.policy)
+    with ExitStack() as stack:
+        store = stack.enter_context(Store(settings, clock))
+        store.backend.serve(settings.state_dir)
+        listener = stack.enter_context(_listen(settings))
+        service = stack.enter_context(closing(Service.open(settings, store, policy, dry_run=dry_run)))
+        policies.adopt(service, policy)
+        stack.enter_context(Runtime(service))
+        stack.enter_context(_answering(service, listener))
+        yield service
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        message = f"Port {settings.port} on {settings.host} cannot be used: {cause}."
+        raise Refusal("invalid_settings", message, "Stop what uses it, or set COORDINATOR_PORT or _HOST.") from None
+
+
+@contextmanager
+def _answering(service: Service, listener: socket.socket) -> Iterator[None]:
+    config = uvicorn.Config(
+        make_app(service),
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=30,
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        service.stopping.set()
+        while thread.is_alive() and not server.started:  # uvicorn closes nothing if it is stopped while it starts
+            time.sleep(0.01)
+        server.should_exit = True
+        thread.join()

@@ -1,0 +1,99 @@
+"""`POST /webhook`. It answers 2xx only once what matters of the delivery is on disk."""
+
+import asyncio
+import hmac
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import structlog
+from pydantic_core import from_json
+from starlette.types import Receive, Scope, Send
+
+from bot.client import answered, refused
+from bot.domain.errors import Refusal, invalid
+from bot.flows.service import Service
+from bot.flows.webhooks import Sieve
+from bot.store.database import Store
+from bot.store.inbox import Cue
+from bot.web.bodies import TooLargeError, header, read_body
+
+SIZE_LIMIT = 25 << 20
+log = structlog.get_logger()
+
+_STORED, _IGNORED = (json.dumps(answered({"stored": stored})).encode() for stored in (True, False))
+_UNSIGNED = Refusal(
+    "unauthorized",
+    "X-Hub-Signature-256 is missing, or does not match the body.",
+    "Give the App and COORDINATOR_WEBHOOK_SECRET the same secret.",
+)
+_TOO_LARGE = invalid("The body is larger than 25 MB.", "Nothing is lost: polling finds what it was about.")
+_NOT_JSON = invalid("The body is not a JSON object.", "Set the webhook's content type to application/json.")
+
+
+class GroupCommit:
+    """Deliveries that arrive during one commit share the next, and its one fsync."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="commit")
+        self._cues: list[Cue] = []
+        self._waiters: list[asyncio.Future[None]] = []
+        self._task: asyncio.Task[None] | None = None
+
+    def add(self, cues: list[Cue]) -> asyncio.Future[None]:
+        loop = asyncio.get_running_loop()
+        self._cues += cues
+        self._waiters.append(waiter := loop.create_future())
+        if not self._task or self._task.done():
+            self._task = loop.create_task(self._drain())
+        return waiter
+
+    async def _drain(self) -> None:
+        while self._waiters:
+            cues, waiters, self._cues, self._waiters = self._cues, self._waiters, [], []
+            commit = asyncio.wrap_future(self._thread.submit(self._store.cue, *cues))
+            await asyncio.wait([commit])
+            for waiter in (waiter for waiter in waiters if not waiter.done()):
+                if error := commit.exception():
+                    waiter.set_exception(error)
+                else:
+                    waiter.set_result(None)
+
+
+class Webhook:
+    def __init__(self, service: Service, secret: str) -> None:
+        self._secret = secret.encode()
+        self._sieve, self._commits = Sieve(service), GroupCommit(service.store)
+        self.answers = dict.fromkeys((200, 202, 400, 401, 413, 503), 0)  # how often each status was given
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        status, answer = await self._take(scope, receive)
+        self.answers[status] += 1
+        if isinstance(answer, Refusal):
+            log.warning("webhook_refused", status=status, problem=answer.reason.message)
+            answer = json.dumps(refused(answer)).encode()
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(answer))]
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": answer})
+
+    async def _take(self, scope: Scope, receive: Receive) -> tuple[int, bytes | Refusal]:
+        try:
+            body = await read_body(scope, receive, SIZE_LIMIT)
+        except TooLargeError:
+            return 413, _TOO_LARGE
+        expected = b"sha256=" + hmac.digest(self._secret, body, "sha256").hex().encode()
+        if not hmac.compare_digest(expected, header(scope, b"x-hub-signature-256")):
+            return 401, _UNSIGNED
+        try:
+            payload = from_json(body)
+        except ValueError:
+            payload = None
+        if not isinstance(payload, dict):
+            return 400, _NOT_JSON
+        try:
+            if not (cues := self._sieve.cues(header(scope, b"x-github-event").decode("latin-1"), payload)):
+                return 200, _IGNORED
+            await self._commits.add(cues)
+        except Refusal as refusal:
+            return 503, refusal
+        return 202, _STORED

@@ -1,0 +1,201 @@
+"""The whole service, a local GitHub and real tmux panes. The fixture is `world`; `tests/conftest.py` loads it.
+
+builder = world.agent("builder")        # a scripted agent in a pane, and an agent of the rule `approved`
+world.rule["confirm"] = True            # `world.policy` is the policy file; `reload()` after `start()`
+world.start()                           # on threads, with a clock that a test can move; or `process=True`
+ref = world.labelled("Add a flag")      # the owner opens an issue and labels it
+status = world.wait_for(ref, "sent")
+world.ok("accept", id=status["handoff_id"], by="builder")
+"""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+
+import httpx
+import pytest
+
+from bot.domain.readiness import MINIMUM_AGE
+from bot.flows.policies import read_policy
+from bot.sandbox.stage import LABEL, REPO, Stage
+from bot.store.database import Store
+from tests.support import extras
+from tests.support.waiting import eventually
+
+COORDINATOR = [sys.executable, "-m", "bot"]
+BRIEF = {"scope": "Fix the export", "expected_evidence": "A pull request", "acceptance": ["Tests pass"]}
+
+
+class World(Stage):
+    service = None  # while it runs on threads
+    process = None  # while it runs as a process
+
+    def __enter__(self):
+        self._running, self._store = ExitStack(), None
+        return super().__enter__()
+
+    def __exit__(self, *_):
+        try:
+            self.stop()
+        finally:
+            if self._store:
+                self._store.close()
+            super().__exit__()
+
+    @property
+    def rule(self):
+        return self.policy["labels"][LABEL]
+
+    def agent(self, name="builder", *, in_rule=True, cwd=None, turn_seconds=0.5, **table):
+        """`table` is added to the agent's policy table. With `via="inbox"` it has no pane."""
+        agent = None if "via" in table else self.add_agent(name, cwd=cwd, turn_seconds=turn_seconds)
+        self.policy["agents"].setdefault(name, {}).update(table)
+        if in_rule:
+            self.rule["agents"].append(name)
+        return agent
+
+    def poll_only(self):
+        self.variables |= {"WEBHOOK_SECRET": "", "POLL_SECONDS": "0.2"}
+        self.github.webhook_url = None
+
+    def start(self, *, process=False, dry_run=False):
+        """On threads, the clock is ahead by enough for any agent to count as started. A process waits for that."""
+        if not process:
+            self.ahead = max(self.ahead, MINIMUM_AGE + 1)
+            self.service = self._running.enter_context(self.serving(dry_run=dry_run))
+            return
+        self.write_policy()
+        with self.log_path.open("a") as log:
+            argv = [*COORDINATOR, "serve", *["--dry-run"] * dry_run]
+            self.process = subprocess.Popen(argv, env=self.env(), cwd=self.folder, stdout=log, stderr=log)
+        self._running.callback(self.process.wait, 60)
+        self._running.callback(self.process.terminate)
+        eventually(lambda: self.process.poll() is not None or self.is_up(), 60)
+        assert self.process.poll() is None, self.log_path.read_text()
+
+    def is_up(self):
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{self.settings.url}/healthz", trust_env=False).is_success
+
+    def stop(self):
+        self._running.close()
+        self.service = self.process = None
+
+    def kill(self):
+        self.process.kill()
+        self.stop()
+
+    def restart(self):
+        process = self.process is not None
+        self.stop()
+        self.start(process=process)
+
+    def reload(self):
+        self.write_policy()
+        digest = read_policy(self.settings.policy).digest
+        eventually(lambda: self.read(lambda tx: tx.meta.get("policy")) == digest)
+
+    def advance(self, seconds, *, asleep=False):
+        """Move the clock. Unless `asleep`, the service was up all that time."""
+        with self.service.store.write() as tx:
+            self.ahead += seconds
+            if not asleep:
+                tx.meta.set("alive_at", self.now())
+        self.service.store.signals.cued.set()
+
+    def env(self, by=None):
+        outside = {name: value for name, value in os.environ.items() if not name.startswith("COORDINATOR_")}
+        return outside | self.environ | ({"COORDINATOR_TOKEN": self.token(by)} if by else {})
+
+    def cli(self, *arguments, by="owner", **options):
+        """Run the real command."""
+        options = {"cwd": self.folder, "timeout": 120} | options
+        return subprocess.run([*COORDINATOR, *arguments], env=self.env(by), capture_output=True, text=True, **options)
+
+    def ok(self, command, /, **fields):
+        answer = self.call(command, **fields)
+        assert answer["error"] is None, answer["error"]
+        return answer
+
+    def refused(self, command, /, **fields):
+        """The kind of the refusal."""
+        error = self.call(command, **fields)["error"]
+        assert error and error["message"] and error["next_step"], error
+        return error["kind"]
+
+    def labelled(self, title="Add a --version flag", body="", *, repo=REPO, label=LABEL, by=None):
+        ref = self.github.open_issue(repo, title, body, age=600)
+        self.github.label(ref, label, by=by)
+        return ref
+
+    def status(self, ref):
+        return self.ok("status", ref=ref)
+
+    def wait_for(self, ref, state=..., reason=..., timeout=30):
+        """The status of an item or handoff, once it has this state and this kind of reason. None means none."""
+
+        def reached():
+            status = self.status(ref)
+            kind = status["reason"] and status["reason"]["kind"]
+            return state in (..., status["state"]) and reason in (..., kind) and status
+
+        def explain():
+            status = self.status(ref)
+            return f"wanted {state}, {reason}; got {status['state']}, {status['reason']}"
+
+        return eventually(reached, timeout, explain)
+
+    def comments(self, ref):
+        """The bodies of Coordinator's comments."""
+        return [comment.body for comment in self.github.comments(ref, by=self.github.bot_login)]
+
+    def wait_for_comment(self, ref, words):
+        def found():
+            return next((body for body in self.comments(ref) if words in body), None)
+
+        return eventually(found, explain=lambda: "\n---\n".join(self.comments(ref)))
+
+    def settle(self):
+        """Wait until the service has dealt with all that has happened on GitHub, so that a test can say "nothing"."""
+        self.github.flush()
+        if not self.variables["WEBHOOK_SECRET"]:
+            polls = self._polls() + 2
+            eventually(lambda: self._polls() >= polls)
+        soon = "SELECT count(*) FROM inbox WHERE tries = 0 AND due_at < {}"
+        eventually(lambda: not self.read(lambda tx: tx.connection.exec_driver_sql(soon.format(tx.now + 0.5)).scalar()))
+
+    def _polls(self):
+        return sum(seen.path.startswith("/app/installations?") for seen in self.github.requests)
+
+    def read(self, look):
+        self._store = self._store or Store(self.settings, self.now)
+        with self._store.read() as tx:
+            return look(tx)
+
+    def audit(self, phase=None, **fields):
+        """The audit records with these values."""
+        wanted = fields | ({"phase": phase} if phase else {})
+        records = self.read(lambda tx: [json.loads(line) for line, _ in tx.audit.rows()])
+        return [record for record in records if wanted.items() <= record.items()]
+
+
+@pytest.fixture
+def world(tmp_path):
+    extras.program("tmux")
+    with World(tmp_path) as made:
+        yield made
+        made.stop()
+        print(log := made.log_path.read_text().replace("\\n", "\n"))
+        assert "Traceback" not in log
+        strays = {name: keys for name, agent in made.agents.items() if (keys := agent.stray_keys())}
+        assert not strays, "keys were pressed in an agent that was not idle"
+
+
+@pytest.fixture(params=["webhook", "polling"])
+def either_world(request, world):
+    """The same test by webhook and by polling alone."""
+    if request.param == "polling":
+        world.poll_only()
+    return world
