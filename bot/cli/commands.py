@@ -9,6 +9,9 @@ from bot.domain.operations import OPERATIONS
 # Those that are not operations of the service: the class in this package, and what it does.
 LOCAL = {
     "serve": ("serve.Serve", "Run the service."),
+    "demo": ("demo.Demo", "Watch a handoff from label to verification, with no GitHub account."),
+    "setup": ("setup.Setup", "Create the App, find your agents, and write the settings and the policy."),
+    "doctor": ("doctor.Doctor", "Check the App, the policy, the store and the agents, and say how to mend them."),
     "connect": ("connect.Connect", "Give an agent program its token, the MCP tools and the start-up hook."),
     "mcp": ("mcp.Mcp", "Serve the commands of your role as MCP tools, on standard input and output."),
     "skill": ("texts.Skill", "Print the skill file for a coordinator agent or for a worker."),

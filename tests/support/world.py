@@ -167,7 +167,7 @@ class World(Stage):
         eventually(lambda: not self.read(lambda tx: tx.connection.exec_driver_sql(soon.format(tx.now + 0.5)).scalar()))
 
     def _polls(self):
-        return sum(seen.path.startswith("/app/installations?") for seen in self.github.requests)
+        return sum(seen.path.startswith("/app/installations") for seen in self.github.requests)
 
     def read(self, look):
         self._store = self._store or Store(self.settings, self.now)

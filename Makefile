@@ -1,0 +1,33 @@
+# Each target does its own set-up. PYTHON names another interpreter: make test PYTHON=python3.12
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: install demo test test-agents test-postgres lint chaos bench tmux
+
+install: $(READY)
+
+demo: $(READY) tmux
+	@$(BIN)/coordinator demo
+
+test: $(READY) tmux
+	$(BIN)/pytest -n 4 $(ARGS)
+
+test-agents: $(READY) tmux
+	scripts/test-agents $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+tmux:
+	@scripts/need tmux tmux
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON.")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/need - python3-venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev,postgres]'
+	@touch $@
