@@ -79,7 +79,7 @@ class _Story:
         _until(lambda: self.call("status", ref=self.ref)["state"] == "sent")
         [brief] = self.stage.agents["builder"].messages()
         self.say(f"@{OWNER} labels it. The gate passes, and the agent's tmux pane gets this, once:", brief)
-        comment = _until(lambda: next((body for body in self.comments() if "**sent**" in body.lower()), None))
+        comment = _until(lambda: next((body for body in self.comments() if "`sent`" in body), None))
         self.say("The issue gets a signed status comment:", comment)
         return str(self.call("status", ref=self.ref)["handoff_id"])
 

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import Literal
 
+from pydantic import Field
+
 from bot.domain.errors import Reason
 from bot.domain.values import Value
 
@@ -62,8 +64,8 @@ class Survey(Value):
     """The last look at one machine's agents, by their names."""
 
     at: float
-    agents: dict[str, Sighting] = {}
-    changes: dict[str, int] = {}  # how often the state of each has been seen to change
+    agents: dict[str, Sighting] = Field(default_factory=dict)
+    changes: dict[str, int] = Field(default_factory=dict)  # how often the state of each has been seen to change
     fault: Reason | None = None
 
 

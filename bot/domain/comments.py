@@ -63,7 +63,10 @@ def _prose(text: str) -> str:
 def _handoff(handoff: Handoff, place: Place | None) -> Iterator[str]:
     what = "Review" if handoff.brief.review else "Round" if handoff.is_round else "Handoff"
     agent = f" to {inline(handoff.agent)}" if handoff.agent else ""
-    yield f"### {_HEADLINES.get(handoff.state, handoff.state.capitalize())}\n\n{what} `{handoff.id}`{agent} is `{handoff.state}`.\n"
+    yield (
+        f"### {_HEADLINES.get(handoff.state, handoff.state.capitalize())}\n\n{what} `{handoff.id}`{agent} "
+        f"is `{handoff.state}`.\n"
+    )
     if handoff.reason:
         yield explanation(handoff.reason) + "\n"
     yield from (f"- {line}" for line in _details(handoff, place))
@@ -78,7 +81,10 @@ def _details(handoff: Handoff, place: Place | None) -> Iterator[str]:
     if (approval := handoff.approval) and approval.covered_by:
         where = "" if approval.item == handoff.task else f" on {approval.item}"
         confirmed = f", confirmed by {inline(approval.confirmed_by)}" if approval.confirmed_by else ""
-        yield f"Covered by {approval.covered_by}: {inline(approval.label)} from `{approval.labeled_by.login}`{where}{confirmed}"
+        yield (
+            f"Covered by {approval.covered_by}: "
+            f"{inline(approval.label)} from `{approval.labeled_by.login}`{where}{confirmed}"
+        )
     yield f"Allowed actions: {', '.join(f'`{action}`' for action in brief.allowed_actions)}"
     if place:
         number = f"number {place.number}" if place.number else f"behind more than {SHOWN_PLACES} others"
@@ -91,7 +97,10 @@ def _details(handoff: Handoff, place: Place | None) -> Iterator[str]:
     if brief.review:
         yield f"Pinned to commit `{brief.review.head[:12]}` of {brief.review.pull}"
     if brief.removed:
-        yield f"Left out of the brief, as an approver could not see it or it is secret: {inline('; '.join(brief.removed), 600)}"
+        yield (
+            "Left out of the brief, as an approver could not see it or it is secret: "
+            f"{inline('; '.join(brief.removed), 600)}"
+        )
     for violation in handoff.violations[:_EARLIER]:
         yield f"`{violation.kind}`: `{violation.action}` by `{violation.login}`, which the brief does not allow"
 
@@ -107,7 +116,8 @@ def _work(handoff: Handoff) -> Iterator[str]:
     if evidence := handoff.evidence:
         yield "\n**Evidence**\n"
         lines = [
-            f"Pull request {pull.ref}, {'merged' if pull.merged_at else 'not merged'}{'' if pull.checks else '; it has no checks'}"
+            f"Pull request {pull.ref}, "
+            f"{'merged' if pull.merged_at else 'not merged'}{'' if pull.checks else '; it has no checks'}"
             for pull in handoff.pulls
         ]
         lines += [inline(text) for text in evidence.source_refs if text not in {pull.url for pull in handoff.pulls}]
@@ -159,12 +169,19 @@ def draft(handoff: Handoff, approver: str | None) -> str:
     address = handoff.session.address
     opening = _addressed(
         approver,
-        f"this draft for {inline(handoff.agent or address)}, from {inline(handoff.sender)}, waits for a confirmation. Nothing has been sent.",
+        f"this draft for {inline(handoff.agent or address)}, from {inline(handoff.sender)}, "
+        "waits for a confirmation. Nothing has been sent.",
     )
     removed = f"\n\nLeft out: {inline('; '.join(handoff.brief.removed), 600)}" if handoff.brief.removed else ""
     if fits_a_comment(handoff):
-        return f"{opening}\n\n{for_comment(handoff.text)}{removed}\n\nTo send exactly this, an approver comments `/handoff confirm {handoff.id} {address}`"
-    return f"{opening}\n\nIt is too long to show here. Read it with `coordinator status {handoff.id} --text`, then run `coordinator confirm {handoff.id} {address}`."
+        return (
+            f"{opening}\n\n{for_comment(handoff.text)}{removed}\n\nTo send exactly this, "
+            f"an approver comments `/handoff confirm {handoff.id} {address}`"
+        )
+    return (
+        f"{opening}\n\nIt is too long to show here. Read it with `coordinator status {handoff.id} "
+        f"--text`, then run `coordinator confirm {handoff.id} {address}`."
+    )
 
 
 def fits_a_comment(handoff: Handoff) -> bool:
@@ -197,5 +214,6 @@ def why(record: ItemRecord, handoffs: Sequence[Handoff]) -> str:
 def edited(url: str, approver: str | None) -> str:
     return _addressed(
         approver,
-        f"someone else edited [a comment of Coordinator's]({url}). Do not rely on the edited text. The edit is in the audit log.",
+        f"someone else edited [a comment of Coordinator's]({url}). Do not rely on the edited text. "
+        "The edit is in the audit log.",
     )

@@ -107,13 +107,22 @@ def _instructions(brief: Brief) -> Iterator[str]:
         yield "Do as much as you can, leave it in the working tree, and end your turn. No report is needed."
         return
     yield "Report with these commands, or the MCP tools of the same names:"
-    yield f'  before you start: coordinator accept {ID}{AGENT}   (or: reject {ID} --summary "why")'
+    yield f'  before you start: coordinator accept {ID}{AGENT}   (or: reject {ID}{AGENT} --summary "why")'
     yield f'  to ask the owner: coordinator ask {ID} "question"{AGENT}   (then end your turn)'
     if brief.review:
-        yield f"  if it meets every criterion, once it is merged: coordinator verify {brief.review.handoff_id}{AGENT} --accept-all-criteria"
-        yield f'  if it does, but you may not merge: coordinator complete {ID}{AGENT} --summary "..." --source-ref {brief.review.head}'
+        yield (
+            "  if it meets every criterion, once it is merged: "
+            f"coordinator verify {brief.review.handoff_id}{AGENT} --accept-all-criteria"
+        )
+        yield (
+            "  if it does, but you may not merge: "
+            f'coordinator complete {ID}{AGENT} --summary "..." --source-ref {brief.review.head}'
+        )
         yield f'  if it does not: coordinator fail {ID}{AGENT} --summary "what must change"'
         return
-    yield f'  when done: coordinator complete {ID}{AGENT} --summary "..." --source-ref PULL_REQUEST_URL   (or: --artifact PATH)'
+    yield (
+        f'  when done: coordinator complete {ID}{AGENT} --summary "..." --source-ref PULL_REQUEST_URL   '
+        "(or: --artifact PATH)"
+    )
     yield f'  if you cannot finish: coordinator fail {ID}{AGENT} --summary "why"'
     yield f'A pull request of yours that says "Closes {brief.task_ref}" also counts as your report.'

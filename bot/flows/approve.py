@@ -88,7 +88,7 @@ def _label_handoff(service: Service, brief: Brief, rule: Rule, approval: Approva
 
 
 def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, Sighting]:
-    """For a draft that an owner confirms by its target: the first agent that is ready, or else the first that will be."""
+    """For a draft to be confirmed by its target: the first agent that is ready, or else the first that will be."""
     usable, faults = (
         [],
         [Reason("agent_not_found", "The label's rule has no agent that may take this.", "Check its `agents`.")],

@@ -25,17 +25,11 @@ def obey(service: Service, standing: Standing) -> None:
         author = comment.author
         if not author or author.is_bot or comment.via_app or f"comment:{comment.id}" in standing.record.handled:
             continue
-        if commands := parse_commands(comment.body):
+        if "/handoff" in comment.body.lower():
             approvers = Approvers(service, standing.repo)
-            counts = not comment.edited and approvers.of_any_rule(author)
-            answers = (
-                [
-                    _run(service, standing, approvers, comment, number, command)
-                    for number, command in enumerate(commands)
-                ]
-                if counts
-                else []
-            )
+            counts = not comment.edited and approvers.of_any_rule(author)  # a stranger's text is never parsed
+            commands = enumerate(parse_commands(comment.body) if counts else ())
+            answers = [_run(service, standing, approvers, comment, number, command) for number, command in commands]
             with service.store.write() as tx:
                 _mark(tx, standing, f"comment:{comment.id}")
                 if text := "\n\n".join(dict.fromkeys(filter(None, answers))):

@@ -130,8 +130,10 @@ def doubt_about(handoff: Handoff, kind: str, detail: str) -> Reason:
     place = handoff.session.address if handoff.session else "the agent's pane"
     return Reason(
         kind,
-        f"The message may or may not have reached `{handoff.agent}`{f' ({detail})' if detail else ''}. It is not typed again by itself.",
-        f"Look at {place}. If it is not there, use `/handoff resend {handoff.id}`; to give up, `/handoff cancel {handoff.id}`.",
+        f"The message may or may not have reached `{handoff.agent}`{f' ({detail})' if detail else ''}. "
+        "It is not typed again by itself.",
+        f"Look at {place}. If it is not there, use `/handoff resend {handoff.id}`; to give up, "
+        f"`/handoff cancel {handoff.id}`.",
     )
 
 

@@ -158,7 +158,10 @@ def _hold(service: Service, write: Write) -> Write:
                 write=write.kind,
                 text_hash=sha256(write.text),
             )
-    next_step = f"An owner reads it with `coordinator status {write.key}`, and runs `coordinator confirm {write.key} {write.item}`."
+    next_step = (
+        f"An owner reads it with `coordinator status {write.key}`, "
+        f"and runs `coordinator confirm {write.key} {write.item}`."
+    )
     raise Refusal(
         "not_confirmed",
         "The write is held until an owner confirms its exact text and item.",

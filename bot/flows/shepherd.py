@@ -97,7 +97,10 @@ def _second_opinion(
         if review.live:
             return None
         handoff.notes = [*handoff.notes, *(note for note in review.notes[-1:] if note not in handoff.notes)]
-        next_step = f"Send it back with `/handoff revise {handoff.id} TEXT`, or have it reviewed again with `/handoff retry {review.id}`."
+        next_step = (
+            f"Send it back with `/handoff revise {handoff.id} TEXT`, "
+            f"or have it reviewed again with `/handoff retry {review.id}`."
+        )
         return Reason("review_failed", f"The review by `{review.agent}` is {review.state}.", next_step)
     changes = {
         "review": ReviewOf(handoff_id=handoff.id, pull=pull.ref, url=pull.url, head=pull.head),

@@ -73,7 +73,9 @@ class Inbox(Rows):
         self.connection.execute(inbox.delete().where(inbox.c.id.in_(taken.ids)))
         if again is not None:
             tries = taken.tries + 1 if failed else 0
-            young: list[Hint | None] = [hint for hint in dict.fromkeys(hints) if self.now - hint.received_at < HISTORY_LAG]
+            young: list[Hint | None] = [
+                hint for hint in dict.fromkeys(hints) if self.now - hint.received_at < HISTORY_LAG
+            ]
             self.add(*(Cue(taken.lane, taken.key, hint, again, tries=tries) for hint in young or [None]))
 
     def hints(self, item: str, ids: Sequence[int] | None = None) -> list[Hint]:

@@ -8,7 +8,7 @@ BATCH = 200
 
 
 def forget(connection: Connection, cutoff: float) -> bool:
-    """An item goes with its handoffs and writes, once all of them have ended and rested. Gives whether more may be left."""
+    """An item goes with its handoffs and writes, once all have ended and rested. Gives whether more may be left."""
     in_use = or_(handoffs.c.live, handoffs.c.updated_at >= cutoff)
     ended = (
         select(handoffs.c.task)

@@ -44,7 +44,13 @@ def test_a_draft_is_sent_once_and_awaited(world, builder, run):
     found = run("agents")
     (row,) = found["agents"]
     assert found["partial"] is False
-    assert {"name": "builder", "machine": None, "harness": "toy", "state": "idle", "holding": None}.items() <= row.items()
+    assert {
+        "name": "builder",
+        "machine": None,
+        "harness": "toy",
+        "state": "idle",
+        "holding": None,
+    }.items() <= row.items()
     assert isinstance(row["state_change_seq"], int)
     fields = BRIEF | {"task_ref": ref} | {name: row[name] for name in ("machine", "agent_id", "session_id")}
     draft = run("draft", "--input-json", json.dumps(fields), by="coordinator")

@@ -22,7 +22,10 @@ class Draft(Change):
     """Make a brief and show its exact text. It sends and posts nothing."""
 
     command, roles = "draft", ACTORS
-    example = '--to builder --task-ref octo-owner/app#12 --scope "Fix the export" --expected-evidence "A pull request" --acceptance "Tests pass" --allowed-action comment'
+    example = (
+        '--to builder --task-ref octo-owner/app#12 --scope "Fix the export" --expected-evidence "A pull '
+        'request" --acceptance "Tests pass" --allowed-action comment'
+    )
     idempotent = True
 
     agent: str | None = option("--to", "The target: a name from the policy, or HOST/AGENT_ID")

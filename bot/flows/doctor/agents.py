@@ -38,7 +38,10 @@ def _agent(name: str, agent: Agent, settings: Settings, policy: Policy, prober: 
     assert agent.pane
     title = f"agent {name}"
     if not (sighting := prober.look(agent.machine, [agent.pane]).get(agent.pane)):
-        fix = f"Start it there, or correct `pane` under [agents.{name}]. A program that is not built in needs [harnesses]."
+        fix = (
+            f"Start it there, or correct `pane` under [agents.{name}]. "
+            "A program that is not built in needs [harnesses]."
+        )
         yield failed(title, f"No known agent program runs in the pane {agent.pane} on {agent.machine}.", fix)
         return
     if sighting.state is not AgentState.WORKING and (reason := not_ready(name, sighting)):

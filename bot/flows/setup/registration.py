@@ -17,7 +17,8 @@ from bot.github import site
 from bot.github.manifest import NewApp, convert_manifest
 
 _PAGE = """<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>Set up Coordinator</title>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>Set up Coordinator</title>
 <style>
 :root {{ color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }}
 body {{ max-width: 36rem; margin: 4rem auto; padding: 0 1rem }}
@@ -71,7 +72,7 @@ class _Server(ThreadingHTTPServer):
         self.state = secrets.token_urlsafe(24)  # no other user of this host, and no web page, can slip in its own App
         self.result: Future[NewApp] = Future()
         self.turn = threading.Lock()
-        self._manifest = manifest | {"redirect_url": f"{self.origin}/created"}
+        self._manifest: dict[str, Any] = manifest | {"redirect_url": f"{self.origin}/created"}
         self._api, self._org, self._keep = api, org, keep
 
     def form(self) -> str:
@@ -83,7 +84,8 @@ class _Server(ThreadingHTTPServer):
         hook = self._manifest.get("hook_attributes")
         events = f"Its webhooks go to {hook['url']}." if hook else "It has no webhook: Coordinator will poll."
         return (
-            f"<p>GitHub will create a private App for {escape(self._org or 'your account')}, with these permissions:</p>"
+            f"<p>GitHub will create a private App for {escape(self._org or 'your account')}, "
+            "with these permissions:</p>"
             f"<ul>{permissions}</ul><p>{escape(events)} Then you choose the repositories to install it on.</p>"
             f'<form method="post" action="{escape(action)}">'
             f'<input type="hidden" name="manifest" value="{escape(json.dumps(self._manifest))}">'
