@@ -25,6 +25,13 @@ LOCAL = {
     "packet replay": ("packets.Replay", "Show what each role in a chain received and decided. It sends nothing."),
     "packet fork": ("packets.Fork", "Start a new chain from a packet."),
     "packet schema": ("texts.PacketSchema", "Print the JSON Schema of a packet."),
+    "audit export": ("audit.Export", "Write the audit log as JSON Lines, with its signed head."),
+    "audit verify": ("audit.Verify", "Check the audit log or an export, and name the first bad record."),
+    "audit key": ("audit.Key", "Show the public key, or replace the signing key."),
+    "audit recover": ("audit.Recover", "Put damage to the audit log on record, and let sends go on."),
+    "backup": ("backup.Backup", "Save the store and the signing key in one file. The service may be running."),
+    "restore": ("backup.Restore", "Put a backup in place. Nothing in it is sent again."),
+    "move": ("backup.Move", "Move the store to another database, such as PostgreSQL."),
     "token create": ("tokens.Create", "Issue a token, and show it once."),
     "token list": ("tokens.List", "List the tokens, without their secrets."),
     "token revoke": ("tokens.Revoke", "End a token, at once."),
@@ -35,6 +42,8 @@ EXTENDED = {
     "draft": "drafts.Drafting",
     "offer": "drafts.Drafting",
     "context": "context.Context",
+    "report": "report.Report",
+    "audit labels": "report.Labels",
 }
 
 _OPERATIONS = {operation.command: operation for operation in OPERATIONS.values()}

@@ -189,7 +189,7 @@ def too_old(standing: Standing, approval: Approval) -> Reason | None:
 
 
 def stale(standing: Standing, approval: Approval) -> Reason | None:
-    """Whether the title or body may differ from what the approver saw. An edit in the label's second counts as later."""
+    """Whether the text may differ from what the approver saw. An edit in the label's second counts as later."""
     next_step = f"Read the item as it is now. {relabel(approval.label)}"
     window = standing.policy.edit_window_seconds
     for edit in standing.item.edits:

@@ -56,6 +56,13 @@ class Head:
     def signed(cls, signer: Signer, seq: int, digest: str) -> "Head":
         return cls(seq, digest, signer.public_key, signer.sign("head", seq, digest))
 
+    @classmethod
+    def read(cls, stored: object) -> "Head | None":
+        match stored:
+            case {"seq": int(seq), "hash": str(digest), "public_key": str(key), "signature": str(signature)}:
+                return cls(seq, digest, key, signature)
+        return None
+
     @property
     def is_valid(self) -> bool:
         return is_signed(self.public_key, self.signature, "head", self.seq, self.hash)
@@ -73,30 +80,84 @@ class Fault:
         return f"record {self.seq} {self.problem}."
 
 
+class Chain:
+    """Follows records, each a canonical line and its hash. Unless `whole`, they may start anywhere.
+
+    A `recover` record links to the digest of all lines before it, sound or not. That ends a fault, and still keeps
+    the damaged part from being changed any further.
+    """
+
+    def __init__(self, *, whole: bool = True) -> None:
+        self.seq, self.hash = (0, GENESIS) if whole else (None, None)
+        self.count = 0
+        self.fault: Fault | None = None
+        self.recoveries: list[Mapping[str, Any]] = []
+        self.keys: list[str] = []  # every key that the log names
+        self.vouched: list[str] = []  # the newest key, and those that have handed over to it
+        self._lines = hashlib.sha256()
+
+    @property
+    def digest(self) -> str:
+        return self._lines.hexdigest()
+
+    def add(self, line: str, digest: str) -> Mapping[str, Any]:
+        """Gives the record, which is empty if its line is not as it was written."""
+        actual = sha256(line)
+        record = _record(line) if actual == digest else {}
+        if record.get("step") == "recover" and record.get("prev") == self.digest:
+            self.fault = None
+            self.recoveries.append(record)
+        else:
+            self.fault = self.fault or self._broken_link(record, line)
+        if record.get("phase") == "key":
+            self._take_key(record)
+        self.seq, self.hash, self.count = record.get("seq", (self.seq or 0) + 1), digest, self.count + 1
+        self._lines.update(actual.encode())
+        return record
+
+    def _broken_link(self, record: Mapping[str, Any], line: str) -> Fault | None:
+        if not record:
+            return Fault(_record(line).get("seq", 0) if self.seq is None else self.seq + 1, "was changed")
+        if self.seq is not None and record["seq"] != self.seq + 1:
+            return Fault(self.seq + 1, "is missing or out of order")
+        if self.hash is not None and record.get("prev") != self.hash:
+            return Fault(self.seq or 1, "is not the one that the next record follows")
+        return None
+
+    def _take_key(self, record: Mapping[str, Any]) -> None:
+        key, parts = str(record.get("public_key")), (record.get("public_key"), record.get("prev"))
+        handed_over = self.vouched and is_signed(self.vouched[-1], record.get("handover", ""), "key", *parts)
+        self.vouched = [*self.vouched, key] if handed_over else [key]
+        self.keys.append(key)
+
+    def end(self, head: Head | None) -> Fault | None:
+        """The first fault, now that the last record has been added."""
+        if self.fault:
+            return self.fault
+        if head is None:
+            return Fault(self.seq + 1, "is missing, with the signed head: the log is cut off") if self.seq else None
+        if not head.is_valid:
+            return Fault(head.seq, "has a head whose signature is wrong")
+        if head.seq > (self.seq or 0):
+            return Fault((self.seq or 0) + 1, "is missing: the log is cut off")
+        if head.seq < (self.seq or 0):
+            return Fault(head.seq + 1, "comes after the signed head")
+        return None if head.hash == self.hash else Fault(head.seq, "is not the one that was signed")
+
+    def is_trusted_by(self, public_key: str, head: Head) -> bool:
+        return public_key == head.public_key or (public_key in self.vouched and self.vouched[-1] == head.public_key)
+
+
 def first_fault(rows: Iterable[tuple[str, str]], head: Head | None, *, whole: bool = True) -> Fault | None:
-    """Check records, each a canonical line and its hash, up to `head`. Unless `whole`, they may start anywhere."""
-    seq, previous = (0, GENESIS) if whole else (None, None)
+    chain = Chain(whole=whole)
     for line, digest in rows:
-        expected = (seq or 0) + 1
-        if sha256(line) != digest:
-            return Fault(expected if seq is not None else _seq_of(line), "was changed")
-        record: Mapping[str, Any] = json.loads(line)
-        if seq is not None and record["seq"] != expected:
-            return Fault(expected, "is missing or out of order")
-        if previous is not None and record["prev"] != previous:
-            return Fault(seq or 1, "is not the one that the next record follows")
-        seq, previous = record["seq"], digest
-    if head is None:
-        return Fault(seq, "is not followed by a signed head") if seq else None
-    if not head.is_valid:
-        return Fault(head.seq, "has a head whose signature is wrong")
-    if head.seq > (seq or 0):
-        return Fault((seq or 0) + 1, "is missing: the log is cut off")
-    return None if (head.seq, head.hash) == (seq, previous) else Fault(head.seq, "is not the one that was signed")
+        chain.add(line, digest)
+    return chain.end(head)
 
 
-def _seq_of(line: str) -> int:
+def _record(line: str) -> Mapping[str, Any]:
     try:
-        return int(json.loads(line)["seq"])
-    except (ValueError, KeyError, TypeError):
-        return 0
+        record: Mapping[str, Any] = json.loads(line)
+        return record if isinstance(record["seq"], int) else {}
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return {}

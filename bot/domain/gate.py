@@ -147,7 +147,7 @@ def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
             "An approver's new label starts a new handoff.",
         )
     if facts.follow_up or handoff.brief.review:
-        return None  # fixed words, and no text from the item that was not approved before
+        return labels.too_old(facts.authority, current)  # fixed words: no text from the item can be stale
     match approval and approval.covered_by:
         case "label":
             assert approval

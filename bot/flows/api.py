@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from bot.domain.errors import Refusal, invalid
 from bot.domain.handoff import Handoff
-from bot.domain.operations import OPERATIONS, looking, posting, sending, steps
+from bot.domain.operations import OPERATIONS, auditing, looking, posting, sending, steps
 from bot.domain.operations.base import Change, Operation, route
 from bot.domain.roles import Caller
 from bot.domain.values import canonical, problems, sha256
@@ -30,6 +30,9 @@ from bot.flows import (
     verify,
     views,
 )
+from bot.flows.audit import labels as audit_labels
+from bot.flows.audit import report as audit_report
+from bot.flows.audit import seals
 from bot.flows.service import Service
 from bot.flows.views import View
 
@@ -193,6 +196,9 @@ HANDLERS: dict[type[Operation], Handler] = {
     steps.Retry: _step(lambda service, caller, given: redraft.retry(service, caller, given.id)),
     steps.Waive: _step(report.waive),
     steps.Capture: recall.capture,
+    auditing.Report: audit_report.answer,
+    auditing.AuditLabels: audit_labels.answer,
+    auditing.AuditComment: seals.answer,
     posting.Label: _post(posts.label),
     posting.Comment: _post(posts.comment),
     posting.Issue: _post(posts.issue),

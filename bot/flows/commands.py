@@ -17,7 +17,7 @@ from bot.flows.approvers import Approvers
 from bot.flows.service import Service
 from bot.store.database import Transaction
 
-_PASSING = ("gh_error", "audit_failed", "busy")  # the command stays to be done
+_PASSING = ("gh_error", "audit_failed", "busy", "policy_mismatch")  # the command stays to be done
 
 
 def obey(service: Service, standing: Standing) -> None:

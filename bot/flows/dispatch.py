@@ -63,7 +63,7 @@ def dispatch(service: Service, handoff: Handoff, order: Order | None = None, rea
     except Busy as busy:
         return Result(facts.handoff, reason=busy.reason, again=SOON)
     except Refusal as refusal:
-        if refusal.kind in ("audit_failed", "gh_error"):
+        if refusal.kind in ("audit_failed", "gh_error", "policy_mismatch"):
             raise
         with service.store.write() as tx:
             return _stop(service, tx, tx.handoffs.get(handoff.id), refusal.reason, order, again=30)

@@ -66,7 +66,7 @@ def login_of(service: Service, handoff: Handoff) -> str | None:
 
 
 def _is_its_work(service: Service, approvers: Approvers, handoff: Handoff, pull: PullRequest) -> bool:
-    """Anyone can open a pull request that closes an issue. With no login to go by, it must be from someone who can push."""
+    """Anyone can open a pull request that closes an issue. With no login to go by, its author must be able to push."""
     sent, author = int(handoff.written[0].at), pull.author
     if pull.ref == handoff.task:
         return (pull.merged_at or 0) >= sent

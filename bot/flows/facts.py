@@ -14,7 +14,7 @@ from bot.domain.lifecycle import State
 from bot.domain.policy import Rule
 from bot.domain.readiness import Candidate
 from bot.domain.write import draft_key
-from bot.flows import dependencies, targets
+from bot.flows import dependencies, policies, targets
 from bot.flows.approvers import Approvers
 from bot.flows.gather import gather
 from bot.flows.service import Service
@@ -86,6 +86,7 @@ def best_label(standing: Standing, handoff: Handoff) -> str | None:
 
 
 def facts_of(service: Service, tx: Transaction, handoff: Handoff, outside: Outside, order: Order | None) -> Facts:
+    policies.require_current(service, tx)
     task = _current(tx, outside.task)
     authority = task if outside.authority is outside.task else _current(tx, outside.authority)
     siblings = [other for other in tx.handoffs.of_task(handoff.task) if other.id != handoff.id]

@@ -11,6 +11,7 @@ from bot.domain.lifecycle import UNSENT
 from bot.domain.policy import Policy, matching, parse_policy
 from bot.domain.roles import SERVICE
 from bot.flows.service import Service
+from bot.settings import bad_setting
 from bot.store.database import Transaction
 from bot.store.inbox import Cue
 from bot.terminals.fleet import Fleet
@@ -30,6 +31,30 @@ def read_policy(path: Path) -> Policy:
     if len(text) > SIZE_LIMIT:
         raise Refusal("invalid_policy", f"{path} is larger than 1 MiB.", "Check that it is the policy file.")
     return parse_policy(text, str(path))
+
+
+def begin(service: Service, policy: Policy) -> None:
+    """A service starts only on a store that is still its own, and with the key and policy of the other replicas."""
+    store = service.store
+    with store.read() as tx:
+        tx.audit.require_own_key()
+        in_force, moved = tx.meta.get("policy"), tx.meta.get("moved_to")
+    if moved:
+        raise bad_setting("DATABASE_URL", f"names a store that was moved to {moved}", "Point it at that database.")
+    if in_force not in (None, policy.digest) and store.backend.others_serve(service.settings.state_dir):
+        raise _differs(service)
+    adopt(service, policy)
+
+
+def require_current(service: Service, tx: Transaction) -> None:
+    """A replica whose file is behind the others' must not honour an approver whom they have removed."""
+    if service.store.backend.shared and tx.meta.get("policy") != service.written_policy.digest:
+        raise _differs(service)
+
+
+def _differs(service: Service) -> Refusal:
+    message = f"The policy on {service.settings.hostname} is not the one in force on the other replicas."
+    return Refusal("policy_mismatch", message, "Give every replica the same file. Until then this one sends nothing.")
 
 
 def adopt(service: Service, policy: Policy) -> None:
@@ -64,6 +89,21 @@ class PolicyWatch:
         self._seen: object = None
 
     def check(self) -> None:
+        self._read_file()
+        if self.service.store.backend.shared:
+            self._compare_with_replicas()
+
+    def _compare_with_replicas(self) -> None:
+        service, message = self.service, _differs(self.service).reason.message
+        with service.store.read() as tx:
+            differs, told = tx.meta.get("policy") != service.written_policy.digest, tx.meta.get("policy_problem")
+            renames = tx.meta.get("renames", {})
+        service.policy = with_renames(service.written_policy, renames)
+        if (differs and not told) or (told == message and not differs):
+            with service.store.write() as tx:
+                tx.meta.set("policy_problem", message if differs else None)
+
+    def _read_file(self) -> None:
         path = self.service.settings.policy
         stamp = (stat.st_mtime_ns, stat.st_size, stat.st_ino) if path.exists() and (stat := path.stat()) else "absent"
         if stamp == self._seen:

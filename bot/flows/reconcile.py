@@ -11,7 +11,7 @@ from bot.domain.handoff import Handoff
 from bot.domain.items import Change, Repository
 from bot.domain.policy import HOLD_LABELS
 from bot.domain.refs import repo_of
-from bot.flows import moves
+from bot.flows import moves, policies
 from bot.flows.approvers import pin
 from bot.flows.gather import pin_labels
 from bot.flows.service import Service
@@ -38,6 +38,8 @@ class Poller:
 
     def poll(self) -> None:
         service = self.service
+        with service.store.read() as tx:
+            policies.require_current(service, tx)
         repositories = self._follow(service.reads.repositories())
         names = [repository.name for repository in repositories if service.policy.covers(repository.name)]
         if names:

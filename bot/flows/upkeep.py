@@ -32,7 +32,8 @@ def scan_audit(store: Store, stopping: threading.Event) -> None:
     if (fault := fault or first_fault(rows(), head)) and not stopping.is_set():
         log.error("audit_corrupt", problem=str(fault))
         with store.write() as tx:
-            tx.meta.set("audit_fault", str(fault))
+            if tx.meta.get("recovered_after", 0) < head.seq:  # unless the owner has dealt with it during the scan
+                tx.meta.set("audit_fault", str(fault))
 
 
 def forget(service: Service) -> None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 import structlog
 
 from bot.domain.errors import Refusal
-from bot.flows import reconcile, tend
+from bot.flows import policies, reconcile, tend
 from bot.flows.announce import announce
 from bot.flows.service import Service
 from bot.store.inbox import Lane, Taken
@@ -84,6 +84,7 @@ class Worker:
         if len(running) >= THREADS:
             return 1
         with store.read() as tx:
+            policies.require_current(self.service, tx)
             upcoming = tx.inbox.upcoming(
                 self.service.settings.hostname, running | set(resting), THREADS * 2, announce=announcing < ANNOUNCERS
             )

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from bot.domain import refs
-from bot.domain.items import Actor, Change, CheckRun, Comment, Item, Label, PullRequest, Repository
+from bot.domain.items import Actor, Change, CheckRun, Comment, Event, Item, Label, PullRequest, Repository
 from bot.github import shapes
 from bot.github.connection import Connection
 from bot.github.endpoint import issue_path, repo_path, segment
@@ -153,6 +153,19 @@ class Reads:
     @expecting("a list of comments")
     def comments(self, ref: str) -> list[Comment]:
         return [shapes.comment(row) for row in self._conn.rows(refs.repo_of(ref), f"{issue_path(ref)}/comments")]
+
+    @expecting("a list of comments")
+    def comments_by(self, repo: str, login: str) -> list[Comment]:
+        """On all of a repository's items."""
+        found = map(shapes.comment, self._conn.rows(repo, f"{repo_path(repo)}/issues/comments"))
+        return [comment for comment in found if comment.author and comment.author.login.lower() == login.lower()]
+
+    @expecting("a list of events")
+    def label_events(self, repo: str) -> list[tuple[str, Event]]:
+        """On all of a repository's items, each with its item. GitHub lists the newest first."""
+        rows = self._conn.rows(repo, f"{repo_path(repo)}/issues/events")
+        labelling = (row for row in rows if row["event"] in ("labeled", "unlabeled") and row.get("issue"))
+        return [(shapes.issue_ref(row["issue"]), shapes.event(row)) for row in labelling]
 
     def _issues(self, repo: str, per_page: int = 100, **params: str) -> Iterator[Any]:
         return self._conn.rows(repo, f"{repo_path(repo)}/issues", within=None, per_page=per_page, **params)

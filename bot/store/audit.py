@@ -8,7 +8,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
 
-from bot.domain.audit import GENESIS, Fault, Head, first_fault
+from bot.domain.audit import GENESIS, Chain, Fault, Head, Signer, first_fault, key_id
+from bot.domain.errors import Refusal
 from bot.domain.values import canonical, iso, sha256
 from bot.store.handoffs import Filter
 from bot.store.keys import KeyFile
@@ -27,10 +28,13 @@ class Audit(Rows):
     _end: tuple[int, str] | None = None  # once something has been appended
 
     def append(self, phase: str, *, audit_id: str | None = None, **fields: Any) -> str:
-        seq, previous = self._end or self._start()
-        if seq == 0 and phase != "key":
+        self._end = self.end
+        if self._end[0] == 0 and phase != "key":
             self.append("key", public_key=self.key.signer.public_key)
-            return self.append(phase, audit_id=audit_id, **fields)
+        return self._add(phase, audit_id, fields)
+
+    def _add(self, phase: str, audit_id: str | None, fields: dict[str, Any]) -> str:
+        seq, previous = self.end
         audit_id = audit_id or secrets.token_hex(10)
         row = row_of(fields | {"seq": seq + 1, "prev": previous, "audit_id": audit_id, "phase": phase}, self.now)
         self.connection.execute(audit.insert(), row)
@@ -44,7 +48,36 @@ class Audit(Rows):
             return 0, GENESIS
         if head and self.key.signed(head) and last <= head.seq:
             return head.seq, head.hash
+        self.require_own_key()
         return last, "broken"
+
+    def require_own_key(self) -> None:
+        if (head := self.head()) and not self.key.signed(head) and head.is_valid:
+            raise Refusal(
+                "audit_failed",
+                f"The audit log is signed with the key {key_id(head.public_key)}, which is not in {self.key.path}.",
+                "Copy that file from another replica or a backup. If it is lost, run `coordinator audit recover`.",
+            )
+
+    def rotate(self, successor: Signer, actor: str) -> None:
+        """The last act of the old key is to sign the new one."""
+        if self.end[0] == 0:
+            self.append("key", public_key=self.key.signer.public_key)
+        handover = self.key.signer.sign("key", successor.public_key, self.end[1])
+        self.append("key", public_key=successor.public_key, handover=handover, actor=actor)
+        self.key.stage(successor)
+        self.meta.set("head", Head.signed(successor, *self.end).as_dict())
+        self._end = None
+
+    def recover(self, chain: Chain, **fields: Any) -> None:
+        """Go on after damage. `chain` has followed every row."""
+        head = self.head()
+        self._end = max(self.last_seq(), head.seq if head and head.is_valid else 0), chain.digest
+        self.meta.set("recovered_after", self._end[0])
+        self.meta.delete("audit_fault")
+        self._add("lifecycle", None, fields | {"step": "recover"})
+        if chain.keys[-1:] != [self.key.signer.public_key]:
+            self.append("key", public_key=self.key.signer.public_key)
 
     def sign(self) -> None:
         if self._end:
@@ -56,15 +89,15 @@ class Audit(Rows):
 
     def head(self) -> Head | None:
         try:
-            return Head(**self.meta.get("head"))
-        except (TypeError, ValueError):
+            return Head.read(self.meta.get("head"))
+        except ValueError:
             return None
 
     def last_seq(self) -> int:
         return self.connection.scalar(select(func.max(audit.c.seq))) or 0
 
     def public_keys(self) -> list[str]:
-        return [record["public_key"] for record in self.records(audit.c.phase == "key")]
+        return [record["public_key"] for record in self.records(audit.c.phase == "key") if "public_key" in record]
 
     def rows(self, after: int = 0) -> Iterator[tuple[str, str]]:
         """Each line with its hash, read a page at a time."""
@@ -80,8 +113,8 @@ class Audit(Rows):
     def fault(self, *, whole: bool) -> Fault | None:
         """Call it before appending, as the head is signed only at the commit."""
         head = self.head()
-        after = 0 if whole or not head else max(head.seq - TAIL, 0)
-        if head and not self.key.signed(head):
+        after = 0 if whole or not head else max(head.seq - TAIL, self.meta.get("recovered_after", 0))
+        if head and not self.key.signed(head) and head.public_key not in self.key.held:
             return Fault(head.seq, "has a head that this service's key did not sign")
         return first_fault(self.rows(after), head, whole=after == 0)
 

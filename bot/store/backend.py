@@ -44,11 +44,17 @@ class Backend(Protocol):
     def writing(self, *, serial: bool = True) -> Any:
         """A context manager for a transaction that is on disk when it ends. Serial ones take turns."""
 
+    def unhurried(self, connection: Connection) -> None:
+        """Let this transaction rest for as long as it needs, as a backup to a slow disk does."""
+
     def announce(self, connection: Connection, *, cued: bool, changed: bool) -> None:
         """Tell other replicas, as part of the transaction."""
 
     def serve(self, state_dir: Path) -> None:
         """Begin to work as a service."""
+
+    def others_serve(self, state_dir: Path) -> bool:
+        """Whether another process is at work as a service. On SQLite, none can start after this says no."""
 
     def close(self) -> None: ...
 
@@ -86,16 +92,24 @@ class SQLite:
                 self._writer.connection.rollback()  # a commit that failed may have left the transaction open
                 raise
 
+    def unhurried(self, connection: Connection) -> None:
+        """No transaction has a time limit."""
+
     def announce(self, connection: Connection, *, cued: bool, changed: bool) -> None:
         """There are no other replicas."""
 
     def serve(self, state_dir: Path) -> None:
-        self._lock_file = (state_dir / "service.lock").open("a")
+        if self.others_serve(state_dir):
+            next_step = "Stop it, or give this one another COORDINATOR_STATE_DIR."
+            raise Refusal("busy", f"Another service is using {state_dir}.", next_step)
+
+    def others_serve(self, state_dir: Path) -> bool:
+        self._lock_file = self._lock_file or (state_dir / "service.lock").open("a")
         try:
             fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            next_step = "Stop it, or give this one another COORDINATOR_STATE_DIR."
-            raise Refusal("busy", f"Another service is using {state_dir}.", next_step) from None
+            return True
+        return False
 
     def close(self) -> None:
         with self._turn:

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Self
 
 from sqlalchemy import URL, Connection, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError
 
 from bot.domain.errors import Refusal
 from bot.settings import Settings, bad_setting
 from bot.store import schema
 from bot.store.audit import Audit
 from bot.store.backend import Backend, Signals, SQLite
+from bot.store.errors import as_refusal
 from bot.store.handoffs import Handoffs
 from bot.store.inbox import Cue, Inbox
 from bot.store.items import Items
@@ -52,13 +53,13 @@ class Store:
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
         self.clock = clock
         self.signals = Signals()
-        with _as_refusal():
+        with as_refusal():
             settings.state_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
             self.key = KeyFile(settings.state_dir / KEY_FILE)
             self.backend = _backend(database_url(settings), self.signals)
         self.leases = self.backend.leases
         try:
-            with _as_refusal(), self.backend.writing() as connection:
+            with as_refusal(), self.backend.writing() as connection:
                 schema.upgrade(connection)
         except Refusal:
             self.close()
@@ -72,13 +73,13 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with _as_refusal(), self.backend.reading() as connection:
+        with as_refusal(), self.backend.reading() as connection:
             yield Transaction(connection, self.clock(), self.key)
 
     @contextmanager
     def write(self, *, serial: bool = True) -> Iterator[Transaction]:
         """Writers take turns, so what one reads stays true until it commits. Do no other I/O inside."""
-        with _as_refusal(), self.backend.writing(serial=serial) as connection:
+        with as_refusal(), self.backend.writing(serial=serial) as connection:
             tx = Transaction(connection, self.clock(), self.key)
             yield tx
             tx.audit.sign()
@@ -107,16 +108,10 @@ def database_url(settings: Settings) -> URL:
 def _backend(url: URL, signals: Signals) -> Backend:
     if url.get_backend_name() == "sqlite":
         return SQLite(url)
-    raise bad_setting("DATABASE_URL", "must start with sqlite: or postgresql:")
-
-
-@contextmanager
-def _as_refusal() -> Iterator[None]:
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise bad_setting("DATABASE_URL", "must start with sqlite: or postgresql:")
     try:
-        yield
-    except (DBAPIError, OSError) as error:
-        cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
-        next_step = (
-            "Check that the disk has room, the state folder is writable and the database is up. Nothing was lost."
-        )
-        raise Refusal("audit_failed", f"The store cannot be used: {cause}.", next_step) from None
+        from bot.store.postgres import Postgres
+    except ImportError:
+        raise bad_setting("DATABASE_URL", "needs psycopg", "Install Coordinator with its `postgres` extra.") from None
+    return Postgres(url, signals)

@@ -76,7 +76,7 @@ class Handoffs(Rows):
     def with_links(self) -> list[Handoff]:
         return self._all(_c.id.in_(select(links.c.handoff_id)))
 
-    def newest(self, among: Filter, limit: int) -> list[Handoff]:
+    def newest(self, among: Filter, limit: int | None) -> list[Handoff]:
         query = select(_c.doc).where(*among.conditions()).order_by(_c.created_at.desc(), _c.id).limit(limit)
         return [Handoff.model_validate_json(doc) for doc in self.connection.scalars(query)]
 

@@ -7,21 +7,29 @@ from sqlalchemy import Connection, inspect
 from bot.domain.errors import Refusal
 
 MIGRATIONS = Path(__file__).with_name("migrations")
+REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
 def upgrade(connection: Connection) -> None:
-    known = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
     current = None
     if inspect(connection).has_table("alembic_version"):
         current = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
-    if current == known[-1]:
-        return
-    if current and current not in known:
+    if current:
+        require_known(current, "The database")
+    if current != REVISIONS[-1]:
+        migrate(connection, REVISIONS[-1])
+
+
+def require_known(revision: str, what: str) -> None:
+    if revision not in REVISIONS:
         raise Refusal(
-            "invalid_settings", f"The database is from a newer release (schema {current}).", "Upgrade Coordinator."
+            "invalid_settings", f"{what} is from a newer release (schema {revision}).", "Upgrade Coordinator."
         )
+
+
+def migrate(connection: Connection, revision: str) -> None:
     from alembic import command, config  # slow to load, and seldom needed
 
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(settings, "head")
+    command.upgrade(settings, revision)

@@ -18,6 +18,9 @@ class Writes(Rows):
     def held(self) -> list[Write]:
         return self._all(writes.c.state == "held")
 
+    def unfinished(self) -> list[Write]:
+        return self._all(writes.c.state.in_(("held", "pending", "unknown")))
+
     def _all(self, condition: ColumnElement[bool]) -> list[Write]:
         found = map(Write.model_validate_json, self.connection.scalars(select(writes.c.doc).where(condition)))
         return sorted(found, key=lambda write: write.order)

@@ -46,7 +46,7 @@ def running(settings: Settings, *, dry_run: bool = False, clock: Callable[[], fl
         store.backend.serve(settings.state_dir)
         listener = stack.enter_context(_listen(settings))
         service = stack.enter_context(closing(Service.open(settings, store, policy, dry_run=dry_run)))
-        policies.adopt(service, policy)
+        policies.begin(service, policy)
         stack.enter_context(Runtime(service))
         stack.enter_context(_answering(service, listener))
         yield service

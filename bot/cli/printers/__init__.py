@@ -19,6 +19,7 @@ PRINTERS: dict[str, Callable[[Answer], str]] = {
     "search": lists.found,
     "events": lists.events,
     "inbox": lists.inbox,
+    "audit comment": lambda answer: f"It is {answer['verdict']}. {answer['message']}",
     "capture": steps.captured,
     **dict.fromkeys(("context", "resume"), lambda answer: str(answer["text"])),
     **dict.fromkeys(("draft", "offer"), steps.drafted),

@@ -1,0 +1,129 @@
+"""The audit commands that work on the state folder or a file, with no service."""
+
+import re
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from bot.cli.command import Command
+from bot.cli.progress import counted
+from bot.cli.text import blocks, bullets, section
+from bot.client import Answer
+from bot.domain.audit import key_id
+from bot.domain.errors import Refusal
+from bot.flows.audit import export, proof
+from bot.flows.audit.witness import Witness
+from bot.flows.service import connect
+from bot.github.reads import Reads
+from bot.settings import load_settings
+from bot.store.database import KEY_FILE, Store, database_url
+from bot.store.keys import KeyFile, private_file
+
+
+def existing_store() -> Store:
+    """A mistyped folder must not pass for a sound, empty log."""
+    settings = load_settings()
+    url = database_url(settings)
+    if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
+        next_step = "Point COORDINATOR_STATE_DIR at the service's state folder."
+        raise Refusal("not_found", f"There is no store at {url.database}.", next_step)
+    return Store(settings)
+
+
+class Export(Command):
+    example = "--output audit.jsonl"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--output", metavar="FILE", type=Path, help="A new file (default: standard output)")
+
+    def run(self, args: Namespace) -> Answer:
+        path = args.output or (Path("audit.jsonl") if args.json else None)
+        if path and path.exists():
+            raise Refusal("duplicate", f"{path} exists, and is left as it is.", "Name a new file with --output.")
+        with existing_store() as store, ExitStack() as stack:
+            file = stack.enter_context(private_file(path, replace=False)) if path else sys.stdout.buffer
+            log, records = export.Stored(store), 0
+            for line in counted(export.lines(log)):
+                file.write(line.encode() + b"\n")
+                records += 1
+            file.flush()
+        return {"file": path and str(path), "records": records, "head": log.head and log.head.as_dict()}
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return f"Wrote {answer['records']:,} records to {answer['file']}." if answer["file"] else ""
+
+
+class Verify(Command):
+    example = "--file audit.jsonl --against-github"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--file", type=Path, help="An export (default: the log in the store)")
+        parser.add_argument("--public-key", metavar="KEY", type=_key, help="From `audit key` (default: this host's)")
+        parser.add_argument("--against-github", action="store_true", help="Compare it with GitHub's seals and events")
+
+    def run(self, args: Namespace) -> Answer:
+        settings = load_settings()
+        with ExitStack() as stack:
+            connection = args.against_github and stack.enter_context(closing(connect(settings, read_only=True)))
+            witness = Witness(Reads(connection)) if connection else None
+            if not args.file:
+                store = stack.enter_context(existing_store())
+                return proof.verify(export.Stored(store), args.public_key or proof.public_key(store), witness, counted)
+            own = settings.state_dir / KEY_FILE
+            key = args.public_key or (KeyFile(own).signer.public_key if own.exists() else None)
+            file = stack.enter_context(args.file.open(encoding="utf-8-sig", errors="replace"))
+            return proof.verify(export.Exported(file), key, witness, counted)
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        head, github = answer["head"], answer["github"]
+        recoveries = (f"record {each['seq']}, {each['at']}: {each['problem']}" for each in answer["recoveries"])
+        return blocks(
+            f"The audit log is sound: {answer['records']:,} records"
+            + (f", signed with the key {head['public_key']}." if head else "."),
+            "" if answer["key_checked"] else "That key is the file's own word. Pass --public-key to be sure of it.",
+            section("But it was damaged, and the owner went on", bullets(recoveries)),
+            github and f"It agrees with GitHub: {github['seals']:,} seals, {github['label_events']:,} label events.",
+        )
+
+    def show_refused(self, answer: Answer) -> str:
+        return bullets(finding["message"] for finding in (answer.get("github") or {}).get("findings", ()))
+
+
+def _key(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{64}", key := text.strip().lower()):
+        raise ArgumentTypeError("a public key is 64 hex digits")
+    return key
+
+
+class Key(Command):
+    example = "--rotate"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--rotate", action="store_true", help="Sign with a new key from now on")
+
+    def run(self, args: Namespace) -> Answer:
+        with existing_store() as store:
+            if args.rotate:
+                proof.rotate(store)
+            key = proof.public_key(store)
+            with store.read() as tx:
+                earlier = [other for other in tx.audit.public_keys() if other != key]
+        return {"public_key": key, "key_id": key_id(key), "earlier_keys": earlier}
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return str(answer["public_key"])
+
+
+class Recover(Command):
+    example = '--reason "The disk failed"'
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--reason", metavar="TEXT", required=True, help="What happened. It stays in the log")
+
+    def run(self, args: Namespace) -> Answer:
+        with existing_store() as store:
+            return {"problem": proof.recover(store, args.reason, counted)}
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return f"The damage is on record: {answer['problem']} Sends go on."

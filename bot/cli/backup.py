@@ -1,0 +1,59 @@
+"""`backup`, `restore` and `move`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from bot.cli.audit import existing_store
+from bot.cli.command import Command
+from bot.cli.text import blocks, bullets, section
+from bot.client import Answer
+from bot.flows import backup
+from bot.settings import load_settings
+
+
+class Backup(Command):
+    example = "coordinator-backup.zip"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", metavar="FILE", type=Path, help="The file to write")
+        parser.add_argument("--force", action="store_true", help="Replace the file if it exists")
+
+    def run(self, args: Namespace) -> Answer:
+        with existing_store() as store:
+            return backup.backup(store, args.file, overwrite=args.force)
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return f"Saved {answer['file']}, with {answer['records']:,} audit records. It holds the signing key: guard it."
+
+
+class Restore(Command):
+    example = "coordinator-backup.zip"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", metavar="FILE", type=Path, help="A file that `backup` wrote")
+        parser.add_argument("--force", action="store_true", help="Replace a store that is there, after saving it")
+
+    def run(self, args: Namespace) -> Answer:
+        return backup.restore(load_settings(), args.file, overwrite=args.force)
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return blocks(
+            f"Restored the backup of {answer['backup_at']}. Labels and commands from before now start nothing.",
+            answer["previous"] and f"The store that was here is saved as {answer['previous']}.",
+            section("These may have been typed since the backup", bullets(answer["uncertain"])),
+            "Tokens are as they were then: revoke again any that you have revoked since.",
+        )
+
+
+class Move(Command):
+    example = "postgresql://coordinator@db.example.com/coordinator"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("url", metavar="URL", help="An empty database")
+
+    def run(self, args: Namespace) -> Answer:
+        existing_store().close()
+        return backup.move(load_settings(), args.url)
+
+    def show(self, answer: Answer, args: Namespace) -> str:
+        return f"Moved the store to {answer['database']}. Set COORDINATOR_DATABASE_URL to it, and start the service."

@@ -1,0 +1,91 @@
+"""Verifying the log, replacing its key, and going on after damage."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from bot.domain.audit import Chain, Fault, Head, Signer, key_id
+from bot.domain.brief import clean
+from bot.domain.errors import Reason, Refusal, invalid
+from bot.flows.audit.export import Exported, Stored
+from bot.flows.audit.witness import Witness
+from bot.flows.tokens import local_actor
+from bot.store.database import Store
+from bot.store.inbox import Cue
+
+Rows = Iterable[tuple[str, str]]
+_NEXT = "Keep the log as evidence. To go on, restore a backup or run `coordinator audit recover --reason TEXT`."
+
+
+def verify(
+    log: Stored | Exported, public_key: str | None, witness: Witness | None, watched: Callable[[Rows], Rows] = iter
+) -> dict[str, Any]:
+    """Without a `public_key`, it shows only that the log agrees with the key that it names itself."""
+    chain = Chain()
+    for line, digest in watched(log):
+        record = chain.add(line, digest)
+        if witness:
+            witness.see(record, digest)
+    fault = chain.end(log.head) or _foreign(chain, log.head, public_key)
+    if isinstance(log, Exported) and not chain.count:
+        fault = Fault(1, "is missing: the file is empty")
+    findings = witness.findings(chain) if witness else []
+    answer = {
+        "ok": not fault and not findings,
+        "records": chain.count,
+        "first_bad": fault and fault.seq,
+        "head": log.head and log.head.as_dict(),
+        "key_checked": public_key is not None,
+        "recoveries": [
+            {name: each.get(name) for name in ("seq", "at", "problem", "reason")} for each in chain.recoveries
+        ],
+        "github": witness and witness.totals | {"findings": findings},
+    }
+    if fault:
+        next_step = _NEXT if isinstance(log, Stored) else "Export it again, and check that --public-key is the log's."
+        return answer | {"error": Reason("audit_corrupt", f"The audit log is unsound: {fault}", next_step).as_error()}
+    if findings:
+        message = f"GitHub shows {len(findings)} thing(s) that the log lacks. The first: {findings[0]['message']}"
+        next_step = "If the service was stopped, or this is an old export or a restored backup, that explains it."
+        return answer | {"error": Reason("audit_corrupt", message, next_step).as_error()}
+    return answer
+
+
+def _foreign(chain: Chain, head: Head | None, public_key: str | None) -> Fault | None:
+    if head and public_key and not chain.is_trusted_by(public_key, head):
+        return Fault(head.seq, f"is signed with the key {key_id(head.public_key)}, not with {key_id(public_key)}")
+    return None
+
+
+def public_key(store: Store) -> str:
+    with store.read() as tx:
+        if head := tx.audit.head():
+            store.key.signed(head)  # which finishes a rotation that was cut short
+    return store.key.signer.public_key
+
+
+def rotate(store: Store) -> None:
+    with store.write() as tx:
+        if fault := tx.meta.get("audit_fault") or tx.audit.fault(whole=False):
+            raise Refusal("audit_corrupt", f"The audit log is unsound: {fault}", _NEXT)
+        tx.audit.rotate(Signer(Ed25519PrivateKey.generate()), local_actor())
+
+
+def recover(store: Store, reason: str, watched: Callable[[Rows], Rows] = iter) -> str:
+    """Nothing is mended or removed: the damage stays, and every later `verify` mentions it. Gives what was found."""
+    if not (reason := clean("reason", reason)):
+        raise invalid("The reason is empty.", "Say what happened, for those who read the log later.")
+    chain, log = Chain(), Stored(store)
+    for line, digest in watched(log):
+        chain.add(line, digest)
+    own_key = public_key(store)
+    with store.write() as tx:
+        for line, digest in tx.audit.rows(log.last):
+            chain.add(line, digest)
+        head = tx.audit.head()
+        if not (fault := chain.end(head) or _foreign(chain, head, own_key) or tx.meta.get("audit_fault")):
+            raise invalid("The audit log is sound.", "There is nothing to recover from.")
+        tx.audit.recover(chain, actor=local_actor(), problem=str(fault), reason=reason)
+        tx.inbox.add(*(Cue("item", handoff.task) for handoff in tx.handoffs.with_reason("audit_corrupt")))
+    return str(fault)

@@ -1,0 +1,127 @@
+"""Backing a store up, restoring it, and moving it to another database."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bot.domain.errors import Reason, Refusal, invalid
+from bot.domain.handoff import Handoff
+from bot.domain.lifecycle import UNFINISHED, State
+from bot.domain.values import iso
+from bot.flows.audit.proof import public_key
+from bot.flows.tokens import local_actor
+from bot.settings import Settings
+from bot.store import archive, copying, schema
+from bot.store.database import Store, Transaction, database_url
+from bot.store.handoffs import Filter
+from bot.store.inbox import Cue
+from bot.store.keys import as_pem, from_pem, private_file
+
+
+def backup(store: Store, path: Path, *, overwrite: bool = False) -> dict[str, Any]:
+    if path.exists() and not overwrite:
+        raise Refusal("duplicate", f"{path} exists, and is left as it is.", "Name a new file, or add --force.")
+    with private_file(path, replace=overwrite) as file, store.read() as tx:
+        store.backend.unhurried(tx.connection)
+        records = tx.audit.last_seq()
+        public_key(store)
+        archive.write(file, tx.now, as_pem(store.key.signer.key), copying.tables(tx.connection))
+    return {"file": str(path), "records": records, "bytes": path.stat().st_size}
+
+
+def restore(settings: Settings, path: Path, *, overwrite: bool = False) -> dict[str, Any]:
+    with path.open("rb") as file, archive.opened(file) as saved, Store(settings) as store:
+        signer = from_pem(saved.key, "The backup's key")
+        _require_stopped(store, settings)
+        kept = _keep_what_is_there(store, settings, overwrite=overwrite)
+        previous = store.key.signer
+        store.key.stage(signer)
+        store.key.signer = signer
+        with store.write() as tx:
+            store.backend.unhurried(tx.connection)
+            copying.replace(tx.connection, saved.manifest.revision, saved.tables())
+            doubtful = _start_over(tx, saved.manifest.at)
+        store.key.signer = previous
+        public_key(store)  # the key's file is replaced only now that the store is
+    return {"backup_at": saved.manifest.at, "uncertain": doubtful, "previous": kept}
+
+
+def _require_stopped(store: Store, settings: Settings) -> None:
+    if store.backend.others_serve(settings.state_dir):
+        raise Refusal("busy", "A service is using the store.", "Stop it, and every replica. Nothing was changed.")
+
+
+def _keep_what_is_there(store: Store, settings: Settings, *, overwrite: bool) -> str | None:
+    with store.read() as tx:
+        if not copying.is_in_use(tx.connection):
+            return None
+    if not overwrite:
+        next_step = "Add --force, which first saves it beside the key; or use an empty COORDINATOR_STATE_DIR."
+        raise Refusal("duplicate", "There is a store here already, and it is left as it is.", next_step)
+    stamp = iso(store.clock()).replace(":", "").replace("-", "")
+    earlier = len(list(settings.state_dir.glob(f"before-restore-{stamp}*")))
+    return str(backup(store, settings.state_dir / f"before-restore-{stamp}{'+' * earlier}.zip")["file"])
+
+
+def _start_over(tx: Transaction, backup_at: str) -> list[str]:
+    """Whatever was still to be typed or posted may have been since. Gives the handoffs that are in doubt."""
+    tx.meta.set("epoch", tx.now + 1)  # GitHub's times are whole seconds
+    tx.meta.delete("moved_to")
+    tx.audit.append("lifecycle", step="restore", actor=local_actor(), backup_at=backup_at)
+    doubtful = []
+    for handoff in tx.handoffs.newest(Filter(live=True), None):
+        if handoff.state in UNFINISHED and _doubt(handoff, backup_at):
+            handoff.waiting_for, handoff.reason_since = [], tx.now
+            tx.handoffs.save(handoff)
+            tx.queues.place(handoff)
+            fields = {"handoff_id": handoff.id, "item": handoff.task, "state": handoff.state, "agent": handoff.agent}
+            tx.audit.append("lifecycle", step="doubt", actor=local_actor(), **fields)
+            tx.inbox.add(Cue("announce", handoff.task))
+            doubtful += [handoff.id] * (handoff.state is not State.SUPERSEDED)
+    for write in tx.writes.unfinished():
+        write.state = "cancelled"
+        tx.writes.save(write)
+    return doubtful
+
+
+def _doubt(handoff: Handoff, backup_at: str) -> bool:
+    if not (handoff.state in (State.DRAFTED, State.QUEUED) or handoff.follow_up or handoff.unsettled):
+        return False
+    if handoff.in_flight:
+        return False  # it is found to have been cut short, like any other
+    message = f"The backup of {backup_at} was restored. This may have been typed since, so it is not typed again."
+    next_step = f"Look at the agent. To start over, use `/handoff cancel {handoff.id}` and label the item again."
+    if handoff.state is State.DRAFTED:
+        handoff.state, next_step = State.SUPERSEDED, f"If it is still wanted, use `/handoff retry {handoff.id}`."
+    elif handoff.state is State.QUEUED:
+        handoff.state = State.UNCERTAIN
+    handoff.follow_ups = [each.model_copy(update={"pending": False}) for each in handoff.follow_ups]
+    handoff.reason = Reason("unknown_delivery", message, next_step)
+    return True
+
+
+def move(settings: Settings, url: str) -> dict[str, Any]:
+    """The old store is retired, since two that both served would each send what is queued."""
+    there = replace(settings, database_url=url)
+    name = database_url(there).set(query={}).render_as_string(hide_password=True)
+    if database_url(there) == database_url(settings):
+        raise invalid("The store is in that database already.", "Name the new database.")
+    with Store(settings) as old, Store(there) as new:
+        _require_stopped(old, settings)
+        with new.read() as tx:
+            if copying.is_in_use(tx.connection):
+                raise Refusal("duplicate", f"{name} holds a store, which is left as it is.", "Name an empty database.")
+        with old.write() as tx:  # first, so that a crash leaves no two stores that can serve
+            if (earlier := tx.meta.get("moved_to", name)) != name:
+                raise invalid(f"This store was moved to {earlier}.", "Move that one.")
+            tx.meta.set("moved_to", name)
+        try:
+            with old.read() as source, new.write() as tx:
+                old.backend.unhurried(source.connection)
+                copying.replace(tx.connection, schema.REVISIONS[-1], copying.tables(source.connection))
+                tx.meta.delete("moved_to")
+                tx.audit.append("lifecycle", step="move", actor=local_actor(), database=tx.connection.dialect.name)
+                return {"database": name, "records": tx.audit.last_seq()}
+        except Refusal as refusal:
+            next_step = f"{refusal.reason.next_step} Then run the same command again."
+            raise Refusal(refusal.kind, refusal.reason.message, next_step) from None
