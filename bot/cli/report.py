@@ -54,7 +54,7 @@ class _Inquiry(Remote):
             page = self._ask(given | {"before": before})
 
     def csv_rows(self, answer: Answer) -> Iterator[Mapping[str, Any]]:
-        return iter(answer[self.lists[0]])
+        yield from answer[self.lists[0]]
 
 
 class Report(_Inquiry):

@@ -88,7 +88,8 @@ class Chain:
     """
 
     def __init__(self, *, whole: bool = True) -> None:
-        self.seq, self.hash = (0, GENESIS) if whole else (None, None)
+        self.seq: int | None = 0 if whole else None
+        self.hash = GENESIS if whole else None
         self.count = 0
         self.fault: Fault | None = None
         self.recoveries: list[Mapping[str, Any]] = []

@@ -78,12 +78,16 @@ def _acting_as(service: Service, caller: Caller, as_agent: str | None, operation
     return Caller(f"{name} (by {caller.name})", "agent", name)
 
 
-def perform(service: Service, caller: Caller, operation: type[Operation], body: bytes) -> View:
+def parse(operation: type[Operation], given: bytes | dict[str, str]) -> Operation:
+    adapter = _adapter(route(operation))
     try:
-        given = _adapter(route(operation)).validate_json(body or b"{}")
+        return adapter.validate_json(given or b"{}") if isinstance(given, bytes) else adapter.validate_python(given)
     except ValidationError as error:
         raise invalid(f"{problems(error)}.", f"See `coordinator {operation.command} --help`.") from None
-    handler = HANDLERS[operation]
+
+
+def perform(service: Service, caller: Caller, operation: type[Operation], body: bytes) -> View:
+    given, handler = parse(operation, body), HANDLERS[operation]
     if isinstance(given, Change) and given.idempotency_key is not None:
         return _once(service, caller, given, handler)
     return handler(service, caller, given)

@@ -47,6 +47,29 @@ def row(service: Service, tx: Transaction, name: str, sighting: Sighting) -> Vie
     }
 
 
+def as_last_seen(service: Service, tx: Transaction) -> list[View]:
+    """The policy's agents and their queues, without a look at any machine."""
+    roots = {name: targets.root_machine(service, targets.place_of(service, name)[0]) for name in service.policy.agents}
+    surveys = {machine: tx.sightings.get(machine) or Survey(at=0) for machine in set(roots.values())}
+    lengths, rows = tx.queues.lengths(), []
+    for name, machine in roots.items():
+        survey = surveys[machine]
+        is_current = tx.now - survey.at <= targets.SURVEY_LIFE
+        seen = survey.agents.get(name) if is_current else None
+        rows.append(
+            {
+                "name": name,
+                "state": seen.state if seen else "absent" if is_current and not survey.fault else "unreachable",
+                "detail": seen.detail if seen else survey.fault.message if survey.fault else "",
+                "address": seen.session.address if seen else "",
+                "holds": tx.handoffs.held_task(name),
+                "queue": tx.queues.front(name, 5) if name in lengths else [],
+                "queued": lengths.get(name, 0),
+            }
+        )
+    return rows
+
+
 def inspect(service: Service, caller: Caller, given: looking.Inspect) -> View:
     require_within("lines", given.lines, 1, EXCERPT_LINES)
     name = targets.named(service, given.agent)

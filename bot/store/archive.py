@@ -53,7 +53,7 @@ class Archive:
         schema.require_known(self.manifest.revision, "The backup")
         for name in {_KEY, *self.manifest.sha256, *archive.namelist()} - {_MANIFEST}:
             with archive.open(name) as member:
-                digest = hashlib.file_digest(member, "sha256")  # type: ignore[arg-type]
+                digest = hashlib.file_digest(member, "sha256")  # type: ignore[call-overload]
             if digest.hexdigest() != self.manifest.sha256[name]:
                 raise ValueError(f"{name} is not as it was written")
         self.key = archive.read(_KEY)

@@ -1,6 +1,6 @@
 """Handoffs, with their attempts and the pull requests that they wait on."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, func, or_, select
@@ -64,8 +64,13 @@ class Handoffs(Rows):
     def with_reason(self, *kinds: str) -> list[Handoff]:
         return self._all(_c.reason_kind.in_(kinds), _c.live)
 
-    def needing_owner(self) -> list[Handoff]:
-        return self._all(_c.needs_owner)
+    def needing_owner(self) -> Iterator[Handoff]:
+        """Newest first, and read only as far as they are asked for."""
+        rows = self.connection.execute(select(_c.created_at, _c.id).where(_c.needs_owner)).all()
+        return (self.get(row.id) for row in sorted(rows, reverse=True))
+
+    def count_needing_owner(self) -> int:
+        return self.connection.scalar(select(func.count()).where(_c.needs_owner)) or 0
 
     def due(self) -> list[Handoff]:
         return self._all(_c.due_at <= self.now)

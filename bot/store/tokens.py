@@ -25,10 +25,11 @@ class Tokens(Rows):
         self.connection.execute(tokens.insert(), {**row, "created_at": self.now})
 
     def caller(self, secret: str) -> Caller | None:
+        return self.by_hash(sha256(secret))
+
+    def by_hash(self, digest: str) -> Caller | None:
         query = select(tokens.c.name, tokens.c.role, tokens.c.agent)
-        row = self.connection.execute(
-            query.where(tokens.c.hash == sha256(secret), tokens.c.revoked_at.is_(None))
-        ).first()
+        row = self.connection.execute(query.where(tokens.c.hash == digest, tokens.c.revoked_at.is_(None))).first()
         return Caller(*row) if row else None
 
     def all(self) -> list[Token]:

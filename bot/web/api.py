@@ -22,8 +22,12 @@ def bearer(request: Request) -> str | None:
     return secret.strip() if scheme.lower() == "bearer" else None
 
 
+def status_of(refusal: Refusal) -> int:
+    return _STATUSES.get(refusal.kind, 409)
+
+
 def refusal_response(refusal: Refusal, status: int | None = None) -> Response:
-    status = status or _STATUSES.get(refusal.kind, 409)
+    status = status or status_of(refusal)
     return JSONResponse(refused(refusal), status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 
 

@@ -7,8 +7,10 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bot.domain.errors import Refusal
+from bot.flows.api import authenticate
 from bot.flows.service import Service
-from bot.web.api import Api
+from bot.web.api import Api, bearer, refusal_response
+from bot.web.dashboard import Dashboard, overseer
 from bot.web.webhook import Webhook
 
 
@@ -24,7 +26,18 @@ def make_app(service: Service) -> ASGIApp:
             return JSONResponse({"status": "unavailable"}, 503)
         return JSONResponse({"status": "ok"})
 
+    def metrics(request: Request) -> Response:
+        from bot.web.metrics import metrics  # its library takes memory, and most services are never scraped
+
+        try:
+            overseer(authenticate(service, bearer(request)))
+            return metrics(service, webhook.answers if webhook else {})
+        except Refusal as refusal:
+            return refusal_response(refusal)
+
     routes = [
+        *Dashboard(service).routes(),
+        Route("/metrics", metrics),
         Route("/healthz", health),
         Route("/api/{route}", Api(service).answer, methods=["POST"]),
     ]

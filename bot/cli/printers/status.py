@@ -6,26 +6,10 @@ from bot.cli.printers import lists
 from bot.cli.printers.agents import address
 from bot.cli.text import blocks, bullets, facts, numbered, section, shortened, table, words
 from bot.client import Answer
+from bot.domain.checks import MEANINGS
 
 MOST_EVENTS = 20
 
-# What holds when a check of the gate passes.
-CHECKS = {
-    "repository": "The item is open, in a repository of the policy",
-    "label": "An authorizing label is on it",
-    "approver": "An approver added that label",
-    "github": "GitHub could be read",
-    "cover": "The approval covers this text, agent and actions",
-    "hold": "Nothing holds it",
-    "dependencies": "Its dependencies are verified or waived",
-    "once": "It has not been typed before",
-    "item": "No earlier work on the item is under way",
-    "audit": "The audit log is sound",
-    "session": "The agent is there, in the drafted session",
-    "merge": "The agent would not merge its own work",
-    "workspace": "The agent's checkout is fit for it",
-    "agent": "The agent is idle and free",
-}
 _RESULTS = {True: "pass", False: "FAIL", None: "not reached"}
 
 
@@ -86,7 +70,7 @@ def target(answer: Answer) -> str:
 
 def _check(check: Answer) -> tuple[str, str, str]:
     reason = check["reason"]
-    says = f"{reason['kind']}: {reason['message']}" if reason else CHECKS.get(check["name"], "")
+    says = f"{reason['kind']}: {reason['message']}" if reason else MEANINGS.get(check["name"], "")
     return _RESULTS[check["ok"]], check["name"], says
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any
 
 from bot.domain import calls
@@ -69,16 +70,17 @@ def daily(
     return [{"day": iso(start)[:10]} | _summed(groups, count) for start, count in zip(starts, counts, strict=True)]
 
 
-def needs_owner(tx: Transaction, scope: Scope | None = None) -> list[dict[str, Any]]:
+def needs_owner(tx: Transaction, scope: Scope | None = None, most: int | None = None) -> list[dict[str, Any]]:
     """What waits for the owner now, however long ago it began. Faults of the service come first."""
     scope = scope or Scope(0, tx.now)
-    return [
+    needs = (
         {"item": item, "handoff_id": None, "title": "", "approver": None, "at": None}
         | {"kind": reason.kind, "message": reason.message, "next_step": reason.next_step}
         | more
-        for item, reason, more in (*_service_faults(tx), *_waits(tx))
+        for item, reason, more in chain(_service_faults(tx), _waits(tx))
         if item is None or (scope.holds(item) and scope.approver in (None, (more.get("approver") or "").lower()))
-    ]
+    )
+    return list(islice(needs, most))
 
 
 _Need = tuple[str | None, Reason, dict[str, Any]]

@@ -1,0 +1,131 @@
+"""The read-only pages, and the login in front of them."""
+
+import base64
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs
+
+from anyio import to_thread
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from bot.domain.errors import Refusal
+from bot.domain.operations.base import OVERSEERS
+from bot.domain.roles import Caller
+from bot.flows import api
+from bot.flows.service import Service
+from bot.web import pages, sessions
+from bot.web.api import bearer, status_of
+from bot.web.bodies import TooLargeError, read_body
+
+TEMPLATES = Path(__file__).with_name("templates")
+Page = Callable[[Service, Caller, dict[str, str]], dict[str, Any]]
+PAGES: dict[str, Page] = {
+    "/": pages.overview,
+    "/handoffs": pages.handoffs,
+    "/handoffs/{ref:path}": pages.handoff,
+    "/labels": pages.labels,
+    "/packets": pages.packets,
+}
+
+
+def overseer(caller: Caller) -> Caller:
+    if caller.role not in OVERSEERS:
+        raise Refusal("forbidden", "An agent's token cannot see this.", "Use an auditor's or an owner's token.")
+    return caller
+
+
+class Dashboard:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("/login", self._login, methods=["GET", "POST"]),
+            Route("/logout", self._logout, methods=["POST"]),
+            *(Route(path, self._showing(page)) for path, page in PAGES.items()),
+        ]
+
+    def _viewer(self, request: Request) -> Caller:
+        caller = sessions.caller(self._service.store, request.cookies.get(sessions.COOKIE, ""))
+        return overseer(caller or api.authenticate(self._service, bearer(request)))
+
+    def _showing(self, page: Page) -> Callable[[Request], Response]:
+        def show(request: Request) -> Response:
+            given = {name: value.strip() for name, value in request.query_params.items() if value.strip()}
+            try:
+                caller = self._viewer(request)
+            except Refusal as refusal:
+                return _login_page(refusal, request.url.path, quiet=refusal.kind == "unauthorized")
+            shared = {"caller": caller, "given": given, "page": page.__name__, "dry_run": self._service.dry_run}
+            try:
+                return _render(page.__name__, shared | page(self._service, caller, given | request.path_params))
+            except Refusal as refusal:
+                return _render("refused", shared | {"reason": refusal.reason}, status_of(refusal))
+
+        return show
+
+    async def _login(self, request: Request) -> Response:
+        if request.method != "POST":
+            return _login_page(None, "/")
+        try:
+            form = parse_qs((await read_body(request.scope, request.receive, 4096)).decode(errors="replace"))
+        except TooLargeError:
+            form = {}
+        secret, then = form.get("token", [""])[0].strip(), form.get("then", ["/"])[0]
+        then = then if then in PAGES or (then.startswith("/handoffs/") and then[10:].isalnum()) else "/"
+        try:
+            overseer(await to_thread.run_sync(api.authenticate, self._service, secret))
+        except Refusal as refusal:
+            return _login_page(refusal, then)
+        response, cookie = RedirectResponse(then, 303), sessions.begin(self._service.store, secret)
+        is_tls = request.headers.get("x-forwarded-proto") == "https"
+        response.set_cookie(sessions.COOKIE, cookie, sessions.SECONDS, httponly=True, samesite="lax", secure=is_tls)
+        return response
+
+    def _logout(self, request: Request) -> Response:
+        try:
+            self._viewer(request)
+        except Refusal as refusal:
+            return _login_page(refusal, "/", quiet=True)
+        response = RedirectResponse("/login", 303)
+        response.delete_cookie(sessions.COOKIE)
+        return response
+
+
+def _login_page(refusal: Refusal | None, then: str, *, quiet: bool = False) -> Response:
+    reason = refusal.reason if refusal and not quiet else None
+    return _render("login", {"caller": None, "reason": reason, "then": then}, status_of(refusal) if refusal else 200)
+
+
+def _render(name: str, values: dict[str, Any], status: int = 200) -> Response:
+    templates, headers = _setup()
+    page = templates.get_template(f"{name}.html").render(values)
+    return HTMLResponse(page.encode(errors="replace"), status, headers)
+
+
+@cache
+def _setup() -> tuple[Any, dict[str, str]]:
+    """The one style sheet and the one script are inline, and the browser runs nothing else."""
+    import jinja2
+
+    assets = {name: (TEMPLATES / f"page.{name}").read_text(encoding="utf-8") for name in ("css", "js")}
+    css, js = (base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for text in assets.values())
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    templates.globals |= assets
+    policy = (
+        f"default-src 'none'; style-src 'sha256-{css}'; script-src 'sha256-{js}'; connect-src 'self'; "
+        "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    )
+    return templates, {
+        "Content-Security-Policy": policy,
+        "Cache-Control": "no-store",
+        "Referrer-Policy": "same-origin",
+        "X-Content-Type-Options": "nosniff",
+    }
