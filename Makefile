@@ -13,6 +13,9 @@ demo: $(READY) tmux
 test: $(READY) tmux
 	$(BIN)/pytest -n 4 $(ARGS)
 
+test-postgres: $(READY) tmux
+	TEST_DATABASE=postgresql $(BIN)/pytest -n 4 tests/store tests/service $(ARGS)
+
 test-agents: $(READY) tmux
 	scripts/test-agents $(ARGS)
 

@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.support.world"]
+pytest_plugins = ["tests.support.world", "tests.support.postgres", "tests.support.browser"]

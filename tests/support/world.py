@@ -8,6 +8,7 @@ status = world.wait_for(ref, "sent")
 world.ok("accept", id=status["handoff_id"], by="builder")
 """
 
+import hmac
 import json
 import os
 import subprocess
@@ -25,6 +26,7 @@ from tests.support import extras
 from tests.support.waiting import eventually
 
 COORDINATOR = [sys.executable, "-m", "bot"]
+_PLAIN = {"trust_env": False, "verify": False, "timeout": 60}  # loopback has no TLS, and loading certificates is slow
 BRIEF = {"scope": "Fix the export", "expected_evidence": "A pull request", "acceptance": ["Tests pass"]}
 
 
@@ -77,7 +79,7 @@ class World(Stage):
 
     def is_up(self):
         with suppress(httpx.TransportError):
-            return httpx.get(f"{self.settings.url}/healthz", trust_env=False).is_success
+            return self.http("GET", "/healthz").is_success
 
     def stop(self):
         self._running.close()
@@ -130,6 +132,42 @@ class World(Stage):
         self.github.label(ref, label, by=by)
         return ref
 
+    def sent(self, *text, **options):
+        """A labelled issue that has reached its agent, and its handoff's id."""
+        ref = self.labelled(*text, **options)
+        return ref, self.wait_for(ref, "sent")["handoff_id"]
+
+    def draft(self, ref, command="draft", **fields):
+        return self.ok(command, **(BRIEF | {"task_ref": ref, "agent": "builder"} | fields))
+
+    def pull(self, ref, *, by="octo-builder", check="passed"):
+        """A pull request that closes the issue."""
+        repo, _, number = ref.partition("#")
+        pull = self.github.open_pull(repo, "The work", f"Closes #{number}", by=by)
+        if check:
+            self.github.set_check(pull, "tests", check)
+        return pull
+
+    def completed(self, handoff_id, by="builder", **evidence):
+        self.ok("accept", id=handoff_id, by=by)
+        return self.ok("complete", id=handoff_id, by=by, **(evidence or {"source_refs": ["https://example.com/log"]}))
+
+    def sql(self, statement):
+        """Change the store behind the service's back."""
+        self.read(lambda tx: None)
+        with self._store.backend.writing() as connection:
+            connection.exec_driver_sql(statement.replace("%", "%%" if self._store.backend.shared else "%"))
+
+    def post_webhook(self, event, body, *, secret=None):
+        body = body if isinstance(body, bytes) else json.dumps(body).encode()
+        signature = hmac.digest((secret or self.github.webhook_secret).encode(), body, "sha256").hex()
+        headers = {"X-GitHub-Event": event, "X-Hub-Signature-256": f"sha256={signature}"}
+        return self.http("POST", "/webhook", content=body, headers=headers)
+
+    def http(self, method, path, *, by=None, headers=(), **options):
+        headers = dict(headers) | ({"Authorization": f"Bearer {self.token(by)}"} if by else {})
+        return httpx.request(method, self.settings.url + path, headers=headers, **_PLAIN, **options)
+
     def status(self, ref):
         return self.ok("status", ref=ref)
 
@@ -166,6 +204,10 @@ class World(Stage):
         soon = "SELECT count(*) FROM inbox WHERE tries = 0 AND due_at < {}"
         eventually(lambda: not self.read(lambda tx: tx.connection.exec_driver_sql(soon.format(tx.now + 0.5)).scalar()))
 
+    def next_second(self):
+        """GitHub's times are whole seconds."""
+        self.ahead += 1
+
     def _polls(self):
         return sum(seen.path.startswith("/app/installations") for seen in self.github.requests)
 
@@ -182,15 +224,24 @@ class World(Stage):
 
 
 @pytest.fixture
-def world(tmp_path):
+def world(tmp_path, database_url):
     extras.program("tmux")
     with World(tmp_path) as made:
+        made.variables["DATABASE_URL"] = database_url
         yield made
         made.stop()
         print(log := made.log_path.read_text().replace("\\n", "\n"))
         assert "Traceback" not in log
         strays = {name: keys for name, agent in made.agents.items() if (keys := agent.stray_keys())}
         assert not strays, "keys were pressed in an agent that was not idle"
+
+
+@pytest.fixture
+def builder(world):
+    """The rule's one agent. Its turns last until a test ends them."""
+    agent = world.agent(github="octo-builder")
+    agent.hold()
+    return agent
 
 
 @pytest.fixture(params=["webhook", "polling"])

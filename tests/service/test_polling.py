@@ -1,0 +1,87 @@
+"""Keeping up with GitHub: idle cost, rate limits, and things that move."""
+
+from bot.sandbox.stage import LABEL, REPO
+from tests.support.waiting import eventually
+
+
+def test_an_idle_repository_is_answered_by_304_alone(world, builder):
+    world.poll_only()
+    world.start()
+    ref, _ = world.sent()
+    world.wait_for_comment(ref, "`sent`")
+    world.settle()
+    world.settle()
+    before = len(world.github.requests)
+    world.settle()
+    assert {seen.status for seen in world.github.requests[before:] if seen.status} == {304}
+
+
+def test_a_rate_limit_is_waited_out_without_a_request(world, builder):
+    world.start()
+    world.settle()
+    world.github.rate_limit(2, secondary=True)
+    world.wait_for(world.labelled(), "sent")
+    assert 1 <= sum(seen.status in (403, 429) for seen in world.github.requests) <= 4  # one read's parallel requests
+
+
+def test_queued_work_follows_a_renamed_repository(either_world, builder):
+    world = either_world
+    builder.work()
+    world.start()
+    handoff_id = world.wait_for(world.labelled(), "queued")["handoff_id"]
+    world.github.rename_repo(REPO, "application")
+    eventually(lambda: world.status(handoff_id)["task_ref"] == "octo-owner/application#1")
+    builder.finish()
+    world.wait_for_comment("octo-owner/application#1", "`sent`")
+    assert (len(builder.messages()), len(world.comments("octo-owner/application#1"))) == (1, 1)
+
+
+def test_a_transferred_issue_needs_a_new_label(either_world, builder):
+    world = either_world
+    world.add_repo("octo-owner/site")
+    builder.work()
+    world.start()
+    ref = world.labelled()
+    handoff_id = world.wait_for(ref, "queued")["handoff_id"]
+    moved = world.github.transfer(ref, "octo-owner/site")
+    builder.finish()
+    world.wait_for(handoff_id, "cancelled", "authorization_missing")
+    assert builder.messages() == []
+    world.github.unlabel(moved, LABEL)
+    world.github.label(moved, LABEL)
+    world.wait_for(moved, "sent")
+
+
+def test_a_removed_installation_is_said_and_nothing_is_sent(either_world, builder):
+    world = either_world
+    builder.work()
+    world.start()
+    ref = world.labelled()
+    world.wait_for(ref, "queued", "agent_busy")
+    world.github.uninstall(REPO)
+    builder.finish()
+    assert "install" in world.wait_for(ref, "queued", "gh_error")["reason"]["message"]
+    assert builder.messages() == []
+    world.github.install(REPO)
+    world.wait_for(ref, "sent")
+
+
+def test_a_deleted_issue_cancels_its_handoff(world, builder):
+    world.start()
+    ref, handoff_id = world.sent()
+    world.github.delete_issue(ref)
+    world.wait_for(handoff_id, "cancelled")
+
+
+def test_a_changed_policy_counts_at_once_and_a_broken_one_does_not(world, builder):
+    world.start()
+    world.settings.policy.write_text("aprovers = []")
+    [record] = eventually(lambda: world.audit("policy", step="refuse"))
+    assert "aprovers" in record["problem"]
+    ref, _ = world.sent()
+    waiting = world.labelled()
+    world.wait_for(waiting, "queued")
+    world.policy["approvers"] = ["someone-else"]
+    world.reload()
+    world.wait_for(waiting, "cancelled", "authorization_missing")
+    assert len(world.audit("policy", step="load")) == 2

@@ -1,0 +1,51 @@
+"""A service that cannot start says why, with no traceback."""
+
+import socket
+
+import pytest
+
+
+def refusal(world):
+    done = world.cli("serve", by=None)
+    assert done.returncode == 1 and "Traceback" not in done.stderr and "Next:" in done.stderr
+    return done.stderr
+
+
+def test_a_cut_off_key_is_named_and_not_printed(world):
+    world.write_policy()
+    key = world.variables["PRIVATE_KEY"] = world.github.private_key[:700]
+    said = refusal(world)
+    assert "COORDINATOR_PRIVATE_KEY" in said and key.splitlines()[1][:20] not in said
+
+
+def test_a_misspelt_policy_key_is_named_with_its_place(world):
+    world.rule["agnets"] = []
+    world.write_policy()
+    assert "labels.approved.agnets" in refusal(world)
+
+
+def test_a_port_in_use(world):
+    world.write_policy()
+    with socket.create_server(("127.0.0.1", world.settings.port)):
+        assert str(world.settings.port) in refusal(world)
+
+
+def test_one_service_holds_a_sqlite_store(world):
+    world.variables["DATABASE_URL"] = ""
+    world.start()
+    assert "Another service" in refusal(world)
+
+
+@pytest.mark.parametrize("url", ["postgresql://test:hunter2@127.0.0.1:{port}/none", "mysql://test:hunter2@127.0.0.1"])
+def test_a_database_that_cannot_be_used(world, url):
+    world.write_policy()
+    world.variables["DATABASE_URL"] = url.format(port=world.settings.port)
+    assert "hunter2" not in refusal(world)
+
+
+def test_it_starts_while_github_is_down(world, builder):
+    world.github.down = True
+    world.start()
+    world.github.down = False
+    world.sent()
+    assert len(builder.messages()) == 1
