@@ -161,7 +161,8 @@ def trailing(standing: Standing, label: str) -> Reason | None:
         if hint.label == label:
             contrary = hint.action == "unlabeled" or not events or _actor_id(events[-1]) != hint.actor_id
         else:
-            contrary = hint.action == "labeled" and not standing.item.label(hint.label)
+            is_call = standing.record.holds.get(hint.label) == "call"  # Coordinator's own, which holds nothing
+            contrary = hint.action == "labeled" and not standing.item.label(hint.label) and not is_call
         if contrary and not shown:
             return Reason(
                 "gh_error",

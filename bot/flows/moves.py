@@ -1,5 +1,7 @@
 """Following renamed repositories and transferred issues."""
 
+from contextlib import suppress
+
 from bot.domain.items import Item
 from bot.domain.refs import item_ref, number_of, repo_of
 from bot.domain.roles import SERVICE
@@ -9,6 +11,7 @@ from bot.flows.progress import save
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.inbox import Cue
+from bot.store.leases import Busy
 
 
 def follow(service: Service, asked: str, item: Item) -> None:
@@ -17,17 +20,20 @@ def follow(service: Service, asked: str, item: Item) -> None:
         known = tx.items.by_github_id(item.id)
         old_refs = tx.items.known({asked, known.ref if known else asked} - {item.ref})
     for old in old_refs:
-        with service.store.write() as tx:
-            _move(service, tx, old, item.ref)
+        _move_when_free(service, old, item.ref, wait=10)
 
 
 def follow_repository(service: Service, repo_id: int, name: str) -> None:
     """A new name under the same owner keeps the policy's entries. A new owner has to be written into the policy."""
     with service.store.read() as tx:
-        if tx.meta.get(f"repository {repo_id}") == name:
+        if (known := tx.meta.get(f"repository {repo_id}")) == name:
             return
+    if known and service.reads.repository(name).name != name:
+        return  # this was read just before the rename that is on record
     with service.store.write() as tx:
-        old = tx.meta.get(f"repository {repo_id}", name)
+        if tx.meta.get(f"repository {repo_id}") != known:
+            return  # another thread has followed it
+        old = known or name
         tx.meta.set(f"repository {repo_id}", name)
         renames: dict[str, str] = tx.meta.get("renames", {})
         inherited = renames.pop(name, None)  # a repository that takes a name does not take what that name stood for
@@ -35,11 +41,22 @@ def follow_repository(service: Service, repo_id: int, name: str) -> None:
             if old.partition("/")[0] == name.partition("/")[0]:
                 renames[name] = renames.pop(old, old)
             tx.audit.append("policy", step="rename", actor=SERVICE, old=old, new=name)
-            for ref in tx.items.in_repo(old):
-                _move(service, tx, ref, item_ref(name, number_of(ref)))
         if old != name or inherited:
             tx.meta.set("renames", renames)
             service.policy = with_renames(service.written_policy, renames)
+        left = tx.items.in_repo(old) if old != name else []
+        tx.inbox.add(*(Cue("item", ref) for ref in tx.handoffs.live_items().intersection(left)))
+    for ref in left:
+        with suppress(Busy):  # then it follows at its next pass
+            _move_when_free(service, ref, item_ref(name, number_of(ref)))
+
+
+def _move_when_free(service: Service, old: str, new: str, wait: float = 0) -> None:
+    """Work that is under way would go on saving under the old name. No pass waits for another, so none deadlocks."""
+    store = service.store
+    with store.leases.hold(f"item:{old}"), store.leases.hold(f"announce:{old}", wait), store.write() as tx:
+        if tx.items.known([old]):
+            _move(service, tx, old, new)
 
 
 def _move(service: Service, tx: Transaction, old: str, new: str) -> None:
@@ -61,4 +78,4 @@ def _move(service: Service, tx: Transaction, old: str, new: str) -> None:
         if handoff.approval and handoff.approval.item == old:
             handoff.approval = handoff.approval.model_copy(update={"item": new})
         save(service, tx, handoff)
-    tx.inbox.add(Cue("item", new))
+    tx.inbox.add(Cue("item", new), Cue("announce", new))

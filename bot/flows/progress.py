@@ -10,6 +10,7 @@ from bot.domain.lifecycle import ENDED, UNFINISHED, State
 from bot.domain.policy import Rule
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
+from bot.flows import dependencies
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.inbox import Cue
@@ -114,7 +115,7 @@ def _tell_relatives(service: Service, tx: Transaction, handoff: Handoff) -> None
     if handoff.state is State.VERIFIED:
         waiting = tx.handoffs.with_reason("dependency_pending")
         tx.inbox.add(
-            *(Cue("item", other.task) for other in waiting if {handoff.id, handoff.task} & set(other.brief.depends_on))
+            *(Cue("item", other.task) for other in waiting if not dependencies.pending(tx, other))
         )
     if handoff.state not in UNFINISHED:
         tx.inbox.add(Cue("item", handoff.task))

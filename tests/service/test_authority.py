@@ -89,8 +89,7 @@ def test_an_edit_supersedes_what_is_queued(either_world, builder):
     world = either_world
     builder.work()
     world.start()
-    ref = world.labelled("A", "A")
-    world.wait_for(ref, "queued", "agent_busy")
+    ref, _ = world.queued("A", "A")
     world.github.edit(ref, body="B")
     builder.finish()
     world.wait_for(ref, "superseded")
@@ -151,8 +150,7 @@ def test_closing_cancels_and_reopening_does_not_fire_the_old_label(either_world,
     world = either_world
     builder.work()
     world.start()
-    ref = world.labelled()
-    world.wait_for(ref, "queued")
+    ref, _ = world.queued()
     world.github.close(ref)
     world.github.reopen(ref)
     builder.finish()
@@ -233,8 +231,7 @@ def test_a_late_event_is_waited_for(either_world, builder):
 def test_a_withdrawal_whose_event_is_late_still_stops_the_send(world, builder):
     builder.work()
     world.start()
-    ref = world.labelled()
-    world.wait_for(ref, "queued")
+    ref, _ = world.queued()
     world.github.late_events(2)
     world.github.unlabel(ref, LABEL)
     world.github.label(ref, LABEL, by="outsider")

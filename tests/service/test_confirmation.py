@@ -57,6 +57,7 @@ def test_a_new_session_supersedes_the_draft_and_asks_again(world, builder, draft
     world.github.comment(ref, command)
     world.wait_for_comment(ref, "That command did nothing")
     assert builder.messages() == []
+    world.wait_for_comment(ref, f"an approver comments `/handoff confirm {successor}")
     world.github.comment(ref, command.replace(handoff_id, successor))
     world.wait_for(successor, "sent")
 

@@ -41,8 +41,7 @@ def test_a_transferred_issue_needs_a_new_label(either_world, builder):
     world.add_repo("octo-owner/site")
     builder.work()
     world.start()
-    ref = world.labelled()
-    handoff_id = world.wait_for(ref, "queued")["handoff_id"]
+    ref, handoff_id = world.queued()
     moved = world.github.transfer(ref, "octo-owner/site")
     builder.finish()
     world.wait_for(handoff_id, "cancelled", "authorization_missing")
@@ -56,8 +55,7 @@ def test_a_removed_installation_is_said_and_nothing_is_sent(either_world, builde
     world = either_world
     builder.work()
     world.start()
-    ref = world.labelled()
-    world.wait_for(ref, "queued", "agent_busy")
+    ref, _ = world.queued()
     world.github.uninstall(REPO)
     builder.finish()
     assert "install" in world.wait_for(ref, "queued", "gh_error")["reason"]["message"]

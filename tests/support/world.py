@@ -137,6 +137,14 @@ class World(Stage):
         ref = self.labelled(*text, **options)
         return ref, self.wait_for(ref, "sent")["handoff_id"]
 
+    def queued(self, *text, **options):
+        """The same for one that waits, once no pass over it is under way."""
+        ref = self.labelled(*text, **options)
+        handoff_id = self.wait_for(ref, "queued")["handoff_id"]
+        self.wait_for_comment(ref, "**Next:**")
+        self.settle()
+        return ref, handoff_id
+
     def draft(self, ref, command="draft", **fields):
         return self.ok(command, **(BRIEF | {"task_ref": ref, "agent": "builder"} | fields))
 
