@@ -225,7 +225,7 @@ def closed_on(item: Item, handoff: Handoff, agent_login: str | None) -> Reason |
     if handoff.written and item.ref == handoff.task:
         merged = any(pull.merged_at for pull in handoff.pulls)
         by_agent = all(agent_login in (None, event.actor and event.actor.login.lower()) for event in closings)
-        if merged or (by_agent and "close" in handoff.brief.allowed_actions):
+        if merged or (by_agent and {"close", "merge"} & set(handoff.brief.allowed_actions)):
             return None
     return _missing(f"{item.ref} was closed.", "Reopen it, then add the label anew.")
 

@@ -182,7 +182,8 @@ def _withdraw(service: Service, tx: Transaction, standing: Standing) -> None:
         rests_here = approval and approval.item == ref and (approval.covered_by or handoff.is_label_made)
         reason = labels.withdrawn(standing.item, approval) if approval and rests_here else None
         agent = standing.policy.agents.get(handoff.agent or "")
-        if reason := reason or labels.closed_on(standing.item, handoff, agent.github if agent else None):
+        whole = tx.handoffs.get(handoff.brief.review.handoff_id) if handoff.brief.review else handoff
+        if reason := reason or labels.closed_on(standing.item, whole, agent.github if agent else None):
             progress.take(service, tx, handoff, "cancel", SERVICE, reason)
         elif handoff.task != ref and handoff.wants_sending:
             tx.inbox.add(Cue("item", handoff.task))

@@ -1,5 +1,7 @@
 """Backing a store up, restoring it, and moving it to another database."""
 
+import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,8 +31,10 @@ def backup(store: Store, path: Path, *, overwrite: bool = False) -> dict[str, An
     return {"file": str(path), "records": records, "bytes": path.stat().st_size}
 
 
-def restore(settings: Settings, path: Path, *, overwrite: bool = False) -> dict[str, Any]:
-    with path.open("rb") as file, archive.opened(file) as saved, Store(settings) as store:
+def restore(
+    settings: Settings, path: Path, *, overwrite: bool = False, clock: Callable[[], float] = time.time
+) -> dict[str, Any]:
+    with path.open("rb") as file, archive.opened(file) as saved, Store(settings, clock) as store:
         signer = from_pem(saved.key, "The backup's key")
         _require_stopped(store, settings)
         kept = _keep_what_is_there(store, settings, overwrite=overwrite)

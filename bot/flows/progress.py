@@ -114,8 +114,6 @@ def _tell_relatives(service: Service, tx: Transaction, handoff: Handoff) -> None
                 take(service, tx, part, "evidence" if served else "cancel", reason=None if served else over)
     if handoff.state is State.VERIFIED:
         waiting = tx.handoffs.with_reason("dependency_pending")
-        tx.inbox.add(
-            *(Cue("item", other.task) for other in waiting if not dependencies.pending(tx, other))
-        )
+        tx.inbox.add(*(Cue("item", other.task) for other in waiting if not dependencies.pending(tx, other)))
     if handoff.state not in UNFINISHED:
         tx.inbox.add(Cue("item", handoff.task))

@@ -122,12 +122,12 @@ class Agent:
     def submit(self, text: str) -> None:
         if not text:
             self.log("stray", text="\r", state=self.state)
-        elif self.swallowing:
-            self.swallowing = False
-            self.log("swallowed", text=text)
         elif text == "/clear":
             self.shown = ""
             self.log("reset")
+        elif self.swallowing:
+            self.swallowing = False
+            self.log("swallowed", text=text)
         else:
             self.shown = text
             self.turns += 1

@@ -22,7 +22,7 @@ def test_verified_takes_evidence_and_someone_other_than_the_implementer(world, s
     dice, ends = random.Random(seed), Counter()
     for name in ("builder", "checker", "other"):
         world.agent(name, via="inbox", in_rule=name == "builder")
-    world.rule |= {"verifier": "checker", "acceptance": ["One", "Two"]}
+    world.rule.update({"verifier": "checker", "acceptance": ["One", "Two"]})
     world.start()
     for _ in range(20):
         ref = world.labelled()

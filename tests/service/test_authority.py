@@ -16,8 +16,8 @@ def refused(world, ref, kind="authorization_missing"):
 
 
 def relabel(world, ref, **who):
-    world.github.unlabel(ref, LABEL)
     world.next_second()
+    world.github.unlabel(ref, LABEL)
     world.github.label(ref, LABEL, **who)
 
 
@@ -96,7 +96,9 @@ def test_an_edit_supersedes_what_is_queued(either_world, builder):
     refused(world, ref, "approval_stale")
 
 
-@pytest.mark.parametrize(("editor", "wait", "reason"), [("outsider", 5, "approval_stale"), ("outsider", 70, None), (OWNER, 5, None)])
+@pytest.mark.parametrize(
+    ("editor", "wait", "reason"), [("outsider", 5, "approval_stale"), ("outsider", 70, None), (OWNER, 5, None)]
+)
 def test_an_outsiders_edit_just_before_the_label_is_stale(world, builder, editor, wait, reason):
     world.start()
     ref = world.github.open_issue(REPO, "Task", "A", by="outsider", age=600)

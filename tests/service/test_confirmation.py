@@ -101,7 +101,9 @@ def test_send_does_not_queue(world, builder, tracker):
     assert builder.messages() == []
 
 
-@pytest.mark.parametrize(("autonomy", "by", "sends"), [(True, "coordinator", True), (False, "coordinator", False), (True, "other", False)])
+@pytest.mark.parametrize(
+    ("autonomy", "by", "sends"), [(True, "coordinator", True), (False, "coordinator", False), (True, "other", False)]
+)
 def test_autonomy_covers_only_the_coordinators_drafts(world, builder, autonomy, by, sends):
     world.agent("other", via="inbox", in_rule=False)
     world.rule["autonomy"] = autonomy

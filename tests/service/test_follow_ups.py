@@ -79,6 +79,7 @@ def test_a_review_is_pinned_to_its_commit_and_only_the_reviewer_may_merge(world,
     assert head in message(reviewer, 2)
     assert [each["state"] for each in world.status(ref)["handoffs"]].count("superseded") == 1
     world.github.merge(pull, by="octo-reviewer")
+    world.settle()
     verified = world.ok("verify", id=handoff_id, by="reviewer", accept_all_criteria=True)
     assert (verified["state"], verified["violations"]) == ("verified", [])
     assert not any(agent["holding"] for agent in world.ok("agents")["agents"])
@@ -128,7 +129,7 @@ def test_eight_issues_and_an_owner_who_walks_away(world):
         name: world.agent(name, github=f"octo-{name}", repos=[repo])
         for name, repo in [("first", REPO), ("second", REPO), ("third", site)]
     }
-    world.rule |= {"verify": "merge", "fix_ci": 2}
+    world.rule.update({"verify": "merge", "fix_ci": 2})
     for agent in agents.values():
         agent.hold()
     world.start(process=True)

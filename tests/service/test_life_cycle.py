@@ -95,7 +95,7 @@ def test_a_strangers_pull_request_and_a_closed_issue_prove_nothing(world, handof
 
 def test_the_agents_own_merge_is_a_violation_that_only_an_owner_verifies_past(world, builder):
     world.agent("checker", via="inbox", in_rule=False)
-    world.rule |= {"verify": "merge", "verifier": "checker"}
+    world.rule.update({"verify": "merge", "verifier": "checker"})
     world.start()
     ref, handoff_id = world.sent()
     world.github.merge(world.pull(ref), by="octo-builder")
@@ -194,7 +194,7 @@ def test_a_lost_session_fails_the_handoff_frees_the_agent_and_can_be_retried(wor
     ref, it = handoff
     builder.restart()
     world.wait_for(ref, "failed", "session_lost")
-    world.wait_for_comment(ref, f"needs you")
+    world.wait_for_comment(ref, "needs you")
     world.github.comment(ref, f"/handoff retry {it['id']}")
     assert world.wait_for(ref, "sent")["previous"] == it["id"]
     eventually(lambda: world.github.labels(ref) == [LABEL])

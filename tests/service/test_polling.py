@@ -46,6 +46,7 @@ def test_a_transferred_issue_needs_a_new_label(either_world, builder):
     builder.finish()
     world.wait_for(handoff_id, "cancelled", "authorization_missing")
     assert builder.messages() == []
+    world.next_second()
     world.github.unlabel(moved, LABEL)
     world.github.label(moved, LABEL)
     world.wait_for(moved, "sent")

@@ -18,9 +18,10 @@ from contextlib import ExitStack, suppress
 import httpx
 import pytest
 
+from bot.cli.main import main
 from bot.domain.readiness import MINIMUM_AGE
 from bot.flows.policies import read_policy
-from bot.sandbox.stage import LABEL, REPO, Stage
+from bot.sandbox.stage import LABEL, REPO, Stage, free_port
 from bot.store.database import Store
 from tests.support import extras
 from tests.support.waiting import eventually
@@ -28,6 +29,34 @@ from tests.support.waiting import eventually
 COORDINATOR = [sys.executable, "-m", "bot"]
 _PLAIN = {"trust_env": False, "verify": False, "timeout": 60}  # loopback has no TLS, and loading certificates is slow
 BRIEF = {"scope": "Fix the export", "expected_evidence": "A pull request", "acceptance": ["Tests pass"]}
+
+
+class Served:
+    """`coordinator serve` as a process."""
+
+    def __init__(self, world, flags, variables):
+        self.world, self.argv = world, [*COORDINATOR, "serve", *flags]
+        self.env = world.env() | {f"COORDINATOR_{name}": value for name, value in variables.items()}
+        self.url = f"http://127.0.0.1:{variables['PORT']}"
+        self.webhook = f"{self.url}/webhook"
+
+    def launch(self):
+        with self.world.log_path.open("a") as log:
+            self.process = subprocess.Popen(self.argv, env=self.env, cwd=self.world.folder, stdout=log, stderr=log)
+
+    def start(self):
+        self.launch()
+        eventually(lambda: self.process.poll() is not None or self.is_up(), 60)
+        assert self.process.poll() is None, self.world.log_path.read_text()
+        return self
+
+    def is_up(self):
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{self.url}/healthz", **_PLAIN).is_success
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(60)
 
 
 class World(Stage):
@@ -68,18 +97,19 @@ class World(Stage):
             self.ahead = max(self.ahead, MINIMUM_AGE + 1)
             self.service = self._running.enter_context(self.serving(dry_run=dry_run))
             return
-        self.write_policy()
-        with self.log_path.open("a") as log:
-            argv = [*COORDINATOR, "serve", *["--dry-run"] * dry_run]
-            self.process = subprocess.Popen(argv, env=self.env(), cwd=self.folder, stdout=log, stderr=log)
-        self._running.callback(self.process.wait, 60)
-        self._running.callback(self.process.terminate)
-        eventually(lambda: self.process.poll() is not None or self.is_up(), 60)
-        assert self.process.poll() is None, self.log_path.read_text()
+        self.process = self.replica(*["--dry-run"] * dry_run, PORT=self.variables["PORT"]).process
 
-    def is_up(self):
-        with suppress(httpx.TransportError):
-            return self.http("GET", "/healthz").is_success
+    def replica(self, *flags, **variables):
+        """One more `coordinator serve`, on a port of its own."""
+        self.write_policy()
+        served = Served(self, flags, {"PORT": str(free_port())} | variables)
+        self._running.callback(served.stop)
+        return served.start()
+
+    def use_database(self, url):
+        if self._store:
+            self._store.close()
+        self.variables["DATABASE_URL"], self._store = url, None
 
     def stop(self):
         self._running.close()
@@ -250,6 +280,24 @@ def builder(world):
     agent = world.agent(github="octo-builder")
     agent.hold()
     return agent
+
+
+@pytest.fixture
+def local(world, monkeypatch, capsys):
+    """Runs a command in this process, as the owner, and gives its JSON answer."""
+    monkeypatch.chdir(world.folder)
+
+    def run(*words):
+        for name, value in world.environ.items():
+            monkeypatch.setenv(name, value)
+        capsys.readouterr()
+        code = main([*map(str, words), "--json"])
+        answer = json.loads(capsys.readouterr().out)
+        assert code == bool(answer["error"]), answer
+        return answer
+
+    monkeypatch.setenv("COORDINATOR_TOKEN", world.token("owner"))
+    return run
 
 
 @pytest.fixture(params=["webhook", "polling"])

@@ -1,0 +1,82 @@
+"""What both databases must give."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from bot.domain.errors import Refusal
+from bot.settings import Settings
+from bot.store.database import Store
+from bot.store.inbox import Cue
+from bot.store.leases import Busy
+from bot.store.tables import metadata
+
+
+@pytest.fixture
+def settings(tmp_path, database_url):
+    return Settings(tmp_path / "state", database_url=database_url)
+
+
+@pytest.fixture
+def store(settings):
+    with Store(settings) as opened:
+        yield opened
+
+
+def test_the_migrations_make_the_tables_that_the_code_expects(store):
+    with store.read() as tx:
+        assert compare_metadata(MigrationContext.configure(tx.connection), metadata) == []
+
+
+def test_a_newer_releases_database_is_refused(store, settings):
+    with store.write() as tx:
+        tx.connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(Refusal, match="newer release"):
+        Store(settings)
+
+
+def test_a_change_and_its_record_commit_together_or_not_at_all(store):
+    with pytest.raises(ZeroDivisionError), store.write() as tx:
+        tx.meta.set("name", 1)
+        tx.audit.append("token")
+        raise ZeroDivisionError
+    with store.read() as tx:
+        assert (tx.meta.get("name"), tx.audit.last_seq()) == (None, 0)
+
+
+def test_writers_in_two_stores_keep_one_chain(store, settings):
+    def append(into):
+        with into.write() as tx:
+            tx.audit.append("token")
+
+    with Store(settings) as other, ThreadPoolExecutor(6) as pool:
+        list(pool.map(append, [store, other] * 30))
+    with store.read() as tx:
+        assert (tx.audit.last_seq(), tx.audit.fault(whole=True)) == (61, None)
+
+
+def test_a_cue_that_comes_during_the_work_is_kept(store):
+    store.cue(Cue("item", "a#1"))
+    with store.read() as tx:
+        taken = tx.inbox.take("item", "a#1", "host")
+    store.cue(Cue("item", "a#1"))
+    with store.write() as tx:
+        tx.inbox.finish(taken)
+        assert tx.inbox.count() == 1
+
+
+def test_a_lease_has_one_holder_and_a_lapsed_one_commits_nothing(tmp_path, postgres):
+    settings = Settings(tmp_path, database_url=postgres.new_database())
+    with Store(settings) as first, Store(settings) as second, first.leases.hold("pane:a"):
+        with pytest.raises(Busy), second.leases.hold("pane:a"):
+            pass
+        with second.write() as tx:
+            tx.connection.exec_driver_sql("UPDATE leases SET until = 0")
+        with second.leases.hold("pane:a"):
+            assert (first.leases.stands("pane:a"), second.leases.stands("pane:a")) == (False, True)
+            with pytest.raises(Busy), first.write() as tx:
+                tx.meta.set("name", 1)
+        with second.read() as tx:
+            assert tx.meta.get("name") is None
