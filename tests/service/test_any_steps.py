@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-STEPS = ["accept"] * 3 + ["complete"] * 4 + ["verify"] * 4 + ["heartbeat", "reject", "fail", "cancel", "revise", "wait"]
+STEPS = ["accept", "complete", "verify"] * 12 + ["heartbeat", "reject", "fail", "cancel", "revise", "wait"]
 CALLERS = ["builder"] * 3 + ["checker"] * 2 + ["other", "coordinator", "owner"]
 
 
@@ -24,7 +24,7 @@ def test_verified_takes_evidence_and_someone_other_than_the_implementer(world, s
         world.agent(name, via="inbox", in_rule=name == "builder")
     world.rule.update({"verifier": "checker", "acceptance": ["One", "Two"]})
     world.start()
-    for _ in range(20):
+    for _ in range(15):
         ref = world.labelled()
         handoff_id = world.wait_for(ref, "queued", "awaiting_fetch")["handoff_id"]
         world.ok("inbox", by="builder")

@@ -21,7 +21,8 @@ def saved(world, builder, local, tmp_path):
     """A backup, made while the service runs, of one handoff that is sent and one that is queued."""
     world.start()
     sent, queued = world.sent("First"), world.queued("Second")
-    assert local("backup", path := tmp_path / "backup.zip")["error"] is None
+    path = tmp_path / "backup.zip"
+    assert local("backup", path)["error"] is None
     return path, sent, queued
 
 

@@ -77,7 +77,7 @@ def test_a_changed_policy_counts_at_once_and_a_broken_one_does_not(world, builde
     world.settings.policy.write_text("aprovers = []")
     [record] = eventually(lambda: world.audit("policy", step="refuse"))
     assert "aprovers" in record["problem"]
-    ref, _ = world.sent()
+    world.sent()
     waiting = world.labelled()
     world.wait_for(waiting, "queued")
     world.policy["approvers"] = ["someone-else"]
