@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: install demo test test-agents test-postgres lint chaos bench tmux
+.PHONY: install demo test test-agents test-postgres test-install lint chaos bench tmux
 
 install: $(READY)
 
@@ -15,6 +15,9 @@ test: $(READY) tmux
 
 test-postgres: $(READY) tmux
 	TEST_DATABASE=postgresql $(BIN)/pytest -n 4 tests/store tests/service $(ARGS)
+
+test-install: $(READY) tmux
+	$(BIN)/pytest -m opt_in tests/install/test_install.py $(ARGS)
 
 test-agents: $(READY) tmux
 	scripts/test-agents $(ARGS)

@@ -113,7 +113,7 @@ def _waits(tx: Transaction) -> Iterator[_Need]:
 def _need(handoff: Handoff, reason: Reason) -> _Need:
     more = {
         "handoff_id": handoff.id,
-        "title": handoff.brief.title,
+        "title": handoff.brief.title or handoff.brief.scope[:200],
         "approver": handoff.approval and handoff.approval.labeled_by.login,
         "at": iso(handoff.reason_since),
     }

@@ -1,0 +1,26 @@
+FROM python:3.11-slim AS build
+WORKDIR /src
+COPY pyproject.toml constraints.txt README.md app.yml ./
+COPY bot bot
+RUN python -m venv /opt/coordinator \
+    && /opt/coordinator/bin/pip install --no-cache-dir -c constraints.txt '.[postgres]'
+
+FROM python:3.11-slim
+# A container reaches its agents by ssh.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends openssh-client \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --create-home --uid 10001 coordinator \
+    && install -d -o coordinator -g coordinator -m 700 /var/lib/coordinator
+COPY --from=build /opt/coordinator /opt/coordinator
+ENV PATH=/opt/coordinator/bin:$PATH \
+    COORDINATOR_HOST=0.0.0.0 \
+    COORDINATOR_STATE_DIR=/var/lib/coordinator \
+    COORDINATOR_POLICY=/etc/coordinator/coordinator.toml
+USER 10001
+WORKDIR /home/coordinator
+VOLUME /var/lib/coordinator
+EXPOSE 8000
+HEALTHCHECK CMD ["python", "-c", "import os, urllib.request as r; r.urlopen(f\"http://127.0.0.1:{os.getenv('COORDINATOR_PORT', 8000)}/healthz\", timeout=5)"]
+ENTRYPOINT ["coordinator"]
+CMD ["serve"]
