@@ -84,4 +84,4 @@ def _reply(service: Service, handoff: Handoff, attempt: Attempt) -> str | None:
     machine = attempt.session.machine
     if machine == targets.INBOX or targets.served_elsewhere(service, machine):
         return None
-    return service.fleet.turn(attempt.session, handoff.message(attempt.message_id), attempt.mark).reply
+    return service.fleet.reply(handoff.session or attempt.session, handoff.message(attempt.message_id), attempt.mark)

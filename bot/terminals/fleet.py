@@ -91,6 +91,12 @@ class Fleet:
                 return Turn()
             raise
 
+    def reply(self, session: Session, text: str, mark: Mark) -> str | None:
+        try:
+            return self._station(session.machine).reply(session, text, mark)
+        except Refusal:
+            return None
+
     def can_reset(self, sighting: Sighting) -> bool:
         return bool(self._reset_command(sighting))
 

@@ -85,6 +85,7 @@ class Pane:
     tty: str = ""  # empty where its host is out of reach
     scrolled: int = 0  # how many lines have left the top of the screen. This and the rest are what tmux knows
     size: str = ""
+    column: int | None = None  # the cursor's
     stamp: str = ""  # what must still be so at the moment of a paste
 
 

@@ -14,6 +14,7 @@ from bot.terminals.protocol import PANE_CHANGED, Computer, Harness, Multiplexer,
 
 RECEIPT_SECONDS = 6.0
 RESET_SECONDS = 20.0
+_TRANSCRIPT_SECONDS = 3.0
 _QUIET_SECONDS = 0.5  # how long a reset that shows no new conversation must leave the agent idle
 _LOOKS_BEFORE_A_PASTE = 3
 _KEYS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")  # a terminal acts on these, even inside a paste
@@ -64,6 +65,14 @@ class Station:
         elif earlier.receipt == "state" and marked_at == mark.get("marked_at"):
             return Turn(receipt="state", ended=earlier.ended or found.sighting.state.ready, reply=earlier.reply)
         return turn
+
+    def reply(self, session: Session, text: str, mark: Mark) -> str | None:
+        """Of a turn that has ended. An agent that keeps a transcript can show its prompt before that is written."""
+        for _ in _moments(time.monotonic() + _TRANSCRIPT_SECONDS):
+            turn = self.turn(session, text, mark)
+            if not session.conversation or (turn.ended and turn.receipt != "state"):
+                break
+        return turn.reply
 
     def reset(self, sighting: Sighting, command: str) -> Sighting:
         session = sighting.session

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ _STAMP = (
     "#{pane_dead}#{pane_input_off}#{?pane_in_mode,1,0}-#{pane_pid}-#{cursor_x}-#{cursor_y}"
     "-#{s/[^A-Za-z0-9]/_/:pane_current_command}"
 )
+_MENU_SECONDS = 0.2
 _PANE_ID = re.compile(r"%\d+")
 _CAPTURES_A_CALL = 150  # tmux takes about 16 KiB of arguments
 _NO_SERVER = re.compile(
@@ -54,6 +56,11 @@ class Row(NamedTuple):
 
 
 _FORMATS = [*(f"#{{{name}}}" for name in Row._fields[:-1]), _STAMP]
+
+
+def _without_cursor(stamp: str) -> tuple[str, ...]:
+    modes, pid, _, _, command = stamp.split("-")
+    return modes, pid, command
 
 
 def named(target: str, rows: Iterable[Row]) -> list[Row]:
@@ -103,13 +110,33 @@ class Tmux:
 
     def prompt(self, pane: Pane, text: str, *, starts_turn: bool = True) -> Delivery | None:
         """The Enter is pasted too: a key would be swallowed by copy mode, and copied by `synchronize-panes`."""
-        body, enter = (f"coordinator-{secrets.token_hex(8)}" for _ in range(2))
-        into = f"-t {pane.id}"
-        paste = f"paste-buffer -prd -b {body} {into} ; paste-buffer -rd -b {enter} {into} ; display -p typed"
-        drop = f"delete-buffer -b {body} ; delete-buffer -b {enter} ; display -p changed"
-        load = ["load-buffer", "-b", body, "-", ";", "set-buffer", "-b", enter, "\r", ";"]
-        guard = ["if-shell", "-F", "-t", pane.id, f"#{{==:{_STAMP},{pane.stamp}}}"]
-        ran = self._run([*load, *guard, paste, drop], text.encode())
+        if starts_turn:
+            return self._paste(pane.id, pane.stamp, text, enter=True)
+        if refused := self._paste(pane.id, pane.stamp, text, enter=False):
+            return refused
+        stamp = self._settled(pane)
+        if _without_cursor(stamp) != _without_cursor(pane.stamp) or self._paste(pane.id, stamp, "", enter=True):
+            return Delivery(outcome="unknown_delivery", detail="the pane changed before the command was submitted")
+        return None
+
+    def _settled(self, pane: Pane) -> str:
+        """A command opens a menu of completions, and opencode drops an Enter that comes before that is drawn."""
+        stamp = pane.stamp
+        for _ in range(8):
+            time.sleep(_MENU_SECONDS)
+            before, stamp = stamp, self._checked(self._run(["display", "-p", "-t", pane.id, _STAMP])).strip()
+            if stamp == before != pane.stamp:
+                break
+        return stamp
+
+    def _paste(self, pane_id: str, stamp: str, text: str, *, enter: bool) -> Delivery | None:
+        body, key = (f"coordinator-{secrets.token_hex(8)}" for _ in range(2))
+        buffers = ({body: "-prd"} if text else {}) | ({key: "-rd"} if enter else {})
+        load = ["load-buffer", "-b", body, "-", ";"] * bool(text) + ["set-buffer", "-b", key, "\r", ";"] * enter
+        paste = "".join(f"paste-buffer {flags} -b {name} -t {pane_id} ; " for name, flags in buffers.items())
+        drop = "".join(f"delete-buffer -b {name} ; " for name in buffers)
+        guard = ["if-shell", "-F", "-t", pane_id, f"#{{==:{_STAMP},{stamp}}}"]
+        ran = self._run([*load, *guard, f"{paste}display -p typed", f"{drop}display -p changed"], text.encode())
         if ran.out.strip() == b"typed":
             return None
         if ran.out.strip() == b"changed":
@@ -149,6 +176,7 @@ class Tmux:
                 tty=row.pane_tty,
                 scrolled=int(row.history_size),
                 size=f"{row.pane_width}x{row.pane_height}",
+                column=int(row.stamp.split("-")[2]),
                 stamp=row.stamp,
             )
             for target, row in rows.items()

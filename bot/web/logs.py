@@ -1,5 +1,6 @@
 """The service's log: one line per event. No event is given a key, a token or a brief."""
 
+from contextlib import suppress
 from typing import TextIO
 
 import structlog
@@ -16,5 +17,13 @@ def configure(stream: TextIO) -> None:
             structlog.processors.TimeStamper(fmt="iso"),
             *([for_people] if stream.isatty() else for_programs),
         ],
-        logger_factory=structlog.WriteLoggerFactory(stream),
+        logger_factory=lambda *_: _Lines(stream),
     )
+
+
+class _Lines(structlog.WriteLogger):
+    def msg(self, message: str) -> None:
+        with suppress(OSError):  # a full disk must not end the thread that reports it
+            super().msg(message)
+
+    info = warning = error = msg

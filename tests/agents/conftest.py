@@ -28,9 +28,12 @@ class Bench:
         mark = self.fleet.mark(sighting)
         delivery = self.fleet.send(sighting, text, mark)
         assert delivery.outcome in ("delivered", "agent_prompt_stalled"), f"{delivery}\n{self.agent.screen()}"
-        return eventually(
-            lambda: (turn := self.fleet.turn(sighting.session, text, mark)).ended and turn, 60, self.agent.screen
-        )
+
+        def recorded():
+            turn = self.fleet.turn(sighting.session, text, mark)
+            return turn.ended and turn.receipt != "state" and turn
+
+        return eventually(recorded, 60, self.agent.screen)
 
 
 @pytest.fixture(scope="class", params=HARNESSES)

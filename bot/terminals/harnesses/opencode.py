@@ -8,7 +8,7 @@ from typing import Any
 
 from bot.domain.agents import Mark, Turn
 from bot.terminals.harnesses import readings, turns
-from bot.terminals.harnesses.opencode_screen import classify, is_home
+from bot.terminals.harnesses.opencode_screen import classify, has_blanks_typed, is_home
 from bot.terminals.harnesses.records import Recent, field, folder_of, is_program, life_of, parse, query, text_of
 from bot.terminals.harnesses.titles import names
 from bot.terminals.harnesses.turns import Event, Progress
@@ -50,6 +50,8 @@ class Opencode:
 
     def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
         reading, session = classify(pane.screen), self._session(host, process, pane)
+        if reading.state.ready and has_blanks_typed(pane.screen, pane.column):
+            reading = readings.TYPING
         if reading.state.ready and session:
             for created, data, age in query(host, _database(host, process), _NEWEST, session) or []:
                 if created / 1000 > process.started_at:
@@ -81,12 +83,18 @@ class Opencode:
             sessions = [row for row in sessions if row[3] / 1000 > process.started_at]
         if title.startswith("OC | ") or title == "OpenCode":
             sessions = [row for row in sessions if names(label, row[1])]
-        worked_on = _worked_on(host, process) if len(sessions) > 1 or not title.startswith("OC | ") else {}
+        is_clear = len(sessions) < 2 and title.startswith("OC | ")
+        worked_on, logged_until = ({}, 0.0) if is_clear else _worked_on(host, process)
         if not title.startswith("OC | "):
             sessions = [row for row in sessions if row[0] in worked_on]
         if not sessions:
             return self._sessions.get(life)
-        best = max(sessions, key=lambda row: (worked_on.get(row[0], -1), row[2] == pane.cwd, row[3]))
+
+        def likelihood(row: Sequence[Any]) -> tuple[bool, int, bool, int]:
+            here, too_new_for_the_log = row[2] == pane.cwd, row[3] / 1000 > max(logged_until, process.started_at)
+            return here and too_new_for_the_log, worked_on.get(row[0], -1), here, row[3]
+
+        best = max(sessions, key=likelihood)
         return self._sessions.put(life, str(best[0]))
 
 
@@ -102,16 +110,19 @@ def _settings(host: Host, process: Process) -> str:
     return f"{folder_of(host, process, 'XDG_CONFIG_HOME', '.config')}/opencode"
 
 
-def _worked_on(host: Host, process: Process) -> dict[str, int]:
-    """The sessions that this process has run turns in, numbered in order. Its log lines carry no pid, only a run's
-    id: that of the first run to start after the process did."""
+def _worked_on(host: Host, process: Process) -> tuple[dict[str, int], float]:
+    """The sessions that this process has run turns in, numbered in order, and the time up to which the log tells.
+
+    Its lines carry no pid, only a run's id: that of the first run to start after the process did.
+    """
     lines = _LOG_LINE.findall(host.read(f"{_data(host, process)}/log/opencode.log", -(4 << 20)) or b"")
     starts: dict[bytes, float] = {}
     for at, run, session in lines:
         if not session:
             starts.setdefault(run, datetime.fromisoformat(at.decode()).timestamp())
     own = next((run for run, at in starts.items() if 0 <= at - process.started_at < 120), None)
-    return {session.decode(): order for order, (_, run, session) in enumerate(lines) if session and run == own}
+    sessions = {session.decode(): order for order, (_, run, session) in enumerate(lines) if session and run == own}
+    return sessions, datetime.fromisoformat(lines[-1][0].decode()).timestamp() if lines else 0
 
 
 def _after(message: Any, age: int) -> Reading:

@@ -17,6 +17,7 @@ _BUSY = re.compile(r"^[⬝■]{3}|^\[⋯\]|\besc (?:again to )?interrupt")
 _CLOSE_HINT = re.compile(r"(?<=  )esc(?=  |\s*$)")
 _MARGIN = 2  # where the box starts in a session; the home screen centres it
 _EMPTY_HEIGHT = 3
+_INPUT_INDENT = 3
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,12 @@ def classify(screen: Screen) -> Reading:
     if not re.search(r"\bcommands\b", footer):
         return readings.OTHER_VIEW
     return _last_error(box) or readings.IDLE
+
+
+def has_blanks_typed(screen: Screen, column: int | None) -> bool:
+    """Only the cursor shows them."""
+    box = _find_box(rows_of(screen.text))
+    return box is not None and column not in (None, box.left + _INPUT_INDENT)
 
 
 def is_home(screen: Screen) -> bool:
