@@ -22,6 +22,13 @@ test-install: $(READY) tmux
 test-agents: $(READY) tmux
 	scripts/test-agents $(ARGS)
 
+chaos: $(READY) tmux
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: $(READY) tmux
+	@scripts/need wrk wrk
+	$(BIN)/python -m tests.bench $(ARGS)
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -77,7 +77,7 @@ def test_its_own_comments_and_labels_coming_back_change_nothing(world, builder):
 
 def test_a_poisoned_item_holds_up_no_other(world, builder):
     world.start()
-    world.github.fail("GET", r"/issues/1/events", 500, times=-1)
+    world.github.fail("GET", r"/issues/1/events", 500, times=None)
     poisoned = world.labelled("Poisoned")
     world.sent("Sound")
     world.wait_for(poisoned, None, "gh_error")

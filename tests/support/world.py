@@ -14,6 +14,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import httpx
 import pytest
@@ -37,6 +38,7 @@ class Served:
     def __init__(self, world, flags, variables):
         self.world, self.argv = world, [*COORDINATOR, "serve", *flags]
         self.env = world.env() | {f"COORDINATOR_{name}": value for name, value in variables.items()}
+        self.env["PYTHONPATH"] = str(Path(__file__).parents[2])
         self.url = f"http://127.0.0.1:{variables['PORT']}"
         self.webhook = f"{self.url}/webhook"
 

@@ -1,0 +1,64 @@
+"""What must hold after a chaos run. The agents' own logs say what was typed."""
+
+import re
+from collections import Counter
+from contextlib import closing
+
+from bot.flows.audit import export, proof
+from bot.flows.audit.witness import Witness
+from bot.flows.service import connect
+from bot.github.reads import Reads
+from bot.sandbox.stage import REPO
+from bot.store.database import Store
+
+
+def typed(world):
+    texts = [text for agent in world.agents.values() for text in (*agent.messages(), *agent.stray_keys())]
+    return Counter(ref for text in texts for ref in re.findall(r"Task: (\S+)", text))
+
+
+def unsettled(world, issues):
+    """Labelled items that are still on their way, or have neither been sent nor been given a reason."""
+
+    def is_settled(tx, ref):
+        handoffs = tx.handoffs.of_task(ref)
+        if any(handoff.state == "queued" for handoff in handoffs):
+            return False
+        reason = tx.items.get(ref).reason
+        return bool(handoffs) or (reason is not None and reason.kind != "gh_error")
+
+    standing = [ref for ref, kind in issues.items() if kind != "withdrawn"]
+    return world.read(lambda tx: [ref for ref in standing if not is_settled(tx, ref)])
+
+
+def broken(world, issues):
+    """Each promise, with the items that break it."""
+    counts, on_record = typed(world), {record["item"] for record in world.audit("label")}
+    deliveries = [each for each in world.github.deliveries if each.ok and each.action == "labeled"]
+    acknowledged = {f"{REPO}#{each.payload['issue']['number']}" for each in deliveries}
+    handoffs = world.read(lambda tx: {ref: tx.handoffs.of_task(ref) for ref in issues})
+    unsent = {ref: found for ref, found in handoffs.items() if not counts[ref]}
+    reasons = world.read(lambda tx: {ref: tx.items.get(ref).reason for ref in unsent})
+    with closing(connect(world.settings, read_only=True)) as connection, Store(world.settings) as store:
+        witness = Witness(Reads(connection))
+        verified = proof.verify(export.Stored(store), proof.public_key(store), witness)
+    return {
+        "acknowledged and lost": sorted(acknowledged - on_record),
+        "typed twice": [ref for ref, count in counts.items() if count > 1],
+        "typed without authority": [ref for ref in counts if issues[ref] != "approved"],
+        "typed into a busy agent": [name for name, agent in world.agents.items() if agent.stray_keys()],
+        "typed with no attempt on record": sorted(counts.keys() - {each["item"] for each in world.audit("attempt")}),
+        "reported delivered, and not typed": sorted(
+            {record["item"] for record in world.audit("outcome", outcome="delivered")} - counts.keys()
+        ),
+        "unsent with no reason": [
+            ref
+            for ref, found in unsent.items()
+            if issues[ref] != "withdrawn" and not reasons[ref] and not (found and found[-1].reason)
+        ],
+        "more than one status comment": [
+            ref for ref in issues if sum("<sub>As of" in body for body in world.comments(ref)) > 1
+        ],
+        "audit faults": [verified["first_bad"]] * bool(verified["first_bad"])
+        + [finding for finding in verified["github"]["findings"] if finding["kind"] != "missing_event"],
+    }

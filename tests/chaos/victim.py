@@ -1,0 +1,43 @@
+"""`coordinator serve`, which dies or freezes at one point of a send: its arguments are POINT PASSES SIGNAL."""
+
+import itertools
+import os
+import signal
+import sys
+
+from bot.cli.main import main
+from bot.flows import deliver, publish
+from bot.terminals.tmux import Tmux
+
+# The function, and whether it has run by then.
+POINTS = {
+    "before the attempt commits": (deliver, "begin", True),
+    "after the attempt commits": (deliver, "finish", False),
+    "before the paste": (Tmux, "prompt", False),
+    "after the paste": (Tmux, "prompt", True),
+    "before the outcome commits": (deliver, "conclude", True),
+    "after the outcome commits": (deliver, "finish", True),
+    "before a write to GitHub": (publish, "_perform", False),
+    "after a write to GitHub": (publish, "_perform", True),
+}
+
+
+def arm(point, passes, number):
+    owner, name, afterwards = POINTS[point]
+    original, calls = getattr(owner, name), itertools.count()
+
+    def armed(*arguments, **options):
+        is_due = next(calls) == passes
+        if is_due and not afterwards:
+            os.kill(os.getpid(), number)
+        result = original(*arguments, **options)
+        if is_due and afterwards:
+            os.kill(os.getpid(), number)
+        return result
+
+    setattr(owner, name, armed)
+
+
+if __name__ == "__main__":
+    arm(sys.argv[1], int(sys.argv[2]), signal.Signals[sys.argv[3]])
+    sys.exit(main(["serve"]))
