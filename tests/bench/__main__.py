@@ -1,0 +1,12 @@
+"""`make bench`, or `make bench ARGS=receiver` for one part. docs/performance.md has the method and the figures."""
+
+import sys
+
+from tests.bench import idle, latency, receiver, records
+from tests.bench.common import show
+
+PARTS = {"receiver": receiver, "latency": latency, "records": records, "idle": idle}
+
+show("Measure", "Result (Coordinator and Probot)", "Target")
+for name in sys.argv[1:] or PARTS:
+    PARTS[name].main()
