@@ -53,9 +53,8 @@ def test_a_label_is_one_turn_at_every_size_and_a_cleared_draft_is_refused(world,
     assert not (real.project / "ran").exists()
     assert not any(request.mentions(FILE_CONTENT) for request in real.model.requests)
     assert real.model.requests[0].mentions("Coordinator context")
-    assert any(
-        request.mentions("heartbeat") and request.mentions("Renew your lease") for request in real.model.requests
-    )
+    tool = "mcp__coordinator__heartbeat" if real.harness == "claude" else "Renew your lease"  # Claude Code sends names
+    assert real.model.requests[-1].mentions(tool)
 
     draft, turns = world.draft("#1"), real.model.turns()
     real.clear()

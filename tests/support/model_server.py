@@ -51,8 +51,8 @@ class Ask:
     def call(self, tools):
         options = [{"label": label, "description": f"Indent with {label}"} for label in ("tabs", "spaces")]
         question = {"question": "Tabs or spaces?", "header": "Indent", "options": options}
-        if "request_user_input" in tools:
-            return "request_user_input", {"questions": [question | {"id": "indent"}]}
+        if "message_user" in tools:
+            return "message_user.request_user_input", {"questions": [question | {"id": "indent"}]}
         name = "AskUserQuestion" if "AskUserQuestion" in tools else "question"
         return name, {"questions": [question | {"multiSelect": False}]}
 
@@ -196,7 +196,9 @@ def _messages(request, text, call):
 def _responses(request, text, call):
     key = secrets.token_hex(12)
     if call:
-        item = {"type": "function_call", "call_id": f"call_{key}", "name": call[0], "arguments": json.dumps(call[1])}
+        namespace, _, name = call[0].rpartition(".")
+        item = {"type": "function_call", "call_id": f"call_{key}", "name": name, "arguments": json.dumps(call[1])}
+        item |= {"namespace": namespace} if namespace else {}
     else:
         content = [{"type": "output_text", "text": text}]
         item = {"type": "message", "id": f"msg_{key}", "role": "assistant", "content": content}
