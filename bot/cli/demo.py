@@ -109,7 +109,8 @@ class _Story:
         lines = f"{self.stage.settings.url}/\nToken: {self.stage.token('auditor')}"
         self.say("The dashboard is up. Ctrl-C ends the demo.", lines)
         with suppress(KeyboardInterrupt):
-            self.service.stopping.wait()
+            while not self.service.stopping.wait(0.2):  # a signal that another thread gets does not end a wait
+                pass
 
     def call(self, command: str, by: str = "owner", **fields: object) -> Answer:
         return answer_or_refuse(self.stage.call(command, by=by, **fields))

@@ -26,14 +26,15 @@ log = structlog.get_logger()
 def serve(settings: Settings, *, dry_run: bool = False) -> None:
     """Run until a signal. A send in progress then ends and records its outcome."""
     logs.configure(sys.stderr)
-    stop = threading.Event()
+    received: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda *_: stop.set())
+            signal.signal(number, lambda number, _: received.append(number))
     with running(settings, dry_run=dry_run):
         intake = "webhooks and polling" if settings.webhook_secret else "polling"
         log.info("started", host=settings.host, port=settings.port, intake=intake, dry_run=dry_run)
-        stop.wait()
+        while not received:  # a signal that another thread gets would not end a wait without a limit
+            time.sleep(0.1)
         log.info("stopping")
 
 

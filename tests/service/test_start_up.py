@@ -1,7 +1,11 @@
 """A service that cannot start says why, with no traceback."""
 
+import os
+import signal
 import socket
+import sys
 
+import psutil
 import pytest
 
 
@@ -49,3 +53,11 @@ def test_it_starts_while_github_is_down(world, builder):
     world.github.down = False
     world.sent()
     assert len(builder.messages()) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a signal be aimed at a thread by its id")
+def test_a_signal_stops_the_service_whichever_thread_gets_it(world):
+    world.start(process=True)
+    threads = {thread.id for thread in psutil.Process(world.process.pid).threads()}
+    os.kill(min(threads - {world.process.pid}), signal.SIGTERM)
+    assert world.process.wait(20) == 0
