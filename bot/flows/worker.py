@@ -1,6 +1,7 @@
 """Working through the inbox. One key's cues are handled in order, and a slow or poisoned one holds up no other."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -16,6 +17,8 @@ from bot.store.leases import Busy
 THREADS = 16
 ANNOUNCERS = 2  # writes are spaced, so more threads would only wait, and keep labels waiting
 LONGEST_WAIT = 300
+# GitHub never repeats a delivery that times out, while stored work can wait. So in a flood, passes start this far apart.
+FLOOD_PACE = 0.25
 log = structlog.get_logger()
 
 
@@ -77,6 +80,9 @@ class Worker:
     def start_due(self) -> float:
         """Gives the seconds until the next cue is due."""
         store, now = self.service.store, self.service.now()
+        is_flooded = time.monotonic() < store.signals.flooded_at + FLOOD_PACE * 2
+        if is_flooded:
+            self.service.stopping.wait(FLOOD_PACE)
         with self._lock:
             self._resting = {name: until for name, until in self._resting.items() if until > now}
             running, resting = set(self._running), dict(self._resting)
@@ -101,6 +107,8 @@ class Worker:
                 with self._lock:
                     self._running.add(name)
                 self._pool.submit(self._work, lane, key)
+                if is_flooded:
+                    break
         return 0 if upcoming else min(resting.values(), default=now + 5) - now
 
     def _work(self, lane: Lane, key: str) -> None:

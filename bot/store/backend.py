@@ -1,6 +1,7 @@
 """What differs between the databases, with SQLite's answers."""
 
 import fcntl
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ class Signals:
     def __init__(self) -> None:
         self.cued = threading.Event()
         self.generation = 0  # grows when a handoff changes
+        self.flooded_at = -math.inf  # when deliveries last queued up for a commit, on the monotonic clock
         self._changed = threading.Condition()
 
     def tell(self, *, cued: bool, changed: bool) -> None:

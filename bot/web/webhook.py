@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import structlog
@@ -18,6 +19,7 @@ from bot.store.inbox import Cue
 from bot.web.bodies import TooLargeError, header, read_body
 
 SIZE_LIMIT = 25 << 20
+FLOOD = 12  # deliveries in one commit, from which on the worker makes way
 log = structlog.get_logger()
 
 _STORED, _IGNORED = (json.dumps(answered({"stored": stored})).encode() for stored in (True, False))
@@ -51,6 +53,8 @@ class GroupCommit:
     async def _drain(self) -> None:
         while self._waiters:
             cues, waiters, self._cues, self._waiters = self._cues, self._waiters, [], []
+            if len(waiters) >= FLOOD:
+                self._store.signals.flooded_at = time.monotonic()
             commit = asyncio.wrap_future(self._thread.submit(self._store.cue, *cues))
             await asyncio.wait([commit])
             for waiter in (waiter for waiter in waiters if not waiter.done()):

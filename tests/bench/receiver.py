@@ -118,6 +118,7 @@ def measure(database):
         world = stack.enter_context(new_world())
         world.variables |= {"DATABASE_URL": url, "POLL_SECONDS": "86400", "WRITE_SPACING_SECONDS": "1"}
         world.agent().work()
+        world.token("owner")  # this makes the store, so the service is as on any start but its first
         world.start(process=True)
         eventually(lambda: world.read(lambda tx: tx.meta.get(f"poll {REPO}")))
         write_load(world)

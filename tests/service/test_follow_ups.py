@@ -134,7 +134,10 @@ def test_eight_issues_and_an_owner_who_walks_away(world):
         agent.hold()
     world.start(process=True)
     titles = ["question", "red", "review", "plain", "restart", "limit", "silent", "last"]
-    refs = {title: world.labelled(title, repo=REPO if number < 5 else site) for number, title in enumerate(titles)}
+    refs = {}
+    for number, title in enumerate(titles):  # one at a time: labels of the same moment may go in either order
+        refs[title] = world.labelled(title, repo=REPO if number < 5 else site)
+        eventually(lambda title=title: world.status(refs[title])["state"])
 
     def begun(title):
         status = world.wait_for(refs[title], "sent")
