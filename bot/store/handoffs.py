@@ -94,7 +94,7 @@ class Handoffs(Rows):
         return list(self.connection.scalars(select(_c.id).where(_c.held_pane == address)))
 
     def held_task(self, agent: str) -> str | None:
-        query = select(_c.task).where(_c.held_pane > "", _c.agent == agent).limit(1)
+        query = select(_c.task).where(_c.held_pane > "", _c.agent + "" == agent).limit(1)  # by the pane's index
         return next(map(str, self.connection.scalars(query).all()), None)
 
     def watched(self, machine: str) -> dict[str, int]:

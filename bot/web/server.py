@@ -1,5 +1,6 @@
 """Starting and stopping the service."""
 
+import gc
 import signal
 import socket
 import sys
@@ -31,6 +32,8 @@ def serve(settings: Settings, *, dry_run: bool = False) -> None:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda number, _: received.append(number))
     with running(settings, dry_run=dry_run):
+        gc.freeze()  # or each full collection would walk every loaded module, and stall all threads meanwhile
+        sys.setswitchinterval(0.001)  # how long a busy thread may keep the others waiting after each of their calls
         intake = "webhooks and polling" if settings.webhook_secret else "polling"
         log.info("started", host=settings.host, port=settings.port, intake=intake, dry_run=dry_run)
         while not received:  # a signal that another thread gets would not end a wait without a limit
