@@ -83,12 +83,12 @@ class Poller:
         try:
             changes = service.reads.changes(repo, state["cursor"] - OVERLAP)
             is_quiet = all(known.fingerprints.get(change.ref) == change.fingerprint for change in changes)
-            if not is_quiet or service.now() - known.labels_read_at > LABELS_SECONDS:
-                pin_labels(service, repo, service.reads.labels(repo))
+            new = set(labels) - set(state["labels"])
+            if new or not is_quiet or service.now() - known.labels_read_at > LABELS_SECONDS:
+                pin_labels(service, repo, existing := service.reads.labels(repo))
                 known.labels_read_at = service.now()
-            labelled = [
-                ref for label in labels if label not in state["labels"] for ref in service.reads.labelled(repo, label)
-            ]
+                new &= {label.name.casefold() for label in existing}  # each costs a request
+            labelled = [ref for label in sorted(new) for ref in service.reads.labelled(repo, label)]
         except Refusal as refusal:
             log.warning("poll_failed", repo=repo, kind=refusal.kind, problem=refusal.reason.message)
             return None

@@ -23,7 +23,7 @@ def scan_audit(store: Store, stopping: threading.Event) -> None:
 
     def rows() -> Iterator[tuple[str, str]]:
         after = 0
-        while after < head.seq and not stopping.wait(0.05 if after else 0):
+        while after < head.seq and not stopping.wait(0.2 if after else 0):
             with store.read() as tx:
                 page = tx.audit.page(after, head.seq)
             yield from ((line, digest) for _, line, digest in page)

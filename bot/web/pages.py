@@ -48,7 +48,7 @@ def _chart(title: str, days: list[Values], series: tuple[str, ...]) -> Values:
 
 
 def handoffs(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    return views.listing(service, caller, _read(looking.List, given)) | {"states": list(State)}
+    return views.listing(service, caller, _read(looking.List, {"limit": "100"} | given)) | {"states": list(State)}
 
 
 def handoff(service: Service, caller: Caller, given: dict[str, str]) -> Values:

@@ -28,6 +28,7 @@ def idle(world, title):
 
 def main():
     with new_world() as world:
+        world.github.limits.quota = 100_000  # the labels of many days arrive in minutes
         repos = [f"{OWNER}/repo-{number}" for number in range(REPOS)]
         for repo in repos:
             world.add_repo(repo)

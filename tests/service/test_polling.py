@@ -84,3 +84,12 @@ def test_a_changed_policy_counts_at_once_and_a_broken_one_does_not(world, builde
     world.reload()
     world.wait_for(waiting, "cancelled", "authorization_missing")
     assert len(world.audit("policy", step="load")) == 2
+
+
+def test_a_label_that_a_repository_lacks_costs_no_request(world):
+    world.policy["labels"] |= {f"unused-{number}": {} for number in range(20)}
+    world.poll_only()
+    world.start()
+    world.settle()
+    lists = [seen for seen in world.github.requests if seen.path.endswith("/issues") and seen.status == 200]
+    assert 0 < len(lists) < 5
