@@ -249,7 +249,7 @@ class World(Stage):
         self.ahead += 1
 
     def _polls(self):
-        return sum(seen.path.startswith("/app/installations") for seen in self.github.requests)
+        return sum(seen.path == "/app/installations" for seen in self.github.requests)
 
     def read(self, look):
         self._store = self._store or Store(self.settings, self.now)
