@@ -5,6 +5,7 @@ import shlex
 import tomllib
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -220,8 +221,9 @@ class Policy(Table):
         return rule if applies else None
 
 
-def matching(patterns: tuple[str, ...], repo: str) -> list[str]:
-    return [pattern for pattern in patterns if fnmatchcase(repo, pattern)]
+@lru_cache(4096)
+def matching(patterns: tuple[str, ...], repo: str) -> tuple[str, ...]:
+    return tuple(pattern for pattern in patterns if fnmatchcase(repo, pattern))
 
 
 def parse_policy(text: str, source: str = "coordinator.toml") -> Policy:

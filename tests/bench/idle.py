@@ -43,6 +43,7 @@ def main():
         eventually(lambda: world.read(lambda tx: sum(tx.queues.lengths().values())) == LABELS, 900)
         eventually(lambda: not world.read(lambda tx: tx.inbox.count()), 900)
         world.stop()
-        idle(world, "Idle, with webhooks")
-        world.variables["WEBHOOK_SECRET"] = ""
+        world.variables["POLL_SECONDS"] = str(SECONDS)  # more often than by default, so that a poll is measured
+        idle(world, "Idle, with webhooks and a poll a minute")
+        world.variables |= {"WEBHOOK_SECRET": "", "POLL_SECONDS": "10"}
         idle(world, "Idle, polling every 10 s")
