@@ -69,6 +69,7 @@ def run(seed, labels, kills, replicas):
         postgres = stack.enter_context(Postgres()) if replicas else None
         world = stack.enter_context(World(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="chaos-")))))
         world.variables |= {"DATABASE_URL": postgres.new_database() if postgres else "", "POLL_SECONDS": "5"}
+        world.github.limits.quota = 1_000_000  # weeks of labels arrive in minutes; the storm imposes limits itself
         world.rule["next_after"] = "turn"
         for number in range(AGENTS):
             world.agent(f"agent-{number}", turn_seconds=0.05)

@@ -62,10 +62,12 @@ class Storm:
         freezes = self.postgres and "paste" in point and self.dice.random() < 0.25
         served.argv = [sys.executable, "-m", "bot", "serve"]
         if lethal and point in POINTS:
-            how = [point, str(self.dice.randrange(6)), "SIGSTOP" if freezes else "SIGKILL"]
+            how = [point, str(self.dice.randrange(4)), "SIGSTOP" if freezes else "SIGKILL"]
             served.argv = [sys.executable, "-m", "tests.chaos.victim", *how]
         served.launch()
-        life = float("inf") if not lethal else 15 if point in POINTS else self.dice.uniform(1, 6)
+        life = (
+            float("inf") if not lethal else (15 if self.postgres else 8) if point in POINTS else self.dice.uniform(1, 6)
+        )
         self._fates[served] = point, time.monotonic() + life
 
     def strike(self, turn):
