@@ -17,7 +17,7 @@ from bot.store.leases import Busy
 THREADS = 16
 ANNOUNCERS = 2  # writes are spaced, so more threads would only wait, and keep labels waiting
 LONGEST_WAIT = 300
-# GitHub never repeats a delivery that times out, while stored work can wait. So in a flood, passes start this far apart.
+# In a flood, passes start this far apart: GitHub never repeats a delivery that times out, and stored work can wait.
 FLOOD_PACE = 0.25
 log = structlog.get_logger()
 
