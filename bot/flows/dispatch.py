@@ -173,7 +173,7 @@ def _not_from_here(
     elif host := targets.served_elsewhere(service, machine):
         tx.inbox.add(Cue("item", handoff.task, host=host))
         return Result(handoff)
-    elif order is None and handoff.state in UNSENT and tx.inbox.backlog_besides(handoff.task):
+    elif order is None and handoff.state in UNSENT and tx.inbox.backlog_besides(handoff.task, handoff.created_at):
         return Result(handoff, again=SOON)
     return None
 

@@ -83,7 +83,10 @@ class Inbox(Rows):
         found = self.connection.scalars(query if ids is None else query.where(inbox.c.id.in_(ids)))
         return [Hint.model_validate_json(hint) for hint in found]
 
-    def backlog_besides(self, item: str) -> bool:
+    def backlog_besides(self, item: str, waiting_since: float) -> bool:
+        """Its own wait is limited too, or a repository that has news at every poll would stop all sends."""
+        if self.now - waiting_since > BACKLOG_PATIENCE:
+            return False
         recent = inbox.c.due_at > self.now - BACKLOG_PATIENCE
         query = select(inbox.c.id).where(recent, inbox.c.backlog, inbox.c.key != item).limit(1)
         return self.connection.scalar(query) is not None

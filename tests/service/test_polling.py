@@ -1,6 +1,7 @@
 """Keeping up with GitHub: idle cost, rate limits, and things that move."""
 
 from bot.sandbox.stage import LABEL, REPO
+from bot.store.inbox import BACKLOG_PATIENCE, Cue
 from tests.support.waiting import eventually
 
 
@@ -93,3 +94,13 @@ def test_a_label_that_a_repository_lacks_costs_no_request(world):
     world.settle()
     lists = [seen for seen in world.github.requests if seen.path.endswith("/issues") and seen.status == 200]
     assert 0 < len(lists) < 5
+
+
+def test_news_at_every_poll_does_not_stop_sends(world, builder):
+    builder.work()
+    world.start()
+    ref, _ = world.queued()
+    world.advance(BACKLOG_PATIENCE + 1)
+    world.service.store.cue(Cue("item", f"{REPO}#99", backlog=True, delay=3600))  # a poll's cue that stays recent
+    builder.finish()
+    world.wait_for(ref, "sent")
