@@ -58,8 +58,8 @@ class Witness:
             return False
         policy, label = self._policies[earlier - 1][1], (event.label or "").casefold()
         rule = policy["labels"].get(label)
-        authorizes = rule is not None and matching(rule["repos"] or ("*",), repo)
-        return bool(matching(policy["repos"], repo) and (authorizes or label in HOLD_LABELS))
+        authorizes = rule is not None and matching(tuple(rule["repos"] or ["*"]), repo)
+        return bool(matching(tuple(policy["repos"]), repo) and (authorizes or label in HOLD_LABELS))
 
 
 def _lacking(ref: str, event: Event) -> dict[str, Any]:
