@@ -75,7 +75,9 @@ def test_a_deleted_issue_cancels_its_handoff(world, builder):
 
 def test_a_changed_policy_counts_at_once_and_a_broken_one_does_not(world, builder):
     world.start()
-    world.settings.policy.write_text("aprovers = []")
+    broken = world.folder / "broken.toml"
+    broken.write_text("aprovers = []")
+    broken.replace(world.settings.policy)  # in one step, or the service could see it empty first
     [record] = eventually(lambda: world.audit("policy", step="refuse"))
     assert "aprovers" in record["problem"]
     world.sent()
