@@ -10,6 +10,7 @@ from bot.domain.errors import Reason, Refusal, invalid
 from bot.domain.handoff import Handoff
 from bot.domain.lifecycle import UNFINISHED, State
 from bot.domain.values import iso
+from bot.flows import progress
 from bot.flows.audit.proof import public_key
 from bot.flows.tokens import local_actor
 from bot.settings import Settings
@@ -78,8 +79,7 @@ def _start_over(tx: Transaction, backup_at: str) -> list[str]:
             handoff.waiting_for, handoff.reason_since = [], tx.now
             tx.handoffs.save(handoff)
             tx.queues.place(handoff)
-            fields = {"handoff_id": handoff.id, "item": handoff.task, "state": handoff.state, "agent": handoff.agent}
-            tx.audit.append("lifecycle", step="doubt", actor=local_actor(), **fields)
+            progress.record(tx, handoff, "doubt", local_actor())
             tx.inbox.add(Cue("announce", handoff.task))
             doubtful += [handoff.id] * (handoff.state is not State.SUPERSEDED)
     for write in tx.writes.unfinished():

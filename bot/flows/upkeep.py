@@ -1,11 +1,11 @@
 """Checking the whole audit log now and then, and forgetting all else once it is old."""
 
 import threading
-from collections.abc import Iterator
 
 import structlog
 
 from bot.domain.audit import first_fault
+from bot.flows.audit.export import paged
 from bot.flows.service import Service
 from bot.store import retention
 from bot.store.database import Store
@@ -21,15 +21,8 @@ def scan_audit(store: Store, stopping: threading.Event) -> None:
         if tx.meta.get("audit_fault") or not head:
             return
 
-    def rows() -> Iterator[tuple[str, str]]:
-        after = 0
-        while after < head.seq and not stopping.wait(0.2 if after else 0):
-            with store.read() as tx:
-                page = tx.audit.page(after, head.seq)
-            yield from ((line, digest) for _, line, digest in page)
-            after = page[-1][0] if page else head.seq
-
-    if (fault := fault or first_fault(rows(), head)) and not stopping.is_set():
+    rows = paged(store, head.seq, lambda after: stopping.wait(0.2 if after else 0))
+    if (fault := fault or first_fault(rows, head)) and not stopping.is_set():
         log.error("audit_corrupt", problem=str(fault))
         with store.write() as tx:
             if tx.meta.get("recovered_after", 0) < head.seq:  # unless the owner has dealt with it during the scan

@@ -1,7 +1,7 @@
 """The exported log: each record with its `hash`, and on the last one the `signed_head`."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from bot.domain.audit import Head
@@ -20,12 +20,17 @@ class Stored:
             self.head, self.last = tx.audit.head(), tx.audit.last_seq()
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
-        after = 0
-        while after < self.last:
-            with self._store.read() as tx:
-                page = tx.audit.page(after, self.last)
-            yield from ((line, digest) for _, line, digest in page)
-            after = page[-1][0] if page else self.last
+        return paged(self._store, self.last)
+
+
+def paged(store: Store, upto: int, stops: Callable[[int], bool] = lambda _: False) -> Iterator[tuple[str, str]]:
+    """Before each page, `stops` is given the number of the last record that was read."""
+    after = 0
+    while after < upto and not stops(after):
+        with store.read() as tx:
+            page = tx.audit.page(after, upto)
+        yield from ((line, digest) for _, line, digest in page)
+        after = page[-1][0] if page else upto
 
 
 def lines(log: Stored) -> Iterator[str]:
