@@ -151,6 +151,7 @@ def _queue(
     text = wording.follow_up(follow_up_id, handoff.id, handoff.agent_name, lead, quoted)
     handoff.follow_ups.append(FollowUp(id=follow_up_id, kind=kind, text=text, by=by, source=sha256(quoted)))
     handoff.reworked_heads += [pull.head for pull in pulls]
+    handoff.waiting_for = [handoff.agent] if handoff.agent else []  # at once, or the next brief could slip ahead
     progress.set_reason(tx, handoff, None)
     if handoff.state is State.COMPLETED:
         handoff.released = True  # its agent may be at other work, and is held again when the message goes

@@ -1,8 +1,8 @@
 """Polling: it finds what no webhook reported. An idle repository costs one request, which GitHub answers with 304."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import structlog
 
@@ -22,17 +22,17 @@ LABELS_SECONDS = 300  # how often the ids of a quiet repository's labels are com
 log = structlog.get_logger()
 
 
-@dataclass
-class _Known:
-    fingerprints: dict[str, str] = field(default_factory=dict)
-    labels_read_at: float = 0
-    state: dict[str, object] | None = None
+@dataclass(frozen=True)
+class _News:
+    changes: Sequence[Change]
+    labelled: Sequence[str]  # what carries a label that is new to the policy
+    state: dict[str, object]  # to go on from
 
 
 class Poller:
     def __init__(self, service: Service) -> None:
         self.service = service
-        self._known: dict[str, _Known] = {}
+        self._labels_read_at: dict[str, float] = {}
         self._installed: dict[int, str] = {}
         self._pinned: set[str] = set()
 
@@ -45,12 +45,10 @@ class Poller:
         if names:
             self._pin_approvers(names[0])
         with ThreadPoolExecutor(4) as pool:
-            found = list(pool.map(self._read, names))
+            found = {repo: news for repo, news in zip(names, pool.map(self._read, names), strict=True) if news}
         with service.store.read() as tx:
             waiting = tx.handoffs.with_links()
-        self._commit(
-            zip(names, found, strict=True), {handoff.task for handoff in waiting if self._checks_moved(handoff)}
-        )
+        self._commit(found, {handoff.task for handoff in waiting if self._checks_moved(handoff)})
 
     def _follow(self, repositories: list[Repository]) -> list[Repository]:
         installed = {repository.id: repository.name for repository in repositories}
@@ -73,30 +71,28 @@ class Poller:
                 pin(self.service, login, user.id)
             self._pinned.add(login)
 
-    def _read(self, repo: str) -> tuple[list[Change], list[str], dict[str, object]] | None:
-        """What has changed, what carries a label that is new to the policy, and the state to go on from."""
-        service, known = self.service, self._known.setdefault(repo, _Known())
+    def _read(self, repo: str) -> _News | None:
+        """What was seen is in the store, so that neither a restart nor another replica finds it new."""
+        service = self.service
         with service.store.read() as tx:
-            state = tx.meta.get(f"poll {repo}", {"cursor": tx.meta.get("epoch", tx.now), "labels": []})
-        known.state = state
+            before = tx.meta.get(f"poll {repo}") or {"cursor": tx.meta.get("epoch", tx.now), "labels": []}
         labels = [label for label in service.policy.labels if service.policy.rule(label, repo)]
         try:
-            changes = service.reads.changes(repo, state["cursor"] - OVERLAP)
-            is_quiet = all(known.fingerprints.get(change.ref) == change.fingerprint for change in changes)
-            new = set(labels) - set(state["labels"])
-            if new or not is_quiet or service.now() - known.labels_read_at > LABELS_SECONDS:
+            recent = service.reads.changes(repo, before["cursor"] - OVERLAP)
+            changes = [change for change in recent if before.get("seen", {}).get(change.ref) != change.fingerprint]
+            new = set(labels) - set(before["labels"])
+            if new or changes or service.now() - self._labels_read_at.get(repo, 0) > LABELS_SECONDS:
                 pin_labels(service, repo, existing := service.reads.labels(repo))
-                known.labels_read_at = service.now()
+                self._labels_read_at[repo] = service.now()
                 new &= {label.name.casefold() for label in existing}  # each costs a request
             labelled = [ref for label in sorted(new) for ref in service.reads.labelled(repo, label)]
         except Refusal as refusal:
             log.warning("poll_failed", repo=repo, kind=refusal.kind, problem=refusal.reason.message)
             return None
-        return (
-            changes,
-            labelled,
-            {"cursor": max([state["cursor"], *(change.updated_at for change in changes)]), "labels": labels},
-        )
+        cursor = max([before["cursor"], *(change.updated_at for change in recent)])
+        seen = {change.ref: change.fingerprint for change in recent if change.updated_at >= (cursor - OVERLAP) // 1}
+        state = {"cursor": cursor, "labels": labels, "seen": seen}
+        return _News(changes, labelled, state) if changes or state != before else None
 
     def _checks_moved(self, handoff: Handoff) -> bool:
         """A check that ends does not touch its pull request's time of update."""
@@ -108,33 +104,22 @@ class Poller:
         except Refusal:
             return False
 
-    def _commit(
-        self, found: Iterable[tuple[str, tuple[list[Change], list[str], dict[str, object]] | None]], tasks: set[str]
-    ) -> None:
+    def _commit(self, found: Mapping[str, _News], tasks: set[str]) -> None:
         """Cues and cursors are stored together, so that a crash loses neither."""
-        read = {repo: result for repo, result in found if result}
-        new = [
-            change
-            for repo, (changes, _, _) in read.items()
-            for change in changes
-            if self._known[repo].fingerprints.get(change.ref) != change.fingerprint
-        ]
-        tasks |= {ref for _, labelled, _ in read.values() for ref in labelled}
-        states = {repo: state for repo, (_, _, state) in read.items() if state != self._known[repo].state}
-        if new or tasks or states:
-            watched = {*self.service.policy.labels, *HOLD_LABELS}
-            with self.service.store.write() as tx:
-                tasks |= tx.items.known([change.ref for change in new])
-                tasks |= {change.ref for change in new if watched & {name.casefold() for name in change.labels}}
-                at_work = tx.handoffs.repos_at_work() if any(change.is_pull for change in new) else set()
-                tx.inbox.add(*(Cue("item", ref, backlog=len(tasks) > 1) for ref in sorted(tasks)))
-                tx.inbox.add(
-                    *(Cue("pull", change.ref) for change in new if change.is_pull and repo_of(change.ref) in at_work)
-                )
-                for repo, state in states.items():
-                    tx.meta.set(f"poll {repo}", state)
-        for repo, (changes, _, _) in read.items():
-            self._known[repo].fingerprints = {change.ref: change.fingerprint for change in changes}
+        if not found and not tasks:
+            return
+        changes = [change for news in found.values() for change in news.changes]
+        watched = {*self.service.policy.labels, *HOLD_LABELS}
+        tasks |= {ref for news in found.values() for ref in news.labelled}
+        tasks |= {change.ref for change in changes if watched & {name.casefold() for name in change.labels}}
+        pulls = [change.ref for change in changes if change.is_pull]
+        with self.service.store.write() as tx:
+            tasks |= tx.items.known([change.ref for change in changes])
+            at_work = tx.handoffs.repos_at_work() if pulls else set()
+            tx.inbox.add(*(Cue("item", ref, backlog=len(tasks) > 1) for ref in sorted(tasks)))
+            tx.inbox.add(*(Cue("pull", ref) for ref in pulls if repo_of(ref) in at_work))
+            for repo, news in found.items():
+                tx.meta.set(f"poll {repo}", news.state)
 
 
 def refresh_repository(service: Service, repo: str) -> None:

@@ -9,7 +9,7 @@ from typing import Self
 import structlog
 
 from bot.domain.errors import Refusal
-from bot.flows import targets, timers, upkeep
+from bot.flows import targets, tend, timers, upkeep
 from bot.flows.policies import PolicyWatch
 from bot.flows.reconcile import Poller
 from bot.flows.service import Service
@@ -29,6 +29,7 @@ class Runtime:
 
     def __enter__(self) -> Self:
         timers.tick(self.service)  # downtime is discounted before anything can expire
+        tend.end_dry_run(self.service)
         self._run("worker", self._work)
         self._run("poll", self._poll)
         self._run("clock", self._tick)

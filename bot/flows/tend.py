@@ -85,6 +85,13 @@ def explain_failure(service: Service, ref: str, refusal: Refusal, tries: int) ->
             tx.items.save(record)
 
 
+def end_dry_run(service: Service) -> None:
+    """What a dry run stopped is in no queue, so nothing else would bring it up again."""
+    with service.store.read() as tx:
+        stopped = [] if service.dry_run else tx.handoffs.with_reason("dry_run")
+    service.store.cue(*(Cue("item", handoff.task) for handoff in stopped))
+
+
 def follow_pull(service: Service, key: str) -> None:
     """Something happened to a pull request or, for a key of the form `repo@sha`, to a commit's checks."""
     sha = key.partition("@")[2]

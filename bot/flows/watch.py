@@ -34,6 +34,7 @@ class Watcher:
         self._loaded: tuple[int, float] = (-1, 0)
         self._handoffs: dict[str, Handoff] = {}
         self._fronts: dict[str, Entry] = {}
+        self._to_cue: set[str] = set()  # agents that share a queue have the same task in front
 
     def look(self) -> float:
         """One round. Gives the seconds until the next, which grow with the number of panes."""
@@ -47,6 +48,7 @@ class Watcher:
             with suppress(Busy):  # a send to that pane is under way
                 self._follow(handoff, seen[handoff.agent or ""])
         self._poke(seen)
+        self._store_cues()
         self._record(seen, surveying=surveying)
         return 0.3 + 0.04 * len(names)
 
@@ -117,13 +119,14 @@ class Watcher:
             poke.wait = min(poke.wait * 2, 30)
         else:
             return
-        host = (
-            self.service.settings.hostname
-            if self.service.store.backend.shared and self.machine != targets.INBOX
-            else None
-        )
-        self.service.store.cue(Cue("item", task, host=host))
+        self._to_cue.add(task)
         poke.due_at, self._pokes[key] = now + poke.wait, poke
+
+    def _store_cues(self) -> None:
+        store = self.service.store
+        host = self.service.settings.hostname if store.backend.shared and self.machine != targets.INBOX else None
+        store.cue(*(Cue("item", task, host=host) for task in self._to_cue))
+        self._to_cue.clear()
 
     def _record(self, seen: Mapping[str, Sighting | Reason], *, surveying: bool) -> None:
         before = self._survey

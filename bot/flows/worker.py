@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -15,7 +16,11 @@ from bot.store.inbox import Lane, Taken
 from bot.store.leases import Busy
 
 THREADS = 16
-ANNOUNCERS = 2  # writes are spaced, so more threads would only wait, and keep labels waiting
+SHARES = {
+    "announce": 2,  # writes are spaced, so more threads would only wait, and keep labels waiting
+    "backlog": 6,  # so that a free agent does not wait for all that a poll found
+}
+LOOK_AGAIN = 0.2
 LONGEST_WAIT = 300
 # In a flood, passes start this far apart: GitHub never repeats a delivery that times out, and stored work can wait.
 FLOOD_PACE = 0.25
@@ -73,59 +78,63 @@ class Worker:
     def __init__(self, service: Service) -> None:
         self.service = service
         self._pool = ThreadPoolExecutor(THREADS, thread_name_prefix="work")
-        self._running: set[str] = set()
-        self._resting: dict[str, float] = {}  # keys that someone else holds, or that the store refused
+        self._running: dict[str, str] = {}  # each `lane:key`, with the share of the threads that it uses
+        self._resting: dict[str, float] = {}  # those that someone else took first, or that the store refused
         self._lock = threading.Lock()
 
     def start_due(self) -> float:
-        """Gives the seconds until the next cue is due."""
-        store, now = self.service.store, self.service.now()
+        """Gives the seconds until it should look again, if no cue is added before."""
+        service, store = self.service, self.service.store
         is_flooded = time.monotonic() < store.signals.flooded_at + FLOOD_PACE * 2
         if is_flooded:
-            self.service.stopping.wait(FLOOD_PACE)
+            service.stopping.wait(FLOOD_PACE)
         with self._lock:
-            self._resting = {name: until for name, until in self._resting.items() if until > now}
-            running, resting = set(self._running), dict(self._resting)
-        announcing = sum(name.startswith("announce:") for name in running)
+            self._resting = {name: until for name, until in self._resting.items() if until > service.now()}
+            running, resting = dict(self._running), set(self._resting)
         if len(running) >= THREADS:
-            return 1
+            return LOOK_AGAIN
+        passed_over = (store.leases.held() | resting) - running.keys()
         with store.read() as tx:
-            policies.require_current(self.service, tx)
+            policies.require_current(service, tx)
             upcoming = tx.inbox.upcoming(
-                self.service.settings.hostname, running | set(resting), THREADS * 2, announce=announcing < ANNOUNCERS
+                service.settings.hostname,
+                passed_over | running.keys(),
+                THREADS * 2,
+                announce=_has_room(running, "announce"),
+                backlog=_has_room(running, "backlog"),
             )
-        for lane, key, due_at in upcoming:
-            name = f"{lane}:{key}"
-            if due_at > tx.now:
-                return min([due_at, *resting.values()]) - tx.now
-            if (
-                name not in running
-                and len(running) < THREADS
-                and (lane != "announce" or (announcing := announcing + 1) <= ANNOUNCERS)
-            ):
-                running.add(name)
+        longest = LOOK_AGAIN if passed_over else 5  # nothing tells when a lease is freed
+        for cue in upcoming:
+            if cue.due_at > tx.now:
+                return min(cue.due_at - tx.now, longest)
+            name, share = f"{cue.lane}:{cue.key}", "backlog" if cue.backlog else cue.lane
+            if name not in running and _has_room(running, share):
                 with self._lock:
-                    self._running.add(name)
-                self._pool.submit(self._work, lane, key)
+                    self._running[name] = running[name] = share
+                self._pool.submit(self._work, cue.lane, cue.key)
                 if is_flooded:
                     break
-        return 0 if upcoming else min(resting.values(), default=now + 5) - now
+        return 0 if upcoming else longest
 
     def _work(self, lane: Lane, key: str) -> None:
-        rest = 0.0
+        name, rest = f"{lane}:{key}", 0.0
         try:
             work(self.service, lane, key)
         except Busy:
-            rest = 0.1
+            rest = LOOK_AGAIN
         except Exception as error:
             rest = 2
             log.error("store_failed", lane=lane, key=key, problem=str(error), exc_info=not isinstance(error, Refusal))
         with self._lock:
-            self._running.discard(f"{lane}:{key}")
+            del self._running[name]
             if rest:
-                self._resting[f"{lane}:{key}"] = self.service.now() + rest
+                self._resting[name] = self.service.now() + rest
         self.service.store.signals.cued.set()
 
     def finish(self) -> None:
         """Let the work in progress end, so that a send records its outcome."""
         self._pool.shutdown(cancel_futures=True)
+
+
+def _has_room(running: Mapping[str, str], share: str) -> bool:
+    return len(running) < THREADS and list(running.values()).count(share) < SHARES.get(share, THREADS)

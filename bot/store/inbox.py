@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, func, or_, select
 
@@ -22,7 +22,7 @@ class Cue:
     hint: Hint | None = None
     delay: float = 0
     host: str | None = None  # only the replica on this host may take it
-    backlog: bool = False
+    backlog: bool = False  # one of several that a poll found
     tries: int = 0
 
 
@@ -34,6 +34,13 @@ class Taken:
     key: str
     ids: Sequence[int]
     tries: int
+
+
+class Upcoming(NamedTuple):
+    lane: Lane
+    key: str
+    due_at: float
+    backlog: bool
 
 
 class Inbox(Rows):
@@ -50,15 +57,17 @@ class Inbox(Rows):
         return place | {"due_at": self.now + cue.delay, "tries": cue.tries, "backlog": cue.backlog, "hint": hint}
 
     def upcoming(
-        self, host: str, skip: Collection[str], limit: int, *, announce: bool = True
-    ) -> list[tuple[Lane, str, float]]:
+        self, host: str, skip: Collection[str], limit: int, *, announce: bool, backlog: bool
+    ) -> list[Upcoming]:
         """The earliest cues, due or not, but for those whose `lane:key` is in `skip`."""
-        query = select(inbox.c.lane, inbox.c.key, inbox.c.due_at).where(_for(host))
+        query = select(inbox.c.lane, inbox.c.key, inbox.c.due_at, inbox.c.backlog).where(_for(host))
         if not announce:
             query = query.where(inbox.c.lane != "announce")
+        if not backlog:
+            query = query.where(~inbox.c.backlog)
         if skip:
             query = query.where((inbox.c.lane + ":" + inbox.c.key).not_in(skip))
-        return list(map(tuple, self.connection.execute(query.order_by(inbox.c.due_at).limit(limit))))
+        return [Upcoming(*row) for row in self.connection.execute(query.order_by(inbox.c.due_at).limit(limit))]
 
     def take(self, lane: Lane, key: str, host: str) -> Taken | None:
         query = select(inbox.c.id, inbox.c.tries, inbox.c.due_at).where(*_of(lane, key), _for(host))

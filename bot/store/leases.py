@@ -43,6 +43,10 @@ class Leases:
     def _among_replicas(self, name: str, wait: float) -> Iterator[None]:
         yield
 
+    def held(self) -> set[str]:
+        """The names that anyone holds now, so that a worker need not try for each."""
+        return set(self._holders.copy())
+
     def fence(self, connection: Connection) -> None:
         """Raise Busy if a lease of this thread has lapsed, so that its transaction cannot commit."""
 

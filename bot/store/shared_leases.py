@@ -33,6 +33,7 @@ _FREE = text("DELETE FROM leases WHERE name = :name AND holder = :holder RETURNI
 _SWEEP = text(f"DELETE FROM leases WHERE until < {_NOW} - 3600 RETURNING 1")
 _FENCE = text(f"SELECT name FROM leases WHERE holder = ANY(:holders) AND until >= {_NOW} FOR SHARE")
 _STANDS = text(f"SELECT 1 FROM leases WHERE name = :name AND holder = :holder AND until >= {_NOW} + {_MARGIN}")
+_HELD = text(f"SELECT name FROM leases WHERE until >= {_NOW} AND NOT starts_with(name, 'replica:')")
 _PEERS = text(f"SELECT 1 FROM leases WHERE starts_with(name, 'replica:') AND name != :name AND until >= {_NOW}")
 
 
@@ -60,6 +61,10 @@ class SharedLeases(Leases):
             del self._held[name]
             with suppress(Refusal):  # then it lapses
                 self._run(_FREE, name=name, holder=holder)
+
+    def held(self) -> set[str]:
+        with as_refusal(), self._engine.connect() as connection:
+            return set(connection.scalars(_HELD))
 
     def fence(self, connection: Connection) -> None:
         me = threading.get_ident()

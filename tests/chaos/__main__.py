@@ -80,6 +80,7 @@ def run(seed, labels, kills, replicas):
         world.github.chaos(seed, errors=0.03, timeouts=0.005, dropped=0.1, doubled=0.1, reordered=0.1)
         try:
             weather(world, storm, labels, kills)
+            print(f"  {len(promises.typed(world))} briefs were typed during the storm", flush=True)
             stuck = recover(world, storm)
         finally:
             for served in storm.services:

@@ -2,6 +2,11 @@
 
 import pytest
 
+from bot.domain.operations.steps import Revise
+from bot.domain.roles import Caller
+from bot.flows.dispatch import holding_item
+from bot.flows.follow_ups import revise
+from bot.flows.tend import tend
 from bot.sandbox.stage import LABEL, REPO
 from tests.support.waiting import eventually
 
@@ -202,3 +207,18 @@ def test_eight_issues_and_an_owner_who_walks_away(world):
     assert not any(f"{REPO}#" in text for text in agents["third"].messages())
     assert not any(site in text for name in ("first", "second") for text in agents[name].messages())
     assert not any(agent["holding"] for agent in world.ok("agents")["agents"])
+
+
+def test_rework_is_ahead_of_the_next_brief_from_the_moment_it_is_asked_for(world, builder):
+    world.start()
+    first, handoff_id = world.sent()
+    world.completed(handoff_id)
+    second, _ = world.queued()
+    with holding_item(world.service, first):  # so that no pass over it can claim its place
+        revise(world.service, Caller("owner", "owner"), Revise(id=handoff_id, text="Rename it."))
+        builder.finish()
+        eventually(lambda: world.read(lambda tx: tx.handoffs.get(handoff_id).last_attempt.turn_ended_at))
+        with holding_item(world.service, second):
+            tend(world.service, second)
+    assert "Rename it." in message(builder, 2)
+    assert world.status(second)["state"] == "queued"

@@ -104,6 +104,18 @@ def test_a_dry_run_types_and_posts_nothing_then_or_later(world, builder):
     assert builder.messages() == []
 
 
+def test_work_that_was_queued_before_a_dry_run_is_sent_after_it(world, builder):
+    builder.work()
+    world.start()
+    ref, _ = world.queued()
+    world.stop()
+    builder.finish()
+    world.start(dry_run=True)
+    world.wait_for(ref, reason="dry_run")
+    world.restart()
+    world.wait_for(ref, "sent")
+
+
 def test_work_waits_by_priority_then_label_time(world, builder):
     world.start()
     _, current = world.sent("First")

@@ -1,5 +1,6 @@
 """Keeping up with GitHub: idle cost, rate limits, and things that move."""
 
+from bot.flows.worker import THREADS
 from bot.sandbox.stage import LABEL, REPO
 from bot.store.inbox import BACKLOG_PATIENCE, Cue
 from tests.support.waiting import eventually
@@ -106,3 +107,32 @@ def test_news_at_every_poll_does_not_stop_sends(world, builder):
     world.service.store.cue(Cue("item", f"{REPO}#99", backlog=True, delay=3600))  # a poll's cue that stays recent
     builder.finish()
     world.wait_for(ref, "sent")
+
+
+def test_a_free_agent_does_not_wait_for_all_that_a_poll_found(world, builder):
+    world.start()
+    world.settle()
+    with world.github.lock:
+        slow = [world.github.open_issue(REPO, "Slow") for _ in range(3 * THREADS)]
+    for ref in slow:
+        world.github.hang("GET", f"/issues/{ref.partition('#')[2]}/", times=None)
+    world.service.store.cue(*(Cue("item", ref, backlog=True, delay=-BACKLOG_PATIENCE) for ref in slow))
+    world.sent()
+    assert world.read(lambda tx: tx.inbox.count(due=True)) >= len(slow)
+    world.github.heal()
+
+
+def test_a_restart_does_not_read_again_what_has_not_changed(either_world, builder):
+    world = either_world
+    world.variables["POLL_SECONDS"] = "0.2"
+    world.start()
+    ref = world.labelled(by="outsider")
+    world.wait_for_comment(ref, "**Next:**")
+    world.wait_for_polls(2)
+    world.settle()
+    world.stop()
+    before = len(world.github.requests)
+    world.start()
+    world.wait_for_polls(2)
+    world.settle()
+    assert not [seen.path for seen in world.github.requests[before:] if "/issues/" in seen.path]

@@ -72,8 +72,10 @@ def test_a_lease_has_one_holder_and_a_lapsed_one_commits_nothing(tmp_path, postg
     with Store(settings) as first, Store(settings) as second, first.leases.hold("pane:a"):
         with pytest.raises(Busy), second.leases.hold("pane:a"):
             pass
+        assert second.leases.held() == {"pane:a"}
         with second.write() as tx:
             tx.connection.exec_driver_sql("UPDATE leases SET until = 0")
+        assert second.leases.held() == set()
         with second.leases.hold("pane:a"):
             assert (first.leases.stands("pane:a"), second.leases.stands("pane:a")) == (False, True)
             with pytest.raises(Busy), first.write() as tx:

@@ -239,8 +239,7 @@ class World(Stage):
         """Wait until the service has dealt with all that has happened on GitHub, so that a test can say "nothing"."""
         self.github.flush()
         if not self.variables["WEBHOOK_SECRET"]:
-            polls = self._polls() + 2
-            eventually(lambda: self._polls() >= polls)
+            self.wait_for_polls(2)
         soon = "SELECT count(*) FROM inbox WHERE tries = 0 AND due_at < {}"
         eventually(lambda: not self.read(lambda tx: tx.connection.exec_driver_sql(soon.format(tx.now + 0.5)).scalar()))
 
@@ -248,8 +247,9 @@ class World(Stage):
         """GitHub's times are whole seconds."""
         self.ahead += 1
 
-    def _polls(self):
-        return sum(seen.path == "/app/installations" for seen in self.github.requests)
+    def wait_for_polls(self, count):
+        before = len(self.github.requests)
+        eventually(lambda: sum(seen.path == "/app/installations" for seen in self.github.requests[before:]) >= count)
 
     def read(self, look):
         self._store = self._store or Store(self.settings, self.now)
