@@ -49,13 +49,15 @@ def weather(world, storm, labels, kills):
 def recover(world, storm):
     """Until no work is left, or none of it has moved for longer than the longest back-off."""
     storm.calm()
-    least, deadline = float("inf"), 0
+    least, deadline = sys.maxsize, 0
     while True:
         storm.keep_running(lethal=False)
         act_as_the_owner(world, storm.dice.choice(storm.services))
         with suppress(Refusal):
             left = len(promises.unsettled(world, storm.issues)) + world.read(lambda tx: tx.inbox.count())
             if left < least:
+                if left // 100 != least // 100:
+                    print(f"  {left} labels and cues left", flush=True)
                 least, deadline = left, time.monotonic() + 330
             if not left or time.monotonic() > deadline:
                 return promises.unsettled(world, storm.issues)
