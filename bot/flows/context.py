@@ -1,5 +1,6 @@
 """`inbox`, `context` and `resume`: what an agent needs to pick up its work."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from bot.domain import refs
@@ -20,10 +21,10 @@ _MOST = 200
 _LINE = 400  # characters of one entry in a pack
 _LEFT_OUT = "(More was left out. Raise --max-chars, or use `status` and `search`.)"
 _NEXT_STEPS = {
-    "accept": "Read handoff {id} with `coordinator status {id} --text`, then accept or reject it.",
-    "continue": "Go on with handoff {id}, and report with `coordinator complete {id}`.",
+    "accept": "Read handoff {id} with `coordinator status {id} --text{who}`, then accept or reject it.",
+    "continue": "Go on with handoff {id}, and report with `coordinator complete {id}{who}`.",
     "wait": "Handoff {id} waits for the owner's answer. End your turn.",
-    "verify": "Check the evidence of handoff {id}, then run `coordinator verify {id}`.",
+    "verify": "Check the evidence of handoff {id}, then run `coordinator verify {id}{who}`.",
 }
 
 
@@ -92,7 +93,8 @@ def _pack(service: Service, tx: Transaction, caller: Caller, given: looking.Cont
     open_ids = {None, *(handoff.id for handoff in work)}
     current = [note for note in notes if note["handoff_id"] in open_ids]  # decisions outlive their handoffs
     first = next(((handoff, step) for handoff in work if (step := duty(handoff, caller))), None)
-    next_step = _NEXT_STEPS[first[1]].format(id=first[0].id) if first else "Nothing waits for you."
+    who = f" --agent {shlex.quote(caller.agent)}" if caller.agent else ""  # by which the command finds its token
+    next_step = _NEXT_STEPS[first[1]].format(id=first[0].id, who=who) if first else "Nothing waits for you."
     sections = {
         "Open work": [f"{each.id} ({each.state}) on {each.task}: {each.brief.scope}" for each in work],
         "Constraints": [line for handoff in work if duty(handoff, caller) for line in _constraints(handoff)],

@@ -227,6 +227,12 @@ def test_the_agent_learns_of_a_cancel_on_its_next_call(world, handoff):
     assert "cancelled" in world.call("heartbeat", by="builder", **handoff[1])["error"]["message"]
 
 
+def test_the_next_step_of_an_agents_context_runs_as_it_is_written(world, handoff):
+    command = world.ok("context", by="builder")["next_step"].split("`")[1]
+    done = world.cli(*command.split()[1:], by=None)
+    assert (done.returncode, done.stderr) == (0, "") and handoff[1]["id"] in done.stdout
+
+
 def test_context_fits_and_resume_gives_only_what_is_new(world, handoff):
     it = handoff[1] | {"by": "builder"}
     for number in range(30):
