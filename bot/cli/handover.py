@@ -44,7 +44,8 @@ class Check(Command):
         _add_places(parser, "Save the note, with this check at its end, as this new file")
 
     def run(self, args: Namespace) -> Answer:
-        checked = check_note(read_input(args.file), args.file, _checkout(args), network=args.network)
+        file = Path(args.file).resolve()
+        checked = check_note(read_input(args.file), args.file, _checkout(args), network=args.network, file=file)
         note = checked.as_note()
         return checked.as_json() | {"updated_note": note, "saved_at": _save(args, note)}
 

@@ -17,10 +17,18 @@ _MOST_FILES = 50
 _STATUSES = {"completed": "completed", "verified": "completed", "failed": "failed"}
 
 
-def check_note(text: str, source: str, folder: Path | str, run: Run | None = None, *, network: bool = False) -> Checked:
+def check_note(
+    text: str,
+    source: str,
+    folder: Path | str,
+    run: Run | None = None,
+    *,
+    network: bool = False,
+    file: Path | None = None,
+) -> Checked:
     """Test the note against `folder`. `run(argv, cwd)` gives an exit code and output, here or on another machine."""
     note = parse_note(text, source)
-    return Checked(note, Checkout(str(folder), run).test(note.claims, network=network))
+    return Checked(note, Checkout(str(folder), run, file).test(note.claims, network=network))
 
 
 def new_note(

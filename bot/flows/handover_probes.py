@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from pathlib import PurePosixPath
+from pathlib import PurePath, PurePosixPath
 
 from bot.domain.errors import Refusal, invalid
 from bot.domain.handover_claims import PATH_KINDS, Claim, Finding
@@ -31,8 +31,8 @@ def run_here(argv: Sequence[str], cwd: str) -> tuple[int, str]:
 class Checkout:
     """A folder, on whichever machine `run` reaches."""
 
-    def __init__(self, folder: str, run: Run | None = None) -> None:
-        self._folder = folder
+    def __init__(self, folder: str, run: Run | None = None, note: PurePath | None = None) -> None:
+        self._folder, self._note = folder, note
         self._run = run or run_here
         self._python = "python3" if run else sys.executable
         if self._run(["test", "-d", "."], folder)[0]:
@@ -106,7 +106,8 @@ class Checkout:
         if self.changes is None:
             return Finding(claim, "unchecked", "git status failed")
         here = "dirty" if self.changes else "clean"
-        return _judged(claim, here == claim.value, f"it is {here} here")
+        only_the_note = [PurePath(self.root or "", path) for path in self.changes] == [self._note]
+        return _judged(claim, here == claim.value or only_the_note, f"it is {here} here")
 
     def _path(self, claim: Claim) -> Finding:
         if re.search(r"[*?${<]", claim.value):

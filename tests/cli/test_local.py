@@ -62,6 +62,20 @@ def test_a_note_checked_in_another_checkout_reports_what_is_missing(cli):
     assert contradicted("receiver") >= {"commit", "path"}
 
 
+def test_the_note_itself_does_not_make_a_clean_tree_dirty(cli):
+    subprocess.run(["git", "init", "-q"], check=True)
+    Path(".git/info/exclude").write_text("*\n!*.md\n")
+    assert cli("handover", "new", "--task", "Export", "--output", "note.md").code == 0
+
+    def tree():
+        findings = cli("handover", "check", "note.md", "--json").json["verified_state"]
+        return next((finding["value"], finding["result"]) for finding in findings if finding["kind"] == "tree")
+
+    assert tree() == ("clean", "confirmed")
+    Path("other.md").touch()
+    assert tree() == ("clean", "contradicted")
+
+
 def test_a_note_is_never_written_over_a_file(cli):
     Path("note.md").write_text("mine")
     assert cli("handover", "new", "--output", "note.md", "--json").kind == "duplicate"
