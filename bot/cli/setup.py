@@ -44,7 +44,8 @@ class Setup(Command):
         add("--via", type=str.lower, choices=("tmux", "herdr"), help="Where agents run (default: whichever has some)")
         add("--socket", metavar="PATH", help="That server's socket")
         add("--ssh", metavar="USER@HOST", help="The agents are on this machine")
-        add("--pane", action="append", default=[], metavar="NAME=TARGET", help="An agent (default: those found)")
+        found = "An agent (default: those found in a checkout of one of the repositories)"
+        add("--pane", action="append", default=[], metavar="NAME=TARGET", help=found)
         add("--harnesses", metavar="FILE", help="[harnesses.NAME] tables, for agent programs that are not built in")
         add("--issue-form", type=Path, metavar="CHECKOUT", help="Add an issue form for briefs to this checkout")
         add = parser.add_argument_group("how it runs").add_argument
@@ -78,7 +79,7 @@ class Setup(Command):
         }
         missing = answer["missing_labels"]
         steps = [
-            *([] if answer["agents"] else ["Start an agent in tmux or Herdr, and add it to the policy."]),
+            *([] if answer["agents"] else ["Add an agent to the policy: its comments show how."]),
             "Run `coordinator doctor`, then `coordinator serve`, in this folder.",
             f"Once it is serving, label an issue {' or '.join(answer['labels']) or 'with an authorizing label'}.",
             "So that an agent can accept and report by itself: `coordinator connect HARNESS --agent NAME`.",

@@ -9,6 +9,7 @@ from bot.domain.errors import Reason, Refusal, invalid, require_within
 from bot.domain.handoff import Attempt, Check, Handoff, Note
 from bot.domain.lifecycle import State
 from bot.domain.operations import looking
+from bot.domain.record import ItemRecord
 from bot.domain.roles import Caller
 from bot.domain.values import iso
 from bot.flows import announce, deliver, report, targets
@@ -150,14 +151,20 @@ def _item(tx: Transaction, caller: Caller, ref: str, service: Service, given: lo
         return detail(tx, caller, main) | listed | refused | ({"text": main.text} if given.text else {})
     nothing = {"handoff_id": None, "state": None, "work_verdict": "unverified", "missing": ["a handoff"]}
     known = {"task_ref": ref, "title": record.title, "url": record.url or None, "checks": checks(record.checks)}
-    return nothing | known | listed | {"reason": reason(_outside_the_policy(service, ref))} | refused
+    return nothing | known | listed | {"reason": reason(_never_drafted(service, record))} | refused
 
 
-def _outside_the_policy(service: Service, ref: str) -> Reason | None:
-    repo = refs.repo_of(ref)
-    if service.policy.covers(repo):
-        return None
-    return Reason("authorization_missing", f"{repo} is not in the policy.", "Add it to `repos` in the policy.")
+def _never_drafted(service: Service, record: ItemRecord) -> Reason | None:
+    """The causes that are no refusal, and so are neither audited nor posted on the item."""
+    if not service.policy.covers(repo := refs.repo_of(record.ref)):
+        return Reason("authorization_missing", f"{repo} is not in the policy.", "Add it to `repos` in the policy.")
+    if record.labelled and record.is_open and not record.started:
+        return Reason(
+            "agent_not_found",
+            "Its label's rule named no agent, so the label only backs confirmations.",
+            "To send the item itself, name one in the rule's `agents`, then remove the label and add it again.",
+        )
+    return None
 
 
 def listing(service: Service, caller: Caller, given: looking.List) -> View:

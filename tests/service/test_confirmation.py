@@ -73,6 +73,20 @@ def tracker(world, builder):
     return order | {"confirm": f"{draft['host']}/{draft['agent_id']}"}
 
 
+def test_status_says_why_a_label_without_agents_sends_nothing_and_its_advice_works(world, builder):
+    world.rule["agents"] = []
+    world.start()
+    ref = world.labelled("Tracker")
+    assert "`agents`" in world.wait_for(ref, None, "agent_not_found")["reason"]["next_step"]
+    world.settle()
+    assert world.comments(ref) == []
+    world.rule["agents"] = ["builder"]
+    world.reload()
+    world.github.unlabel(ref, LABEL)
+    world.github.label(ref, LABEL)
+    world.wait_for(ref, "sent")
+
+
 def test_send_needs_the_exact_target_and_happens_once(world, builder, tracker):
     assert world.refused("send", **tracker | {"confirm": None}) == "not_confirmed"
     assert world.refused("send", **tracker | {"confirm": "builder"}) == "not_confirmed"
