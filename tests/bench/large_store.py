@@ -8,6 +8,7 @@ from bot.sandbox.stage import REPO
 from bot.store.audit import row_of
 from bot.store.database import Store
 from bot.store.tables import audit
+from tests.support.waiting import eventually
 
 RECORDS, HANDOFFS, YEAR = 1_000_000, 10_000, 365 * 86400
 
@@ -20,6 +21,8 @@ def one_story(world):
     world.completed(handoff_id)
     world.ok("verify", id=handoff_id, accept_all_criteria=True)
     world.wait_for_comment(ref, "`verified`")
+    # A copy made in mid-turn would be work for the service, and no past year's handoff is.
+    eventually(lambda: not world.read(lambda tx: tx.handoffs.get(handoff_id).is_watched))
     world.stop()
     world.ahead = 0
     return ref, handoff_id

@@ -240,8 +240,12 @@ class World(Stage):
         self.github.flush()
         if not self.variables["WEBHOOK_SECRET"]:
             self.wait_for_polls(2)
-        soon = "SELECT count(*) FROM inbox WHERE tries = 0 AND due_at < {}"
-        eventually(lambda: not self.read(lambda tx: tx.connection.exec_driver_sql(soon.format(tx.now + 0.5)).scalar()))
+        soon = "SELECT lane, key FROM inbox WHERE tries = 0 AND due_at < {} LIMIT 10"
+
+        def cues():
+            return self.read(lambda tx: tx.connection.exec_driver_sql(soon.format(tx.now + 0.5)).all())
+
+        eventually(lambda: not cues(), explain=cues)
 
     def next_second(self):
         """GitHub's times are whole seconds."""
