@@ -65,10 +65,9 @@ class Storm:
             how = [point, str(self.dice.randrange(4)), "SIGSTOP" if freezes else "SIGKILL"]
             served.argv = [sys.executable, "-m", "tests.chaos.victim", *how]
         served.launch()
-        life = (
-            float("inf") if not lethal else (15 if self.postgres else 8) if point in POINTS else self.dice.uniform(1, 6)
-        )
-        self._fates[served] = point, time.monotonic() + life
+        # A replica must outlast the leases of those that died before it, or it would seldom get to a send.
+        life = (45 if self.postgres else 8) if point in POINTS else self.dice.uniform(1, 6)
+        self._fates[served] = point, time.monotonic() + (life if lethal else float("inf"))
 
     def strike(self, turn):
         faults = [self._full_disk, self._restart_tmux, self._rate_limit, self._late_events, self._hang]
