@@ -13,7 +13,9 @@ from bot.domain.roles import SERVICE
 from bot.domain.write import Write, draft_key, status_key
 from bot.flows.publish import publish
 from bot.flows.service import Service
+from bot.github.errors import GitHubError
 from bot.store.database import Transaction
+from bot.store.inbox import Cue
 
 CALL_LABEL = "needs-decision"
 
@@ -31,7 +33,12 @@ def announce(service: Service, ref: str) -> None:
     for write in due:
         if write.kind == "label_remove" and write.by == SERVICE and not _may_lift(service, write):
             continue
-        publish(service, write.key)
+        try:
+            publish(service, write.key)
+        except GitHubError as error:
+            if error.status in (307, 404) and write.kind != "issue":
+                service.store.cue(Cue("item", ref))  # if the item has moved, a pass takes its writes along
+            raise
 
 
 def places(tx: Transaction, handoffs: Sequence[Handoff]) -> dict[str, Place]:

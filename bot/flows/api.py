@@ -21,6 +21,7 @@ from bot.flows import (
     drafting,
     follow_ups,
     orders,
+    policies,
     posts,
     recall,
     redraft,
@@ -88,6 +89,7 @@ def parse(operation: type[Operation], given: bytes | dict[str, str]) -> Operatio
 
 def perform(service: Service, caller: Caller, operation: type[Operation], body: bytes) -> View:
     given, handler = parse(operation, body), HANDLERS[operation]
+    policies.catch_up(service)
     if isinstance(given, Change) and given.idempotency_key is not None:
         return _once(service, caller, given, handler)
     return handler(service, caller, given)

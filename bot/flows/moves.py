@@ -6,7 +6,7 @@ from bot.domain.items import Item
 from bot.domain.refs import item_ref, number_of, repo_of
 from bot.domain.roles import SERVICE
 from bot.domain.write import status_key
-from bot.flows.policies import with_renames
+from bot.flows.policies import apply_renames, catch_up
 from bot.flows.progress import save
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -26,8 +26,13 @@ def follow(service: Service, asked: str, item: Item) -> None:
 def follow_repository(service: Service, repo_id: int, name: str) -> None:
     """A new name under the same owner keeps the policy's entries. A new owner has to be written into the policy."""
     with service.store.read() as tx:
-        if (known := tx.meta.get(f"repository {repo_id}")) == name:
-            return
+        known = tx.meta.get(f"repository {repo_id}")
+    if known != name:
+        _take_name(service, repo_id, known, name)
+    catch_up(service)
+
+
+def _take_name(service: Service, repo_id: int, known: str | None, name: str) -> None:
     if known and service.reads.repository(name).name != name:
         return  # this was read just before the rename that is on record
     with service.store.write() as tx:
@@ -41,14 +46,22 @@ def follow_repository(service: Service, repo_id: int, name: str) -> None:
             if old.partition("/")[0] == name.partition("/")[0]:
                 renames[name] = renames.pop(old, old)
             tx.audit.append("policy", step="rename", actor=SERVICE, old=old, new=name)
+            _move_repository(tx, old, name)
         if old != name or inherited:
             tx.meta.set("renames", renames)
-            service.policy = with_renames(service.written_policy, renames)
+            apply_renames(service, tx)
         left = tx.items.in_repo(old) if old != name else []
         tx.inbox.add(*(Cue("item", ref) for ref in tx.handoffs.live_items().intersection(left)))
     for ref in left:
         with suppress(Busy):  # then it follows at its next pass
             _move_when_free(service, ref, item_ref(name, number_of(ref)))
+
+
+def _move_repository(tx: Transaction, old: str, new: str) -> None:
+    tx.notes.move(old, new)
+    tx.packets.move(old, new)
+    tx.meta.set(f"labels {new}", tx.meta.get(f"labels {old}", {}))
+    tx.meta.delete(f"labels {old}")
 
 
 def _move_when_free(service: Service, old: str, new: str, wait: float = 0) -> None:

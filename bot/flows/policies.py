@@ -72,13 +72,29 @@ def adopt(service: Service, policy: Policy) -> None:
             tx.inbox.add(*(Cue("item", ref) for ref in waiting))
         if tx.meta.get("epoch") is None:
             tx.meta.set("epoch", tx.now)
-        renames = tx.meta.get("renames", {})
-        old = service.written_policy
-        service.written_policy, service.policy = policy, with_renames(policy, renames)
+        old, service.written_policy = service.written_policy, policy
+        apply_renames(service, tx)
     service.connection.delegated_labels = frozenset(policy.delegation.labels if policy.delegation else ())
     if (old.machines, old.agents, old.harnesses) != (policy.machines, policy.agents, policy.harnesses):
         # The old fleet stays open, as a send may be using it. Its ssh connections end when they fall idle.
         service.fleet = Fleet(policy, service.settings.state_dir, hostname=service.settings.hostname)
+
+
+def apply_renames(service: Service, tx: Transaction) -> None:
+    """Only in a writer's turn: a reader's older view could undo a rename that another thread has just applied."""
+    renames = tx.meta.get("renames", {})
+    service.policy = with_renames(service.written_policy, renames)
+    service.renames = renames  # last, as `catch_up` takes it to mean that the policy is ready
+
+
+def catch_up(service: Service) -> None:
+    """Learn the renames that other replicas have followed, or a new name would be judged to be outside the policy."""
+    if service.store.backend.shared:
+        with service.store.read() as tx:
+            is_behind = tx.meta.get("renames", {}) != service.renames
+        if is_behind:
+            with service.store.write() as tx:
+                apply_renames(service, tx)
 
 
 class PolicyWatch:
@@ -91,14 +107,13 @@ class PolicyWatch:
     def check(self) -> None:
         self._read_file()
         if self.service.store.backend.shared:
+            catch_up(self.service)
             self._compare_with_replicas()
 
     def _compare_with_replicas(self) -> None:
         service, message = self.service, _differs(self.service).reason.message
         with service.store.read() as tx:
             differs, told = tx.meta.get("policy") != service.written_policy.digest, tx.meta.get("policy_problem")
-            renames = tx.meta.get("renames", {})
-        service.policy = with_renames(service.written_policy, renames)
         if (differs and not told) or (told == message and not differs):
             with service.store.write() as tx:
                 tx.meta.set("policy_problem", message if differs else None)

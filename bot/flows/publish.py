@@ -17,8 +17,13 @@ def publish(service: Service, key: str) -> Write:
     with service.store.read() as tx:
         write = tx.writes.find(key)
     assert write
-    if write.state == "unknown" and (found := look_for(service, write)):
-        write = _conclude(service, write, found, "found")
+    try:
+        if write.state == "unknown" and (found := look_for(service, write)):
+            write = _conclude(service, write, found, "found")
+    except GitHubError as error:
+        if error.status == 410:  # the item was deleted
+            return _fail(service, write, error)
+        raise
     if write.state not in ("pending", "unknown"):
         return write
     write = _attempt(service, key)
@@ -93,7 +98,8 @@ def _conclude(service: Service, write: Write, result: Result, outcome: str) -> W
 
 def _fail(service: Service, write: Write, error: GitHubError) -> Write:
     was_deleted = write.comment_id is not None and error.status == 404
-    final = not error.retry_after and (error.kind == "forbidden" or error.status in (404, 410, 422))
+    was_renamed = write.kind == "issue" and error.status == 307  # other writes follow their item
+    final = not error.retry_after and (error.kind == "forbidden" or error.status in (404, 410, 422) or was_renamed)
     with service.store.write() as tx:
         stored = tx.writes.find(write.key) or write
         _audit(

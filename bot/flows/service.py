@@ -25,6 +25,7 @@ class Service:
     fleet: Fleet
     dry_run: bool = False
     stopping: threading.Event = field(default_factory=threading.Event)
+    renames: dict[str, str] = field(default_factory=dict)  # those that `policy` holds, as new name: old name
 
     @classmethod
     def open(cls, settings: Settings, store: Store, policy: Policy, *, dry_run: bool = False) -> "Service":

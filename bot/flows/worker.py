@@ -45,6 +45,7 @@ def work(service: Service, lane: Lane, key: str) -> None:
 
 
 def _handle(service: Service, taken: Taken) -> float | None:
+    policies.catch_up(service)
     match taken.lane:
         case "item":
             return tend.tend(service, taken.key, taken.tries)

@@ -22,6 +22,9 @@ class Notes(Rows):
         row: dict[str, Any] = {"repo": repo, "handoff_id": handoff_id, "at": note.at, "words": note.text.casefold()}
         self.connection.execute(notes.insert(), row | {"doc": note.model_dump_json()})
 
+    def move(self, old: str, new: str) -> None:
+        self.connection.execute(notes.update().where(notes.c.repo == old).values(repo=new))
+
     def of_handoff(self, handoff_id: str) -> list[Note]:
         return [captured.note for captured in reversed(self._newest([notes.c.handoff_id == handoff_id], 200))]
 
@@ -44,6 +47,11 @@ class Packets(Rows):
 
     def repos(self) -> list[str]:
         return list(self.connection.scalars(select(packets.c.repo).distinct().order_by(packets.c.repo)))
+
+    def move(self, old: str, new: str) -> None:
+        for artifact_id, text in self.of_repo(old).items():
+            self._put(packets, repo=new, artifact_id=artifact_id, updated_at=self.now, doc=text)
+        self.connection.execute(packets.delete().where(packets.c.repo == old))
 
     def keep(self, handoff: Handoff) -> None:
         for artifact_id, text in handoff.packets.items():

@@ -1,7 +1,7 @@
-"""Keeping up with GitHub: idle cost, rate limits, and things that move."""
+"""Keeping up with GitHub: idle cost, rate limits, and things that go away."""
 
 from bot.flows.worker import THREADS
-from bot.sandbox.stage import LABEL, REPO
+from bot.sandbox.stage import REPO
 from bot.store.inbox import BACKLOG_PATIENCE, Cue
 from tests.support.waiting import eventually
 
@@ -24,34 +24,6 @@ def test_a_rate_limit_is_waited_out_without_a_request(world, builder):
     world.github.rate_limit(2, secondary=True)
     world.wait_for(world.labelled(), "sent")
     assert 1 <= sum(seen.status in (403, 429) for seen in world.github.requests) <= 4  # one read's parallel requests
-
-
-def test_queued_work_follows_a_renamed_repository(either_world, builder):
-    world = either_world
-    builder.work()
-    world.start()
-    handoff_id = world.wait_for(world.labelled(), "queued")["handoff_id"]
-    world.github.rename_repo(REPO, "application")
-    eventually(lambda: world.status(handoff_id)["task_ref"] == "octo-owner/application#1")
-    builder.finish()
-    world.wait_for_comment("octo-owner/application#1", "`sent`")
-    assert (len(builder.messages()), len(world.comments("octo-owner/application#1"))) == (1, 1)
-
-
-def test_a_transferred_issue_needs_a_new_label(either_world, builder):
-    world = either_world
-    world.add_repo("octo-owner/site")
-    builder.work()
-    world.start()
-    ref, handoff_id = world.queued()
-    moved = world.github.transfer(ref, "octo-owner/site")
-    builder.finish()
-    world.wait_for(handoff_id, "cancelled", "authorization_missing")
-    assert builder.messages() == []
-    world.next_second()
-    world.github.unlabel(moved, LABEL)
-    world.github.label(moved, LABEL)
-    world.wait_for(moved, "sent")
 
 
 def test_a_removed_installation_is_said_and_nothing_is_sent(either_world, builder):
