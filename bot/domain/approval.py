@@ -147,23 +147,31 @@ def judge_label(standing: Standing, label: str) -> Approval | Reason:
     )
 
 
-def trailing(standing: Standing, label: str) -> Reason | None:
-    """Wait while a webhook tells of a withdrawal or a hold that the history does not show yet."""
-    for hint in standing.hints:
-        if hint.label not in (label, *HOLD_LABELS) or standing.now - hint.received_at >= HISTORY_LAG:
-            continue
-        events = standing.item.label_events(hint.label)
-        shown = any(
+def awaited(standing: Standing) -> list[Hint]:
+    """The label changes that webhooks have told of, and that the history may yet come to show."""
+
+    def is_shown(hint: Hint) -> bool:
+        return any(
             event.at > hint.at + CLOCK_SLACK
             or (event.action == hint.action and event.at >= hint.at - CLOCK_SLACK and _actor_id(event) == hint.actor_id)
-            for event in events
+            for event in standing.item.label_events(hint.label)
         )
+
+    return [hint for hint in standing.hints if standing.now - hint.received_at < HISTORY_LAG and not is_shown(hint)]
+
+
+def trailing(standing: Standing, label: str) -> Reason | None:
+    """Wait while a webhook tells of a withdrawal or a hold that the history does not show yet."""
+    for hint in awaited(standing):
+        if hint.label not in (label, *HOLD_LABELS):
+            continue
+        events = standing.item.label_events(hint.label)
         if hint.label == label:
             contrary = hint.action == "unlabeled" or not events or _actor_id(events[-1]) != hint.actor_id
         else:
             is_call = standing.record.holds.get(hint.label) == "call"  # Coordinator's own, which holds nothing
             contrary = hint.action == "labeled" and not standing.item.label(hint.label) and not is_call
-        if contrary and not shown:
+        if contrary:
             return Reason(
                 "gh_error",
                 f"GitHub reported a change of `{hint.label}` that its history does not show yet.",

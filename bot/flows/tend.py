@@ -1,6 +1,6 @@
 """One pass over an item. It compares what should be with what is, so a pass too many is harmless."""
 
-from bot.domain.approval import Standing
+from bot.domain.approval import Standing, awaited
 from bot.domain.errors import Reason, Refusal
 from bot.domain.lifecycle import UNFINISHED
 from bot.domain.refs import repo_of
@@ -49,6 +49,7 @@ def _tend(service: Service, standing: Standing) -> float | None:
     if reason := standing.record.reason:
         since = min(standing.record.unexplained_since.values(), default=standing.now)
         waits.append(max(1, (standing.now - since) / 4) if reason.kind == "gh_error" else None)
+    waits += [max(1, standing.now - hint.received_at) for hint in awaited(standing)]  # or the audit log would lack it
     return min(filter(None, waits), default=None)
 
 

@@ -98,7 +98,7 @@ def run(seed, labels, kills, replicas):
         for promise, items in broken.items():
             print(f"  {len(items):4} {promise} {items[:3] or ''}")
             for ref in (item for item in items[:3] if item in list(storm.issues)):
-                print(*world.audit(item=ref), sep="\n")
+                print(f"{ref} is {storm.issues[ref]}:", *world.audit(item=ref), sep="\n")
     print(f"  {time.monotonic() - began:.0f} s")
     return not any(broken.values())
 

@@ -259,3 +259,19 @@ def test_a_pull_request_can_be_the_item(either_world, builder):
     world.github.label(pull, LABEL)
     world.wait_for(pull, "sent")
     assert "> Please finish this." in builder.messages()[0]
+
+
+@pytest.mark.parametrize("label", [LABEL, "needs-decision"])
+def test_a_label_that_came_and_went_is_audited_though_its_events_are_late(world, builder, label):
+    world.start()
+    world.settle()
+    world.github.late_events(30)
+    with world.github.lock:
+        ref = world.labelled(label=label)
+        world.github.unlabel(ref, label)
+    world.settle()
+    assert world.audit("label", item=ref) == []
+    world.github.late_events(0)
+    eventually(lambda: [record["action"] for record in world.audit("label", item=ref)] == ["labeled", "unlabeled"])
+    eventually(lambda: not world.read(lambda tx: tx.inbox.count()))
+    assert builder.messages() == []
