@@ -1,10 +1,11 @@
 """Cues: durable notes that something needs another look. A cue carries no authority."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import ColumnElement, func, or_, select, text
 
 from bot.domain.approval import HISTORY_LAG
 from bot.domain.record import Hint
@@ -13,6 +14,10 @@ from bot.store.tables import inbox
 
 Lane = Literal["item", "announce", "pull", "repo"]
 BACKLOG_PATIENCE = 10  # seconds for which a send waits for other labels of the same poll to reach the queue
+
+# psycopg sends a statement for each row, and waits for the interpreter's lock after each. This is one for them all.
+_ADDED = ", ".join(column.name for column in inbox.c if not column.primary_key)
+_ADD_ALL = text(f"INSERT INTO inbox ({_ADDED}) SELECT {_ADDED} FROM json_populate_recordset(NULL::inbox, :rows)")
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,13 @@ class Inbox(Rows):
     added = False
 
     def add(self, *cues: Cue) -> None:
-        if cues:
-            self.connection.execute(inbox.insert(), [self._row(cue) for cue in cues])
-            self.added = True
+        if not (rows := [self._row(cue) for cue in cues]):
+            return
+        if self.connection.dialect.name == "postgresql":
+            self.connection.execute(_ADD_ALL, {"rows": json.dumps(rows)})
+        else:
+            self.connection.execute(inbox.insert(), rows)
+        self.added = True
 
     def _row(self, cue: Cue) -> dict[str, Any]:
         hint = cue.hint and cue.hint.model_dump_json()

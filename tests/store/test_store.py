@@ -7,6 +7,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from bot.domain.errors import Refusal
+from bot.domain.record import Hint
 from bot.settings import Settings
 from bot.store.database import Store
 from bot.store.inbox import Cue
@@ -65,6 +66,22 @@ def test_a_cue_that_comes_during_the_work_is_kept(store):
     with store.write() as tx:
         tx.inbox.finish(taken)
         assert tx.inbox.count() == 1
+
+
+def test_cues_that_are_added_together_keep_every_field(store):
+    odd = 'it\'s "prêt" 🚀 \\ %s :rows \x00'
+    hint = Hint(label=odd, action="labeled", actor_id=2**40, at=1.5, received_at=2.5)
+    with store.write() as tx:
+        now = tx.now
+        tx.inbox.add(
+            Cue("item", "a#1", hint, delay=-1 / 3, tries=2),
+            Cue("pull", "a#2", delay=0.1, host="bjørn's", backlog=True),
+            Cue("repo", "a", host="another"),
+        )
+    with store.read() as tx:
+        upcoming = tx.inbox.upcoming("bjørn's", (), 10, announce=True, backlog=True)
+        assert upcoming == [("item", "a#1", now - 1 / 3, False), ("pull", "a#2", now + 0.1, True)]
+        assert (tx.inbox.count(), tx.inbox.hints("a#1"), tx.inbox.take("item", "a#1", "any").tries) == (3, [hint], 2)
 
 
 def test_a_lease_has_one_holder_and_a_lapsed_one_commits_nothing(tmp_path, postgres):
