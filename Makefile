@@ -14,7 +14,7 @@ test: $(READY) tmux
 	$(BIN)/pytest -n 4 $(ARGS)
 
 test-postgres: $(READY) tmux
-	TEST_DATABASE=postgresql $(BIN)/pytest -n 4 tests/store tests/service $(ARGS)
+	TEST_DATABASE=postgresql $(BIN)/pytest -n 4 tests/store tests/end_to_end $(ARGS)
 
 test-install: $(READY) tmux
 	$(BIN)/pytest -m opt_in tests/install/test_install.py $(ARGS)

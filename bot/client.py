@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from bot.domain.errors import Refusal, invalid
+from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.operations.base import SCHEMA_VERSION, Operation, route
 from bot.domain.refs import find_repo
 from bot.settings import Settings, bad_setting
@@ -71,13 +71,13 @@ class Client:
         if not token:
             role = f"agent --agent {self.agent}" if self.agent else "owner"
             raise Refusal(
-                "unauthorized",
+                Kind.UNAUTHORIZED,
                 f"There is no token for the agent {self.agent}." if self.agent else "There is no token.",
                 f"On the service's host, the owner runs `coordinator token create --role {role}`. "
                 "Put the token in COORDINATOR_TOKEN.",
             )
         if not _HEADER_VALUE.fullmatch(token):
-            raise Refusal("unauthorized", "The token has characters that no token has.", "Copy it again, whole.")
+            raise Refusal(Kind.UNAUTHORIZED, "The token has characters that no token has.", "Copy it again, whole.")
         return {"Authorization": f"Bearer {token}"} | ({"X-Coordinator-Agent": self.agent} if self.agent else {})
 
     def _saved_token(self) -> str | None:
@@ -90,7 +90,7 @@ class Client:
             return None
         except OSError as error:
             message = f"{path} cannot be read: {error.strerror}."
-            raise Refusal("unauthorized", message, "Check who owns it, or set COORDINATOR_STATE_DIR.") from None
+            raise Refusal(Kind.UNAUTHORIZED, message, "Check who owns it, or set COORDINATOR_STATE_DIR.") from None
 
     def _connect(self, seconds: float) -> HTTPConnection:
         try:
@@ -102,7 +102,7 @@ class Client:
             connection.connect()
         except OSError as error:
             raise Refusal(
-                "service_unavailable",
+                Kind.SERVICE_UNAVAILABLE,
                 f"The service at {self.settings.url} cannot be reached: {error.strerror or error}.",
                 "Start it with `coordinator serve`, or set COORDINATOR_URL to where it runs.",
             ) from None
@@ -118,7 +118,7 @@ class Client:
         if isinstance(answer, dict) and {"schema_version", "error"} <= answer.keys():
             return answer
         raise Refusal(
-            "service_unavailable",
+            Kind.SERVICE_UNAVAILABLE,
             f"What answered at {self.settings.url}, with HTTP {status}, is not Coordinator's API.",
             "Check COORDINATOR_URL, and that the service runs behind any proxy there.",
         )
@@ -130,9 +130,11 @@ class Client:
             else "It may have been done all the same. Look at `coordinator status` before you try again."
         )
         if isinstance(error, TimeoutError):
-            return Refusal("timeout", f"The service at {self.settings.url} gave no answer in {seconds:g} s.", next_step)
+            return Refusal(
+                Kind.TIMEOUT, f"The service at {self.settings.url} gave no answer in {seconds:g} s.", next_step
+            )
         message = f"The connection to {self.settings.url} ended without an answer."
-        return Refusal("service_unavailable", message, next_step)
+        return Refusal(Kind.SERVICE_UNAVAILABLE, message, next_step)
 
 
 def time_limit(operation: type[Operation], fields: Mapping[str, Any]) -> float:

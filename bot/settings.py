@@ -12,7 +12,7 @@ from pathlib import Path
 from dotenv.parser import Binding, parse_stream
 from platformdirs import user_state_path
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 
 PREFIX = "COORDINATOR_"
 ENV_FILE = Path(".env")
@@ -87,11 +87,11 @@ def saved_settings(env_file: Path = ENV_FILE) -> dict[str, str]:
         ours = re.search(rf"^[^#=\n]*?({PREFIX}\w+)", text, re.IGNORECASE | re.MULTILINE)
         if ours and (entry.error or entry.value is None):
             message = f"{env_file} (line {line}): {ours[1].upper()} is not NAME=value, or a quote is not closed."
-            raise Refusal("invalid_settings", message, "Correct that line. If the value is cut off, paste it again.")
+            raise Refusal(Kind.INVALID_SETTINGS, message, "Correct that line. If the value is cut off, paste it again.")
         for name, value in own_settings({entry.key or "": entry.value or ""}).items():
             if name not in NAMES and (meant := meant_setting(name)):
                 message = f"{env_file} (line {line}): there is no setting {PREFIX}{name}."
-                raise Refusal("invalid_settings", message, f"Did you mean {PREFIX}{meant}?")
+                raise Refusal(Kind.INVALID_SETTINGS, message, f"Did you mean {PREFIX}{meant}?")
             saved[name] = value
     return saved
 
@@ -104,7 +104,7 @@ def env_entries(env_file: Path) -> list[Binding]:
     except (OSError, UnicodeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
         message = f"{env_file} cannot be read: {cause}."
-        raise Refusal("invalid_settings", message, "Save it as readable UTF-8.") from None
+        raise Refusal(Kind.INVALID_SETTINGS, message, "Save it as readable UTF-8.") from None
 
 
 def meant_setting(name: str) -> str | None:
@@ -114,7 +114,7 @@ def meant_setting(name: str) -> str | None:
 
 
 def bad_setting(name: str, problem: str, next_step: str = "Correct it in .env or the environment.") -> Refusal:
-    return Refusal("invalid_settings", f"{PREFIX}{name} {problem}.", next_step)
+    return Refusal(Kind.INVALID_SETTINGS, f"{PREFIX}{name} {problem}.", next_step)
 
 
 def _path(given: Mapping[str, str], name: str) -> Path | None:

@@ -11,9 +11,9 @@ from bot.cli.progress import counted
 from bot.cli.text import blocks, bullets, section
 from bot.client import Answer
 from bot.domain.audit import key_id
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.flows.audit import export, proof
-from bot.flows.audit.witness import Witness
+from bot.flows.audit.against_github import GitHubRecord
 from bot.flows.service import connect
 from bot.github.reads import Reads
 from bot.settings import load_settings
@@ -27,7 +27,7 @@ def existing_store() -> Store:
     url = database_url(settings)
     if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
         next_step = "Point COORDINATOR_STATE_DIR at the service's state folder."
-        raise Refusal("not_found", f"There is no store at {url.database}.", next_step)
+        raise Refusal(Kind.NOT_FOUND, f"There is no store at {url.database}.", next_step)
     return Store(settings)
 
 
@@ -40,7 +40,7 @@ class Export(Command):
     def run(self, args: Namespace) -> Answer:
         path = args.output or (Path("audit.jsonl") if args.json else None)
         if path and path.exists():
-            raise Refusal("duplicate", f"{path} exists, and is left as it is.", "Name a new file with --output.")
+            raise Refusal(Kind.DUPLICATE, f"{path} exists, and is left as it is.", "Name a new file with --output.")
         with existing_store() as store, ExitStack() as stack:
             file = stack.enter_context(private_file(path, replace=False)) if path else sys.stdout.buffer
             log, records = export.Stored(store), 0
@@ -66,7 +66,7 @@ class Verify(Command):
         settings = load_settings()
         with ExitStack() as stack:
             connection = args.against_github and stack.enter_context(closing(connect(settings, read_only=True)))
-            witness = Witness(Reads(connection)) if connection else None
+            witness = GitHubRecord(Reads(connection)) if connection else None
             if not args.file:
                 store = stack.enter_context(existing_store())
                 return proof.verify(export.Stored(store), args.public_key or proof.public_key(store), witness, counted)

@@ -6,7 +6,7 @@ from pathlib import Path
 from bot.cli.command import Command
 from bot.client import Answer
 from bot.domain.errors import invalid
-from bot.flows.policies import read_policy
+from bot.flows.policy.loading import read_policy
 from bot.settings import load_settings
 from bot.terminals.harnesses import BUILT_IN
 from bot.terminals.protocol import Screen

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bot.client import Answer
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 
 
 class Command:
@@ -30,4 +30,4 @@ class Command:
 class BadUsage(Refusal):
     def __init__(self, message: str, command: str = "") -> None:
         words = " ".join(["coordinator", *command.split(), "--help"])
-        super().__init__("bad_usage", message, f"See `{words}`.")
+        super().__init__(Kind.BAD_USAGE, message, f"See `{words}`.")

@@ -9,10 +9,10 @@ from pathlib import Path
 from bot.cli.command import BadUsage, Command
 from bot.cli.text import blocks, bullets
 from bot.client import Answer, Client, answer_or_refuse
-from bot.domain.errors import Refusal, invalid
+from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.operations.looking import Whoami
 from bot.flows import tokens
-from bot.flows.policies import read_policy
+from bot.flows.policy.loading import read_policy
 from bot.settings import PREFIX, Settings, load_settings
 from bot.store.database import Store
 from bot.store.keys import write_private
@@ -80,7 +80,7 @@ def _issue_token(settings: Settings, wanted: str | None) -> str:
     agent = next((name for name in names if wanted is None or name.casefold() == wanted.casefold()), None)
     if agent is None:
         message = f"{settings.policy} has no such agent. It has: {listed}."
-        raise Refusal("not_found", message, "Name one of those, or add an [agents.NAME] table.")
+        raise Refusal(Kind.NOT_FOUND, message, "Name one of those, or add an [agents.NAME] table.")
     with Store(settings) as store:
         if not tokens.saved(store, settings, agent):
             tokens.create(store, settings, "agent", agent)

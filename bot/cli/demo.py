@@ -14,8 +14,8 @@ from typing import TypeVar
 from bot.cli.command import Command
 from bot.cli.text import indented, table
 from bot.client import Answer, answer_or_refuse
-from bot.domain.errors import Refusal
-from bot.domain.readiness import MINIMUM_AGE
+from bot.domain.authorization.agent_checks import MINIMUM_AGE
+from bot.domain.errors import Kind, Refusal
 from bot.flows.service import Service
 from bot.sandbox.stage import LABEL, OWNER, REPO, Stage
 
@@ -101,7 +101,7 @@ class _Story:
         with self.service.store.read() as tx:
             records, fault = [json.loads(line) for line, _ in tx.audit.rows()], tx.audit.fault(whole=True)
         if fault:
-            raise Refusal("audit_corrupt", f"The demo's audit log is unsound: {fault}.", "Please report this.")
+            raise Refusal(Kind.AUDIT_CORRUPT, f"The demo's audit log is unsound: {fault}.", "Please report this.")
         rows = [(record["seq"], record["phase"], _gist(record)) for record in records]
         self.say("Each step is in the audit log, whose chain and signature hold:", table(None, rows))
 
@@ -136,6 +136,6 @@ def _until(condition: Callable[[], T | None]) -> T:
     deadline = time.monotonic() + 30
     while not (found := condition()):
         if time.monotonic() > deadline:
-            raise Refusal("timeout", "A step of the demo did not happen in 30 s.", "Try again on a quieter machine.")
+            raise Refusal(Kind.TIMEOUT, "A step of the demo did not happen in 30 s.", "Try again on a quieter machine.")
         time.sleep(0.05)
     return found

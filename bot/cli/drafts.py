@@ -8,12 +8,12 @@ from typing import Any
 
 from bot.cli.files import read_input
 from bot.cli.remote import Remote
-from bot.domain import chain
+from bot.domain.briefs.issue_sections import parse_sections
 from bot.domain.errors import invalid
-from bot.domain.safe_yaml import load_yaml
-from bot.domain.sections import parse_sections
-from bot.domain.visible import visible_markdown
-from bot.flows import packet_files
+from bot.domain.packets import chain
+from bot.domain.text.safe_yaml import load_yaml
+from bot.domain.text.visible import visible_markdown
+from bot.flows.documents import packet_files
 
 
 class Drafting(Remote):

@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from bot.domain.errors import Refusal, invalid
-from bot.domain.safe_yaml import MAX_BYTES, refuse_size
-from bot.flows.packet_files import read_text
+from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.text.safe_yaml import MAX_BYTES, refuse_size
+from bot.flows.documents.packet_files import read_text
 
 
 def read_input(name: str) -> str:
@@ -29,4 +29,4 @@ def write_new(path: Path, text: str) -> None:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
-        raise Refusal("duplicate", f"{path} exists, and is left as it is.", "Name a new file.") from None
+        raise Refusal(Kind.DUPLICATE, f"{path} exists, and is left as it is.", "Name a new file.") from None

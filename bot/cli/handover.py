@@ -10,9 +10,9 @@ from bot.cli.remote import status_of
 from bot.cli.text import blocks, bullets, facts, section, table, title
 from bot.client import Answer
 from bot.domain.errors import invalid
-from bot.domain.handover_outline import FIELDS
-from bot.domain.handover_steps import Step
-from bot.flows.handover import check_note, new_note
+from bot.domain.handovers.outline import FIELDS
+from bot.domain.handovers.steps import Step
+from bot.flows.documents.handover_notes import check_note, new_note
 
 
 class New(Command):

@@ -10,7 +10,7 @@ from typing import TextIO
 from bot.cli.parser import has_flag, parse
 from bot.cli.text import indented
 from bot.client import Answer, answered, refused
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,19 +43,19 @@ def _as_refusal(error: BaseException) -> Refusal:
     if isinstance(error, Refusal):
         return error
     if isinstance(error, KeyboardInterrupt):
-        return Refusal("interrupted", "Interrupted.", "What the service had begun goes on: see `coordinator list`.")
+        return Refusal(Kind.INTERRUPTED, "Interrupted.", "What the service had begun goes on: see `coordinator list`.")
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
-        return Refusal("command_failed", f"{place}{error.strerror or error}.", "Correct that and try again.")
+        return Refusal(Kind.COMMAND_FAILED, f"{place}{error.strerror or error}.", "Correct that and try again.")
     message = f"Coordinator failed with {type(error).__name__}: {str(error)[:500]}"
-    return Refusal("internal_error", message, "This is a bug. Please report it, with the command that you ran.")
+    return Refusal(Kind.INTERNAL_ERROR, message, "This is a bug. Please report it, with the command that you ran.")
 
 
 def _harmless(text: str) -> str:
     """Text from issues, agents and panes must not drive the reader's terminal."""
     if text.isascii() and text.replace("\n", "").isprintable():
         return text
-    from bot.domain.characters import clean  # its patterns take a while to compile
+    from bot.domain.text.invisible import clean  # its patterns take a while to compile
 
     return clean(text)[0]
 

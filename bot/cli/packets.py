@@ -8,13 +8,13 @@ from bot.cli.command import Command
 from bot.cli.remote import status_of
 from bot.cli.text import blocks, table
 from bot.client import Answer, refused
-from bot.domain import chain
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.domain.operations.base import EXAMPLE_ID
-from bot.domain.packet import Packet, parse_packet
-from bot.domain.packet_fields import in_words
-from bot.flows import packet_files
-from bot.flows.packet_files import FOLDER
+from bot.domain.packets import chain
+from bot.domain.packets.fields import in_words
+from bot.domain.packets.packet import Packet, parse_packet
+from bot.flows.documents import packet_files
+from bot.flows.documents.packet_files import FOLDER
 
 
 class Validate(Command):
@@ -52,7 +52,7 @@ class Export(Command):
         record = status_of(args.id, args.as_agent)
         if not record.get("packet"):
             message = f"Handoff {record['handoff_id']} carries no packet."
-            raise Refusal("not_found", message, "Name one that was drafted or offered with --packet.")
+            raise Refusal(Kind.NOT_FOUND, message, "Name one that was drafted or offered with --packet.")
         return _saved(parse_packet(record["packet"], "The handoff's packet"), args.folder)
 
     def show(self, answer: Answer, args: Namespace) -> str:
@@ -131,7 +131,7 @@ def _lineage(args: Namespace) -> tuple[list[Packet], Path]:
         if args.packet not in report.files:  # a fault in another chain matters only if it may hide this packet
             report.refuse_faults()
             message = f"No packet in {args.folder} has the id {args.packet[:128]!r}."
-            raise Refusal("not_found", message, "See `coordinator packet chain` for the ids.")
+            raise Refusal(Kind.NOT_FOUND, message, "See `coordinator packet chain` for the ids.")
         path = report.files[args.packet]
     return packet_files.with_upstream(path), path.parent
 

@@ -11,7 +11,7 @@ from bot.cli import printers
 from bot.cli.command import Command
 from bot.cli.text import words
 from bot.client import Answer, Client, answer_or_refuse
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.domain.operations.base import Operation
 from bot.domain.operations.looking import Status
 from bot.settings import load_settings
@@ -75,7 +75,7 @@ def status_of(ref: str, agent: str | None) -> Answer:
     """The record of a handoff, for a local command that builds on one."""
     record = answer_or_refuse(Client(load_settings(), agent).call(Status, {"ref": ref}))
     if not record["handoff_id"]:
-        raise Refusal("not_found", f"{ref} has no handoff.", "Give an id that `coordinator list` shows.")
+        raise Refusal(Kind.NOT_FOUND, f"{ref} has no handoff.", "Give an id that `coordinator list` shows.")
     return record
 
 

@@ -15,9 +15,9 @@ from bot.cli.files import read_input
 from bot.cli.text import blocks, facts, section
 from bot.client import Answer
 from bot.domain import refs
-from bot.domain.characters import clean
 from bot.domain.errors import invalid
-from bot.domain.policy import Machine
+from bot.domain.policy.model import Machine
+from bot.domain.text.invisible import clean
 from bot.flows.setup import set_up
 from bot.flows.setup.choices import Choices
 from bot.github.keys import load_key

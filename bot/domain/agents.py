@@ -60,7 +60,7 @@ class Sighting(Value):
     state_change_seq: int | None = None  # where the multiplexer counts changes itself
 
 
-class Survey(Value):
+class MachineStatus(Value):
     """The last look at one machine's agents, by their names."""
 
     at: float

@@ -1,24 +1,112 @@
 """Every "no" has a kind, a reason and a next step."""
 
 from dataclasses import dataclass
+from enum import StrEnum, auto
+
+
+class Kind(StrEnum):
+    """The values are public, and stored: they are `error.kind` and `reason.kind` in every answer."""
+
+    # Authority
+    APPROVAL_STALE = auto()
+    AUTHOR_MERGE = auto()
+    AUTHORIZATION_MISSING = auto()
+    FORBIDDEN = auto()
+    NOT_CONFIRMED = auto()
+    UNAUTHORIZED = auto()
+
+    # What an approved handoff waits for
+    AWAITING_FETCH = auto()
+    DEPENDENCY_PENDING = auto()
+    DRY_RUN = auto()
+    ITEM_BUSY = auto()
+    ON_HOLD = auto()
+
+    # The agent
+    AGENT_BLOCKED = auto()
+    AGENT_BUSY = auto()
+    AGENT_CHANGED = auto()
+    AGENT_NOT_FOUND = auto()
+    AGENT_RESTARTED = auto()
+    AGENT_STATE_UNKNOWN = auto()
+    UNOBSERVED = auto()
+    WORKER_UNAVAILABLE = auto()
+    WORKSPACE_DIRTY = auto()
+    WRONG_REPOSITORY = auto()
+
+    # Delivery
+    AGENT_PROMPT_STALLED = auto()
+    DUPLICATE = auto()
+    NO_TURN_OBSERVED = auto()
+    NOT_DELIVERED = auto()
+    PROBABLY_RECEIVED = auto()
+    UNKNOWN_DELIVERY = auto()
+
+    # The work
+    ARTIFACTS_CHANGED = auto()
+    BOUNDARY_VIOLATION = auto()
+    CHECKS_FAILING = auto()
+    NEEDS_MERGE = auto()
+    NO_REPORT = auto()
+    QUESTION = auto()
+    REVIEW_FAILED = auto()
+    UNVERIFIED = auto()
+
+    # Why a handoff ended
+    CANCELLED = auto()
+    CHECK_FAILED = auto()
+    CONDITION_MET = auto()
+    EXPIRED = auto()
+    FAILED = auto()
+    LIMIT_REACHED = auto()
+    LOOP_STOPPED = auto()
+    PARENT_ENDED = auto()
+    REJECTED = auto()
+    REPLACED = auto()
+    REVIEW_STALE = auto()
+    SESSION_LOST = auto()
+
+    # The request
+    BAD_USAGE = auto()
+    INTERRUPTED = auto()
+    INVALID_INPUT = auto()
+    INVALID_STATE = auto()
+    NOT_FOUND = auto()
+    NOT_GENUINE = auto()
+    SECRET_DETECTED = auto()
+
+    # The service, and what it depends on
+    AUDIT_CORRUPT = auto()
+    AUDIT_FAILED = auto()
+    BUSY = auto()
+    COMMAND_FAILED = auto()
+    GH_ERROR = auto()
+    INTERNAL_ERROR = auto()
+    INVALID_POLICY = auto()
+    INVALID_SETTINGS = auto()
+    MALFORMED = auto()
+    POLICY_MISMATCH = auto()
+    SERVICE_UNAVAILABLE = auto()
+    TIMEOUT = auto()
+
 
 RETRYABLE = frozenset(
     {
-        "agent_blocked",
-        "agent_busy",
-        "agent_not_found",
-        "agent_state_unknown",
-        "audit_failed",
-        "busy",
-        "dependency_pending",
-        "gh_error",
-        "item_busy",
-        "on_hold",
-        "service_unavailable",
-        "timeout",
-        "worker_unavailable",
-        "workspace_dirty",
-        "wrong_repository",
+        Kind.AGENT_BLOCKED,
+        Kind.AGENT_BUSY,
+        Kind.AGENT_NOT_FOUND,
+        Kind.AGENT_STATE_UNKNOWN,
+        Kind.AUDIT_FAILED,
+        Kind.BUSY,
+        Kind.DEPENDENCY_PENDING,
+        Kind.GH_ERROR,
+        Kind.ITEM_BUSY,
+        Kind.ON_HOLD,
+        Kind.SERVICE_UNAVAILABLE,
+        Kind.TIMEOUT,
+        Kind.WORKER_UNAVAILABLE,
+        Kind.WORKSPACE_DIRTY,
+        Kind.WRONG_REPOSITORY,
     }
 )
 
@@ -27,7 +115,7 @@ RETRYABLE = frozenset(
 class Reason:
     """Why something was refused or waits, and what to do about it."""
 
-    kind: str
+    kind: Kind
     message: str
     next_step: str
 
@@ -43,13 +131,13 @@ class Reason:
 class Refusal(Exception):
     """A reason, raised. Doors print it; `details` become further fields of the JSON answer."""
 
-    def __init__(self, kind: str, message: str, next_step: str, **details: object) -> None:
+    def __init__(self, kind: Kind, message: str, next_step: str, **details: object) -> None:
         super().__init__(message)
         self.reason = Reason(kind, message, next_step)
         self.details = details
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> Kind:
         return self.reason.kind
 
     @staticmethod
@@ -58,7 +146,7 @@ class Refusal(Exception):
 
 
 def invalid(message: str, next_step: str = "Correct it and try again.") -> Refusal:
-    return Refusal("invalid_input", message, next_step)
+    return Refusal(Kind.INVALID_INPUT, message, next_step)
 
 
 def require_within(name: str, number: float, least: int, most: int) -> None:

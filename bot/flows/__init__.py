@@ -1,1 +1,1 @@
-"""Use cases, one a file."""
+"""Use cases. Each reads facts through the adapters, asks `domain` for a decision, and carries it out."""

@@ -8,34 +8,24 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from bot.domain.errors import Refusal, invalid
-from bot.domain.handoff import Handoff
+from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.handoffs.handoff import Handoff
 from bot.domain.operations import OPERATIONS, auditing, looking, posting, sending, steps
 from bot.domain.operations.base import Change, Operation, route
+from bot.domain.posts.write import Write
 from bot.domain.roles import Caller
 from bot.domain.values import canonical, problems, sha256
-from bot.domain.write import Write
-from bot.flows import (
-    awaiting,
-    context,
-    drafting,
-    follow_ups,
-    orders,
-    policies,
-    posts,
-    recall,
-    redraft,
-    report,
-    roster,
-    targets,
-    verify,
-    views,
-)
+from bot.flows.agents import lookup
 from bot.flows.audit import labels as audit_labels
 from bot.flows.audit import report as audit_report
 from bot.flows.audit import seals
+from bot.flows.policy import loading
+from bot.flows.posting import requested
+from bot.flows.queries import agent_context, agent_list, await_turn, history, views
+from bot.flows.queries.views import View
+from bot.flows.sending import drafts, retries
 from bot.flows.service import Service
-from bot.flows.views import View
+from bot.flows.steps import agent_steps, follow_ups, owner_steps, verify
 
 Handler = Callable[[Service, Caller, Any], View]
 _KEY_LENGTH = 200
@@ -46,7 +36,7 @@ def authenticate(service: Service, secret: str | None) -> Caller:
         caller = tx.tokens.caller(secret) if secret else None
     if not caller:
         message = "That token is unknown or revoked." if secret else "There is no token."
-        raise Refusal("unauthorized", message, "An owner issues one with `coordinator token create`.")
+        raise Refusal(Kind.UNAUTHORIZED, message, "An owner issues one with `coordinator token create`.")
     return caller
 
 
@@ -54,11 +44,13 @@ def admit(service: Service, secret: str | None, as_agent: str | None, name: str)
     """Judged before the request's body is read."""
     caller = authenticate(service, secret)
     if not (operation := OPERATIONS.get(name)):
-        raise Refusal("not_found", "There is no such operation.", "Use the same version of Coordinator as the service.")
+        raise Refusal(
+            Kind.NOT_FOUND, "There is no such operation.", "Use the same version of Coordinator as the service."
+        )
     caller = _acting_as(service, caller, as_agent, operation)
     if caller.role not in operation.roles:
         message = f"The {caller.role} role may not use `{operation.command}`."
-        raise Refusal("forbidden", message, f"Use a token of one of these roles: {', '.join(operation.roles)}.")
+        raise Refusal(Kind.FORBIDDEN, message, f"Use a token of one of these roles: {', '.join(operation.roles)}.")
     return caller, operation
 
 
@@ -66,16 +58,18 @@ def _acting_as(service: Service, caller: Caller, as_agent: str | None, operation
     """Naming an agent only ever narrows what a token may do."""
     if not as_agent:
         return caller
-    name = targets.in_policy(service, as_agent)
+    name = lookup.in_policy(service, as_agent)
     if caller.agent and caller.agent.casefold() == as_agent.casefold():
         return caller
     if not caller.is_owner and (caller.role == "agent" or not operation.read_only):
         next_step = (
             f"Use that agent's own token, from `coordinator token create --role agent --agent {name or 'NAME'}`."
         )
-        raise Refusal("forbidden", "This token cannot act as that agent.", next_step)
+        raise Refusal(Kind.FORBIDDEN, "This token cannot act as that agent.", next_step)
     if not name:
-        raise Refusal("agent_not_found", "The policy has no agent of that name.", "Take one from `coordinator agents`.")
+        raise Refusal(
+            Kind.AGENT_NOT_FOUND, "The policy has no agent of that name.", "Take one from `coordinator agents`."
+        )
     return Caller(f"{name} (by {caller.name})", "agent", name)
 
 
@@ -89,7 +83,7 @@ def parse(operation: type[Operation], given: bytes | dict[str, str]) -> Operatio
 
 def perform(service: Service, caller: Caller, operation: type[Operation], body: bytes) -> View:
     given, handler = parse(operation, body), HANDLERS[operation]
-    policies.catch_up(service)
+    loading.catch_up(service)
     if isinstance(given, Change) and given.idempotency_key is not None:
         return _once(service, caller, given, handler)
     return handler(service, caller, given)
@@ -114,7 +108,7 @@ def _once(service: Service, caller: Caller, given: Change, handler: Handler) -> 
             raise invalid("That idempotency key was used for another request.", "Use a new key.")
         if earlier and earlier[1] is None:
             next_step = "See with `status` whether it took effect. If not, use a new key."
-            raise Refusal("duplicate", "The first request with that key was cut short.", next_step)
+            raise Refusal(Kind.DUPLICATE, "The first request with that key was cut short.", next_step)
         if earlier and earlier[1] is not None:
             return earlier[1]
         try:
@@ -150,7 +144,7 @@ def _whoami(service: Service, caller: Caller, given: looking.Whoami) -> View:
 
 
 def _draft(service: Service, caller: Caller, given: sending.Draft) -> View:
-    handoff = drafting.draft(service, caller, given)
+    handoff = drafts.draft(service, caller, given)
     with service.store.read() as tx:
         return views.detail(tx, caller, handoff) | {"text": handoff.text}
 
@@ -162,50 +156,50 @@ def _held_write(service: Service, name: str) -> Write | None:
 
 def _confirm(service: Service, caller: Caller, given: sending.Confirm) -> View:
     if write := _held_write(service, given.id):
-        return _written(posts.confirm(service, caller, write, given.target))
-    return _step(orders.confirm)(service, caller, given)
+        return _written(requested.confirm(service, caller, write, given.target))
+    return _step(owner_steps.confirm)(service, caller, given)
 
 
 def _cancel(service: Service, caller: Caller, given: steps.Cancel) -> View:
     if write := _held_write(service, given.id):
-        return _written(posts.decline(service, caller, write.key))
-    return _step(report.cancel)(service, caller, given)
+        return _written(requested.decline(service, caller, write.key))
+    return _step(agent_steps.cancel)(service, caller, given)
 
 
 HANDLERS: dict[type[Operation], Handler] = {
     looking.Whoami: _whoami,
-    looking.Agents: roster.agents,
-    looking.Inspect: roster.inspect,
+    looking.Agents: agent_list.agents,
+    looking.Inspect: agent_list.inspect,
     looking.Status: views.status,
     looking.List: views.listing,
-    looking.Await: awaiting.await_turn,
-    looking.Search: recall.search,
-    looking.Events: recall.events,
-    looking.Context: context.context,
-    looking.Resume: context.resume,
-    looking.Inbox: context.inbox,
+    looking.Await: await_turn.await_turn,
+    looking.Search: history.search,
+    looking.Events: history.events,
+    looking.Context: agent_context.context,
+    looking.Resume: agent_context.resume,
+    looking.Inbox: agent_context.inbox,
     sending.Draft: _draft,
     sending.Offer: _draft,
     sending.Confirm: _confirm,
-    sending.Send: lambda service, caller, given: views.sent(*orders.send(service, caller, given)),
-    sending.Resend: lambda service, caller, given: views.sent(*orders.resend(service, caller, given)),
-    steps.Accept: _step(report.accept),
-    steps.Reject: _step(report.give_up),
-    steps.Heartbeat: _step(report.heartbeat),
-    steps.Complete: _step(report.complete),
-    steps.Fail: _step(report.give_up),
+    sending.Send: lambda service, caller, given: views.sent(*owner_steps.send(service, caller, given)),
+    sending.Resend: lambda service, caller, given: views.sent(*owner_steps.resend(service, caller, given)),
+    steps.Accept: _step(agent_steps.accept),
+    steps.Reject: _step(agent_steps.give_up),
+    steps.Heartbeat: _step(agent_steps.heartbeat),
+    steps.Complete: _step(agent_steps.complete),
+    steps.Fail: _step(agent_steps.give_up),
     steps.Cancel: _cancel,
     steps.Verify: _step(verify.verify),
-    steps.Ask: _step(report.ask),
+    steps.Ask: _step(agent_steps.ask),
     steps.Reply: _step(follow_ups.reply),
     steps.Revise: _step(follow_ups.revise),
-    steps.Retry: _step(lambda service, caller, given: redraft.retry(service, caller, given.id)),
-    steps.Waive: _step(report.waive),
-    steps.Capture: recall.capture,
+    steps.Retry: _step(lambda service, caller, given: retries.retry(service, caller, given.id)),
+    steps.Waive: _step(agent_steps.waive),
+    steps.Capture: history.capture,
     auditing.Report: audit_report.answer,
     auditing.AuditLabels: audit_labels.answer,
     auditing.AuditComment: seals.answer,
-    posting.Label: _post(posts.label),
-    posting.Comment: _post(posts.comment),
-    posting.Issue: _post(posts.issue),
+    posting.Label: _post(requested.label),
+    posting.Comment: _post(requested.comment),
+    posting.Issue: _post(requested.issue),
 }

@@ -6,24 +6,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bot.domain.errors import Reason, Refusal, invalid
-from bot.domain.handoff import Handoff
-from bot.domain.lifecycle import UNFINISHED, State
+from bot.domain.errors import Kind, Reason, Refusal, invalid
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.lifecycle import UNFINISHED, State
 from bot.domain.values import iso
-from bot.flows import progress
 from bot.flows.audit.proof import public_key
+from bot.flows.handoffs import transitions
 from bot.flows.tokens import local_actor
 from bot.settings import Settings
 from bot.store import archive, copying, schema
 from bot.store.database import Store, Transaction, database_url
-from bot.store.handoffs import Filter
-from bot.store.inbox import Cue
 from bot.store.keys import as_pem, from_pem, private_file
+from bot.store.tables.handoffs import Filter
+from bot.store.tables.jobs import Job
 
 
 def backup(store: Store, path: Path, *, overwrite: bool = False) -> dict[str, Any]:
     if path.exists() and not overwrite:
-        raise Refusal("duplicate", f"{path} exists, and is left as it is.", "Name a new file, or add --force.")
+        raise Refusal(Kind.DUPLICATE, f"{path} exists, and is left as it is.", "Name a new file, or add --force.")
     with private_file(path, replace=overwrite) as file, store.read() as tx:
         store.backend.unhurried(tx.connection)
         records = tx.audit.last_seq()
@@ -53,7 +53,7 @@ def restore(
 
 def _require_stopped(store: Store, settings: Settings) -> None:
     if store.backend.others_serve(settings.state_dir):
-        raise Refusal("busy", "A service is using the store.", "Stop it, and every replica. Nothing was changed.")
+        raise Refusal(Kind.BUSY, "A service is using the store.", "Stop it, and every replica. Nothing was changed.")
 
 
 def _keep_what_is_there(store: Store, settings: Settings, *, overwrite: bool) -> str | None:
@@ -62,7 +62,7 @@ def _keep_what_is_there(store: Store, settings: Settings, *, overwrite: bool) ->
             return None
     if not overwrite:
         next_step = "Add --force, which first saves it beside the key; or use an empty COORDINATOR_STATE_DIR."
-        raise Refusal("duplicate", "There is a store here already, and it is left as it is.", next_step)
+        raise Refusal(Kind.DUPLICATE, "There is a store here already, and it is left as it is.", next_step)
     stamp = iso(store.clock()).replace(":", "").replace("-", "")
     earlier = len(list(settings.state_dir.glob(f"before-restore-{stamp}*")))
     return str(backup(store, settings.state_dir / f"before-restore-{stamp}{'+' * earlier}.zip")["file"])
@@ -79,8 +79,8 @@ def _start_over(tx: Transaction, backup_at: str) -> list[str]:
             handoff.waiting_for, handoff.reason_since = [], tx.now
             tx.handoffs.save(handoff)
             tx.queues.place(handoff)
-            progress.record(tx, handoff, "doubt", local_actor())
-            tx.inbox.add(Cue("announce", handoff.task))
+            transitions.record(tx, handoff, "doubt", local_actor())
+            tx.jobs.add(Job("announce", handoff.task))
             doubtful += [handoff.id] * (handoff.state is not State.SUPERSEDED)
     for write in tx.writes.unfinished():
         write.state = "cancelled"
@@ -100,7 +100,7 @@ def _doubt(handoff: Handoff, backup_at: str) -> bool:
     elif handoff.state is State.QUEUED:
         handoff.state = State.UNCERTAIN
     handoff.follow_ups = [each.model_copy(update={"pending": False}) for each in handoff.follow_ups]
-    handoff.reason = Reason("unknown_delivery", message, next_step)
+    handoff.reason = Reason(Kind.UNKNOWN_DELIVERY, message, next_step)
     return True
 
 
@@ -114,7 +114,9 @@ def move(settings: Settings, url: str) -> dict[str, Any]:
         _require_stopped(old, settings)
         with new.read() as tx:
             if copying.is_in_use(tx.connection):
-                raise Refusal("duplicate", f"{name} holds a store, which is left as it is.", "Name an empty database.")
+                raise Refusal(
+                    Kind.DUPLICATE, f"{name} holds a store, which is left as it is.", "Name an empty database."
+                )
         with old.write() as tx:  # first, so that a crash leaves no two stores that can serve
             if (earlier := tx.meta.get("moved_to", name)) != name:
                 raise invalid(f"This store was moved to {earlier}.", "Move that one.")

@@ -3,14 +3,14 @@
 import threading
 from dataclasses import dataclass, field
 
-from bot.domain.policy import Policy
+from bot.domain.policy.model import Policy
 from bot.github.connection import Connection
 from bot.github.keys import load_key
 from bot.github.reads import Reads
 from bot.github.writes import Writes
 from bot.settings import PREFIX, Settings, bad_setting
 from bot.store.database import Store
-from bot.terminals.fleet import Fleet
+from bot.terminals.machines import Machines
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Service:
     writes: Writes  # only `publish` uses it
     policy: Policy  # as in force: the file's, with the new names of renamed repositories
     written_policy: Policy
-    fleet: Fleet
+    machines: Machines
     dry_run: bool = False
     stopping: threading.Event = field(default_factory=threading.Event)
     renames: dict[str, str] = field(default_factory=dict)  # those that `policy` holds, as new name: old name
@@ -30,14 +30,16 @@ class Service:
     @classmethod
     def open(cls, settings: Settings, store: Store, policy: Policy, *, dry_run: bool = False) -> "Service":
         connection = connect(settings, read_only=dry_run)
-        fleet = Fleet(policy, settings.state_dir, hostname=settings.hostname)
-        return cls(settings, store, connection, Reads(connection), Writes(connection), policy, policy, fleet, dry_run)
+        machines = Machines(policy, settings.state_dir, hostname=settings.hostname)
+        return cls(
+            settings, store, connection, Reads(connection), Writes(connection), policy, policy, machines, dry_run
+        )
 
     def now(self) -> float:
         return self.store.clock()
 
     def close(self) -> None:
-        self.fleet.close()
+        self.machines.close()
         self.connection.close()
 
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from bot.domain.errors import Refusal, invalid
+from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.roles import SERVICE, Caller, Role, agent_identity
 from bot.settings import Settings
 from bot.store.database import Store, Transaction
 from bot.store.keys import write_private
-from bot.store.tokens import Token
+from bot.store.tables.tokens import Token
 
 PREFIX = "cdt_"
 
@@ -43,7 +43,7 @@ def create(store: Store, settings: Settings, role: Role, agent: str | None = Non
         except OSError as error:
             revoke(store, caller.name)
             message = f"The token cannot be saved as {path}: {error.strerror}."
-            raise Refusal("command_failed", message, "Check the folder, and try again.") from None
+            raise Refusal(Kind.COMMAND_FAILED, message, "Check the folder, and try again.") from None
     return Issued(secret, caller, path)
 
 
@@ -69,7 +69,7 @@ def revoke(store: Store, name: str) -> Caller:
         token = next((token for token in _live(tx) if token.name.casefold() == name.casefold()), None)
         if not token:
             message = "That is a token's secret." if name.startswith(PREFIX) else f"No live token is named {name!r}."
-            raise Refusal("not_found", message, "Give a name that `coordinator token list` shows.")
+            raise Refusal(Kind.NOT_FOUND, message, "Give a name that `coordinator token list` shows.")
         tx.tokens.revoke(token.name)
         caller = Caller(token.name, token.role, token.agent)
         _record(tx, "revoke", caller)
@@ -99,7 +99,7 @@ def _is_reserved(name: str) -> bool:
 def _free_name(tx: Transaction, wanted: str | None, default: str) -> str:
     taken = {token.name.casefold() for token in _live(tx)} | {SERVICE}
     if wanted and wanted.casefold() in taken:
-        raise Refusal("duplicate", f"A token named {wanted!r} exists.", "Choose another name, or revoke that token.")
+        raise Refusal(Kind.DUPLICATE, f"A token named {wanted!r} exists.", "Choose another name, or revoke that token.")
     names = (default if number == 1 else f"{default}-{number}" for number in count(1))
     return wanted or next(name for name in names if name.casefold() not in taken)
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import httpx
 
-from bot.domain.policy import HOLD_LABELS, ISSUE_LABELS
+from bot.domain.policy.model import HOLD_LABELS, ISSUE_LABELS
 from bot.github import queries
 from bot.github.endpoint import Endpoint
 from bot.github.errors import forbidden

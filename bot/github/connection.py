@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import httpx
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay, wait_random_exponential
 
+from bot.domain.errors import Kind
 from bot.github.allowlist import AllowList
 from bot.github.endpoint import Endpoint, repo_path
 from bot.github.errors import CHECK_INSTALLATION, CHECK_URL, GitHubError, before_write, expecting, explanation
@@ -79,7 +80,9 @@ class Connection:
             if not page.next_page:
                 return
             url = page.next_page
-        raise GitHubError("gh_error", f"{path} has more than {MAX_PAGES} pages.", "Use a smaller item or repository.")
+        raise GitHubError(
+            Kind.GH_ERROR, f"{path} has more than {MAX_PAGES} pages.", "Use a smaller item or repository."
+        )
 
     def query(self, repo: str, document: str, **variables: object) -> Any:
         """The `repository` of a GraphQL reply. A reply with any error is refused whole, as its gaps look like nulls."""
@@ -91,17 +94,17 @@ class Connection:
             try:
                 response = self._wire.send(who, "POST", self._endpoint.graphql, body, write=False)
             except GitHubError as error:
-                if error.kind != "not_found":  # a missing item is a 200 here
+                if error.kind != Kind.NOT_FOUND:  # a missing item is a 200 here
                     raise
                 message = f"There is no GraphQL API at {self._endpoint.graphql}, and only that tells who edited a text."
-                raise GitHubError("gh_error", message, CHECK_URL) from None
+                raise GitHubError(Kind.GH_ERROR, message, CHECK_URL) from None
             with expecting("a GraphQL result"):
                 if not (errors := response.json().get("errors")):
                     return response.json()["data"]["repository"]
                 message = f"GitHub could not answer a query about {repo}: {explanation(response)}."
                 if all(error.get("type") == "NOT_FOUND" and len(error.get("path", ())) <= 2 for error in errors):
-                    raise GitHubError("not_found", message, CHECK_INSTALLATION, status=404)
-                raise GitHubError("gh_error", message, "Run `coordinator doctor` to check the App's permissions.")
+                    raise GitHubError(Kind.NOT_FOUND, message, CHECK_INSTALLATION, status=404)
+                raise GitHubError(Kind.GH_ERROR, message, "Run `coordinator doctor` to check the App's permissions.")
 
         return self._read(repo, ask)
 
@@ -117,7 +120,7 @@ class Connection:
         try:
             return [self._pool.submit(read) for read in reads]
         except RuntimeError:
-            raise GitHubError("gh_error", "Coordinator is stopping.", "Start it again.") from None
+            raise GitHubError(Kind.GH_ERROR, "Coordinator is stopping.", "Start it again.") from None
 
     def installation_of(self, repo: str) -> int:
         return self._installed.get(repo) or self._look_up(repo)
@@ -129,11 +132,11 @@ class Connection:
         try:
             found = self.get(None, f"{repo_path(repo)}/installation")
         except GitHubError as error:
-            if error.kind != "not_found":
+            if error.kind != Kind.NOT_FOUND:
                 raise
             self._installed.pop(repo, None)
             message = f"The App is not installed on {repo}, or there is no such repository."
-            raise GitHubError("not_found", message, CHECK_INSTALLATION, status=error.status) from None
+            raise GitHubError(Kind.NOT_FOUND, message, CHECK_INSTALLATION, status=error.status) from None
         with expecting("an installation"):
             installation_id = self._installed[repo] = int(found["id"])
         return installation_id

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 
 CHECK_URL = "Check COORDINATOR_GITHUB_URL, the network and GitHub's status page."
 CHECK_INSTALLATION = "Check the name, and that the App is installed on the repository."
@@ -24,7 +24,7 @@ class GitHubError(Refusal):
 
     def __init__(
         self,
-        kind: str,
+        kind: Kind,
         message: str,
         next_step: str,
         *,
@@ -41,15 +41,15 @@ class GitHubError(Refusal):
 
 
 def forbidden(message: str, next_step: str = "Do it on GitHub yourself if it is needed.") -> GitHubError:
-    return GitHubError("forbidden", message, next_step)
+    return GitHubError(Kind.FORBIDDEN, message, next_step)
 
 
 def unreachable(request: httpx.Request, error: httpx.RequestError, *, write: bool) -> GitHubError:
-    kind = "timeout" if isinstance(error, httpx.TimeoutException) else "command_failed"
+    kind = Kind.TIMEOUT if isinstance(error, httpx.TimeoutException) else Kind.COMMAND_FAILED
     # A protocol error on our side may quote the Authorization header.
     detail = "" if isinstance(error, httpx.LocalProtocolError) else str(error)
     return GitHubError(
-        kind if write else "gh_error",
+        kind if write else Kind.GH_ERROR,
         f"GitHub at {request.url.host} did not answer: {detail or type(error).__name__}.",
         CHECK_URL,
         maybe_written=write and not isinstance(error, _NEVER_SENT),
@@ -59,7 +59,7 @@ def unreachable(request: httpx.Request, error: httpx.RequestError, *, write: boo
 
 def rejected(response: httpx.Response, *, write: bool) -> GitHubError:
     status, request = response.status_code, response.request
-    kind = "command_failed" if write else "not_found" if status in (404, 410) else "gh_error"
+    kind = Kind.COMMAND_FAILED if write else Kind.NOT_FOUND if status in (404, 410) else Kind.GH_ERROR
     moved = "The repository was renamed or the item was transferred: use its new name."
     return GitHubError(
         kind,
@@ -95,7 +95,7 @@ def expecting(what: str, *, write: bool = False) -> Iterator[None]:
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError, httpx.InvalidURL) as error:
         detail = f" (no {error})" if isinstance(error, KeyError) else ""
         raise GitHubError(
-            "malformed" if write else "gh_error",
+            Kind.MALFORMED if write else Kind.GH_ERROR,
             f"GitHub's reply is not {what} as Coordinator knows it{detail}.",
             CHECK_URL,
             maybe_written=write,
@@ -108,8 +108,8 @@ def before_write() -> Iterator[None]:
     try:
         yield
     except GitHubError as error:
-        if error.kind == "forbidden":
+        if error.kind == Kind.FORBIDDEN:
             raise
         raise GitHubError(
-            "command_failed", str(error), error.reason.next_step, status=error.status, retry_after=error.retry_after
+            Kind.COMMAND_FAILED, str(error), error.reason.next_step, status=error.status, retry_after=error.retry_after
         ) from None

@@ -4,6 +4,7 @@ from concurrent.futures import wait
 from typing import Any
 
 from bot.domain import refs
+from bot.domain.errors import Kind
 from bot.domain.items import Comment, Edit, Item
 from bot.github import queries, shapes
 from bot.github.connection import Connection
@@ -20,7 +21,7 @@ def read_item(conn: Connection, ref: str) -> Item:
         ref, item = _read_at(conn, ref)
         if item:
             return item
-    raise GitHubError("gh_error", f"GitHub's answers about {ref} disagree: it has only just changed.", "Try again.")
+    raise GitHubError(Kind.GH_ERROR, f"GitHub's answers about {ref} disagree: it has only just changed.", "Try again.")
 
 
 def _read_at(conn: Connection, ref: str) -> tuple[str, Item | None]:
@@ -41,7 +42,7 @@ def _read_at(conn: Connection, ref: str) -> tuple[str, Item | None]:
     try:
         repository, events, comments = (part.result() for part in parts)
     except GitHubError as error:
-        if error.kind == "not_found":  # the item exists, so this part of GitHub is behind
+        if error.kind == Kind.NOT_FOUND:  # the item exists, so this part of GitHub is behind
             return ref, None
         raise
     text = repository["issueOrPullRequest"]

@@ -10,6 +10,7 @@ from email.utils import parsedate_to_datetime
 
 import httpx
 
+from bot.domain.errors import Kind
 from bot.github.errors import GitHubError, explanation
 
 _LIMITED = re.compile(r"rate limit|abuse detection|submitted too quickly", re.IGNORECASE)
@@ -32,7 +33,7 @@ class Limits:
             wait = max(self._spent_until.get(budget, 0), self._paused_until) - time.time()
         if wait > 0:
             raise GitHubError(
-                "command_failed" if write else "gh_error",
+                Kind.COMMAND_FAILED if write else Kind.GH_ERROR,
                 "GitHub's rate limit is reached.",
                 "Wait until it lifts, within the hour. If it happens often, raise COORDINATOR_POLL_SECONDS.",
                 status=status,
@@ -72,7 +73,7 @@ class Spacing:
     def turn(self) -> Iterator[None]:
         if not self._lock.acquire(timeout=_LONGEST_QUEUE):
             raise GitHubError(
-                "command_failed", "Too many writes to GitHub are waiting.", "Try again.", retry_after=_LONGEST_QUEUE
+                Kind.COMMAND_FAILED, "Too many writes to GitHub are waiting.", "Try again.", retry_after=_LONGEST_QUEUE
             )
         try:
             time.sleep(max(0, self._next - time.monotonic()))

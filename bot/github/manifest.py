@@ -3,6 +3,7 @@
 import httpx
 from pydantic import Field
 
+from bot.domain.errors import Kind
 from bot.domain.values import Value
 from bot.github.endpoint import HEADERS, TIMEOUT, Endpoint, segment
 from bot.github.errors import GitHubError, expecting, explanation, unreachable
@@ -27,7 +28,7 @@ def convert_manifest(base_url: str, code: str) -> NewApp:
             raise unreachable(request, error, write=True) from None
     if not response.is_success:  # worded here, as the usual message shows the path, and the code is a secret
         raise GitHubError(
-            "command_failed",
+            Kind.COMMAND_FAILED,
             f"GitHub answered {response.status_code} when asked for the new App's key: {explanation(response)}.",
             "The code works once, within an hour. Run `coordinator setup` again, or make a key on the App's page.",
             status=response.status_code,

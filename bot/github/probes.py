@@ -1,5 +1,6 @@
 """What only `setup` and `doctor` ask GitHub."""
 
+from bot.domain.errors import Kind
 from bot.github import queries
 from bot.github.connection import Connection
 from bot.github.endpoint import segment
@@ -22,5 +23,5 @@ def try_graphql(conn: Connection, repo: str) -> None:
     try:
         conn.query(repo, queries.ITEM, number=1)
     except GitHubError as error:
-        if error.kind != "not_found":
+        if error.kind != Kind.NOT_FOUND:
             raise

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from bot.domain import refs
+from bot.domain.errors import Kind
 from bot.domain.items import CheckRun, PullRequest, Review
 from bot.github import queries, shapes
 from bot.github.connection import MAX_PAGES, Connection
@@ -54,7 +55,7 @@ def read_closing(conn: Connection, ref: str) -> list[PullRequest]:
             pulls.append(read_pull(conn, pull))
         except GitHubError as error:
             # Anyone can write "Fixes" in a repository of their own, where the App is not installed.
-            if error.kind != "not_found" or refs.repo_of(pull) == refs.repo_of(ref):
+            if error.kind != Kind.NOT_FOUND or refs.repo_of(pull) == refs.repo_of(ref):
                 raise
     return pulls
 

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from bot.domain import refs
+from bot.domain.errors import Kind
 from bot.domain.items import Actor, Change, CheckRun, Comment, Event, Item, Label, PullRequest, Repository
 from bot.github import shapes
 from bot.github.connection import Connection
@@ -38,7 +39,7 @@ class Reads:
             config = self._conn.get(None, "/app/hook/config")
             deliveries = self._conn.get(None, "/app/hook/deliveries", per_page=30)
         except GitHubError as error:
-            if error.kind != "not_found":
+            if error.kind != Kind.NOT_FOUND:
                 raise
         if not config:
             return Hook(url="")
@@ -63,7 +64,7 @@ class Reads:
             try:
                 rows = list(self._conn.rows(installation.id, "/installation/repositories", within="repositories"))
             except GitHubError as error:
-                if error.kind == "not_found" and installation not in self.installations():
+                if error.kind == Kind.NOT_FOUND and installation not in self.installations():
                     continue  # removed since it was listed
                 raise
             found += [self._repository(row, installation.id) for row in rows]

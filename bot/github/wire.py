@@ -7,6 +7,7 @@ from typing import Any
 
 import httpx
 
+from bot.domain.errors import Kind
 from bot.github.allowlist import AllowList
 from bot.github.cache import Cache
 from bot.github.endpoint import HEADERS, TIMEOUT, Endpoint
@@ -59,7 +60,7 @@ class Wire:
                     raise rejected(response, write=False)
                 next_page = self._follow(url, link) if link else None
                 return Page(json.loads(content), next_page, unchanged=response.status_code == 304)
-        raise GitHubError("gh_error", f"GitHub redirects {url.path} without end.", CHECK_URL)
+        raise GitHubError(Kind.GH_ERROR, f"GitHub redirects {url.path} without end.", CHECK_URL)
 
     def send(self, who: Identity, method: str, url: httpx.URL, body: object, *, write: bool) -> httpx.Response:
         """One request. A redirect is a failure: following it would write to a place that nobody checked."""
@@ -84,7 +85,9 @@ class Wire:
         write: bool = False,
     ) -> httpx.Response:
         if self._client.is_closed:
-            raise GitHubError("command_failed" if write else "gh_error", "Coordinator is stopping.", "Start it again.")
+            raise GitHubError(
+                Kind.COMMAND_FAILED if write else Kind.GH_ERROR, "Coordinator is stopping.", "Start it again."
+            )
         budget = "graphql" if url == self._endpoint.graphql else "rest"
         who.limits.check(budget, write=write)
         token = who.token()
@@ -103,5 +106,5 @@ class Wire:
     def _follow(self, url: httpx.URL, link: str) -> httpx.URL:
         if not self._endpoint.holds(target := url.join(link)):
             message = f"GitHub pointed to {target.scheme}://{target.netloc.decode()}, where no token is sent."
-            raise GitHubError("gh_error", message, CHECK_URL)
+            raise GitHubError(Kind.GH_ERROR, message, CHECK_URL)
         return target

@@ -12,7 +12,7 @@ from mcp.server.stdio import stdio_server
 from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, TextContent
 
 from bot.client import Answer, Client, refused
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.domain.operations import OPERATIONS
 from bot.mcp.tools import tools_for
 
@@ -39,7 +39,7 @@ def serve(client: Client) -> None:
 def server_for(client: Client) -> Server[Any]:
     async def call(name: str, arguments: dict[str, Any], seconds: float | None = None) -> Answer:
         if name not in OPERATIONS:
-            return refused(Refusal("not_found", f"There is no tool {name[:80]!r}.", "Use one of the listed tools."))
+            return refused(Refusal(Kind.NOT_FOUND, f"There is no tool {name[:80]!r}.", "Use one of the listed tools."))
         request = partial(client.call, OPERATIONS[name], arguments, seconds=seconds)
         try:
             return await to_thread.run_sync(request, abandon_on_cancel=True)

@@ -16,7 +16,7 @@ from typing import Any, Self
 
 import psutil
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.sandbox import agent
 
 
@@ -24,7 +24,9 @@ def _wait(condition: Callable[[], object], what: str) -> None:
     deadline = time.monotonic() + 30
     while not condition():
         if time.monotonic() > deadline:
-            raise Refusal("timeout", f"The scripted agent did not {what} in 30 s.", "Try again on a quieter machine.")
+            raise Refusal(
+                Kind.TIMEOUT, f"The scripted agent did not {what} in 30 s.", "Try again on a quieter machine."
+            )
         time.sleep(0.01)
 
 
@@ -33,7 +35,7 @@ class PrivateTmux:
 
     def __enter__(self) -> Self:
         if not shutil.which("tmux"):
-            raise Refusal("command_failed", "tmux is not installed.", "Run: apt install tmux, or brew install tmux.")
+            raise Refusal(Kind.COMMAND_FAILED, "tmux is not installed.", "Run: apt install tmux, or brew install tmux.")
         self.folder = Path(tempfile.mkdtemp(prefix="panes-", dir="/tmp")).resolve()  # a socket's path must be short
         self.socket = str(self.folder / "tmux.sock")
         (self.folder / "tmux.conf").write_text("set -g remain-on-exit on\nset -g default-shell /bin/sh\n")

@@ -14,7 +14,7 @@ import tomlkit
 
 from bot.client import Answer, Client
 from bot.domain.operations import OPERATIONS
-from bot.domain.policy import HOLD_LABELS
+from bot.domain.policy.model import HOLD_LABELS
 from bot.domain.roles import Role
 from bot.flows import tokens
 from bot.flows.service import Service

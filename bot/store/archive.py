@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from bot.domain.errors import Refusal, invalid
+from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.values import Value, iso
 from bot.store import schema
 from bot.store.copying import Row
@@ -74,6 +74,6 @@ def opened(file: IO[bytes]) -> Iterator[Archive]:
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError) as error:
         cause = str(error).partition("\n")[0][:200].strip('"')
         message = f"The file is damaged, or is not a backup of Coordinator's ({cause})."
-        raise Refusal("invalid_input", message, "Use another backup. Nothing was changed.") from None
+        raise Refusal(Kind.INVALID_INPUT, message, "Use another backup. Nothing was changed.") from None
     with zipped:
         yield archive

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, MetaData, func, select
 
 from bot.store import schema
-from bot.store.tables import audit, handoffs, metadata
+from bot.store.tables.columns import audit, handoffs, metadata
 
 Row = Mapping[str, Any]
 _BATCH = 500

@@ -12,19 +12,19 @@ from sqlalchemy.exc import ArgumentError
 from bot.domain.errors import Refusal
 from bot.settings import Settings, bad_setting
 from bot.store import schema
-from bot.store.audit import Audit
-from bot.store.backend import Backend, Signals, SQLite
+from bot.store.backends.backend import Backend, Signals, SQLite
 from bot.store.errors import as_refusal
-from bot.store.handoffs import Handoffs
-from bot.store.inbox import Cue, Inbox
-from bot.store.items import Items
 from bot.store.keys import KeyFile
-from bot.store.meta import Meta
-from bot.store.notes import Notes, Packets
-from bot.store.queues import Queues
-from bot.store.sightings import Sightings
-from bot.store.tokens import Answers, Tokens
-from bot.store.writes import Writes
+from bot.store.tables.audit import Audit
+from bot.store.tables.handoffs import Handoffs
+from bot.store.tables.items import Items
+from bot.store.tables.jobs import Job, Jobs
+from bot.store.tables.meta import Meta
+from bot.store.tables.notes import Notes, Packets
+from bot.store.tables.queues import Queues
+from bot.store.tables.sightings import Sightings
+from bot.store.tables.tokens import Answers, Tokens
+from bot.store.tables.writes import Writes
 
 DATABASE_FILE = "coordinator.db"
 KEY_FILE = "signing.key"
@@ -35,7 +35,7 @@ class Transaction:
         self.connection, self.now = connection, now
         self.meta = Meta(connection, now)
         self.audit = Audit(connection, now, self.meta, key)
-        self.inbox = Inbox(connection, now)
+        self.jobs = Jobs(connection, now)
         self.items = Items(connection, now)
         self.handoffs = Handoffs(connection, now)
         self.queues = Queues(connection, now)
@@ -84,13 +84,13 @@ class Store:
             yield tx
             tx.audit.sign()
             self.leases.fence(connection)
-            self.backend.announce(connection, cued=tx.inbox.added, changed=tx.handoffs.changed)
-        self.signals.tell(cued=tx.inbox.added, changed=tx.handoffs.changed)
+            self.backend.announce(connection, job_added=tx.jobs.added, changed=tx.handoffs.changed)
+        self.signals.tell(job_added=tx.jobs.added, changed=tx.handoffs.changed)
 
-    def cue(self, *cues: Cue) -> None:
-        if cues:
+    def add_jobs(self, *jobs: Job) -> None:
+        if jobs:
             with self.write(serial=False) as tx:
-                tx.inbox.add(*cues)
+                tx.jobs.add(*jobs)
 
     def close(self) -> None:
         self.backend.close()
@@ -111,7 +111,7 @@ def _backend(url: URL, signals: Signals) -> Backend:
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise bad_setting("DATABASE_URL", "must start with sqlite: or postgresql:")
     try:
-        from bot.store.postgres import Postgres
+        from bot.store.backends.postgres import Postgres
     except ImportError:
         raise bad_setting("DATABASE_URL", "needs psycopg", "Install Coordinator with its `postgres` extra.") from None
     return Postgres(url, signals)

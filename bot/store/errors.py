@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from sqlalchemy.exc import DBAPIError
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 
 _NEXT = "Check that the disk has room, the state folder is writable and the database is up. Nothing was lost."
 
@@ -16,4 +16,4 @@ def as_refusal() -> Iterator[None]:
         yield
     except (DBAPIError, OSError) as error:
         cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
-        raise Refusal("audit_failed", f"The store cannot be used: {cause}.", _NEXT) from None
+        raise Refusal(Kind.AUDIT_FAILED, f"The store cannot be used: {cause}.", _NEXT) from None

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
 
 from bot.domain.audit import Head, Signer
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 
 
 @contextmanager
@@ -47,7 +47,7 @@ def from_pem(pem: bytes, source: object) -> Signer:
     with suppress(ValueError, TypeError):
         if isinstance(key := load_pem_private_key(pem, None), Ed25519PrivateKey):
             return Signer(key)
-    raise Refusal("audit_failed", f"{source} is not an Ed25519 private key.", "Put it back from a backup.")
+    raise Refusal(Kind.AUDIT_FAILED, f"{source} is not an Ed25519 private key.", "Put it back from a backup.")
 
 
 class KeyFile:

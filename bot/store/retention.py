@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, Table, or_, select
 
-from bot.store.tables import answers, attempts, handoffs, items, links, notes, packets, queue, writes
+from bot.store.tables.columns import answers, attempts, handoffs, items, links, notes, packets, queue, writes
 
 BATCH = 200
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
@@ -23,7 +23,7 @@ def upgrade(connection: Connection) -> None:
 def require_known(revision: str, what: str) -> None:
     if revision not in REVISIONS:
         raise Refusal(
-            "invalid_settings", f"{what} is from a newer release (schema {revision}).", "Upgrade Coordinator."
+            Kind.INVALID_SETTINGS, f"{what} is from a newer release (schema {revision}).", "Upgrade Coordinator."
         )
 
 

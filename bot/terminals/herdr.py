@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from bot.domain.agents import AgentState, Delivery, Outcome
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.terminals.herdr_cli import AllAgents, Failure, HerdrCli, OneAgent, Processes, ProcessInfo, Record, SavedMachine
 from bot.terminals.protocol import Computer, Pane, Process, Screen
 
@@ -93,7 +93,9 @@ class Herdr:
             version = tuple(map(int, re.findall(r"\d+", server.version or "")[:3]))
             if version < MINIMUM:
                 message = f"Herdr {server.version} on {self._cli.machine} is too old: it may answer an agent's dialog."
-                raise Refusal("command_failed", message, f"Upgrade it to {_dotted(MINIMUM)} or later, and restart it.")
+                raise Refusal(
+                    Kind.COMMAND_FAILED, message, f"Upgrade it to {_dotted(MINIMUM)} or later, and restart it."
+                )
             self._version, self._version_until = version, time.monotonic() + _VERSION_SECONDS
         return self._version
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.domain.values import Value
 from bot.terminals.local import NOT_RUNNABLE, last_line
 from bot.terminals.protocol import Host, Ran
@@ -78,10 +78,10 @@ class Failure(Refusal):
         self.code = code
         if code == "server_not_running":
             next_step = f"Start Herdr there, or correct `socket` under [machines.{machine.partition('/')[0]}]."
-            super().__init__("agent_not_found", f"No Herdr server is running on {machine}.", next_step)
+            super().__init__(Kind.AGENT_NOT_FOUND, f"No Herdr server is running on {machine}.", next_step)
         else:
             next_step = "Check that `herdr agent list` works there for the service's user."
-            super().__init__("command_failed", f"herdr failed on {machine}: {why}", next_step)
+            super().__init__(Kind.COMMAND_FAILED, f"herdr failed on {machine}: {why}", next_step)
 
 
 class HerdrCli:

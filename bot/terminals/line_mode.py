@@ -5,7 +5,7 @@ import re
 import sys
 import termios
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.terminals.protocol import Host
 
 _LINE_SEPARATOR = "\u2028"  # a line break to whoever reads the text, and an ordinary character to a terminal
@@ -18,7 +18,7 @@ def as_one_turn(text: str, line_limit: int | None) -> str:
     line = text.replace("\n", _LINE_SEPARATOR)
     if (size := len(line.encode())) > line_limit:
         message = f"The agent reads one line of at most {line_limit:,} bytes at a time, and the text has {size:,}."
-        raise Refusal("invalid_input", message, "Shorten it, or use an agent that takes a bracketed paste.")
+        raise Refusal(Kind.INVALID_INPUT, message, "Shorten it, or use an agent that takes a bracketed paste.")
     return line
 
 

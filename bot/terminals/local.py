@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.terminals.line_mode import local_line_limit
 from bot.terminals.processes import ProcTable, ask_ps
 from bot.terminals.protocol import Process, Ran
@@ -44,7 +44,7 @@ def spawn(argv: Sequence[str], stdin: bytes = b"", cwd: str | None = None, timeo
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGKILL)
             message = f"{argv[0]} did not answer in {timeout:g} s."
-            raise Refusal("timeout", message, "Check that the machine is not stuck or overloaded.") from None
+            raise Refusal(Kind.TIMEOUT, message, "Check that the machine is not stuck or overloaded.") from None
     return Ran(child.returncode, out, err.decode(errors="replace").strip())
 
 

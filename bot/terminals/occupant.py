@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from bot.domain.agents import AgentState, Mark, Session, Sighting, Turn
-from bot.domain.policy import HarnessRules
+from bot.domain.policy.model import HarnessRules
 from bot.terminals.harnesses.configured import Configured
 from bot.terminals.line_mode import as_one_turn
 from bot.terminals.processes import ancestors

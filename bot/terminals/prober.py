@@ -3,11 +3,11 @@
 import re
 
 from bot.domain.agents import Session
-from bot.terminals.fleet import Fleet
 from bot.terminals.harnesses import BUILT_IN
+from bot.terminals.machines import Machines
 
 
-class Prober(Fleet):
+class Prober(Machines):
     def lasting_target(self, session: Session) -> str:
         """The pane by its name under tmux, where a new server gives its id to some other pane."""
         machine = self._machines.get(session.machine)

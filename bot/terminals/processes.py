@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.terminals.protocol import Host, Process
 
 _GONE, _STOPPED = "ZX", "Tt"
@@ -119,7 +119,9 @@ def ask_ps(host: Host, terminals: Iterable[str], proc: str = "/proc") -> dict[st
         return {}
     ran = host.run(["sh", "-c", f"proc={proc}{_PS}", "sh", *found])
     if ran.code:
-        raise Refusal("command_failed", f"ps cannot be run on {host.name}.", "Install it there (the package procps).")
+        raise Refusal(
+            Kind.COMMAND_FAILED, f"ps cannot be run on {host.name}.", "Install it there (the package procps)."
+        )
     fields = iter(ran.out.split(b"\0"))
     for tty, row, stat, argv, stdin in zip(*[fields] * 5, strict=False):
         with suppress(ValueError, IndexError):  # a process that ended as it was read

@@ -1,7 +1,7 @@
 """The agent programs that a policy knows."""
 
-from bot.domain.errors import Refusal
-from bot.domain.policy import Policy
+from bot.domain.errors import Kind, Refusal
+from bot.domain.policy.model import Policy
 from bot.terminals.harnesses import BUILT_IN
 from bot.terminals.harnesses.configured import Configured
 from bot.terminals.protocol import Harness
@@ -18,4 +18,4 @@ def harness_named(name: str, policy: Policy | None = None) -> Harness:
     if harness := known.get(name) or known.get(name.lower()):
         return harness
     next_step = f"Use one of {', '.join(sorted(known))}, or describe it in a [harnesses.NAME] table of the policy."
-    raise Refusal("not_found", f"There is no harness named {name[:100]!r}.", next_step)
+    raise Refusal(Kind.NOT_FOUND, f"There is no harness named {name[:100]!r}.", next_step)

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.terminals.line_mode import ask_stty
 from bot.terminals.local import last_line, spawn
 from bot.terminals.processes import ask_ps
@@ -62,10 +62,10 @@ class SshHost:
         try:
             ran = spawn(ssh, os.fsencode(script), timeout=timeout)
         except Refusal:
-            raise Refusal("timeout", f"{self.name} did not answer over ssh in {timeout:g} s.", next_step) from None
+            raise Refusal(Kind.TIMEOUT, f"{self.name} did not answer over ssh in {timeout:g} s.", next_step) from None
         _, began, out = ran.out.partition(_BEGIN.encode())
         if ran.code == 255 or not began:
-            raise Refusal("command_failed", f"{self.name} cannot be reached over ssh: {last_line(ran)}", next_step)
+            raise Refusal(Kind.COMMAND_FAILED, f"{self.name} cannot be reached over ssh: {last_line(ran)}", next_step)
         return Ran(ran.code, out, ran.err)
 
     def read(self, path: str, start: int = 0, limit: int = 4 << 20) -> bytes | None:

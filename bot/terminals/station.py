@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from bot.domain.agents import NOTHING_WRITTEN, AgentState, Delivery, Mark, Session, Sighting, Turn
-from bot.domain.errors import Refusal
-from bot.domain.readiness import not_ready, session_change
+from bot.domain.authorization.agent_checks import not_ready, session_change
+from bot.domain.errors import Kind, Refusal
 from bot.terminals.occupant import Occupant, occupant
 from bot.terminals.protocol import PANE_CHANGED, Computer, Harness, Multiplexer, Pane
 
@@ -18,7 +18,7 @@ _TRANSCRIPT_SECONDS = 3.0
 _QUIET_SECONDS = 0.5  # how long a reset that shows no new conversation must leave the agent idle
 _LOOKS_BEFORE_A_PASTE = 3
 _KEYS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")  # a terminal acts on these, even inside a paste
-_ABSENT = ("agent_not_found", "agent_changed", "agent_restarted", "timeout", "command_failed")
+_ABSENT = (Kind.AGENT_NOT_FOUND, Kind.AGENT_CHANGED, Kind.AGENT_RESTARTED, Kind.TIMEOUT, Kind.COMMAND_FAILED)
 
 
 class Station:
@@ -41,7 +41,7 @@ class Station:
     def same(self, session: Session) -> Occupant:
         """A fresh look, which must show that session."""
         if not (found := self.look([session.agent_id]).get(session.agent_id)):
-            raise Refusal("agent_not_found", f"No agent is running in {session.address}.", "Start it there again.")
+            raise Refusal(Kind.AGENT_NOT_FOUND, f"No agent is running in {session.address}.", "Start it there again.")
         if change := session_change(session, found.sighting.session):
             raise Refusal.of(change)
         return found
@@ -79,9 +79,9 @@ class Station:
         with self._keyboard(session):
             before, delivery = self._submit(sighting, command, starts_turn=False)
             if delivery:
-                kind = delivery.outcome if delivery.outcome in NOTHING_WRITTEN else "command_failed"
+                kind = delivery.outcome if delivery.outcome in NOTHING_WRITTEN else Kind.COMMAND_FAILED
                 message = f"The agent in {session.address} could not be reset: {delivery.detail}"
-                raise Refusal(kind, message, "Look at its pane.")
+                raise Refusal(Kind(kind), message, "Look at its pane.")
             self.multiplexer.wait(before.pane, RESET_SECONDS)
             return self._fresh(before.sighting.session)
 
@@ -92,7 +92,7 @@ class Station:
     def _keyboard(self, session: Session) -> Iterator[None]:
         with self._lock:
             if session.agent_id in self._typing:
-                raise Refusal("busy", f"Another send holds {session.address}.", "Try again when it is over.")
+                raise Refusal(Kind.BUSY, f"Another send holds {session.address}.", "Try again when it is over.")
             self._typing.add(session.agent_id)
         try:
             yield
@@ -120,7 +120,7 @@ class Station:
     def _submit(self, sighting: Sighting, text: str, *, starts_turn: bool) -> tuple[Occupant, Delivery | None]:
         """The last look, and the paste. A Refusal means that nothing was written."""
         if not text.strip() or _KEYS.search(text):
-            raise Refusal("invalid_input", "The text is empty or holds a control character.", "Draft it again.")
+            raise Refusal(Kind.INVALID_INPUT, "The text is empty or holds a control character.", "Draft it again.")
         for _ in range(_LOOKS_BEFORE_A_PASTE):
             found = self.same(sighting.session)
             past_limit = starts_turn and sighting.state is found.sighting.state is AgentState.LIMITED
@@ -147,7 +147,7 @@ class Station:
             if (old.conversation and seen.session.conversation) or now - ready_since >= _QUIET_SECONDS:
                 return seen
         message = f"The agent in {old.address} was not idle in a new conversation {RESET_SECONDS:g} s after its reset."
-        raise Refusal("agent_state_unknown", message, "Look at its pane, and bring it back to an empty prompt.")
+        raise Refusal(Kind.AGENT_STATE_UNKNOWN, message, "Look at its pane, and bring it back to an empty prompt.")
 
 
 def _moments(deadline: float) -> Iterator[float]:

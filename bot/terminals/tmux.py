@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from bot.domain.agents import Delivery
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.terminals.local import NOT_RUNNABLE, last_line
 from bot.terminals.protocol import PANE_CHANGED, Computer, Pane, Ran, Screen
 
@@ -164,7 +164,7 @@ class Tmux:
             if not (wanted := [row.pane_id for row in rows.values() if row.pane_id not in screens]):
                 break
         else:
-            raise Refusal("command_failed", f"The panes on {self._machine} keep changing.", "Try again.")
+            raise Refusal(Kind.COMMAND_FAILED, f"The panes on {self._machine} keep changing.", "Try again.")
         processes = self._host.processes({row.pane_tty: int(row.pane_pid) for row in rows.values()})
         return {
             target: Pane(
@@ -228,10 +228,10 @@ class Tmux:
     def _failure(self, ran: Ran) -> Refusal:
         if _NO_SERVER.search(ran.err):
             return Refusal(
-                "agent_not_found",
+                Kind.AGENT_NOT_FOUND,
                 f"No tmux server is running on {self._machine} at {self._socket or 'the default socket'}.",
                 f"Start the agent in tmux there, or correct `socket` under [machines.{self._machine}].",
             )
         usable = "Check that the service's user can run tmux there, and that its version is the server's."
         next_step = "Install tmux there." if ran.code == 127 else usable
-        return Refusal("command_failed", f"tmux failed on {self._machine}: {last_line(ran)}", next_step)
+        return Refusal(Kind.COMMAND_FAILED, f"tmux failed on {self._machine}: {last_line(ran)}", next_step)

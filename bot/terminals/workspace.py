@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 from bot.domain import refs
 from bot.domain.agents import Artifact
-from bot.domain.errors import Refusal, invalid
-from bot.domain.policy import FinishCheck
+from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.policy.model import FinishCheck
 from bot.terminals.local import NOT_RUNNABLE, LocalHost, last_line
 from bot.terminals.protocol import Host, Ran
 
@@ -83,7 +83,7 @@ class Workspace:
         ran = self._host.run(["sh", "-c", _FINGERPRINT, "sh", path], timeout=_FINGERPRINT_SECONDS)
         if ran.code:
             message = f"{path[:200]} cannot be read on {self._host.name}: {last_line(ran)}"
-            raise Refusal("command_failed", message, "Name a file or folder that the service's user can read.")
+            raise Refusal(Kind.COMMAND_FAILED, message, "Name a file or folder that the service's user can read.")
         kind, size, *entries = ran.out.split(b"\n")
         if kind == b"missing":
             return Artifact(path=path, machine=self._machine, kind="missing")
@@ -112,7 +112,7 @@ class Workspace:
         try:
             ran = self._host.run(["sh", "-c", _CHECK, "sh", limit, *check.run], cwd=folder, timeout=seconds)
         except Refusal as refusal:
-            raise (_too_slow(seconds) if refusal.kind == "timeout" else refusal) from None
+            raise (_too_slow(seconds) if refusal.kind == Kind.TIMEOUT else refusal) from None
         if ran.code in NOT_RUNNABLE or ran.code in _KILLED or ran.code < 0:
             raise self._cannot_run(f"`{check.run[0]}`: {last_line(ran)}")
         return ran.code == 0
@@ -144,7 +144,9 @@ class Workspace:
 
     def _cannot_run(self, why: str) -> Refusal:
         message = f"The check cannot run on {self._host.name}: {why}"
-        return Refusal("command_failed", message, "Correct it under [checks] in the policy, or install what it needs.")
+        return Refusal(
+            Kind.COMMAND_FAILED, message, "Correct it under [checks] in the policy, or install what it needs."
+        )
 
     def _changed(self, cwd: str, *paths: str) -> bool:
         settings = self._git(cwd, "config", "--show-scope", "--name-only", "--get-regexp", r"^filter\.") or ""
@@ -163,7 +165,7 @@ class Workspace:
         if _found_nothing(ran) or (ran.code == 127 and not needs_git):
             return None
         message = f"git failed in {cwd} on {self._host.name}: {last_line(ran)}"
-        raise Refusal("command_failed", message, "Check that the service's user can run `git status` there.")
+        raise Refusal(Kind.COMMAND_FAILED, message, "Check that the service's user can run `git status` there.")
 
 
 def _found_nothing(ran: Ran) -> bool:
@@ -171,4 +173,6 @@ def _found_nothing(ran: Ran) -> bool:
 
 
 def _too_slow(seconds: float) -> Refusal:
-    return Refusal("timeout", f"The check did not end in {seconds:g} s.", "Raise its `timeout_seconds` in the policy.")
+    return Refusal(
+        Kind.TIMEOUT, f"The check did not end in {seconds:g} s.", "Raise its `timeout_seconds` in the policy."
+    )

@@ -6,14 +6,20 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from bot.client import answered, refused
-from bot.domain.errors import Refusal, invalid
+from bot.domain.errors import Kind, Refusal, invalid
 from bot.flows import api
 from bot.flows.service import Service
 from bot.web.bodies import TooLargeError, read_body
 
 SIZE_LIMIT = 8 << 20
 _WAITING = ("await", "events")
-_STATUSES = {"unauthorized": 401, "forbidden": 403, "not_found": 404, "invalid_input": 400, "audit_failed": 503}
+_STATUSES = {
+    Kind.UNAUTHORIZED: 401,
+    Kind.FORBIDDEN: 403,
+    Kind.NOT_FOUND: 404,
+    Kind.INVALID_INPUT: 400,
+    Kind.AUDIT_FAILED: 503,
+}
 log = structlog.get_logger()
 
 
@@ -52,4 +58,6 @@ class Api:
         except Exception as error:
             log.error("api_failed", route=route, exc_info=error)
             message = f"Coordinator failed on this request ({type(error).__name__})."
-            return refusal_response(Refusal("internal_error", message, "Please report the traceback in its log."), 500)
+            return refusal_response(
+                Refusal(Kind.INTERNAL_ERROR, message, "Please report the traceback in its log."), 500
+            )

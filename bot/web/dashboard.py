@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.domain.operations.base import OVERSEERS
 from bot.domain.roles import Caller
 from bot.flows import api
@@ -35,7 +35,7 @@ PAGES: dict[str, Page] = {
 
 def overseer(caller: Caller) -> Caller:
     if caller.role not in OVERSEERS:
-        raise Refusal("forbidden", "An agent's token cannot see this.", "Use an auditor's or an owner's token.")
+        raise Refusal(Kind.FORBIDDEN, "An agent's token cannot see this.", "Use an auditor's or an owner's token.")
     return caller
 
 
@@ -60,7 +60,7 @@ class Dashboard:
             try:
                 caller = self._viewer(request)
             except Refusal as refusal:
-                return _login_page(refusal, request.url.path, quiet=refusal.kind == "unauthorized")
+                return _login_page(refusal, request.url.path, quiet=refusal.kind == Kind.UNAUTHORIZED)
             shared = {"caller": caller, "given": given, "page": page.__name__, "dry_run": self._service.dry_run}
             try:
                 return _render(page.__name__, shared | page(self._service, caller, given | request.path_params))

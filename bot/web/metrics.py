@@ -10,10 +10,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from starlette.responses import Response
 
-from bot.domain.lifecycle import State
-from bot.flows import roster
+from bot.domain.handoffs.lifecycle import State
+from bot.flows.queries import agent_list
 from bot.flows.service import Service
-from bot.store.audit_search import Scope, Search
+from bot.store.tables.audit_search import Scope, Search
 
 
 def metrics(service: Service, webhooks: Mapping[int, int]) -> Response:
@@ -30,13 +30,13 @@ class _Figures(Collector):
 
     def collect(self) -> Iterator[Metric]:
         with self.service.store.read() as tx:
-            log, agents = Search(tx.connection, Scope(0, tx.now + 1)), roster.as_last_seen(self.service, tx)
+            log, agents = Search(tx.connection, Scope(0, tx.now + 1)), agent_list.as_last_seen(self.service, tx)
             gauges: list[tuple[str, str, str, Any]] = [
                 ("handoffs", "Stored handoffs", "state", dict.fromkeys(State, 0) | tx.handoffs.counts()),
                 ("queue_length", "Messages that wait", "agent", {row["name"]: row["queued"] for row in agents}),
                 ("agents", "Agents, as last seen", "state", Counter(row["state"] for row in agents)),
                 ("needs_owner", "Handoffs that need the owner", "", tx.handoffs.count_needing_owner()),
-                ("inbox_due", "Events that are due and not yet handled", "", tx.inbox.count(due=True)),
+                ("inbox_due", "Events that are due and not yet handled", "", tx.jobs.count(due=True)),
                 ("audit_sound", "0 while a damaged audit log stops sends", "", not tx.meta.get("audit_fault")),
                 ("policy_sound", "0 while a policy file is refused", "", not tx.meta.get("policy_problem")),
             ]

@@ -3,17 +3,19 @@
 from dataclasses import fields
 from typing import Any
 
-from bot.domain import chain
-from bot.domain.checks import MEANINGS
-from bot.domain.lifecycle import State
+from bot.domain.authorization.checks import MEANINGS
+from bot.domain.handoffs.lifecycle import State
 from bot.domain.operations import auditing, looking
 from bot.domain.operations.base import Operation
+from bot.domain.packets import chain
 from bot.domain.roles import Caller
-from bot.flows import api, attachments, roster, views
+from bot.flows import api
 from bot.flows.audit import labels as label_audit
 from bot.flows.audit import report
+from bot.flows.documents import attachments
+from bot.flows.queries import agent_list, views
 from bot.flows.service import Service
-from bot.store.handoffs import Filter
+from bot.store.tables.handoffs import Filter
 
 Values = dict[str, Any]
 MOST_NEEDS = 50
@@ -25,7 +27,7 @@ def overview(service: Service, caller: Caller, given: dict[str, str]) -> Values:
         return {
             "needs": report.needs_owner(tx, most=MOST_NEEDS + 1),
             "most_needs": MOST_NEEDS,
-            "agents": roster.as_last_seen(service, tx),
+            "agents": agent_list.as_last_seen(service, tx),
             "recent": [views.summary(handoff) for handoff in tx.handoffs.newest(Filter(), 8)],
             "charts": [
                 _chart("Labels", days, ("approved", "refused")),

@@ -12,9 +12,9 @@ from contextlib import ExitStack, closing, contextmanager
 import structlog
 import uvicorn
 
-from bot.domain.errors import Refusal
-from bot.flows import policies
-from bot.flows.runtime import Runtime
+from bot.domain.errors import Kind, Refusal
+from bot.flows.background.threads import BackgroundThreads
+from bot.flows.policy import loading
 from bot.flows.service import Service
 from bot.settings import Settings
 from bot.store.database import Store
@@ -44,14 +44,14 @@ def serve(settings: Settings, *, dry_run: bool = False) -> None:
 @contextmanager
 def running(settings: Settings, *, dry_run: bool = False, clock: Callable[[], float] = time.time) -> Iterator[Service]:
     """The whole service, on threads of this process."""
-    policy = policies.read_policy(settings.policy)
+    policy = loading.read_policy(settings.policy)
     with ExitStack() as stack:
         store = stack.enter_context(Store(settings, clock))
         store.backend.serve(settings.state_dir)
         listener = stack.enter_context(_listen(settings))
         service = stack.enter_context(closing(Service.open(settings, store, policy, dry_run=dry_run)))
-        policies.begin(service, policy)
-        stack.enter_context(Runtime(service))
+        loading.begin(service, policy)
+        stack.enter_context(BackgroundThreads(service))
         stack.enter_context(_answering(service, listener))
         yield service
 
@@ -63,7 +63,7 @@ def _listen(settings: Settings) -> socket.socket:
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (while")[0]
         message = f"Port {settings.port} on {settings.host} cannot be used: {cause}."
-        raise Refusal("invalid_settings", message, "Stop what uses it, or set COORDINATOR_PORT or _HOST.") from None
+        raise Refusal(Kind.INVALID_SETTINGS, message, "Stop what uses it, or set COORDINATOR_PORT or _HOST.") from None
 
 
 @contextmanager

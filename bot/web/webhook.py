@@ -11,11 +11,11 @@ from pydantic_core import from_json
 from starlette.types import Receive, Scope, Send
 
 from bot.client import answered, refused
-from bot.domain.errors import Refusal, invalid
+from bot.domain.errors import Kind, Refusal, invalid
+from bot.flows.background.webhook_filter import WebhookFilter
 from bot.flows.service import Service
-from bot.flows.webhooks import Sieve
 from bot.store.database import Store
-from bot.store.inbox import Cue
+from bot.store.tables.jobs import Job
 from bot.web.bodies import TooLargeError, header, read_body
 
 SIZE_LIMIT = 25 << 20
@@ -24,7 +24,7 @@ log = structlog.get_logger()
 
 _STORED, _IGNORED = (json.dumps(answered({"stored": stored})).encode() for stored in (True, False))
 _UNSIGNED = Refusal(
-    "unauthorized",
+    Kind.UNAUTHORIZED,
     "X-Hub-Signature-256 is missing, or does not match the body.",
     "Give the App and COORDINATOR_WEBHOOK_SECRET the same secret.",
 )
@@ -38,13 +38,13 @@ class GroupCommit:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="commit")
-        self._cues: list[Cue] = []
+        self._jobs: list[Job] = []
         self._waiters: list[asyncio.Future[None]] = []
         self._task: asyncio.Task[None] | None = None
 
-    def add(self, cues: list[Cue]) -> asyncio.Future[None]:
+    def add(self, jobs: list[Job]) -> asyncio.Future[None]:
         loop = asyncio.get_running_loop()
-        self._cues += cues
+        self._jobs += jobs
         self._waiters.append(waiter := loop.create_future())
         if not self._task or self._task.done():
             self._task = loop.create_task(self._drain())
@@ -52,10 +52,10 @@ class GroupCommit:
 
     async def _drain(self) -> None:
         while self._waiters:
-            cues, waiters, self._cues, self._waiters = self._cues, self._waiters, [], []
+            jobs, waiters, self._jobs, self._waiters = self._jobs, self._waiters, [], []
             if len(waiters) >= FLOOD:
                 self._store.signals.flooded_at = time.monotonic()
-            commit = asyncio.wrap_future(self._thread.submit(self._store.cue, *cues))
+            commit = asyncio.wrap_future(self._thread.submit(self._store.add_jobs, *jobs))
             await asyncio.wait([commit])
             for waiter in (waiter for waiter in waiters if not waiter.done()):
                 if error := commit.exception():
@@ -67,7 +67,7 @@ class GroupCommit:
 class Webhook:
     def __init__(self, service: Service, secret: str) -> None:
         self._secret = secret.encode()
-        self._sieve, self._commits = Sieve(service), GroupCommit(service.store)
+        self._filter, self._commits = WebhookFilter(service), GroupCommit(service.store)
         self.answers = dict.fromkeys((200, 202, 400, 401, 413, 503), 0)  # how often each status was given
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -95,9 +95,9 @@ class Webhook:
         if not isinstance(payload, dict):
             return 400, _NOT_JSON
         try:
-            if not (cues := self._sieve.cues(header(scope, b"x-github-event").decode("latin-1"), payload)):
+            if not (jobs := self._filter.jobs(header(scope, b"x-github-event").decode("latin-1"), payload)):
                 return 200, _IGNORED
-            await self._commits.add(cues)
+            await self._commits.add(jobs)
         except Refusal as refusal:
             return 503, refusal
         return 202, _STORED

@@ -1,8 +1,8 @@
 import pytest
 
-from bot.domain.policy import parse_policy
+from bot.domain.policy.model import parse_policy
 from bot.sandbox.panes import PrivateTmux
-from bot.terminals.fleet import Fleet
+from bot.terminals.machines import Machines
 from tests.support.model_server import ModelServer
 from tests.support.panes import machine_toml, see
 from tests.support.real_agents import HARNESSES, RealAgent
@@ -10,13 +10,13 @@ from tests.support.waiting import eventually
 
 
 class Bench:
-    """One real agent, its model, and a Fleet that reaches it."""
+    """One real agent, its model, and a Machines that reaches it."""
 
     def __init__(self, agent, fleet):
-        self.agent, self.model, self.fleet = agent, agent.model, fleet
+        self.agent, self.model, self.machines = agent, agent.model, fleet
 
     def see(self):
-        return see(self.fleet, self.agent)
+        return see(self.machines, self.agent)
 
     def once(self, state):
         """The first sighting in that state."""
@@ -25,12 +25,12 @@ class Bench:
     def converse(self, text):
         """Send the text and wait for the end of its turn."""
         sighting = self.once("idle")
-        mark = self.fleet.mark(sighting)
-        delivery = self.fleet.send(sighting, text, mark)
+        mark = self.machines.mark(sighting)
+        delivery = self.machines.send(sighting, text, mark)
         assert delivery.outcome in ("delivered", "agent_prompt_stalled"), f"{delivery}\n{self.agent.screen()}"
 
         def recorded():
-            turn = self.fleet.turn(sighting.session, text, mark)
+            turn = self.machines.turn(sighting.session, text, mark)
             return turn.ended and turn.receipt != "state" and turn
 
         return eventually(recorded, 60, self.agent.screen)
@@ -41,7 +41,7 @@ def unstarted(request, tmp_path_factory):
     """Agents are slow to start, so the tests of a class share one."""
     with PrivateTmux() as tmux, ModelServer() as model, RealAgent(request.param, tmux, model) as agent:
         policy = parse_policy(f'repos = ["octo-owner/app"]\napprovers = ["octo-owner"]\n{machine_toml(tmux)}')
-        fleet = Fleet(policy, tmp_path_factory.mktemp("state"))
+        fleet = Machines(policy, tmp_path_factory.mktemp("state"))
         yield Bench(agent, fleet)
         fleet.close()
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.domain import wording
-from bot.domain.brief import clean, make_brief
+from bot.domain.briefs import pane_text
+from bot.domain.briefs.brief import clean, make_brief
 from tests.support.model_server import Say
 from tests.support.panes import BRIEF
 from tests.support.real_agents import FILE_CONTENT
@@ -24,7 +24,7 @@ TRAPS = [
 def brief_text(text="Add a flag.", body=""):
     fields = dict.fromkeys(("scope", "expected_evidence", "owner_input", "title"), text)
     brief = make_brief(task_ref="octo-owner/app#1", acceptance=[text], allowed_actions=["comment"], body=body, **fields)
-    return wording.fill(wording.template(brief), "0123456789abcdef", None)
+    return pane_text.fill(pane_text.template(brief), "0123456789abcdef", None)
 
 
 def of_size(size):
@@ -40,12 +40,12 @@ def of_size(size):
 class TestDelivery:
     def test_the_first_prompt_of_a_new_agent_is_delivered(self, bench):
         sighting = bench.see()
-        delivery = bench.fleet.send(sighting, BRIEF, bench.fleet.mark(sighting))
+        delivery = bench.machines.send(sighting, BRIEF, bench.machines.mark(sighting))
         assert delivery.outcome == "delivered", bench.agent.screen()
         bench.agent.wait_for("Done.")
         assert bench.model.turns() == [BRIEF]
 
-    @pytest.mark.parametrize("size", [200, 16_000, wording.TEXT_LIMIT])
+    @pytest.mark.parametrize("size", [200, 16_000, pane_text.TEXT_LIMIT])
     def test_a_brief_is_exactly_one_turn(self, bench, size):
         text = of_size(size)
         assert len(text.encode()) == size

@@ -5,8 +5,8 @@ import signal
 import pytest
 
 from bot.domain.agents import NOTHING_WRITTEN
+from bot.domain.authorization.agent_checks import session_change
 from bot.domain.errors import Refusal
-from bot.domain.readiness import session_change
 from tests.support.model_server import Ask, Hold, Limit, Run
 from tests.support.panes import BRIEF
 from tests.support.waiting import eventually
@@ -18,10 +18,10 @@ UNWANTED = "Unwanted brief.\ntouch typed\nEnd of the unwanted brief."
 
 def assert_refused(bench, drafted_for):
     """The sighting is from when it was idle, so only the look just before the paste can refuse."""
-    delivery = bench.fleet.send(drafted_for, UNWANTED, {})
+    delivery = bench.machines.send(drafted_for, UNWANTED, {})
     assert delivery.outcome in NOTHING_WRITTEN, bench.agent.screen()
     with pytest.raises(Refusal):
-        bench.fleet.reset(drafted_for)
+        bench.machines.reset(drafted_for)
 
 
 def assert_untouched(bench):
@@ -70,12 +70,12 @@ class TestWrongMoments:
 
     def test_no_key_mid_turn(self, bench, idle):
         bench.model.will(hold := Hold())
-        mark = bench.fleet.mark(idle)
-        assert bench.fleet.send(idle, "Take your time.", mark).outcome == "delivered"
+        mark = bench.machines.mark(idle)
+        assert bench.machines.send(idle, "Take your time.", mark).outcome == "delivered"
         eventually(lambda: "Take your time." in bench.model.turns())
         assert bench.see().state == "working"
         assert_refused(bench, idle)
-        assert not bench.fleet.turn(idle.session, "Take your time.", mark).ended
+        assert not bench.machines.turn(idle.session, "Take your time.", mark).ended
         hold.release.set()
         assert_untouched(bench)
 
@@ -90,7 +90,7 @@ class TestWrongMoments:
 
     def test_no_key_to_a_killed_agent_or_its_shell(self, bench, idle):
         bench.agent.signal(signal.SIGKILL)
-        assert bench.fleet.look("local", [bench.agent.target]) == {}
+        assert bench.machines.look("local", [bench.agent.target]) == {}
         assert_refused(bench, idle)
         assert "nwanted" not in bench.agent.screen()
 
@@ -109,7 +109,7 @@ class TestWrongMoments:
         assert_refused(bench, idle)
 
     def test_a_reset_gives_a_fresh_context_in_the_same_process(self, bench, idle):
-        fresh = bench.fleet.reset(idle)
+        fresh = bench.machines.reset(idle)
         assert fresh.state.ready
         assert session_change(idle.session, fresh.session).kind == "agent_changed"
         assert bench.converse(BRIEF).receipt == "transcript"

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from bot.domain.wording import TEXT_LIMIT
+from bot.domain.briefs.pane_text import TEXT_LIMIT
 from tests.support.model_server import ModelServer, Say
 from tests.support.real_agents import FILE_CONTENT, HARNESSES, RealAgent
 from tests.support.waiting import eventually

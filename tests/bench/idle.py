@@ -15,7 +15,7 @@ REPOS, AGENTS, LABELS, SECONDS = 100, 50, 1000, 60
 def idle(world, title):
     world.start(process=True)
     time.sleep(15)  # for the first poll, which fills the cache
-    eventually(lambda: not world.read(lambda tx: tx.inbox.count()), 900)
+    eventually(lambda: not world.read(lambda tx: tx.jobs.count()), 900)
     service = psutil.Process(world.process.pid)
     before, asked = sum(service.cpu_times()[:4]), len(world.github.requests)
     time.sleep(SECONDS)
@@ -41,7 +41,7 @@ def main():
         for number in range(LABELS):
             world.labelled(f"Task {number}", repo=repos[number % REPOS], label=f"for-{number % AGENTS}")
         eventually(lambda: world.read(lambda tx: sum(tx.queues.lengths().values())) == LABELS, 900)
-        eventually(lambda: not world.read(lambda tx: tx.inbox.count()), 900)
+        eventually(lambda: not world.read(lambda tx: tx.jobs.count()), 900)
         world.stop()
         world.variables["POLL_SECONDS"] = str(SECONDS)  # more often than by default, so that a poll is measured
         idle(world, "Idle, with webhooks and a poll a minute")

@@ -3,11 +3,11 @@
 import json
 import random
 
-from bot.domain.handoff import Handoff
+from bot.domain.handoffs.handoff import Handoff
 from bot.sandbox.stage import REPO
-from bot.store.audit import row_of
 from bot.store.database import Store
-from bot.store.tables import audit
+from bot.store.tables.audit import row_of
+from bot.store.tables.columns import audit
 from tests.support.waiting import eventually
 
 RECORDS, HANDOFFS, YEAR = 1_000_000, 10_000, 365 * 86400

@@ -8,16 +8,16 @@ import sys
 import time
 from contextlib import suppress
 
-from bot.domain.characters import MOST_CHARACTERS
-from bot.domain.commands import parse_commands
+from bot.domain.briefs.issue_sections import parse_sections
 from bot.domain.errors import Refusal
-from bot.domain.handover import Checked, parse_note
-from bot.domain.markdown.blocks import parse_blocks
-from bot.domain.packet import parse_packet
-from bot.domain.quoting import defuse, for_comment, for_pane, inline
-from bot.domain.secrets import mask_secrets
-from bot.domain.sections import parse_sections
-from bot.domain.visible import visible_markdown
+from bot.domain.handovers.check import Checked, parse_note
+from bot.domain.packets.packet import parse_packet
+from bot.domain.posts.commands import parse_commands
+from bot.domain.text.invisible import MOST_CHARACTERS
+from bot.domain.text.markdown.blocks import parse_blocks
+from bot.domain.text.quoting import defuse, for_comment, for_pane, inline
+from bot.domain.text.secrets import mask_secrets
+from bot.domain.text.visible import visible_markdown
 
 SIZES = (65_536, MOST_CHARACTERS)
 STEEP = 5.5

@@ -54,7 +54,7 @@ def recover(world, storm):
         storm.keep_running(lethal=False)
         act_as_the_owner(world, storm.dice.choice(storm.services))
         with suppress(Refusal):
-            left = len(promises.unsettled(world, storm.issues)) + world.read(lambda tx: tx.inbox.count())
+            left = len(promises.unsettled(world, storm.issues)) + world.read(lambda tx: tx.jobs.count())
             if left < least:
                 if left // 100 != least // 100:
                     print(f"  {left} labels and cues left", flush=True)

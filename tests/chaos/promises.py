@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import closing
 
 from bot.flows.audit import export, proof
-from bot.flows.audit.witness import Witness
+from bot.flows.audit.against_github import GitHubRecord
 from bot.flows.service import connect
 from bot.github.reads import Reads
 from bot.sandbox.stage import REPO
@@ -40,7 +40,7 @@ def broken(world, issues):
     unsent = {ref: found for ref, found in handoffs.items() if not counts[ref]}
     reasons = world.read(lambda tx: {ref: tx.items.get(ref).reason for ref in unsent})
     with closing(connect(world.settings, read_only=True)) as connection, Store(world.settings) as store:
-        witness = Witness(Reads(connection))
+        witness = GitHubRecord(Reads(connection))
         verified = proof.verify(export.Stored(store), proof.public_key(store), witness)
     return {
         "acknowledged and lost": sorted(acknowledged - on_record),

@@ -6,19 +6,20 @@ import signal
 import sys
 
 from bot.cli.main import main
-from bot.flows import deliver, publish
+from bot.flows.posting import outbox
+from bot.flows.sending import delivery
 from bot.terminals.tmux import Tmux
 
 # The function, and whether it has run by then.
 POINTS = {
-    "before the attempt commits": (deliver, "begin", True),
-    "after the attempt commits": (deliver, "finish", False),
+    "before the attempt commits": (delivery, "begin", True),
+    "after the attempt commits": (delivery, "finish", False),
     "before the paste": (Tmux, "prompt", False),
     "after the paste": (Tmux, "prompt", True),
-    "before the outcome commits": (deliver, "conclude", True),
-    "after the outcome commits": (deliver, "finish", True),
-    "before a write to GitHub": (publish, "_perform", False),
-    "after a write to GitHub": (publish, "_perform", True),
+    "before the outcome commits": (delivery, "conclude", True),
+    "after the outcome commits": (delivery, "finish", True),
+    "before a write to GitHub": (outbox, "_perform", False),
+    "after a write to GitHub": (outbox, "_perform", True),
 }
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from bot.cli.parser import parse
-from bot.domain.packet import parse_packet
+from bot.domain.packets.packet import parse_packet
 from tests.support.packets import EXAMPLES
 
 FIELDS = {"agent": "builder", "scope": "Fix the export", "acceptance": ["Tests pass", "Docs say so"]}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.flows.packet_files import FOLDER
+from bot.flows.documents.packet_files import FOLDER
 from tests.support.packets import EXAMPLES
 
 POLICY = """

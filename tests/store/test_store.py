@@ -6,13 +6,13 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from bot.domain.authorization.item_record import LabelNotice
 from bot.domain.errors import Refusal
-from bot.domain.record import Hint
 from bot.settings import Settings
+from bot.store.backends.leases import Busy
 from bot.store.database import Store
-from bot.store.inbox import Cue
-from bot.store.leases import Busy
-from bot.store.tables import metadata
+from bot.store.tables.columns import metadata
+from bot.store.tables.jobs import Job
 
 
 @pytest.fixture
@@ -59,29 +59,29 @@ def test_writers_in_two_stores_keep_one_chain(store, settings):
 
 
 def test_a_cue_that_comes_during_the_work_is_kept(store):
-    store.cue(Cue("item", "a#1"))
+    store.add_jobs(Job("item", "a#1"))
     with store.read() as tx:
-        taken = tx.inbox.take("item", "a#1", "host")
-    store.cue(Cue("item", "a#1"))
+        taken = tx.jobs.take("item", "a#1", "host")
+    store.add_jobs(Job("item", "a#1"))
     with store.write() as tx:
-        tx.inbox.finish(taken)
-        assert tx.inbox.count() == 1
+        tx.jobs.finish(taken)
+        assert tx.jobs.count() == 1
 
 
 def test_cues_that_are_added_together_keep_every_field(store):
     odd = 'it\'s "prêt" 🚀 \\ %s :rows \x00'
-    hint = Hint(label=odd, action="labeled", actor_id=2**40, at=1.5, received_at=2.5)
+    hint = LabelNotice(label=odd, action="labeled", actor_id=2**40, at=1.5, received_at=2.5)
     with store.write() as tx:
         now = tx.now
-        tx.inbox.add(
-            Cue("item", "a#1", hint, delay=-1 / 3, tries=2),
-            Cue("pull", "a#2", delay=0.1, host="bjørn's", backlog=True),
-            Cue("repo", "a", host="another"),
+        tx.jobs.add(
+            Job("item", "a#1", hint, delay=-1 / 3, tries=2),
+            Job("pull", "a#2", delay=0.1, host="bjørn's", backlog=True),
+            Job("repo", "a", host="another"),
         )
     with store.read() as tx:
-        upcoming = tx.inbox.upcoming("bjørn's", (), 10, announce=True, backlog=True)
+        upcoming = tx.jobs.upcoming("bjørn's", (), 10, announce=True, backlog=True)
         assert upcoming == [("item", "a#1", now - 1 / 3, False), ("pull", "a#2", now + 0.1, True)]
-        assert (tx.inbox.count(), tx.inbox.hints("a#1"), tx.inbox.take("item", "a#1", "any").tries) == (3, [hint], 2)
+        assert (tx.jobs.count(), tx.jobs.hints("a#1"), tx.jobs.take("item", "a#1", "any").tries) == (3, [hint], 2)
 
 
 def test_a_lease_has_one_holder_and_a_lapsed_one_commits_nothing(tmp_path, postgres):

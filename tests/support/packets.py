@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bot.domain.packet import Packet
+from bot.domain.packets.packet import Packet
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 

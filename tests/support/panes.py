@@ -5,10 +5,10 @@ import shlex
 
 import pytest
 
-from bot.domain.policy import parse_policy
+from bot.domain.policy.model import parse_policy
 from bot.sandbox.agent import HARNESS_TOML
 from bot.sandbox.panes import PrivateTmux
-from bot.terminals.fleet import Fleet
+from bot.terminals.machines import Machines
 from tests.support import extras
 
 BRIEF = "Brief from the owner.\n> Add a --version flag.\nEnd of the brief."
@@ -29,12 +29,12 @@ def agent(tmux):
 
 @pytest.fixture
 def make_fleet(tmp_path):
-    """Makes a Fleet on the host `desk` from a policy's tables. The scripted agent's harness is added."""
+    """Makes a Machines on the host `desk` from a policy's tables. The scripted agent's harness is added."""
     fleets = []
 
     def make(tables):
         policy = parse_policy(f'repos = ["octo-owner/app"]\napprovers = ["octo-owner"]\n{tables}\n{HARNESS_TOML}')
-        fleets.append(Fleet(policy, tmp_path / "state", hostname="desk"))
+        fleets.append(Machines(policy, tmp_path / "state", hostname="desk"))
         return fleets[-1]
 
     yield make

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from bot.domain.readiness import MINIMUM_AGE
+from bot.domain.authorization.agent_checks import MINIMUM_AGE
 from bot.terminals.harnesses import BUILT_IN
 from bot.terminals.protocol import Screen
 from tests.support import extras

@@ -20,8 +20,8 @@ import httpx
 import pytest
 
 from bot.cli.main import main
-from bot.domain.readiness import MINIMUM_AGE
-from bot.flows.policies import read_policy
+from bot.domain.authorization.agent_checks import MINIMUM_AGE
+from bot.flows.policy.loading import read_policy
 from bot.sandbox.stage import LABEL, REPO, Stage, free_port
 from bot.store.database import Store
 from tests.support import extras
@@ -137,7 +137,7 @@ class World(Stage):
             self.ahead += seconds
             if not asleep:
                 tx.meta.set("alive_at", self.now())
-        self.service.store.signals.cued.set()
+        self.service.store.signals.job_added.set()
 
     def env(self, by=None):
         outside = {name: value for name, value in os.environ.items() if not name.startswith("COORDINATOR_")}

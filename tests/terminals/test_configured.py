@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from bot.domain.errors import Refusal
-from bot.domain.policy import parse_policy
+from bot.domain.policy.model import parse_policy
 from bot.terminals import station
 from bot.terminals.protocol import Screen
 from bot.terminals.registry import harness_named

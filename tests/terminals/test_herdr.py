@@ -7,10 +7,10 @@ import jsonschema
 import pytest
 
 from bot.domain.errors import Refusal
-from bot.domain.policy import parse_policy
-from bot.terminals.fleet import Fleet
+from bot.domain.policy.model import parse_policy
 from bot.terminals.herdr import Herdr
 from bot.terminals.local import LocalHost
+from bot.terminals.machines import Machines
 from tests.support import extras
 from tests.support.herdr import HERDR_TOML
 from tests.support.panes import BRIEF, see, send
@@ -163,7 +163,7 @@ def test_a_herdr_is_reached_over_ssh(sshd, herdr, agent, make_fleet):
 def test_an_agent_without_a_harness_is_listed_and_never_idle(herdr, agent, tmp_path):
     policy = parse_policy(f'repos = ["a/b"]\napprovers = ["a"]\n{HERDR_TOML}')
     herdr.misreport(agent, agent="novel")
-    seen = see(Fleet(policy, tmp_path), agent)
+    seen = see(Machines(policy, tmp_path), agent)
     assert (seen.session.harness, seen.state) == ("novel", "unknown")
 
 

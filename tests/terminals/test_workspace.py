@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from bot.domain.errors import Refusal
-from bot.domain.policy import FinishCheck
+from bot.domain.policy.model import FinishCheck
 
 
 @pytest.fixture(params=["local", "box"])

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from bot.store.audit import kind_of
-from bot.store.audit_search import Sort
+from bot.store.tables.audit import kind_of
+from bot.store.tables.audit_search import Sort
 
 _UNKNOWN = "Whether the message reached `{agent}` was not known when it was typed."
 

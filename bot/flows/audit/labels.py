@@ -4,7 +4,7 @@ from typing import Any
 
 from bot.domain.operations.auditing import AuditLabels
 from bot.domain.roles import Caller
-from bot.flows.audit.inquiry import heading, limit_of, search_for
+from bot.flows.audit.filters import heading, limit_of, search_for
 from bot.flows.service import Service
 from bot.store.database import Transaction
 

@@ -6,20 +6,20 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from bot.domain.audit import Chain, Fault, Head, Signer, key_id
-from bot.domain.brief import clean
-from bot.domain.errors import Reason, Refusal, invalid
+from bot.domain.briefs.brief import clean
+from bot.domain.errors import Kind, Reason, Refusal, invalid
+from bot.flows.audit.against_github import GitHubRecord
 from bot.flows.audit.export import Exported, Stored
-from bot.flows.audit.witness import Witness
 from bot.flows.tokens import local_actor
 from bot.store.database import Store
-from bot.store.inbox import Cue
+from bot.store.tables.jobs import Job
 
 Rows = Iterable[tuple[str, str]]
 _NEXT = "Keep the log as evidence. To go on, restore a backup or run `coordinator audit recover --reason TEXT`."
 
 
 def verify(
-    log: Stored | Exported, public_key: str | None, witness: Witness | None, watched: Callable[[Rows], Rows] = iter
+    log: Stored | Exported, public_key: str | None, witness: GitHubRecord | None, watched: Callable[[Rows], Rows] = iter
 ) -> dict[str, Any]:
     """Without a `public_key`, it shows only that the log agrees with the key that it names itself."""
     chain = Chain()
@@ -44,11 +44,13 @@ def verify(
     }
     if fault:
         next_step = _NEXT if isinstance(log, Stored) else "Export it again, and check that --public-key is the log's."
-        return answer | {"error": Reason("audit_corrupt", f"The audit log is unsound: {fault}", next_step).as_error()}
+        return answer | {
+            "error": Reason(Kind.AUDIT_CORRUPT, f"The audit log is unsound: {fault}", next_step).as_error()
+        }
     if findings:
         message = f"GitHub shows {len(findings)} thing(s) that the log lacks. The first: {findings[0]['message']}"
         next_step = "If the service was stopped, or this is an old export or a restored backup, that explains it."
-        return answer | {"error": Reason("audit_corrupt", message, next_step).as_error()}
+        return answer | {"error": Reason(Kind.AUDIT_CORRUPT, message, next_step).as_error()}
     return answer
 
 
@@ -68,7 +70,7 @@ def public_key(store: Store) -> str:
 def rotate(store: Store) -> None:
     with store.write() as tx:
         if fault := tx.meta.get("audit_fault") or tx.audit.fault(whole=False):
-            raise Refusal("audit_corrupt", f"The audit log is unsound: {fault}", _NEXT)
+            raise Refusal(Kind.AUDIT_CORRUPT, f"The audit log is unsound: {fault}", _NEXT)
         tx.audit.rotate(Signer(Ed25519PrivateKey.generate()), local_actor())
 
 
@@ -87,5 +89,5 @@ def recover(store: Store, reason: str, watched: Callable[[Rows], Rows] = iter) -
         if not (fault := chain.end(head) or _foreign(chain, head, own_key) or tx.meta.get("audit_fault")):
             raise invalid("The audit log is sound.", "There is nothing to recover from.")
         tx.audit.recover(chain, actor=local_actor(), problem=str(fault), reason=reason)
-        tx.inbox.add(*(Cue("item", handoff.task) for handoff in tx.handoffs.with_reason("audit_corrupt")))
+        tx.jobs.add(*(Job("item", handoff.task) for handoff in tx.handoffs.with_reason(Kind.AUDIT_CORRUPT)))
     return str(fault)

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from bot.domain import calls
-from bot.domain.errors import Reason
-from bot.domain.handoff import Handoff
+from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs import owner_alerts
+from bot.domain.handoffs.handoff import Handoff
 from bot.domain.operations.auditing import Inquiry, Report
 from bot.domain.periods import DAY
 from bot.domain.roles import Caller
 from bot.domain.values import iso
 from bot.flows.audit import exceptions
-from bot.flows.audit.inquiry import heading, limit_of, search_for
+from bot.flows.audit.filters import heading, limit_of, search_for
 from bot.flows.service import Service
-from bot.store.audit_search import Scope, Search, Sort
 from bot.store.database import Transaction
+from bot.store.tables.audit_search import Scope, Search, Sort
 
 
 def _sorts(phase: str, *kinds: str) -> tuple[Sort, ...]:
@@ -89,21 +89,23 @@ _Need = tuple[str | None, Reason, dict[str, Any]]
 def _service_faults(tx: Transaction) -> Iterator[_Need]:
     if fault := tx.meta.get("audit_fault"):
         message = f"Nothing is sent, as the audit log is damaged: {fault}"
-        yield None, Reason("audit_corrupt", message, "Run `coordinator audit verify`, then `audit recover`."), {}
+        yield None, Reason(Kind.AUDIT_CORRUPT, message, "Run `coordinator audit verify`, then `audit recover`."), {}
     if problem := tx.meta.get("policy_problem"):
-        yield None, Reason("invalid_policy", problem, "Correct the file. The last good policy is in force."), {}
+        yield None, Reason(Kind.INVALID_POLICY, problem, "Correct the file. The last good policy is in force."), {}
 
 
 def _waits(tx: Transaction) -> Iterator[_Need]:
     for handoff in tx.handoffs.needing_owner():
         siblings = [handoff] if handoff.live else tx.handoffs.of_task(handoff.task)
-        yield from (_need(handoff, call.reason) for call in calls.open_calls(siblings) if call.handoff.id == handoff.id)
-    for handoff in tx.handoffs.with_reason("not_confirmed"):
-        if handoff.shown and handoff.reason and not calls.needs_owner(handoff):
+        yield from (
+            _need(handoff, call.reason) for call in owner_alerts.open_alerts(siblings) if call.handoff.id == handoff.id
+        )
+    for handoff in tx.handoffs.with_reason(Kind.NOT_CONFIRMED):
+        if handoff.shown and handoff.reason and not owner_alerts.needs_owner(handoff):
             yield _need(handoff, handoff.reason)
     for write in tx.writes.held():
         next_step = f"Read it with `coordinator status {write.key}`, then `confirm` or `cancel` it."
-        reason = Reason("not_confirmed", f"`{write.by}` asks for a write: {write.kind}.", next_step)
+        reason = Reason(Kind.NOT_CONFIRMED, f"`{write.by}` asks for a write: {write.kind}.", next_step)
         yield write.item, reason, {"at": iso(write.order), "title": write.title}
     for record in tx.items.refused():
         if record.reason and record.is_open and record.labelled:

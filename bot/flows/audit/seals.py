@@ -3,10 +3,10 @@
 from typing import Any
 
 from bot.domain import refs
-from bot.domain.errors import Reason, Refusal
+from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.operations.auditing import AuditComment
+from bot.domain.posts.seal import read_seal
 from bot.domain.roles import Caller
-from bot.domain.seal import read_seal
 from bot.flows.service import Service
 
 _WORDS = {
@@ -21,7 +21,7 @@ def answer(service: Service, caller: Caller, given: AuditComment) -> dict[str, A
     is_comment = "#issuecomment" in given.url.lower()
     repo = refs.repo_of(ref := refs.parse_item(given.url, service.written_policy.repos))
     if not service.policy.covers(repo):
-        raise Refusal("not_found", f"{repo} is not in the policy.", "Use the item's present URL.")
+        raise Refusal(Kind.NOT_FOUND, f"{repo} is not in the policy.", "Use the item's present URL.")
     if is_comment:
         comment = service.reads.comment(repo, refs.parse_comment(given.url)[1])
         ref, author, body = comment.item, comment.author, comment.body
@@ -40,5 +40,7 @@ def answer(service: Service, caller: Caller, given: AuditComment) -> dict[str, A
         verdict = "moved" if seal.item not in places else "genuine" if is_own else "imitated"
     found = {"verdict": verdict, "message": _WORDS[verdict], "item": ref, "author": author and author.login}
     found_seal = {"seal": seal and {"item": seal.item, "seq": seal.seq, "hash": seal.hash, "key_id": seal.key_id}}
-    problem = Reason("not_genuine", f"It is {verdict}. {_WORDS[verdict]}", "Do not rely on it. Use `status` instead.")
+    problem = Reason(
+        Kind.NOT_GENUINE, f"It is {verdict}. {_WORDS[verdict]}", "Do not rely on it. Use `status` instead."
+    )
     return found | found_seal | ({} if verdict == "genuine" else {"error": problem.as_error()})

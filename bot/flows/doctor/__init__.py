@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from bot.domain.errors import Refusal
 from bot.flows.doctor import agents, app, host, people
 from bot.flows.doctor.findings import Finding, checked, ok, refused, skipped
-from bot.flows.policies import read_policy, with_renames
+from bot.flows.policy.loading import read_policy, with_renames
 from bot.flows.service import Service, connect
 from bot.github.reads import Reads
 from bot.settings import load_settings

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from bot.domain.agents import AgentState, Sighting
+from bot.domain.authorization.agent_checks import not_ready
 from bot.domain.errors import Reason, Refusal
-from bot.domain.policy import Agent, Policy
-from bot.domain.readiness import not_ready
+from bot.domain.policy.model import Agent, Policy
 from bot.flows.doctor.findings import Finding, checked, failed, ok, refused, skipped, warning
 from bot.settings import ENV_FILE, Settings
 from bot.terminals.prober import Prober

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from bot.domain.policy import Policy, matching
+from bot.domain.errors import Kind
+from bot.domain.policy.model import Policy, matching
 from bot.domain.values import iso
 from bot.flows.doctor.findings import Finding, failed, ok, some, warning
-from bot.flows.missing_labels import missing_labels
+from bot.flows.policy.missing_labels import missing_labels
 from bot.github import site
 from bot.github.connection import Connection
 from bot.github.errors import GitHubError
@@ -66,7 +67,7 @@ def _renamed(reads: Reads, pattern: str) -> str | None:
     try:
         name = pattern if "*" in pattern else reads.repository(pattern).name
     except GitHubError as error:
-        if error.kind != "not_found":
+        if error.kind != Kind.NOT_FOUND:
             raise
         return None
     return name if name != pattern else None

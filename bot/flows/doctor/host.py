@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bot.client import Client, answer_or_refuse
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.domain.operations.looking import Whoami
-from bot.domain.policy import Policy
+from bot.domain.policy.model import Policy
 from bot.flows.doctor.findings import Finding, failed, ok, warning
 from bot.settings import ENV_FILE, NAMES, PREFIX, Settings, meant_setting, own_settings, saved_settings
 from bot.store.database import Store, database_url
@@ -55,7 +55,7 @@ def service(settings: Settings) -> Iterator[Finding]:
     try:
         caller = answer_or_refuse(Client(settings).call(Whoami, {}, seconds=5))
     except Refusal as refusal:
-        report = failed if refusal.kind == "unauthorized" and settings.token else warning
+        report = failed if refusal.kind == Kind.UNAUTHORIZED and settings.token else warning
         yield report("service", refusal.reason.message, refusal.reason.next_step)
     else:
         yield ok("service", f"It answers at {settings.url}, and the token has the {caller['role']} role.")

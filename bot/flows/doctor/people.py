@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from bot.flows.approvers import Approvers
 from bot.flows.doctor.findings import Finding, failed, warning
+from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
 from bot.github.probes import account_type
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from bot.domain.errors import Refusal
-from bot.domain.policy import Policy
+from bot.domain.policy.model import Policy
 from bot.flows import tokens
-from bot.flows.missing_labels import MissingLabel, missing_labels
-from bot.flows.policies import read_policy
+from bot.flows.policy.loading import read_policy
+from bot.flows.policy.missing_labels import MissingLabel, missing_labels
 from bot.flows.service import connect
 from bot.flows.setup import app, issue_form, policy_file
 from bot.flows.setup.choices import Choices, Person

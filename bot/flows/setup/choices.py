@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from bot.domain.policy import Machine
+from bot.domain.policy.model import Machine
 
 
 @dataclass(frozen=True)

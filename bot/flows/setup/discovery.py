@@ -6,7 +6,7 @@ from itertools import count
 
 from bot.domain.agents import Sighting
 from bot.domain.errors import Refusal
-from bot.domain.policy import Machine, Policy, matching
+from bot.domain.policy.model import Machine, Policy, matching
 from bot.flows.setup.choices import Choices, Person
 from bot.settings import Settings
 from bot.terminals.prober import Prober

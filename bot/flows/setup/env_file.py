@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterable, Mapping
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.flows.setup.choices import Person
 from bot.settings import ENV_FILE, PREFIX, Settings, env_entries, load_settings, own_settings, saved_settings
 from bot.store.keys import write_private
@@ -33,17 +33,17 @@ class EnvFile:
         for name in names:
             if name in own_settings(os.environ):
                 message = f"{PREFIX}{name} is set in the environment, which would override what is saved."
-                raise Refusal("duplicate", message, f"Unset {PREFIX}{name}, and run `coordinator setup` again.")
+                raise Refusal(Kind.DUPLICATE, message, f"Unset {PREFIX}{name}, and run `coordinator setup` again.")
             if not self._overwrite and not self._person.agrees(f"Replace {PREFIX}{name} in {self.path}?"):
                 message = f"{self.path} has another {PREFIX}{name}, and is left as it is."
-                raise Refusal("duplicate", message, f"Delete its line in {self.path}, and run setup again.")
+                raise Refusal(Kind.DUPLICATE, message, f"Delete its line in {self.path}, and run setup again.")
         if self.path.is_dir():
-            raise Refusal("command_failed", f"{self.path} is a folder.", "Run setup in another folder.")
+            raise Refusal(Kind.COMMAND_FAILED, f"{self.path} is a folder.", "Run setup in another folder.")
         try:
             tempfile.TemporaryFile(dir=self.path.parent).close()
         except OSError as error:
             message = f"{self.path} cannot be written: {error.strerror}."
-            raise Refusal("command_failed", message, "Run setup in a folder of your own.") from None
+            raise Refusal(Kind.COMMAND_FAILED, message, "Run setup in a folder of your own.") from None
 
     def save(self, values: Mapping[str, str]) -> None:
         saved = saved_settings()

@@ -2,8 +2,8 @@
 
 import time
 
-from bot.domain.errors import Refusal
-from bot.domain.policy import matching
+from bot.domain.errors import Kind, Refusal
+from bot.domain.policy.model import matching
 from bot.flows.setup.choices import Choices, Person
 from bot.github import site
 from bot.github.errors import GitHubError
@@ -23,7 +23,7 @@ def wait_for_installation(reads: Reads, choices: Choices, person: Person) -> lis
                 return installed
             where, page = ", ".join(lacking) or "a repository", site.installation_url(reads.app().html_url)
             next_step = f"Install it at {page} and run `coordinator setup` again: it goes on from here."
-            problem = Refusal("timeout", f"The App is not installed on {where}.", next_step)
+            problem = Refusal(Kind.TIMEOUT, f"The App is not installed on {where}.", next_step)
             if not told:
                 person.tell(f"Waiting for you to install the App on {where}:\n  {page}")
                 told = True

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from bot.domain.errors import invalid
-from bot.domain.policy import Policy
+from bot.domain.policy.model import Policy
 from bot.flows.setup.choices import Choices, Person
 
 PLACE = Path(".github/ISSUE_TEMPLATE/handoff.yml")

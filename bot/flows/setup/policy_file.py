@@ -8,7 +8,7 @@ from pathlib import Path
 import tomlkit
 
 from bot.domain.errors import Refusal, invalid
-from bot.domain.policy import Machine, parse_policy
+from bot.domain.policy.model import Machine, parse_policy
 from bot.flows.setup.choices import Choices, Person
 from bot.flows.setup.discovery import Found, find_agents, machine_name
 from bot.github.connection import Connection

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.flows.setup.choices import Person
 from bot.github import site
 from bot.github.manifest import NewApp, convert_manifest
@@ -48,7 +48,7 @@ def register(
         server = _Server(port, manifest, api, org, keep)
     except OSError as error:
         message = f"Setup cannot listen on port {port}: {error.strerror}."
-        raise Refusal("command_failed", message, "Choose another with --port.") from None
+        raise Refusal(Kind.COMMAND_FAILED, message, "Choose another with --port.") from None
     with server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
@@ -56,7 +56,7 @@ def register(
             return server.result.result(wait)
         except TimeoutError:
             next_step = "Run `coordinator setup` again. From another computer, see --port."
-            raise Refusal("timeout", f"No App was created in {wait:g} s.", next_step) from None
+            raise Refusal(Kind.TIMEOUT, f"No App was created in {wait:g} s.", next_step) from None
         finally:
             server.shutdown()
             with server.turn:  # a key that is on its way is still saved

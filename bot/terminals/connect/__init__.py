@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from bot.domain.errors import Refusal, invalid
+from bot.domain.errors import Kind, Refusal, invalid
 from bot.terminals.connect.files import Files
 from bot.terminals.connect.plans import PROGRAMS, Link, Plan, Program
 from bot.terminals.connect.settings import Added
@@ -48,7 +48,7 @@ def _program(harness: str) -> Program:
     if program := PROGRAMS.get(harness.lower()):
         return program
     next_step = f"Use one of {', '.join(PROGRAMS)}. Any other agent can run `coordinator mcp --agent NAME` itself."
-    raise Refusal("not_found", f"Coordinator does not know the settings of {harness[:100]!r}.", next_step)
+    raise Refusal(Kind.NOT_FOUND, f"Coordinator does not know the settings of {harness[:100]!r}.", next_step)
 
 
 def _undo(folder: Path, files: Files) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 import tomlkit
 
-from bot.domain.errors import Refusal, invalid
+from bot.domain.errors import Kind, Refusal, invalid
 
 
 class Files:
@@ -58,7 +58,7 @@ class Files:
                 _replace(path, self._after[path])
             except OSError as error:
                 message = f"{path} could not be written: {error.strerror}."
-                raise Refusal("command_failed", message, "Make it writable, and run the command again.") from None
+                raise Refusal(Kind.COMMAND_FAILED, message, "Make it writable, and run the command again.") from None
         return [path for path in changed if path != first]
 
 

@@ -5,7 +5,7 @@ import zlib
 from collections import Counter
 
 from bot.domain.agents import AgentState, Mark, Turn
-from bot.domain.policy import HarnessRules
+from bot.domain.policy.model import HarnessRules
 from bot.terminals.harnesses.screen import plain
 from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
 

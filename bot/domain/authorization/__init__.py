@@ -1,0 +1,1 @@
+"""The gate, and its checks of labels, approvals and agents."""

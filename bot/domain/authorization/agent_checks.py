@@ -1,0 +1,131 @@
+"""The gate's rows about one agent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.domain.agents import AgentState, Session, Sighting
+from bot.domain.errors import Kind, Reason
+from bot.domain.items import PullRequest
+from bot.domain.policy.model import matching
+
+MINIMUM_AGE = 5  # seconds. A starting agent draws its prompt before it reads it, and may yet open a dialog
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An agent that a message could go to."""
+
+    name: str
+    sighting: Sighting | Reason  # or why there is none
+    age: float = MINIMUM_AGE
+    login: str | None = None
+    repos: tuple[str, ...] = ()  # none: any
+    dirty: bool = False
+    holding: Sequence[str] = ()  # other handoffs
+    ahead: bool = False  # other work is, in its queue
+    implemented: bool = False  # it has had a brief to work on this task
+
+
+def session_change(known: Session, seen: Session) -> Reason | None:
+    """An agent that names its conversation only at the first prompt has not changed by doing so."""
+    next_step = "Draft it again for the new session."
+    if (known.agent_id, known.harness) != (seen.agent_id, seen.harness):
+        return Reason(Kind.AGENT_CHANGED, f"Another agent is now in the place of {known.address}.", next_step)
+    if known.process != seen.process:
+        return Reason(Kind.AGENT_RESTARTED, f"The agent in {known.address} was restarted.", next_step)
+    if known.conversation and known.conversation != seen.conversation:
+        return Reason(Kind.AGENT_CHANGED, f"The agent in {known.address} is in another conversation now.", next_step)
+    return None
+
+
+def not_ready(name: str, sighting: Sighting) -> Reason | None:
+    detail = f" ({sighting.detail})" if sighting.detail else ""
+    place = sighting.session.address
+    match sighting.state:
+        case AgentState.IDLE | AgentState.DONE:
+            return None
+        case AgentState.WORKING:
+            return Reason(Kind.AGENT_BUSY, f"`{name}` is in the middle of a turn.", "Wait until it is idle.")
+        case AgentState.TYPING:
+            return Reason(
+                Kind.AGENT_BUSY, f"`{name}` has half-typed text in its prompt.", f"Submit or clear the text in {place}."
+            )
+        case AgentState.BLOCKED:
+            return Reason(
+                Kind.AGENT_BLOCKED,
+                f"`{name}` is waiting for an answer{detail}.",
+                f"Answer it in {place}. Coordinator presses no key there.",
+            )
+        case AgentState.LIMITED:
+            until = f" until `{sighting.limited_until}`" if sighting.limited_until else ""
+            return Reason(
+                Kind.WORKER_UNAVAILABLE, f"`{name}` is at its usage limit{until}.", "Wait for the limit to reset."
+            )
+        case AgentState.UNKNOWN:
+            return Reason(
+                Kind.AGENT_STATE_UNKNOWN,
+                f"The state of `{name}` cannot be told{detail}.",
+                f"Bring {place} back to an empty prompt.",
+            )
+
+
+def unfit_target(name: str, sighting: Sighting) -> Reason | None:
+    """A busy agent may be drafted for. A blocked one needs its owner first."""
+    return not_ready(name, sighting) if sighting.state is AgentState.BLOCKED else None
+
+
+def presence(candidate: Candidate, session: Session | None) -> Reason | None:
+    if isinstance(candidate.sighting, Reason):
+        return candidate.sighting
+    return session_change(session, candidate.sighting.session) if session else None
+
+
+def availability(candidate: Candidate, *, past_limit: bool) -> Reason | None:
+    """`past_limit` is for an owner's "continue": an agent's screen goes on showing a limit after it has reset."""
+    name, sighting = candidate.name, candidate.sighting
+    assert isinstance(sighting, Sighting)
+    if candidate.holding:
+        return Reason(
+            Kind.AGENT_BUSY,
+            f"`{name}` holds handoff {candidate.holding[0]}.",
+            "Wait until that is completed, or cancel it.",
+        )
+    if candidate.ahead:
+        return Reason(Kind.AGENT_BUSY, f"Other work is ahead in the queue for `{name}`.", "Wait for its turn.")
+    if not (past_limit and sighting.state is AgentState.LIMITED) and (reason := not_ready(name, sighting)):
+        return reason
+    if candidate.age < MINIMUM_AGE:
+        return Reason(
+            Kind.AGENT_BUSY, f"`{name}` started less than {MINIMUM_AGE} seconds ago.", "Wait until it has settled."
+        )
+    return None
+
+
+def workspace(candidate: Candidate, repo: str) -> Reason | None:
+    if candidate.repos and not matching(candidate.repos, repo):
+        return Reason(
+            Kind.WRONG_REPOSITORY,
+            f"`{candidate.name}` does not work in {repo}.",
+            "Start it in a checkout of that repository, or set its `repos` in the policy.",
+        )
+    return None
+
+
+def tidiness(candidate: Candidate) -> Reason | None:
+    if candidate.dirty:
+        return Reason(
+            Kind.WORKSPACE_DIRTY, f"`{candidate.name}` has uncommitted changes.", "Commit, stash or discard them."
+        )
+    return None
+
+
+def author_merge(candidate: Candidate, pulls: Sequence[PullRequest]) -> Reason | None:
+    next_step = "Leave `merge` out of the allowed actions, or give the pull request to another agent."
+    if not any(pull.is_open for pull in pulls):
+        return Reason(Kind.AUTHOR_MERGE, "`merge` is only for a pull request that exists already.", next_step)
+    authors = {
+        login.lower() for pull in pulls for login in (*pull.committers, pull.author.login if pull.author else "")
+    }
+    if candidate.implemented or candidate.login in authors:
+        return Reason(Kind.AUTHOR_MERGE, f"`{candidate.name}` worked on this task, so it may not merge it.", next_step)
+    return None

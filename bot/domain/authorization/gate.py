@@ -1,0 +1,296 @@
+"""The gate. Every message passes it, whatever started it, and its decision explains itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.domain.agents import AgentState, Sighting
+from bot.domain.authorization import agent_checks, labels
+from bot.domain.authorization.agent_checks import Candidate
+from bot.domain.authorization.labels import ItemSnapshot
+from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs.handoff import Approval, Check, FollowUp, Handoff
+from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, State
+from bot.domain.items import PullRequest
+from bot.domain.policy import actions
+from bot.domain.policy.model import Rule
+
+LABEL_ROWS = ("repository", "label", "approver", "github", "cover")
+TASK_ROWS = ("hold", "dependencies", "once", "item", "audit")
+AGENT_ROWS = ("session", "merge", "workspace", "agent")
+
+
+@dataclass(frozen=True)
+class Facts:
+    handoff: Handoff
+    label: str | None
+    approval: Approval | None  # how the draft is said to be covered
+    authority: ItemSnapshot  # the item with the label
+    task: ItemSnapshot  # the same, unless the label is on a tracker
+    candidates: Sequence[Candidate]
+    follow_up: FollowUp | None = None
+    resend: bool = False
+    siblings: Sequence[Handoff] = ()  # the task's other handoffs
+    pending_dependencies: Sequence[str] = ()
+    pulls: Sequence[PullRequest] = ()  # read only where the brief allows `merge`
+    draft_comment_intact: bool = True
+    audit_fault: str | None = None
+    dry_run: bool = False
+
+    @property
+    def message_id(self) -> str:
+        return self.follow_up.id if self.follow_up else self.handoff.id
+
+
+@dataclass(frozen=True)
+class Decision:
+    checks: list[Check]
+    candidate: Candidate | None = None  # the agent that the agent rows are about
+    waiting_for: Sequence[str] = ()  # the agents that it would go to if they were free
+
+    @property
+    def reason(self) -> Reason | None:
+        return next((check.reason for check in self.checks if check.reason), None)
+
+    def failed(self, name: str) -> Reason | None:
+        return next((check.reason for check in self.checks if check.name == name), None)
+
+
+def gate(facts: Facts) -> Decision:
+    rows = _label_rows(facts) | _task_rows(facts)
+    per_agent = [(candidate, _agent_rows(facts, candidate)) for candidate in facts.candidates]
+    if not per_agent:
+        rows["session"] = Reason(
+            Kind.AGENT_NOT_FOUND,
+            "The label's rule has no agent that may take this.",
+            "Check its `agents` in the policy.",
+        )
+        return Decision(checks_of(rows))
+    waiting = [
+        c.name for c, own in per_agent if not own.get("merge") and not agent_checks.workspace(c, facts.task.repo)
+    ]
+    authorized = not any(rows.values())
+    # The first agent that is ready; failing that, one that will be, as its reason is the most useful.
+    candidate, own = min(
+        per_agent, key=lambda pair: (any(pair[1].values()), pair[0].name not in waiting, "agent" not in pair[1])
+    )
+    checks = checks_of(rows | own)
+    if facts.dry_run and authorized and not any(own.values()):
+        reason = Reason(
+            Kind.DRY_RUN,
+            f"This would be sent to `{candidate.name}` now.",
+            "Start the service without --dry-run, and label it again.",
+        )
+        return Decision([*checks, Check(name="dry_run", ok=False, reason=reason)], candidate)
+    return Decision(checks, candidate, waiting if authorized else ())
+
+
+def checks_of(rows: dict[str, Reason | None]) -> list[Check]:
+    """All rows in order, with those that were not reached."""
+    return [
+        Check(name=name, ok=rows[name] is None if name in rows else None, reason=rows.get(name))
+        for name in (*LABEL_ROWS, *TASK_ROWS, *AGENT_ROWS)
+    ]
+
+
+def label_rows(snapshot: ItemSnapshot, label: str) -> tuple[dict[str, Reason | None], Approval | None]:
+    """The rows that need no draft, and the approval if they all hold."""
+    rows = {"repository": labels.in_scope(snapshot), "label": labels.label_present(snapshot, label)}
+    if any(rows.values()):
+        return rows, None
+    found = labels.judge_label(snapshot, label)
+    if isinstance(found, Reason):
+        return rows | {"github" if found.kind == Kind.GH_ERROR else "approver": found}, None
+    rows |= {"approver": None, "github": labels.trailing(snapshot, label)}
+    return rows, None if rows["github"] else found
+
+
+def _label_rows(facts: Facts) -> dict[str, Reason | None]:
+    if facts.label is None:
+        next_step = "An approver must add an authorizing label to the item, and confirm the draft."
+        return {
+            "repository": labels.in_scope(facts.task),
+            "label": Reason(Kind.AUTHORIZATION_MISSING, "The item has no authorizing label.", next_step),
+        }
+    rows, current = label_rows(facts.authority, facts.label)
+    if current is None:
+        return rows
+    rule = facts.task.policy.rule(facts.label, facts.task.repo)
+    if facts.task is not facts.authority:
+        rows["repository"] = labels.in_scope(facts.task)
+        if not rule or not facts.task.basis(facts.label, current.labeled_by):
+            message = f"`{current.labeled_by.login}` cannot approve with `{facts.label}` in {facts.task.repo}."
+            rows["approver"] = Reason(
+                Kind.AUTHORIZATION_MISSING, message, "Use a label and an approver that count in both repositories."
+            )
+    return rows | {"cover": _uncovered(facts, current, rule)} if rule else rows
+
+
+def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
+    handoff, approval = facts.handoff, facts.approval
+    if handoff.draft.digest != handoff.id:
+        return Reason(
+            Kind.INVALID_INPUT,
+            "The stored draft no longer matches its id.",
+            "Find out what changed the database, then draft it again.",
+        )
+    if handoff.rehearsal and not facts.dry_run:
+        return Reason(Kind.AUTHORIZATION_MISSING, "This was drafted during a dry run.", labels.relabel(current.label))
+    allowed = rule.then.allowed_actions if handoff.brief.review and rule.then else rule.allowed_actions
+    if extra := actions.beyond(handoff.brief.allowed_actions, allowed):
+        return Reason(
+            Kind.INVALID_INPUT,
+            f"The brief allows {', '.join(extra)}, and `{current.label}` does not.",
+            "Draft it with fewer actions.",
+        )
+    if facts.follow_up and facts.follow_up.kind != "ci":
+        return None  # an owner's own act covers it
+    if approval and (approval.event_id, approval.label_id) != (current.event_id, current.label_id):
+        return Reason(
+            Kind.AUTHORIZATION_MISSING,
+            f"The label `{current.label}` that covered this was removed.",
+            "An approver's new label starts a new handoff.",
+        )
+    if facts.follow_up or handoff.brief.review:
+        return labels.too_old(facts.authority, current)  # fixed words: no text from the item can be stale
+    match approval and approval.covered_by:
+        case "label":
+            assert approval
+            return labels.too_old(facts.authority, approval) or labels.stale(facts.authority, approval)
+        case "confirmation":
+            return _unconfirmed(facts)
+        case "autonomy" if grants_autonomy(facts.authority, current, handoff):
+            return labels.too_old(facts.authority, current)
+    own_text = handoff.is_label_made and approval
+    return (labels.stale(facts.authority, own_text) if own_text else None) or _ask_for_confirmation(handoff)
+
+
+def grants_autonomy(snapshot: ItemSnapshot, approval: Approval, handoff: Handoff) -> bool:
+    rule = snapshot.policy.rule(approval.label, snapshot.repo)
+    on_task = snapshot.item.ref == handoff.task and not approval.delegated
+    return bool(rule and rule.autonomy and on_task and handoff.by_coordinator and handoff.agent in rule.agents)
+
+
+def _unconfirmed(facts: Facts) -> Reason | None:
+    handoff, approval = facts.handoff, facts.approval
+    assert approval
+    if not handoff.session or approval.confirmed_target != handoff.session.address:
+        return _ask_for_confirmation(handoff, "The confirmation names another target.")
+    if approval.confirmed_in_comment and not facts.draft_comment_intact:
+        return Reason(
+            Kind.APPROVAL_STALE,
+            "The comment that showed this draft was edited or deleted.",
+            f"Use `/handoff retry {handoff.id}` for a new draft.",
+        )
+    return None
+
+
+def _ask_for_confirmation(handoff: Handoff, message: str = "No owner has confirmed this draft.") -> Reason:
+    address = handoff.session.address if handoff.session else "HOST/AGENT_ID"
+    how = f"`/handoff confirm {handoff.id} {address}`" if handoff.shown else f"`--confirm {address}`"
+    return Reason(Kind.NOT_CONFIRMED, message, f"An owner confirms it with {how}.")
+
+
+def _task_rows(facts: Facts) -> dict[str, Reason | None]:
+    handoff = facts.handoff
+    rows: dict[str, Reason | None] = dict.fromkeys(TASK_ROWS)
+    rows["hold"] = labels.on_hold(facts.authority) or labels.on_hold(facts.task)
+    if (packet := handoff.brief.packet) and packet.hold:
+        rows["hold"] = Reason(
+            Kind.ON_HOLD, "Its packet is blocked or has open decisions.", "Settle them, and offer the packet again."
+        )
+    if facts.pending_dependencies and not handoff.waived:
+        message = f"It depends on {', '.join(facts.pending_dependencies)}, not yet verified."
+        rows["dependencies"] = Reason(
+            Kind.DEPENDENCY_PENDING, message, f"Verify that, or use `/handoff waive {handoff.id}`."
+        )
+    rows["once"] = _repeat(facts)
+    rows["item"] = _item_busy(facts)
+    if facts.audit_fault:
+        rows["audit"] = Reason(
+            Kind.AUDIT_CORRUPT,
+            f"The audit log is damaged: {facts.audit_fault}",
+            "Run `coordinator audit verify`, and see docs/audit.md.",
+        )
+    return rows
+
+
+def _repeat(facts: Facts) -> Reason | None:
+    handoff = facts.handoff
+    earlier = [attempt for attempt in handoff.written if attempt.message_id == facts.message_id]
+    if handoff.in_flight:
+        return Reason(Kind.BUSY, f"Handoff {handoff.id} is being sent.", "Look at its status in a moment.")
+    if facts.resend and earlier:
+        last = earlier[-1]
+        if last.outcome != "delivered" and (last.moved or last.receipt):
+            return Reason(
+                Kind.PROBABLY_RECEIVED,
+                "The agent's state has moved since that attempt.",
+                f"Look at its pane. To start over, cancel {handoff.id} and retry it.",
+            )
+        if last.settled:
+            return Reason(
+                Kind.DUPLICATE,
+                "That attempt is settled, so it is not sent again.",
+                f"To start over, cancel {handoff.id} and retry it.",
+            )
+    elif earlier:
+        return Reason(
+            Kind.DUPLICATE,
+            f"It was typed already (attempt {earlier[-1].audit_id}).",
+            "If the delivery is unknown, an owner may resend it.",
+        )
+    if not facts.follow_up and handoff.state not in (UNSENT | {State.UNCERTAIN} if facts.resend else UNSENT):
+        return Reason(
+            Kind.DUPLICATE,
+            f"Handoff {handoff.id} is {handoff.state}.",
+            "`retry` makes a new handoff from one that has ended.",
+        )
+    for other in (*facts.siblings, *(() if facts.resend else (handoff,))):
+        if other.unsettled:
+            return Reason(
+                Kind.DUPLICATE,
+                f"Whether {other.id} reached its agent is unknown.",
+                f"Look at its pane, then settle it with `/handoff cancel {other.id}`.",
+            )
+    return None
+
+
+def _item_busy(facts: Facts) -> Reason | None:
+    handoff = facts.handoff
+    if facts.follow_up or handoff.is_part:
+        return None
+    for other in facts.siblings:
+        if not other.is_label_made or other.created_at > handoff.created_at:
+            continue
+        # A draft of the label's that nobody has confirmed must not hold up one that an owner has.
+        if other.state in UNFINISHED - {State.DRAFTED} and (
+            other.reached_agent or other.created_at < handoff.created_at
+        ):
+            return Reason(
+                Kind.ITEM_BUSY,
+                f"Handoff {other.id} on this item is {other.state}.",
+                "Wait until it is completed, or cancel it.",
+            )
+        if other.state is State.CANCELLED and (last := other.last_attempt) and last.turn_ended_at is None:
+            return Reason(
+                Kind.ITEM_BUSY,
+                f"`{other.agent}` is still in the turn of the cancelled handoff {other.id}.",
+                "Wait, or interrupt it in its pane.",
+            )
+    return None
+
+
+def _agent_rows(facts: Facts, candidate: Candidate) -> dict[str, Reason | None]:
+    may_merge = "merge" in facts.handoff.brief.allowed_actions and not facts.follow_up
+    rows = {
+        "session": agent_checks.presence(candidate, facts.handoff.session),
+        "merge": agent_checks.author_merge(candidate, facts.pulls) if may_merge else None,
+    }
+    if isinstance(candidate.sighting, Sighting) and not rows["session"]:
+        is_reply = facts.follow_up is not None and facts.follow_up.kind == "reply"
+        rows["agent"] = agent_checks.availability(candidate, past_limit=is_reply)
+        at_rest = not candidate.holding and candidate.sighting.state is not AgentState.WORKING
+        rows["workspace"] = agent_checks.workspace(candidate, facts.task.repo) or (
+            agent_checks.tidiness(candidate) if at_rest else None
+        )
+    return rows

@@ -1,0 +1,52 @@
+"""What Coordinator remembers of an item between two readings of it."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from bot.domain.errors import Reason
+from bot.domain.handoffs.handoff import Check
+from bot.domain.values import Value
+
+
+class LabelNotice(Value):
+    """A label change that a webhook reported. It never authorizes; it can only make the gate wait for the history."""
+
+    label: str
+    action: str
+    actor_id: int
+    at: float
+    received_at: float
+
+
+class Delegated(BaseModel):
+    """A label that Coordinator added on the strength of an owner's decision. It stands for one event."""
+
+    decision: str
+    at: float
+    event_id: int | None = None
+
+
+class ItemRecord(BaseModel):
+    ref: str
+    github_id: int | None = None
+    former_refs: list[str] = []
+    url: str = ""
+    title: str = ""
+    is_open: bool = True
+    labelled: bool = False  # an authorizing label is on it
+    others_holds: list[str] = []  # the hold labels on it that Coordinator did not place
+
+    audited: set[int] = set()  # label events
+    refused: dict[int, Reason] = {}  # a label event that did not count when it was first seen never will
+    started: set[int] = set()  # label events that have made their handoff
+    label_ids: dict[int, int] = {}  # by event, as events do not carry one
+    unexplained_since: dict[str, float] = {}  # labels that are on the item with no event to show for it
+    delegated: dict[str, Delegated] = {}
+    holds: dict[str, Literal["call", "asked"]] = {}  # the hold labels that Coordinator placed, and why
+    handled: set[str] = set()  # commands, reviews and edited comments that have been acted on
+    calls: set[str] = set()  # the calls that the present hold label stands for
+
+    reason: Reason | None = None  # why the label on it has made no handoff
+    checks: list[Check] = []
+    approver: str | None = None  # whom to mention

@@ -1,0 +1,257 @@
+"""Whether a label is really an approver's, and whether it still stands for the text."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bot.domain.authorization.item_record import ItemRecord, LabelNotice
+from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs.handoff import Approval, Handoff
+from bot.domain.items import Actor, Event, Item
+from bot.domain.policy.model import HOLD_LABELS, Policy
+from bot.domain.refs import repo_of
+from bot.domain.values import iso
+
+HISTORY_LAG = 60  # seconds that an item's events may trail its labels before the event counts as absent
+CLOCK_SLACK = 5
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What makes someone an approver for a label, and since when the policy has said so."""
+
+    entry: str
+    since: float = 0
+
+
+@dataclass(frozen=True)
+class ItemSnapshot:
+    """One reading of an item, with all else that is needed to judge its labels."""
+
+    item: Item
+    record: ItemRecord
+    policy: Policy
+    own_login: str
+    now: float
+    approvers: Mapping[tuple[str, int], Basis]  # by label and user id
+    label_since: Mapping[str, float] = field(default_factory=dict)  # when each name last came to mean another label
+    hints: Sequence[LabelNotice] = ()
+    delegation: Basis | None = None  # set while the policy's decision stands
+
+    @property
+    def labels(self) -> list[str]:
+        """The authorizing labels that are on the item."""
+        return [label for label in self.policy.labels if self.item.label(label) and self.policy.rule(label, self.repo)]
+
+    @property
+    def repo(self) -> str:
+        return repo_of(self.item.ref)
+
+    def basis(self, label: str, actor: Actor | None) -> Basis | None:
+        return self.approvers.get((label, actor.id)) if actor and not actor.is_bot else None
+
+    def is_own(self, actor: Actor | None) -> bool:
+        return actor is not None and actor.login.casefold() == self.own_login.casefold()
+
+
+def relabel(label: str) -> str:
+    return f"An approver must remove the label `{label}` and add it again."
+
+
+def _missing(message: str, next_step: str) -> Reason:
+    return Reason(Kind.AUTHORIZATION_MISSING, message, next_step)
+
+
+def in_scope(snapshot: ItemSnapshot) -> Reason | None:
+    item = snapshot.item
+    if not snapshot.policy.covers(snapshot.repo):
+        return _missing(f"{snapshot.repo} is not in the policy.", "Add it to `repos` in the policy.")
+    return None if item.is_open else _missing(f"{item.ref} is closed.", "Reopen it, then add the label anew.")
+
+
+def label_present(snapshot: ItemSnapshot, label: str) -> Reason | None:
+    if not snapshot.policy.rule(label, snapshot.repo):
+        return _missing(
+            f"That is not an authorizing label in {snapshot.repo}.", "Use a label that has a rule in the policy."
+        )
+    if not snapshot.item.label(label):
+        return _missing(f"{snapshot.item.ref} does not have the label `{label}`.", "An approver must add it.")
+    return None
+
+
+def judge_event(snapshot: ItemSnapshot, label: str, event: Event) -> Basis | Reason:
+    """Whether the one who added the label could authorize with it."""
+    actor = event.actor
+    if event.id in snapshot.record.refused:
+        return snapshot.record.refused[event.id]
+    if actor is None:
+        who = "a deleted account"
+    elif snapshot.is_own(actor):
+        if snapshot.delegation and _cited(snapshot, label, event):
+            return snapshot.delegation
+        who = "Coordinator itself, with no delegation in force"
+    elif actor.is_bot:
+        who = f"the bot `{actor.login}`"
+    elif event.via_app:
+        who = f"`{actor.login}` through the App `{event.via_app}`"
+    elif basis := snapshot.basis(label, actor):
+        return basis
+    else:
+        who = f"`{actor.login}`, who is not an approver"
+    return _missing(f"The label `{label}` was added by {who}.", relabel(label))
+
+
+def _cited(snapshot: ItemSnapshot, label: str, event: Event) -> bool:
+    grant, delegation = snapshot.record.delegated.get(label), snapshot.policy.delegation
+    if not grant or not delegation or label not in delegation.labels or grant.decision != delegation.decision:
+        return False
+    return event.id == grant.event_id if grant.event_id else event.at >= grant.at - CLOCK_SLACK
+
+
+def judge_label(snapshot: ItemSnapshot, label: str) -> Approval | Reason:
+    """The approval that the label on the item amounts to, not yet tied to a draft."""
+    if reason := in_scope(snapshot) or label_present(snapshot, label):
+        return reason
+    item, record = snapshot.item, snapshot.record
+    present, events = item.label(label), item.label_events(label)
+    assert present
+    if not events or events[-1].action != "labeled":
+        if snapshot.now - record.unexplained_since.get(label, snapshot.now) < HISTORY_LAG:
+            return Reason(
+                Kind.GH_ERROR,
+                f"GitHub does not show yet who added `{label}`.",
+                f"Coordinator reads it again. If this lasts: {relabel(label)}",
+            )
+        return _missing(
+            f"No event shows who added `{label}`: it came from a template or a renamed label.", relabel(label)
+        )
+    event = events[-1]
+    basis = judge_event(snapshot, label, event)
+    if isinstance(basis, Reason):
+        return basis
+    if record.label_ids.get(event.id, present.id) != present.id or event.at < math.floor(
+        snapshot.label_since.get(label, 0)
+    ):
+        return _missing(f"The label `{label}` was renamed or made anew after it was added.", relabel(label))
+    assert event.actor
+    return Approval(
+        item=item.ref,
+        url=item.url,
+        label=label,
+        label_id=present.id,
+        event_id=event.id,
+        labeled_by=event.actor,
+        labeled_at=event.at,
+        basis=basis.entry,
+        content_digest=item.content_digest,
+    )
+
+
+def awaited(snapshot: ItemSnapshot) -> list[LabelNotice]:
+    """The label changes that webhooks have told of, and that the history may yet come to show."""
+
+    def is_shown(hint: LabelNotice) -> bool:
+        return any(
+            event.at > hint.at + CLOCK_SLACK
+            or (event.action == hint.action and event.at >= hint.at - CLOCK_SLACK and _actor_id(event) == hint.actor_id)
+            for event in snapshot.item.label_events(hint.label)
+        )
+
+    return [hint for hint in snapshot.hints if snapshot.now - hint.received_at < HISTORY_LAG and not is_shown(hint)]
+
+
+def trailing(snapshot: ItemSnapshot, label: str) -> Reason | None:
+    """Wait while a webhook tells of a withdrawal or a hold that the history does not show yet."""
+    for hint in awaited(snapshot):
+        if hint.label not in (label, *HOLD_LABELS):
+            continue
+        events = snapshot.item.label_events(hint.label)
+        if hint.label == label:
+            contrary = hint.action == "unlabeled" or not events or _actor_id(events[-1]) != hint.actor_id
+        else:
+            is_call = snapshot.record.holds.get(hint.label) == "call"  # Coordinator's own, which holds nothing
+            contrary = hint.action == "labeled" and not snapshot.item.label(hint.label) and not is_call
+        if contrary:
+            return Reason(
+                Kind.GH_ERROR,
+                f"GitHub reported a change of `{hint.label}` that its history does not show yet.",
+                "Coordinator reads it again.",
+            )
+    return None
+
+
+def _actor_id(event: Event) -> int | None:
+    return event.actor.id if event.actor else None
+
+
+def too_old(snapshot: ItemSnapshot, approval: Approval) -> Reason | None:
+    """A label starts nothing if it is older than what makes it count."""
+    label = approval.label
+    basis = snapshot.delegation if approval.delegated else snapshot.basis(label, approval.labeled_by)
+    if basis and approval.labeled_at < math.floor(basis.since):
+        since = f"{iso(basis.since)}, when Coordinator first ran, was restored, or was given this rule"
+        return _missing(f"The label `{label}` is older than {since}.", relabel(label))
+    for event in snapshot.item.events:
+        if event.action in ("reopened", "transferred") and event.id > approval.event_id:
+            return _missing(f"The item was {event.action} after `{label}` was added.", relabel(label))
+    return None
+
+
+def stale(snapshot: ItemSnapshot, approval: Approval) -> Reason | None:
+    """Whether the text may differ from what the approver saw. An edit in the label's second counts as later."""
+    next_step = f"Read the item as it is now. {relabel(approval.label)}"
+    window = snapshot.policy.edit_window_seconds
+    for edit in snapshot.item.edits:
+        who = f"`{edit.actor.login}`" if edit.actor else "a deleted account"
+        if edit.at >= approval.labeled_at:
+            when = "after the label" if edit.at > approval.labeled_at else "in the same second as the label"
+        elif edit.at >= approval.labeled_at - window and not snapshot.basis(approval.label, edit.actor):
+            when = f"within {window} seconds before the label, so the approver may have seen an older one"
+        else:
+            continue
+        return Reason(Kind.APPROVAL_STALE, f"The {edit.part} was changed by {who} {when}.", next_step)
+    if snapshot.item.content_digest != approval.content_digest:
+        return Reason(Kind.APPROVAL_STALE, "The title or body was changed after the label.", next_step)
+    return None
+
+
+def withdrawn(item: Item, approval: Approval) -> Reason | None:
+    """Judged from the history, so that a quick remove and re-add counts."""
+    removals = [e for e in item.label_events(approval.label) if e.action == "unlabeled" and e.id > approval.event_id]
+    if not removals and item.label(approval.label):
+        return None
+    by = f" by `{removals[0].actor.login}`" if removals and removals[0].actor else ""
+    return _missing(f"The label `{approval.label}` was removed{by}.", "An approver's new label starts a new handoff.")
+
+
+def closed_on(item: Item, handoff: Handoff, agent_login: str | None) -> Reason | None:
+    """Closing the item cancels its handoff, unless its merged pull request or an allowed `close` did it."""
+    after = handoff.approval.event_id if handoff.approval else 0
+    closings = [e for e in item.events if e.action == "closed" and e.id > after and e.at >= int(handoff.created_at)]
+    if item.is_open and not closings:
+        return None
+    if handoff.written and item.ref == handoff.task:
+        merged = any(pull.merged_at for pull in handoff.pulls)
+        by_agent = all(agent_login in (None, event.actor and event.actor.login.lower()) for event in closings)
+        if merged or (by_agent and {"close", "merge"} & set(handoff.brief.allowed_actions)):
+            return None
+    return _missing(f"{item.ref} was closed.", "Reopen it, then add the label anew.")
+
+
+def placed_by_coordinator(item: Item, record: ItemRecord, own_login: str, label: str) -> bool:
+    last = next(reversed(item.label_events(label)), None)
+    by_another = (
+        last and last.action == "labeled" and not (last.actor and last.actor.login.casefold() == own_login.casefold())
+    )
+    return label in record.holds and not by_another
+
+
+def on_hold(snapshot: ItemSnapshot) -> Reason | None:
+    item, record = snapshot.item, snapshot.record
+    for label in HOLD_LABELS:
+        is_call = record.holds.get(label) == "call" and placed_by_coordinator(item, record, snapshot.own_login, label)
+        if item.label(label) and not is_call:
+            return Reason(
+                Kind.ON_HOLD, f"{item.ref} has the hold label `{label}`.", "Remove that label, and the handoff goes on."
+            )
+    return None

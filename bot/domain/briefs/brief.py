@@ -1,0 +1,177 @@
+"""A brief: the fields of one task, checked and cleaned."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+from pydantic import ValidationError, field_validator, model_validator
+
+from bot.domain import refs
+from bot.domain.agents import Artifact
+from bot.domain.briefs.issue_sections import criteria, parse_sections
+from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.items import Item
+from bot.domain.policy import actions
+from bot.domain.policy.model import Actions, Rule
+from bot.domain.text.secrets import mask_secrets, refuse_secrets
+from bot.domain.text.visible import visible_markdown, visible_plain
+from bot.domain.values import Value, problems
+
+FIELD_LIMIT = 4000
+LIST_LIMIT = 100
+PRIORITIES = ("urgent", "high", "normal", "low")
+
+
+class Loop(Value):
+    until: str
+    how: str  # the check as the policy defined it when this was drafted
+    limit: int = 20
+    round: int = 0  # 0 is the loop as a whole
+
+    @field_validator("limit")
+    @classmethod
+    def _bounded(cls, limit: int) -> int:
+        if not 1 <= limit <= 1000:
+            raise ValueError("a loop has 1 to 1,000 rounds")
+        return limit
+
+
+class Attachment(Value):
+    """A handover note or a packet, as the receiver will read it."""
+
+    name: str
+    text: str
+    digest: str
+    lead: str = ""  # a packet's next step
+    hold: str | None = None  # why a packet must wait
+    questions: tuple[str, ...] = ()  # a note's gaps, for its sender
+
+
+class ReviewOf(Value):
+    handoff_id: str
+    pull: str
+    url: str
+    head: str
+
+
+class Brief(Value):
+    task_ref: str
+    scope: str
+    expected_evidence: str
+    acceptance: tuple[str, ...]
+    allowed_actions: Actions
+    owner_input: str = ""
+    title: str = ""
+    body: str = ""
+    removed: tuple[str, ...] = ()
+    only_agent: str | None = None
+    priority: Literal["urgent", "high", "normal", "low"] = "normal"
+    depends_on: tuple[str, ...] = ()
+    parent: str | None = None
+    verifier: str | None = None
+    artifacts: tuple[Artifact, ...] = ()
+    source_refs: tuple[str, ...] = ()
+    handover: Attachment | None = None
+    packet: Attachment | None = None
+    loop: Loop | None = None
+    review: ReviewOf | None = None
+    new_branch: bool = False
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        texts = {
+            "scope": self.scope,
+            "expected_evidence": self.expected_evidence,
+            "acceptance": "".join(self.acceptance),
+        }
+        for name, text in texts.items():
+            if not text:
+                raise ValueError(f"{name} is required")
+        for name, text in (texts | {"owner_input": self.owner_input}).items():
+            if len(text) > FIELD_LIMIT:
+                raise ValueError(f"{name} has {len(text):,} characters; the limit is {FIELD_LIMIT:,}")
+        if max(len(self.depends_on), len(self.artifacts), len(self.source_refs)) > LIST_LIMIT:
+            raise ValueError(f"depends_on, artifacts and source_refs hold at most {LIST_LIMIT} entries each")
+        return self
+
+
+def make_brief(**fields: Any) -> Brief:
+    try:
+        return Brief(**fields)
+    except ValidationError as error:
+        raise invalid(f"{problems(error)}.") from None
+
+
+def clean(name: str, text: str, limit: int = FIELD_LIMIT, removed: list[str] | None = None) -> str:
+    """A caller's text, safe to store, show and type. What is taken out is added to `removed`."""
+    if len(text) > limit:
+        raise invalid(f"{name} has {len(text):,} characters; the limit is {limit:,}.", "Shorten it, and link the rest.")
+    refuse_secrets(**{name: text})
+    visible = visible_plain(text)
+    if removed is not None:
+        removed += (f"{what} in {name}" for what in visible.removed)
+    return visible.text.strip()
+
+
+def criteria_of(acceptance: str | Sequence[str]) -> tuple[str, ...]:
+    listed = criteria(acceptance) if isinstance(acceptance, str) else acceptance
+    return tuple(criterion.strip() for criterion in listed if criterion.strip())
+
+
+def dependency(text: str, repo: str) -> str:
+    """A handoff id or an item, in canonical form."""
+    text = text.strip().lower()
+    return text if is_handoff_id(text) else refs.parse_item(text, [repo])
+
+
+def is_handoff_id(text: str) -> bool:
+    return len(text) == 16 and set(text) <= set("0123456789abcdef")
+
+
+def from_item(item: Item, rule: Rule, conditions: dict[str, str]) -> Brief:
+    """The brief that a label on `item` stands for. `conditions` describes the policy's finish checks by name."""
+    seen = visible_plain(item.title), visible_markdown(item.body)
+    title, body = (mask_secrets(part.text) for part in seen)
+    sections = parse_sections(body.text)
+    brief = make_brief(
+        task_ref=item.ref,
+        title=title.text if sections.scope else "",
+        scope=sections.scope or title.text,
+        expected_evidence=sections.expected_evidence or rule.expected_evidence,
+        acceptance=sections.acceptance or criteria_of(rule.acceptance),
+        allowed_actions=sections.allowed_actions or rule.allowed_actions,
+        owner_input=sections.owner_input,
+        body=sections.rest.strip("\n"),
+        removed=[what for part in (*seen, title, body) for what in part.removed],
+        only_agent=_agent_named(sections.agent, rule) if sections.agent else None,
+        priority=sections.priority or "normal",
+        depends_on=sorted({dependency(entry, refs.repo_of(item.ref)) for entry in sections.depends_on}),
+        verifier=rule.then.agent if rule.then else rule.verifier,
+        loop=loop_of(sections.repeat_until, sections.limit, conditions) if sections.repeat_until else None,
+        new_branch=rule.fresh,
+    )
+    if extra := actions.beyond(brief.allowed_actions, rule.allowed_actions):
+        raise invalid(
+            f"The item asks for {', '.join(extra)}, and the label allows only {', '.join(rule.allowed_actions)}."
+        )
+    return brief
+
+
+def loop_of(until: str, limit: int | None, conditions: dict[str, str]) -> dict[str, object]:
+    name = next((name for name in conditions if name.casefold() == until.strip().casefold()), None)
+    if name is None:
+        known = ", ".join(conditions) or "none"
+        raise invalid(
+            f"The finish condition must be the name of a check in the policy ({known}). A command is never run."
+        )
+    return {"until": name, "how": conditions[name]} | ({} if limit is None else {"limit": limit})
+
+
+def _agent_named(name: str, rule: Rule) -> str:
+    for agent in rule.agents:
+        if agent.casefold() == name.removeprefix("@").casefold():
+            return agent
+    raise Refusal(
+        Kind.INVALID_INPUT,
+        f"The Agent section names none of this label's agents ({', '.join(rule.agents)}).",
+        "Name one of them, or leave the section out.",
+    )

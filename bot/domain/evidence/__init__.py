@@ -1,0 +1,1 @@
+"""Whether work is proven: its pull requests, their checks, and what the agent did besides."""

@@ -1,0 +1,104 @@
+"""Whether the work is proven, and whether the agent kept to its allowed actions."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bot.domain import refs
+from bot.domain.agents import Artifact
+from bot.domain.authorization.labels import CLOCK_SLACK
+from bot.domain.handoffs.handoff import Handoff, Violation
+from bot.domain.items import Item, PullRequest
+from bot.domain.policy.model import Policy
+from bot.domain.text.quoting import inline
+
+_COMMIT = re.compile(
+    r"(?:commit[: ]|(?P<repo>\S+?)(?:(?:/pull/\d+)?/commits?/|@))?(?P<sha>[0-9a-f]{7,64})/?(?:[?#]\S*)?", re.IGNORECASE
+)
+_ACTS = {"closed": "close", "labeled": "label", "unlabeled": "label"}
+
+
+@dataclass(frozen=True)
+class Citations:
+    pulls: list[str]
+    commits: list[tuple[str, str]]  # repository and hash
+
+
+def citations(source_refs: Sequence[str], task: str) -> Citations:
+    """The source references that can be checked. Any other is left to the verifier."""
+    found, home = Citations([], []), refs.repo_of(task)
+    for text in source_refs:
+        if match := _COMMIT.fullmatch(text):
+            if repo := refs.find_repo(match["repo"]) if match["repo"] else home:
+                found.commits.append((repo, match["sha"].lower()))
+        elif ref := refs.find_item(text, [home]):
+            found.pulls.append(ref)
+    return found
+
+
+def difference(before: Artifact, now: Artifact) -> str | None:
+    path = inline(before.path)
+    if now.kind == "missing":
+        return f"{path} is missing"
+    if (before.kind, before.sha256) != (now.kind, now.sha256):
+        return f"{path} has changed: {before.size:,} bytes ({before.sha256[:12]}), now {now.size:,} ({now.sha256[:12]})"
+    if before.kind == "folder" and before.commit != now.commit:
+        return f"{path} was at commit {(before.commit or 'none')[:12]}, and is now at {(now.commit or 'none')[:12]}"
+    return None
+
+
+def pull_faults(pull: PullRequest, task: str) -> Iterator[str]:
+    if task != pull.ref and task not in pull.closes:
+        yield f"pull request {pull.ref} does not close {task}"
+    if pull.merged_at is None:
+        yield f"pull request {pull.ref} is not merged"
+    for result, words in (("failed", "failed"), ("pending", "have not finished")):
+        if names := pull.checks_that(result):
+            yield f"checks of {pull.ref} {words}: {', '.join(inline(name, 60) for name in names[:10])}"
+
+
+def is_agent_login(policy: Policy, login: str) -> bool:
+    return any(agent.github == login.lower() for agent in policy.agents.values())
+
+
+def violations(
+    handoff: Handoff, item: Item, pulls: Sequence[PullRequest], login: str, *, shared: bool
+) -> list[Violation]:
+    """What `login` did on the task since the brief reached it, beyond the allowed actions."""
+    acts = [("merge", pull.merged_by, pull.merged_at) for pull in pulls if pull.merged_at]
+    merged = [at for _, _, at in acts]
+    for event in item.events:
+        by_merge = event.action == "closed" and any(abs(event.at - at) <= CLOCK_SLACK for at in merged)
+        if event.action in _ACTS and not by_merge and (not handoff.approval or event.id > handoff.approval.event_id):
+            acts.append((_ACTS[event.action], event.actor, event.at))
+    return [
+        Violation(kind="unattributed" if shared else "boundary_violation", action=action, login=login, at=at)
+        for action, actor, at in acts
+        if actor
+        and actor.login.lower() == login
+        and at >= int(handoff.written[0].at)
+        and action not in handoff.brief.allowed_actions
+    ]
+
+
+def evidence_ref(handoff: Handoff) -> str | None:
+    evidence = handoff.evidence
+    cited = [*evidence.source_refs, *(artifact.path for artifact in evidence.artifacts)] if evidence else []
+    return next(iter([*(pull.url for pull in handoff.pulls if pull.merged_at), *cited]), None)
+
+
+def missing(handoff: Handoff) -> list[str]:
+    """All that stands between the handoff and `verified`, as last seen."""
+    if handoff.verified_by:
+        return []
+    gaps = (
+        [*handoff.changed_artifacts, *handoff.missing]
+        if handoff.evidence
+        else ["evidence: an artifact, pull request, commit or source reference"]
+    )
+    gaps += [
+        f"an owner's judgement of `{violation.action}` by `{violation.login}`, which was not allowed"
+        for violation in handoff.violations
+        if violation.kind == "boundary_violation"
+    ]
+    return [*gaps, "verification of each criterion by the verifier or an owner"]

@@ -1,0 +1,1 @@
+"""The handoff, its life cycle, and when it needs its owner."""

@@ -1,0 +1,308 @@
+"""The one handoff type. Labels, offers, packets, reviews and loop rounds all become one."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from bot.domain.agents import NOTHING_WRITTEN, Artifact, Mark, Outcome, Receipt, Session
+from bot.domain.briefs import pane_text
+from bot.domain.briefs.brief import PRIORITIES, Brief
+from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, WITH_AGENT, State
+from bot.domain.items import Actor, PullRequest
+from bot.domain.roles import Caller, agent_identity
+from bot.domain.values import Value, canonical, sha256
+
+Cover = Literal["label", "confirmation", "autonomy"]
+
+
+class Draft(Value):
+    """All that a handoff's id is a digest of. It never changes."""
+
+    brief: Brief
+    template: str
+    origin: str = ""  # the label event, retry, round or review that it comes from
+    agent: str | None = None  # None: the first of the rule's agents that is ready
+    target: Session | None = None
+
+    @classmethod
+    def of(cls, brief: Brief, origin: str = "", agent: str | None = None, target: Session | None = None) -> "Draft":
+        return cls(brief=brief, template=pane_text.template(brief), origin=origin, agent=agent, target=target)
+
+    @property
+    def digest(self) -> str:
+        # Without defaults, so that a field added by a later release changes no stored id.
+        return sha256(canonical(self.model_dump(mode="json", exclude_defaults=True)))[:16]
+
+
+class Approval(Value):
+    """The label event that a handoff rests on, and how it covers the draft."""
+
+    item: str
+    url: str
+    label: str
+    label_id: int
+    event_id: int
+    labeled_by: Actor
+    labeled_at: float
+    basis: str  # the policy entry that makes them an approver, or the decision that delegates
+    content_digest: str
+    covered_by: Cover | None = None
+    covered_at: float | None = None
+    confirmed_by: str | None = None
+    confirmed_target: str | None = None
+    confirmed_in_comment: bool = False
+
+    @property
+    def delegated(self) -> bool:
+        return self.labeled_by.is_bot
+
+    def covering(self, how: Cover, at: float, **confirmation: object) -> "Approval":
+        return self.uncovered().model_copy(update={"covered_by": how, "covered_at": at, **confirmation})
+
+    def uncovered(self) -> "Approval":
+        cover = {"covered_by", "covered_at", "confirmed_by", "confirmed_target", "confirmed_in_comment"}
+        return Approval(**self.model_dump(exclude=cover))
+
+
+class Check(Value):
+    """One row of the gate. `ok` is None where an earlier row left nothing to judge."""
+
+    name: str
+    ok: bool | None
+    reason: Reason | None = None
+
+
+class FollowUp(BaseModel):
+    id: str
+    kind: Literal["reply", "rework", "ci"]
+    text: str
+    by: str
+    source: str = ""  # the digest of what it quotes
+    pending: bool = True
+
+
+class Attempt(BaseModel):
+    """One try at typing a message. It is stored before the first key."""
+
+    audit_id: str
+    message_id: str
+    at: float
+    session: Session
+    mark: Mark = {}
+    state_change_seq: int | None = None
+    outcome: Outcome | None = None
+    receipt: Receipt | None = None
+    settled: bool = False
+    moved: bool = False  # the agent has left idle since
+    turn_observed: bool = False
+    turn_ended_at: float | None = None
+
+    @property
+    def may_have_written(self) -> bool:
+        return self.outcome not in NOTHING_WRITTEN
+
+
+class Evidence(Value):
+    summary: str = ""
+    artifacts: tuple[Artifact, ...] = ()
+    source_refs: tuple[str, ...] = ()
+    reported: bool = False  # by the agent, rather than found on GitHub
+
+
+class Violation(Value):
+    kind: Literal["boundary_violation", "unattributed"]
+    action: str
+    login: str
+    at: float
+
+
+class Note(Value):
+    kind: str
+    text: str
+    by: str
+    at: float
+
+
+class Handoff(BaseModel):
+    id: str
+    draft: Draft
+    task: str  # where the task is now; the brief keeps the name that it had
+    created_at: float
+    sender: str
+    revision: int = 0
+    state: State = State.DRAFTED
+    shown: bool = True  # on its item. A bare `draft` is not
+    by_coordinator: bool = False
+    rehearsal: bool = False  # made during a dry run, so never sent
+    previous: str | None = None
+    packets: dict[str, str] = {}  # its packet and all upstream of it, as YAML by id
+
+    approval: Approval | None = None
+    waived: bool = False
+    agent: str | None = None
+    session: Session | None = None  # the target's session, followed through Coordinator's own resets
+    waiting_for: list[str] = []  # the agents in whose queues it stands
+    checks: list[Check] = []
+    reason: Reason | None = None
+    reason_since: float = 0
+    last_refusal: str | None = None  # of a direct `send`, which does not change what it waits on
+    overdue: bool = False
+    dismissed: bool = False  # it has ended, and the owner has moved on
+
+    attempts: list[Attempt] = []
+    follow_ups: list[FollowUp] = []
+    questions: list[str] = []
+    released: bool = False  # the agent is free for other work, though this is not complete
+    expires_at: float | None = None
+    paused_at: float | None = None
+    rounds: int = 0
+
+    evidence: Evidence | None = None
+    pulls: list[PullRequest] = []
+    reworked_heads: list[str] = []
+    missing: list[str] = []  # on GitHub
+    changed_artifacts: list[str] = []  # as of the last try to verify
+    violations: list[Violation] = []
+    verified_by: str | None = None
+    notes: list[Note] = []
+
+    @classmethod
+    def of(cls, draft: Draft, sender: str, now: float) -> "Handoff":
+        return cls(
+            id=draft.digest,
+            draft=draft,
+            task=draft.brief.task_ref,
+            created_at=now,
+            sender=sender,
+            agent=draft.agent,
+            session=draft.target,
+        )
+
+    def part(self, draft: Draft, now: float) -> "Handoff":
+        """A round or a review, which the same approval covers."""
+        inherited = {"task": self.task, "approval": self.approval, "by_coordinator": self.by_coordinator}
+        return Handoff.of(draft, self.sender, now).model_copy(update=inherited | {"state": State.QUEUED})
+
+    @property
+    def brief(self) -> Brief:
+        return self.draft.brief
+
+    @property
+    def text(self) -> str:
+        return pane_text.fill(self.draft.template, self.id, self.agent_name)
+
+    @property
+    def agent_name(self) -> str | None:
+        """The agent's name in the policy. A pane that has none goes by `machine/agent_id`."""
+        return self.agent if self.agent and "/" not in self.agent else None
+
+    @property
+    def is_label_made(self) -> bool:
+        return self.draft.origin.startswith("label:")
+
+    @property
+    def is_loop(self) -> bool:
+        return self.brief.loop is not None and not self.is_round
+
+    @property
+    def is_round(self) -> bool:
+        return self.brief.loop is not None and self.brief.loop.round > 0
+
+    @property
+    def is_part(self) -> bool:
+        """A round or a review, which serves another handoff and is never verified by itself."""
+        return self.is_round or self.brief.review is not None
+
+    @property
+    def live(self) -> bool:
+        return self.state in UNFINISHED or (self.state is State.COMPLETED and not self.is_part)
+
+    @property
+    def written(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.may_have_written]
+
+    @property
+    def last_attempt(self) -> Attempt | None:
+        return written[-1] if (written := self.written) else None
+
+    @property
+    def unsettled(self) -> Attempt | None:
+        return next((attempt for attempt in reversed(self.written) if not attempt.settled), None)
+
+    @property
+    def in_flight(self) -> Attempt | None:
+        return next((attempt for attempt in self.attempts if attempt.outcome is None), None)
+
+    @property
+    def reached_agent(self) -> bool:
+        """Whether it has passed the gate, so that its agent may read it."""
+        return bool(self.written) or self.rounds > 0
+
+    @property
+    def follow_up(self) -> FollowUp | None:
+        """The next one to send."""
+        return (
+            next((message for message in self.follow_ups if message.pending), None)
+            if self.state in WITH_AGENT
+            else None
+        )
+
+    @property
+    def holds_agent(self) -> bool:
+        return self.in_flight is not None or (self.state in WITH_AGENT and not self.released)
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether what its agent does next can change it."""
+        mid_turn = self.last_attempt is not None and self.last_attempt.turn_ended_at is None
+        return mid_turn or self.state in WITH_AGENT or (self.state in UNSENT and self.shown)
+
+    @property
+    def words(self) -> str:
+        """What `search` looks through."""
+        brief, evidence = self.brief, self.evidence or Evidence()
+        parts = [self.id, self.task, brief.title, brief.scope, *brief.acceptance, brief.body[:4000], *self.questions]
+        return "\n".join([*parts, evidence.summary, *evidence.source_refs, *(note.text for note in self.notes)])
+
+    @property
+    def wants_sending(self) -> bool:
+        return self.in_flight is None and ((self.state in UNSENT and self.shown) or self.follow_up is not None)
+
+    @property
+    def awaits_evidence(self) -> bool:
+        """Late evidence completes what expired or lost its session, but not what its agent gave up."""
+        lapsed = self.state is State.EXPIRED or (self.state is State.FAILED and self.waits_on(Kind.SESSION_LOST))
+        return bool(self.written) and not self.is_part and (self.state in WITH_AGENT or lapsed)
+
+    @property
+    def verifier(self) -> str:
+        return agent_identity(self.brief.verifier) if self.brief.verifier else self.sender
+
+    @property
+    def rank(self) -> tuple[int, float, int]:
+        """The order in a queue: work that has begun, then priority, then the time and order of the labels."""
+        urgency = -1 if self.follow_up or self.is_round else PRIORITIES.index(self.brief.priority)
+        return (
+            (urgency, self.approval.labeled_at, self.approval.event_id)
+            if self.approval
+            else (urgency, self.created_at, 0)
+        )
+
+    def waits_on(self, *kinds: Kind) -> bool:
+        return self.reason is not None and self.reason.kind in kinds
+
+    def message(self, message_id: str) -> str:
+        return next((message.text for message in self.follow_ups if message.id == message_id), None) or self.text
+
+    def attempt(self, audit_id: str) -> Attempt | None:
+        return next((attempt for attempt in self.attempts if attempt.audit_id == audit_id), None)
+
+    def parties(self, caller: Caller) -> set[str]:
+        are = {
+            "owner": caller.is_owner,
+            "sender": caller.identity == self.sender,
+            "verifier": caller.identity == self.verifier,
+            "target": caller.agent is not None and caller.agent == self.agent and self.reached_agent,
+        }
+        return {party for party, holds in are.items() if holds}

@@ -1,0 +1,110 @@
+"""The life of a handoff: one table of states, steps and who may take them."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+from enum import StrEnum
+
+from bot.domain.errors import Kind, Refusal
+
+
+class State(StrEnum):
+    DRAFTED = "drafted"
+    QUEUED = "queued"
+    SENT = "sent"
+    UNCERTAIN = "uncertain"
+    ACCEPTED = "accepted"
+    COMPLETED = "completed"
+    VERIFIED = "verified"
+    REJECTED = "rejected"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    EXPIRED = "expired"
+    SUPERSEDED = "superseded"
+
+
+UNSENT = frozenset({State.DRAFTED, State.QUEUED})
+WITH_AGENT = frozenset({State.SENT, State.UNCERTAIN, State.ACCEPTED})
+UNFINISHED = UNSENT | WITH_AGENT
+ENDED = frozenset(State) - UNFINISHED - {State.COMPLETED}
+
+_OFFERED = {State.SENT, State.UNCERTAIN}
+_WORKING = {State.SENT, State.ACCEPTED}
+
+
+@dataclass(frozen=True)
+class Step:
+    starts: Set[State]
+    ends: State | None  # None leaves the state as it is
+    parties: tuple[str, ...] = ()  # none: only the service takes it. An owner is always named
+
+
+STEPS = {
+    "confirm": Step({State.DRAFTED}, State.QUEUED, ("owner",)),
+    "accept": Step(_OFFERED, State.ACCEPTED, ("target", "owner")),
+    "reject": Step(_OFFERED, State.REJECTED, ("target", "owner")),
+    "heartbeat": Step({State.ACCEPTED}, None, ("target", "owner")),
+    "ask": Step(_WORKING, None, ("target", "owner")),
+    "reply": Step(_WORKING, None, ("owner",)),
+    "complete": Step({State.ACCEPTED}, State.COMPLETED, ("target", "owner")),
+    "fail": Step({State.ACCEPTED}, State.FAILED, ("target", "owner")),
+    "revise": Step({State.COMPLETED}, State.ACCEPTED, ("owner",)),
+    "verify": Step({State.COMPLETED}, State.VERIFIED, ("verifier", "owner")),
+    "waive": Step(UNSENT, None, ("owner",)),
+    "cancel": Step(UNFINISHED | {State.COMPLETED}, State.CANCELLED, ("sender", "target", "owner")),
+    "retry": Step(ENDED, None, ("owner",)),
+    "queue": Step({State.DRAFTED}, State.QUEUED),
+    "unqueue": Step({State.QUEUED}, State.DRAFTED),
+    "deliver": Step({State.QUEUED, State.UNCERTAIN}, State.SENT),
+    "doubt": Step({State.QUEUED, State.UNCERTAIN}, State.UNCERTAIN),
+    "start_loop": Step({State.QUEUED}, State.ACCEPTED),
+    # Evidence that turns up by itself or late. `Handoff.awaits_evidence` says which ends it may reopen.
+    "evidence": Step(WITH_AGENT | {State.QUEUED, State.EXPIRED, State.FAILED}, State.COMPLETED),
+    "amend": Step({State.COMPLETED}, None),
+    "dismiss": Step(ENDED, None),
+    "lose": Step(UNFINISHED, State.FAILED),
+    "expire": Step(UNFINISHED, State.EXPIRED),
+    "supersede": Step(UNFINISHED | {State.COMPLETED}, State.SUPERSEDED),
+}
+
+_WHO = {
+    "target": "the agent that it was sent to",
+    "verifier": "its verifier",
+    "sender": "its sender",
+    "owner": "an owner",
+}
+
+
+def possible(state: State, parties: Set[str]) -> list[str]:
+    """The steps that these parties can take now."""
+    return [name for name, step in STEPS.items() if state in step.starts and _may(name, parties)]
+
+
+def require(handoff_id: str, state: State, name: str, parties: Set[str]) -> None:
+    """Refuse a step that is someone else's or out of order, and say what is allowed instead."""
+    allowed = possible(state, parties)
+    if name in allowed:
+        return
+    next_step = f"You can now: {', '.join(allowed)}." if allowed else "There is nothing for you to do on it."
+    if _may(name, parties):
+        kind, message = Kind.INVALID_STATE, f"Handoff {handoff_id} is {state}, so `{name}` does not apply."
+    elif name == "verify" and "target" in parties:
+        kind, message = Kind.FORBIDDEN, "The implementer cannot verify its own work."
+    else:
+        kind, message = (
+            Kind.FORBIDDEN,
+            f"Only {' or '.join(_WHO[party] for party in STEPS[name].parties)} may {name} {handoff_id}.",
+        )
+    raise Refusal(kind, message, next_step, state=state, allowed_next=allowed)
+
+
+def after(state: State, name: str) -> State:
+    step = STEPS[name]
+    if state not in step.starts:
+        raise Refusal(
+            Kind.INVALID_STATE, f"A handoff that is {state} cannot take the step `{name}`.", "Look at its status."
+        )
+    return step.ends or state
+
+
+def _may(name: str, parties: Set[str]) -> bool:
+    return not (name == "verify" and "target" in parties) and not parties.isdisjoint(STEPS[name].parties)

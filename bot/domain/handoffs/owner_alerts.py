@@ -1,0 +1,79 @@
+"""When the owner has to act."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.lifecycle import ENDED, UNSENT, State
+
+PATIENCE = 3600  # seconds that anything but the queue may hold a handoff up before the owner is called
+
+_AT_ONCE = frozenset(
+    {
+        Kind.AGENT_BLOCKED,
+        Kind.AGENT_PROMPT_STALLED,
+        Kind.AUDIT_CORRUPT,
+        Kind.BOUNDARY_VIOLATION,
+        Kind.CHECKS_FAILING,
+        Kind.DUPLICATE,
+        Kind.NEEDS_MERGE,
+        Kind.NO_REPORT,
+        Kind.QUESTION,
+        Kind.REVIEW_FAILED,
+        Kind.UNKNOWN_DELIVERY,
+    }
+)
+_STOPS_THE_CLOCK = _AT_ONCE | {Kind.WORKER_UNAVAILABLE, Kind.UNOBSERVED}
+
+
+@dataclass(frozen=True)
+class OwnerAlert:
+    key: str  # a call is made once per key
+    handoff: Handoff
+    reason: Reason
+
+
+def open_alerts(handoffs: Sequence[Handoff]) -> list[OwnerAlert]:
+    """The calls that stand on one task, given all its handoffs, oldest first."""
+    newest = max((handoff.created_at for handoff in handoffs if handoff.shown and not handoff.is_part), default=0)
+    return [
+        OwnerAlert(
+            f"call:{handoff.id}:{handoff.reason.kind}:{len(handoff.written)}:{len(handoff.questions)}",
+            handoff,
+            handoff.reason,
+        )
+        for handoff in handoffs
+        if handoff.reason and needs_owner(handoff) and (handoff.live or handoff.created_at >= newest)
+    ]
+
+
+def needs_owner(handoff: Handoff) -> bool:
+    if not handoff.reason or not handoff.shown or handoff.dismissed:
+        return False
+    if handoff.state in ENDED:
+        stale = handoff.state is State.SUPERSEDED and handoff.waits_on(Kind.APPROVAL_STALE)
+        gave_out = handoff.state in (State.REJECTED, State.FAILED, State.EXPIRED) and not handoff.is_part
+        return stale or gave_out
+    limited = handoff.waits_on(Kind.WORKER_UNAVAILABLE) and handoff.state not in UNSENT
+    packet_held = handoff.waits_on(Kind.ON_HOLD) and bool(handoff.brief.packet and handoff.brief.packet.hold)
+    return handoff.reason.kind in _AT_ONCE or limited or packet_held or handoff.overdue
+
+
+def clock_stops(handoff: Handoff) -> bool:
+    """An agent's time does not run while it is blocked, limited, unobserved or waiting for the owner."""
+    return handoff.state not in UNSENT and (handoff.waits_on(*_STOPS_THE_CLOCK) or handoff.follow_up is not None)
+
+
+def due_at(handoff: Handoff) -> float | None:
+    """When time alone next changes something."""
+    times = [handoff.expires_at] if handoff.expires_at and handoff.paused_at is None else []
+    if handoff.live and handoff.shown and handoff.reason and not needs_owner(handoff) and not _in_the_queue(handoff):
+        times.append(handoff.reason_since + PATIENCE)
+    return min(times, default=None)
+
+
+def _in_the_queue(handoff: Handoff) -> bool:
+    return handoff.waits_on(
+        Kind.AGENT_BUSY, Kind.DRY_RUN, Kind.NOT_CONFIRMED, Kind.CONDITION_MET
+    )  # an unconfirmed draft has had its own comment

@@ -1,0 +1,124 @@
+"""A handover note: reading one, and what its receiver makes of it."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from textwrap import dedent
+from typing import Any
+
+from bot.domain.handovers.claims import Finding
+from bot.domain.handovers.note import Gap, Note
+from bot.domain.handovers.outline import CHECK_SECTION, FIELDS, outline
+from bot.domain.text.invisible import clean
+from bot.domain.text.safe_yaml import refuse_size
+from bot.domain.text.secrets import refuse_secrets
+
+MAX_BYTES = 256 * 1024
+
+_QUESTIONS = {
+    "branch": "Which branch should the work go on from?",
+    "commit": "Is it pushed, and which commit should the work go on from?",
+    "tree": "Which uncommitted changes belong to this work?",
+    "path": "Where can the receiver get it?",
+    "process": "Is it needed, and how is it started?",
+    "host": "Is it needed, and how is it reached?",
+}
+
+
+def parse_note(text: str, source: str) -> Note:
+    """A missing field or section is one of the note's gaps. Only text with none of the sections is refused."""
+    refuse_size(text, source, MAX_BYTES)
+    refuse_secrets(**{source: text})
+    note = Note.of(outline(dedent(clean(text)[0].replace("\xa0", " ")), source), source)
+    refuse_secrets(**{source: note.as_markdown()})  # a table's row, for one, now reads `Password: ...`
+    return note
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A note, and what was found of each of its claims."""
+
+    note: Note
+    findings: tuple[Finding, ...]
+
+    @property
+    def gaps(self) -> tuple[Gap, ...]:
+        contradicted = (
+            Gap(
+                f"The note names the {finding.claim}, but {finding.detail}",
+                _QUESTIONS.get(finding.claim.kind, "How does the receiver get that permission?"),
+                finding.claim.line,
+            )
+            for finding in self.findings
+            if finding.result == "contradicted"
+        )
+        return (*contradicted, *self.note.gaps)
+
+    @property
+    def questions(self) -> tuple[str, ...]:
+        """The gaps, as questions for the sender."""
+        return tuple(f"{gap.problem} ({self._place(gap)}). {gap.question}" for gap in self.gaps)
+
+    @property
+    def risks(self) -> tuple[str, ...]:
+        unchecked = sum(finding.result == "unchecked" for finding in self.findings)
+        status = self.note.header["status"]
+        risks = {
+            f"The sender gives the status as {status}.": status.startswith(("blocked", "failed", "stuck")),
+            "The sender had uncommitted changes, which git does not carry to another checkout.": any(
+                (claim.kind, claim.value) == ("tree", "dirty") for claim in self.note.claims
+            ),
+            f"{unchecked} of the note's {len(self.findings)} claims went unchecked.": unchecked,
+            "Nothing in the note could be tested.": not self.findings,
+        }
+        return (*(risk for risk, applies in risks.items() if applies), *self.note.pitfalls)
+
+    def as_json(self) -> dict[str, Any]:
+        note = self.note
+        texts = {"completed_work": note.completed, "current_state": note.state, "plan_remarks": note.plan_remarks}
+        return {
+            "file": note.source,
+            "context": note.header | texts | {"notes": note.context},
+            "verified_state": [asdict(f.claim) | {"result": f.result, "detail": f.detail} for f in self.findings],
+            "plan": [asdict(step) for step in note.plan],
+            "gaps": [asdict(gap) for gap in self.gaps],
+            "risks": list(self.risks),
+            "questions": list(self.questions),
+        }
+
+    def as_note(self) -> str:
+        """The note in its usual form, with this check at the end in place of any earlier one."""
+        parts = [
+            self.note.as_markdown(),
+            f"## {CHECK_SECTION}",
+            "Each check writes this section anew. Answer its questions in the sections above.",
+            f"### Verified state\n\n{_bullets(self.findings)}",
+            f"### Questions for the sender\n\n{_bullets(f'{gap.problem}. {gap.question}' for gap in self.gaps)}",
+            f"### Risks\n\n{_bullets(self.risks)}",
+        ]
+        return "\n\n".join(parts) + "\n"
+
+    def brief_text(self) -> str:
+        """What the receiving agent reads. The sender's words are indented, so they cannot pose as a finding."""
+        note = self.note
+        parts = {
+            "Verified state": _bullets(self.findings),
+            "Plan, in order": _indented(note.plan_text),
+            "Flagged gaps, not yet answered by the sender": _bullets(gap.problem for gap in self.gaps),
+            "Risks": _bullets(self.risks),
+            "Completed work, as the sender tells it": _indented(note.completed),
+            "Current state, as the sender tells it": _indented(note.state),
+            "Context and notes": _indented(note.context),
+        }
+        header = "\n".join(f"{label}: {note.header[name] or 'not given'}" for name, label in FIELDS.items())
+        return "\n\n".join([header, *(f"{title}:\n{text}" for title, text in parts.items())])
+
+    def _place(self, gap: Gap) -> str:
+        return f"{self.note.source}, line {gap.line}"
+
+
+def _bullets(entries: Iterable[object]) -> str:
+    return "\n".join(f"- {entry}" for entry in entries) or "- none"
+
+
+def _indented(text: str) -> str:
+    return "\n".join(f"  {line}".rstrip() for line in (text or "not given").split("\n"))

@@ -1,0 +1,179 @@
+"""What a handover note says that a machine can test. A claim is data: none is ever run."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from bot.domain.handovers import lines as markdown
+from bot.domain.handovers.lines import CODE_SPAN, Line
+from bot.domain.packets.fields import is_nothing
+
+PATH_KINDS = ("path", "readable", "writable", "executable")
+
+_LABELS = {
+    label: kind
+    for kind, labels in {
+        "branch": "branch, git branch, current branch",
+        "commit": "commit, git commit, head, head commit, last commit, latest commit, current commit",
+        "tree": "working tree, git status, tree",
+        "checkout": "checkout, working directory, repository, repo, project root",
+        "path": "path, paths, file, files, key files, changed files, modified files, uncommitted, folder, directory",
+        "readable": "readable",
+        "writable": "writable, writeable",
+        "executable": "executable",
+        "process": "process, processes, running, running process, running processes",
+        "host": "host, hosts, port, ports, endpoint, endpoints",
+    }.items()
+    for label in labels.split(", ")
+}
+_LONGEST = 300
+_HASH = r"(?<![\w-])([0-9a-fA-F]{7,64})(?![\w-])"
+_NOT_NOW = re.compile(
+    r"\b(?:no|not|never|remov\w+|delet\w+|renam\w+|moved|dropped|missing|stopped|will|should|todo)\b|n['’]t\b|\[ \]",
+    re.IGNORECASE,
+)
+_SENTENCE_END = re.compile(r"(?<=[.;]) ")
+_PROSE_PATH = re.compile(r"(?![\w-]+\.(?:com|org|net|io|dev)/)[\w.~/-]*/(?:[\w.-]*\.[A-Za-z]\w{0,7})?")
+_FILE_NAME = re.compile(r"[\w.-]+\.(?:py|md|ts|tsx|js|go|rs|java|rb|sh|sql|toml|ya?ml|json|txt|csv|ini|cfg)")
+_PERMISSION = re.compile(r"(?:\bis |\bare |\band |\()(readable|writable|executable)\b")
+_ADDRESS = re.compile(
+    r"(?<![\w./:-])(?:(?P<scheme>[a-z]{2,12})://(?:[^\s/@]{1,80}@)?)?"
+    r"(?P<host>\w[\w.-]{0,252}|\[[0-9a-f:]{2,45}\])(?::(?P<port>[0-9]{1,5})\b)?",
+    re.IGNORECASE,
+)
+_IN_PROSE = (
+    ("branch", re.compile(r"\b[oO]n (?:the )?(?:branch `([^` ]+)`|`([^` ]+)` branch|branch ([\w.-]+/[\w./-]*\w))")),
+    ("commit", re.compile(rf"\b(?:at(?: commit)?|head is(?: at)?|commit is) `?(?=\w*[a-f]){_HASH}", re.IGNORECASE)),
+    ("process", re.compile(r"`([^`:]+)` (?:process )?is (?:still )?running")),
+    ("host", re.compile(r"\bon port `?([0-9]{2,5})\b")),
+)
+
+
+@dataclass(frozen=True)
+class Claim:
+    kind: str  # branch, commit, tree, process, host, or one of PATH_KINDS
+    value: str
+    line: int = field(default=0, compare=False)
+
+    def __str__(self) -> str:
+        words = {"tree": "working tree"} | {kind: f"{kind} path" for kind in PATH_KINDS[1:]}
+        return f"{words.get(self.kind, self.kind)} `{self.value}`"
+
+
+@dataclass(frozen=True)
+class Finding:
+    claim: Claim
+    result: Literal["confirmed", "contradicted", "unchecked"]
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.claim}: {self.result}" + (f" ({self.detail})" if self.detail else "")
+
+
+def read_claims(state: Sequence[Line], completed: Sequence[Line], environment: str) -> tuple[Claim, ...]:
+    """Labelled lines and plain statements in the current state, and the paths that the completed work names."""
+    stated = list(_labelled(state))
+    kinds = {claim.kind for claim in stated}
+    roots = [claim.value for claim in stated if claim.kind == "checkout"]
+    roots += re.findall(r"(?<![\w/])(?<!:(?=//))~?/[\w./-]+", environment)
+    claims = [claim for claim in stated if claim.kind != "checkout"]
+    for claim in _in_prose(state):
+        if claim.kind not in kinds or claim.kind not in ("branch", "commit"):
+            kinds.add(claim.kind)
+            claims.append(claim)
+    claims += (claim for claim in _in_prose(completed) if claim.kind in PATH_KINDS)
+    rebased = (_rebased(claim, roots[:5]) for claim in claims if 0 < len(claim.value) <= _LONGEST)
+    return tuple(dict.fromkeys(rebased))
+
+
+def _rebased(claim: Claim, roots: Sequence[str]) -> Claim:
+    """A path in the sender's checkout means the same path in the receiver's."""
+    if claim.kind not in PATH_KINDS:
+        return claim
+    for root in (root.rstrip("/.") + "/" for root in roots if root.startswith(("/", "~/"))):
+        if root != "/" and f"{claim.value}/".startswith(root):
+            return replace(claim, value=claim.value[len(root) :] or ".")
+    return replace(claim, value=claim.value.removeprefix("./") or ".")
+
+
+def _statements(lines: Sequence[Line]) -> Iterator[tuple[int, str, str]]:
+    """The line number, kind and text of each. A list takes its kind from the label above it."""
+    above, indent = "", 0
+    for line, cells, _ in markdown.tables([line for line in lines if line.text and not line.code]):
+        title = markdown.heading(line.text)
+        label, value = (markdown.key(cells[0]), " ".join(cells[1:])) if cells else markdown.labelled(line.text)
+        listed = markdown.item(line.text).listed
+        if title or (label and not value):
+            above, indent = _LABELS.get(markdown.key(title[1]) if title else label, ""), line.indent if listed else -1
+        elif label in _LABELS:
+            yield line.number, _LABELS[label], value
+        else:
+            above = above if listed and line.indent > indent else ""
+            yield line.number, above, markdown.unbold(line.text).removeprefix("- ")
+
+
+def _labelled(lines: Sequence[Line]) -> Iterator[Claim]:
+    for number, kind, text in _statements(lines):
+        text = markdown.item(text).words
+        if kind and not is_nothing(text):
+            yield from (Claim(kind, value, number) for value in _values(kind, text))
+
+
+def _values(kind: str, text: str) -> list[str]:
+    spans: list[str] = CODE_SPAN.findall(text)
+    bare = re.sub(r"\([^()]*\)", "", re.split(r" [-–—] |: ", text)[0])
+    words = spans or [part.strip().rstrip(".") for part in bare.split(",")]
+    if kind == "commit":
+        return [found.lower() for found in re.findall(_HASH, text)[:1]]
+    if kind == "tree":
+        if re.search(r"(?<!not )\bclean\b|\bno (?:uncommitted )?changes", text, re.IGNORECASE):
+            return ["clean"]
+        return ["dirty"] * bool(re.search("dirty|uncommitted|modified|not clean", text, re.IGNORECASE))
+    if kind == "host":
+        return [address for word in words for address in _addresses(word, labelled=True)]
+    if kind in ("branch", "checkout"):
+        return words[0].split()[:1]
+    if _NOT_NOW.search(re.sub(r"(?<!\S)\S*[/.]\w\S*", "", markdown.without_code(text))):
+        return []
+    return [word for word in words if spans or kind == "process" or " " not in word]
+
+
+def _addresses(text: str, *, labelled: bool) -> Iterator[str]:
+    """Each as `host` or `host:port`. Prose must give a port, and a host that is no file's name."""
+    for match in _ADDRESS.finditer(text):
+        host = match["host"].rstrip(".")
+        port = match["port"] or {"http": "80", "https": "443"}.get(match["scheme"] if labelled else "")
+        if host.isdecimal():
+            yield from [f"localhost:{host}"] * (labelled and not port)
+        elif port and (labelled or match["scheme"] or host == "localhost" or host.count(".") == 3):
+            yield f"{host}:{port}"
+        elif labelled and ("." in host or host == text.strip()):
+            yield host
+
+
+def _in_prose(lines: Sequence[Line]) -> Iterator[Claim]:
+    for number, kind, text in _statements(lines):
+        if kind in ("checkout", *PATH_KINDS):
+            continue
+        for sentence in _SENTENCE_END.split(text):
+            if _NOT_NOW.search(re.sub(r"(?<!\S)\S*/\S*", "", markdown.without_code(sentence[:2000]))):
+                continue
+            paths = [] if kind else list(_paths(sentence))
+            permissions = _PERMISSION.findall(sentence) if len(paths) == 1 else []
+            yield from (Claim(sort, path, number) for path in paths for sort in permissions or ["path"])
+            yield from (Claim("host", address, number) for address in _addresses(sentence, labelled=False))
+            for sort, pattern in _IN_PROSE:
+                for match in pattern.finditer(sentence):
+                    value = match[match.lastindex or 0]
+                    yield Claim(sort, f"localhost:{value}" if sort == "host" else value, number)
+
+
+def _paths(sentence: str) -> Iterator[str]:
+    """Only what is surely a path: `owner/repo`, `/api/users` and `os.path` are not."""
+    spans = CODE_SPAN.findall(sentence)
+    words = [word.strip("()[],;:\"'").rstrip(".") for word in markdown.without_code(sentence).split()]
+    for place, word in enumerate([*spans, *words]):
+        word = re.sub(r"(?::[0-9]+(?:-[0-9]+)?|::\w+)$", "", word) if len(word) <= _LONGEST else ""
+        if word.strip("/") and (_PROSE_PATH.fullmatch(word) or (place < len(spans) and _FILE_NAME.fullmatch(word))):
+            yield word

@@ -1,0 +1,147 @@
+"""A handover note as data, and what it leaves unsaid."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from bot.domain.handovers import lines as markdown
+from bot.domain.handovers.claims import Claim, read_claims
+from bot.domain.handovers.lines import Line
+from bot.domain.handovers.outline import FIELDS, SECTIONS, Outline
+from bot.domain.handovers.steps import Step, Steps, in_order, read_steps
+from bot.domain.packets import fields
+
+_UNFILLED = re.compile(r"(?:^|: )(?:TODO|TBD|FIXME|\?\?\?)\.?$|\[(?:TODO|TBD)\b")
+_PITFALL = re.compile(r"pitfall|gotcha|warning|caveat|risk|blocker|known issue")
+_ROLLBACK = re.compile(r"roll(?:ing)?[ -]?back|\brevert|\bundo\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Gap:
+    problem: str
+    question: str
+    line: int = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Note:
+    header: dict[str, str]  # by the keys of FIELDS; "" where it is missing
+    completed: str
+    state: str
+    plan: tuple[Step, ...]
+    plan_remarks: str
+    context: str
+    pitfalls: tuple[str, ...]
+    claims: tuple[Claim, ...]
+    gaps: tuple[Gap, ...]
+    source: str = field(compare=False)
+
+    @classmethod
+    def of(cls, outline: Outline, source: str) -> "Note":
+        parts = {name: list(map(markdown.plain, outline.sections.get(name, []))) for name in SECTIONS}
+        steps = read_steps(outline.sections.get("steps", []), source)
+        plan, cycles = in_order(steps.listed)
+        header = {name: outline.fields[name].text if name in outline.fields else "" for name in FIELDS}
+        header["status"] = re.sub(r"(?<=in)[_-](?=progress)", " ", header["status"].lower())
+        with suppress(ValueError):
+            header["time"] = fields.moment(header["time"])
+        context = [*map(markdown.plain, outline.preface), Line(0, ""), *parts["context"]]
+        topics = list(_by_topic(context))
+        gaps = [*_header_gaps(outline), *_section_gaps(outline, parts), *_plan_gaps(steps, cycles)]
+        if not any(_ROLLBACK.search(f"{topic} {words}") for topic, words in topics):
+            line = _place(outline, "context")
+            gaps.append(Gap("No rollback is described", "How can this work be undone if it goes wrong?", line))
+        return cls(
+            header=header,
+            completed=markdown.joined(parts["completed"]),
+            state=markdown.joined(parts["state"]),
+            plan=tuple(plan),
+            plan_remarks=markdown.joined(list(map(markdown.plain, steps.remarks))),
+            context=markdown.joined(context),
+            pitfalls=tuple(w for topic, w in topics if _PITFALL.search(topic) and not fields.is_nothing(w)),
+            claims=read_claims(parts["state"], parts["completed"], header["source"]),
+            gaps=tuple(gaps),
+            source=source,
+        )
+
+    @property
+    def plan_text(self) -> str:
+        return "\n\n".join(filter(None, ["\n".join(step.as_markdown() for step in self.plan), self.plan_remarks]))
+
+    def as_markdown(self) -> str:
+        header = "\n".join(f"- {label}: {self.header[name]}".rstrip() for name, label in FIELDS.items())
+        bodies = zip(SECTIONS.values(), (self.completed, self.state, self.plan_text, self.context), strict=True)
+        return "\n\n".join(["# Handover note", header, *(f"## {title}\n\n{body}".rstrip() for title, body in bodies)])
+
+
+def _by_topic(lines: list[Line]) -> Iterator[tuple[str, str]]:
+    """Each entry, with the heading and label that it stands under. A wrapped line joins the one before."""
+    entries: list[tuple[str, list[str]]] = []
+    topic, wraps = "", False
+    for line in lines:
+        title = None if line.code else markdown.heading(line.text)
+        label, value = markdown.labelled(line.text)
+        parts = markdown.item(line.text)
+        if title or (label and not value):
+            topic = markdown.key(title[1]) if title else label
+        elif wraps and line.text and not (parts.listed or label):
+            entries[-1][1].append(line.text.strip())
+        elif line.text and not markdown.FENCE.match(line.text):
+            entries.append((f"{topic} {label}", [value if _PITFALL.search(label) else parts.words]))
+        wraps = bool(entries and value and not title and not line.code)
+    return ((topic, " ".join(words)) for topic, words in entries)
+
+
+def _header_gaps(outline: Outline) -> Iterator[Gap]:
+    first = min((line.number for line in outline.fields.values()), default=1)
+    for name, label in FIELDS.items():
+        line = outline.fields.get(name, Line(first, ""))
+        if not line.text or _UNFILLED.search(line.text):
+            yield Gap(f"The header has no {label}", f"What is the {label.lower()} of this handover?", line.number)
+        elif name == "time":
+            try:
+                fields.moment(line.text)
+            except ValueError:
+                question = "When was the note written, as in 2026-03-31T14:05:00Z?"
+                yield Gap(f"The time `{line.text[:80]}` is not clear", question, line.number)
+
+
+def _place(outline: Outline, name: str) -> int:
+    """The line of a section, or of the one that it should come before, or else after."""
+    names = list(SECTIONS)
+    at = names.index(name)
+    return next((outline.starts[near] for near in names[at:] + names[:at][::-1] if near in outline.starts), 1)
+
+
+def _section_gaps(outline: Outline, parts: dict[str, list[Line]]) -> Iterator[Gap]:
+    questions = {
+        "completed": "What has been done so far?",
+        "state": "Which branch, commit, files and processes does the work stand on?",
+        "steps": "What should be done next?",
+        "context": "What pitfalls and ways of access should the receiver know of?",
+    }
+    for name, title in SECTIONS.items():
+        lines = [line for line in parts[name] if line.text]
+        if not any(name == "steps" or not markdown.heading(line.text) for line in lines):
+            fault = "empty" if name in outline.sections else "missing"
+            yield Gap(f"The section {title} is {fault}", questions[name], _place(outline, name))
+        for line in lines:
+            if not line.code and _UNFILLED.search(markdown.without_code(markdown.item(line.text).words)):
+                yield Gap(f"{title} has a placeholder", "What belongs there?", line.number)
+                break
+
+
+def _plan_gaps(steps: Steps, cycles: dict[int, str]) -> Iterator[Gap]:
+    by_number = {step.number: step for step in steps.listed}
+    if steps.ambiguous:
+        yield Gap("Steps share numbers", "Which steps do the dependencies mean?", steps.listed[0].line)
+    for number, step in sorted(by_number.items()):
+        if unknown := [str(need) for need in step.depends_on if need not in by_number]:
+            problem = f"Step {number} depends on step {', '.join(unknown[:10])}, which the note does not have"
+            yield Gap(problem, "What does it depend on?", step.line)
+        if number in cycles:
+            yield Gap(f"Steps depend on each other ({cycles[number]})", "Which comes first?", step.line)
+    if vague := sorted(number for number, step in by_number.items() if not step.expected and not step.done):
+        problem = f"No outcome is expected of step {', '.join(map(str, vague))}"
+        yield Gap(problem, "How will the receiver know that it is done?", by_number[vague[0]].line)

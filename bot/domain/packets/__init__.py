@@ -1,0 +1,1 @@
+"""Packets: their fields, and the rules of a chain of them."""

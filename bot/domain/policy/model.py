@@ -1,0 +1,241 @@
+"""The policy: who may approve what, for which agents."""
+
+import re
+import shlex
+import tomllib
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from bot.domain import refs
+from bot.domain.errors import Kind, Refusal
+from bot.domain.policy import actions
+from bot.domain.policy.toml_faults import describe
+from bot.domain.values import canonical, sha256
+
+HOLD_LABELS = ("needs-decision", "blocked", "needs-live")
+ISSUE_LABELS = (*HOLD_LABELS, "enhancement")
+ROLES = ("read", "triage", "write", "maintain", "admin")
+
+
+def _repo_pattern(text: str) -> str:
+    if re.fullmatch(r"[\w-]+/[\w.*-]*\*[\w.*-]*", text.strip()):
+        return text.strip().lower()
+    if repo := refs.find_repo(text):
+        return repo
+    raise ValueError(f"{text!r} is not OWNER/REPO, OWNER/* or a repository's URL")
+
+
+def _login(text: str) -> str:
+    return text.strip().removeprefix("@").lower()
+
+
+def _approver(text: str) -> str:
+    entry = _login(text)
+    if not re.fullmatch(r"[\w-]+|team:[\w-]+/[\w.-]+|role:\w[\w -]*", entry):
+        raise ValueError(f"{text!r} is not a person's login, team:ORG/TEAM or role:ROLE")
+    return entry
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return text
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _comment_url(url: str) -> str:
+    try:
+        refs.parse_comment(url)
+    except Refusal as refusal:
+        raise ValueError(str(refusal)) from None
+    return url
+
+
+def _by_folded_name(tables: Any) -> Any:
+    if not isinstance(tables, dict):
+        return tables
+    folded = {name.strip().casefold(): table for name, table in tables.items()}
+    if len(folded) < len(tables):
+        raise ValueError("two labels differ only in letter case, which GitHub ignores")
+    return folded
+
+
+Repos = tuple[Annotated[str, AfterValidator(_repo_pattern)], ...]
+Approvers = tuple[Annotated[str, AfterValidator(_approver)], ...]
+Actions = Annotated[tuple[str, ...], AfterValidator(actions.normalise)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+AnyCase = BeforeValidator(_word)
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Then(Table):
+    agent: str
+    allowed_actions: Actions = ("comment", "deploy:none")
+
+
+class Rule(Table):
+    """What one authorizing label stands for."""
+
+    agents: tuple[str, ...] = ()
+    allowed_actions: Actions = ("comment", "deploy:none")
+    confirm: bool = False
+    autonomy: bool = False
+    next_after: Annotated[Literal["completed", "turn"], AnyCase] = "completed"
+    verify: Annotated[Literal["explicit", "merge"], AnyCase] = "explicit"
+    fresh: bool = False
+    repos: Repos | None = None
+    approvers: Approvers | None = None
+    verifier: str | None = None
+    expected_evidence: str = "A pull request that closes the issue."
+    acceptance: str | tuple[str, ...] = "The work does what the issue asks, and its checks pass."
+    fix_ci: int = Field(0, ge=0, le=20)
+    then: Then | None = None
+
+    def candidates(self, only: str | None, verifier: str | None) -> list[str]:
+        """The agents that may implement a brief, in order. Its verifier is not one of them."""
+        return [name for name in self.agents if name != verifier and only in (None, name)]
+
+
+class Machine(Table):
+    via: Annotated[Literal["tmux", "herdr"], AnyCase] = "tmux"
+    socket: str | None = None
+    ssh: Annotated[str, Field(pattern=r"^[^\s-]\S*$")] | None = None
+    runs_on: str | None = None
+
+
+class Agent(Table):
+    machine: str = "local"
+    via: Annotated[Literal["inbox"], AnyCase] | None = None
+    pane: str | None = None
+    github: Annotated[str, AfterValidator(_login)] | None = None
+    repos: Repos | None = None
+    roles: tuple[str, ...] = ()  # the packet roles that it takes, besides its own name
+
+    @model_validator(mode="after")
+    def _reachable(self) -> Self:
+        if bool(self.via) == bool(self.pane):
+            raise ValueError('give either a pane or via = "inbox"')
+        return self
+
+
+class HarnessRules(Table):
+    command: Pattern
+    idle: Pattern
+    blocked: Pattern | None = None
+    limit: Pattern | None = None
+    working: Pattern | None = None
+    reset: str | None = None
+
+
+class FinishCheck(Table):
+    run: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    url: Annotated[str, Field(pattern=r"^https?://")] | None = None
+    status: int = 200
+    cwd: str | None = None
+    machine: str | None = None
+    timeout_seconds: float = Field(300, gt=0, le=3600)
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if bool(self.run) == bool(self.url):
+            raise ValueError("give either run or url")
+        return self
+
+    def __str__(self) -> str:
+        return f"`{shlex.join(self.run)}` exits with 0" if self.run else f"{self.url} answers with status {self.status}"
+
+
+class Delegation(Table):
+    decision: Annotated[str, AfterValidator(_comment_url)]
+    labels: tuple[Annotated[str, AfterValidator(str.casefold)], ...]
+
+
+class Policy(Table):
+    repos: Repos
+    approvers: Approvers
+    edit_window_seconds: int = Field(60, ge=0)
+    lease_seconds: float = Field(3600, gt=0)
+    accept_seconds: float = Field(7 * 86400, gt=0)
+    retention_days: float = Field(180, gt=0)
+    coordinator_writes: Annotated[Literal["confirm", "autonomous"], AnyCase] = "confirm"
+    labels: Annotated[dict[str, Rule], BeforeValidator(_by_folded_name)] = {}
+    machines: dict[str, Machine] = {"local": Machine()}
+    agents: dict[str, Agent] = {}
+    harnesses: dict[str, HarnessRules] = {}
+    checks: dict[str, FinishCheck] = {}
+    delegation: Delegation | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if faults := [*self._rule_faults(), *self._name_faults()]:
+            raise ValueError("; ".join(faults))
+        return self
+
+    def _rule_faults(self) -> Iterator[str]:
+        for label, rule in self.labels.items():
+            if label in ISSUE_LABELS:
+                yield f"labels.{label}: Coordinator can write this label, so it cannot authorize"
+            for name in (*rule.agents, rule.verifier, rule.then and rule.then.agent):
+                if name and name not in self.agents:
+                    yield f"labels.{label}: there is no [agents.{name}]"
+            if rule.agents and not rule.candidates(None, rule.then.agent if rule.then else rule.verifier):
+                yield f"labels.{label}: an agent cannot verify its own work"
+
+    def _name_faults(self) -> Iterator[str]:
+        places = {f"agents.{name}": agent.machine for name, agent in self.agents.items() if agent.pane}
+        places |= {f"checks.{name}": check.machine for name, check in self.checks.items() if check.machine}
+        herdr = any(machine.via == "herdr" for machine in self.machines.values())  # it brings machines of its own
+        for place, machine in places.items():
+            if machine not in self.machines and machine != "local" and not herdr:
+                yield f"{place}: there is no [machines.{machine}]"
+        for label in self.delegation.labels if self.delegation else ():
+            if label not in self.labels:
+                yield f"delegation.labels: there is no [labels.{label}]"
+
+    @property
+    def digest(self) -> str:
+        return sha256(canonical(self.model_dump(mode="json", exclude_defaults=True)))
+
+    @property
+    def conditions(self) -> dict[str, str]:
+        return {name: str(check) for name, check in self.checks.items()}
+
+    def covers(self, repo: str) -> bool:
+        return bool(matching(self.repos, repo))
+
+    def rule(self, label: str, repo: str) -> Rule | None:
+        """The label's rule, if the label authorizes in that repository."""
+        rule = self.labels.get(label.casefold())
+        applies = rule and self.covers(repo) and (rule.repos is None or matching(rule.repos, repo))
+        return rule if applies else None
+
+
+@lru_cache(4096)
+def matching(patterns: tuple[str, ...], repo: str) -> tuple[str, ...]:
+    return tuple(pattern for pattern in patterns if fnmatchcase(repo, pattern))
+
+
+def parse_policy(text: str, source: str = "coordinator.toml") -> Policy:
+    try:
+        return Policy.model_validate(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        faults = [f"not valid TOML: {error}"]
+    except ValidationError as error:
+        faults = describe(error, text, Policy, Table.__subclasses__())
+    raise Refusal(
+        Kind.INVALID_POLICY,
+        f"{source}: {'; '.join(faults)}",
+        f"Correct {source}; docs/configuration.md lists every key.",
+    )

@@ -1,0 +1,1 @@
+"""What Coordinator posts on GitHub, the seal on it, and the commands that approvers post."""

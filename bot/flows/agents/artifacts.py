@@ -1,0 +1,48 @@
+"""Fingerprinting files and folders on the machine where they lie."""
+
+from collections.abc import Sequence
+
+from bot.domain.agents import Artifact
+from bot.domain.briefs.brief import LIST_LIMIT, clean
+from bot.domain.errors import invalid
+from bot.domain.evidence import verdict
+from bot.domain.roles import Caller
+from bot.flows.agents import lookup
+from bot.flows.service import Service
+
+
+def machine_of(service: Service, caller: Caller) -> str:
+    agent = service.policy.agents.get(caller.agent or "")
+    return agent.machine if agent else "local"
+
+
+def fingerprints(service: Service, machine: str, paths: Sequence[str]) -> tuple[Artifact, ...]:
+    if len(paths) > LIST_LIMIT:
+        raise invalid(f"There are {len(paths):,} artifacts; the limit is {LIST_LIMIT}.", "Name their folder instead.")
+    found = []
+    for path in dict.fromkeys(paths):
+        if not path.startswith("/") or clean("artifact", path) != path or "\n" in path:
+            raise invalid(f"The artifact {path[:200]!r} is not a plain, absolute path.")
+        artifact = _fingerprint(service, machine, path)
+        if artifact.kind == "missing":
+            raise invalid(f"The artifact {path[:200]} does not exist on machine `{machine}`.")
+        found.append(artifact)
+    return tuple(found)
+
+
+def differences(service: Service, artifacts: Sequence[Artifact]) -> list[str]:
+    changes = (verdict.difference(before, _fingerprint(service, before.machine, before.path)) for before in artifacts)
+    return [change for change in changes if change]
+
+
+def _fingerprint(service: Service, machine: str, path: str) -> Artifact:
+    lookup.require_here(service, machine)
+    return service.machines.workspace(machine).fingerprint(path)
+
+
+def cleaned_refs(source_refs: Sequence[str]) -> tuple[str, ...]:
+    if len(source_refs) > LIST_LIMIT:
+        raise invalid(f"There are {len(source_refs):,} source references; the limit is {LIST_LIMIT}.")
+    return tuple(
+        dict.fromkeys(filter(None, (" ".join(clean("source_ref", text, 2000).split()) for text in source_refs)))
+    )

@@ -1,0 +1,56 @@
+"""What time alone changes: leases lapse, offers expire, and a long wait calls the owner."""
+
+from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs import owner_alerts
+from bot.domain.handoffs.lifecycle import UNSENT, State
+from bot.domain.roles import SERVICE
+from bot.domain.values import iso
+from bot.flows.handoffs import transitions
+from bot.flows.service import Service
+from bot.store.database import Transaction
+
+PULSE = 15  # seconds between two notes that a service is alive
+DOWNTIME = 60  # a longer gap between them is downtime, or sleep
+
+
+def tick(service: Service) -> None:
+    with service.store.read() as tx:
+        if tx.now - tx.meta.get("alive_at", 0) < PULSE and not tx.handoffs.due():
+            return
+    with service.store.write() as tx:
+        last = tx.meta.get("alive_at", tx.now)
+        tx.meta.set("alive_at", tx.now)
+        if tx.now - last > DOWNTIME:
+            _discount(service, tx, last)
+        for listed in tx.handoffs.due():
+            _ring(service, tx, listed.id)
+
+
+def _discount(service: Service, tx: Transaction, since: float) -> None:
+    """An agent's time does not run while nobody could see it work or take its calls."""
+    tx.audit.append("lifecycle", step="downtime", actor=SERVICE, since=iso(since), seconds=round(tx.now - since))
+    for handoff in tx.handoffs.timed():
+        if handoff.expires_at and handoff.paused_at is None and handoff.state not in UNSENT:
+            handoff.expires_at += tx.now - since
+            transitions.save(service, tx, handoff)
+
+
+def _ring(service: Service, tx: Transaction, handoff_id: str) -> None:
+    handoff = tx.handoffs.get(handoff_id)
+    if handoff.in_flight or (owner_alerts.due_at(handoff) or tx.now + 1) > tx.now:
+        return
+    if handoff.expires_at and handoff.paused_at is None and handoff.expires_at <= tx.now:
+        lapsed = handoff.state is State.ACCEPTED
+        message = (
+            f"The lease of `{handoff.agent}` lapsed with no sign of work." if lapsed else "It was not accepted in time."
+        )
+        transitions.take(
+            service,
+            tx,
+            handoff,
+            "expire",
+            reason=Reason(Kind.EXPIRED, message, f"Start again with `/handoff retry {handoff.id}`."),
+        )
+    else:
+        handoff.overdue = True
+        transitions.save(service, tx, handoff)

@@ -1,0 +1,170 @@
+"""Watching one machine's agents: receipts, ends of turns, dialogs, limits, lost sessions, and whose turn it is."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from bot.domain.agents import AgentState, MachineStatus, Sighting
+from bot.domain.authorization import agent_checks
+from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.lifecycle import UNSENT
+from bot.flows.agents import lookup
+from bot.flows.background import turn_tracking
+from bot.flows.service import Service
+from bot.store.backends.leases import Busy
+from bot.store.tables.jobs import Job
+from bot.store.tables.queues import Entry
+
+SURVEY_SECONDS = 15  # agents with no work are looked at this often, for the pages and for other replicas
+_AGENT_FAULTS = (Kind.AGENT_NOT_FOUND, Kind.AGENT_BLOCKED, Kind.WRONG_REPOSITORY, Kind.TIMEOUT, Kind.COMMAND_FAILED)
+
+
+@dataclass
+class _Poke:
+    situation: object
+    wait: float = 2
+    due_at: float = 0
+
+
+class PaneWatcher:
+    def __init__(self, service: Service, machine: str) -> None:
+        self.service, self.machine = service, machine
+        self._survey = MachineStatus(at=0)
+        self._pokes: dict[str, _Poke] = {}
+        self._loaded: tuple[int, float] = (-1, 0)
+        self._handoffs: dict[str, Handoff] = {}
+        self._fronts: dict[str, Entry] = {}
+        self._to_sync: set[str] = set()  # agents that share a queue have the same task in front
+
+    def look(self) -> float:
+        """One round. Gives the seconds until the next, which grow with the number of panes."""
+        service = self.service
+        own = [name for name in service.policy.agents if self._is_here(name)]
+        self._load()  # before the look, so that no handoff is judged by a sighting older than itself
+        names = {*self._fronts, *(handoff.agent for handoff in self._handoffs.values() if handoff.agent)}
+        surveying = service.now() - self._survey.at >= SURVEY_SECONDS
+        seen = self._sight(names | set(own) if surveying else names)
+        for handoff in self._handoffs.values():
+            with suppress(Busy):  # a send to that pane is under way
+                self._follow(handoff, seen[handoff.agent or ""])
+        self._poke(seen)
+        self._store_jobs()
+        self._record(seen, surveying=surveying)
+        return 0.3 + 0.04 * len(names)
+
+    def _is_here(self, name: str) -> bool:
+        return lookup.root_machine(self.service, lookup.place_of(self.service, name)[0]) == self.machine
+
+    def _load(self) -> None:
+        store = self.service.store
+        generation, at = self._loaded
+        if generation == store.signals.generation and store.clock() - at < SURVEY_SECONDS:
+            return
+        self._loaded = store.signals.generation, store.clock()
+        with store.read() as tx:
+            self._handoffs = {
+                handoff_id: known
+                if (known := self._handoffs.get(handoff_id)) and known.revision == revision
+                else tx.handoffs.get(handoff_id)
+                for handoff_id, revision in tx.handoffs.watched(self.machine).items()
+            }
+            self._fronts = {agent: tx.queues.front(agent)[0] for agent in tx.queues.lengths() if self._is_here(agent)}
+
+    def _sight(self, names: set[str]) -> dict[str, Sighting | Reason]:
+        if self.machine == lookup.INBOX:
+            return {name: lookup.inbox_sighting(name) for name in names}
+        places = {name: lookup.place_of(self.service, name) for name in names}
+        seen: dict[str, Sighting | Reason] = {}
+        for machine in {machine for machine, _ in places.values()}:
+            panes = {name: pane for name, (there, pane) in places.items() if there == machine}
+            try:
+                found = self.service.machines.look(machine, list(panes.values())) if machine else {}
+                seen |= {name: found.get(pane) or lookup.not_found(name) for name, pane in panes.items()}
+            except Refusal as refusal:
+                seen |= dict.fromkeys(panes, refusal.reason)
+        return seen
+
+    def _follow(self, handoff: Handoff, sighting: Sighting | Reason) -> None:
+        if handoff.state in UNSENT and not handoff.in_flight:
+            assert handoff.session
+            if isinstance(sighting, Sighting) and agent_checks.session_change(handoff.session, sighting.session):
+                self._cue(handoff.id, handoff.task, sighting.session, again=True)
+        else:
+            turn_tracking.follow(self.service, handoff, sighting)
+
+    def _poke(self, seen: Mapping[str, Sighting | Reason]) -> None:
+        """Job the first in each queue when its agent's state changes, and now and then while the agent is free."""
+        holders = {handoff.agent: handoff.id for handoff in self._handoffs.values() if handoff.holds_agent}
+        for agent, front in self._fronts.items():
+            sighting, holder = seen[agent], holders.get(agent)
+            # What the agent holds goes first, whatever is ahead of it in the queue.
+            own = [
+                h
+                for h in self._handoffs.values()
+                if h.agent == agent and agent in h.waiting_for and holder in (h.id, h.brief.parent)
+            ]
+            if holder and own:
+                front, holder = Entry(own[0].id, own[0].task), None
+            state = sighting.state if isinstance(sighting, Sighting) else sighting.kind
+            is_free = not holder and isinstance(state, AgentState) and state.ready and self.machine != lookup.INBOX
+            self._cue(agent, front.task, (front, holder or state), again=is_free)
+        for key in set(self._pokes) - {*self._fronts, *self._handoffs}:
+            del self._pokes[key]
+
+    def _cue(self, key: str, task: str, situation: object, *, again: bool) -> None:
+        poke, now = self._pokes.get(key), self.service.now()
+        if poke is None or poke.situation != situation:
+            poke = _Poke(situation)
+        elif again and now >= poke.due_at:
+            poke.wait = min(poke.wait * 2, 30)
+        else:
+            return
+        self._to_sync.add(task)
+        poke.due_at, self._pokes[key] = now + poke.wait, poke
+
+    def _store_jobs(self) -> None:
+        store = self.service.store
+        host = self.service.settings.hostname if store.backend.shared and self.machine != lookup.INBOX else None
+        store.add_jobs(*(Job("item", task, host=host) for task in self._to_sync))
+        self._to_sync.clear()
+
+    def _record(self, seen: Mapping[str, Sighting | Reason], *, surveying: bool) -> None:
+        before = self._survey
+        agents = {
+            name: sighting for name, sighting in (before.agents | dict(seen)).items() if isinstance(sighting, Sighting)
+        }
+        moved = [name for name in seen if _state(agents.get(name)) != _state(before.agents.get(name))]
+        if not moved and not surveying:
+            return
+        fault = next(
+            (reason for reason in seen.values() if isinstance(reason, Reason) and reason.kind != Kind.AGENT_NOT_FOUND),
+            None,
+        )
+        with self.service.store.write() as tx:
+            counts = (tx.sightings.get(self.machine) or before).changes
+            changes = counts | {name: counts.get(name, 0) + 1 for name in moved}
+            survey = MachineStatus(at=tx.now, agents=agents, changes=changes, fault=fault)
+            tx.sightings.save(self.machine, survey)
+            if any(name in agents and _place(agents[name]) != _place(before.agents.get(name)) for name in moved):
+                stranded = {
+                    handoff.task
+                    for handoff in tx.handoffs.with_reason(*_AGENT_FAULTS)
+                    if handoff.wants_sending and not handoff.waiting_for
+                }
+                tx.jobs.add(
+                    *(
+                        Job("item", ref)
+                        for ref in stranded | {record.ref for record in tx.items.refused(*_AGENT_FAULTS)}
+                    )
+                )
+        self._survey = survey if surveying else survey.model_copy(update={"at": before.at})
+
+
+def _state(sighting: Sighting | None) -> object:
+    return sighting and (sighting.state, sighting.session, sighting.cwd)
+
+
+def _place(sighting: Sighting | None) -> object:
+    """What decides whether an agent can be drafted for, or given work in a repository."""
+    return sighting and (sighting.session.process, sighting.cwd, sighting.state is AgentState.BLOCKED)

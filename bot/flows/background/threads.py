@@ -1,0 +1,94 @@
+"""The service's background threads."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Self
+
+import structlog
+
+from bot.domain.errors import Refusal
+from bot.flows.agents import lookup
+from bot.flows.background import expiry, maintenance, sync_item
+from bot.flows.background.pane_watcher import PaneWatcher
+from bot.flows.background.polling import Poller
+from bot.flows.background.worker import Worker
+from bot.flows.policy.loading import PolicyWatch
+from bot.flows.service import Service
+from bot.store.backends.leases import Busy
+
+log = structlog.get_logger()
+
+
+class BackgroundThreads:
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self._stopping = service.stopping
+        self._threads: dict[str, threading.Thread] = {}
+        self._worker, self._poller, self._policy = Worker(service), Poller(service), PolicyWatch(service)
+
+    def __enter__(self) -> Self:
+        expiry.tick(self.service)  # downtime is discounted before anything can expire
+        sync_item.end_dry_run(self.service)
+        self._run("worker", self._work)
+        self._run("poll", self._poll)
+        self._run("clock", self._tick)
+        self._run("upkeep", self._upkeep)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self.service.store.signals.job_added.set()
+        self._threads["worker"].join()
+        self._worker.finish()
+        deadline = time.monotonic() + 3
+        for thread in list(self._threads.values()):
+            thread.join(max(deadline - time.monotonic(), 0))
+
+    def _run(self, name: str, step: Callable[[], float]) -> None:
+        """Repeat a step, which gives the seconds until its next turn. No failure ends the thread."""
+
+        def repeat() -> None:
+            wait, told = 0.0, None
+            while not self._stopping.wait(wait):
+                try:
+                    wait, told = step(), None
+                except Exception as error:
+                    wait = min(getattr(error, "retry_after", None) or 2, 300)
+                    if str(error) != told and not self._stopping.is_set():
+                        log.error(f"{name}_failed", problem=str(error), exc_info=not isinstance(error, Refusal))
+                    told = str(error)
+
+        self._threads[name] = threading.Thread(target=repeat, name=name, daemon=True)
+        self._threads[name].start()
+
+    def _work(self) -> float:
+        job_added = self.service.store.signals.job_added
+        job_added.clear()
+        if (wait := self._worker.start_due()) > 0 and not self._stopping.is_set():
+            job_added.wait(min(wait, 5))
+        return 0
+
+    def _poll(self) -> float:
+        with suppress(Busy), self.service.store.leases.hold("poll"):
+            self._poller.poll()
+        return self.service.settings.poll_seconds
+
+    def _tick(self) -> float:
+        service = self.service
+        for machine in {*service.policy.machines, "local", lookup.INBOX}:
+            if f"watch {machine}" not in self._threads:
+                self._run(f"watch {machine}", self._watching(PaneWatcher(service, machine)))
+        self._policy.check()
+        expiry.tick(service)
+        return 0.5
+
+    def _watching(self, watcher: PaneWatcher) -> Callable[[], float]:
+        return lambda: 5 if lookup.served_elsewhere(self.service, watcher.machine) else watcher.look()
+
+    def _upkeep(self) -> float:
+        began = time.thread_time()
+        maintenance.scan_audit(self.service.store, self._stopping)
+        maintenance.forget(self.service)
+        return max(10, 1000 * (time.thread_time() - began))  # a thousandth of a core, however long the log is

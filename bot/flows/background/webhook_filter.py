@@ -1,0 +1,102 @@
+"""What of a webhook matters. It is only a job to read GitHub, so a repeat, a replay or any order is harmless."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+from bot.domain.authorization.item_record import LabelNotice
+from bot.domain.policy.model import HOLD_LABELS
+from bot.flows.service import Service
+from bot.store.tables.jobs import Job
+
+_REPO = re.compile(r"[\w.-]+/[\w.-]+", re.ASCII)
+_SHA = re.compile(r"[0-9a-f]{40,64}")
+_ITEM_ACTIONS = ("opened", "edited", "closed", "reopened", "transferred", "deleted")
+_PULL_ACTIONS = ("opened", "edited", "closed", "reopened", "synchronize", "ready_for_review", "submitted", "dismissed")
+
+
+class WebhookFilter:
+    """Most deliveries concern no authorizing label, hold or handoff, and are answered without touching the store."""
+
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self._generation = -1
+        self._items: set[str] = set()
+        self._repos: set[str] = set()
+
+    def jobs(self, event: str, payload: Any) -> list[Job]:
+        try:
+            return self._jobs(event, payload)
+        except (LookupError, TypeError, AttributeError, ValueError):
+            return []  # not of a shape that concerns Coordinator
+
+    def _jobs(self, event: str, payload: Any) -> list[Job]:
+        if event.startswith("installation"):
+            listed = [
+                row
+                for key in ("repositories", "repositories_added", "repositories_removed")
+                for row in payload.get(key) or ()
+            ]
+            return [Job("repo", name) for row in listed if self.service.policy.covers(name := _name(row))]
+        repo, action = _name(payload["repository"]), payload.get("action")
+        if event == "repository":
+            return [Job("repo", repo)] if action in ("renamed", "transferred", "deleted") else []
+        if not self.service.policy.covers(repo):
+            return []
+        if event == "label":
+            names = payload["label"]["name"], (payload.get("changes") or {}).get("name", {}).get("from", "")
+            return [Job("repo", repo)] if any(name.casefold() in self.service.policy.labels for name in names) else []
+        if event in ("check_run", "check_suite", "status"):
+            sha = payload["sha"] if event == "status" else payload[event]["head_sha"]
+            return [Job("pull", f"{repo}@{sha}")] if _SHA.fullmatch(sha) and self._at_work(repo) else []
+        if event in ("issues", "issue_comment", "pull_request", "pull_request_review"):
+            item = payload["issue" if event.startswith("issue") else "pull_request"]
+            ref = f"{repo}#{item['number']:d}"
+            on_pull = event.startswith("pull") and action in _PULL_ACTIONS and self._at_work(repo)
+            return [*self._item_jobs(event, payload, item, ref), *([Job("pull", ref)] if on_pull else [])]
+        return []
+
+    def _item_jobs(self, event: str, payload: Any, item: Any, ref: str) -> list[Job]:
+        labels, action = self.service.policy.labels, payload.get("action")
+        if event == "issue_comment":
+            author, sender = payload["comment"]["user"], payload["sender"]
+            commands = (
+                action == "created" and author["type"] != "Bot" and "/handoff" in payload["comment"]["body"].lower()
+            )
+            tampered = action != "created" and author["type"] == "Bot" and sender["id"] != author["id"]
+            return [Job("item", ref)] if commands or tampered else []
+        name = (
+            payload["label"]["name"].casefold() if action in ("labeled", "unlabeled") and payload.get("label") else None
+        )
+        if name and (name in labels or name in HOLD_LABELS):
+            at = datetime.fromisoformat(item["updated_at"]).timestamp()
+            hint = LabelNotice(
+                label=name, action=action, actor_id=payload["sender"]["id"], at=at, received_at=self.service.now()
+            )
+            return [Job("item", ref, hint)]
+        labelled = action in _ITEM_ACTIONS and any(
+            label["name"].casefold() in labels for label in item.get("labels") or ()
+        )
+        has_work = (action in _ITEM_ACTIONS or action in ("labeled", "unlabeled")) and self._is_live(ref)
+        return [Job("item", ref)] if labelled or has_work else []
+
+    def _is_live(self, ref: str) -> bool:
+        self._refresh()
+        return ref in self._items
+
+    def _at_work(self, repo: str) -> bool:
+        self._refresh()
+        return repo in self._repos
+
+    def _refresh(self) -> None:
+        store = self.service.store
+        if (generation := store.signals.generation) != self._generation:
+            with store.read() as tx:
+                self._items, self._repos = tx.handoffs.live_items(), tx.handoffs.repos_at_work()
+            self._generation = generation
+
+
+def _name(repository: Any) -> str:
+    if not _REPO.fullmatch(name := repository["full_name"].lower()):
+        raise ValueError(name)
+    return str(name)

@@ -1,0 +1,142 @@
+"""Working through the inbox. One key's jobs are handled in order, and a slow or poisoned one holds up no other."""
+
+import threading
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import structlog
+
+from bot.domain.errors import Kind, Refusal
+from bot.flows.background import polling, sync_item
+from bot.flows.policy import loading
+from bot.flows.posting.status_comment import update_posts
+from bot.flows.service import Service
+from bot.store.backends.leases import Busy
+from bot.store.tables.jobs import Lane, Taken
+
+THREADS = 16
+SHARES = {
+    "announce": 2,  # writes are spaced, so more threads would only wait, and keep labels waiting
+    "backlog": 6,  # so that a free agent does not wait for all that a poll found
+}
+LOOK_AGAIN = 0.2
+LONGEST_WAIT = 300
+# In a flood, passes start this far apart: GitHub never repeats a delivery that times out, and stored work can wait.
+FLOOD_PACE = 0.25
+log = structlog.get_logger()
+
+
+def work(service: Service, lane: Lane, key: str) -> None:
+    """Handle the jobs of one key, if any is due. Raises Busy if someone else has that key."""
+    store = service.store
+    with store.leases.hold(f"{lane}:{key}"):
+        with store.read() as tx:
+            taken = tx.jobs.take(lane, key, service.settings.hostname)
+        if not taken:
+            return
+        failed = False
+        try:
+            again = _handle(service, taken)
+        except Exception as error:
+            failed, again = True, _after_failure(service, taken, error)
+        with store.write(serial=False) as tx:
+            tx.jobs.finish(taken, again, failed=failed)
+
+
+def _handle(service: Service, taken: Taken) -> float | None:
+    loading.catch_up(service)
+    match taken.lane:
+        case "item":
+            return sync_item.sync_item(service, taken.key, taken.tries)
+        case "announce":
+            update_posts(service, taken.key)
+        case "pull":
+            sync_item.follow_pull(service, taken.key)
+        case "repo":
+            polling.refresh_repository(service, taken.key)
+    return None
+
+
+def _after_failure(service: Service, taken: Taken, error: Exception) -> float:
+    if isinstance(error, Refusal):
+        refusal = error
+        log.warning("retrying", lane=taken.lane, key=taken.key, kind=error.kind, problem=error.reason.message)
+    else:
+        refusal = Refusal(
+            Kind.INTERNAL_ERROR,
+            f"Coordinator failed on this item ({type(error).__name__}).",
+            "It tries again. Please report the traceback in its log.",
+        )
+        log.error("failed", lane=taken.lane, key=taken.key, exc_info=error)
+    if taken.lane == "item" and not isinstance(error, Busy):
+        with suppress(Refusal):
+            sync_item.explain_failure(service, taken.key, refusal, taken.tries)
+    return float(getattr(error, "retry_after", None) or min(0.5 * 2 ** min(taken.tries, 10), LONGEST_WAIT))
+
+
+class Worker:
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self._pool = ThreadPoolExecutor(THREADS, thread_name_prefix="work")
+        self._running: dict[str, str] = {}  # each `lane:key`, with the share of the threads that it uses
+        self._resting: dict[str, float] = {}  # those that someone else took first, or that the store refused
+        self._lock = threading.Lock()
+
+    def start_due(self) -> float:
+        """Gives the seconds until it should look again, if no job is added before."""
+        service, store = self.service, self.service.store
+        is_flooded = time.monotonic() < store.signals.flooded_at + FLOOD_PACE * 2
+        if is_flooded:
+            service.stopping.wait(FLOOD_PACE)
+        with self._lock:
+            self._resting = {name: until for name, until in self._resting.items() if until > service.now()}
+            running, resting = dict(self._running), set(self._resting)
+        if len(running) >= THREADS:
+            return LOOK_AGAIN
+        passed_over = (store.leases.held() | resting) - running.keys()
+        with store.read() as tx:
+            loading.require_current(service, tx)
+            upcoming = tx.jobs.upcoming(
+                service.settings.hostname,
+                passed_over | running.keys(),
+                THREADS * 2,
+                announce=_has_room(running, "announce"),
+                backlog=_has_room(running, "backlog"),
+            )
+        longest = LOOK_AGAIN if passed_over else 5  # nothing tells when a lease is freed
+        for job in upcoming:
+            if job.due_at > tx.now:
+                return min(job.due_at - tx.now, longest)
+            name, share = f"{job.lane}:{job.key}", "backlog" if job.backlog else job.lane
+            if name not in running and _has_room(running, share):
+                with self._lock:
+                    self._running[name] = running[name] = share
+                self._pool.submit(self._work, job.lane, job.key)
+                if is_flooded:
+                    break
+        return 0 if upcoming else longest
+
+    def _work(self, lane: Lane, key: str) -> None:
+        name, rest = f"{lane}:{key}", 0.0
+        try:
+            work(self.service, lane, key)
+        except Busy:
+            rest = LOOK_AGAIN
+        except Exception as error:
+            rest = 2
+            log.error("store_failed", lane=lane, key=key, problem=str(error), exc_info=not isinstance(error, Refusal))
+        with self._lock:
+            del self._running[name]
+            if rest:
+                self._resting[name] = self.service.now() + rest
+        self.service.store.signals.job_added.set()
+
+    def finish(self) -> None:
+        """Let the work in progress end, so that a send records its outcome."""
+        self._pool.shutdown(cancel_futures=True)
+
+
+def _has_room(running: Mapping[str, str], share: str) -> bool:
+    return len(running) < THREADS and list(running.values()).count(share) < SHARES.get(share, THREADS)

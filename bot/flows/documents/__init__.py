@@ -1,0 +1,1 @@
+"""Handover notes and packets, as files and as attachments to a brief."""

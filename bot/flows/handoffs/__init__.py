@@ -1,0 +1,1 @@
+"""Saving a handoff with its audit record, and telling the handoffs that depend on it."""

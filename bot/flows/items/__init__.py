@@ -1,0 +1,1 @@
+"""Reading an issue or pull request, recording its label events, and following it when it moves."""

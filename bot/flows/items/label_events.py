@@ -1,0 +1,208 @@
+"""Taking in an item's labels: recording each event, cancelling what was withdrawn, drafting what was approved."""
+
+from dataclasses import dataclass, field, replace
+
+from bot.domain.agents import Sighting
+from bot.domain.authorization import agent_checks, labels
+from bot.domain.authorization.gate import checks_of, label_rows
+from bot.domain.authorization.item_record import ItemRecord
+from bot.domain.authorization.labels import ItemSnapshot
+from bot.domain.briefs import pane_text
+from bot.domain.briefs.brief import Brief, from_item
+from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.handoffs.handoff import Approval, Draft, Handoff
+from bot.domain.handoffs.lifecycle import UNFINISHED, State
+from bot.domain.items import Event
+from bot.domain.policy.model import HOLD_LABELS, Rule
+from bot.domain.roles import SERVICE
+from bot.domain.values import iso
+from bot.flows.agents import lookup
+from bot.flows.handoffs import dependencies, transitions
+from bot.flows.service import Service
+from bot.store.database import Transaction
+from bot.store.tables.jobs import Job
+
+
+@dataclass
+class LabelResult:
+    """What one label on the item comes to."""
+
+    rows: dict[str, Reason | None] = field(default_factory=dict)
+    approval: Approval | None = None
+    handoff: Handoff | None = None
+
+    @property
+    def reason(self) -> Reason | None:
+        return next(filter(None, self.rows.values()), None)
+
+
+def record_labels(service: Service, snapshot: ItemSnapshot) -> ItemSnapshot:
+    """Gives the same reading, with the item's record as it is now."""
+    results = {label: _judge(service, snapshot, label) for label in snapshot.labels if snapshot.item.is_open}
+    with service.store.write() as tx:
+        record = tx.items.get(snapshot.item.ref)
+        before = record.model_copy(deep=True)
+        snapshot = replace(snapshot, record=record)
+        for result in results.values():
+            if result.handoff and (cycle := dependencies.cycle(tx, result.handoff)):
+                result.rows["dependencies"], result.handoff = cycle, None
+        _audit_events(tx, snapshot, results)
+        _withdraw(service, tx, snapshot)
+        for result in results.values():
+            _start(service, tx, record, result)
+        _remember(snapshot, results)
+        if record.reason and record.reason != before.reason:
+            transitions.audit_refusal(tx, record.ref, record.reason)
+        if record != before:
+            tx.items.save(record)
+            tx.jobs.add(Job("announce", record.ref, delay=transitions.POST_DELAY))
+    return snapshot
+
+
+def _judge(service: Service, snapshot: ItemSnapshot, label: str) -> LabelResult:
+    rows, approval = label_rows(snapshot, label)
+    rule = snapshot.policy.labels[label]
+    if not approval or not rule.agents or approval.event_id in snapshot.record.started:
+        return LabelResult(rows, approval)
+    if reason := labels.too_old(snapshot, approval) or labels.stale(snapshot, approval):
+        return LabelResult(rows | {"cover": reason}, approval)
+    try:
+        brief = from_item(snapshot.item, rule, snapshot.policy.conditions)
+        handoff = _label_handoff(service, brief, rule, approval, snapshot.repo)
+    except Refusal as refusal:
+        row = "cover" if refusal.kind in (Kind.INVALID_INPUT, Kind.SECRET_DETECTED) else "session"
+        return LabelResult(rows | {row: refusal.reason}, approval)
+    return LabelResult(rows, approval, handoff)
+
+
+def _label_handoff(service: Service, brief: Brief, rule: Rule, approval: Approval, repo: str) -> Handoff:
+    origin, now = f"label:{approval.event_id}", service.now()
+    if rule.confirm:
+        pane_text.template(brief)  # a brief that is too long is refused whether or not an agent runs
+        name, sighting = choose_target(service, rule.candidates(brief.only_agent, brief.verifier), repo)
+        draft = Draft.of(brief, origin, name, sighting.session)
+    else:
+        draft, approval = Draft.of(brief, origin), approval.covering("label", now)
+    handoff = Handoff.of(draft, f"@{approval.labeled_by.login}", now)
+    handoff.approval, handoff.rehearsal = approval, service.dry_run
+    return handoff
+
+
+def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, Sighting]:
+    """For a draft to be confirmed by its target: the first agent that is ready, or else the first that will be."""
+    usable, faults = (
+        [],
+        [Reason(Kind.AGENT_NOT_FOUND, "The label's rule has no agent that may take this.", "Check its `agents`.")],
+    )
+    for candidate in lookup.candidates(service, names, fresh=False):
+        sighting = candidate.sighting
+        if isinstance(sighting, Reason):
+            faults.append(sighting)
+        elif fault := agent_checks.workspace(candidate, repo) or agent_checks.unfit_target(candidate.name, sighting):
+            faults.append(fault)
+        else:
+            usable.append((candidate.name, sighting))
+    if not usable:
+        raise Refusal.of(faults[min(1, len(faults) - 1)])
+    with service.store.read() as tx:
+        return min(
+            usable, key=lambda pair: (bool(tx.handoffs.holding(pair[1].session.address)), not pair[1].state.ready)
+        )
+
+
+def _start(service: Service, tx: Transaction, record: ItemRecord, result: LabelResult) -> None:
+    if not (approval := result.approval):
+        return
+    record.approver = record.approver if approval.delegated else approval.labeled_by.login
+    record.label_ids.setdefault(approval.event_id, approval.label_id)
+    if grant := record.delegated.get(approval.label) if approval.delegated else None:
+        grant.event_id = approval.event_id
+    if (handoff := result.handoff) and approval.event_id not in record.started and not tx.handoffs.find(handoff.id):
+        record.started.add(approval.event_id)
+        earlier = [other for other in tx.handoffs.of_task(record.ref) if other.shown and not other.is_part]
+        for other in earlier:
+            if not other.live and not other.dismissed:
+                other.dismissed = True
+                transitions.save(service, tx, other)
+        handoff.previous = earlier[-1].id if earlier else None
+        handoff.state = State.QUEUED if handoff.approval and handoff.approval.covered_by else State.DRAFTED
+        transitions.create(service, tx, handoff, "queue" if handoff.state is State.QUEUED else "draft")
+
+
+def _audit_events(tx: Transaction, snapshot: ItemSnapshot, results: dict[str, LabelResult]) -> None:
+    record = snapshot.record
+    for event in snapshot.item.events:
+        label = (event.label or "").casefold()
+        if event.id in record.audited or not (label in HOLD_LABELS or snapshot.policy.rule(label, snapshot.repo)):
+            continue
+        result = results.get(label) if event == snapshot.item.label_events(label)[-1] else None
+        if result and result.rows.get("github") and event.action == "labeled":
+            continue  # not known yet
+        verdict, reason = _verdict(snapshot, label, event, result)
+        record.audited.add(event.id)
+        tx.audit.append(
+            "label",
+            item=record.ref,
+            label=label,
+            action=event.action,
+            event_id=event.id,
+            actor=event.actor and event.actor.login,
+            actor_id=event.actor and event.actor.id,
+            time=iso(event.at),
+            verdict=verdict,
+            reason=reason,
+            handoff_id=result.handoff.id if result and result.handoff else None,
+        )
+
+
+def _verdict(snapshot: ItemSnapshot, label: str, event: Event, result: LabelResult | None) -> tuple[str, str]:
+    if label in HOLD_LABELS:
+        return ("held", "A hold was placed.") if event.action == "labeled" else ("released", "A hold was lifted.")
+    if event.action != "labeled":
+        return "withdrawn", "The label was removed."
+    basis = labels.judge_event(snapshot, label, event)
+    if isinstance(basis, Reason):
+        snapshot.record.refused[event.id] = basis
+        return "refused", basis.message
+    if result is None:
+        return "lapsed", "The label was gone, or the item closed, before Coordinator read it."
+    if result.reason and not result.rows.get("session"):
+        return "refused", result.reason.message
+    return "authorized", f"By the policy's entry `{basis.entry}`."
+
+
+def _withdraw(service: Service, tx: Transaction, snapshot: ItemSnapshot) -> None:
+    ref = snapshot.item.ref
+    for handoff_id in dict.fromkeys(
+        handoff.id for handoff in (*tx.handoffs.of_task(ref), *tx.handoffs.authorized_by(ref))
+    ):
+        handoff = tx.handoffs.get(handoff_id)  # afresh, as cancelling one cancels its parts
+        if handoff.state not in UNFINISHED or not handoff.shown:
+            continue
+        approval = handoff.approval
+        rests_here = approval and approval.item == ref and (approval.covered_by or handoff.is_label_made)
+        reason = labels.withdrawn(snapshot.item, approval) if approval and rests_here else None
+        agent = snapshot.policy.agents.get(handoff.agent or "")
+        whole = tx.handoffs.get(handoff.brief.review.handoff_id) if handoff.brief.review else handoff
+        if reason := reason or labels.closed_on(snapshot.item, whole, agent.github if agent else None):
+            transitions.take(service, tx, handoff, "cancel", SERVICE, reason)
+        elif handoff.task != ref and handoff.wants_sending:
+            tx.jobs.add(Job("item", handoff.task))
+
+
+def _remember(snapshot: ItemSnapshot, results: dict[str, LabelResult]) -> None:
+    item, record = snapshot.item, snapshot.record
+    record.github_id, record.url, record.title = item.id, item.url, item.title
+    record.is_open, record.labelled = item.is_open, bool(snapshot.labels)
+    own = [label for label in HOLD_LABELS if labels.placed_by_coordinator(item, record, snapshot.own_login, label)]
+    record.others_holds = [label for label in HOLD_LABELS if item.label(label) and label not in own]
+    unexplained = [
+        label for label in snapshot.labels if not (events := item.label_events(label)) or events[-1].action != "labeled"
+    ]
+    record.unexplained_since = {label: record.unexplained_since.get(label, snapshot.now) for label in unexplained}
+    refused = [
+        result
+        for result in results.values()
+        if result.reason and not (result.approval and result.approval.event_id in record.started)
+    ]
+    record.reason, record.checks = (refused[0].reason, checks_of(refused[0].rows)) if refused else (None, [])

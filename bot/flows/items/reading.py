@@ -1,0 +1,68 @@
+"""Reading an item afresh, with all else that is needed to judge its labels."""
+
+from collections.abc import Iterable, Iterator
+
+from bot.domain.authorization.item_record import ItemRecord
+from bot.domain.authorization.labels import ItemSnapshot
+from bot.domain.items import Actor, Item, Label
+from bot.domain.refs import repo_of
+from bot.flows.items import renames
+from bot.flows.policy.approvers import Approvers
+from bot.flows.service import Service
+
+
+def read_item(service: Service, ref: str) -> ItemSnapshot:
+    began = service.now()
+    item = service.reads.item(ref)
+    renames.follow(service, ref, item)
+    repo = repo_of(item.ref)
+    with service.store.read() as tx:
+        record, hints = tx.items.get(item.ref), tx.jobs.hints(item.ref)
+    approvers = Approvers(service, repo)
+    policy = approvers.policy
+    labels = [label for label in policy.labels if policy.rule(label, repo)]
+    bases = {
+        (label, actor.id): basis
+        for label in labels
+        for actor in _involved(item, record, label, policy.edit_window_seconds)
+        if (basis := approvers.basis(label, actor))
+    }
+    return ItemSnapshot(
+        item=item,
+        record=record,
+        policy=policy,
+        own_login=service.reads.app().login,
+        now=began,
+        approvers=bases,
+        label_since=pin_labels(service, repo, item.labels),
+        hints=hints,
+        delegation=approvers.delegation() if record.delegated else None,
+    )
+
+
+def _involved(item: Item, record: ItemRecord, label: str, window: int) -> Iterator[Actor]:
+    """Those whose snapshot matters now. For a team or a role, each costs a request."""
+    events = item.label_events(label)
+    added = [
+        event
+        for event in events
+        if event.action == "labeled" and (event is events[-1] or event.id not in record.audited)
+    ]
+    yield from (event.actor for event in added if event.actor)
+    if events:
+        yield from (edit.actor for edit in item.edits if edit.actor and 0 < events[-1].at - edit.at <= window)
+
+
+def pin_labels(service: Service, repo: str, seen: Iterable[Label]) -> dict[str, float]:
+    """When each authorizing name was last found to stand for another label than before."""
+    ids = {label.name.casefold(): label.id for label in seen if label.name.casefold() in service.policy.labels}
+    with service.store.read() as tx:
+        pins = tx.meta.get(f"labels {repo}", {})
+    if any(pins.get(name, [None])[0] != label_id for name, label_id in ids.items()):
+        with service.store.write() as tx:
+            pins = tx.meta.get(f"labels {repo}", {})
+            for name, label_id in ids.items():
+                if pins.setdefault(name, [label_id, 0])[0] != label_id:
+                    pins[name] = [label_id, tx.now]
+            tx.meta.set(f"labels {repo}", pins)
+    return {name: since for name, (_, since) in pins.items()}

@@ -1,0 +1,108 @@
+"""Who is an approver: by a login that is pinned to its numeric id, by a team, or by a role."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from bot.domain import refs
+from bot.domain.authorization.labels import Basis
+from bot.domain.errors import Kind, Refusal
+from bot.domain.items import Actor
+from bot.domain.policy.model import ROLES
+from bot.domain.roles import SERVICE
+from bot.flows.policy.loading import Since
+from bot.flows.service import Service
+
+
+class Approvers:
+    """The answers for one repository at one moment. Teams and roles are read afresh for each new instance."""
+
+    def __init__(self, service: Service, repo: str) -> None:
+        self.service, self.repo, self.policy = service, repo, service.policy
+        with service.store.read() as tx:
+            self._since = Since(tx, self.policy)
+            self._pins: dict[str, int] = tx.meta.get("pins", {})
+        self._is = cache(self._matches)
+
+    def basis(self, label: str, actor: Actor | None) -> Basis | None:
+        rule = self.policy.rule(label, self.repo)
+        if not rule or not (general := self.general(actor)):
+            return None
+        assert actor
+        prefix = f"label {label} approver"
+        own = (
+            Basis("*", self._since.entry(f"{prefix} *"))
+            if rule.approvers is None
+            else self._oldest(prefix, rule.approvers, actor)
+        )
+        return own and Basis(general.entry, max(general.since, own.since, self._since.label(label, self.repo)))
+
+    def general(self, actor: Actor | None) -> Basis | None:
+        """By the policy's top-level list, which a rule can only narrow."""
+        if actor is None or actor.is_bot or not self.policy.covers(self.repo):
+            return None
+        found = self._oldest("approver", self.policy.approvers, actor)
+        return found and Basis(found.entry, max(found.since, self._since.epoch))
+
+    def of_any_rule(self, actor: Actor | None) -> Basis | None:
+        bases = [basis for label in self.policy.labels if (basis := self.basis(label, actor))]
+        return min(bases, key=lambda basis: basis.since, default=None)
+
+    def _oldest(self, prefix: str, entries: Sequence[str], actor: Actor) -> Basis | None:
+        for entry in sorted(entries, key=lambda entry: (self._since.entry(f"{prefix} {entry}"), ":" in entry)):
+            if self._is(entry, actor):
+                return Basis(entry, self._since.entry(f"{prefix} {entry}"))
+        return None
+
+    def _matches(self, entry: str, actor: Actor) -> bool:
+        kind, _, name = entry.rpartition(":")
+        if kind == "team":
+            org, _, team = name.partition("/")
+            return self.service.reads.in_team(self.repo, org, team, actor.login)
+        if kind == "role":
+            return self.has_role(actor, name)
+        if name not in self._pins and actor.login.lower() == name:
+            self._pins[name] = pin(self.service, name, actor.id)
+        return self._pins.get(name) == actor.id
+
+    def has_role(self, actor: Actor, wanted: str) -> bool:
+        """A built-in role includes those above it. A custom role counts by its name, and as its base permission."""
+        role, permission = self.service.reads.role(self.repo, actor.login)
+        held = role.lower() if role.lower() in ROLES else permission
+        return role.lower() == wanted or (
+            wanted in ROLES and held in ROLES and ROLES.index(held) >= ROLES.index(wanted)
+        )
+
+    def delegation(self) -> Basis | None:
+        """The policy's delegation, while its decision is an approver's comment that nobody has edited."""
+        if not (delegation := self.policy.delegation):
+            return None
+        item, comment_id = refs.parse_comment(delegation.decision)
+        try:
+            decision = self.service.reads.comment(refs.repo_of(item), comment_id)
+        except Refusal as refusal:
+            if refusal.kind == Kind.NOT_FOUND:
+                return None
+            raise
+        there = Approvers(self.service, refs.repo_of(item))
+        approves = there.general(decision.author) and all(
+            self.basis(label, decision.author) for label in delegation.labels if self.policy.rule(label, self.repo)
+        )
+        if decision.edited or decision.via_app or not approves:
+            return None
+        since = [
+            self._since.label(label, self.repo) for label in delegation.labels if self.policy.rule(label, self.repo)
+        ]
+        return Basis(
+            f"delegation:{delegation.decision}", max([self._since.entry(f"delegation {delegation.decision}"), *since])
+        )
+
+
+def pin(service: Service, login: str, user_id: int) -> int:
+    """The first id seen for a login stays, so that whoever takes over the name inherits nothing."""
+    with service.store.write() as tx:
+        pins: dict[str, int] = tx.meta.get("pins", {})
+        if login not in pins:
+            pins[login] = user_id
+            tx.meta.set("pins", pins)
+            tx.audit.append("policy", step="pin", actor=SERVICE, login=login, user_id=user_id)
+        return pins[login]

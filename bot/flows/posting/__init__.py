@@ -1,0 +1,1 @@
+"""What Coordinator writes on GitHub, and the one path by which it gets there."""

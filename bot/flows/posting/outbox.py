@@ -1,0 +1,137 @@
+"""The one path to a GitHub write: sealed, audited before and after, and looked for before it is tried again."""
+
+from bot.domain import refs
+from bot.domain.errors import Kind, Refusal
+from bot.domain.posts.seal import sealed
+from bot.domain.posts.write import Write, status_key
+from bot.domain.values import iso, sha256
+from bot.flows.service import Service
+from bot.github.errors import GitHubError
+from bot.store.database import Transaction
+
+Result = tuple[int | None, str | None]  # a comment's id, and the URL of a comment or an issue
+
+
+def publish(service: Service, key: str) -> Write:
+    """The caller holds the lease `announce:<item>`. A write that may succeed later raises, and stays to be done."""
+    with service.store.read() as tx:
+        write = tx.writes.find(key)
+    assert write
+    try:
+        if write.state == "unknown" and (found := look_for(service, write)):
+            write = _conclude(service, write, found, "found")
+    except GitHubError as error:
+        if error.status == 410:  # the item was deleted
+            return _fail(service, write, error)
+        raise
+    if write.state not in ("pending", "unknown"):
+        return write
+    write = _attempt(service, key)
+    try:
+        return _conclude(service, write, _perform(service, write), "written")
+    except GitHubError as error:
+        return _fail(service, write, error)
+
+
+def look_for(service: Service, write: Write) -> Result | None:
+    """Labels and edits can safely be made again. A new comment or issue is known by its seal."""
+    own = service.reads.app().login.lower()
+    if write.kind == "comment" and write.comment_id is None:
+        for comment in service.reads.comments(write.item):
+            if (
+                comment.author
+                and comment.author.login.lower() == own
+                and any(seal in comment.body for seal in write.seals)
+            ):
+                return comment.id, comment.url
+    if write.kind == "issue" and (issue := service.reads.open_issue_titled(write.item, write.title)):
+        return (None, issue.url) if issue.author and issue.author.login.lower() == own else None
+    return None
+
+
+def _attempt(service: Service, key: str) -> Write:
+    with service.store.write() as tx:
+        write = tx.writes.find(key)
+        assert write
+        write.audit_id = None
+        write.audit_id = _audit(tx, write, "attempt", text_hash=sha256(write.text) if write.text else None)
+        if write.kind in ("comment", "issue"):
+            as_of = f"\n\n<sub>As of {iso(tx.now)}.</sub>" if key == status_key(write.item) else ""
+            write.body = sealed(service.store.key.signer, write.item, write.text + as_of, *tx.audit.end)
+            write.seals = [*(write.seals if write.comment_id is None else ()), write.body.split("\n")[-2]]
+        write.state, write.posted = "unknown", sha256(write.text)
+        tx.writes.save(write)
+    return write
+
+
+def _perform(service: Service, write: Write) -> Result:
+    if write.kind == "issue":
+        return None, service.writes.create_issue(write.item, write.title, write.body, write.labels).url
+    if write.kind != "comment":
+        (service.writes.add_label if write.kind == "label_add" else service.writes.remove_label)(
+            write.item, write.labels[0]
+        )
+        return None, None
+    if write.comment_id:
+        comment = service.writes.edit_comment(refs.repo_of(write.item), write.comment_id, write.body)
+    else:
+        comment = service.writes.create_comment(write.item, write.body)
+    return comment.id, comment.url
+
+
+def _conclude(service: Service, write: Write, result: Result, outcome: str) -> Write:
+    with service.store.write() as tx:
+        stored = tx.writes.find(write.key) or write
+        stored.comment_id, stored.url = result
+        outdated = stored.posted != sha256(stored.text) or (
+            outcome == "found" and stored.key == status_key(stored.item) and len(stored.seals) > 1
+        )
+        stored.state, stored.seals = "pending" if outdated else "done", []
+        _audit(tx, stored, "outcome", outcome=outcome, url=stored.url)
+        if write.kind == "label_remove":
+            record = tx.items.get(write.item)
+            record.holds.pop(write.labels[0], None)
+            tx.items.save(record)
+        tx.writes.save(stored)
+    return stored
+
+
+def _fail(service: Service, write: Write, error: GitHubError) -> Write:
+    was_deleted = write.comment_id is not None and error.status == 404
+    was_renamed = write.kind == "issue" and error.status == 307  # other writes follow their item
+    final = not error.retry_after and (error.kind == Kind.FORBIDDEN or error.status in (404, 410, 422) or was_renamed)
+    with service.store.write() as tx:
+        stored = tx.writes.find(write.key) or write
+        _audit(
+            tx,
+            stored,
+            "outcome",
+            outcome=error.kind,
+            message=error.reason.message,
+            may_have_written=error.maybe_written,
+        )
+        if was_deleted:
+            stored.comment_id, stored.state, stored.seals = None, "pending", []
+        elif not error.maybe_written:
+            stored.seals = stored.seals[:-1]
+            stored.state = "failed" if final else "unknown" if stored.seals else "pending"
+        stored.failure = error.reason
+        tx.writes.save(stored)
+    if was_deleted:
+        return publish(service, write.key)
+    if stored.state == "failed":
+        return stored
+    raise error
+
+
+def _audit(tx: Transaction, write: Write, stage: str, **fields: object) -> str:
+    kind = "comment_edit" if write.comment_id and stage == "attempt" else write.kind
+    told = write.model_dump(
+        include={"item", "handoff_id", "reason", "labels", "title", "decision", "confirmed_by"}, exclude_defaults=True
+    )
+    return tx.audit.append("gh", audit_id=write.audit_id, stage=stage, write=kind, actor=write.by, **told, **fields)
+
+
+def refusal_of(write: Write) -> Refusal:
+    assert write.failure
+    return Refusal.of(write.failure, audit_id=write.audit_id)

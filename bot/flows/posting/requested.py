@@ -1,0 +1,242 @@
+"""`label`, `comment` and `issue`: the writes that a caller asks for, within their bounds."""
+
+from collections.abc import Callable
+
+from bot.domain import refs
+from bot.domain.authorization import labels
+from bot.domain.authorization.item_record import Delegated
+from bot.domain.authorization.labels import ItemSnapshot
+from bot.domain.briefs.brief import clean
+from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.operations import posting
+from bot.domain.policy.model import HOLD_LABELS, ISSUE_LABELS
+from bot.domain.posts.write import Write
+from bot.domain.roles import Caller
+from bot.domain.text.quoting import defuse
+from bot.domain.values import canonical, sha256
+from bot.flows.items.reading import read_item
+from bot.flows.policy.approvers import Approvers
+from bot.flows.posting.outbox import look_for, publish, refusal_of
+from bot.flows.service import Service
+from bot.github.errors import GitHubError
+from bot.store.tables.jobs import Job
+
+WAIT = 30  # seconds for the item's other writes
+
+
+def label(service: Service, caller: Caller, given: posting.Label) -> Write:
+    kind = "label_add" if given.action == "add" else "label_remove"
+    return _ask(
+        service, caller, given, kind=kind, item=_item(service, given.item), labels=(given.name.strip().casefold(),)
+    )
+
+
+def comment(service: Service, caller: Caller, given: posting.Comment) -> Write:
+    return _ask(service, caller, given, kind="comment", item=_item(service, given.item), text=_body(given.body, 4000))
+
+
+def issue(service: Service, caller: Caller, given: posting.Issue) -> Write:
+    repo, title = _covered(service, refs.parse_repo(given.repo)), clean("title", given.title, 256)
+    names = tuple(dict.fromkeys(name.strip().casefold() for name in given.labels))
+    if not title or "\n" in title:
+        raise invalid("The title must be one line.")
+    if not set(names) <= set(ISSUE_LABELS):
+        raise Refusal(
+            Kind.FORBIDDEN,
+            f"A new issue may have only these labels: {', '.join(ISSUE_LABELS)}.",
+            "Leave the others out.",
+        )
+    return _ask(
+        service, caller, given, kind="issue", item=repo, title=title, text=_body(given.body, 8000), labels=names
+    )
+
+
+def _covered(service: Service, repo: str) -> str:
+    if not service.policy.covers(repo):
+        raise Refusal(Kind.FORBIDDEN, f"{repo} is not in the policy.", "Add it to `repos` in the policy.")
+    return repo
+
+
+def _item(service: Service, text: str) -> str:
+    ref = refs.parse_item(text, service.written_policy.repos)
+    _covered(service, refs.repo_of(ref))
+    return ref
+
+
+def _body(text: str, limit: int) -> str:
+    if not (body := defuse(clean("body", text, limit)).strip()):
+        raise invalid("The body is empty.")
+    return body
+
+
+def _ask(service: Service, caller: Caller, given: posting.Post, **fields: object) -> Write:
+    reason = clean("reason", given.reason or "", 1000)
+    if not reason and not given.handoff:
+        raise invalid("A write names the handoff that it serves, or a reason.", "Give --handoff or --reason.")
+    if service.dry_run:
+        raise Refusal(Kind.DRY_RUN, "The service is in a dry run, and writes nothing.", "Start it without --dry-run.")
+    with service.store.read() as tx:
+        handoff_id = given.handoff and tx.handoffs.get(given.handoff).id
+    write = Write.model_validate(
+        {"key": "", "by": caller.name, "handoff_id": handoff_id, "reason": reason or None} | fields
+    )
+    with service.store.leases.hold(f"announce:{write.item}", WAIT):
+        with service.store.read() as tx:
+            # A repeat of a write that is held, or whose result is unknown, joins it.
+            repeats = 0
+            while (
+                known := tx.writes.find(key := sha256(canonical([caller.name, fields, repeats]))[:16])
+            ) and known.is_over:
+                repeats += 1
+        write = known or write.model_copy(update={"key": key})
+        if write.state != "unknown":
+            _check_bounds(service, write)
+        held = caller.role == "coordinator" and service.policy.coordinator_writes == "confirm" and not write.decision
+        return _hold(service, write) if held and not write.confirmed_by else _post(service, write)
+
+
+def _check_bounds(service: Service, write: Write) -> None:
+    if write.kind == "issue":
+        if twin := service.reads.open_issue_titled(write.item, write.title):
+            raise Refusal(
+                Kind.DUPLICATE, f"{twin.ref} is open and has that title.", "Comment on that one.", url=twin.url
+            )
+        return
+    if write.kind == "comment":
+        return
+    name = write.labels[0]
+    delegation = service.policy.delegation
+    if name not in HOLD_LABELS and not (write.kind == "label_add" and delegation and name in delegation.labels):
+        raise Refusal(
+            Kind.FORBIDDEN,
+            f"Coordinator may add and remove only {', '.join(HOLD_LABELS)}.",
+            "An approver sets any other label on GitHub.",
+        )
+    snapshot = read_item(service, write.item)
+    ours = labels.placed_by_coordinator(snapshot.item, snapshot.record, snapshot.own_login, name)
+    if name not in HOLD_LABELS:
+        write.decision = _delegated(service, snapshot, name)
+    elif snapshot.item.label(name) and not ours:
+        if write.kind == "label_remove":
+            raise Refusal(
+                Kind.FORBIDDEN, f"Coordinator did not place `{name}` there.", "Whoever placed it removes it on GitHub."
+            )
+        raise Refusal(Kind.DUPLICATE, f"{write.item} has `{name}` already, from someone else.", "Nothing needs doing.")
+
+
+def _delegated(service: Service, snapshot: ItemSnapshot, name: str) -> str:
+    assert service.policy.delegation
+    approvers, item = Approvers(service, snapshot.repo), snapshot.item
+    removals = [event.actor for event in item.label_events(name) if event.action == "unlabeled"]
+    faults: dict[str, Callable[[], bool]] = {
+        "The decision was edited or deleted, or is not an approver's comment": lambda: not approvers.delegation(),
+        "It is not an open issue": lambda: item.is_pull or not item.is_open,
+        "An approver did not write it": lambda: not approvers.basis(name, item.author),
+        "Someone who is not an approver has edited it": lambda: any(
+            not approvers.basis(name, edit.actor) for edit in item.edits
+        ),
+        "It has a hold label": lambda: any(item.label(hold) for hold in HOLD_LABELS),
+        "It has the label already": lambda: item.label(name) is not None,
+        "An approver has removed that label from it": lambda: any(approvers.basis(name, actor) for actor in removals),
+    }
+    if fault := next((words for words, holds in faults.items() if holds()), None):
+        raise Refusal(
+            Kind.FORBIDDEN,
+            f"The delegation does not cover `{name}` on {item.ref}. {fault}.",
+            "Ask an approver to add the label.",
+        )
+    return service.policy.delegation.decision
+
+
+def _hold(service: Service, write: Write) -> Write:
+    with service.store.write() as tx:
+        if write.state != "held":
+            write.state = "held"
+            tx.writes.save(write)
+            tx.audit.append(
+                "lifecycle",
+                step="hold_write",
+                actor=write.by,
+                item=write.item,
+                write_id=write.key,
+                write=write.kind,
+                text_hash=sha256(write.text),
+            )
+    next_step = (
+        f"An owner reads it with `coordinator status {write.key}`, "
+        f"and runs `coordinator confirm {write.key} {write.item}`."
+    )
+    raise Refusal(
+        Kind.NOT_CONFIRMED,
+        "The write is held until an owner confirms its exact text and item.",
+        next_step,
+        **write.as_json(),
+    )
+
+
+def _post(service: Service, write: Write) -> Write:
+    with service.store.write() as tx:
+        write.state = "unknown" if write.state == "unknown" else "pending"
+        tx.writes.save(write)
+        if write.kind == "label_add":
+            record = tx.items.get(write.item)
+            if write.decision:
+                record.delegated[write.labels[0]] = Delegated(decision=write.decision, at=tx.now)
+            else:
+                record.holds[write.labels[0]] = "asked"
+            tx.items.save(record)
+        tx.jobs.add(Job("announce", write.item, delay=2))  # should this process die, or the result stay unknown
+    try:
+        write = publish(service, write.key)
+    except GitHubError as error:
+        write = _after_failure(service, write.key, error)
+    if write.state == "failed":
+        raise refusal_of(write)
+    if write.kind.startswith("label"):
+        service.store.add_jobs(Job("item", write.item))
+    return write
+
+
+def _after_failure(service: Service, key: str, error: GitHubError) -> Write:
+    """The caller hears of a failure, so a write that surely did not happen is not made later behind its back."""
+    with service.store.write() as tx:
+        write = tx.writes.find(key)
+        assert write
+        if write.state == "pending":
+            write.state = "failed"
+            tx.writes.save(write)
+            return write
+    if look_for(service, write):
+        return publish(service, key)
+    next_step = "Coordinator looks for it again and posts it if it is absent. Asking again posts no second one."
+    raise Refusal(error.kind, error.reason.message, next_step, audit_id=write.audit_id)
+
+
+def confirm(service: Service, caller: Caller, write: Write, item: str) -> Write:
+    named = refs.find_repo(item) if write.kind == "issue" else refs.find_item(item, service.written_policy.repos)
+    if named != write.item:
+        raise Refusal(Kind.NOT_CONFIRMED, "That is not the write's item.", f"If you mean it, name {write.item}.")
+    with service.store.leases.hold(f"announce:{write.item}", WAIT):
+        with service.store.read() as tx:
+            write = tx.writes.find(write.key) or write
+        if write.state != "held":
+            raise Refusal(Kind.DUPLICATE, f"That write is {write.state}, not held.", "Nothing needs doing.")
+        _covered(service, refs.repo_of(write.item))
+        _check_bounds(service, write)
+        write.confirmed_by = caller.name
+        return _post(service, write)
+
+
+def decline(service: Service, caller: Caller, key: str) -> Write:
+    with service.store.write() as tx:
+        write = tx.writes.find(key)
+        if not write or write.state != "held" or not (caller.is_owner or caller.name == write.by):
+            raise Refusal(
+                Kind.FORBIDDEN,
+                "Only an owner or the one who asked may cancel a write, and only while it is held.",
+                "Look at its status.",
+            )
+        write.state = "cancelled"
+        tx.writes.save(write)
+        tx.audit.append("lifecycle", step="cancel_write", actor=caller.name, item=write.item, write_id=write.key)
+    return write

@@ -1,0 +1,85 @@
+"""`agents` and `inspect`: who is running, and what their panes show."""
+
+from bot.domain.agents import MachineStatus, Sighting
+from bot.domain.errors import Kind, Reason, Refusal, require_within
+from bot.domain.operations import looking
+from bot.domain.roles import Caller
+from bot.flows.agents import lookup
+from bot.flows.queries.views import View
+from bot.flows.service import Service
+from bot.store.database import Transaction
+from bot.terminals.machines import EXCERPT_LINES
+
+
+def agents(service: Service, caller: Caller, given: looking.Agents) -> View:
+    inventory = service.machines.inventory()
+    found = {lookup.name_of(inventory, sighting.session): sighting for sighting in inventory.sightings}
+    unreachable = dict(inventory.unreachable)
+    for name in service.policy.agents:
+        machine = lookup.place_of(service, name)[0]
+        if machine == lookup.INBOX or lookup.served_elsewhere(service, machine):
+            seen = lookup.look(service, name)
+            if isinstance(seen, Sighting):
+                found[name] = seen
+            elif seen.kind != Kind.AGENT_NOT_FOUND:
+                unreachable[machine] = seen.message
+    with service.store.read() as tx:
+        rows = [row(service, tx, name, sighting) for name, sighting in found.items()]
+    absent = [name for name in service.policy.agents if name not in found]
+    return {"partial": bool(unreachable), "agents": rows, "unreachable": unreachable, "absent": absent}
+
+
+def row(service: Service, tx: Transaction, name: str, sighting: Sighting) -> View:
+    session = sighting.session
+    survey = tx.sightings.get(lookup.root_machine(service, session.machine)) or MachineStatus(at=0)
+    last = survey.agents.get(name)
+    counted = survey.changes.get(name, 0) + (last is None or (last.state, last.session) != (sighting.state, session))
+    return {
+        "name": name if name in service.policy.agents else None,
+        **session.as_json(),
+        "state": sighting.state,
+        "detail": sighting.detail or None,
+        "limited_until": sighting.limited_until,
+        "state_change_seq": counted if sighting.state_change_seq is None else sighting.state_change_seq,
+        "holding": next(iter(tx.handoffs.holding(session.address)), None),
+        "queued": tx.queues.lengths([name]).get(name, 0),
+        "cwd": sighting.cwd,
+    }
+
+
+def as_last_seen(service: Service, tx: Transaction) -> list[View]:
+    """The policy's agents and their queues, without a look at any machine."""
+    roots = {name: lookup.root_machine(service, lookup.place_of(service, name)[0]) for name in service.policy.agents}
+    surveys = {machine: tx.sightings.get(machine) or MachineStatus(at=0) for machine in set(roots.values())}
+    lengths, rows = tx.queues.lengths(), []
+    for name, machine in roots.items():
+        survey = surveys[machine]
+        is_current = tx.now - survey.at <= lookup.SURVEY_LIFE
+        seen = survey.agents.get(name) if is_current else None
+        rows.append(
+            {
+                "name": name,
+                "state": seen.state if seen else "absent" if is_current and not survey.fault else "unreachable",
+                "detail": seen.detail if seen else survey.fault.message if survey.fault else "",
+                "address": seen.session.address if seen else "",
+                "holds": tx.handoffs.held_task(name),
+                "queue": tx.queues.front(name, 5) if name in lengths else [],
+                "queued": lengths.get(name, 0),
+            }
+        )
+    return rows
+
+
+def inspect(service: Service, caller: Caller, given: looking.Inspect) -> View:
+    require_within("lines", given.lines, 1, EXCERPT_LINES)
+    name = lookup.named(service, given.agent)
+    machine = lookup.place_of(service, name)[0]
+    if machine == lookup.INBOX:
+        raise Refusal(Kind.AGENT_NOT_FOUND, f"`{name}` fetches its work, and has no pane.", "Use `status` or `events`.")
+    lookup.require_here(service, machine)
+    sighting = lookup.look(service, name)
+    if isinstance(sighting, Reason):
+        raise Refusal.of(sighting)
+    excerpt = service.machines.excerpt(sighting.session, given.lines)
+    with service.store.read() as tx:
+        return row(service, tx, name, sighting) | {"excerpt": excerpt}

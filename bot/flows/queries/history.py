@@ -1,0 +1,116 @@
+"""`capture`, `search` and `events`: noting things, and finding them again."""
+
+import time
+
+from bot.domain import refs
+from bot.domain.briefs.brief import clean
+from bot.domain.errors import Kind, Refusal, invalid, require_within
+from bot.domain.handoffs.handoff import Note
+from bot.domain.operations import looking, steps
+from bot.domain.policy.model import matching
+from bot.domain.roles import Caller
+from bot.flows.handoffs import transitions
+from bot.flows.queries import views
+from bot.flows.queries.views import View
+from bot.flows.service import Service
+from bot.flows.steps import agent_steps
+from bot.store.database import Transaction
+from bot.store.tables.handoffs import Filter
+from bot.store.tables.notes import Captured
+
+_PHASES = ("lifecycle", "outcome", "refused")
+_PAGE = 500
+_MOST_WORDS = 20
+
+
+def capture(service: Service, caller: Caller, given: steps.Capture) -> View:
+    if not (text := clean("summary", given.summary)):
+        raise invalid("The note is empty.")
+    with service.store.write() as tx:
+        note = Note(kind=given.kind, text=text, by=caller.name, at=tx.now)
+        handoff = agent_steps.load(tx, caller, given.id) if given.id else None
+        if handoff:
+            repo = refs.repo_of(handoff.task)
+            transitions.record(tx, handoff, "capture", caller.name, note=given.kind, summary=text)
+        else:
+            repo = _only_project(service, tx, caller, given.project)
+            tx.audit.append("lifecycle", step="capture", actor=caller.name, item=repo, note=given.kind, summary=text)
+        tx.notes.add(repo, handoff.id if handoff else None, note)
+        tx.handoffs.changed = True  # wakes those who wait for events
+    state = {"handoff_id": handoff.id, "state": handoff.state} if handoff else {"handoff_id": None, "state": None}
+    return state | {"project": repo, "note": views.note(note)}
+
+
+def _only_project(service: Service, tx: Transaction, caller: Caller, project: str | None) -> str:
+    repos = projects(service, tx, caller, project)
+    choices = list(service.written_policy.repos if repos is None else repos)
+    if len(choices) != 1 or "*" in choices[0]:
+        raise invalid("The note has no place.", "Give a handoff's id, or --project.")
+    return choices[0]
+
+
+def projects(service: Service, tx: Transaction, caller: Caller, project: str | None) -> set[str] | None:
+    """The repositories whose notes the caller asks for and may read. None: all of them."""
+    own = _repos_of(service, tx, caller) if caller.role == "agent" else None
+    if not project:
+        return own
+    repo = refs.parse_repo(project)
+    if not service.policy.covers(repo):
+        raise Refusal(Kind.NOT_FOUND, f"{repo} is not in the policy.", "Name one of its `repos`.")
+    agent = service.policy.agents.get(caller.agent or "")
+    if own is not None and repo not in own and agent and agent.repos and not matching(agent.repos, repo):
+        raise Refusal(Kind.FORBIDDEN, f"`{caller.agent}` does not work in {repo}.", "Name one of its own repositories.")
+    return {repo}
+
+
+def _repos_of(service: Service, tx: Transaction, caller: Caller) -> set[str]:
+    agent = service.policy.agents.get(caller.agent or "")
+    named = {repo for repo in (agent.repos if agent else None) or () if "*" not in repo}
+    recent = views.visible(caller, tx.handoffs.newest(Filter(party=caller.agent), 50))
+    return named | {refs.repo_of(handoff.task) for handoff in recent}
+
+
+def notes_in(tx: Transaction, repos: set[str] | None, limit: int, *words: str) -> list[View]:
+    return [_note(captured) for captured in tx.notes.newest(repos, limit, words)]
+
+
+def _note(captured: Captured) -> View:
+    return views.note(captured.note) | {"project": captured.repo, "handoff_id": captured.handoff_id}
+
+
+def search(service: Service, caller: Caller, given: looking.Search) -> View:
+    words = given.query.replace("\0", " ").casefold().split()
+    require_within("The number of words", len(words), 1, _MOST_WORDS)
+    require_within("The query's length", len(given.query), 1, 1000)
+    require_within("limit", given.limit, 1, 200)
+    with service.store.read() as tx:
+        repos = projects(service, tx, caller, given.project)
+        among = Filter(party=views.party(caller), repo=given.project and refs.parse_repo(given.project), words=words)
+        found = views.visible(caller, tx.handoffs.newest(among, given.limit))
+        notes = notes_in(tx, repos, given.limit, *words)
+    return {"handoffs": [views.summary(handoff) for handoff in found], "notes": notes}
+
+
+def events(service: Service, caller: Caller, given: looking.Events) -> View:
+    require_within("after", given.after, 0, 2**53)
+    require_within("wait", given.wait, 0, 300)
+    deadline, signals, cursor = time.monotonic() + given.wait, service.store.signals, given.after
+    while True:
+        generation = signals.generation
+        with service.store.read() as tx:
+            found, cursor = since(tx, caller, cursor)
+        if found or time.monotonic() >= deadline or service.stopping.is_set():
+            return {"events": found, "cursor": cursor}
+        signals.wait_for_change(generation, min(1, deadline - time.monotonic()))
+
+
+def since(tx: Transaction, caller: Caller, cursor: int, repo: str | None = None) -> tuple[list[View], int]:
+    """A page of events, and the cursor after it."""
+    last = tx.audit.last_seq()
+    records = tx.audit.events(cursor, last, _PHASES, Filter(party=views.party(caller), repo=repo), _PAGE)
+    cursor = records[-1].get("seq", last) if len(records) == _PAGE else last
+    if caller.role == "agent":
+        ids = {record["handoff_id"] for record in records if "handoff_id" in record}
+        own = {handoff.id for handoff in views.visible(caller, [tx.handoffs.get(each) for each in ids])}
+        records = [record for record in records if record.get("handoff_id") in own]
+    return [views.event(record) for record in records], cursor

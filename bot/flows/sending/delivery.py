@@ -1,0 +1,235 @@
+"""The one path to a pane. An attempt is on disk before the first key, and its outcome after."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+
+from bot.domain.agents import Delivery, Mark, Receipt, Session, Sighting
+from bot.domain.authorization import agent_checks
+from bot.domain.authorization.gate import Facts
+from bot.domain.errors import Kind, Reason, Refusal, invalid
+from bot.domain.handoffs.handoff import Approval, Attempt, Handoff
+from bot.domain.handoffs.lifecycle import UNSENT, WITH_AGENT, State
+from bot.domain.roles import SERVICE
+from bot.domain.values import iso, sha256
+from bot.flows.agents import lookup
+from bot.flows.documents import attachments
+from bot.flows.handoffs import transitions
+from bot.flows.service import Service
+from bot.store.database import Transaction
+from bot.store.tables.jobs import Job
+
+log = structlog.get_logger()
+DOUBTS = (Kind.UNKNOWN_DELIVERY, Kind.AGENT_PROMPT_STALLED)
+
+
+@dataclass(frozen=True)
+class Sending:
+    before: Handoff
+    attempt: Attempt
+    sighting: Sighting
+    text: str
+
+
+def pane_lease(session: Session) -> str:
+    return f"pane:{session.address}"
+
+
+def begin(
+    service: Service, tx: Transaction, facts: Facts, name: str, sighting: Sighting, mark: Mark, by: str
+) -> Sending | None:
+    """Bind the handoff to the agent, and store the attempt. A loop as a whole is only bound: its rounds are typed."""
+    handoff, before = facts.handoff, facts.handoff.model_copy(deep=True)
+    handoff.approval = handoff.approval if facts.follow_up else facts.approval
+    handoff.agent, handoff.session, handoff.shown = name, sighting.session, True
+    assert handoff.approval
+    if not before.shown:
+        attachments.publish_packets(service, tx, handoff)
+    if handoff.state is State.DRAFTED:
+        transitions.take(service, tx, handoff, "queue", by)
+    if handoff.is_loop:
+        if sighting.session.machine == lookup.INBOX or not service.machines.can_reset(sighting):
+            raise invalid(
+                f"`{name}` cannot be given a fresh context, which a loop needs.", "Set `reset` for its harness."
+            )
+        transitions.take(service, tx, handoff, "start_loop", authorized_by=authorized_by(handoff.approval, tx.now))
+        tx.jobs.add(Job("item", handoff.task))
+        return None
+    repeats = handoff.last_attempt if facts.resend else None
+    if repeats:
+        repeats.settled = True
+    attempt = Attempt(
+        audit_id=secrets.token_hex(10),
+        message_id=facts.message_id,
+        at=tx.now,
+        session=sighting.session,
+        mark=mark,
+        state_change_seq=sighting.state_change_seq,
+    )
+    tx.handoffs.add_attempt(handoff, attempt)
+    transitions.set_reason(tx, handoff, None)
+    text = handoff.message(attempt.message_id)
+    follow_up = facts.follow_up and facts.follow_up.model_dump(include={"id", "kind", "by"})
+    fields = _fields(service, handoff, attempt)
+    tx.audit.append("attempt", actor=by, follow_up=follow_up, resend_of=repeats and repeats.audit_id, **fields)
+    transitions.save(service, tx, handoff)
+    return Sending(before, attempt, sighting, text)
+
+
+def finish(service: Service, sending: Sending) -> tuple[Handoff, Attempt]:
+    session = sending.sighting.session
+    if session.machine == lookup.INBOX:
+        delivery = Delivery(outcome="delivered", receipt="fetch")
+    elif service.store.leases.stands(pane_lease(session)):
+        delivery = service.machines.send(sending.sighting, sending.text, sending.attempt.mark)
+    else:
+        delivery = Delivery(outcome="unknown_delivery", detail="the pane's lease lapsed")
+    log.info("attempt", handoff_id=sending.before.id, audit_id=sending.attempt.audit_id, outcome=delivery.outcome)
+    with service.store.write() as tx:
+        handoff = tx.handoffs.get(sending.before.id)
+        attempt = handoff.attempt(sending.attempt.audit_id)
+        assert attempt
+        if attempt.outcome is None:
+            conclude(service, tx, handoff, attempt, delivery, sending.before)
+    return handoff, attempt
+
+
+def conclude(
+    service: Service,
+    tx: Transaction,
+    handoff: Handoff,
+    attempt: Attempt,
+    delivery: Delivery,
+    before: Handoff | None = None,
+) -> None:
+    if attempt.receipt:  # the agent has called about it already
+        delivery = Delivery(outcome="delivered", receipt=attempt.receipt)
+    attempt.outcome, attempt.receipt = delivery.outcome, delivery.receipt
+    attempt.settled = attempt.settled or delivery.outcome not in DOUBTS
+    attempt.turn_observed = delivery.receipt == "state"
+    attempt.turn_ended_at = tx.now if attempt.session.machine == lookup.INBOX else None
+    tx.audit.append("outcome", actor=SERVICE, **_fields(service, handoff, attempt), **delivery.model_dump())
+    if not attempt.may_have_written:
+        return _undo(service, tx, handoff, delivery, before)
+    for message in handoff.follow_ups:
+        if message.id == attempt.message_id:
+            message.pending, handoff.released = False, False
+    doubt = None if attempt.settled else doubt_about(handoff, Kind(delivery.outcome), delivery.detail)
+    if handoff.state in (State.QUEUED, State.UNCERTAIN):
+        transitions.take(service, tx, handoff, "doubt" if doubt else "deliver", reason=doubt)
+    else:
+        if doubt and handoff.state in WITH_AGENT:
+            transitions.note_wait(tx, handoff, doubt)
+        transitions.save(service, tx, handoff)
+    if (doubt and handoff.is_round) or handoff.follow_up:
+        tx.jobs.add(Job("item", handoff.task))
+    return None
+
+
+def doubt_about(handoff: Handoff, kind: Kind, detail: str) -> Reason:
+    place = handoff.session.address if handoff.session else "the agent's pane"
+    return Reason(
+        kind,
+        f"The message may or may not have reached `{handoff.agent}`{f' ({detail})' if detail else ''}. "
+        "It is not typed again by itself.",
+        f"Look at {place}. If it is not there, use `/handoff resend {handoff.id}`; to give up, "
+        f"`/handoff cancel {handoff.id}`.",
+    )
+
+
+def _undo(service: Service, tx: Transaction, handoff: Handoff, delivery: Delivery, before: Handoff | None) -> None:
+    """Nothing was written, so the handoff is as it was: free to go to another agent, or a draft again."""
+    if before and handoff.state is State.QUEUED:
+        handoff.agent, handoff.session, handoff.approval, handoff.shown = (
+            before.agent,
+            before.session,
+            before.approval,
+            before.shown,
+        )
+        if before.state is State.DRAFTED:
+            transitions.take(service, tx, handoff, "unqueue")
+    if before and handoff.state in WITH_AGENT:
+        for old, new in zip(before.attempts, handoff.attempts, strict=False):
+            new.settled = old.settled or bool(new.receipt)
+    if before and handoff.unsettled:
+        transitions.set_reason(tx, handoff, before.reason)
+    elif handoff.state in UNSENT or handoff.follow_up:
+        detail = f" ({delivery.detail})" if delivery.detail else ""
+        transitions.set_reason(
+            tx,
+            handoff,
+            Reason(
+                Kind(delivery.outcome),
+                f"At the last look the agent was not ready{detail}. Nothing was typed.",
+                "Bring it back to an empty prompt.",
+            ),
+        )
+        tx.jobs.add(Job("item", handoff.task, delay=min(len(handoff.attempts) ** 2, 600)))
+    transitions.save(service, tx, handoff)
+
+
+def receive(service: Service, tx: Transaction, handoff: Handoff, attempt: Attempt, receipt: Receipt) -> None:
+    """A receipt that came by itself, or late."""
+    attempt.receipt, attempt.settled = receipt, True
+    if attempt.outcome:
+        transitions.record(tx, handoff, "receipt", SERVICE, attempt=attempt.audit_id, receipt=receipt)
+    if handoff.waits_on(*DOUBTS):
+        transitions.set_reason(tx, handoff, None)
+    if handoff.state in (State.QUEUED, State.UNCERTAIN):
+        transitions.take(service, tx, handoff, "deliver")
+    if attempt.outcome:
+        tx.jobs.add(Job("item", handoff.task))
+
+
+def reset(service: Service, handoff: Handoff, name: str, sighting: Sighting) -> None:
+    """Give the agent a fresh context. Its other handoffs follow it into the new session."""
+    if not service.machines.can_reset(sighting):
+        raise invalid(f"`{name}` cannot be given a fresh context.", "Set `reset` for its harness, or turn `fresh` off.")
+    with service.store.write() as tx:
+        transitions.record(tx, handoff, "reset", SERVICE, stage="attempt", target=sighting.session.address)
+    try:
+        session = service.machines.reset(sighting).session
+    except Refusal as refusal:
+        with service.store.write() as tx:
+            transitions.record(tx, handoff, "reset", SERVICE, stage="outcome", outcome_kind=refusal.kind)
+        raise
+    with service.store.write() as tx:
+        transitions.record(tx, handoff, "reset", SERVICE, stage="outcome", session_id=session.session_id)
+        for other in tx.handoffs.live_of_agent(name):
+            if other.session and not agent_checks.session_change(other.session, sighting.session):
+                other.session = session
+                tx.handoffs.save(other)
+
+
+def _fields(service: Service, handoff: Handoff, attempt: Attempt) -> dict[str, Any]:
+    assert handoff.approval
+    return {
+        "audit_id": attempt.audit_id,
+        "handoff_id": handoff.id,
+        "message_id": attempt.message_id,
+        "item": handoff.task,
+        "agent": handoff.agent,
+        **attempt.session.as_json(),
+        "allowed_actions": handoff.brief.allowed_actions,
+        "authorized_by": authorized_by(handoff.approval, attempt.at),
+        "text_hash": sha256(handoff.message(attempt.message_id)),
+        "policy_hash": service.written_policy.digest,
+    }
+
+
+def authorized_by(approval: Approval, verified_at: float | None) -> dict[str, Any]:
+    return {
+        "issue_url": approval.url,
+        "label": approval.label,
+        "verified": verified_at is not None,
+        "verified_at": verified_at and iso(verified_at),
+        "labeled_by": approval.labeled_by.login,
+        "labeled_by_id": approval.labeled_by.id,
+        "labeled_at": iso(approval.labeled_at),
+        "event_id": approval.event_id,
+        "covered_by": approval.covered_by,
+        "confirmed_by": approval.confirmed_by,
+        "approver_by": approval.basis,
+    }

@@ -1,0 +1,1 @@
+"""The steps of a handoff once it exists: an agent's reports, an owner's commands, pull requests and verification."""

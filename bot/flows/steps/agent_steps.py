@@ -1,0 +1,210 @@
+"""The steps that an agent takes on its handoff, and `cancel`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from bot.domain.briefs.brief import clean
+from bot.domain.errors import Kind, Reason, Refusal, invalid
+from bot.domain.handoffs import lifecycle
+from bot.domain.handoffs.handoff import Evidence, Handoff, Note
+from bot.domain.handoffs.lifecycle import ENDED, State
+from bot.domain.operations import steps
+from bot.domain.roles import Caller
+from bot.flows.agents import artifacts
+from bot.flows.handoffs import transitions
+from bot.flows.sending import delivery, inbox_agents
+from bot.flows.service import Service
+from bot.store.database import Transaction
+from bot.store.tables.jobs import Job
+
+MOST_QUESTIONS = 50
+
+
+def load(tx: Transaction, caller: Caller, handoff_id: str) -> Handoff:
+    """An agent sees only its own handoffs, and one that is meant for it only once that has passed the gate."""
+    handoff = tx.handoffs.get(handoff_id)
+    if caller.role == "agent" and not handoff.parties(caller):
+        raise Refusal(
+            Kind.FORBIDDEN, f"Handoff {handoff.id} has not been sent to you.", "`inbox` lists what waits for you."
+        )
+    return handoff
+
+
+def require(handoff: Handoff, caller: Caller, step: str) -> None:
+    """A call from the agent shows that the brief arrived, even before the send has recorded its outcome."""
+    arriving = handoff.state is State.QUEUED and handoff.in_flight and "target" in handoff.parties(caller)
+    try:
+        lifecycle.require(handoff.id, State.SENT if arriving else handoff.state, step, handoff.parties(caller))
+    except Refusal as refusal:
+        if refusal.kind == Kind.INVALID_STATE and handoff.state in ENDED and handoff.reason:
+            message = f"{refusal.reason.message} {handoff.reason.message}"
+            raise Refusal(refusal.kind, message, refusal.reason.next_step, **refusal.details) from None
+        raise
+
+
+@contextmanager
+def stepping(service: Service, caller: Caller, handoff_id: str, step: str) -> Iterator[tuple[Transaction, Handoff]]:
+    with service.store.write() as tx:
+        handoff = load(tx, caller, handoff_id)
+        require(handoff, caller, step)
+        _heard_from(service, tx, handoff, caller)
+        yield tx, handoff
+
+
+def _heard_from(service: Service, tx: Transaction, handoff: Handoff, caller: Caller) -> None:
+    attempt = handoff.unsettled
+    if attempt and attempt.message_id == handoff.id and caller.agent == handoff.agent:
+        delivery.receive(service, tx, handoff, attempt, "call")
+
+
+def _note(tx: Transaction, handoff: Handoff, caller: Caller, kind: str, text: str) -> None:
+    if text:
+        handoff.notes = [*handoff.notes[-49:], Note(kind=kind, text=text, by=caller.name, at=tx.now)]
+
+
+def accept(service: Service, caller: Caller, given: steps.Accept) -> Handoff:
+    summary = clean("summary", given.summary)
+    if given.override and not caller.is_owner:
+        raise Refusal(Kind.FORBIDDEN, "Only an owner may override.", "Ask the owner, or reject the handoff.")
+    inbox_agents.if_waiting(service, caller, given.id)
+    with service.store.read() as tx:
+        handoff = load(tx, caller, given.id)
+    require(handoff, caller, "accept")
+    changes = artifacts.differences(service, handoff.brief.artifacts)
+    if changes and not given.override:
+        next_step = f"Put them back, or reject it; or an owner runs `coordinator accept {handoff.id} --override`."
+        raise Refusal(Kind.ARTIFACTS_CHANGED, f"Since the offer, {'; '.join(changes)}.", next_step, differences=changes)
+    with stepping(service, caller, given.id, "accept") as (tx, handoff):
+        for attempt in handoff.written:
+            attempt.settled = True
+        _note(tx, handoff, caller, "accept", summary)
+        transitions.take(service, tx, handoff, "accept", caller.name, summary=summary, override=changes)
+    return handoff
+
+
+def heartbeat(service: Service, caller: Caller, given: steps.Heartbeat) -> Handoff:
+    summary = clean("summary", given.summary)
+    with stepping(service, caller, given.id, "heartbeat") as (tx, handoff):
+        if handoff.waits_on(Kind.NO_REPORT):
+            transitions.set_reason(tx, handoff, None)
+        _note(tx, handoff, caller, "progress", summary)
+        transitions.take(service, tx, handoff, "heartbeat", caller.name, summary=summary)
+    return handoff
+
+
+def give_up(service: Service, caller: Caller, given: steps.Reject | steps.Fail) -> Handoff:
+    summary, step = clean("summary", given.summary), given.command
+    if step == "reject":
+        inbox_agents.if_waiting(service, caller, given.id)
+    with stepping(service, caller, given.id, step) as (tx, handoff):
+        _note(tx, handoff, caller, step, summary)
+        kind, words = (Kind.REJECTED, "declined it") if step == "reject" else (Kind.FAILED, "could not finish it")
+        reason = Reason(
+            kind,
+            f"`{handoff.agent}` {words}.",
+            f"Use `/handoff retry {handoff.id}`, or change the item and label it again.",
+        )
+        transitions.take(service, tx, handoff, step, caller.name, reason, summary=summary)
+    return handoff
+
+
+def complete(service: Service, caller: Caller, given: steps.Complete) -> Handoff:
+    summary, source_refs = clean("summary", given.summary), artifacts.cleaned_refs(given.source_refs)
+    with service.store.read() as tx:
+        handoff = load(tx, caller, given.id)
+    _completion_step(handoff, caller)
+    if not source_refs and not given.artifacts:
+        raise invalid(
+            "Completion needs evidence.", "Give an --artifact, or a pull request, commit or link as --source-ref."
+        )
+    made = artifacts.fingerprints(service, artifacts.machine_of(service, caller), given.artifacts)
+    with service.store.write() as tx:
+        handoff = load(tx, caller, given.id)
+        step = _completion_step(handoff, caller)
+        earlier = handoff.evidence.source_refs if handoff.evidence and step == "amend" else ()
+        handoff.evidence = Evidence(
+            summary=summary, artifacts=made, source_refs=tuple(dict.fromkeys((*earlier, *source_refs))), reported=True
+        )
+        for attempt in handoff.written:
+            attempt.settled = True
+        transitions.take(service, tx, handoff, step, caller.name, evidence=handoff.evidence.model_dump(mode="json"))
+        tx.jobs.add(Job("item", handoff.task))
+    return handoff
+
+
+def _completion_step(handoff: Handoff, caller: Caller) -> str:
+    """A report is welcome late, and after the agent's pull request has completed the handoff for it."""
+    if not handoff.parties(caller).isdisjoint(("target", "owner")):
+        if handoff.state in ENDED and handoff.awaits_evidence:
+            return "evidence"
+        if handoff.state is State.COMPLETED and handoff.evidence and not handoff.evidence.reported:
+            return "amend"
+    require(handoff, caller, "complete")
+    return "complete"
+
+
+def ask(service: Service, caller: Caller, given: steps.Ask) -> Handoff:
+    if not (question := clean("text", given.text)):
+        raise invalid("The question is empty.")
+    with stepping(service, caller, given.id, "ask") as (tx, handoff):
+        if handoff.waits_on(Kind.QUESTION) and handoff.questions[-1] == question:
+            return handoff
+        if len(handoff.questions) >= MOST_QUESTIONS:
+            raise invalid(f"A handoff may ask {MOST_QUESTIONS} questions.", "Fail it, and say what is unclear.")
+        handoff.questions.append(question)
+        reason = Reason(
+            Kind.QUESTION, f"`{handoff.agent}` has a question.", f"Answer with `/handoff reply {handoff.id} TEXT`."
+        )
+        transitions.take(service, tx, handoff, "ask", caller.name, reason, summary=question)
+    return handoff
+
+
+def cancel(service: Service, caller: Caller, given: steps.Cancel) -> Handoff:
+    summary = clean("summary", given.summary)
+    with service.store.write() as tx:
+        handoff = load(tx, caller, given.id)
+        if (
+            caller.is_owner
+            and handoff.state in ENDED
+            and (handoff.unsettled or (not handoff.dismissed and handoff.state is not State.VERIFIED))
+        ):
+            step, reason = "dismiss", None
+        else:
+            require(handoff, caller, "cancel")
+            step, reason = (
+                "cancel",
+                Reason(
+                    Kind.CANCELLED,
+                    f"`{caller.name}` cancelled it.",
+                    f"Stop work on it. An owner starts again with `/handoff retry {handoff.id}`, or a new label.",
+                ),
+            )
+        if caller.is_owner:
+            for settled in (
+                handoff,
+                *(
+                    part
+                    for part in tx.handoffs.of_task(handoff.task)
+                    if part.is_part and part.brief.parent == handoff.id
+                ),
+            ):
+                _settle(service, tx, settled)
+        _note(tx, handoff, caller, "cancel", summary)
+        transitions.take(service, tx, handoff, step, caller.name, reason, summary=summary)
+        tx.jobs.add(Job("item", handoff.task))
+    return handoff
+
+
+def _settle(service: Service, tx: Transaction, handoff: Handoff) -> None:
+    handoff.dismissed = True
+    for attempt in handoff.written:
+        attempt.settled = True
+    transitions.save(service, tx, handoff)
+
+
+def waive(service: Service, caller: Caller, given: steps.Waive) -> Handoff:
+    with stepping(service, caller, given.id, "waive") as (tx, handoff):
+        handoff.waived = True
+        transitions.take(service, tx, handoff, "waive", caller.name, override=handoff.brief.depends_on)
+        tx.jobs.add(Job("item", handoff.task))
+    return handoff

@@ -1,0 +1,159 @@
+"""What GitHub shows of a handoff's work: its pull requests, their checks, and what the agent did besides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.evidence import verdict
+from bot.domain.handoffs.handoff import Evidence, Handoff, Violation
+from bot.domain.handoffs.lifecycle import State
+from bot.domain.items import Item, PullRequest
+from bot.domain.refs import repo_of
+from bot.domain.roles import SERVICE
+from bot.flows.agents import lookup
+from bot.flows.handoffs import transitions
+from bot.flows.policy.approvers import Approvers
+from bot.flows.service import Service
+from bot.store.database import Transaction
+
+
+@dataclass(frozen=True)
+class Findings:
+    own: Sequence[PullRequest]  # the agent's, which close the item
+    pulls: Sequence[PullRequest]  # those, and the ones that it cites
+    missing: Sequence[str]
+    violations: Sequence[Violation]
+
+
+def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[Handoff]) -> Findings:
+    approvers = Approvers(service, repo_of(handoff.task))
+    closing = service.reads.pulls_closing(handoff.task)
+    newest = max(
+        (other for other in siblings if other.written and not other.is_part),
+        key=lambda other: other.written[0].at,
+        default=handoff,
+    )
+    known = {pull.ref for pull in handoff.pulls}
+    own = [
+        pull
+        for pull in closing
+        if handoff.written
+        and (newest.id == handoff.id or pull.ref in known)
+        and _is_its_work(service, approvers, handoff, pull)
+    ]
+    pulls, missing = {pull.ref: pull for pull in own}, []
+    cited = verdict.citations(handoff.evidence.source_refs if handoff.evidence else (), handoff.task)
+    for ref in cited.pulls:
+        if pull := next((pull for pull in closing if pull.ref == ref), None) or _pull(service, ref):
+            pulls[pull.ref] = pull
+        else:
+            missing.append(f"{ref} is not a pull request in one of the policy's repositories")
+    missing += [fault for pull in pulls.values() for fault in verdict.pull_faults(pull, handoff.task)]
+    missing += [
+        f"commit {sha} does not exist in {repo}"
+        for repo, sha in cited.commits
+        if not _commit_exists(service, handoff, repo, sha)
+    ]
+    parties = [handoff, *(other for other in siblings if other.is_part and other.brief.parent == handoff.id)]
+    violations = {
+        violation: None for party in parties for violation in _violations(service, approvers, party, item, closing)
+    }
+    return Findings(own, list(pulls.values()), missing, list(violations))
+
+
+def login_of(service: Service, handoff: Handoff) -> str | None:
+    agent = service.policy.agents.get(handoff.agent or "")
+    return agent.github if agent else None
+
+
+def _is_its_work(service: Service, approvers: Approvers, handoff: Handoff, pull: PullRequest) -> bool:
+    """Anyone can open a pull request that closes an issue. With no login to go by, its author must be able to push."""
+    sent, author = int(handoff.written[0].at), pull.author
+    if pull.ref == handoff.task:
+        return (pull.merged_at or 0) >= sent
+    if (
+        not author
+        or pull.is_draft
+        or not (pull.is_open or pull.merged_at)
+        or max(pull.created_at, pull.merged_at or 0) < sent
+    ):
+        return False
+    if login := login_of(service, handoff):
+        return author.login.lower() == login
+    if verdict.is_agent_login(service.policy, author.login) or author.is_bot:
+        return False
+    return bool(approvers.general(author)) or approvers.has_role(author, "write")
+
+
+def _pull(service: Service, ref: str) -> PullRequest | None:
+    try:
+        return service.reads.pull(ref) if service.policy.covers(repo_of(ref)) else None
+    except Refusal as refusal:
+        if refusal.kind == Kind.NOT_FOUND:
+            return None
+        raise
+
+
+def _commit_exists(service: Service, handoff: Handoff, repo: str, sha: str) -> bool:
+    """On GitHub, or in the agent's checkout, as an agent need not push."""
+    if service.policy.covers(repo) and service.reads.commit_exists(repo, sha):
+        return True
+    sighting = lookup.look(service, handoff.agent or "")
+    if (
+        isinstance(sighting, Reason)
+        or not sighting.cwd
+        or repo != repo_of(handoff.task)
+        or lookup.served_elsewhere(service, sighting.session.machine)
+    ):
+        return False
+    return service.machines.workspace(sighting.session.machine).has_commit(sighting.cwd, sha)
+
+
+def _violations(
+    service: Service, approvers: Approvers, handoff: Handoff, item: Item, pulls: Sequence[PullRequest]
+) -> list[Violation]:
+    if not handoff.written or not (login := login_of(service, handoff)):
+        return []
+    actors = [*(event.actor for event in item.events), *(pull.merged_by for pull in pulls)]
+    actor = next((actor for actor in actors if actor and actor.login.lower() == login), None)
+    return verdict.violations(handoff, item, pulls, login, shared=bool(approvers.general(actor))) if actor else []
+
+
+def apply(service: Service, tx: Transaction, handoff: Handoff, findings: Findings) -> None:
+    before = handoff.model_copy()
+    handoff.pulls = [
+        pull.model_copy(update={"reviews": ()}) for pull in findings.pulls
+    ]  # other people's text is not kept
+    handoff.missing = list(findings.missing)
+    if new := [violation for violation in findings.violations if violation not in handoff.violations]:
+        handoff.violations = [*handoff.violations, *new]
+    for violation in new:
+        transitions.record(tx, handoff, violation.kind, SERVICE, action=violation.action, login=violation.login)
+    done = [
+        pull
+        for pull in findings.own
+        if pull.merged_at or (pull.head not in handoff.reworked_heads and not handoff.follow_up)
+    ]
+    if done and handoff.awaits_evidence and not handoff.in_flight:
+        earlier = handoff.evidence or Evidence()
+        cited = tuple(dict.fromkeys((*earlier.source_refs, *(pull.url for pull in done))))
+        handoff.evidence = earlier.model_copy(update={"source_refs": cited, "reported": False})
+        for attempt in handoff.written:
+            attempt.settled = True
+        transitions.take(service, tx, handoff, "evidence", evidence=handoff.evidence.model_dump(mode="json"))
+    elif handoff != before:
+        if violation_reason(handoff) and handoff.live and handoff.state is not State.COMPLETED and new:
+            transitions.note_wait(tx, handoff, violation_reason(handoff))
+        transitions.save(service, tx, handoff)
+
+
+def violation_reason(handoff: Handoff) -> Reason | None:
+    for violation in handoff.violations:
+        if violation.kind == "boundary_violation":
+            message = f"`{violation.login}` did `{violation.action}`, which the brief does not allow."
+            return Reason(
+                Kind.BOUNDARY_VIOLATION,
+                message,
+                f"Look at what it did. Only an owner can verify past it, with `/handoff verify {handoff.id} all`.",
+            )
+    return None

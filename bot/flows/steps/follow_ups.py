@@ -1,0 +1,166 @@
+"""One more message for the agent that has a handoff: an answer, rework, or the names of failed checks."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from bot.domain.authorization import labels
+from bot.domain.authorization.labels import ItemSnapshot
+from bot.domain.briefs import pane_text
+from bot.domain.briefs.brief import clean
+from bot.domain.errors import Refusal, invalid
+from bot.domain.handoffs.handoff import FollowUp, Handoff
+from bot.domain.handoffs.lifecycle import WITH_AGENT, State
+from bot.domain.items import PullRequest, Review
+from bot.domain.operations import steps
+from bot.domain.roles import SERVICE, Caller
+from bot.domain.text.secrets import mask_secrets
+from bot.domain.text.visible import visible_markdown, visible_plain
+from bot.domain.values import canonical, sha256
+from bot.flows.handoffs import transitions
+from bot.flows.items.reading import read_item
+from bot.flows.policy.approvers import Approvers
+from bot.flows.sending.dispatch import item_lease
+from bot.flows.service import Service
+from bot.flows.steps import agent_steps, evidence
+from bot.store.database import Transaction
+from bot.store.tables.jobs import Job
+
+REVIEW_LIMIT = 60_000  # bytes of review comments in one message
+
+
+def reply(service: Service, caller: Caller, given: steps.Reply) -> Handoff:
+    if not (text := clean("text", given.text)):
+        raise invalid("The reply is empty.")
+    with agent_steps.stepping(service, caller, given.id, "reply") as (tx, handoff):
+        if handoff.is_loop:
+            raise invalid("A loop has no conversation to reply to.", "Reply to its present round.")
+        if not any(message.pending and message.source == sha256(text) for message in handoff.follow_ups):
+            _queue(service, tx, handoff, "reply", caller.name, "The owner replies:", text)
+    return handoff
+
+
+def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
+    text = clean("text", given.text)
+    with service.store.read() as tx:
+        handoff = tx.handoffs.get(given.id)
+        siblings = tx.handoffs.of_task(handoff.task)
+    agent_steps.require(handoff, caller, "revise")
+    if handoff.is_part or handoff.is_loop:
+        raise invalid("A loop, a round or a review is not sent back.", "Label the item again for a new one.")
+    with item_lease(service, handoff.task):
+        snapshot = read_item(service, handoff.task)
+        authority = (
+            snapshot
+            if not handoff.approval or handoff.approval.item == handoff.task
+            else read_item(service, handoff.approval.item)
+        )
+        if reason := labels.in_scope(snapshot) or (
+            handoff.approval and labels.withdrawn(authority.item, handoff.approval)
+        ):
+            raise Refusal.of(reason)
+        pulls = evidence.examine(service, handoff, snapshot.item, siblings).pulls
+        reviews = [
+            review
+            for review in approvers_reviews(service, snapshot, handoff, pulls)
+            if review.author and (not caller.name.startswith("@") or caller.name[1:] == review.author.login)
+        ]
+        if not text and not _quoted(reviews, pulls):
+            raise invalid(
+                "There are no new review comments and no failed checks to send back.",
+                f"Say what to change: `revise {handoff.id} TEXT`.",
+            )
+        with agent_steps.stepping(service, caller, handoff.id, "revise") as (tx, handoff):
+            rework(service, tx, handoff, caller.name, reviews, pulls, text)
+    return handoff
+
+
+def approvers_reviews(
+    service: Service, snapshot: ItemSnapshot, handoff: Handoff, pulls: Sequence[PullRequest]
+) -> Iterator[Review]:
+    """Those not yet passed on, made since the brief was sent, and not since overruled by the same approver."""
+    if not handoff.approval or not handoff.written:
+        return
+    approvers = Approvers(service, snapshot.repo)
+    for pull in pulls:
+        for review in pull.reviews:
+            if (
+                review.state not in ("changes_requested", "commented")
+                or review.tampered
+                or f"review:{review.id}" in snapshot.record.handled
+            ):
+                continue
+            overruled = any(
+                other.id > review.id and other.author == review.author and other.state == "approved"
+                for other in pull.reviews
+            )
+            basis = None if overruled else approvers.basis(handoff.approval.label, review.author)
+            if basis and review.at >= int(max(basis.since, handoff.written[0].at)):
+                yield review
+
+
+def rework(
+    service: Service,
+    tx: Transaction,
+    handoff: Handoff,
+    by: str,
+    reviews: Sequence[Review],
+    pulls: Sequence[PullRequest],
+    text: str = "",
+) -> None:
+    record = tx.items.get(handoff.task)
+    record.handled |= {f"review:{review.id}" for review in reviews}
+    tx.items.save(record)
+    lead = "An approver asks for changes. Make them, and push to the same pull request:"
+    _queue(service, tx, handoff, "rework", by, lead, "\n\n".join(filter(None, [text, _quoted(reviews, pulls)])), pulls)
+
+
+def fix_checks(service: Service, tx: Transaction, handoff: Handoff, pull: PullRequest) -> None:
+    lead = f"These checks failed on {pull.url} at commit {pull.head}. Find out why, fix it, and push:"
+    _queue(service, tx, handoff, "ci", SERVICE, lead, _failed_checks([pull]), [pull])
+
+
+def _failed_checks(pulls: Sequence[PullRequest]) -> str:
+    names = [" ".join(visible_plain(name).text.split())[:100] for pull in pulls for name in pull.checks_that("failed")]
+    return "\n".join(f"- {mask_secrets(name).text}" for name in names[:50])
+
+
+def _quoted(reviews: Sequence[Review], pulls: Sequence[PullRequest]) -> str:
+    said = [
+        mask_secrets(visible_markdown(text).text).text.strip()
+        for review in reviews
+        for text in (review.body, *review.comments)
+    ]
+    encoded = "\n\n".join(filter(None, said)).encode()
+    cut = "\n\n(The review is longer; the rest is on the pull request.)" if len(encoded) > REVIEW_LIMIT else ""
+    failed = _failed_checks(pulls)
+    return "\n\n".join(
+        filter(None, [encoded[:REVIEW_LIMIT].decode(errors="ignore") + cut, failed and f"Failed checks:\n{failed}"])
+    )
+
+
+def _queue(
+    service: Service,
+    tx: Transaction,
+    handoff: Handoff,
+    kind: Literal["reply", "rework", "ci"],
+    by: str,
+    lead: str,
+    quoted: str,
+    pulls: Sequence[PullRequest] = (),
+) -> None:
+    follow_up_id = sha256(canonical([handoff.id, len(handoff.follow_ups), kind, quoted]))[:16]
+    text = pane_text.follow_up(follow_up_id, handoff.id, handoff.agent_name, lead, quoted)
+    handoff.follow_ups.append(FollowUp(id=follow_up_id, kind=kind, text=text, by=by, source=sha256(quoted)))
+    handoff.reworked_heads += [pull.head for pull in pulls]
+    handoff.waiting_for = [handoff.agent] if handoff.agent else []  # at once, or the next brief could slip ahead
+    transitions.set_reason(tx, handoff, None)
+    if handoff.state is State.COMPLETED:
+        handoff.released = True  # its agent may be at other work, and is held again when the message goes
+        transitions.take(service, tx, handoff, "revise", by, follow_up=follow_up_id, follow_up_kind=kind)
+    else:
+        assert handoff.state in WITH_AGENT
+        transitions.record(
+            tx, handoff, "reply" if kind == "reply" else "revise", by, follow_up=follow_up_id, follow_up_kind=kind
+        )
+        transitions.save(service, tx, handoff)
+    tx.jobs.add(Job("item", handoff.task))

@@ -1,0 +1,102 @@
+"""Loops: the same task again, with a fresh context, until a check in the policy holds."""
+
+from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.handoffs.handoff import Draft, Evidence, Handoff
+from bot.domain.handoffs.lifecycle import WITH_AGENT, State
+from bot.flows.agents import lookup
+from bot.flows.handoffs import transitions
+from bot.flows.service import Service
+from bot.store.database import Transaction
+from bot.store.tables.jobs import Job
+
+
+def advance(service: Service, ref: str) -> None:
+    with service.store.read() as tx:
+        handoffs = tx.handoffs.of_task(ref)
+    for loop in handoffs:
+        if loop.is_loop and loop.state in WITH_AGENT:
+            rounds = [other for other in handoffs if other.is_round and other.brief.parent == loop.id]
+            _advance(
+                service,
+                loop,
+                max(rounds, key=lambda each: each.brief.loop.round if each.brief.loop else 0, default=None),
+            )
+
+
+def _advance(service: Service, loop: Handoff, last: Handoff | None) -> None:
+    assert loop.session
+    if host := lookup.served_elsewhere(service, loop.session.machine):
+        return service.store.add_jobs(Job("item", loop.task, host=host))
+    outcome: bool | Reason
+    if last is None or last.state is State.COMPLETED:
+        outcome = _check(service, loop)
+    elif last.live and last.state is not State.UNCERTAIN:
+        return None
+    else:
+        why = f" {last.reason.message}" if last.reason else ""
+        outcome = Reason(
+            Kind.LOOP_STOPPED,
+            f"Round {loop.rounds} is {last.state}, which stops the loop.{why}",
+            f"Look at the agent's pane, then use `/handoff cancel {loop.id}` and `/handoff retry {loop.id}`.",
+        )
+    with service.store.write() as tx:
+        current = tx.handoffs.get(loop.id)
+        if current.state in WITH_AGENT and current.rounds == loop.rounds:
+            _conclude(service, tx, current, outcome)
+    return None
+
+
+def _check(service: Service, loop: Handoff) -> bool | Reason:
+    """A check that cannot run is never met."""
+    assert loop.brief.loop and loop.session
+    name, next_step = loop.brief.loop.until, "Correct the check in the policy, then label the item again."
+    check = service.policy.checks.get(name)
+    if not check or str(check) != loop.brief.loop.how:
+        return Reason(
+            Kind.CHECK_FAILED, f"The check `{name}` has changed in the policy since the loop was approved.", next_step
+        )
+    sighting = lookup.look(service, loop.agent or "")
+    if isinstance(sighting, Reason):
+        return Reason(Kind.CHECK_FAILED, f"The check `{name}` could not run. {sighting.message}", next_step)
+    try:
+        return service.machines.workspace(check.machine or loop.session.machine).check(check, sighting.cwd)
+    except Refusal as refusal:
+        return Reason(Kind.CHECK_FAILED, f"The check `{name}` could not run. {refusal.reason.message}", next_step)
+
+
+def _conclude(service: Service, tx: Transaction, handoff: Handoff, outcome: bool | Reason) -> None:
+    loop = handoff.brief.loop
+    assert loop
+    if isinstance(outcome, Reason):
+        return transitions.take(service, tx, handoff, "lose", reason=outcome)
+    transitions.record(tx, handoff, "check", "service", check=loop.until, met=outcome, after_round=handoff.rounds)
+    if outcome:
+        handoff.evidence = Evidence(source_refs=(f"check:{loop.until}",), reported=True)
+        reason = Reason(
+            Kind.CONDITION_MET,
+            f"Condition met: `{loop.until}` holds after {handoff.rounds} round(s).",
+            f"Look at the work, then use `/handoff verify {handoff.id} all`.",
+        )
+        return transitions.take(
+            service, tx, handoff, "evidence", reason=reason, evidence=handoff.evidence.model_dump(mode="json")
+        )
+    if handoff.rounds >= loop.limit:
+        reason = Reason(
+            Kind.LIMIT_REACHED,
+            f"Limit reached: `{loop.until}` does not hold after {loop.limit} round(s).",
+            f"Use `/handoff retry {handoff.id}` for as many again.",
+        )
+        return transitions.take(service, tx, handoff, "lose", reason=reason)
+    handoff.rounds += 1
+    changes = {
+        "loop": loop.model_copy(update={"round": handoff.rounds}),
+        "parent": handoff.id,
+        "depends_on": (),
+        "new_branch": False,
+    }
+    part = handoff.part(
+        Draft.of(handoff.brief.model_copy(update=changes), f"round:{handoff.rounds}", handoff.agent), tx.now
+    )
+    part.session = handoff.session
+    transitions.save(service, tx, handoff)
+    return transitions.create(service, tx, part, "queue")

@@ -1,0 +1,155 @@
+"""Seeing sent work through: its evidence, approvers' reviews, red checks, a second agent's review, and the merge."""
+
+from collections.abc import Sequence
+
+from bot.domain.authorization import labels
+from bot.domain.authorization.labels import ItemSnapshot
+from bot.domain.briefs.brief import ReviewOf
+from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs.handoff import Draft, Handoff
+from bot.domain.handoffs.lifecycle import WITH_AGENT, State
+from bot.domain.items import PullRequest
+from bot.domain.policy.model import Rule
+from bot.flows.handoffs import transitions
+from bot.flows.service import Service
+from bot.flows.steps import evidence, follow_ups, verify
+from bot.store.database import Transaction
+
+REPORT_GRACE = 8  # seconds after a turn in which its pull request may still show up
+
+
+def follow_work(service: Service, snapshot: ItemSnapshot) -> float | None:
+    """Gives the seconds after which time alone calls for another look."""
+    with service.store.read() as tx:
+        siblings = tx.handoffs.of_task(snapshot.item.ref)
+    waits = []
+    for handoff in siblings:
+        if not handoff.is_part and (handoff.awaits_evidence or handoff.state is State.COMPLETED):
+            _examine(service, snapshot, handoff, siblings)
+        if handoff.state in WITH_AGENT and not handoff.is_round:
+            waits.append(_silence(service, handoff.id, snapshot.now))
+    return min(filter(None, waits), default=None)
+
+
+def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings: Sequence[Handoff]) -> None:
+    findings = evidence.examine(service, judged, snapshot.item, siblings)
+    open_pulls = [pull for pull in findings.pulls if pull.is_open and judged.task in (pull.ref, *pull.closes)]
+    reviews = list(follow_ups.approvers_reviews(service, snapshot, judged, open_pulls))
+    approval = judged.approval
+    withdrawn = approval and approval.item == judged.task and labels.withdrawn(snapshot.item, approval)
+    rule = transitions.rule_of(service, judged) if snapshot.item.is_open and not withdrawn else None
+    with service.store.write() as tx:
+        handoff = tx.handoffs.get(judged.id)
+        if handoff.evidence != judged.evidence:
+            return  # the report that changed it has job_added another look
+        evidence.apply(service, tx, handoff, findings)
+        asker = next((review.author for review in reviews if review.state == "changes_requested"), None)
+        if rule and asker and handoff.state in (*WITH_AGENT, State.COMPLETED):
+            own = [review for review in reviews if review.author == asker]
+            follow_ups.rework(service, tx, handoff, f"@{asker.login}", own, open_pulls)
+        if handoff.state is State.COMPLETED:
+            _move_on(service, tx, handoff, rule, open_pulls)
+        _void_stale_reviews(service, tx, handoff)
+    if handoff.state is State.COMPLETED:
+        verify.by_merge(service, handoff, snapshot.item)
+
+
+def _move_on(
+    service: Service, tx: Transaction, handoff: Handoff, rule: Rule | None, pulls: Sequence[PullRequest]
+) -> None:
+    reason = None
+    if red := next((pull for pull in pulls if pull.checks_that("failed")), None):
+        rounds = sum(message.kind == "ci" for message in handoff.follow_ups)
+        if not rule or rounds >= rule.fix_ci or red.head in handoff.reworked_heads or handoff.is_loop:
+            tried = f" after {rounds} round(s) of fixes" if rounds else ""
+            next_step = f"Fix them yourself, or send them back with `/handoff revise {handoff.id}`."
+            reason = Reason(Kind.CHECKS_FAILING, f"Checks of {red.ref} are failing{tried}.", next_step)
+        elif not red.checks_that("pending"):
+            return follow_ups.fix_checks(service, tx, handoff, red)
+    elif rule and rule.then and pulls:
+        reason = _second_opinion(service, tx, handoff, rule, pulls[0])
+    reason = evidence.violation_reason(handoff) or reason
+    if reason != handoff.reason and not (reason is None and handoff.waits_on(Kind.CONDITION_MET)):
+        transitions.note_wait(tx, handoff, reason)
+        transitions.save(service, tx, handoff)
+    return None
+
+
+def _reviews_of(tx: Transaction, handoff: Handoff) -> list[Handoff]:
+    return [
+        other for other in tx.handoffs.of_task(handoff.task) if other.brief.review and other.brief.parent == handoff.id
+    ]
+
+
+def _second_opinion(
+    service: Service, tx: Transaction, handoff: Handoff, rule: Rule, pull: PullRequest
+) -> Reason | None:
+    assert rule.then
+    earlier = _reviews_of(tx, handoff)
+    review = earlier[-1] if earlier else None
+    if (
+        review
+        and review.brief.review
+        and review.brief.review.head == pull.head
+        and not review.waits_on(Kind.REVIEW_STALE)
+    ):
+        if review.state is State.COMPLETED:
+            next_step = f"Merge {pull.ref}, then use `/handoff verify {handoff.id} all`."
+            return Reason(
+                Kind.NEEDS_MERGE,
+                f"`{review.agent}` has passed commit `{pull.head[:12]}`, and has not merged it.",
+                next_step,
+            )
+        if review.live:
+            return None
+        handoff.notes = [*handoff.notes, *(note for note in review.notes[-1:] if note not in handoff.notes)]
+        next_step = (
+            f"Send it back with `/handoff revise {handoff.id} TEXT`, "
+            f"or have it reviewed again with `/handoff retry {review.id}`."
+        )
+        return Reason(Kind.REVIEW_FAILED, f"The review by `{review.agent}` is {review.state}.", next_step)
+    changes = {
+        "review": ReviewOf(handoff_id=handoff.id, pull=pull.ref, url=pull.url, head=pull.head),
+        "allowed_actions": rule.then.allowed_actions,
+        "parent": handoff.id,
+        **dict.fromkeys(("verifier", "loop", "only_agent", "handover", "packet")),
+        **dict.fromkeys(("depends_on", "artifacts"), ()),
+        "new_branch": False,
+    }
+    draft = Draft.of(handoff.brief.model_copy(update=changes), f"review:{len(earlier) + 1}", rule.then.agent)
+    transitions.create(service, tx, handoff.part(draft, tx.now), "queue")
+    return None
+
+
+def _void_stale_reviews(service: Service, tx: Transaction, handoff: Handoff) -> None:
+    heads = {pull.head for pull in handoff.pulls}
+    for review in _reviews_of(tx, handoff):
+        assert review.brief.review
+        outdated = review.brief.review.head not in heads or handoff.state in WITH_AGENT
+        if outdated and handoff.live and (review.live or review.state is State.COMPLETED):
+            reason = Reason(
+                Kind.REVIEW_STALE,
+                "The work has changed since this review was drafted.",
+                "Stop it. The new commit gets a review of its own.",
+            )
+            transitions.take(service, tx, review, "supersede", reason=reason)
+
+
+def _silence(service: Service, handoff_id: str, read_at: float) -> float | None:
+    """A turn that has ended with no report, no question and no pull request calls the owner."""
+    with service.store.write() as tx:
+        handoff = tx.handoffs.get(handoff_id)
+        attempt = handoff.last_attempt
+        ended = attempt.turn_ended_at if attempt and attempt.turn_observed else None
+        if ended is None or handoff.state not in WITH_AGENT or handoff.reason or handoff.follow_up:
+            return None
+        if read_at < ended + REPORT_GRACE:
+            return max(ended + REPORT_GRACE - tx.now, 0.1)
+        next_step = (
+            f"Look at its pane. Use `/handoff reply {handoff.id} TEXT` to prompt it, or `/handoff cancel {handoff.id}`."
+        )
+        transitions.note_wait(
+            tx, handoff, Reason(Kind.NO_REPORT, f"`{handoff.agent}` ended its turn with no report.", next_step)
+        )
+        transitions.save(service, tx, handoff)
+    return None

@@ -1,0 +1,127 @@
+"""What differs between the databases, with SQLite's answers."""
+
+import fcntl
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+from sqlalchemy import URL, Connection, create_engine, event
+
+from bot.domain.errors import Kind, Refusal
+from bot.store.backends.leases import Leases
+
+
+class Signals:
+    """Hints that something was committed. They can be lost between replicas, so every listener also polls."""
+
+    def __init__(self) -> None:
+        self.job_added = threading.Event()
+        self.generation = 0  # grows when a handoff changes
+        self.flooded_at = -math.inf  # when deliveries last queued up for a commit, on the monotonic clock
+        self._changed = threading.Condition()
+
+    def tell(self, *, job_added: bool, changed: bool) -> None:
+        if job_added:
+            self.job_added.set()
+        if changed:
+            with self._changed:
+                self.generation += 1
+                self._changed.notify_all()
+
+    def wait_for_change(self, generation: int, timeout: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self.generation != generation, timeout)
+
+
+class Backend(Protocol):
+    leases: Leases
+    shared: bool  # other replicas may use it too
+
+    def reading(self) -> Any:
+        """A context manager for a connection that sees one snapshot."""
+
+    def writing(self, *, serial: bool = True) -> Any:
+        """A context manager for a transaction that is on disk when it ends. Serial ones take turns."""
+
+    def unhurried(self, connection: Connection) -> None:
+        """Let this transaction rest for as long as it needs, as a backup to a slow disk does."""
+
+    def announce(self, connection: Connection, *, job_added: bool, changed: bool) -> None:
+        """Tell other replicas, as part of the transaction."""
+
+    def serve(self, state_dir: Path) -> None:
+        """Begin to work as a service."""
+
+    def others_serve(self, state_dir: Path) -> bool:
+        """Whether another process is at work as a service. On SQLite, none can start after this says no."""
+
+    def close(self) -> None: ...
+
+
+class SQLite:
+    shared = False
+
+    def __init__(self, url: URL) -> None:
+        self.leases = Leases()
+        if url.database and url.database != ":memory:":
+            Path(url.database).touch(mode=0o600)
+        self._engine = create_engine(
+            url, pool_size=4, max_overflow=-1, connect_args={"timeout": 30, "check_same_thread": False}
+        )
+        event.listen(self._engine, "connect", _configure)
+        self._writer = self._engine.connect()
+        self._turn = threading.Lock()
+        self._lock_file: Any = None
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def writing(self, *, serial: bool = True) -> Iterator[Connection]:
+        with self._turn:
+            try:
+                self._writer.exec_driver_sql("BEGIN IMMEDIATE")
+                yield self._writer
+                self._writer.commit()
+            except BaseException:
+                self._writer.rollback()
+                self._writer.connection.rollback()  # a commit that failed may have left the transaction open
+                raise
+
+    def unhurried(self, connection: Connection) -> None:
+        """No transaction has a time limit."""
+
+    def announce(self, connection: Connection, *, job_added: bool, changed: bool) -> None:
+        """There are no other replicas."""
+
+    def serve(self, state_dir: Path) -> None:
+        if self.others_serve(state_dir):
+            next_step = "Stop it, or give this one another COORDINATOR_STATE_DIR."
+            raise Refusal(Kind.BUSY, f"Another service is using {state_dir}.", next_step)
+
+    def others_serve(self, state_dir: Path) -> bool:
+        self._lock_file = self._lock_file or (state_dir / "service.lock").open("a")
+        try:
+            fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        return False
+
+    def close(self) -> None:
+        with self._turn:
+            self._writer.close()
+        self._engine.dispose()
+        if self._lock_file:
+            self._lock_file.close()
+
+
+def _configure(connection: Any, _: object) -> None:
+    connection.isolation_level = None  # transactions begin where this file says
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON"):
+        connection.execute(f"PRAGMA {pragma}")

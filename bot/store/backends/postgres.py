@@ -1,0 +1,90 @@
+"""PostgreSQL, which several replicas can share."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from sqlalchemy import URL, Connection, create_engine, event
+
+from bot.store.backends.backend import Signals
+from bot.store.backends.leases import Leases
+from bot.store.backends.shared_leases import SharedLeases
+
+_TURN = 0x636F6F7264  # the advisory lock by which writers take turns
+_CHANNEL = "coordinator"
+_SESSION = (
+    "SET synchronous_commit = on",
+    "SET lock_timeout = '30s'",
+    "SET idle_in_transaction_session_timeout = '10s'",  # or a frozen replica would keep the turn
+)
+
+
+class Postgres:
+    shared = True
+
+    def __init__(self, url: URL, signals: Signals) -> None:
+        self._engine = create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            pool_size=10,
+            max_overflow=15,
+            pool_timeout=120,
+            pool_use_lifo=True,
+            connect_args={"connect_timeout": 10, "tcp_user_timeout": 20_000},
+        )
+        event.listen(self._engine, "connect", _configure)
+        self._signals, self._turn, self._closed = signals, threading.Lock(), threading.Event()
+        self._leases = SharedLeases(self._engine)
+        self._listener = threading.Thread(target=self._listen, name="listen", daemon=True)
+        self.leases: Leases = self._leases
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._engine.connect() as connection:
+            yield connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+
+    @contextmanager
+    def writing(self, *, serial: bool = True) -> Iterator[Connection]:
+        with self._turn if serial else nullcontext(), self._engine.begin() as connection:
+            if serial:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_TURN})")
+            yield connection
+
+    def unhurried(self, connection: Connection) -> None:
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+
+    def announce(self, connection: Connection, *, job_added: bool, changed: bool) -> None:
+        if job_added or changed:
+            connection.exec_driver_sql(f"NOTIFY {_CHANNEL}, '{'job_added ' * job_added}{'changed' * changed}'")
+
+    def serve(self, state_dir: Path) -> None:
+        self._leases.join()
+        self._listener.start()
+
+    def others_serve(self, state_dir: Path) -> bool:
+        return self._leases.has_peers()
+
+    def _listen(self) -> None:
+        arguments, options = self._engine.dialect.create_connect_args(self._engine.url)
+        while not self._closed.is_set():
+            with suppress(psycopg.Error), psycopg.connect(*arguments, **options, autocommit=True) as connection:
+                connection.execute(f"LISTEN {_CHANNEL}")
+                self._signals.tell(job_added=True, changed=True)  # for what was missed while it was not listening
+                while not self._closed.is_set():
+                    for notice in connection.notifies(timeout=0.5):
+                        self._signals.tell(job_added="job_added" in notice.payload, changed="changed" in notice.payload)
+            self._closed.wait(1)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._leases.close()
+        if self._listener.is_alive():
+            self._listener.join(2)
+        self._engine.dispose()
+
+
+def _configure(connection: Any, _: object) -> None:
+    connection.execute("; ".join(_SESSION))
+    connection.commit()

@@ -1,0 +1,1 @@
+"""The tables, with one class for the queries of each."""

@@ -1,0 +1,165 @@
+"""The audit log's table. A transaction that appends to it signs the new head before it commits."""
+
+import json
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select
+
+from bot.domain.audit import GENESIS, Chain, Fault, Head, Signer, first_fault, key_id
+from bot.domain.errors import Kind, Refusal
+from bot.domain.values import canonical, iso, sha256
+from bot.store.keys import KeyFile
+from bot.store.tables.columns import audit, handoffs
+from bot.store.tables.handoffs import Filter
+from bot.store.tables.meta import Meta
+from bot.store.tables.rows import Rows
+
+TAIL = 256  # the records that are checked before every send. A background scan checks them all
+_PAGE = 2000
+
+
+@dataclass
+class Audit(Rows):
+    meta: Meta
+    key: KeyFile
+    _end: tuple[int, str] | None = None  # once something has been appended
+
+    def append(self, phase: str, *, audit_id: str | None = None, **fields: Any) -> str:
+        self._end = self.end
+        if self._end[0] == 0 and phase != "key":
+            self.append("key", public_key=self.key.signer.public_key)
+        return self._add(phase, audit_id, fields)
+
+    def _add(self, phase: str, audit_id: str | None, fields: dict[str, Any]) -> str:
+        seq, previous = self.end
+        audit_id = audit_id or secrets.token_hex(10)
+        row = row_of(fields | {"seq": seq + 1, "prev": previous, "audit_id": audit_id, "phase": phase}, self.now)
+        self.connection.execute(audit.insert(), row)
+        self._end = row["seq"], row["hash"]
+        return audit_id
+
+    def _start(self) -> tuple[int, str]:
+        """Go on from the signed head, never from the last row: a new signature must not bless a changed log."""
+        head, last = self.head(), self.last_seq()
+        if head is None and last == 0:
+            return 0, GENESIS
+        if head and self.key.signed(head) and last <= head.seq:
+            return head.seq, head.hash
+        self.require_own_key()
+        return last, "broken"
+
+    def require_own_key(self) -> None:
+        if (head := self.head()) and not self.key.signed(head) and head.is_valid:
+            raise Refusal(
+                Kind.AUDIT_FAILED,
+                f"The audit log is signed with the key {key_id(head.public_key)}, which is not in {self.key.path}.",
+                "Copy that file from another replica or a backup. If it is lost, run `coordinator audit recover`.",
+            )
+
+    def rotate(self, successor: Signer, actor: str) -> None:
+        """The last act of the old key is to sign the new one."""
+        if self.end[0] == 0:
+            self.append("key", public_key=self.key.signer.public_key)
+        handover = self.key.signer.sign("key", successor.public_key, self.end[1])
+        self.append("key", public_key=successor.public_key, handover=handover, actor=actor)
+        self.key.stage(successor)
+        self.meta.set("head", Head.signed(successor, *self.end).as_dict())
+        self._end = None
+
+    def recover(self, chain: Chain, **fields: Any) -> None:
+        """Go on after damage. `chain` has followed every row."""
+        head = self.head()
+        self._end = max(self.last_seq(), head.seq if head and head.is_valid else 0), chain.digest
+        self.meta.set("recovered_after", self._end[0])
+        self.meta.delete("audit_fault")
+        self._add("lifecycle", None, fields | {"step": "recover"})
+        if chain.keys[-1:] != [self.key.signer.public_key]:
+            self.append("key", public_key=self.key.signer.public_key)
+
+    def sign(self) -> None:
+        if self._end:
+            self.meta.set("head", self.key.sign_head(*self._end).as_dict())
+
+    @property
+    def end(self) -> tuple[int, str]:
+        return self._end or self._start()
+
+    def head(self) -> Head | None:
+        try:
+            return Head.read(self.meta.get("head"))
+        except ValueError:
+            return None
+
+    def last_seq(self) -> int:
+        return self.connection.scalar(select(func.max(audit.c.seq))) or 0
+
+    def public_keys(self) -> list[str]:
+        return [record["public_key"] for record in self.records(audit.c.phase == "key") if "public_key" in record]
+
+    def rows(self, after: int = 0) -> Iterator[tuple[str, str]]:
+        """Each line with its hash, read a page at a time."""
+        last = self.last_seq()
+        while page := self.page(after, last):
+            yield from ((line, digest) for _, line, digest in page)
+            after = page[-1][0]
+
+    def page(self, after: int, upto: int) -> Sequence[tuple[int, str, str]]:
+        query = select(audit.c.seq, audit.c.line, audit.c.hash).where(audit.c.seq > after, audit.c.seq <= upto)
+        return self.connection.execute(query.order_by(audit.c.seq).limit(_PAGE)).all()
+
+    def fault(self, *, whole: bool) -> Fault | None:
+        """Call it before appending, as the head is signed only at the commit."""
+        head = self.head()
+        after = 0 if whole or not head else max(head.seq - TAIL, self.meta.get("recovered_after", 0))
+        if head and not self.key.signed(head) and head.public_key not in self.key.held:
+            return Fault(head.seq, "has a head that this service's key did not sign")
+        return first_fault(self.rows(after), head, whole=after == 0)
+
+    def records(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[dict[str, Any]]:
+        query = select(audit.c.line).where(*conditions).order_by(audit.c.seq).limit(limit)
+        return [parsed(line) for line in self.connection.scalars(query)]
+
+    def history(self, handoff_id: str) -> list[dict[str, Any]]:
+        return self.records(audit.c.handoff_id == handoff_id)
+
+    def events(self, after: int, upto: int, phases: Sequence[str], among: Filter, limit: int) -> list[dict[str, Any]]:
+        conditions = [audit.c.seq > after, audit.c.seq <= upto, (audit.c.phase + "").in_(phases)]  # not by its index
+        if narrowed := among.conditions():
+            conditions.append(audit.c.handoff_id.in_(select(handoffs.c.id).where(*narrowed)))
+        return self.records(*conditions, limit=limit)
+
+
+def row_of(record: dict[str, Any], now: float) -> dict[str, Any]:
+    line = canonical(record | {"at": iso(now)})
+    return search_columns(record) | {"at": now, "line": line, "hash": sha256(line)}
+
+
+def search_columns(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Copies to search by. `actor` is the person behind a record: for a send, the approver."""
+    actor = record["authorized_by"]["labeled_by"] if record.get("authorized_by") else record.get("actor")
+    return {
+        "seq": record["seq"],
+        "phase": record["phase"],
+        "kind": kind_of(record),
+        "item": record.get("item"),
+        "handoff_id": record.get("handoff_id"),
+        "actor": actor and actor.removeprefix("@").lower(),
+    }
+
+
+def kind_of(record: Mapping[str, Any]) -> str | None:
+    if record.get("phase") == "attempt":
+        return "resend" if record.get("resend_of") else "follow_up" if record.get("follow_up") else "brief"
+    kind = next((record[name] for name in ("verdict", "outcome", "step", "kind") if name in record), None)
+    return f"{kind}_override" if record.get("override") else kind
+
+
+def parsed(line: str) -> dict[str, Any]:
+    """A damaged line must not keep `status` from saying that the log is damaged."""
+    try:
+        return dict(json.loads(line))
+    except (ValueError, TypeError):
+        return {"phase": "damaged"}

@@ -1,0 +1,161 @@
+"""Handoffs, with their attempts and the pull requests that they wait on."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, func, or_, select
+
+from bot.domain.errors import Kind, Refusal
+from bot.domain.handoffs import owner_alerts
+from bot.domain.handoffs.handoff import Attempt, Handoff
+from bot.domain.refs import repo_of
+from bot.domain.roles import agent_identity
+from bot.store.tables.columns import attempts, handoffs, links
+from bot.store.tables.rows import Rows, holding_all
+
+_c = handoffs.c
+
+
+@dataclass(frozen=True)
+class Filter:
+    party: str | None = None  # an agent, which sees only what it sent, verifies or was sent
+    agent: str | None = None
+    repo: str | None = None
+    state: str | None = None
+    live: bool = False
+    words: Sequence[str] = ()
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        equal = {_c.agent: self.agent, _c.repo: self.repo, _c.state: self.state, _c.live: self.live}
+        conditions = [column == value for column, value in equal.items() if value]
+        if self.party:
+            identity = agent_identity(self.party)
+            conditions.append(or_(_c.agent == self.party, _c.sender == identity, _c.verifier == identity))
+        return conditions + holding_all(_c.words, self.words)
+
+
+class Handoffs(Rows):
+    changed = False
+
+    def find(self, handoff_id: str) -> Handoff | None:
+        return next(iter(self._all(_c.id == handoff_id)), None)
+
+    def get(self, handoff_id: str) -> Handoff:
+        wanted = handoff_id.strip().lower()
+        if wanted.isalnum() and (handoff := self.find(wanted)):
+            return handoff
+        raise Refusal(
+            Kind.NOT_FOUND, "There is no handoff with that id.", "Copy the id from the status comment or `list`."
+        )
+
+    def by_attempt(self, audit_id: str) -> Handoff | None:
+        owner = select(attempts.c.handoff_id).where(attempts.c.audit_id == audit_id).scalar_subquery()
+        return next(iter(self._all(_c.id == owner)), None)
+
+    def of_task(self, ref: str) -> list[Handoff]:
+        return self._all(_c.task == ref)
+
+    def authorized_by(self, ref: str) -> list[Handoff]:
+        return self._all(_c.authority == ref)
+
+    def live_of_agent(self, agent: str) -> list[Handoff]:
+        return self._all(_c.agent == agent, _c.live)
+
+    def with_reason(self, *kinds: str) -> list[Handoff]:
+        return self._all(_c.reason_kind.in_(kinds), _c.live)
+
+    def needing_owner(self) -> Iterator[Handoff]:
+        """Newest first, and read only as far as they are asked for."""
+        rows = self.connection.execute(select(_c.created_at, _c.id).where(_c.needs_owner)).all()
+        return (self.get(row.id) for row in sorted(rows, reverse=True))
+
+    def count_needing_owner(self) -> int:
+        return self.connection.scalar(select(func.count()).where(_c.needs_owner)) or 0
+
+    def due(self) -> list[Handoff]:
+        return self._all(_c.due_at <= self.now)
+
+    def timed(self) -> list[Handoff]:
+        return self._all(_c.due_at.is_not(None))
+
+    def with_links(self) -> list[Handoff]:
+        return self._all(_c.id.in_(select(links.c.handoff_id)))
+
+    def newest(self, among: Filter, limit: int | None) -> list[Handoff]:
+        query = select(_c.doc).where(*among.conditions()).order_by(_c.created_at.desc(), _c.id).limit(limit)
+        return [Handoff.model_validate_json(doc) for doc in self.connection.scalars(query)]
+
+    def _all(self, *conditions: ColumnElement[bool]) -> list[Handoff]:
+        """Oldest first. Sorted here, so that the database picks its index by the condition alone."""
+        found = map(Handoff.model_validate_json, self.connection.scalars(select(_c.doc).where(*conditions)))
+        return sorted(found, key=lambda handoff: (handoff.created_at, handoff.id))
+
+    def holding(self, address: str) -> list[str]:
+        return list(self.connection.scalars(select(_c.id).where(_c.held_pane == address)))
+
+    def held_task(self, agent: str) -> str | None:
+        query = select(_c.task).where(_c.held_pane > "", _c.agent + "" == agent).limit(1)  # by the pane's index
+        return next(map(str, self.connection.scalars(query).all()), None)
+
+    def watched(self, machine: str) -> dict[str, int]:
+        """The revision of each handoff whose agent on this machine is to be watched."""
+        return dict(self.connection.execute(select(_c.id, _c.revision).where(_c.watched_on == machine)).all())
+
+    def live_items(self) -> set[str]:
+        rows = self.connection.execute(select(_c.task, _c.authority).where(_c.live))
+        return {ref for row in rows for ref in row if ref}
+
+    def repos_at_work(self) -> set[str]:
+        """Those where a pull request could be evidence, if only late evidence."""
+        live = self.connection.scalars(select(_c.repo).where(_c.live).distinct())
+        return {*live, *self.connection.scalars(select(_c.repo).where(_c.needs_owner).distinct())}
+
+    def tasks_in(self, *states: str) -> set[str]:
+        return set(self.connection.scalars(select(_c.task).where(_c.state.in_(states))))
+
+    def linked_tasks(self, names: Collection[str]) -> set[str]:
+        linked = select(links.c.handoff_id).where(links.c.name.in_(names))
+        return set(self.connection.scalars(select(_c.task).where(_c.id.in_(linked))))
+
+    def counts(self) -> dict[str, int]:
+        return dict(self.connection.execute(select(_c.state, func.count()).group_by(_c.state)).all())
+
+    def save(self, handoff: Handoff) -> None:
+        handoff.revision += 1
+        session = handoff.session
+        self._put(
+            handoffs,
+            id=handoff.id,
+            revision=handoff.revision,
+            task=handoff.task,
+            repo=repo_of(handoff.task),
+            authority=handoff.approval and handoff.approval.item,
+            state=handoff.state,
+            live=handoff.live,
+            needs_owner=owner_alerts.needs_owner(handoff),
+            sender=handoff.sender,
+            verifier=handoff.verifier,
+            agent=handoff.agent,
+            held_pane=session.address if session and handoff.holds_agent else None,
+            watched_on=session.machine.partition("/")[0] if session and handoff.is_watched else None,
+            reason_kind=handoff.reason and handoff.reason.kind,
+            due_at=owner_alerts.due_at(handoff),
+            created_at=handoff.created_at,
+            updated_at=self.now,
+            words=handoff.words.casefold(),
+            doc=handoff.model_dump_json(exclude_defaults=True),
+        )
+        if handoff.written:
+            self._link(handoff)
+        self.changed = True
+
+    def _link(self, handoff: Handoff) -> None:
+        self.connection.execute(links.delete().where(links.c.handoff_id == handoff.id))
+        if handoff.live and (names := {name for pull in handoff.pulls for name in (pull.ref, pull.head)}):
+            self.connection.execute(links.insert(), [{"handoff_id": handoff.id, "name": name} for name in names])
+
+    def add_attempt(self, handoff: Handoff, attempt: Attempt) -> None:
+        ordinal = sum(earlier.message_id == attempt.message_id for earlier in handoff.attempts)
+        row = {"audit_id": attempt.audit_id, "handoff_id": handoff.id, "message_id": attempt.message_id}
+        self.connection.execute(attempts.insert(), row | {"ordinal": ordinal})
+        handoff.attempts.append(attempt)

@@ -1,0 +1,49 @@
+"""What is remembered of each issue and pull request."""
+
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, select
+
+from bot.domain.authorization.item_record import ItemRecord
+from bot.store.tables.columns import items
+from bot.store.tables.rows import Rows
+
+
+class Items(Rows):
+    def get(self, ref: str) -> ItemRecord:
+        return self._one(items.c.ref == ref) or ItemRecord(ref=ref)
+
+    def by_github_id(self, github_id: int) -> ItemRecord | None:
+        return self._one(items.c.github_id == github_id)
+
+    def _one(self, condition: ColumnElement[bool]) -> ItemRecord | None:
+        doc = self.connection.scalar(select(items.c.doc).where(condition).limit(1))
+        return ItemRecord.model_validate_json(doc) if doc else None
+
+    def known(self, refs: Collection[str]) -> set[str]:
+        return set(self.connection.scalars(select(items.c.ref).where(items.c.ref.in_(refs)))) if refs else set()
+
+    def in_repo(self, repo: str) -> list[str]:
+        return list(
+            self.connection.scalars(select(items.c.ref).where(items.c.ref.startswith(f"{repo}#", autoescape=True)))
+        )
+
+    def refused(self, *kinds: str) -> list[ItemRecord]:
+        """Those whose label has made no handoff, for one of these reasons or for any."""
+        condition = items.c.reason_kind.in_(kinds) if kinds else items.c.reason_kind.is_not(None)
+        return [
+            ItemRecord.model_validate_json(doc) for doc in self.connection.scalars(select(items.c.doc).where(condition))
+        ]
+
+    def save(self, record: ItemRecord) -> None:
+        self._put(
+            items,
+            ref=record.ref,
+            github_id=record.github_id,
+            reason_kind=record.reason and record.reason.kind,
+            updated_at=self.now,
+            doc=record.model_dump_json(exclude_defaults=True),
+        )
+
+    def delete(self, ref: str) -> None:
+        self.connection.execute(items.delete().where(items.c.ref == ref))

@@ -1,0 +1,54 @@
+"""API tokens, stored hashed, and the answers kept for idempotency keys."""
+
+import json
+from typing import Any, NamedTuple
+
+from sqlalchemy import select
+
+from bot.domain.roles import Caller, Role
+from bot.domain.values import sha256
+from bot.store.tables.columns import answers, tokens
+from bot.store.tables.rows import Rows
+
+
+class Token(NamedTuple):
+    name: str
+    role: Role
+    agent: str | None
+    created_at: float
+    revoked_at: float | None
+
+
+class Tokens(Rows):
+    def add(self, secret: str, caller: Caller) -> None:
+        row = {"hash": sha256(secret), "name": caller.name, "role": caller.role, "agent": caller.agent}
+        self.connection.execute(tokens.insert(), {**row, "created_at": self.now})
+
+    def caller(self, secret: str) -> Caller | None:
+        return self.by_hash(sha256(secret))
+
+    def by_hash(self, digest: str) -> Caller | None:
+        query = select(tokens.c.name, tokens.c.role, tokens.c.agent)
+        row = self.connection.execute(query.where(tokens.c.hash == digest, tokens.c.revoked_at.is_(None))).first()
+        return Caller(*row) if row else None
+
+    def all(self) -> list[Token]:
+        query = select(*(tokens.c[name] for name in Token._fields)).order_by(tokens.c.created_at)
+        return [Token(*row) for row in self.connection.execute(query)]
+
+    def revoke(self, name: str) -> bool:
+        query = tokens.update().where(tokens.c.name == name, tokens.c.revoked_at.is_(None))
+        return bool(self.connection.execute(query, {"revoked_at": self.now}).rowcount)
+
+
+class Answers(Rows):
+    def find(self, key: str) -> tuple[str, dict[str, Any] | None] | None:
+        """The digest of the request that first used the key, and its answer if it got that far."""
+        row = self.connection.execute(select(answers.c.request, answers.c.answer).where(answers.c.key == key)).first()
+        return (row.request, row.answer and json.loads(row.answer)) if row else None
+
+    def save(self, key: str, request: str, answer: dict[str, Any] | None = None) -> None:
+        self._put(answers, key=key, request=request, answer=None if answer is None else json.dumps(answer), at=self.now)
+
+    def delete(self, key: str) -> None:
+        self.connection.execute(answers.delete().where(answers.c.key == key))

@@ -1,0 +1,40 @@
+"""The outbox of writes to GitHub."""
+
+from sqlalchemy import ColumnElement, select
+
+from bot.domain.posts.write import Write
+from bot.store.tables.columns import writes
+from bot.store.tables.jobs import Job, Jobs
+from bot.store.tables.rows import Rows
+
+
+class Writes(Rows):
+    def find(self, key: str) -> Write | None:
+        return next(iter(self._all(writes.c.key == key)), None)
+
+    def of_item(self, item: str) -> list[Write]:
+        return self._all(writes.c.item == item)
+
+    def held(self) -> list[Write]:
+        return self._all(writes.c.state == "held")
+
+    def unfinished(self) -> list[Write]:
+        return self._all(writes.c.state.in_(("held", "pending", "unknown")))
+
+    def _all(self, condition: ColumnElement[bool]) -> list[Write]:
+        found = map(Write.model_validate_json, self.connection.scalars(select(writes.c.doc).where(condition)))
+        return sorted(found, key=lambda write: write.order)
+
+    def wish(self, write: Write, jobs: Jobs) -> None:
+        """Have it posted in the background, unless one with its key was wished for before."""
+        if not self.find(write.key):
+            self.save(write)
+            jobs.add(Job("announce", write.item))
+
+    def save(self, write: Write) -> None:
+        write.order = write.order or self.now
+        doc = write.model_dump_json(exclude_defaults=True)
+        self._put(writes, key=write.key, item=write.item, state=write.state, updated_at=self.now, doc=doc)
+
+    def delete(self, key: str) -> None:
+        self.connection.execute(writes.delete().where(writes.c.key == key))

@@ -1,0 +1,215 @@
+"""Every machine of a policy, as the flows use them."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import structlog
+
+from bot.domain.agents import Delivery, Inventory, Mark, Session, Sighting, Turn
+from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.policy.model import Machine, Policy
+from bot.terminals.herdr import Herdr
+from bot.terminals.local import LocalHost
+from bot.terminals.protocol import Computer
+from bot.terminals.registry import harnesses
+from bot.terminals.ssh import SshHost
+from bot.terminals.station import Station
+from bot.terminals.tmux import Tmux
+from bot.terminals.workspace import Workspace
+
+EXCERPT_LINES, EXCERPT_BYTES = 200, 64 << 10
+_GONE = (Kind.AGENT_NOT_FOUND, Kind.AGENT_CHANGED, Kind.AGENT_RESTARTED)
+
+T = TypeVar("T")
+MachineStatus = tuple[list[Sighting], dict[str, Session]]
+
+
+class Machines:
+    def __init__(self, policy: Policy, state_dir: Path, *, hostname: str | None = None) -> None:
+        self.hostname = hostname or socket.gethostname()
+        self._policy = policy
+        self._state_dir = Path(state_dir)
+        self._harnesses = harnesses(policy)
+        self._machines = {"local": Machine(), **policy.machines}
+        self._stations = {name: self._build(name, machine) for name, machine in self._machines.items()}
+
+    def serves(self, machine: str) -> bool:
+        runs_on = self._machines.get(self._full_name(machine).partition("/")[0], Machine()).runs_on
+        return not runs_on or runs_on.lower() in (self.hostname.lower(), self.hostname.lower().partition(".")[0])
+
+    def look(self, machine: str, targets: Sequence[str]) -> dict[str, Sighting]:
+        """The agents at these targets. A target with no agent is left out."""
+        return {target: found.sighting for target, found in self._station(machine).look(targets).items()}
+
+    def inventory(self, timeout: float = 5) -> Inventory:
+        deadline = time.monotonic() + timeout
+        surveys = {name: _start(partial(self._survey, name)) for name in self._in_use()}
+        herdrs = [name for name in surveys if self._machines[name].via == "herdr" and self.serves(name)]
+        saved = {name: _start(partial(self._start_saved, name)) for name in herdrs}
+        unlisted = {}
+        for name, started in saved.items():
+            if isinstance(more := _result(name, started, deadline), Reason):
+                unlisted[name] = more.message
+            else:
+                surveys |= more
+        sightings, unreachable = [], {}
+        names: dict[str, Session] = {}
+        for name, survey in surveys.items():
+            if isinstance(found := _result(name, survey, deadline), Reason):
+                unreachable[name] = found.message
+            else:
+                sightings += found[0]
+                names |= found[1]
+        unreachable |= {f"{name}/*": why for name, why in unlisted.items() if name not in unreachable}
+        return Inventory(sightings=tuple(sightings), names=names, unreachable=unreachable)
+
+    def mark(self, sighting: Sighting) -> Mark:
+        return self._station(sighting.session.machine).same(sighting.session).mark()
+
+    def send(self, sighting: Sighting, text: str, mark: Mark) -> Delivery:
+        """Type the text once. It never raises, as the attempt is on record and needs an outcome."""
+        try:
+            return self._station(sighting.session.machine).send(sighting, text, mark)
+        except Refusal as refusal:
+            return Delivery(outcome="agent_not_found", detail=str(refusal))
+        except Exception:
+            structlog.get_logger().exception("send_failed", agent=sighting.session.address)
+            return Delivery(outcome="unknown_delivery", detail="Coordinator failed while sending; its log says how.")
+
+    def turn(self, session: Session, text: str, mark: Mark) -> Turn:
+        """Of a session that has gone, nothing is known."""
+        try:
+            return self._station(session.machine).turn(session, text, mark)
+        except Refusal as refusal:
+            if refusal.kind in _GONE:
+                return Turn()
+            raise
+
+    def reply(self, session: Session, text: str, mark: Mark) -> str | None:
+        try:
+            return self._station(session.machine).reply(session, text, mark)
+        except Refusal:
+            return None
+
+    def can_reset(self, sighting: Sighting) -> bool:
+        return bool(self._reset_command(sighting))
+
+    def reset(self, sighting: Sighting) -> Sighting:
+        if not (command := self._reset_command(sighting)):
+            name = sighting.session.harness
+            raise Refusal(
+                Kind.INVALID_INPUT, f"`{name}` has no way to reset.", f"Set `reset` under [harnesses.{name}]."
+            )
+        return self._station(sighting.session.machine).reset(sighting, command)
+
+    def excerpt(self, session: Session, lines: int) -> str:
+        lines = max(1, min(lines, EXCERPT_LINES))
+        rows = self._station(session.machine).multiplexer.read(session.agent_id, lines).rstrip().split("\n")
+        return "\n".join(rows[-lines:]).encode()[-EXCERPT_BYTES:].decode(errors="ignore")
+
+    def workspace(self, machine: str) -> Workspace:
+        station = self._station(machine)
+        return Workspace(station.name, station.host)
+
+    def versions(self) -> dict[str, str | Reason]:
+        deadline = time.monotonic() + 10
+        asked = {name: _start(self._stations[name].multiplexer.version) for name in self._in_use() if self.serves(name)}
+        return {name: _result(name, answer, deadline) for name, answer in asked.items()}
+
+    def close(self) -> None:
+        for station in list(self._stations.values()):
+            station.host.close()
+
+    def _build(self, name: str, machine: Machine) -> Station:
+        host: Computer = (
+            SshHost(name, machine.ssh, self._state_dir)
+            if machine.ssh
+            else LocalHost(self.hostname if name == "local" else name)
+        )
+        kind = Herdr if machine.via == "herdr" else Tmux
+        return Station(name, host, kind(name, host, machine.socket), self._harnesses)
+
+    def _in_use(self) -> list[str]:
+        """`local` exists for checks and artifacts even where the policy has no panes on it."""
+        return [name for name in self._machines if name in self._policy.machines or self._targets(name)]
+
+    def _targets(self, machine: str) -> dict[str, str]:
+        agents = self._policy.agents.items()
+        return {name: agent.pane for name, agent in agents if agent.pane and self._full_name(agent.machine) == machine}
+
+    def _full_name(self, machine: str) -> str:
+        """A saved machine's label alone stands for that of the first Herdr in the policy."""
+        if machine.partition("/")[0] in self._machines or machine in self._machines:
+            return machine
+        return next((f"{name}/{machine}" for name, known in self._machines.items() if known.via == "herdr"), machine)
+
+    def _station(self, machine: str) -> Station:
+        name = self._full_name(machine)
+        if not self.serves(name):
+            message = f"{machine} is served by the replica on another host (`runs_on`), not by {self.hostname}."
+            raise Refusal(Kind.COMMAND_FAILED, message, "Ask that replica.")
+        if name not in self._stations and name.partition("/")[0] in self._machines:
+            self._discover(name.partition("/")[0])
+        if name not in self._stations:
+            next_step = "Add it to the policy, or save and enable it in Herdr."
+            raise Refusal(Kind.AGENT_NOT_FOUND, f"There is no machine named {machine}.", next_step)
+        return self._stations[name]
+
+    def _discover(self, machine: str) -> list[str]:
+        """Make stations of the machines that a Herdr has saved, and give their names."""
+        herdr = self._stations[machine].multiplexer
+        if not isinstance(herdr, Herdr):
+            return []
+        names = []
+        for saved in herdr.saved_machines():
+            names.append(name := f"{machine}/{saved.label}")
+            host = SshHost(saved.label, saved.target, self._state_dir)
+            self._stations.setdefault(name, Station(name, host, herdr.forwarding(name, saved), self._harnesses))
+        return names
+
+    def _start_saved(self, machine: str) -> dict[str, Future[MachineStatus]]:
+        return {name: _start(partial(self._survey, name)) for name in self._discover(machine)}
+
+    def _survey(self, machine: str) -> MachineStatus:
+        station, targets = self._station(machine), self._targets(machine)
+        try:
+            everyone = station.everyone()
+        except Refusal:
+            if targets or "machines" in self._policy.model_fields_set:
+                raise
+            return [], {}  # a policy that speaks of no pane and no machine does not miss tmux
+        found = self.look(machine, list(targets.values()))
+        return everyone, {name: found[target].session for name, target in targets.items() if target in found}
+
+    def _reset_command(self, sighting: Sighting) -> str | None:
+        harness = self._harnesses.get(sighting.session.harness)
+        return harness.reset if harness else None
+
+
+def _start(work: Callable[[], T]) -> Future[T]:
+    """In a thread that nothing waits for, unlike a pool's, so that a dead machine holds up no answer and no exit."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def _result(machine: str, future: Future[T], deadline: float) -> T | Reason:
+    try:
+        return future.result(max(0, deadline - time.monotonic()))
+    except Refusal as refusal:
+        return refusal.reason
+    except TimeoutError:
+        return Reason(Kind.TIMEOUT, f"{machine} did not answer in time.", "Check that it is up and can be reached.")

@@ -1,0 +1,90 @@
+"""Secrets are found and masked. The samples are joined from parts so that no scanner takes them for real."""
+
+import pytest
+
+from bot.domain.errors import Refusal
+from bot.domain.text.secrets import find_secret, mask_secrets, refuse_secrets
+from bot.domain.text.visible import Visible
+
+NOISE = "q7Lm2Zp9Rt4Vb8Nc" * 6
+GITHUB = "gh" + "p_" + NOISE[:36]
+BEGIN, END = (f"-----{mark} RSA PRIVATE " + "KEY-----" for mark in ("BEGIN", "END"))
+
+
+@pytest.mark.parametrize(
+    ("around", "secret", "kind"),
+    [
+        ("Use {}.", GITHUB, "a GitHub token"),
+        ("```\nGH={}\n```", "github" + "_pat_" + NOISE[:22] + "_" + NOISE[:59], "a GitHub token"),
+        ("{}", "sk-" + "ant-api03-" + NOISE, "an Anthropic key"),
+        ("{}", "sk-" + "proj-" + NOISE, "an OpenAI key"),
+        ("id {},", "AK" + "IA" + NOISE[:16].upper(), "an AWS key"),
+        ("{}", "xox" + "b-1234567890-" + NOISE[:24], "a Slack token"),
+        ("{}", "AI" + "za" + NOISE[:35], "a Google key"),
+        ("{}", "gl" + "pat-" + NOISE[:20], "a GitLab token"),
+        ("{}", "hf" + "_" + NOISE[:34], "a Hugging Face token"),
+        ("{}", "npm" + "_" + NOISE[:36], "an npm token"),
+        ("{}", "pypi" + "-AgE" + NOISE, "a PyPI token"),
+        ("{}", "sk" + "_live_" + NOISE[:24], "a Stripe key"),
+        ("--token {}", "cdt" + "_-" + NOISE[:40] + "_-", "a Coordinator token"),
+        ("{}", ".".join(["ey" + "J" + NOISE[:20]] * 2 + [NOISE[:30]]), "a JSON Web Token"),
+        ("a\n{}\nb", f"{BEGIN}\n{NOISE}\nAb==\n{END}", "a private key"),
+        ('KEY="{}"', f"{BEGIN}\\n{NOISE}\\n{END}", "a private key"),
+        ("{}\n\nIt was cut off.", f"{BEGIN}\n{NOISE}\n{NOISE}", "a private key"),
+        ("postgres://app:{}@db/app", "s3cr" + "etpw", "a password"),
+        ("password: {}", "hunt" + "er2", "a password"),
+        ("**Password:** {}", "Tr0ub" + "4dor&3", "a password"),
+        ("The password is {}.", "Tr0ub" + "4dor&3", "a password"),
+        ("mysql --password {} app", "hunt" + "er2!", "a password"),
+        ("DB_PASSWORD={} make", "sword" + "fish", "a password"),
+        ('"password": "{}"', "correct horse " + "battery", "a password"),
+        ("Authorization: Bearer {}", NOISE[:32], "an access token"),
+        ("aws_secret_access_key = {}", NOISE[:20] + "/" + NOISE[:19], "an access token"),
+        ("api_key: '{}'", NOISE[:32], "an access token"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_secret_is_found_and_masked(around, secret, kind):
+    text = around.format(secret)
+    assert find_secret(text) == kind
+    assert mask_secrets(text) == Visible(around.format(f"[masked: {kind}]"), (f"1 {kind.partition(' ')[2]} (masked)",))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The password reset page is broken, and the token expires too early.",
+        "Password: required. Token: see the vault. Secret: nobody knows.",
+        "The password is incorrect, the password is base64-encoded, and the password is SHA-256 hashed.",
+        "Password: 8-character minimum",
+        "It says password: incorrect! Then password: **missing**",
+        "password: bcrypt(12)",
+        "Fixed in 3f786850e387550fdab836ed7e6dc881de23001b, request 123e4567-e89b-12d3-a456-426614174000.",
+        "password=<your password> token=${GITHUB_TOKEN} api_key=YOUR_API_KEY password: ********",
+        "token: ${{ secrets.GITHUB_TOKEN }}",
+        "Tokens start with ghp_, cdt_ or sk-ant-, as in gh" + "p_" + "x" * 36,
+        "postgres://user:password@localhost/db https://a.example:8080/@me git@github.com:a/b",
+        "def login(password: str, token: Optional[str] = None): password = request.form['password']",
+        "self.password = password; token = get_token(); max_tokens=100000",
+        "Authorization: Bearer YOUR_TOKEN_HERE",
+        "Use --password to give it, or --password-stdin.",
+        "task-0123456789abcdef0123456789abcdef",
+        f"The file starts with {BEGIN} and is not read.",
+    ],
+)
+def test_ordinary_text_is_no_secret(text):
+    assert find_secret(text) is None
+    assert mask_secrets(text) == Visible(text, ())
+
+
+def test_an_invisible_character_does_not_hide_a_secret():
+    split = f"{GITHUB[:9]}\u200b{GITHUB[9:]}"
+    assert find_secret(split) == "a GitHub token"
+    assert mask_secrets(split).text == "[masked: a GitHub token]"
+
+
+def test_a_refusal_names_the_field_and_never_the_secret():
+    with pytest.raises(Refusal) as refused:
+        refuse_secrets(scope="Fine.", summary=f"I used {GITHUB}")
+    assert refused.value.kind == "secret_detected"
+    assert refused.value.reason.message == "summary seems to hold a GitHub token."

@@ -1,0 +1,120 @@
+"""Backups, restores, retention, and the move to PostgreSQL."""
+
+import random
+import stat
+from pathlib import Path
+
+import pytest
+
+from bot.domain.posts.seal import read_seal
+from bot.flows import backup
+from bot.flows.background import maintenance
+from bot.flows.policy.loading import read_policy
+from bot.sandbox.stage import LABEL
+from bot.store.database import Store
+from bot.store.tables.handoffs import Filter
+
+RELEASED = sorted(Path(__file__).parents[1].glob("released/*/"))
+
+
+@pytest.fixture
+def saved(world, builder, local, tmp_path):
+    """A backup, made while the service runs, of one handoff that is sent and one that is queued."""
+    world.start()
+    sent, queued = world.sent("First"), world.queued("Second")
+    path = tmp_path / "backup.zip"
+    assert local("backup", path)["error"] is None
+    return path, sent, queued
+
+
+def test_a_restore_sends_nothing_again(world, builder, local, saved):
+    path, (_, first), (ref, second) = saved
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert local("backup", path)["error"]["kind"] == "duplicate"
+    world.completed(first)
+    builder.release()
+    world.wait_for(ref, "sent")
+    world.ok("cancel", id=second)
+    later, _ = world.sent("Third")
+    local("audit", "key", "--rotate")
+
+    assert local("restore", path, "--force")["error"]["kind"] == "busy"
+    world.stop()
+    assert local("restore", path)["error"]["kind"] == "duplicate"
+    restored = backup.restore(world.settings, path, overwrite=True, clock=world.now)
+    assert restored["uncertain"] == [second] and Path(restored["previous"]).exists()
+    world.next_second()
+    world.start()
+    world.github.redeliver()
+    assert "older than" in world.wait_for(later, None, "authorization_missing")["reason"]["message"]
+    assert "restored" in world.wait_for(ref, "uncertain")["reason"]["message"]
+    world.ok("cancel", id=first)
+    world.settle()
+    assert len(builder.messages()) == 3 and local("audit", "verify")["ok"]
+
+    world.ok("cancel", id=second)
+    world.github.unlabel(ref, LABEL)
+    world.github.label(ref, LABEL)
+    world.wait_for(ref, "sent")
+
+
+def test_a_damaged_archive_is_refused_and_changes_nothing(world, local, saved, tmp_path):
+    path, whole = saved[0], saved[0].read_bytes()
+    world.variables |= {"STATE_DIR": str(tmp_path / "new"), "DATABASE_URL": ""}
+    middle = len(whole) // 2
+    for damaged in (b"", whole[:middle], whole[:middle] + random.Random(0).randbytes(64) + whole[middle + 64 :]):
+        path.write_bytes(damaged)
+        assert "damaged" in local("restore", path)["error"]["message"]
+    assert not (tmp_path / "new").exists()
+    path.write_bytes(whole)
+    assert local("restore", path)["previous"] is None
+    assert local("audit", "verify")["ok"]
+
+
+@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
+def test_what_a_release_stored_still_opens(world, local, folder):
+    assert local("restore", folder / "backup.zip", "--force")["error"] is None
+    assert local("audit", "verify")["ok"]
+    assert local("audit", "verify", "--file", folder / "audit.jsonl")["ok"]
+    with Store(world.settings) as store, store.read() as tx:
+        handoffs = tx.handoffs.newest(Filter(), None)
+        assert handoffs and all(handoff.draft.digest == handoff.id for handoff in handoffs)
+        assert read_seal((folder / "comment.txt").read_text()).is_valid(tx.audit.public_keys())
+    assert read_policy(folder / "policy.toml").labels
+
+
+def test_a_moved_store_goes_on_in_postgresql_and_not_where_it_was(world, builder, local, postgres, saved):
+    _, (_, first), (ref, _) = saved
+    url = postgres.new_database()
+    assert local("move", url)["error"]["kind"] == "busy"
+    world.stop()
+    assert local("move", url)["error"] is None
+    assert local("move", url)["error"]["kind"] == "duplicate"
+    assert "was moved" in world.cli("serve", by=None).stderr
+    world.use_database(url)
+    world.start()
+    world.completed(first)
+    world.ok("capture", id=first, summary="Rows that count upwards go on counting.")
+    builder.finish()
+    world.wait_for(ref, "sent")
+    assert len(builder.messages()) == 2 and local("audit", "verify")["ok"]
+
+
+def test_old_work_is_forgotten_but_not_its_audit_and_its_label_never_fires_again(world, builder):
+    world.start()
+    ref, handoff_id = world.sent()
+    world.completed(handoff_id)
+    world.ok("verify", id=handoff_id, accept_all_criteria=True)
+    builder.finish()
+    live, live_id = world.sent()
+    world.completed(live_id)
+    builder.finish()
+    world.wait_for_comment(live, "`completed`")
+    world.settle()
+    world.advance((world.service.policy.retention_days + 1) * 86400)
+    maintenance.forget(world.service)
+    assert (world.refused("status", ref=handoff_id), world.status(live)["state"]) == ("not_found", "completed")
+    assert world.ok("report", since="2020-01")["sent"][-1]["state"] == "verified"
+    world.github.redeliver()
+    world.wait_for(ref, None, "authorization_missing")
+    assert len(builder.messages()) == 2
