@@ -6,7 +6,7 @@ from bot.cli.command import Command
 from bot.cli.remote import Remote
 from bot.domain.operations import OPERATIONS
 
-# Those that are not operations of the service: the class in this package, and what it does.
+# Those that are not operations of the service: the class in `local`, and what it does.
 LOCAL = {
     "serve": ("serve.Serve", "Run the service."),
     "demo": ("demo.Demo", "Watch a handoff from label to verification, with no GitHub account."),
@@ -54,7 +54,7 @@ SUMMARIES = {name: summary for name, (_, summary) in LOCAL.items()} | {
 
 def load(name: str) -> Command:
     if name in LOCAL:
-        return _class(LOCAL[name][0])()
+        return _class(f"local.{LOCAL[name][0]}")()
     kind = _class(EXTENDED[name]) if name in EXTENDED else Remote
     assert issubclass(kind, Remote)
     return kind(_OPERATIONS[name])

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from bot.cli.audit import existing_store
 from bot.cli.command import Command
+from bot.cli.local.audit import existing_store
 from bot.cli.text import blocks, bullets, section
 from bot.client import Answer
 from bot.flows import backup
