@@ -2,10 +2,7 @@
 
 import pytest
 
-from tests.support import sandbox_api
 from tests.support.sandbox_api import PATH, REPO
-
-github, issue, api, app_api = sandbox_api.github, sandbox_api.issue, sandbox_api.api, sandbox_api.app_api
 
 
 def history(api, number=1):

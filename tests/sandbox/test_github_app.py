@@ -6,10 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from tests.support import sandbox_api
 from tests.support.sandbox_api import PATH, REPO, START, app_jwt, bearer, client
-
-github, issue, api, app_api = sandbox_api.github, sandbox_api.issue, sandbox_api.api, sandbox_api.app_api
 
 MANIFEST = {
     "name": "My <Bot>",

@@ -7,11 +7,8 @@ import httpx
 import pytest
 
 from bot.sandbox.github import Response, Sandbox
-from tests.support import sandbox_api
 from tests.support.sandbox_api import PATH, client
 from tests.support.waiting import eventually
-
-github, issue, api, app_api = sandbox_api.github, sandbox_api.issue, sandbox_api.api, sandbox_api.app_api
 
 
 def post(api):

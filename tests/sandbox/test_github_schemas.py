@@ -8,10 +8,8 @@ import yaml
 from graphql import is_enum_type, is_scalar_type, is_union_type
 
 from bot.sandbox.github.routes.graph import schema
-from tests.support import extras, sandbox_api, schemas
+from tests.support import extras, schemas
 from tests.support.sandbox_api import PATH, REPO, app_jwt, bearer
-
-github, issue, api, app_api = sandbox_api.github, sandbox_api.issue, sandbox_api.api, sandbox_api.app_api
 
 
 @pytest.fixture

@@ -8,10 +8,7 @@ import pytest
 
 from bot.sandbox.github import Response, webhooks
 from bot.sandbox.github.server import Server
-from tests.support import sandbox_api
 from tests.support.sandbox_api import PATH, REPO
-
-github, issue, api, app_api = sandbox_api.github, sandbox_api.issue, sandbox_api.api, sandbox_api.app_api
 
 
 @pytest.fixture

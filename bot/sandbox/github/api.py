@@ -26,12 +26,12 @@ def _admit(route: Route, call: Call) -> Response:
         call.backend.auth.check_app(request)
     if route.needs in ("app", "nothing"):
         return _run(route, call)
-    meter = call.token.installation.id, "graphql" if request.path == "/graphql" else "core"
-    if not (response := limits.admit(*meter, is_write=request.method != "GET" and meter[1] == "core")):
+    bucket = call.token.installation.id, "graphql" if request.path == "/graphql" else "core"
+    if not (response := limits.admit(*bucket, is_write=request.method != "GET" and bucket[1] == "core")):
         response = _run(route, call)
         if response.status != 304:
-            limits.charge(*meter)
-    response.headers |= limits.headers(*meter)
+            limits.charge(*bucket)
+    response.headers |= limits.headers(*bucket)
     return response
 
 

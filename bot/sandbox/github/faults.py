@@ -30,18 +30,18 @@ class Plan:
 
 @dataclass
 class Chaos:
-    """The share of requests that meets each fate."""
+    """The share of requests that gets each fault."""
 
-    dice: random.Random = field(default_factory=random.Random)
+    rng: random.Random = field(default_factory=random.Random)
     errors: float = 0
     limits: float = 0
     timeouts: float = 0
     hang_seconds: float = 0
 
     def draw(self) -> Fault | None:
-        roll, stored = self.dice.random(), self.dice.random() < 0.5
+        roll, stored = self.rng.random(), self.rng.random() < 0.5
         if roll < self.errors:
-            return Fault(failure(self.dice.choice([500, 502, 503, 504])), stored)
+            return Fault(failure(self.rng.choice([500, 502, 503, 504])), stored)
         if roll < self.errors + self.limits:
             return Fault(secondary_limit(1).response)
         if roll < self.errors + self.limits + self.timeouts:

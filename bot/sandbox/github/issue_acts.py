@@ -41,12 +41,12 @@ class IssueActs(RepoActs):
         )
         place.items[item.number] = item
         item.labels = list(dict.fromkeys(self._label_in(item, name, author) for name in labels))
-        self._announce(item, "opened", author)
+        self._notify(item, "opened", author)
         for label in item.labels:
             if label_events:
                 self._record(item, "labeled", author, at=at, label=_named(label))
             if label_webhooks:
-                self._announce(item, "labeled", author, label=self.shapes.label(place, label))
+                self._notify(item, "labeled", author, label=self.shapes.label(place, label))
         return item.ref
 
     @atomic
@@ -56,7 +56,7 @@ class IssueActs(RepoActs):
         if (label := self._label_in(item, name, actor)) not in item.labels:
             item.labels.append(label)
             self._record(item, "labeled", actor, via_app=via_app, label=_named(label))
-            self._announce(item, "labeled", actor, label=self.shapes.label(item.repo, label))
+            self._notify(item, "labeled", actor, label=self.shapes.label(item.repo, label))
 
     @atomic
     def unlabel(self, ref: str, name: str, *, by: str | None = None, via_app: str | None = None) -> None:
@@ -64,7 +64,7 @@ class IssueActs(RepoActs):
         if (label := item.repo.label(name)) and label in item.labels:
             item.labels.remove(label)
             self._record(item, "unlabeled", actor, via_app=via_app, label=_named(label))
-            self._announce(item, "unlabeled", actor, label=self.shapes.label(item.repo, label))
+            self._notify(item, "unlabeled", actor, label=self.shapes.label(item.repo, label))
 
     @atomic
     def edit(self, ref: str, *, title: str | None = None, body: str | None = None, by: str | None = None) -> None:
@@ -80,7 +80,7 @@ class IssueActs(RepoActs):
             item.edits.append(Edit(actor, item.updated_at))
             self._link(item)
         if changes:
-            self._announce(item, "edited", actor, changes=changes)
+            self._notify(item, "edited", actor, changes=changes)
 
     @atomic
     def close(self, ref: str, *, by: str | None = None, commit: str | None = None) -> None:
@@ -88,7 +88,7 @@ class IssueActs(RepoActs):
         if item.closed_at is None:
             item.closed_at = int(self.now())
             self._record(item, "closed", actor, commit=commit)
-            self._announce(item, "closed", actor)
+            self._notify(item, "closed", actor)
 
     @atomic
     def reopen(self, ref: str, *, by: str | None = None) -> None:
@@ -96,7 +96,7 @@ class IssueActs(RepoActs):
         if item.closed_at is not None:
             item.closed_at = None
             self._record(item, "reopened", actor)
-            self._announce(item, "reopened", actor)
+            self._notify(item, "reopened", actor)
 
     @atomic
     def transfer(self, ref: str, repo: str, *, by: str | None = None) -> str:
@@ -111,8 +111,8 @@ class IssueActs(RepoActs):
         del old.repo.items[old.number]
         self._record(new, "transferred", actor)
         issue, place = self.shapes.issue, self.shapes.repo
-        self._announce(old, "transferred", actor, changes={"new_issue": issue(new), "new_repository": place(target)})
-        self._announce(new, "opened", actor, changes={"old_issue": issue(old), "old_repository": place(old.repo)})
+        self._notify(old, "transferred", actor, changes={"new_issue": issue(new), "new_repository": place(target)})
+        self._notify(new, "opened", actor, changes={"old_issue": issue(old), "old_repository": place(old.repo)})
         return new.ref
 
     @atomic
@@ -122,7 +122,7 @@ class IssueActs(RepoActs):
         item.repo.gone[item.number] = None
         for comment in item.comments:
             del self.comments_by_id[comment.id]
-        self._announce(item, "deleted", actor)
+        self._notify(item, "deleted", actor)
 
     @atomic
     def comment(self, ref: str, body: str, *, by: str | None = None, via_app: str | None = None) -> Comment:
@@ -132,7 +132,7 @@ class IssueActs(RepoActs):
         comment = Comment(id=next(self._ids), item=item, author=actor, body=body, created_at=at, via_app=via)
         item.comments.append(comment)
         self.comments_by_id[comment.id] = comment
-        self._announce_comment(comment, "created", actor)
+        self._notify_comment(comment, "created", actor)
         return comment
 
     @atomic
@@ -143,14 +143,14 @@ class IssueActs(RepoActs):
         if body != stored.body:
             stored.body = body
             stored.edits.append(Edit(actor, int(self.now())))
-            self._announce_comment(stored, "edited", actor, changes=changes)
+            self._notify_comment(stored, "edited", actor, changes=changes)
 
     @atomic
     def delete_comment(self, comment: Comment | int, *, by: str | None = None) -> None:
         stored = self._stored(comment)
         del self.comments_by_id[stored.id]
         stored.item.comments.remove(stored)
-        self._announce_comment(stored, "deleted", self._actor(stored.item.repo, by))
+        self._notify_comment(stored, "deleted", self._actor(stored.item.repo, by))
 
     def _stored(self, comment: Comment | int) -> Comment:
         return self.comments_by_id[comment if isinstance(comment, int) else comment.id]
@@ -185,14 +185,14 @@ class IssueActs(RepoActs):
         shows_at, via = self.now() + self.event_delay, self._via(actor, via_app)
         item.events.append(Event(next(self._ids), action, actor, at, shows_at, via, commit, details))
 
-    def _announce(self, item: Item, action: str, actor: User, **parts: object) -> None:
+    def _notify(self, item: Item, action: str, actor: User, **parts: object) -> None:
         if isinstance(item, Pull):
             pull = self.shapes.pull(item)
             self._emit("pull_request", action, item.repo, actor, number=item.number, pull_request=pull, **parts)
         else:
             self._emit("issues", action, item.repo, actor, issue=self.shapes.issue(item), **parts)
 
-    def _announce_comment(self, comment: Comment, action: str, actor: User, **parts: object) -> None:
+    def _notify_comment(self, comment: Comment, action: str, actor: User, **parts: object) -> None:
         issue, shown = self.shapes.issue(comment.item), self.shapes.comment(comment)
         self._emit("issue_comment", action, comment.item.repo, actor, issue=issue, comment=shown, **parts)
 

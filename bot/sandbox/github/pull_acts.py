@@ -43,7 +43,7 @@ class PullActs(IssueActs):
             commits=[self._commit(place, author, title)],
         )
         self._link(pull)
-        self._announce(pull, "opened", author)
+        self._notify(pull, "opened", author)
         return pull.ref
 
     @atomic
@@ -58,19 +58,12 @@ class PullActs(IssueActs):
         author, before = self.user(by) if by else item.author, item.head.sha
         item.commits.append(self._commit(item.repo, author, message, sha))
         item.updated_at = item.head.at
-        self._announce(item, "synchronize", author, before=before, after=item.head.sha)
+        self._notify(item, "synchronize", author, before=before, after=item.head.sha)
         return item.head.sha
 
     @atomic
     def head(self, pull: str) -> str:
         return self.pull(pull).head.sha
-
-    @atomic
-    def mark_ready(self, pull: str, *, by: str | None = None) -> None:
-        item = self.pull(pull)
-        item.draft, actor = False, self.user(by) if by else item.author
-        self._record(item, "ready_for_review", actor)
-        self._announce(item, "ready_for_review", actor)
 
     @atomic
     def set_check(self, pull: str, name: str, result: str) -> None:
@@ -126,7 +119,7 @@ class PullActs(IssueActs):
             comments=lines,
         )
         item.reviews.append(review)
-        self._announce_review(item, review, "submitted", author)
+        self._notify_review(item, review, "submitted", author)
         return review
 
     @atomic
@@ -137,13 +130,7 @@ class PullActs(IssueActs):
         text.body = body
         text.edits.append(Edit(editor, int(self.now())))
         if isinstance(text, Review):
-            self._announce_review(item, text, "edited", editor, changes=changes)
-
-    @atomic
-    def dismiss_review(self, pull: str, review: Review, *, by: str | None = None) -> None:
-        item = self.pull(pull)
-        review.state = "dismissed"
-        self._announce_review(item, review, "dismissed", self._actor(item.repo, by))
+            self._notify_review(item, text, "edited", editor, changes=changes)
 
     @atomic
     def merge(self, pull: str, *, by: str | None = None) -> str:
@@ -177,7 +164,7 @@ class PullActs(IssueActs):
             raise ValueError(f"{result} is not passed, failed, pending or one of: {known}")
         return Check(next(self._ids), name, result, int(self.now()))
 
-    def _announce_review(self, pull: Pull, review: Review, action: str, actor: User, **parts: object) -> None:
+    def _notify_review(self, pull: Pull, review: Review, action: str, actor: User, **parts: object) -> None:
         pull.updated_at = int(self.now())
         parts["review"] = self.shapes.review(pull, review) | {"state": review.state}  # lower case, unlike in REST
         self._emit("pull_request_review", action, pull.repo, actor, pull_request=self.shapes.pull(pull), **parts)

@@ -43,9 +43,9 @@ class RepoActs(World):
         added = [repo for repo in self._repos_of(target) if repo not in installation.repos]
         installation.repos += added
         if not earlier:
-            self._announce_installation("created", installation)
+            self._notify_installation("created", installation)
         elif added:
-            self._announce_selection("added", installation, added)
+            self._notify_selection("added", installation, added)
         return installation.id
 
     @atomic
@@ -56,10 +56,10 @@ class RepoActs(World):
         removed = self._repos_of(target)
         if kept := [repo for repo in installation.repos if repo not in removed]:
             installation.repos = kept
-            self._announce_selection("removed", installation, removed)
+            self._notify_selection("removed", installation, removed)
         else:
             del self.installations[installation.id]
-            self._announce_installation("deleted", installation)
+            self._notify_installation("deleted", installation)
 
     @atomic
     def create_label(self, repo: str, name: str, *, by: str | None = None) -> Label:
@@ -131,12 +131,12 @@ class RepoActs(World):
             return [self.repo(target)]
         return [repo for repo in dict.fromkeys(self.repos.values()) if repo.owner is self.user(target)]
 
-    def _announce_installation(self, action: str, installation: Installation) -> None:
+    def _notify_installation(self, action: str, installation: Installation) -> None:
         repos = [self.shapes.repo_name(repo) for repo in installation.repos]
         shown = self.shapes.installation(installation, self.app)
         self._send("installation", action, installation.account, installation=shown, repositories=repos)
 
-    def _announce_selection(self, action: str, installation: Installation, repos: list[Repo]) -> None:
+    def _notify_selection(self, action: str, installation: Installation, repos: list[Repo]) -> None:
         parts = {
             "installation": self.shapes.installation(installation, self.app),
             "repository_selection": "selected",

@@ -18,7 +18,7 @@ from bot.sandbox.github.model import Comment, Item, Pull
 from bot.sandbox.github.pull_acts import PullActs
 from bot.sandbox.github.routing import Backend
 from bot.sandbox.github.server import Server
-from bot.sandbox.github.webhooks import Delivery, Mishaps
+from bot.sandbox.github.webhooks import Delivery, DeliveryChaos
 from bot.sandbox.github.world import atomic
 
 _CHANGES_NO_CONTENT = re.compile(r"/(app/installations/\d+/access_tokens|app-manifests/.*|apps/.*|.*settings/apps/new)")
@@ -140,11 +140,11 @@ class Sandbox(PullActs):
     @contextmanager
     def webhooks_dropped(self) -> Iterator[None]:
         """The deliveries for what happens in the block are lost."""
-        self.webhooks.muted = True
+        self.webhooks.dropping = True
         try:
             yield
         finally:
-            self.webhooks.muted = False
+            self.webhooks.dropping = False
 
     def fail(
         self,
@@ -200,11 +200,11 @@ class Sandbox(PullActs):
     ) -> None:
         """Each figure is a share of requests or of deliveries. Half the errors and time-outs come after storing."""
         self._faults.chaos = Chaos(random.Random(seed), errors, limits, timeouts, hang_seconds)
-        self.webhooks.mishaps = Mishaps(random.Random(f"webhooks {seed}"), dropped, doubled, reordered)
+        self.webhooks.chaos = DeliveryChaos(random.Random(f"webhooks {seed}"), dropped, doubled, reordered)
 
     def heal(self) -> None:
         """End every fault."""
-        self.down, self.latency, self.webhooks.mishaps = False, 0, Mishaps()
+        self.down, self.latency, self.webhooks.chaos = False, 0, DeliveryChaos()
         self._faults.clear()
         self.rate_limit(0)
         self.late_events(0)

@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl
 
 from bot.sandbox.github.messages import Request, Response
 
-_MOST_BYTES = 25 * 2**20
+_MAX_BYTES = 25 * 2**20
 
 
 class Server(ThreadingTCPServer):
@@ -65,9 +65,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _serve(self) -> None:
         length = self.headers.get("Content-Length", "0")
-        if not length.isdecimal() or int(length) > _MOST_BYTES or "Transfer-Encoding" in self.headers:
+        if not length.isdecimal() or int(length) > _MAX_BYTES or "Transfer-Encoding" in self.headers:
             self.close_connection = True
-            response = Response.error(400, f"Send a Content-Length of at most {_MOST_BYTES}")
+            response = Response.error(400, f"Send a Content-Length of at most {_MAX_BYTES}")
         else:
             response = self.server.answer(self._request(self.rfile.read(int(length))))
         if not response.status:

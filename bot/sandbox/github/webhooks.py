@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 from bot.sandbox.github.messages import Json
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 @dataclass(eq=False)
@@ -45,10 +45,10 @@ class Delivery:
 
 
 @dataclass
-class Mishaps:
-    """The share of deliveries that meets each fate."""
+class DeliveryChaos:
+    """The share of deliveries that gets each fault."""
 
-    dice: random.Random = field(default_factory=random.Random)
+    rng: random.Random = field(default_factory=random.Random)
     dropped: float = 0
     doubled: float = 0
     reordered: float = 0
@@ -59,8 +59,8 @@ class Webhooks:
         self.urls: list[str] = []
         self.secret = secrets.token_hex(20)
         self.deliveries: list[Delivery] = []
-        self.mishaps = Mishaps()
-        self.muted = False
+        self.chaos = DeliveryChaos()
+        self.dropping = False
         self._now = now
         self._ids = itertools.count(2**53 + 1)  # GitHub's are int64, and do not survive a float
         self._queue: deque[tuple[Delivery, str]] = deque()
@@ -86,9 +86,9 @@ class Webhooks:
                 headers[name] = f"{digest}={hmac.digest(self.secret.encode(), body, digest).hex()}"
         delivery = Delivery(next(self._ids), guid, event, payload.get("action"), self._now(), body, headers)
         self.deliveries.append(delivery)
-        fate = self.mishaps
-        dropped, doubled, reordered = (fate.dice.random() < p for p in (fate.dropped, fate.doubled, fate.reordered))
-        if self.muted or dropped:
+        chaos = self.chaos
+        dropped, doubled, reordered = (chaos.rng.random() < p for p in (chaos.dropped, chaos.doubled, chaos.reordered))
+        if self.dropping or dropped:
             delivery.status = 0
             return
         self._enqueue(delivery, late=reordered)
@@ -124,7 +124,7 @@ class Webhooks:
             self._turn += 1
             self._unfinished += 1
             if late:
-                timer = threading.Timer(self.mishaps.dice.uniform(0.1, 0.5), self._push, [entry])
+                timer = threading.Timer(self.chaos.rng.uniform(0.1, 0.5), self._push, [entry])
                 timer.daemon = True
                 timer.start()
             else:
@@ -155,7 +155,7 @@ def _post(delivery: Delivery, url: str) -> int:
         target = urlsplit(url)
         if target.scheme != "http" or target.hostname not in _LOOPBACK:
             return 0
-        with closing(HTTPConnection(target.hostname, target.port, timeout=_PATIENCE_SECONDS)) as connection:
+        with closing(HTTPConnection(target.hostname, target.port, timeout=_TIMEOUT_SECONDS)) as connection:
             connection.request("POST", target.path or "/", delivery.body, delivery.headers)
             with connection.getresponse() as response:
                 response.read()

@@ -4,7 +4,7 @@ from bot.sandbox.github.messages import ApiError, Json
 from bot.sandbox.github.model import Check, Commit, Pull
 from bot.sandbox.github.routing import Call, route
 
-_MOST_COMMITS = 250
+_MAX_COMMITS = 250
 
 
 @route("GET", "{repo}/pulls", "pull_requests")
@@ -21,7 +21,7 @@ def pull(call: Call) -> Json:
 
 @route("GET", "{repo}/pulls/{number}/commits", "pull_requests")
 def commits(call: Call) -> list[Json]:
-    return [call.shapes.commit(call.repo, row) for row in call.page(_pull(call).commits[:_MOST_COMMITS])]
+    return [call.shapes.commit(call.repo, row) for row in call.page(_pull(call).commits[:_MAX_COMMITS])]
 
 
 @route("GET", "{repo}/pulls/{number}/reviews", "pull_requests")

@@ -4,13 +4,7 @@ import time
 from urllib.parse import quote
 
 from bot.sandbox.github.messages import Json
-from bot.sandbox.github.model import (
-    App,
-    Installation,
-    Label,
-    Repo,
-    User,
-)
+from bot.sandbox.github.model import App, Installation, Label, Repo, User
 
 _USER_LINKS = "events followers following gists organizations received_events repos starred subscriptions"
 _REPO_LINKS = (

@@ -1,13 +1,7 @@
 """Issues, their comments and their events."""
 
 from bot.sandbox.github.messages import Json
-from bot.sandbox.github.model import (
-    Comment,
-    Event,
-    Item,
-    Pull,
-    Repo,
-)
+from bot.sandbox.github.model import Comment, Event, Item, Pull, Repo
 from bot.sandbox.github.shapes.accounts import AccountShapes, association, identity, links, stamp
 
 

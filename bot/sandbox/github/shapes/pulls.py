@@ -1,13 +1,7 @@
 """Pull requests, reviews, commits and checks, which complete the shapes."""
 
 from bot.sandbox.github.messages import Json
-from bot.sandbox.github.model import (
-    Check,
-    Commit,
-    Pull,
-    Repo,
-    Review,
-)
+from bot.sandbox.github.model import Check, Commit, Pull, Repo, Review
 from bot.sandbox.github.shapes.accounts import association, identity, links, stamp
 from bot.sandbox.github.shapes.issues import IssueShapes
 
