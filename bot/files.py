@@ -1,0 +1,31 @@
+"""The one way to read a text file that a person saved: UTF-8, with or without a BOM, and with any line ends."""
+
+import io
+from contextlib import nullcontext
+from pathlib import Path
+from typing import BinaryIO
+
+from bot.domain.errors import Kind, Refusal
+
+
+class MissingFile(Refusal):
+    """For a caller that can do without the file."""
+
+
+def read_text(
+    source: Path | BinaryIO, *, limit: int = 0, errors: str = "strict", kind: Kind = Kind.INVALID_INPUT, fix: str = ""
+) -> str:
+    """A stream is standard input. `limit` is in bytes, and `fix` says what to do if the file cannot be opened."""
+    name = source if isinstance(source, Path) else "Standard input"
+    try:
+        with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
+            data = file.read(limit + 1 if limit else -1)
+        if limit and len(data) > limit:
+            message = f"{name} is larger than {limit // 1024:,} KiB."
+            raise Refusal(kind, message, "Check that it is the right file, or shorten it.")
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors).read()
+    except UnicodeError:
+        raise Refusal(kind, f"{name} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except OSError as error:
+        refusal = MissingFile if isinstance(error, FileNotFoundError | NotADirectoryError) else Refusal
+        raise refusal(kind, f"{name} cannot be read: {error.strerror}.", fix or "Check the path.") from None

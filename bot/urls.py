@@ -1,0 +1,17 @@
+"""The one check of an address that a person gave: GitHub's, the service's or a webhook's."""
+
+import re
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+
+def plain_url(text: str, *, with_login: bool = False) -> str:
+    """The address without a closing slash. The ValueError leaves it out, as it may hold a password."""
+    text = text.strip().rstrip("/")
+    with suppress(ValueError):
+        url = urlsplit(text)
+        is_plain = text.isprintable() and not re.search("[ ?#]", text) and (with_login or url.username is None)
+        if is_plain and url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            url.hostname.encode("idna")  # a socket would refuse what this refuses
+            return text
+    raise ValueError("must look like http://HOST:PORT or https://HOST/PATH, with no login or query")
