@@ -9,9 +9,14 @@ SERVICE = "service"  # the actor of what Coordinator does by itself
 
 @dataclass(frozen=True)
 class Caller:
-    name: str  # a token's name, or "@login" for an approver on GitHub
+    name: str  # as the audit log shows it
     role: Role
     agent: str | None = None
+    login: str | None = None  # of an approver who acts on GitHub. The holder of a token has none
+
+    @classmethod
+    def on_github(cls, login: str) -> "Caller":
+        return cls(f"@{login}", "owner", login=login)
 
     @property
     def identity(self) -> str:

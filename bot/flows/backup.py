@@ -70,17 +70,16 @@ def _keep_what_is_there(store: Store, settings: Settings, *, overwrite: bool) ->
 
 def _start_over(tx: Transaction, backup_at: str) -> list[str]:
     """Whatever was still to be typed or posted may have been since. Gives the handoffs that are in doubt."""
-    tx.meta.set("epoch", tx.now + 1)  # GitHub's times are whole seconds
-    tx.meta.delete("moved_to")
+    tx.meta.epoch.set(tx.now + 1)  # GitHub's times are whole seconds
+    tx.meta.moved_to.delete()
     tx.audit.append("lifecycle", step="restore", actor=local_actor(), backup_at=backup_at)
     doubtful = []
     for handoff in tx.handoffs.newest(Filter(live=True), None):
-        if handoff.state in UNFINISHED and _doubt(handoff, backup_at):
-            handoff.waiting_for, handoff.reason_since = [], tx.now
+        if handoff.state in UNFINISHED and _doubt(handoff, backup_at, tx.now):
             tx.handoffs.save(handoff)
             tx.queues.place(handoff)
             transitions.record(tx, handoff, "doubt", local_actor())
-            tx.jobs.add(Job("announce", handoff.task))
+            tx.jobs.add(Job("post", handoff.task))
             doubtful += [handoff.id] * (handoff.state is not State.SUPERSEDED)
     for write in tx.writes.unfinished():
         write.state = "cancelled"
@@ -88,7 +87,7 @@ def _start_over(tx: Transaction, backup_at: str) -> list[str]:
     return doubtful
 
 
-def _doubt(handoff: Handoff, backup_at: str) -> bool:
+def _doubt(handoff: Handoff, backup_at: str, now: float) -> bool:
     if not (handoff.state in (State.DRAFTED, State.QUEUED) or handoff.follow_up or handoff.unsettled):
         return False
     if handoff.in_flight:
@@ -96,11 +95,13 @@ def _doubt(handoff: Handoff, backup_at: str) -> bool:
     message = f"The backup of {backup_at} was restored. This may have been typed since, so it is not typed again."
     next_step = f"Look at the agent. To start over, use `/handoff cancel {handoff.id}` and label the item again."
     if handoff.state is State.DRAFTED:
-        handoff.state, next_step = State.SUPERSEDED, f"If it is still wanted, use `/handoff retry {handoff.id}`."
+        handoff.take("supersede")
+        next_step = f"If it is still wanted, use `/handoff retry {handoff.id}`."
     elif handoff.state is State.QUEUED:
-        handoff.state = State.UNCERTAIN
-    handoff.follow_ups = [each.model_copy(update={"pending": False}) for each in handoff.follow_ups]
-    handoff.reason = Reason(Kind.UNKNOWN_DELIVERY, message, next_step)
+        handoff.take("doubt")
+    handoff.messages.drop_follow_ups()
+    handoff.wait.change(Reason(Kind.UNKNOWN_DELIVERY, message, next_step), now)
+    handoff.target.waiting_for = []
     return True
 
 
@@ -118,14 +119,14 @@ def move(settings: Settings, url: str) -> dict[str, Any]:
                     Kind.DUPLICATE, f"{name} holds a store, which is left as it is.", "Name an empty database."
                 )
         with old.write() as tx:  # first, so that a crash leaves no two stores that can serve
-            if (earlier := tx.meta.get("moved_to", name)) != name:
+            if (earlier := tx.meta.moved_to.get() or name) != name:
                 raise invalid(f"This store was moved to {earlier}.", "Move that one.")
-            tx.meta.set("moved_to", name)
+            tx.meta.moved_to.set(name)
         try:
             with old.read() as source, new.write() as tx:
                 old.backend.unhurried(source.connection)
                 copying.replace(tx.connection, schema.REVISIONS[-1], copying.tables(source.connection))
-                tx.meta.delete("moved_to")
+                tx.meta.moved_to.delete()
                 tx.audit.append("lifecycle", step="move", actor=local_actor(), database=tx.connection.dialect.name)
                 return {"database": name, "records": tx.audit.last_seq()}
         except Refusal as refusal:

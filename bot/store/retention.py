@@ -19,6 +19,7 @@ def forget(connection: Connection, cutoff: float) -> bool:
     parts: tuple[Table, ...] = (attempts, links, queue)
     for table in parts:
         connection.execute(table.delete().where(table.c.handoff_id.in_(ids)))
+    connection.execute(notes.delete().where(notes.c.handoff_id.in_(ids), notes.c.repo.is_(None)))
     connection.execute(handoffs.delete().where(handoffs.c.id.in_(ids)))
     if len(ids) == BATCH:
         return True
@@ -32,6 +33,6 @@ def forget(connection: Connection, cutoff: float) -> bool:
     connection.execute(
         packets.delete().where(packets.c.repo.not_in(select(packets.c.repo).where(packets.c.updated_at >= cutoff)))
     )
-    connection.execute(notes.delete().where(notes.c.at < cutoff))
+    connection.execute(notes.delete().where(notes.c.at < cutoff, notes.c.repo.is_not(None)))
     connection.execute(answers.delete().where(answers.c.at < cutoff))
     return False

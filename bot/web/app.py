@@ -21,7 +21,7 @@ def make_app(service: Service) -> ASGIApp:
     def health(request: Request) -> Response:
         try:
             with service.store.read() as tx:
-                tx.meta.get("epoch")
+                tx.meta.epoch.get()
         except Refusal:
             return JSONResponse({"status": "unavailable"}, 503)
         return JSONResponse({"status": "ok"})

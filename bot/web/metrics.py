@@ -37,8 +37,8 @@ class _Figures(Collector):
                 ("agents", "Agents, as last seen", "state", Counter(row["state"] for row in agents)),
                 ("needs_owner", "Handoffs that need the owner", "", tx.handoffs.count_needing_owner()),
                 ("inbox_due", "Events that are due and not yet handled", "", tx.jobs.count(due=True)),
-                ("audit_sound", "0 while a damaged audit log stops sends", "", not tx.meta.get("audit_fault")),
-                ("policy_sound", "0 while a policy file is refused", "", not tx.meta.get("policy_problem")),
+                ("audit_sound", "0 while a damaged audit log stops sends", "", not tx.meta.audit_fault.get()),
+                ("policy_sound", "0 while a policy file is refused", "", not tx.meta.policy_problem.get()),
             ]
             counters: list[tuple[str, str, str, Any]] = [
                 ("audit_records", "Records in the audit log", "", tx.audit.last_seq()),

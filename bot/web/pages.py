@@ -57,7 +57,7 @@ def handoff(service: Service, caller: Caller, given: dict[str, str]) -> Values:
     status = views.status(service, caller, looking.Status(ref=given["ref"], text=True))
     with service.store.read() as tx:
         stored = tx.handoffs.find(status.get("handoff_id") or "")
-    return {"it": status, "meanings": MEANINGS, "follow_ups": stored.follow_ups if stored else []}
+    return {"it": status, "meanings": MEANINGS, "follow_ups": stored.messages.follow_ups if stored else []}
 
 
 def labels(service: Service, caller: Caller, given: dict[str, str]) -> Values:

@@ -47,5 +47,5 @@ def grow(world, records=RECORDS, handoffs=HANDOFFS):
             if len(rows) > 5000 or seq >= records:
                 tx.connection.execute(audit.insert(), rows)
                 rows.clear()
-        tx.meta.set("head", store.key.sign_head(seq, previous).as_dict())
+        tx.meta.head.set(store.key.sign_head(seq, previous))
     return handoff_id

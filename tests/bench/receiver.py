@@ -120,7 +120,7 @@ def measure(database):
         world.agent().work()
         world.token("owner")  # this makes the store, so the service is as on any start but its first
         world.start(process=True)
-        eventually(lambda: world.read(lambda tx: tx.meta.get(f"poll {REPO}")))
+        eventually(lambda: world.read(lambda tx: tx.meta.poll.of(REPO).get()))
         write_load(world)
         theirs, ours = stack.enter_context(probot(world)), (psutil.Process(world.process.pid), world.settings.port)
         stack.callback(world.kill)

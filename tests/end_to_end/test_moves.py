@@ -96,13 +96,16 @@ def test_notes_packets_and_label_pins_follow_a_renamed_repository(world, builder
     ref, handoff_id = world.sent()
     world.ok("capture", id=handoff_id, kind="decision", summary="Dates stay in UTC.")
     world.ok("offer", task_ref=ref, agent="builder", packet=packet("idea").to_yaml())
-    pins = world.read(lambda tx: tx.meta.get(f"labels {REPO}"))
+    pins = world.read(lambda tx: tx.meta.label_pins.of(REPO).get())
     rename(world, handoff_id)
     assert "Dates stay in UTC." in world.ok("context", project=RENAMED)["text"]
     changed = packet("idea", constraints=["Another"]).to_yaml()
     error = world.call("offer", task_ref=f"{RENAMED}#1", agent="builder", packet=changed)["error"]
     assert "Another packet with the id" in error["message"]
-    assert world.read(lambda tx: (tx.meta.get(f"labels {RENAMED}"), tx.meta.get(f"labels {REPO}"))) == (pins, None)
+    assert world.read(lambda tx: (tx.meta.label_pins.of(RENAMED).get(), tx.meta.label_pins.of(REPO).get())) == (
+        pins,
+        None,
+    )
 
 
 class TestAReplicaThatHasNotHeardOfARename:
@@ -128,8 +131,8 @@ class TestAReplicaThatHasNotHeardOfARename:
     def test_still_reports_on_the_item(self, world, behind):
         with behind.store.write() as tx:
             transitions.take(behind, tx, tx.handoffs.get(self.handoff_id), "cancel")
-            tx.jobs.add(Job("announce", f"{RENAMED}#1"))
-        worker.work(behind, "announce", f"{RENAMED}#1")
+            tx.jobs.add(Job("post", f"{RENAMED}#1"))
+        worker.work(behind, "post", f"{RENAMED}#1")
         assert ["`cancelled`" in body for body in world.comments(f"{RENAMED}#1")] == [True]
 
     def test_answers_about_the_new_name(self, behind):

@@ -39,11 +39,11 @@ def test_without_a_secret_there_is_no_webhook_route(world):
 
 def test_a_delivery_that_cannot_be_stored_is_not_acknowledged(world, builder):
     world.start()
-    world.sql("ALTER TABLE inbox RENAME TO elsewhere")
+    world.sql("ALTER TABLE jobs RENAME TO elsewhere")
     ref = world.labelled()
     world.github.flush()
     assert world.github.deliveries[-1].status == 503
-    world.sql("ALTER TABLE elsewhere RENAME TO inbox")
+    world.sql("ALTER TABLE elsewhere RENAME TO jobs")
     world.github.redeliver(failed_only=True)
     world.wait_for(ref, "sent")
 

@@ -40,11 +40,11 @@ def test_a_newer_releases_database_is_refused(store, settings):
 
 def test_a_change_and_its_record_commit_together_or_not_at_all(store):
     with pytest.raises(ZeroDivisionError), store.write() as tx:
-        tx.meta.set("name", 1)
+        tx.meta.epoch.set(1)
         tx.audit.append("token")
         raise ZeroDivisionError
     with store.read() as tx:
-        assert (tx.meta.get("name"), tx.audit.last_seq()) == (None, 0)
+        assert (tx.meta.epoch.get(), tx.audit.last_seq()) == (None, 0)
 
 
 def test_writers_in_two_stores_keep_one_chain(store, settings):
@@ -70,18 +70,18 @@ def test_a_cue_that_comes_during_the_work_is_kept(store):
 
 def test_cues_that_are_added_together_keep_every_field(store):
     odd = 'it\'s "prêt" 🚀 \\ %s :rows \x00'
-    hint = LabelNotice(label=odd, action="labeled", actor_id=2**40, at=1.5, received_at=2.5)
+    notice = LabelNotice(label=odd, action="labeled", actor_id=2**40, at=1.5, received_at=2.5)
     with store.write() as tx:
         now = tx.now
         tx.jobs.add(
-            Job("item", "a#1", hint, delay=-1 / 3, tries=2),
+            Job("item", "a#1", notice, delay=-1 / 3, tries=2),
             Job("pull", "a#2", delay=0.1, host="bjørn's", backlog=True),
             Job("repo", "a", host="another"),
         )
     with store.read() as tx:
-        upcoming = tx.jobs.upcoming("bjørn's", (), 10, announce=True, backlog=True)
+        upcoming = tx.jobs.upcoming("bjørn's", (), 10, post=True, backlog=True)
         assert upcoming == [("item", "a#1", now - 1 / 3, False), ("pull", "a#2", now + 0.1, True)]
-        assert (tx.jobs.count(), tx.jobs.hints("a#1"), tx.jobs.take("item", "a#1", "any").tries) == (3, [hint], 2)
+        assert (tx.jobs.count(), tx.jobs.notices("a#1"), tx.jobs.take("item", "a#1", "any").tries) == (3, [notice], 2)
 
 
 def test_a_lease_has_one_holder_and_a_lapsed_one_commits_nothing(tmp_path, postgres):
@@ -96,6 +96,6 @@ def test_a_lease_has_one_holder_and_a_lapsed_one_commits_nothing(tmp_path, postg
         with second.leases.hold("pane:a"):
             assert (first.leases.stands("pane:a"), second.leases.stands("pane:a")) == (False, True)
             with pytest.raises(Busy), first.write() as tx:
-                tx.meta.set("name", 1)
+                tx.meta.epoch.set(1)
         with second.read() as tx:
-            assert tx.meta.get("name") is None
+            assert tx.meta.epoch.get() is None

@@ -129,14 +129,14 @@ class World(Stage):
     def reload(self):
         self.write_policy()
         digest = read_policy(self.settings.policy).digest
-        eventually(lambda: self.read(lambda tx: tx.meta.get("policy")) == digest)
+        eventually(lambda: self.read(lambda tx: tx.meta.policy_digest.get()) == digest)
 
     def advance(self, seconds, *, asleep=False):
         """Move the clock. Unless `asleep`, the service was up all that time."""
         with self.service.store.write() as tx:
             self.ahead += seconds
             if not asleep:
-                tx.meta.set("alive_at", self.now())
+                tx.meta.alive_at.set(self.now())
         self.service.store.signals.job_added.set()
 
     def env(self, by=None):
@@ -240,7 +240,7 @@ class World(Stage):
         self.github.flush()
         if not self.variables["WEBHOOK_SECRET"]:
             self.wait_for_polls(2)
-        soon = "SELECT lane, key FROM inbox WHERE tries = 0 AND due_at < {} LIMIT 10"
+        soon = "SELECT kind, key FROM jobs WHERE tries = 0 AND due_at < {} LIMIT 10"
 
         def cues():
             return self.read(lambda tx: tx.connection.exec_driver_sql(soon.format(tx.now + 0.5)).all())

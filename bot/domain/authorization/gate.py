@@ -8,8 +8,9 @@ from bot.domain.authorization import agent_checks, labels
 from bot.domain.authorization.agent_checks import Candidate
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.errors import Kind, Reason
-from bot.domain.handoffs.handoff import Approval, Check, FollowUp, Handoff
+from bot.domain.handoffs.handoff import Approval, Check, Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, State
+from bot.domain.handoffs.messages import FollowUp
 from bot.domain.items import PullRequest
 from bot.domain.policy import actions
 from bot.domain.policy.model import Rule
@@ -133,7 +134,7 @@ def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
             "The stored draft no longer matches its id.",
             "Find out what changed the database, then draft it again.",
         )
-    if handoff.rehearsal and not facts.dry_run:
+    if handoff.source.rehearsal and not facts.dry_run:
         return Reason(Kind.AUTHORIZATION_MISSING, "This was drafted during a dry run.", labels.relabel(current.label))
     allowed = rule.then.allowed_actions if handoff.brief.review and rule.then else rule.allowed_actions
     if extra := actions.beyond(handoff.brief.allowed_actions, allowed):
@@ -167,7 +168,7 @@ def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
 def grants_autonomy(snapshot: ItemSnapshot, approval: Approval, handoff: Handoff) -> bool:
     rule = snapshot.policy.rule(approval.label, snapshot.repo)
     on_task = snapshot.item.ref == handoff.task and not approval.delegated
-    return bool(rule and rule.autonomy and on_task and handoff.by_coordinator and handoff.agent in rule.agents)
+    return bool(rule and rule.autonomy and on_task and handoff.source.by_coordinator and handoff.agent in rule.agents)
 
 
 def _unconfirmed(facts: Facts) -> Reason | None:

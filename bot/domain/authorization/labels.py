@@ -35,7 +35,7 @@ class ItemSnapshot:
     now: float
     approvers: Mapping[tuple[str, int], Basis]  # by label and user id
     label_since: Mapping[str, float] = field(default_factory=dict)  # when each name last came to mean another label
-    hints: Sequence[LabelNotice] = ()
+    notices: Sequence[LabelNotice] = ()
     delegation: Basis | None = None  # set while the policy's decision stands
 
     @property
@@ -150,31 +150,39 @@ def judge_label(snapshot: ItemSnapshot, label: str) -> Approval | Reason:
 def awaited(snapshot: ItemSnapshot) -> list[LabelNotice]:
     """The label changes that webhooks have told of, and that the history may yet come to show."""
 
-    def is_shown(hint: LabelNotice) -> bool:
+    def is_shown(notice: LabelNotice) -> bool:
         return any(
-            event.at > hint.at + CLOCK_SLACK
-            or (event.action == hint.action and event.at >= hint.at - CLOCK_SLACK and _actor_id(event) == hint.actor_id)
-            for event in snapshot.item.label_events(hint.label)
+            event.at > notice.at + CLOCK_SLACK
+            or (
+                event.action == notice.action
+                and event.at >= notice.at - CLOCK_SLACK
+                and _actor_id(event) == notice.actor_id
+            )
+            for event in snapshot.item.label_events(notice.label)
         )
 
-    return [hint for hint in snapshot.hints if snapshot.now - hint.received_at < HISTORY_LAG and not is_shown(hint)]
+    return [
+        notice
+        for notice in snapshot.notices
+        if snapshot.now - notice.received_at < HISTORY_LAG and not is_shown(notice)
+    ]
 
 
 def trailing(snapshot: ItemSnapshot, label: str) -> Reason | None:
     """Wait while a webhook tells of a withdrawal or a hold that the history does not show yet."""
-    for hint in awaited(snapshot):
-        if hint.label not in (label, *HOLD_LABELS):
+    for notice in awaited(snapshot):
+        if notice.label not in (label, *HOLD_LABELS):
             continue
-        events = snapshot.item.label_events(hint.label)
-        if hint.label == label:
-            contrary = hint.action == "unlabeled" or not events or _actor_id(events[-1]) != hint.actor_id
+        events = snapshot.item.label_events(notice.label)
+        if notice.label == label:
+            contrary = notice.action == "unlabeled" or not events or _actor_id(events[-1]) != notice.actor_id
         else:
-            is_call = snapshot.record.holds.get(hint.label) == "call"  # Coordinator's own, which holds nothing
-            contrary = hint.action == "labeled" and not snapshot.item.label(hint.label) and not is_call
+            is_call = snapshot.record.holds.get(notice.label) == "call"  # Coordinator's own, which holds nothing
+            contrary = notice.action == "labeled" and not snapshot.item.label(notice.label) and not is_call
         if contrary:
             return Reason(
                 Kind.GH_ERROR,
-                f"GitHub reported a change of `{hint.label}` that its history does not show yet.",
+                f"GitHub reported a change of `{notice.label}` that its history does not show yet.",
                 "Coordinator reads it again.",
             )
     return None
@@ -231,7 +239,7 @@ def closed_on(item: Item, handoff: Handoff, agent_login: str | None) -> Reason |
     if item.is_open and not closings:
         return None
     if handoff.written and item.ref == handoff.task:
-        merged = any(pull.merged_at for pull in handoff.pulls)
+        merged = any(pull.merged_at for pull in handoff.work.pulls)
         by_agent = all(agent_login in (None, event.actor and event.actor.login.lower()) for event in closings)
         if merged or (by_agent and {"close", "merge"} & set(handoff.brief.allowed_actions)):
             return None

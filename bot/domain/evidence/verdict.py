@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from bot.domain import refs
 from bot.domain.agents import Artifact
 from bot.domain.authorization.labels import CLOCK_SLACK
-from bot.domain.handoffs.handoff import Handoff, Violation
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.work import Violation
 from bot.domain.items import Item, PullRequest
 from bot.domain.policy.model import Policy
 from bot.domain.text.quoting import inline
@@ -82,23 +83,23 @@ def violations(
 
 
 def evidence_ref(handoff: Handoff) -> str | None:
-    evidence = handoff.evidence
+    evidence = handoff.work.evidence
     cited = [*evidence.source_refs, *(artifact.path for artifact in evidence.artifacts)] if evidence else []
-    return next(iter([*(pull.url for pull in handoff.pulls if pull.merged_at), *cited]), None)
+    return next(iter([*(pull.url for pull in handoff.work.pulls if pull.merged_at), *cited]), None)
 
 
 def missing(handoff: Handoff) -> list[str]:
     """All that stands between the handoff and `verified`, as last seen."""
-    if handoff.verified_by:
+    if handoff.work.verified_by:
         return []
     gaps = (
-        [*handoff.changed_artifacts, *handoff.missing]
-        if handoff.evidence
+        [*handoff.work.changed_artifacts, *handoff.work.missing]
+        if handoff.work.evidence
         else ["evidence: an artifact, pull request, commit or source reference"]
     )
     gaps += [
         f"an owner's judgement of `{violation.action}` by `{violation.login}`, which was not allowed"
-        for violation in handoff.violations
+        for violation in handoff.work.violations
         if violation.kind == "boundary_violation"
     ]
     return [*gaps, "verification of each criterion by the verifier or an owner"]

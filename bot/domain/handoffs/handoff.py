@@ -1,15 +1,20 @@
 """The one handoff type. Labels, offers, packets, reviews and loop rounds all become one."""
 
+from collections.abc import Iterable
+from copy import deepcopy
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from bot.domain.agents import NOTHING_WRITTEN, Artifact, Mark, Outcome, Receipt, Session
+from bot.domain.agents import Session
 from bot.domain.briefs import pane_text
 from bot.domain.briefs.brief import PRIORITIES, Brief
 from bot.domain.errors import Kind, Reason
-from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, WITH_AGENT, State
-from bot.domain.items import Actor, PullRequest
+from bot.domain.handoffs import lifecycle
+from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, WITH_AGENT, State, StepName
+from bot.domain.handoffs.messages import Attempt, FollowUp, Messages
+from bot.domain.handoffs.work import Evidence, Work
+from bot.domain.items import Actor
 from bot.domain.roles import Caller, agent_identity
 from bot.domain.values import Value, canonical, sha256
 
@@ -73,55 +78,61 @@ class Check(Value):
     reason: Reason | None = None
 
 
-class FollowUp(BaseModel):
-    id: str
-    kind: Literal["reply", "rework", "ci"]
-    text: str
-    by: str
-    source: str = ""  # the digest of what it quotes
-    pending: bool = True
+class Source(Value):
+    """Who made a handoff, and from what."""
+
+    sender: str
+    by_coordinator: bool = False
+    rehearsal: bool = False  # made during a dry run, so never sent
+    previous: str | None = None
+    packets: dict[str, str] = Field(default_factory=dict)  # its packet and all upstream of it, as YAML by id
 
 
-class Attempt(BaseModel):
-    """One try at typing a message. It is stored before the first key."""
+class Target(BaseModel):
+    """The agent that has a handoff, or those that it waits for."""
 
-    audit_id: str
-    message_id: str
-    at: float
-    session: Session
-    mark: Mark = {}
-    state_change_seq: int | None = None
-    outcome: Outcome | None = None
-    receipt: Receipt | None = None
-    settled: bool = False
-    moved: bool = False  # the agent has left idle since
-    turn_observed: bool = False
-    turn_ended_at: float | None = None
+    agent: str | None = None
+    session: Session | None = None  # followed through Coordinator's own resets
+    waiting_for: list[str] = []  # the agents in whose queues it stands
+    released: bool = False  # the agent is free for other work, though this is not complete
+
+
+class Wait(BaseModel):
+    """Why a handoff is not moving, or why it ended."""
+
+    reason: Reason | None = None
+    since: float = 0
+    checks: list[Check] = []  # of the last time at the gate
+    last_refusal: Kind | None = None  # of a direct `send`, which does not change what it waits on
+    overdue: bool = False
+    dismissed: bool = False  # it has ended, and the owner has moved on
+
+    def change(self, reason: Reason | None, now: float) -> bool:
+        """Gives whether it is of another kind than before."""
+        is_new_kind = (reason and reason.kind) != (self.reason and self.reason.kind)
+        if is_new_kind:
+            self.since, self.overdue = now, False
+        self.reason = reason
+        return is_new_kind
+
+
+class Clock(BaseModel):
+    """The time that is left to accept a handoff, or of its agent's lease."""
+
+    expires_at: float | None = None
+    paused_at: float | None = None
 
     @property
-    def may_have_written(self) -> bool:
-        return self.outcome not in NOTHING_WRITTEN
+    def deadline(self) -> float | None:
+        return self.expires_at if self.paused_at is None else None
 
+    def pause(self, now: float) -> None:
+        if self.deadline:
+            self.paused_at = now
 
-class Evidence(Value):
-    summary: str = ""
-    artifacts: tuple[Artifact, ...] = ()
-    source_refs: tuple[str, ...] = ()
-    reported: bool = False  # by the agent, rather than found on GitHub
-
-
-class Violation(Value):
-    kind: Literal["boundary_violation", "unattributed"]
-    action: str
-    login: str
-    at: float
-
-
-class Note(Value):
-    kind: str
-    text: str
-    by: str
-    at: float
+    def resume(self, now: float) -> None:
+        if self.expires_at and self.paused_at:
+            self.expires_at, self.paused_at = self.expires_at + now - self.paused_at, None
 
 
 class Handoff(BaseModel):
@@ -129,60 +140,57 @@ class Handoff(BaseModel):
     draft: Draft
     task: str  # where the task is now; the brief keeps the name that it had
     created_at: float
-    sender: str
     revision: int = 0
-    state: State = State.DRAFTED
+    state: State = Field(default=State.DRAFTED, frozen=True)  # only `take` changes it
     shown: bool = True  # on its item. A bare `draft` is not
-    by_coordinator: bool = False
-    rehearsal: bool = False  # made during a dry run, so never sent
-    previous: str | None = None
-    packets: dict[str, str] = {}  # its packet and all upstream of it, as YAML by id
-
     approval: Approval | None = None
     waived: bool = False
-    agent: str | None = None
-    session: Session | None = None  # the target's session, followed through Coordinator's own resets
-    waiting_for: list[str] = []  # the agents in whose queues it stands
-    checks: list[Check] = []
-    reason: Reason | None = None
-    reason_since: float = 0
-    last_refusal: str | None = None  # of a direct `send`, which does not change what it waits on
-    overdue: bool = False
-    dismissed: bool = False  # it has ended, and the owner has moved on
-
-    attempts: list[Attempt] = []
-    follow_ups: list[FollowUp] = []
-    questions: list[str] = []
-    released: bool = False  # the agent is free for other work, though this is not complete
-    expires_at: float | None = None
-    paused_at: float | None = None
-    rounds: int = 0
-
-    evidence: Evidence | None = None
-    pulls: list[PullRequest] = []
-    reworked_heads: list[str] = []
-    missing: list[str] = []  # on GitHub
-    changed_artifacts: list[str] = []  # as of the last try to verify
-    violations: list[Violation] = []
-    verified_by: str | None = None
-    notes: list[Note] = []
+    source: Source
+    target: Target = Field(default_factory=Target)
+    wait: Wait = Field(default_factory=Wait)
+    clock: Clock = Field(default_factory=Clock)
+    messages: Messages = Field(default_factory=Messages)
+    work: Work = Field(default_factory=Work)
 
     @classmethod
-    def of(cls, draft: Draft, sender: str, now: float) -> "Handoff":
+    def of(cls, draft: Draft, source: Source, now: float, approval: Approval | None = None) -> "Handoff":
+        target, task = Target(agent=draft.agent, session=draft.target), draft.brief.task_ref
         return cls(
-            id=draft.digest,
-            draft=draft,
-            task=draft.brief.task_ref,
-            created_at=now,
-            sender=sender,
-            agent=draft.agent,
-            session=draft.target,
+            id=draft.digest, draft=draft, task=task, created_at=now, source=source, target=target, approval=approval
         )
 
     def part(self, draft: Draft, now: float) -> "Handoff":
         """A round or a review, which the same approval covers."""
-        inherited = {"task": self.task, "approval": self.approval, "by_coordinator": self.by_coordinator}
-        return Handoff.of(draft, self.sender, now).model_copy(update=inherited | {"state": State.QUEUED})
+        part = Handoff.of(
+            draft, Source(sender=self.sender, by_coordinator=self.source.by_coordinator), now, self.approval
+        )
+        part.task = self.task
+
+        return part
+
+    def take(self, step: StepName) -> None:
+        """Go to the state that the life cycle gives for this step, or refuse."""
+        vars(self)["state"] = lifecycle.after(self.state, step)
+
+    def clone(self) -> "Handoff":
+        """A copy that later changes leave alone. Its draft, which is large and never changes, is shared."""
+        return deepcopy(self, {id(self.draft): self.draft})
+
+    @property
+    def sender(self) -> str:
+        return self.source.sender
+
+    @property
+    def agent(self) -> str | None:
+        return self.target.agent
+
+    @property
+    def session(self) -> Session | None:
+        return self.target.session
+
+    @property
+    def reason(self) -> Reason | None:
+        return self.wait.reason
 
     @property
     def brief(self) -> Brief:
@@ -220,7 +228,7 @@ class Handoff(BaseModel):
 
     @property
     def written(self) -> list[Attempt]:
-        return [attempt for attempt in self.attempts if attempt.may_have_written]
+        return [attempt for attempt in self.messages.attempts if attempt.may_have_written]
 
     @property
     def last_attempt(self) -> Attempt | None:
@@ -232,25 +240,25 @@ class Handoff(BaseModel):
 
     @property
     def in_flight(self) -> Attempt | None:
-        return next((attempt for attempt in self.attempts if attempt.outcome is None), None)
+        return next((attempt for attempt in self.messages.attempts if attempt.outcome is None), None)
 
     @property
     def reached_agent(self) -> bool:
         """Whether it has passed the gate, so that its agent may read it."""
-        return bool(self.written) or self.rounds > 0
+        return bool(self.written) or self.messages.rounds > 0
 
     @property
     def follow_up(self) -> FollowUp | None:
         """The next one to send."""
         return (
-            next((message for message in self.follow_ups if message.pending), None)
+            next((message for message in self.messages.follow_ups if message.pending), None)
             if self.state in WITH_AGENT
             else None
         )
 
     @property
     def holds_agent(self) -> bool:
-        return self.in_flight is not None or (self.state in WITH_AGENT and not self.released)
+        return self.in_flight is not None or (self.state in WITH_AGENT and not self.target.released)
 
     @property
     def is_watched(self) -> bool:
@@ -261,9 +269,17 @@ class Handoff(BaseModel):
     @property
     def words(self) -> str:
         """What `search` looks through."""
-        brief, evidence = self.brief, self.evidence or Evidence()
-        parts = [self.id, self.task, brief.title, brief.scope, *brief.acceptance, brief.body[:4000], *self.questions]
-        return "\n".join([*parts, evidence.summary, *evidence.source_refs, *(note.text for note in self.notes)])
+        brief, evidence = self.brief, self.work.evidence or Evidence()
+        parts = [
+            self.id,
+            self.task,
+            brief.title,
+            brief.scope,
+            *brief.acceptance,
+            brief.body[:4000],
+            *self.messages.questions,
+        ]
+        return "\n".join([*parts, evidence.summary, *evidence.source_refs])
 
     @property
     def wants_sending(self) -> bool:
@@ -289,14 +305,19 @@ class Handoff(BaseModel):
             else (urgency, self.created_at, 0)
         )
 
+    def parts_among(self, others: Iterable["Handoff"]) -> list["Handoff"]:
+        return [other for other in others if other.is_part and other.brief.parent == self.id]
+
     def waits_on(self, *kinds: Kind) -> bool:
         return self.reason is not None and self.reason.kind in kinds
 
     def message(self, message_id: str) -> str:
-        return next((message.text for message in self.follow_ups if message.id == message_id), None) or self.text
+        return (
+            next((message.text for message in self.messages.follow_ups if message.id == message_id), None) or self.text
+        )
 
     def attempt(self, audit_id: str) -> Attempt | None:
-        return next((attempt for attempt in self.attempts if attempt.audit_id == audit_id), None)
+        return next((attempt for attempt in self.messages.attempts if attempt.audit_id == audit_id), None)
 
     def parties(self, caller: Caller) -> set[str]:
         are = {

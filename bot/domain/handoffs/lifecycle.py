@@ -3,6 +3,7 @@
 from collections.abc import Set
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 from bot.domain.errors import Kind, Refusal
 
@@ -38,7 +39,13 @@ class Step:
     parties: tuple[str, ...] = ()  # none: only the service takes it. An owner is always named
 
 
-STEPS = {
+StepName = (
+    Literal["accept", "reject", "heartbeat", "ask", "complete", "amend", "fail"]  # an agent's
+    | Literal["confirm", "reply", "revise", "verify", "waive", "cancel", "retry", "dismiss"]  # an owner's
+    | Literal["queue", "unqueue", "deliver", "doubt", "start_loop", "evidence", "lose", "expire", "supersede"]
+)
+
+STEPS: dict[StepName, Step] = {
     "confirm": Step({State.DRAFTED}, State.QUEUED, ("owner",)),
     "accept": Step(_OFFERED, State.ACCEPTED, ("target", "owner")),
     "reject": Step(_OFFERED, State.REJECTED, ("target", "owner")),
@@ -74,12 +81,12 @@ _WHO = {
 }
 
 
-def possible(state: State, parties: Set[str]) -> list[str]:
+def possible(state: State, parties: Set[str]) -> list[StepName]:
     """The steps that these parties can take now."""
     return [name for name, step in STEPS.items() if state in step.starts and _may(name, parties)]
 
 
-def require(handoff_id: str, state: State, name: str, parties: Set[str]) -> None:
+def require(handoff_id: str, state: State, name: StepName, parties: Set[str]) -> None:
     """Refuse a step that is someone else's or out of order, and say what is allowed instead."""
     allowed = possible(state, parties)
     if name in allowed:
@@ -97,7 +104,7 @@ def require(handoff_id: str, state: State, name: str, parties: Set[str]) -> None
     raise Refusal(kind, message, next_step, state=state, allowed_next=allowed)
 
 
-def after(state: State, name: str) -> State:
+def after(state: State, name: StepName) -> State:
     step = STEPS[name]
     if state not in step.starts:
         raise Refusal(
@@ -106,5 +113,5 @@ def after(state: State, name: str) -> State:
     return step.ends or state
 
 
-def _may(name: str, parties: Set[str]) -> bool:
+def _may(name: StepName, parties: Set[str]) -> bool:
     return not (name == "verify" and "target" in parties) and not parties.isdisjoint(STEPS[name].parties)

@@ -29,17 +29,17 @@ _STOPS_THE_CLOCK = _AT_ONCE | {Kind.WORKER_UNAVAILABLE, Kind.UNOBSERVED}
 
 @dataclass(frozen=True)
 class OwnerAlert:
-    key: str  # a call is made once per key
+    key: str  # the owner is told once per key
     handoff: Handoff
     reason: Reason
 
 
 def open_alerts(handoffs: Sequence[Handoff]) -> list[OwnerAlert]:
-    """The calls that stand on one task, given all its handoffs, oldest first."""
+    """The alerts that stand on one task, given all its handoffs, oldest first."""
     newest = max((handoff.created_at for handoff in handoffs if handoff.shown and not handoff.is_part), default=0)
     return [
         OwnerAlert(
-            f"call:{handoff.id}:{handoff.reason.kind}:{len(handoff.written)}:{len(handoff.questions)}",
+            f"call:{handoff.id}:{handoff.reason.kind}:{len(handoff.written)}:{len(handoff.messages.questions)}",
             handoff,
             handoff.reason,
         )
@@ -49,7 +49,7 @@ def open_alerts(handoffs: Sequence[Handoff]) -> list[OwnerAlert]:
 
 
 def needs_owner(handoff: Handoff) -> bool:
-    if not handoff.reason or not handoff.shown or handoff.dismissed:
+    if not handoff.reason or not handoff.shown or handoff.wait.dismissed:
         return False
     if handoff.state in ENDED:
         stale = handoff.state is State.SUPERSEDED and handoff.waits_on(Kind.APPROVAL_STALE)
@@ -57,7 +57,7 @@ def needs_owner(handoff: Handoff) -> bool:
         return stale or gave_out
     limited = handoff.waits_on(Kind.WORKER_UNAVAILABLE) and handoff.state not in UNSENT
     packet_held = handoff.waits_on(Kind.ON_HOLD) and bool(handoff.brief.packet and handoff.brief.packet.hold)
-    return handoff.reason.kind in _AT_ONCE or limited or packet_held or handoff.overdue
+    return handoff.reason.kind in _AT_ONCE or limited or packet_held or handoff.wait.overdue
 
 
 def clock_stops(handoff: Handoff) -> bool:
@@ -67,9 +67,9 @@ def clock_stops(handoff: Handoff) -> bool:
 
 def due_at(handoff: Handoff) -> float | None:
     """When time alone next changes something."""
-    times = [handoff.expires_at] if handoff.expires_at and handoff.paused_at is None else []
+    times = [handoff.clock.deadline] if handoff.clock.deadline else []
     if handoff.live and handoff.shown and handoff.reason and not needs_owner(handoff) and not _in_the_queue(handoff):
-        times.append(handoff.reason_since + PATIENCE)
+        times.append(handoff.wait.since + PATIENCE)
     return min(times, default=None)
 
 

@@ -12,6 +12,7 @@ from bot.domain.evidence import verdict
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import ENDED, State
 from bot.domain.handoffs.owner_alerts import OwnerAlert
+from bot.domain.handoffs.work import Note
 from bot.domain.posts.commands import USAGE
 from bot.domain.text.quoting import for_comment, inline
 
@@ -93,7 +94,7 @@ def _details(handoff: Handoff, place: Place | None) -> Iterator[str]:
     if (attempt := handoff.last_attempt) and attempt.receipt:
         yield f"Delivered (receipt: {attempt.receipt}, audit id `{attempt.audit_id}`)"
     if brief.loop and handoff.is_loop:
-        yield f"Loop: round {handoff.rounds} of at most {brief.loop.limit}, until {inline(brief.loop.until)}"
+        yield f"Loop: round {handoff.messages.rounds} of at most {brief.loop.limit}, until {inline(brief.loop.until)}"
     if brief.review:
         yield f"Pinned to commit `{brief.review.head[:12]}` of {brief.review.pull}"
     if brief.removed:
@@ -101,26 +102,28 @@ def _details(handoff: Handoff, place: Place | None) -> Iterator[str]:
             "Left out of the brief, as an approver could not see it or it is secret: "
             f"{inline('; '.join(brief.removed), 600)}"
         )
-    for violation in handoff.violations[:_EARLIER]:
+    for violation in handoff.work.violations[:_EARLIER]:
         yield f"`{violation.kind}`: `{violation.action}` by `{violation.login}`, which the brief does not allow"
 
 
 def _work(handoff: Handoff) -> Iterator[str]:
     yield "\n**Criteria**\n"
-    tick = "x" if handoff.verified_by else " "
+    tick = "x" if handoff.work.verified_by else " "
     yield from (
         f"- [{tick}] ({number}) {inline(text, 300)}" for number, text in enumerate(handoff.brief.acceptance[:20], 1)
     )
     if len(handoff.brief.acceptance) > 20:
         yield f"- and {len(handoff.brief.acceptance) - 20} more"
-    if evidence := handoff.evidence:
+    if evidence := handoff.work.evidence:
         yield "\n**Evidence**\n"
         lines = [
             f"Pull request {pull.ref}, "
             f"{'merged' if pull.merged_at else 'not merged'}{'' if pull.checks else '; it has no checks'}"
-            for pull in handoff.pulls
+            for pull in handoff.work.pulls
         ]
-        lines += [inline(text) for text in evidence.source_refs if text not in {pull.url for pull in handoff.pulls}]
+        lines += [
+            inline(text) for text in evidence.source_refs if text not in {pull.url for pull in handoff.work.pulls}
+        ]
         lines += [
             f"{inline(artifact.path.rpartition('/')[2])}, SHA-256 `{artifact.sha256[:12]}`"
             for artifact in evidence.artifacts
@@ -128,9 +131,9 @@ def _work(handoff: Handoff) -> Iterator[str]:
         yield from (f"- {line}" for line in lines[:10])
         if evidence.summary:
             yield f"\nThe agent's summary:\n\n{for_comment(evidence.summary)}"
-    if handoff.verified_by:
-        yield f"\nVerified by {inline(handoff.verified_by)}."
-    elif handoff.evidence:
+    if handoff.work.verified_by:
+        yield f"\nVerified by {inline(handoff.work.verified_by)}."
+    elif handoff.work.evidence:
         yield "\n**Still missing**\n"
         yield from (f"- {_prose(gap)}" for gap in verdict.missing(handoff)[:10])
 
@@ -147,15 +150,15 @@ def _addressed(approver: str | None, words: str) -> str:
     return f"@{approver} {words}" if approver else words[0].upper() + words[1:]
 
 
-def call(made: OwnerAlert, approver: str | None) -> str:
+def alert(made: OwnerAlert, approver: str | None, last_summary: Note | None) -> str:
     handoff = made.handoff
     quoted = ""
     if made.reason.kind == Kind.QUESTION:
-        quoted = handoff.questions[-1]
+        quoted = handoff.messages.questions[-1]
     elif made.reason.kind == Kind.ON_HOLD and handoff.brief.packet:
         quoted = handoff.brief.packet.hold or ""
-    elif made.reason.kind in (Kind.REJECTED, Kind.FAILED, Kind.REVIEW_FAILED) and handoff.notes:
-        quoted = handoff.notes[-1].text
+    elif made.reason.kind in (Kind.REJECTED, Kind.FAILED, Kind.REVIEW_FAILED) and last_summary:
+        quoted = last_summary.text
     parts = [
         _addressed(approver, f"handoff `{handoff.id}` needs you."),
         quoted and for_comment(quoted),
@@ -198,7 +201,7 @@ def why(record: ItemRecord, handoffs: Sequence[Handoff]) -> str:
     blocks = [f"Not sent: {explanation(record.reason)}"] if record.reason else []
     for handoff in handoffs:
         marks = {True: "passed", False: "**failed**", None: "not reached"}
-        checks = ", ".join(f"{check.name} {marks[check.ok]}" for check in handoff.checks)
+        checks = ", ".join(f"{check.name} {marks[check.ok]}" for check in handoff.wait.checks)
         gaps = "; ".join(map(_prose, verdict.missing(handoff))) if handoff.state is State.COMPLETED else ""
         blocks += [
             f"Handoff `{handoff.id}` is `{handoff.state}`.",

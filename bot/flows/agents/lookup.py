@@ -109,7 +109,7 @@ def _with_new_names(service: Service, remotes: Iterable[str]) -> tuple[str, ...]
     """A checkout's remote keeps working under a repository's old name."""
     remotes = tuple(remotes)
     with service.store.read() as tx:
-        renames: dict[str, str] = tx.meta.get("renames", {})
+        renames = tx.meta.renames.get()
     return (*remotes, *(new for new, old in renames.items() if old in remotes))
 
 

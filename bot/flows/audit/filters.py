@@ -34,7 +34,7 @@ def _places(tx: Transaction, text: str) -> tuple[list[str], list[str]]:
     if text.strip().endswith("/*"):
         return [refs.parse_repo(text.strip().removesuffix("*") + "any").removesuffix("any")], []
     repo = refs.parse_repo(text)
-    names = list(dict.fromkeys([repo, tx.meta.get("renames", {}).get(repo, repo)]))
+    names = list(dict.fromkeys([repo, tx.meta.renames.get().get(repo, repo)]))
     return [f"{name}#" for name in names], names
 
 

@@ -69,7 +69,7 @@ def public_key(store: Store) -> str:
 
 def rotate(store: Store) -> None:
     with store.write() as tx:
-        if fault := tx.meta.get("audit_fault") or tx.audit.fault(whole=False):
+        if fault := tx.meta.audit_fault.get() or tx.audit.fault(whole=False):
             raise Refusal(Kind.AUDIT_CORRUPT, f"The audit log is unsound: {fault}", _NEXT)
         tx.audit.rotate(Signer(Ed25519PrivateKey.generate()), local_actor())
 
@@ -86,7 +86,7 @@ def recover(store: Store, reason: str, watched: Callable[[Rows], Rows] = iter) -
         for line, digest in tx.audit.rows(log.last):
             chain.add(line, digest)
         head = tx.audit.head()
-        if not (fault := chain.end(head) or _foreign(chain, head, own_key) or tx.meta.get("audit_fault")):
+        if not (fault := chain.end(head) or _foreign(chain, head, own_key) or tx.meta.audit_fault.get()):
             raise invalid("The audit log is sound.", "There is nothing to recover from.")
         tx.audit.recover(chain, actor=local_actor(), problem=str(fault), reason=reason)
         tx.jobs.add(*(Job("item", handoff.task) for handoff in tx.handoffs.with_reason(Kind.AUDIT_CORRUPT)))

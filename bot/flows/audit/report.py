@@ -87,10 +87,10 @@ _Need = tuple[str | None, Reason, dict[str, Any]]
 
 
 def _service_faults(tx: Transaction) -> Iterator[_Need]:
-    if fault := tx.meta.get("audit_fault"):
+    if fault := tx.meta.audit_fault.get():
         message = f"Nothing is sent, as the audit log is damaged: {fault}"
         yield None, Reason(Kind.AUDIT_CORRUPT, message, "Run `coordinator audit verify`, then `audit recover`."), {}
-    if problem := tx.meta.get("policy_problem"):
+    if problem := tx.meta.policy_problem.get():
         yield None, Reason(Kind.INVALID_POLICY, problem, "Correct the file. The last good policy is in force."), {}
 
 
@@ -117,7 +117,7 @@ def _need(handoff: Handoff, reason: Reason) -> _Need:
         "handoff_id": handoff.id,
         "title": handoff.brief.title or handoff.brief.scope[:200],
         "approver": handoff.approval and handoff.approval.labeled_by.login,
-        "at": iso(handoff.reason_since),
+        "at": iso(handoff.wait.since),
     }
     return handoff.task, reason, more
 

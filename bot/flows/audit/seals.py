@@ -31,7 +31,7 @@ def answer(service: Service, caller: Caller, given: AuditComment) -> dict[str, A
     with service.store.read() as tx:
         keys, places = tx.audit.public_keys(), [ref, *tx.items.get(ref).former_refs]
         if not is_comment:  # an issue has no number before it is posted
-            places = [*map(refs.repo_of, places), tx.meta.get("renames", {}).get(refs.repo_of(ref), repo)]
+            places = [*map(refs.repo_of, places), tx.meta.renames.get().get(refs.repo_of(ref), repo)]
     seal = read_seal(body)
     is_own = author is not None and author.login.lower() == service.reads.app().login.lower()
     if not seal or not seal.is_valid(keys):

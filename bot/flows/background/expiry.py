@@ -15,31 +15,31 @@ DOWNTIME = 60  # a longer gap between them is downtime, or sleep
 
 def tick(service: Service) -> None:
     with service.store.read() as tx:
-        if tx.now - tx.meta.get("alive_at", 0) < PULSE and not tx.handoffs.due():
+        if tx.now - (tx.meta.alive_at.get() or 0) < PULSE and not tx.handoffs.due():
             return
     with service.store.write() as tx:
-        last = tx.meta.get("alive_at", tx.now)
-        tx.meta.set("alive_at", tx.now)
+        last = tx.meta.alive_at.get() or tx.now
+        tx.meta.alive_at.set(tx.now)
         if tx.now - last > DOWNTIME:
             _discount(service, tx, last)
         for listed in tx.handoffs.due():
-            _ring(service, tx, listed.id)
+            _time_is_up(service, tx, listed.id)
 
 
 def _discount(service: Service, tx: Transaction, since: float) -> None:
     """An agent's time does not run while nobody could see it work or take its calls."""
     tx.audit.append("lifecycle", step="downtime", actor=SERVICE, since=iso(since), seconds=round(tx.now - since))
     for handoff in tx.handoffs.timed():
-        if handoff.expires_at and handoff.paused_at is None and handoff.state not in UNSENT:
-            handoff.expires_at += tx.now - since
+        if handoff.clock.deadline and handoff.state not in UNSENT:
+            handoff.clock.expires_at = handoff.clock.deadline + tx.now - since
             transitions.save(service, tx, handoff)
 
 
-def _ring(service: Service, tx: Transaction, handoff_id: str) -> None:
+def _time_is_up(service: Service, tx: Transaction, handoff_id: str) -> None:
     handoff = tx.handoffs.get(handoff_id)
     if handoff.in_flight or (owner_alerts.due_at(handoff) or tx.now + 1) > tx.now:
         return
-    if handoff.expires_at and handoff.paused_at is None and handoff.expires_at <= tx.now:
+    if handoff.clock.deadline and handoff.clock.deadline <= tx.now:
         lapsed = handoff.state is State.ACCEPTED
         message = (
             f"The lease of `{handoff.agent}` lapsed with no sign of work." if lapsed else "It was not accepted in time."
@@ -52,5 +52,5 @@ def _ring(service: Service, tx: Transaction, handoff_id: str) -> None:
             reason=Reason(Kind.EXPIRED, message, f"Start again with `/handoff retry {handoff.id}`."),
         )
     else:
-        handoff.overdue = True
+        handoff.wait.overdue = True
         transitions.save(service, tx, handoff)

@@ -102,7 +102,7 @@ class PaneWatcher:
             own = [
                 h
                 for h in self._handoffs.values()
-                if h.agent == agent and agent in h.waiting_for and holder in (h.id, h.brief.parent)
+                if h.agent == agent and agent in h.target.waiting_for and holder in (h.id, h.brief.parent)
             ]
             if holder and own:
                 front, holder = Entry(own[0].id, own[0].task), None
@@ -150,7 +150,7 @@ class PaneWatcher:
                 stranded = {
                     handoff.task
                     for handoff in tx.handoffs.with_reason(*_AGENT_FAULTS)
-                    if handoff.wants_sending and not handoff.waiting_for
+                    if handoff.wants_sending and not handoff.target.waiting_for
                 }
                 tx.jobs.add(
                     *(

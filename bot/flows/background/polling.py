@@ -17,6 +17,7 @@ from bot.flows.policy import loading
 from bot.flows.policy.approvers import pin
 from bot.flows.service import Service
 from bot.store.tables.jobs import Job
+from bot.store.tables.meta import PollState
 
 OVERLAP = 120  # seconds that are read again, as GitHub's lists can trail its clock
 LABELS_SECONDS = 300  # how often the ids of a quiet repository's labels are compared with their pins
@@ -27,7 +28,7 @@ log = structlog.get_logger()
 class _News:
     changes: Sequence[Change]
     labelled: Sequence[str]  # what carries a label that is new to the policy
-    state: dict[str, object]  # to go on from
+    state: PollState  # to go on from
 
 
 class Poller:
@@ -67,7 +68,7 @@ class Poller:
         """Before their first label, so that a login that changes hands in between gains nothing."""
         for login in {entry for entry in self.service.policy.approvers if ":" not in entry} - self._pinned:
             with self.service.store.read() as tx:
-                is_pinned = login in tx.meta.get("pins", {})
+                is_pinned = login in tx.meta.user_ids.get()
             if not is_pinned and (user := self.service.reads.user(repo, login)):
                 pin(self.service, login, user.id)
             self._pinned.add(login)
@@ -76,12 +77,12 @@ class Poller:
         """What was seen is in the store, so that neither a restart nor another replica finds it new."""
         service = self.service
         with service.store.read() as tx:
-            before = tx.meta.get(f"poll {repo}") or {"cursor": tx.meta.get("epoch", tx.now), "labels": []}
+            before = tx.meta.poll.of(repo).get() or PollState(cursor=tx.meta.epoch.get() or tx.now, labels=[], seen={})
         labels = [label for label in service.policy.labels if service.policy.rule(label, repo)]
         try:
-            recent = service.reads.changes(repo, before["cursor"] - OVERLAP)
-            changes = [change for change in recent if before.get("seen", {}).get(change.ref) != change.fingerprint]
-            new = set(labels) - set(before["labels"])
+            recent = service.reads.changes(repo, before.cursor - OVERLAP)
+            changes = [change for change in recent if before.seen.get(change.ref) != change.fingerprint]
+            new = set(labels) - set(before.labels)
             if new or changes or service.now() - self._labels_read_at.get(repo, 0) > LABELS_SECONDS:
                 pin_labels(service, repo, existing := service.reads.labels(repo))
                 self._labels_read_at[repo] = service.now()
@@ -90,15 +91,15 @@ class Poller:
         except Refusal as refusal:
             log.warning("poll_failed", repo=repo, kind=refusal.kind, problem=refusal.reason.message)
             return None
-        cursor = max([before["cursor"], *(change.updated_at for change in recent)])
+        cursor = max([before.cursor, *(change.updated_at for change in recent)])
         seen = {change.ref: change.fingerprint for change in recent if change.updated_at >= (cursor - OVERLAP) // 1}
-        state = {"cursor": cursor, "labels": labels, "seen": seen}
+        state = PollState(cursor=cursor, labels=labels, seen=seen)
         return _News(changes, labelled, state) if changes or state != before else None
 
     def _checks_moved(self, handoff: Handoff) -> bool:
         """A check that ends does not touch its pull request's time of update."""
         unsettled = [
-            pull for pull in handoff.pulls if pull.is_open or len(pull.checks_that("passed")) < len(pull.checks)
+            pull for pull in handoff.work.pulls if pull.is_open or len(pull.checks_that("passed")) < len(pull.checks)
         ]
         try:
             return any(self.service.reads.checks(repo_of(pull.ref), pull.head) != pull.checks for pull in unsettled)
@@ -120,7 +121,7 @@ class Poller:
             tx.jobs.add(*(Job("item", ref, backlog=len(tasks) > 1) for ref in sorted(tasks)))
             tx.jobs.add(*(Job("pull", ref) for ref in pulls if repo_of(ref) in at_work))
             for repo, news in found.items():
-                tx.meta.set(f"poll {repo}", news.state)
+                tx.meta.poll.of(repo).set(news.state)
 
 
 def refresh_repository(service: Service, repo: str) -> None:

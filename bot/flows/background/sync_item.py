@@ -52,7 +52,9 @@ def _sync(service: Service, snapshot: ItemSnapshot) -> float | None:
     if reason := snapshot.record.reason:
         since = min(snapshot.record.unexplained_since.values(), default=snapshot.now)
         waits.append(max(1, (snapshot.now - since) / 4) if reason.kind == Kind.GH_ERROR else None)
-    waits += [max(1, snapshot.now - hint.received_at) for hint in awaited(snapshot)]  # or the audit log would lack it
+    waits += [
+        max(1, snapshot.now - notice.received_at) for notice in awaited(snapshot)
+    ]  # or the audit log would lack it
     return min(filter(None, waits), default=None)
 
 
@@ -73,16 +75,16 @@ def explain_failure(service: Service, ref: str, refusal: Refusal, tries: int) ->
         handoffs = tx.handoffs.of_task(ref)
         for handoff in handoffs:
             if handoff.wants_sending and (
-                handoff.reason != reason or (tries >= KEEPS_ITS_PLACE and handoff.waiting_for)
+                handoff.reason != reason or (tries >= KEEPS_ITS_PLACE and handoff.target.waiting_for)
             ):
                 transitions.note_refusal(tx, handoff, reason)
-                handoff.waiting_for = handoff.waiting_for if tries < KEEPS_ITS_PLACE else []
+                handoff.target.waiting_for = handoff.target.waiting_for if tries < KEEPS_ITS_PLACE else []
                 transitions.save(service, tx, handoff)
         record = tx.items.get(ref)
         if (
             not record.reason
             and not any(handoff.live for handoff in handoffs)
-            and (not record.url or tx.jobs.hints(ref))
+            and (not record.url or tx.jobs.notices(ref))
         ):
             record.reason = reason
             transitions.audit_refusal(tx, ref, reason)

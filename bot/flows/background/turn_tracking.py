@@ -3,8 +3,9 @@
 from bot.domain.agents import AgentState, Delivery, Sighting, Turn
 from bot.domain.authorization import agent_checks
 from bot.domain.errors import Kind, Reason
-from bot.domain.handoffs.handoff import Attempt, Handoff
+from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED, WITH_AGENT, State
+from bot.domain.handoffs.messages import Attempt
 from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
 from bot.flows.sending import delivery
@@ -120,7 +121,7 @@ def _obstacle(handoff: Handoff, sighting: Sighting | Reason) -> Reason | None:
         handoff.waits_on(Kind.NO_REPORT)
         and isinstance(sighting, Sighting)
         and sighting.state in _ACTIVE
-        and not handoff.released
+        and not handoff.target.released
     )
     if (
         handoff.state not in WITH_AGENT
@@ -133,7 +134,7 @@ def _obstacle(handoff: Handoff, sighting: Sighting | Reason) -> Reason | None:
         return Reason(
             Kind.UNOBSERVED, f"The machine of `{handoff.agent}` cannot be reached.", "Wake it, or check its connection."
         )
-    if handoff.released or sighting.state not in (AgentState.BLOCKED, AgentState.LIMITED):
+    if handoff.target.released or sighting.state not in (AgentState.BLOCKED, AgentState.LIMITED):
         # An agent that is idle again after a limit still waits to be told to go on.
         return (
             handoff.reason
@@ -147,12 +148,12 @@ def _obstacle(handoff: Handoff, sighting: Sighting | Reason) -> Reason | None:
 
 
 def _renews(service: Service, handoff: Handoff, sighting: Sighting | Reason) -> bool:
-    at_work = isinstance(sighting, Sighting) and sighting.state is AgentState.WORKING and not handoff.released
-    left = (handoff.expires_at or 0) - service.now()
+    at_work = isinstance(sighting, Sighting) and sighting.state is AgentState.WORKING and not handoff.target.released
+    left = (handoff.clock.expires_at or 0) - service.now()
     return (
         at_work
         and handoff.state is State.ACCEPTED
-        and bool(handoff.expires_at)
+        and bool(handoff.clock.expires_at)
         and left < service.policy.lease_seconds * 0.95
     )
 
@@ -169,7 +170,7 @@ def _has_news(service: Service, handoff: Handoff, sighting: Sighting | Reason, t
 def _apply(service: Service, tx: Transaction, handoff: Handoff, sighting: Sighting | Reason, turn: Turn) -> None:
     attempt, ends = handoff.last_attempt, False
     if isinstance(sighting, Sighting):
-        handoff.session = sighting.session  # some agents name their conversation only at the first prompt
+        handoff.target.session = sighting.session  # some agents name their conversation only at the first prompt
     if attempt and isinstance(sighting, Sighting):
         now = _seen(attempt, sighting, turn, tx.now)
         if now.receipt and not attempt.receipt:
@@ -181,10 +182,10 @@ def _apply(service: Service, tx: Transaction, handoff: Handoff, sighting: Sighti
         attempt.turn_ended_at = None
     transitions.note_wait(tx, handoff, reason)
     if _renews(service, handoff, sighting):
-        handoff.expires_at = tx.now + service.policy.lease_seconds
+        handoff.clock.expires_at = tx.now + service.policy.lease_seconds
     if ends:
         rule = transitions.rule_of(service, handoff)
-        handoff.released = handoff.released or bool(
+        handoff.target.released = handoff.target.released or bool(
             rule and rule.next_after == "turn" and not handoff.waits_on(Kind.WORKER_UNAVAILABLE)
         )
         tx.jobs.add(Job("item", handoff.task))

@@ -70,10 +70,10 @@ class WebhookFilter:
         )
         if name and (name in labels or name in HOLD_LABELS):
             at = datetime.fromisoformat(item["updated_at"]).timestamp()
-            hint = LabelNotice(
+            notice = LabelNotice(
                 label=name, action=action, actor_id=payload["sender"]["id"], at=at, received_at=self.service.now()
             )
-            return [Job("item", ref, hint)]
+            return [Job("item", ref, notice)]
         labelled = action in _ITEM_ACTIONS and any(
             label["name"].casefold() in labels for label in item.get("labels") or ()
         )

@@ -14,11 +14,11 @@ from bot.flows.policy import loading
 from bot.flows.posting.status_comment import update_posts
 from bot.flows.service import Service
 from bot.store.backends.leases import Busy
-from bot.store.tables.jobs import Lane, Taken
+from bot.store.tables.jobs import JobKind, Taken
 
 THREADS = 16
 SHARES = {
-    "announce": 2,  # writes are spaced, so more threads would only wait, and keep labels waiting
+    "post": 2,  # writes are spaced, so more threads would only wait, and keep labels waiting
     "backlog": 6,  # so that a free agent does not wait for all that a poll found
 }
 LOOK_AGAIN = 0.2
@@ -28,12 +28,12 @@ FLOOD_PACE = 0.25
 log = structlog.get_logger()
 
 
-def work(service: Service, lane: Lane, key: str) -> None:
+def work(service: Service, kind: JobKind, key: str) -> None:
     """Handle the jobs of one key, if any is due. Raises Busy if someone else has that key."""
     store = service.store
-    with store.leases.hold(f"{lane}:{key}"):
+    with store.leases.hold(f"{kind}:{key}"):
         with store.read() as tx:
-            taken = tx.jobs.take(lane, key, service.settings.hostname)
+            taken = tx.jobs.take(kind, key, service.settings.hostname)
         if not taken:
             return
         failed = False
@@ -47,10 +47,10 @@ def work(service: Service, lane: Lane, key: str) -> None:
 
 def _handle(service: Service, taken: Taken) -> float | None:
     loading.catch_up(service)
-    match taken.lane:
+    match taken.kind:
         case "item":
             return sync_item.sync_item(service, taken.key, taken.tries)
-        case "announce":
+        case "post":
             update_posts(service, taken.key)
         case "pull":
             sync_item.follow_pull(service, taken.key)
@@ -62,15 +62,15 @@ def _handle(service: Service, taken: Taken) -> float | None:
 def _after_failure(service: Service, taken: Taken, error: Exception) -> float:
     if isinstance(error, Refusal):
         refusal = error
-        log.warning("retrying", lane=taken.lane, key=taken.key, kind=error.kind, problem=error.reason.message)
+        log.warning("retrying", job=taken.kind, key=taken.key, kind=error.kind, problem=error.reason.message)
     else:
         refusal = Refusal(
             Kind.INTERNAL_ERROR,
             f"Coordinator failed on this item ({type(error).__name__}).",
             "It tries again. Please report the traceback in its log.",
         )
-        log.error("failed", lane=taken.lane, key=taken.key, exc_info=error)
-    if taken.lane == "item" and not isinstance(error, Busy):
+        log.error("failed", job=taken.kind, key=taken.key, exc_info=error)
+    if taken.kind == "item" and not isinstance(error, Busy):
         with suppress(Refusal):
             sync_item.explain_failure(service, taken.key, refusal, taken.tries)
     return float(getattr(error, "retry_after", None) or min(0.5 * 2 ** min(taken.tries, 10), LONGEST_WAIT))
@@ -80,7 +80,7 @@ class Worker:
     def __init__(self, service: Service) -> None:
         self.service = service
         self._pool = ThreadPoolExecutor(THREADS, thread_name_prefix="work")
-        self._running: dict[str, str] = {}  # each `lane:key`, with the share of the threads that it uses
+        self._running: dict[str, str] = {}  # each `kind:key`, with the share of the threads that it uses
         self._resting: dict[str, float] = {}  # those that someone else took first, or that the store refused
         self._lock = threading.Lock()
 
@@ -102,31 +102,31 @@ class Worker:
                 service.settings.hostname,
                 passed_over | running.keys(),
                 THREADS * 2,
-                announce=_has_room(running, "announce"),
+                post=_has_room(running, "post"),
                 backlog=_has_room(running, "backlog"),
             )
         longest = LOOK_AGAIN if passed_over else 5  # nothing tells when a lease is freed
         for job in upcoming:
             if job.due_at > tx.now:
                 return min(job.due_at - tx.now, longest)
-            name, share = f"{job.lane}:{job.key}", "backlog" if job.backlog else job.lane
+            name, share = f"{job.kind}:{job.key}", "backlog" if job.backlog else job.kind
             if name not in running and _has_room(running, share):
                 with self._lock:
                     self._running[name] = running[name] = share
-                self._pool.submit(self._work, job.lane, job.key)
+                self._pool.submit(self._work, job.kind, job.key)
                 if is_flooded:
                     break
         return 0 if upcoming else longest
 
-    def _work(self, lane: Lane, key: str) -> None:
-        name, rest = f"{lane}:{key}", 0.0
+    def _work(self, kind: JobKind, key: str) -> None:
+        name, rest = f"{kind}:{key}", 0.0
         try:
-            work(self.service, lane, key)
+            work(self.service, kind, key)
         except Busy:
             rest = LOOK_AGAIN
         except Exception as error:
             rest = 2
-            log.error("store_failed", lane=lane, key=key, problem=str(error), exc_info=not isinstance(error, Refusal))
+            log.error("store_failed", job=kind, key=key, problem=str(error), exc_info=not isinstance(error, Refusal))
         with self._lock:
             del self._running[name]
             if rest:

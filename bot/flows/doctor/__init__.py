@@ -32,7 +32,7 @@ def examine() -> Iterator[Finding]:
         try:
             store = stack.enter_context(Store(settings))
             with store.read() as tx:
-                policy = policy and with_renames(policy, tx.meta.get("renames", {}))
+                policy = policy and with_renames(policy, tx.meta.renames.get())
             yield from checked("database", host.database(settings, store))
         except Refusal as refusal:
             store = None

@@ -39,7 +39,7 @@ def policy(settings: Settings, policy: Policy) -> Iterator[Finding]:
 
 def database(settings: Settings, store: Store) -> Iterator[Finding]:
     with store.read() as tx:
-        fault, records = tx.meta.get("audit_fault") or tx.audit.fault(whole=False), tx.audit.last_seq()
+        fault, records = tx.meta.audit_fault.get() or tx.audit.fault(whole=False), tx.audit.last_seq()
     if fault:
         fix = f"Run `coordinator audit verify`. A replica needs the same {store.key.path.name} as the others."
         yield failed("database", f"The audit log is damaged, so nothing is sent: {fault}.", fix)

@@ -10,7 +10,7 @@ from bot.github.probes import account_type
 
 def approvers(service: Service, installed: list[str]) -> Iterator[Finding]:
     with service.store.read() as tx:
-        pins: dict[str, int] = tx.meta.get("pins", {})
+        pins = tx.meta.user_ids.get()
     repo, owners = installed[0], {name.partition("/")[0] for name in installed}
     for entry in service.policy.approvers:
         if entry.startswith("team:") and entry.removeprefix("team:").partition("/")[0] not in owners:

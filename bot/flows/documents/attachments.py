@@ -83,14 +83,14 @@ def _takers(service: Service, role: str) -> list[str]:
 def publish_packets(service: Service, tx: Transaction, handoff: Handoff) -> None:
     """Once a handoff is more than a bare draft, its packets count, and end the wait of a held one that they replace."""
     tx.packets.keep(handoff)
-    for other in tx.handoffs.of_task(handoff.task) if handoff.packets else ():
+    for other in tx.handoffs.of_task(handoff.task) if handoff.source.packets else ():
         packet = other.brief.packet
         if (
             other.id != handoff.id
             and other.state in UNSENT
             and packet
             and packet.hold
-            and packet.name in handoff.packets
+            and packet.name in handoff.source.packets
         ):
             reason = Reason(Kind.REPLACED, f"Handoff {handoff.id} replaces its packet.", "Look at that one.")
             transitions.take(service, tx, other, "supersede", handoff.sender, reason)

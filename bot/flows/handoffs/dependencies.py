@@ -11,11 +11,11 @@ def _named(tx: Transaction, dependency: str) -> list[Handoff]:
     """An item stands for its handoffs, and a handoff for itself and its retries."""
     if not is_handoff_id(dependency):
         repo, _, number = dependency.partition("#")
-        names = [repo, *(new for new, old in tx.meta.get("renames", {}).items() if old == repo)]
+        names = [repo, *(new for new, old in tx.meta.renames.get().items() if old == repo)]
         return [each for name in names for each in tx.handoffs.of_task(f"{name}#{number}") if not each.is_part]
     line = [first] if (first := tx.handoffs.find(dependency)) else []
     for other in tx.handoffs.of_task(first.task) if first else ():
-        if other.previous == line[-1].id:
+        if other.source.previous == line[-1].id:
             line.append(other)
     return line
 

@@ -10,11 +10,11 @@ from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.briefs import pane_text
 from bot.domain.briefs.brief import Brief, from_item
 from bot.domain.errors import Kind, Reason, Refusal
-from bot.domain.handoffs.handoff import Approval, Draft, Handoff
-from bot.domain.handoffs.lifecycle import UNFINISHED, State
+from bot.domain.handoffs.handoff import Approval, Draft, Handoff, Source
+from bot.domain.handoffs.lifecycle import UNFINISHED
 from bot.domain.items import Event
 from bot.domain.policy.model import HOLD_LABELS, Rule
-from bot.domain.roles import SERVICE
+from bot.domain.roles import SERVICE, Caller
 from bot.domain.values import iso
 from bot.flows.agents import lookup
 from bot.flows.handoffs import dependencies, transitions
@@ -55,7 +55,7 @@ def record_labels(service: Service, snapshot: ItemSnapshot) -> ItemSnapshot:
             transitions.audit_refusal(tx, record.ref, record.reason)
         if record != before:
             tx.items.save(record)
-            tx.jobs.add(Job("announce", record.ref, delay=transitions.POST_DELAY))
+            tx.jobs.add(Job("post", record.ref, delay=transitions.POST_DELAY))
     return snapshot
 
 
@@ -83,9 +83,8 @@ def _label_handoff(service: Service, brief: Brief, rule: Rule, approval: Approva
         draft = Draft.of(brief, origin, name, sighting.session)
     else:
         draft, approval = Draft.of(brief, origin), approval.covering("label", now)
-    handoff = Handoff.of(draft, f"@{approval.labeled_by.login}", now)
-    handoff.approval, handoff.rehearsal = approval, service.dry_run
-    return handoff
+    source = Source(sender=Caller.on_github(approval.labeled_by.login).name, rehearsal=service.dry_run)
+    return Handoff.of(draft, source, now, approval)
 
 
 def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, Sighting]:
@@ -121,12 +120,11 @@ def _start(service: Service, tx: Transaction, record: ItemRecord, result: LabelR
         record.started.add(approval.event_id)
         earlier = [other for other in tx.handoffs.of_task(record.ref) if other.shown and not other.is_part]
         for other in earlier:
-            if not other.live and not other.dismissed:
-                other.dismissed = True
+            if not other.live and not other.wait.dismissed:
+                other.wait.dismissed = True
                 transitions.save(service, tx, other)
-        handoff.previous = earlier[-1].id if earlier else None
-        handoff.state = State.QUEUED if handoff.approval and handoff.approval.covered_by else State.DRAFTED
-        transitions.create(service, tx, handoff, "queue" if handoff.state is State.QUEUED else "draft")
+        handoff.source = handoff.source.model_copy(update={"previous": earlier[-1].id if earlier else None})
+        transitions.create(service, tx, handoff)
 
 
 def _audit_events(tx: Transaction, snapshot: ItemSnapshot, results: dict[str, LabelResult]) -> None:

@@ -9,6 +9,7 @@ from bot.domain.refs import repo_of
 from bot.flows.items import renames
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
+from bot.store.tables.meta import LabelPin
 
 
 def read_item(service: Service, ref: str) -> ItemSnapshot:
@@ -17,7 +18,7 @@ def read_item(service: Service, ref: str) -> ItemSnapshot:
     renames.follow(service, ref, item)
     repo = repo_of(item.ref)
     with service.store.read() as tx:
-        record, hints = tx.items.get(item.ref), tx.jobs.hints(item.ref)
+        record, notices = tx.items.get(item.ref), tx.jobs.notices(item.ref)
     approvers = Approvers(service, repo)
     policy = approvers.policy
     labels = [label for label in policy.labels if policy.rule(label, repo)]
@@ -35,7 +36,7 @@ def read_item(service: Service, ref: str) -> ItemSnapshot:
         now=began,
         approvers=bases,
         label_since=pin_labels(service, repo, item.labels),
-        hints=hints,
+        notices=notices,
         delegation=approvers.delegation() if record.delegated else None,
     )
 
@@ -57,12 +58,12 @@ def pin_labels(service: Service, repo: str, seen: Iterable[Label]) -> dict[str, 
     """When each authorizing name was last found to stand for another label than before."""
     ids = {label.name.casefold(): label.id for label in seen if label.name.casefold() in service.policy.labels}
     with service.store.read() as tx:
-        pins = tx.meta.get(f"labels {repo}", {})
-    if any(pins.get(name, [None])[0] != label_id for name, label_id in ids.items()):
+        pins = tx.meta.label_pins.of(repo).get()
+    if any(name not in pins or pins[name].id != label_id for name, label_id in ids.items()):
         with service.store.write() as tx:
-            pins = tx.meta.get(f"labels {repo}", {})
+            pins = tx.meta.label_pins.of(repo).get()
             for name, label_id in ids.items():
-                if pins.setdefault(name, [label_id, 0])[0] != label_id:
-                    pins[name] = [label_id, tx.now]
-            tx.meta.set(f"labels {repo}", pins)
+                if pins.setdefault(name, LabelPin(label_id, 0)).id != label_id:
+                    pins[name] = LabelPin(label_id, tx.now)
+            tx.meta.label_pins.of(repo).set(pins)
     return {name: since for name, (_, since) in pins.items()}

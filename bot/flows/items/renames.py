@@ -26,7 +26,7 @@ def follow(service: Service, asked: str, item: Item) -> None:
 def follow_repository(service: Service, repo_id: int, name: str) -> None:
     """A new name under the same owner keeps the policy's entries. A new owner has to be written into the policy."""
     with service.store.read() as tx:
-        known = tx.meta.get(f"repository {repo_id}")
+        known = tx.meta.repository_name.of(repo_id).get()
     if known != name:
         _take_name(service, repo_id, known, name)
     catch_up(service)
@@ -36,11 +36,11 @@ def _take_name(service: Service, repo_id: int, known: str | None, name: str) -> 
     if known and service.reads.repository(name).name != name:
         return  # this was read just before the rename that is on record
     with service.store.write() as tx:
-        if tx.meta.get(f"repository {repo_id}") != known:
+        if tx.meta.repository_name.of(repo_id).get() != known:
             return  # another thread has followed it
         old = known or name
-        tx.meta.set(f"repository {repo_id}", name)
-        renames: dict[str, str] = tx.meta.get("renames", {})
+        tx.meta.repository_name.of(repo_id).set(name)
+        renames = tx.meta.renames.get()
         inherited = renames.pop(name, None)  # a repository that takes a name does not take what that name stood for
         if old != name:
             if old.partition("/")[0] == name.partition("/")[0]:
@@ -48,7 +48,7 @@ def _take_name(service: Service, repo_id: int, known: str | None, name: str) -> 
             tx.audit.append("policy", step="rename", actor=SERVICE, old=old, new=name)
             _move_repository(tx, old, name)
         if old != name or inherited:
-            tx.meta.set("renames", renames)
+            tx.meta.renames.set(renames)
             apply_renames(service, tx)
         left = tx.items.in_repo(old) if old != name else []
         tx.jobs.add(*(Job("item", ref) for ref in tx.handoffs.live_items().intersection(left)))
@@ -60,14 +60,14 @@ def _take_name(service: Service, repo_id: int, known: str | None, name: str) -> 
 def _move_repository(tx: Transaction, old: str, new: str) -> None:
     tx.notes.move(old, new)
     tx.packets.move(old, new)
-    tx.meta.set(f"labels {new}", tx.meta.get(f"labels {old}", {}))
-    tx.meta.delete(f"labels {old}")
+    tx.meta.label_pins.of(new).set(tx.meta.label_pins.of(old).get())
+    tx.meta.label_pins.of(old).delete()
 
 
 def _move_when_free(service: Service, old: str, new: str, wait: float = 0) -> None:
     """Work that is under way would go on saving under the old name. No pass waits for another, so none deadlocks."""
     store = service.store
-    with store.leases.hold(f"item:{old}"), store.leases.hold(f"announce:{old}", wait), store.write() as tx:
+    with store.leases.hold(f"item:{old}"), store.leases.hold(f"post:{old}", wait), store.write() as tx:
         if tx.items.known([old]):
             _move(service, tx, old, new)
 
@@ -91,4 +91,4 @@ def _move(service: Service, tx: Transaction, old: str, new: str) -> None:
         if handoff.approval and handoff.approval.item == old:
             handoff.approval = handoff.approval.model_copy(update={"item": new})
         save(service, tx, handoff)
-    tx.jobs.add(Job("item", new), Job("announce", new))
+    tx.jobs.add(Job("item", new), Job("post", new))

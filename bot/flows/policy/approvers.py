@@ -20,7 +20,7 @@ class Approvers:
         self.service, self.repo, self.policy = service, repo, service.policy
         with service.store.read() as tx:
             self._since = Since(tx, self.policy)
-            self._pins: dict[str, int] = tx.meta.get("pins", {})
+            self._pins = tx.meta.user_ids.get()
         self._is = cache(self._matches)
 
     def basis(self, label: str, actor: Actor | None) -> Basis | None:
@@ -100,9 +100,9 @@ class Approvers:
 def pin(service: Service, login: str, user_id: int) -> int:
     """The first id seen for a login stays, so that whoever takes over the name inherits nothing."""
     with service.store.write() as tx:
-        pins: dict[str, int] = tx.meta.get("pins", {})
+        pins = tx.meta.user_ids.get()
         if login not in pins:
             pins[login] = user_id
-            tx.meta.set("pins", pins)
+            tx.meta.user_ids.set(pins)
             tx.audit.append("policy", step="pin", actor=SERVICE, login=login, user_id=user_id)
         return pins[login]

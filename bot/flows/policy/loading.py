@@ -38,7 +38,7 @@ def begin(service: Service, policy: Policy) -> None:
     store = service.store
     with store.read() as tx:
         tx.audit.require_own_key()
-        in_force, moved = tx.meta.get("policy"), tx.meta.get("moved_to")
+        in_force, moved = tx.meta.policy_digest.get(), tx.meta.moved_to.get()
     if moved:
         raise bad_setting("DATABASE_URL", f"names a store that was moved to {moved}", "Point it at that database.")
     if in_force not in (None, policy.digest) and store.backend.others_serve(service.settings.state_dir):
@@ -48,7 +48,7 @@ def begin(service: Service, policy: Policy) -> None:
 
 def require_current(service: Service, tx: Transaction) -> None:
     """A replica whose file is behind the others' must not honour an approver whom they have removed."""
-    if service.store.backend.shared and tx.meta.get("policy") != service.written_policy.digest:
+    if service.store.backend.shared and tx.meta.policy_digest.get() != service.written_policy.digest:
         raise _differs(service)
 
 
@@ -62,18 +62,18 @@ def _differs(service: Service) -> Refusal:
 def adopt(service: Service, policy: Policy) -> None:
     """Put a policy in force. It is on record first."""
     with service.store.write() as tx:
-        if tx.meta.get("policy") != policy.digest:
-            before = tx.meta.get("since", {})
-            tx.meta.set("since", {entry: before.get(entry, tx.now) for entry in _entries(policy)})
-            tx.meta.set("policy", policy.digest)
+        if tx.meta.policy_digest.get() != policy.digest:
+            before = tx.meta.policy_since.get()
+            tx.meta.policy_since.set({entry: before.get(entry, tx.now) for entry in _entries(policy)})
+            tx.meta.policy_digest.set(policy.digest)
             summary = policy.model_dump(
                 mode="json", include={"repos", "approvers", "labels", "delegation", "coordinator_writes"}
             )
             tx.audit.append("policy", step="load", actor=SERVICE, policy_hash=policy.digest, policy=summary)
             waiting = tx.handoffs.tasks_in(*UNSENT) | {record.ref for record in tx.items.refused()}
             tx.jobs.add(*(Job("item", ref) for ref in waiting))
-        if tx.meta.get("epoch") is None:
-            tx.meta.set("epoch", tx.now)
+        if tx.meta.epoch.get() is None:
+            tx.meta.epoch.set(tx.now)
         old, service.written_policy = service.written_policy, policy
         apply_renames(service, tx)
     service.connection.delegated_labels = frozenset(policy.delegation.labels if policy.delegation else ())
@@ -84,7 +84,7 @@ def adopt(service: Service, policy: Policy) -> None:
 
 def apply_renames(service: Service, tx: Transaction) -> None:
     """Only in a writer's turn: a reader's older view could undo a rename that another thread has just applied."""
-    renames = tx.meta.get("renames", {})
+    renames = tx.meta.renames.get()
     service.policy = with_renames(service.written_policy, renames)
     service.renames = renames  # last, as `catch_up` takes it to mean that the policy is ready
 
@@ -93,7 +93,7 @@ def catch_up(service: Service) -> None:
     """Learn the renames that other replicas have followed, or a new name would be judged to be outside the policy."""
     if service.store.backend.shared:
         with service.store.read() as tx:
-            is_behind = tx.meta.get("renames", {}) != service.renames
+            is_behind = tx.meta.renames.get() != service.renames
         if is_behind:
             with service.store.write() as tx:
                 apply_renames(service, tx)
@@ -115,10 +115,10 @@ class PolicyWatch:
     def _compare_with_replicas(self) -> None:
         service, message = self.service, _differs(self.service).reason.message
         with service.store.read() as tx:
-            differs, told = tx.meta.get("policy") != service.written_policy.digest, tx.meta.get("policy_problem")
+            differs, told = tx.meta.policy_digest.get() != service.written_policy.digest, tx.meta.policy_problem.get()
         if (differs and not told) or (told == message and not differs):
             with service.store.write() as tx:
-                tx.meta.set("policy_problem", message if differs else None)
+                tx.meta.policy_problem.set(message if differs else None)
 
     def _read_file(self) -> None:
         path = self.service.settings.policy
@@ -136,8 +136,8 @@ class PolicyWatch:
                 adopt(self.service, policy)
                 log.info("policy_loaded", policy_hash=policy.digest)
         with self.service.store.write() as tx:
-            if tx.meta.get("policy_problem") != problem:
-                tx.meta.set("policy_problem", problem)
+            if tx.meta.policy_problem.get() != problem:
+                tx.meta.policy_problem.set(problem)
                 if problem:
                     tx.audit.append("policy", step="refuse", actor=SERVICE, problem=problem)
         self._seen = stamp
@@ -174,10 +174,10 @@ class Since:
     """When the policy began to say each thing. Nothing counts from before the first run or the last restore."""
 
     def __init__(self, tx: Transaction, policy: Policy) -> None:
-        self._times: dict[str, float] = tx.meta.get("since", {})
-        self._renames: dict[str, str] = tx.meta.get("renames", {})
+        self._times = tx.meta.policy_since.get()
+        self._renames = tx.meta.renames.get()
         self._policy, self._now = policy, tx.now
-        self.epoch: float = tx.meta.get("epoch", tx.now)
+        self.epoch: float = tx.meta.epoch.get() or tx.now
 
     def entry(self, name: str) -> float:
         return self._times.get(name, self._now)

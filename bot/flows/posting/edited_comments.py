@@ -39,7 +39,7 @@ def notice(service: Service, snapshot: ItemSnapshot) -> None:
                 body_hash=sha256(comment.body),
             )
             text = comments.edited(comment.url, record.approver)
-            wish = Write(
+            write = Write(
                 key=f"edited:{comment.id}",
                 kind="comment",
                 item=ref,
@@ -47,11 +47,11 @@ def notice(service: Service, snapshot: ItemSnapshot) -> None:
                 reason="A comment was edited.",
                 text=text,
             )
-            tx.writes.wish(wish, tx.jobs)
+            tx.writes.add_once(write, tx.jobs)
             if status and is_status:
                 status.text = ""  # so that it is written afresh
                 tx.writes.save(status)
-                tx.jobs.add(Job("announce", ref))
+                tx.jobs.add(Job("post", ref))
 
 
 def _is_ours_to_judge(writes: list[Write], comment: Comment) -> bool:

@@ -13,7 +13,7 @@ Result = tuple[int | None, str | None]  # a comment's id, and the URL of a comme
 
 
 def publish(service: Service, key: str) -> Write:
-    """The caller holds the lease `announce:<item>`. A write that may succeed later raises, and stays to be done."""
+    """The caller holds the lease `post:<item>`. A write that may succeed later raises, and stays to be done."""
     with service.store.read() as tx:
         write = tx.writes.find(key)
     assert write

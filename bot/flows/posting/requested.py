@@ -80,7 +80,7 @@ def _ask(service: Service, caller: Caller, given: posting.Post, **fields: object
     write = Write.model_validate(
         {"key": "", "by": caller.name, "handoff_id": handoff_id, "reason": reason or None} | fields
     )
-    with service.store.leases.hold(f"announce:{write.item}", WAIT):
+    with service.store.leases.hold(f"post:{write.item}", WAIT):
         with service.store.read() as tx:
             # A repeat of a write that is held, or whose result is unknown, joins it.
             repeats = 0
@@ -185,7 +185,7 @@ def _post(service: Service, write: Write) -> Write:
             else:
                 record.holds[write.labels[0]] = "asked"
             tx.items.save(record)
-        tx.jobs.add(Job("announce", write.item, delay=2))  # should this process die, or the result stay unknown
+        tx.jobs.add(Job("post", write.item, delay=2))  # should this process die, or the result stay unknown
     try:
         write = publish(service, write.key)
     except GitHubError as error:
@@ -216,7 +216,7 @@ def confirm(service: Service, caller: Caller, write: Write, item: str) -> Write:
     named = refs.find_repo(item) if write.kind == "issue" else refs.find_item(item, service.written_policy.repos)
     if named != write.item:
         raise Refusal(Kind.NOT_CONFIRMED, "That is not the write's item.", f"If you mean it, name {write.item}.")
-    with service.store.leases.hold(f"announce:{write.item}", WAIT):
+    with service.store.leases.hold(f"post:{write.item}", WAIT):
         with service.store.read() as tx:
             write = tx.writes.find(write.key) or write
         if write.state != "held":

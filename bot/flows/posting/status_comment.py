@@ -19,7 +19,7 @@ from bot.github.errors import GitHubError
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
 
-CALL_LABEL = "needs-decision"
+ALERT_LABEL = "needs-decision"
 
 
 def update_posts(service: Service, ref: str) -> None:
@@ -28,9 +28,9 @@ def update_posts(service: Service, ref: str) -> None:
     with service.store.write() as tx:
         record, handoffs = tx.items.get(ref), tx.handoffs.of_task(ref)
         if record.url and not any(handoff.in_flight for handoff in handoffs):  # the outcome is a moment away
-            _wish_status(tx, record, handoffs)
-            _wish_drafts(service, tx, record, handoffs)
-            _wish_calls(service, tx, record, handoffs)
+            _update_status(tx, record, handoffs)
+            _show_drafts(service, tx, record, handoffs)
+            _alert_owner(service, tx, record, handoffs)
         due = [write for write in tx.writes.of_item(ref) if write.state in ("pending", "unknown")]
     for write in due:
         if write.kind == "label_remove" and write.by == SERVICE and not _may_lift(service, write):
@@ -48,7 +48,7 @@ def places(tx: Transaction, handoffs: Sequence[Handoff]) -> dict[str, Place]:
     found = {}
     for handoff in handoffs:
         options = []
-        for agent in handoff.waiting_for:
+        for agent in handoff.target.waiting_for:
             front = tx.queues.front(agent, SHOWN_PLACES)
             ids = [entry.handoff_id for entry in front]
             if handoff.id in ids:
@@ -63,7 +63,7 @@ def places(tx: Transaction, handoffs: Sequence[Handoff]) -> dict[str, Place]:
     return found
 
 
-def _wish_status(tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff]) -> None:
+def _update_status(tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff]) -> None:
     text = comments.status(record, handoffs, places(tx, handoffs))
     write = tx.writes.find(status_key(record.ref))
     passing = not write and record.reason and record.reason.kind == Kind.GH_ERROR and not handoffs
@@ -85,30 +85,31 @@ def _approver(service: Service, record: ItemRecord, handoff: Handoff) -> str | N
     return approval.labeled_by.login if approval and not approval.delegated else record.approver or first
 
 
-def _wish(tx: Transaction, key: str, handoff: Handoff, text: str) -> None:
+def _post_once(tx: Transaction, key: str, handoff: Handoff, text: str) -> None:
     if not tx.writes.find(key):
         tx.writes.save(Write(key=key, kind="comment", item=handoff.task, by=SERVICE, handoff_id=handoff.id, text=text))
 
 
-def _wish_drafts(service: Service, tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff]) -> None:
+def _show_drafts(service: Service, tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff]) -> None:
     for handoff in handoffs:
         if handoff.shown and handoff.state is State.DRAFTED and handoff.session and handoff.reason:
-            _wish(tx, draft_key(handoff.id), handoff, comments.draft(handoff, _approver(service, record, handoff)))
+            _post_once(tx, draft_key(handoff.id), handoff, comments.draft(handoff, _approver(service, record, handoff)))
 
 
-def _wish_calls(service: Service, tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff]) -> None:
+def _alert_owner(service: Service, tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff]) -> None:
     alerts = owner_alerts.open_alerts(handoffs)
-    keys = {call.key for call in alerts}
-    for call in alerts:
-        _wish(tx, call.key, call.handoff, comments.call(call, _approver(service, record, call.handoff)))
+    keys = {alert.key for alert in alerts}
+    for alert in alerts:
+        approver, summary = _approver(service, record, alert.handoff), tx.notes.last_summary(alert.handoff.id)
+        _post_once(tx, alert.key, alert.handoff, comments.alert(alert, approver, summary))
     if keys == record.calls:
         return
-    is_free = CALL_LABEL not in record.others_holds and record.holds.get(CALL_LABEL) != "asked"
-    write = Write(key=f"hold:{record.ref}", kind="label_add", item=record.ref, by=SERVICE, labels=(CALL_LABEL,))
+    is_free = ALERT_LABEL not in record.others_holds and record.holds.get(ALERT_LABEL) != "asked"
+    write = Write(key=f"hold:{record.ref}", kind="label_add", item=record.ref, by=SERVICE, labels=(ALERT_LABEL,))
     if keys - record.calls and is_free and record.is_open:
-        record.holds[CALL_LABEL] = "call"
+        record.holds[ALERT_LABEL] = "call"
         tx.writes.save(write.model_copy(update={"handoff_id": alerts[-1].handoff.id}))
-    elif not keys and record.holds.get(CALL_LABEL) == "call":
+    elif not keys and record.holds.get(ALERT_LABEL) == "call":
         tx.writes.save(write.model_copy(update={"kind": "label_remove", "reason": "The owner is no longer needed."}))
     record.calls = keys
     tx.items.save(record)
@@ -119,8 +120,8 @@ def _may_lift(service: Service, write: Write) -> bool:
     item = service.reads.item(write.item)
     with service.store.write() as tx:
         record = tx.items.get(write.item)
-        if record.holds.get(CALL_LABEL) == "call" and labels.placed_by_coordinator(
-            item, record, service.reads.app().login, CALL_LABEL
+        if record.holds.get(ALERT_LABEL) == "call" and labels.placed_by_coordinator(
+            item, record, service.reads.app().login, ALERT_LABEL
         ):
             return True
         write.state = "cancelled"

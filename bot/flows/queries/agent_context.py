@@ -57,11 +57,13 @@ def inbox(service: Service, caller: Caller, given: looking.Inbox) -> View:
 
 def _entry(handoff: Handoff, caller: Caller) -> View:
     typed = {attempt.message_id for attempt in handoff.written}
-    follow_ups = [each.model_dump(include={"id", "kind", "text"}) for each in handoff.follow_ups if each.id in typed]
+    follow_ups = [
+        each.model_dump(include={"id", "kind", "text"}) for each in handoff.messages.follow_ups if each.id in typed
+    ]
     return views.summary(handoff) | {
         "action": duty(handoff, caller),
         "acceptance": handoff.brief.acceptance,
-        "evidence": handoff.evidence and handoff.evidence.model_dump(),
+        "evidence": handoff.work.evidence and handoff.work.evidence.model_dump(),
         "text": handoff.text if "target" in handoff.parties(caller) else None,
         "follow_ups": follow_ups,
     }
@@ -76,13 +78,13 @@ def resume(service: Service, caller: Caller, given: looking.Resume) -> View:
     if caller.role == "auditor" and not given.no_mark:
         raise invalid("An auditor changes nothing.", "Add --no-mark.")
     repo = refs.parse_repo(given.project) if given.project else None
-    key = f"resume {caller.identity} {repo or '*'}"
+    reader = caller.identity, repo or "*"
     with service.store.read() as tx:
-        news, cursor = history.since(tx, caller, tx.meta.get(key, 0), repo)
+        news, cursor = history.since(tx, caller, tx.meta.resume_cursor.of(*reader).get(), repo)
         pack = _pack(service, tx, caller, given, news)
     if not given.no_mark:
         with service.store.write() as tx:
-            tx.meta.set(key, cursor)
+            tx.meta.resume_cursor.of(*reader).set(cursor)
     return pack | {"new": news, "cursor": cursor}
 
 
@@ -122,7 +124,7 @@ def _pack(service: Service, tx: Transaction, caller: Caller, given: looking.Cont
 
 def _constraints(handoff: Handoff) -> Iterator[str]:
     yield f"{handoff.id} allows: {', '.join(handoff.brief.allowed_actions)}"
-    if handoff.brief.packet and (text := handoff.packets.get(handoff.brief.packet.name)):
+    if handoff.brief.packet and (text := handoff.source.packets.get(handoff.brief.packet.name)):
         yield from (f"{handoff.id}: {each}" for each in parse_packet(text, "packet").constraints_carried_forward)
 
 

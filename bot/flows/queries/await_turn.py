@@ -6,7 +6,8 @@ from bot.domain.agents import AgentState, Sighting
 from bot.domain.authorization import agent_checks
 from bot.domain.errors import Kind, Reason, Refusal, require_within
 from bot.domain.handoffs import owner_alerts
-from bot.domain.handoffs.handoff import Attempt, Handoff
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.messages import Attempt
 from bot.domain.operations import looking
 from bot.domain.roles import Caller
 from bot.flows.agents import lookup

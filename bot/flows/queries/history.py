@@ -5,7 +5,7 @@ import time
 from bot.domain import refs
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import Kind, Refusal, invalid, require_within
-from bot.domain.handoffs.handoff import Note
+from bot.domain.handoffs.work import Note
 from bot.domain.operations import looking, steps
 from bot.domain.policy.model import matching
 from bot.domain.roles import Caller

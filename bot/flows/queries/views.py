@@ -9,8 +9,10 @@ from bot.domain.authorization.item_record import ItemRecord
 from bot.domain.errors import Kind, Reason, Refusal, invalid, require_within
 from bot.domain.evidence import verdict
 from bot.domain.handoffs import lifecycle, owner_alerts
-from bot.domain.handoffs.handoff import Attempt, Check, Handoff, Note
+from bot.domain.handoffs.handoff import Check, Handoff
 from bot.domain.handoffs.lifecycle import State
+from bot.domain.handoffs.messages import Attempt
+from bot.domain.handoffs.work import Note
 from bot.domain.operations import looking
 from bot.domain.roles import Caller
 from bot.domain.values import iso
@@ -42,9 +44,9 @@ def summary(handoff: Handoff) -> View:
         "sender": handoff.sender,
         "verifier": handoff.verifier,
         "parent": brief.parent,
-        "previous": handoff.previous,
+        "previous": handoff.source.previous,
         "created_at": iso(handoff.created_at),
-        "expires_at": iso(handoff.expires_at) if handoff.expires_at and not handoff.paused_at else None,
+        "expires_at": iso(handoff.clock.deadline) if handoff.clock.deadline else None,
         "reason": reason(handoff.reason),
         "needs_owner": owner_alerts.needs_owner(handoff),
         "work_verdict": "verified" if handoff.state is State.VERIFIED else "unverified",
@@ -59,7 +61,7 @@ def _kind(handoff: Handoff) -> str:
 def detail(tx: Transaction, caller: Caller, handoff: Handoff) -> View:
     brief, approval, last = handoff.brief, handoff.approval, handoff.last_attempt
     place = status_comment.places(tx, [handoff]).get(handoff.id)
-    notes = sorted([*handoff.notes, *tx.notes.of_handoff(handoff.id)], key=lambda each: each.at)
+    notes = tx.notes.of_handoff(handoff.id)
     return summary(handoff) | {
         "url": tx.items.get(handoff.task).url or None,
         "expected_evidence": brief.expected_evidence,
@@ -68,23 +70,25 @@ def detail(tx: Transaction, caller: Caller, handoff: Handoff) -> View:
         "artifacts": [artifact.model_dump() for artifact in brief.artifacts],
         "source_refs": brief.source_refs,
         "removed": brief.removed,
-        "loop": brief.loop and brief.loop.model_dump() | {"rounds": handoff.rounds},
-        "packet": handoff.packets.get(brief.packet.name) if brief.packet else None,
-        "checks": checks(handoff.checks),
+        "loop": brief.loop and brief.loop.model_dump() | {"rounds": handoff.messages.rounds},
+        "packet": handoff.source.packets.get(brief.packet.name) if brief.packet else None,
+        "checks": checks(handoff.wait.checks),
         "queue": place and {"agent": place.agent, "place": place.number, "ahead": place.ahead},
         "authorized_by": approval and delivery.authorized_by(approval, last.at if last else None),
-        "attempts": [attempt(each) for each in handoff.attempts],
-        "follow_ups": [each.model_dump(include={"id", "kind", "by", "pending"}) for each in handoff.follow_ups],
-        "questions": [*(brief.handover.questions if brief.handover else ()), *handoff.questions],
+        "attempts": [attempt(each) for each in handoff.messages.attempts],
+        "follow_ups": [
+            each.model_dump(include={"id", "kind", "by", "pending"}) for each in handoff.messages.follow_ups
+        ],
+        "questions": [*(brief.handover.questions if brief.handover else ()), *handoff.messages.questions],
         "notes": [note(each) for each in notes],
-        "evidence": handoff.evidence and handoff.evidence.model_dump(),
+        "evidence": handoff.work.evidence and handoff.work.evidence.model_dump(),
         "pulls": [
             {"ref": pull.ref, "url": pull.url, "head": pull.head, "merged": pull.merged_at is not None}
             | {f"checks_{result}": pull.checks_that(result) for result in ("failed", "pending")}
-            for pull in handoff.pulls
+            for pull in handoff.work.pulls
         ],
-        "violations": [each.model_dump() | {"at": iso(each.at)} for each in handoff.violations],
-        "verified_by": handoff.verified_by,
+        "violations": [each.model_dump() | {"at": iso(each.at)} for each in handoff.work.violations],
+        "verified_by": handoff.work.verified_by,
         "evidence_ref": verdict.evidence_ref(handoff) if handoff.state is State.VERIFIED else None,
         "missing": verdict.missing(handoff),
         "allowed_next": allowed_next(handoff, caller),
@@ -92,7 +96,7 @@ def detail(tx: Transaction, caller: Caller, handoff: Handoff) -> View:
     }
 
 
-def allowed_next(handoff: Handoff, caller: Caller) -> list[str]:
+def allowed_next(handoff: Handoff, caller: Caller) -> Sequence[str]:
     return [] if caller.role == "auditor" else lifecycle.possible(handoff.state, handoff.parties(caller))
 
 

@@ -10,8 +10,9 @@ from bot.domain.agents import Delivery, Mark, Receipt, Session, Sighting
 from bot.domain.authorization import agent_checks
 from bot.domain.authorization.gate import Facts
 from bot.domain.errors import Kind, Reason, Refusal, invalid
-from bot.domain.handoffs.handoff import Approval, Attempt, Handoff
+from bot.domain.handoffs.handoff import Approval, Handoff
 from bot.domain.handoffs.lifecycle import UNSENT, WITH_AGENT, State
+from bot.domain.handoffs.messages import Attempt
 from bot.domain.roles import SERVICE
 from bot.domain.values import iso, sha256
 from bot.flows.agents import lookup
@@ -41,9 +42,9 @@ def begin(
     service: Service, tx: Transaction, facts: Facts, name: str, sighting: Sighting, mark: Mark, by: str
 ) -> Sending | None:
     """Bind the handoff to the agent, and store the attempt. A loop as a whole is only bound: its rounds are typed."""
-    handoff, before = facts.handoff, facts.handoff.model_copy(deep=True)
+    handoff, before = facts.handoff, facts.handoff.clone()
     handoff.approval = handoff.approval if facts.follow_up else facts.approval
-    handoff.agent, handoff.session, handoff.shown = name, sighting.session, True
+    handoff.target.agent, handoff.target.session, handoff.shown = name, sighting.session, True
     assert handoff.approval
     if not before.shown:
         attachments.publish_packets(service, tx, handoff)
@@ -69,7 +70,7 @@ def begin(
         state_change_seq=sighting.state_change_seq,
     )
     tx.handoffs.add_attempt(handoff, attempt)
-    transitions.set_reason(tx, handoff, None)
+    handoff.wait.change(None, tx.now)
     text = handoff.message(attempt.message_id)
     follow_up = facts.follow_up and facts.follow_up.model_dump(include={"id", "kind", "by"})
     fields = _fields(service, handoff, attempt)
@@ -113,9 +114,9 @@ def conclude(
     tx.audit.append("outcome", actor=SERVICE, **_fields(service, handoff, attempt), **delivery.model_dump())
     if not attempt.may_have_written:
         return _undo(service, tx, handoff, delivery, before)
-    for message in handoff.follow_ups:
+    for message in handoff.messages.follow_ups:
         if message.id == attempt.message_id:
-            message.pending, handoff.released = False, False
+            message.pending, handoff.target.released = False, False
     doubt = None if attempt.settled else doubt_about(handoff, Kind(delivery.outcome), delivery.detail)
     if handoff.state in (State.QUEUED, State.UNCERTAIN):
         transitions.take(service, tx, handoff, "doubt" if doubt else "deliver", reason=doubt)
@@ -142,31 +143,20 @@ def doubt_about(handoff: Handoff, kind: Kind, detail: str) -> Reason:
 def _undo(service: Service, tx: Transaction, handoff: Handoff, delivery: Delivery, before: Handoff | None) -> None:
     """Nothing was written, so the handoff is as it was: free to go to another agent, or a draft again."""
     if before and handoff.state is State.QUEUED:
-        handoff.agent, handoff.session, handoff.approval, handoff.shown = (
-            before.agent,
-            before.session,
-            before.approval,
-            before.shown,
-        )
+        handoff.target.agent, handoff.target.session = before.agent, before.session
+        handoff.approval, handoff.shown = before.approval, before.shown
         if before.state is State.DRAFTED:
             transitions.take(service, tx, handoff, "unqueue")
     if before and handoff.state in WITH_AGENT:
-        for old, new in zip(before.attempts, handoff.attempts, strict=False):
+        for old, new in zip(before.messages.attempts, handoff.messages.attempts, strict=False):
             new.settled = old.settled or bool(new.receipt)
     if before and handoff.unsettled:
-        transitions.set_reason(tx, handoff, before.reason)
+        handoff.wait.change(before.reason, tx.now)
     elif handoff.state in UNSENT or handoff.follow_up:
         detail = f" ({delivery.detail})" if delivery.detail else ""
-        transitions.set_reason(
-            tx,
-            handoff,
-            Reason(
-                Kind(delivery.outcome),
-                f"At the last look the agent was not ready{detail}. Nothing was typed.",
-                "Bring it back to an empty prompt.",
-            ),
-        )
-        tx.jobs.add(Job("item", handoff.task, delay=min(len(handoff.attempts) ** 2, 600)))
+        message = f"At the last look the agent was not ready{detail}. Nothing was typed."
+        handoff.wait.change(Reason(Kind(delivery.outcome), message, "Bring it back to an empty prompt."), tx.now)
+        tx.jobs.add(Job("item", handoff.task, delay=min(len(handoff.messages.attempts) ** 2, 600)))
     transitions.save(service, tx, handoff)
 
 
@@ -176,7 +166,7 @@ def receive(service: Service, tx: Transaction, handoff: Handoff, attempt: Attemp
     if attempt.outcome:
         transitions.record(tx, handoff, "receipt", SERVICE, attempt=attempt.audit_id, receipt=receipt)
     if handoff.waits_on(*DOUBTS):
-        transitions.set_reason(tx, handoff, None)
+        handoff.wait.change(None, tx.now)
     if handoff.state in (State.QUEUED, State.UNCERTAIN):
         transitions.take(service, tx, handoff, "deliver")
     if attempt.outcome:
@@ -199,7 +189,7 @@ def reset(service: Service, handoff: Handoff, name: str, sighting: Sighting) -> 
         transitions.record(tx, handoff, "reset", SERVICE, stage="outcome", session_id=session.session_id)
         for other in tx.handoffs.live_of_agent(name):
             if other.session and not agent_checks.session_change(other.session, sighting.session):
-                other.session = session
+                other.target.session = session
                 tx.handoffs.save(other)
 
 

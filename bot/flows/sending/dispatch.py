@@ -8,8 +8,9 @@ from bot.domain.authorization import agent_checks
 from bot.domain.authorization.gate import Decision, Facts, gate
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.errors import Kind, Reason, Refusal
-from bot.domain.handoffs.handoff import Attempt, Handoff
-from bot.domain.handoffs.lifecycle import UNSENT, State
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.lifecycle import UNSENT, State, StepName
+from bot.domain.handoffs.messages import Attempt
 from bot.domain.roles import SERVICE
 from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
@@ -23,7 +24,7 @@ from bot.store.tables.jobs import Job
 SOON = 0.25  # seconds
 
 # What ends a handoff that has not been sent. On all else it waits.
-_ENDS = {
+_ENDS: dict[Kind, StepName] = {
     Kind.AUTHORIZATION_MISSING: "cancel",
     Kind.INVALID_INPUT: "cancel",
     Kind.AUTHOR_MERGE: "cancel",
@@ -85,7 +86,7 @@ def _send(service: Service, handoff_id: str, external: ExternalFacts, order: Sen
     mark = service.machines.mark(sighting) if isinstance(sighting, Sighting) and is_pane else {}
     with service.store.write() as tx:
         if fault := tx.audit.fault(whole=False):
-            tx.meta.set("audit_fault", str(fault))
+            tx.meta.audit_fault.set(str(fault))
         facts, decision, stopped = _judge(service, tx, handoff_id, external, order)
         if stopped:
             return stopped
@@ -103,21 +104,21 @@ def _judge(
 ) -> tuple[Facts, Decision, Result | None]:
     """Pass the gate and store its decision. Gives a result if the message does not go now."""
     handoff = tx.handoffs.get(handoff_id)
-    before = handoff.model_copy()
+    before = handoff.clone()
     facts = facts_of(service, tx, handoff, external, order)
     decision = gate(facts)
     queues = order is None or order.fetcher is not None
     if queues and not handoff.wants_sending:
         return facts, decision, Result(handoff)
     if handoff.state in UNSENT or handoff.follow_up:
-        handoff.checks = decision.checks
+        handoff.wait.checks = decision.checks
     if queues:
         covered = next(check.ok for check in decision.checks if check.name == "cover")
         if handoff.state is State.DRAFTED and covered:
             handoff.approval = facts.approval
             transitions.take(service, tx, handoff, "queue")
         if order is None:
-            handoff.waiting_for = list(decision.waiting_for)
+            handoff.target.waiting_for = list(decision.waiting_for)
     stopped = None
     if reason := _first_reason(facts, decision):
         stopped = _stop(service, tx, handoff, reason, order, again=_again(decision, reason), before=before)
@@ -201,10 +202,10 @@ def _stop(
         transitions.note_refusal(tx, handoff, reason, by)
         transitions.take(service, tx, handoff, _ENDS.get(reason.kind, "supersede"), SERVICE, reason)
     elif direct and (handoff.shown or not unsent):
-        if handoff.last_refusal != reason.kind:
+        if handoff.wait.last_refusal != reason.kind:
             transitions.audit_refusal(tx, handoff.task, reason, by, handoff.id)
             stored = tx.handoffs.get(handoff.id)
-            stored.last_refusal = reason.kind
+            stored.wait.last_refusal = reason.kind
             tx.handoffs.save(stored)
     else:
         transitions.note_refusal(tx, handoff, reason, by)

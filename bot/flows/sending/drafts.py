@@ -8,7 +8,7 @@ from bot.domain.authorization import agent_checks
 from bot.domain.authorization.agent_checks import Candidate
 from bot.domain.briefs.brief import Brief, clean, criteria_of, dependency, loop_of, make_brief
 from bot.domain.errors import Kind, Reason, Refusal, invalid
-from bot.domain.handoffs.handoff import Draft, Handoff
+from bot.domain.handoffs.handoff import Draft, Handoff, Source
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.operations import sending
 from bot.domain.roles import Caller
@@ -25,23 +25,30 @@ from bot.store.tables.jobs import Job
 def draft(service: Service, caller: Caller, given: sending.Draft) -> Handoff:
     offered = isinstance(given, sending.Offer)
     task = _task(service, given.task_ref)
-    offered_packet = attachments.read_packet(service, given, refs.repo_of(task))
-    fields = _fields(service, caller, given, task, offered_packet.defaults if offered_packet else {})
+    packet = attachments.read_packet(service, given, refs.repo_of(task))
+    fields = _fields(service, caller, given, task, packet.defaults if packet else {})
     make_brief(**fields)  # faults of the input come before those of the target
-    name, sighting = _target(service, given, offered_packet)
+    name, sighting = _target(service, given, packet)
     if name == caller.agent:
         raise invalid("The sender and the receiver are the same agent.", "Name another agent.")
     if name == fields["verifier"]:
         raise invalid("The implementer cannot be the verifier.", "Name another verifier.")
     brief = make_brief(
         **fields,
-        packet=offered_packet and offered_packet.attachment,
+        packet=packet and packet.attachment,
         handover=attachments.read_note(service, given.handover, sighting),
     )
     if "merge" in brief.allowed_actions:
         _refuse_author_merge(service, brief, name, sighting)
     with service.store.write() as tx:
-        handoff = Handoff.of(Draft.of(brief, "", name, sighting.session), caller.identity, tx.now)
+        packets = {each.artifact_id: each.to_yaml() for each in packet.packets} if packet else {}
+        source = Source(
+            sender=caller.identity,
+            by_coordinator=caller.role == "coordinator",
+            rehearsal=service.dry_run,
+            packets=packets,
+        )
+        handoff = Handoff.of(Draft.of(brief, "", name, sighting.session), source, tx.now)
         if brief.parent:
             tx.handoffs.get(brief.parent)
         for entry in brief.depends_on:
@@ -50,11 +57,7 @@ def draft(service: Service, caller: Caller, given: sending.Draft) -> Handoff:
         if cycle := dependencies.cycle(tx, handoff):
             raise Refusal.of(cycle)
         if not (known := tx.handoffs.find(handoff.id)):
-            handoff.shown, handoff.rehearsal = offered, service.dry_run
-            handoff.by_coordinator = caller.role == "coordinator"
-            handoff.packets = (
-                {packet.artifact_id: packet.to_yaml() for packet in offered_packet.packets} if offered_packet else {}
-            )
+            handoff.shown = offered
             transitions.create(service, tx, handoff, given.command)
         elif offered and not (handoff := known).shown and known.state is State.DRAFTED:
             known.shown = True
@@ -128,25 +131,23 @@ def _loop(service: Service, loop: dict[str, Any]) -> dict[str, object]:
     return loop_of(loop["until"], loop.get("limit"), service.policy.conditions)
 
 
-def _target(
-    service: Service, given: sending.Draft, offered_packet: attachments.OfferedPacket | None
-) -> tuple[str, Sighting]:
+def _target(service: Service, given: sending.Draft, packet: attachments.OfferedPacket | None) -> tuple[str, Sighting]:
     if given.agent:
         name = lookup.named(service, given.agent)
     elif given.agent_id:
         name = lookup.in_pane(service, given.machine, given.agent_id)
-    elif offered_packet and offered_packet.agents:
-        name = offered_packet.agents[0]
-    elif offered_packet:
+    elif packet and packet.agents:
+        name = packet.agents[0]
+    elif packet:
         next_step = "Add it to an agent's `roles` in the policy, or name the target with --to."
-        raise invalid(f"No agent takes the role {inline(offered_packet.packets[-1].next_role or '')}.", next_step)
+        raise invalid(f"No agent takes the role {inline(packet.packets[-1].next_role or '')}.", next_step)
     else:
         raise invalid(
             "The brief has no target.", "Give `agent` (--to), or `machine`, `agent_id` and `session_id` from `agents`."
         )
-    if offered_packet and offered_packet.agents and name not in offered_packet.agents:
+    if packet and packet.agents and name not in packet.agents:
         raise invalid(
-            f"The packet's next role is taken by `{offered_packet.agents[0]}`, not `{name}`.", "Leave the target out."
+            f"The packet's next role is taken by `{packet.agents[0]}`, not `{name}`.", "Leave the target out."
         )
     sighting = lookup.look(service, name)
     if isinstance(sighting, Reason):

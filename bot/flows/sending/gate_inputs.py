@@ -98,7 +98,9 @@ def facts_of(
     siblings = [other for other in tx.handoffs.of_task(handoff.task) if other.id != handoff.id]
     resend = bool(order and order.resend)
     repeated = handoff.last_attempt.message_id if resend and handoff.last_attempt else None
-    follow_up = next((m for m in handoff.follow_ups if m.id == repeated), None) if resend else handoff.follow_up
+    follow_up = (
+        next((m for m in handoff.messages.follow_ups if m.id == repeated), None) if resend else handoff.follow_up
+    )
     barred = implementers(tx, handoff.task, external.pulls) if "merge" in handoff.brief.allowed_actions else set()
     return Facts(
         handoff=handoff,
@@ -113,7 +115,7 @@ def facts_of(
         pending_dependencies=dependencies.pending(tx, handoff),
         pulls=external.pulls,
         draft_comment_intact=draft_comment_intact(tx, handoff, task),
-        audit_fault=tx.meta.get("audit_fault"),
+        audit_fault=tx.meta.audit_fault.get(),
         dry_run=service.dry_run,
     )
 
@@ -121,7 +123,7 @@ def facts_of(
 def _current(tx: Transaction, snapshot: ItemSnapshot) -> ItemSnapshot:
     """A withdrawal that was reported after GitHub was read still stops the send."""
     ref = snapshot.item.ref
-    return replace(snapshot, record=tx.items.get(ref), hints=[*snapshot.hints, *tx.jobs.hints(ref)])
+    return replace(snapshot, record=tx.items.get(ref), notices=[*snapshot.notices, *tx.jobs.notices(ref)])
 
 
 def implementers(tx: Transaction, task: str, pulls: Sequence[PullRequest]) -> set[str | None]:

@@ -7,7 +7,6 @@ from bot.domain.authorization import labels
 from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.domain.handoffs import lifecycle
 from bot.domain.handoffs.handoff import Draft, Handoff
-from bot.domain.handoffs.lifecycle import State
 from bot.domain.roles import Caller
 from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
@@ -51,29 +50,30 @@ def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
             session = seen.session
     with service.store.write() as tx:
         old = tx.handoffs.get(old.id)
-        if successor := next((other for other in tx.handoffs.of_task(old.task) if other.previous == old.id), None):
+        if successor := next(
+            (other for other in tx.handoffs.of_task(old.task) if other.source.previous == old.id), None
+        ):
             raise Refusal(
                 Kind.DUPLICATE,
                 f"Handoff {successor.id} has taken its place.",
                 "Look at that one.",
                 handoff_id=successor.id,
             )
-        for attempt in old.written:
-            attempt.settled = True
-        old.dismissed = True
+        old.messages.settle()
+        old.wait.dismissed = True
         transitions.take(service, tx, old, "retry", caller.name)
         return _succeed(service, tx, old, agent, session)
 
 
 def _succeed(service: Service, tx: Transaction, old: Handoff, agent: str | None, session: Session | None) -> Handoff:
     origin = f"{old.draft.origin.partition(' ')[0]} after:{old.id}"
-    handoff = Handoff.of(Draft.of(old.brief, origin, agent, session), old.sender, tx.now)
-    handoff.task, handoff.previous, handoff.waived = old.task, old.id, old.waived
-    handoff.by_coordinator, handoff.rehearsal = old.by_coordinator, old.rehearsal
+    source = old.source.model_copy(update={"previous": old.id, "packets": {}})
+    handoff = Handoff.of(Draft.of(old.brief, origin, agent, session), source, tx.now)
+    handoff.task, handoff.waived = old.task, old.waived
     if old.approval and not session:  # the label covers it, as it did before
-        handoff.approval, handoff.state = old.approval, State.QUEUED
+        handoff.approval = old.approval
     elif old.approval and (old.is_label_made or old.approval.item != old.task):
         handoff.approval = old.approval.uncovered()
-    transitions.create(service, tx, handoff, "queue" if handoff.state is State.QUEUED else "draft")
+    transitions.create(service, tx, handoff)
     tx.jobs.add(Job("item", handoff.task))
     return handoff

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.domain.handoffs import lifecycle
-from bot.domain.handoffs.handoff import Evidence, Handoff, Note
-from bot.domain.handoffs.lifecycle import ENDED, State
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.lifecycle import ENDED, State, StepName
+from bot.domain.handoffs.work import Evidence, Note
 from bot.domain.operations import steps
 from bot.domain.roles import Caller
 from bot.flows.agents import artifacts
@@ -30,7 +31,7 @@ def load(tx: Transaction, caller: Caller, handoff_id: str) -> Handoff:
     return handoff
 
 
-def require(handoff: Handoff, caller: Caller, step: str) -> None:
+def require(handoff: Handoff, caller: Caller, step: StepName) -> None:
     """A call from the agent shows that the brief arrived, even before the send has recorded its outcome."""
     arriving = handoff.state is State.QUEUED and handoff.in_flight and "target" in handoff.parties(caller)
     try:
@@ -43,7 +44,9 @@ def require(handoff: Handoff, caller: Caller, step: str) -> None:
 
 
 @contextmanager
-def stepping(service: Service, caller: Caller, handoff_id: str, step: str) -> Iterator[tuple[Transaction, Handoff]]:
+def stepping(
+    service: Service, caller: Caller, handoff_id: str, step: StepName
+) -> Iterator[tuple[Transaction, Handoff]]:
     with service.store.write() as tx:
         handoff = load(tx, caller, handoff_id)
         require(handoff, caller, step)
@@ -59,7 +62,7 @@ def _heard_from(service: Service, tx: Transaction, handoff: Handoff, caller: Cal
 
 def _note(tx: Transaction, handoff: Handoff, caller: Caller, kind: str, text: str) -> None:
     if text:
-        handoff.notes = [*handoff.notes[-49:], Note(kind=kind, text=text, by=caller.name, at=tx.now)]
+        tx.notes.add(None, handoff.id, Note(kind=kind, text=text, by=caller.name, at=tx.now))
 
 
 def accept(service: Service, caller: Caller, given: steps.Accept) -> Handoff:
@@ -75,8 +78,7 @@ def accept(service: Service, caller: Caller, given: steps.Accept) -> Handoff:
         next_step = f"Put them back, or reject it; or an owner runs `coordinator accept {handoff.id} --override`."
         raise Refusal(Kind.ARTIFACTS_CHANGED, f"Since the offer, {'; '.join(changes)}.", next_step, differences=changes)
     with stepping(service, caller, given.id, "accept") as (tx, handoff):
-        for attempt in handoff.written:
-            attempt.settled = True
+        handoff.messages.settle()
         _note(tx, handoff, caller, "accept", summary)
         transitions.take(service, tx, handoff, "accept", caller.name, summary=summary, override=changes)
     return handoff
@@ -86,14 +88,15 @@ def heartbeat(service: Service, caller: Caller, given: steps.Heartbeat) -> Hando
     summary = clean("summary", given.summary)
     with stepping(service, caller, given.id, "heartbeat") as (tx, handoff):
         if handoff.waits_on(Kind.NO_REPORT):
-            transitions.set_reason(tx, handoff, None)
+            handoff.wait.change(None, tx.now)
         _note(tx, handoff, caller, "progress", summary)
         transitions.take(service, tx, handoff, "heartbeat", caller.name, summary=summary)
     return handoff
 
 
 def give_up(service: Service, caller: Caller, given: steps.Reject | steps.Fail) -> Handoff:
-    summary, step = clean("summary", given.summary), given.command
+    summary = clean("summary", given.summary)
+    step: StepName = "reject" if isinstance(given, steps.Reject) else "fail"
     if step == "reject":
         inbox_agents.if_waiting(service, caller, given.id)
     with stepping(service, caller, given.id, step) as (tx, handoff):
@@ -121,23 +124,24 @@ def complete(service: Service, caller: Caller, given: steps.Complete) -> Handoff
     with service.store.write() as tx:
         handoff = load(tx, caller, given.id)
         step = _completion_step(handoff, caller)
-        earlier = handoff.evidence.source_refs if handoff.evidence and step == "amend" else ()
-        handoff.evidence = Evidence(
+        earlier = handoff.work.evidence.source_refs if handoff.work.evidence and step == "amend" else ()
+        handoff.work.evidence = Evidence(
             summary=summary, artifacts=made, source_refs=tuple(dict.fromkeys((*earlier, *source_refs))), reported=True
         )
-        for attempt in handoff.written:
-            attempt.settled = True
-        transitions.take(service, tx, handoff, step, caller.name, evidence=handoff.evidence.model_dump(mode="json"))
+        handoff.messages.settle()
+        transitions.take(
+            service, tx, handoff, step, caller.name, evidence=handoff.work.evidence.model_dump(mode="json")
+        )
         tx.jobs.add(Job("item", handoff.task))
     return handoff
 
 
-def _completion_step(handoff: Handoff, caller: Caller) -> str:
+def _completion_step(handoff: Handoff, caller: Caller) -> StepName:
     """A report is welcome late, and after the agent's pull request has completed the handoff for it."""
     if not handoff.parties(caller).isdisjoint(("target", "owner")):
         if handoff.state in ENDED and handoff.awaits_evidence:
             return "evidence"
-        if handoff.state is State.COMPLETED and handoff.evidence and not handoff.evidence.reported:
+        if handoff.state is State.COMPLETED and handoff.work.evidence and not handoff.work.evidence.reported:
             return "amend"
     require(handoff, caller, "complete")
     return "complete"
@@ -147,11 +151,11 @@ def ask(service: Service, caller: Caller, given: steps.Ask) -> Handoff:
     if not (question := clean("text", given.text)):
         raise invalid("The question is empty.")
     with stepping(service, caller, given.id, "ask") as (tx, handoff):
-        if handoff.waits_on(Kind.QUESTION) and handoff.questions[-1] == question:
+        if handoff.waits_on(Kind.QUESTION) and handoff.messages.questions[-1] == question:
             return handoff
-        if len(handoff.questions) >= MOST_QUESTIONS:
+        if len(handoff.messages.questions) >= MOST_QUESTIONS:
             raise invalid(f"A handoff may ask {MOST_QUESTIONS} questions.", "Fail it, and say what is unclear.")
-        handoff.questions.append(question)
+        handoff.messages.questions.append(question)
         reason = Reason(
             Kind.QUESTION, f"`{handoff.agent}` has a question.", f"Answer with `/handoff reply {handoff.id} TEXT`."
         )
@@ -166,28 +170,16 @@ def cancel(service: Service, caller: Caller, given: steps.Cancel) -> Handoff:
         if (
             caller.is_owner
             and handoff.state in ENDED
-            and (handoff.unsettled or (not handoff.dismissed and handoff.state is not State.VERIFIED))
+            and (handoff.unsettled or (not handoff.wait.dismissed and handoff.state is not State.VERIFIED))
         ):
-            step, reason = "dismiss", None
+            step: StepName = "dismiss"
+            reason = None
         else:
             require(handoff, caller, "cancel")
-            step, reason = (
-                "cancel",
-                Reason(
-                    Kind.CANCELLED,
-                    f"`{caller.name}` cancelled it.",
-                    f"Stop work on it. An owner starts again with `/handoff retry {handoff.id}`, or a new label.",
-                ),
-            )
+            next_step = f"Stop work on it. An owner starts again with `/handoff retry {handoff.id}`, or a new label."
+            step, reason = "cancel", Reason(Kind.CANCELLED, f"`{caller.name}` cancelled it.", next_step)
         if caller.is_owner:
-            for settled in (
-                handoff,
-                *(
-                    part
-                    for part in tx.handoffs.of_task(handoff.task)
-                    if part.is_part and part.brief.parent == handoff.id
-                ),
-            ):
+            for settled in (handoff, *handoff.parts_among(tx.handoffs.of_task(handoff.task))):
                 _settle(service, tx, settled)
         _note(tx, handoff, caller, "cancel", summary)
         transitions.take(service, tx, handoff, step, caller.name, reason, summary=summary)
@@ -196,9 +188,8 @@ def cancel(service: Service, caller: Caller, given: steps.Cancel) -> Handoff:
 
 
 def _settle(service: Service, tx: Transaction, handoff: Handoff) -> None:
-    handoff.dismissed = True
-    for attempt in handoff.written:
-        attempt.settled = True
+    handoff.wait.dismissed = True
+    handoff.messages.settle()
     transitions.save(service, tx, handoff)
 
 

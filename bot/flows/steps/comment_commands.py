@@ -37,7 +37,7 @@ def run_commands(service: Service, snapshot: ItemSnapshot) -> None:
             with service.store.write() as tx:
                 _mark(tx, snapshot, f"comment:{comment.id}")
                 if text := "\n\n".join(dict.fromkeys(filter(None, answers))):
-                    wish = Write(
+                    write = Write(
                         key=f"answer:{comment.id}",
                         kind="comment",
                         item=snapshot.item.ref,
@@ -45,7 +45,7 @@ def run_commands(service: Service, snapshot: ItemSnapshot) -> None:
                         reason=f"Answers {comment.url}",
                         text=text,
                     )
-                    tx.writes.wish(wish, tx.jobs)
+                    tx.writes.add_once(write, tx.jobs)
 
 
 def _mark(tx: Transaction, snapshot: ItemSnapshot, key: str) -> None:
@@ -60,14 +60,14 @@ def _run(
     """Gives the answer to post, if there is one."""
     assert comment.author
     key = f"comment:{comment.id}:{number}"
-    caller = Caller(f"@{comment.author.login}", "owner")
+    caller = Caller.on_github(comment.author.login)
     with service.store.read() as tx:
         record, handoffs = tx.items.get(snapshot.item.ref), tx.handoffs.of_task(snapshot.item.ref)
         named = tx.handoffs.find(command.id) if command.id else None
     if named and snapshot.item.ref not in (
         named.task,
         named.approval and named.approval.item,
-        *(pull.ref for pull in named.pulls),
+        *(pull.ref for pull in named.work.pulls),
     ):
         named = None
     basis = (
@@ -109,11 +109,9 @@ def _carry_out(service: Service, caller: Caller, command: Command, handoff: Hand
         raise Refusal(Kind.NOT_FOUND, "This item has no handoff with that id.", "Copy the id from the status comment.")
     match command.verb:
         case "confirm":
-            owner_steps.confirm(
-                service, caller, sending.Confirm(id=handoff.id, target=command.argument), in_comment=True
-            )
+            owner_steps.confirm(service, caller, sending.Confirm(id=handoff.id, target=command.argument))
         case "verify":
-            if verdict.is_agent_login(service.policy, caller.name[1:]):
+            if caller.login and verdict.is_agent_login(service.policy, caller.login):
                 raise Refusal(
                     Kind.FORBIDDEN,
                     "An agent acts under this login too, so its comment verifies nothing.",

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.evidence import verdict
-from bot.domain.handoffs.handoff import Evidence, Handoff, Violation
+from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
+from bot.domain.handoffs.work import Evidence, Violation
 from bot.domain.items import Item, PullRequest
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
@@ -33,7 +34,7 @@ def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[H
         key=lambda other: other.written[0].at,
         default=handoff,
     )
-    known = {pull.ref for pull in handoff.pulls}
+    known = {pull.ref for pull in handoff.work.pulls}
     own = [
         pull
         for pull in closing
@@ -42,7 +43,7 @@ def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[H
         and _is_its_work(service, approvers, handoff, pull)
     ]
     pulls, missing = {pull.ref: pull for pull in own}, []
-    cited = verdict.citations(handoff.evidence.source_refs if handoff.evidence else (), handoff.task)
+    cited = verdict.citations(handoff.work.evidence.source_refs if handoff.work.evidence else (), handoff.task)
     for ref in cited.pulls:
         if pull := next((pull for pull in closing if pull.ref == ref), None) or _pull(service, ref):
             pulls[pull.ref] = pull
@@ -120,27 +121,26 @@ def _violations(
 
 
 def apply(service: Service, tx: Transaction, handoff: Handoff, findings: Findings) -> None:
-    before = handoff.model_copy()
-    handoff.pulls = [
+    before = handoff.clone()
+    handoff.work.pulls = [
         pull.model_copy(update={"reviews": ()}) for pull in findings.pulls
     ]  # other people's text is not kept
-    handoff.missing = list(findings.missing)
-    if new := [violation for violation in findings.violations if violation not in handoff.violations]:
-        handoff.violations = [*handoff.violations, *new]
+    handoff.work.missing = list(findings.missing)
+    if new := [violation for violation in findings.violations if violation not in handoff.work.violations]:
+        handoff.work.violations = [*handoff.work.violations, *new]
     for violation in new:
         transitions.record(tx, handoff, violation.kind, SERVICE, action=violation.action, login=violation.login)
     done = [
         pull
         for pull in findings.own
-        if pull.merged_at or (pull.head not in handoff.reworked_heads and not handoff.follow_up)
+        if pull.merged_at or (pull.head not in handoff.work.reworked_heads and not handoff.follow_up)
     ]
     if done and handoff.awaits_evidence and not handoff.in_flight:
-        earlier = handoff.evidence or Evidence()
+        earlier = handoff.work.evidence or Evidence()
         cited = tuple(dict.fromkeys((*earlier.source_refs, *(pull.url for pull in done))))
-        handoff.evidence = earlier.model_copy(update={"source_refs": cited, "reported": False})
-        for attempt in handoff.written:
-            attempt.settled = True
-        transitions.take(service, tx, handoff, "evidence", evidence=handoff.evidence.model_dump(mode="json"))
+        handoff.work.evidence = earlier.model_copy(update={"source_refs": cited, "reported": False})
+        handoff.messages.settle()
+        transitions.take(service, tx, handoff, "evidence", evidence=handoff.work.evidence.model_dump(mode="json"))
     elif handoff != before:
         if violation_reason(handoff) and handoff.live and handoff.state is not State.COMPLETED and new:
             transitions.note_wait(tx, handoff, violation_reason(handoff))
@@ -148,7 +148,7 @@ def apply(service: Service, tx: Transaction, handoff: Handoff, findings: Finding
 
 
 def violation_reason(handoff: Handoff) -> Reason | None:
-    for violation in handoff.violations:
+    for violation in handoff.work.violations:
         if violation.kind == "boundary_violation":
             message = f"`{violation.login}` did `{violation.action}`, which the brief does not allow."
             return Reason(

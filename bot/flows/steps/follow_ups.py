@@ -8,8 +8,9 @@ from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.briefs import pane_text
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import Refusal, invalid
-from bot.domain.handoffs.handoff import FollowUp, Handoff
+from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
+from bot.domain.handoffs.messages import FollowUp
 from bot.domain.items import PullRequest, Review
 from bot.domain.operations import steps
 from bot.domain.roles import SERVICE, Caller
@@ -34,7 +35,7 @@ def reply(service: Service, caller: Caller, given: steps.Reply) -> Handoff:
     with agent_steps.stepping(service, caller, given.id, "reply") as (tx, handoff):
         if handoff.is_loop:
             raise invalid("A loop has no conversation to reply to.", "Reply to its present round.")
-        if not any(message.pending and message.source == sha256(text) for message in handoff.follow_ups):
+        if not any(message.pending and message.source == sha256(text) for message in handoff.messages.follow_ups):
             _queue(service, tx, handoff, "reply", caller.name, "The owner replies:", text)
     return handoff
 
@@ -62,7 +63,7 @@ def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
         reviews = [
             review
             for review in approvers_reviews(service, snapshot, handoff, pulls)
-            if review.author and (not caller.name.startswith("@") or caller.name[1:] == review.author.login)
+            if review.author and caller.login in (None, review.author.login)
         ]
         if not text and not _quoted(reviews, pulls):
             raise invalid(
@@ -148,14 +149,14 @@ def _queue(
     quoted: str,
     pulls: Sequence[PullRequest] = (),
 ) -> None:
-    follow_up_id = sha256(canonical([handoff.id, len(handoff.follow_ups), kind, quoted]))[:16]
+    follow_up_id = sha256(canonical([handoff.id, len(handoff.messages.follow_ups), kind, quoted]))[:16]
     text = pane_text.follow_up(follow_up_id, handoff.id, handoff.agent_name, lead, quoted)
-    handoff.follow_ups.append(FollowUp(id=follow_up_id, kind=kind, text=text, by=by, source=sha256(quoted)))
-    handoff.reworked_heads += [pull.head for pull in pulls]
-    handoff.waiting_for = [handoff.agent] if handoff.agent else []  # at once, or the next brief could slip ahead
-    transitions.set_reason(tx, handoff, None)
+    handoff.messages.follow_ups.append(FollowUp(id=follow_up_id, kind=kind, text=text, by=by, source=sha256(quoted)))
+    handoff.work.reworked_heads += [pull.head for pull in pulls]
+    handoff.target.waiting_for = [handoff.agent] if handoff.agent else []  # at once, or the next brief could slip ahead
+    handoff.wait.change(None, tx.now)
     if handoff.state is State.COMPLETED:
-        handoff.released = True  # its agent may be at other work, and is held again when the message goes
+        handoff.target.released = True  # its agent may be at other work, and is held again when the message goes
         transitions.take(service, tx, handoff, "revise", by, follow_up=follow_up_id, follow_up_kind=kind)
     else:
         assert handoff.state in WITH_AGENT

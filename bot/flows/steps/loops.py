@@ -1,8 +1,9 @@
 """Loops: the same task again, with a fresh context, until a check in the policy holds."""
 
 from bot.domain.errors import Kind, Reason, Refusal
-from bot.domain.handoffs.handoff import Draft, Evidence, Handoff
+from bot.domain.handoffs.handoff import Draft, Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
+from bot.domain.handoffs.work import Evidence
 from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
 from bot.flows.service import Service
@@ -36,12 +37,12 @@ def _advance(service: Service, loop: Handoff, last: Handoff | None) -> None:
         why = f" {last.reason.message}" if last.reason else ""
         outcome = Reason(
             Kind.LOOP_STOPPED,
-            f"Round {loop.rounds} is {last.state}, which stops the loop.{why}",
+            f"Round {loop.messages.rounds} is {last.state}, which stops the loop.{why}",
             f"Look at the agent's pane, then use `/handoff cancel {loop.id}` and `/handoff retry {loop.id}`.",
         )
     with service.store.write() as tx:
         current = tx.handoffs.get(loop.id)
-        if current.state in WITH_AGENT and current.rounds == loop.rounds:
+        if current.state in WITH_AGENT and current.messages.rounds == loop.messages.rounds:
             _conclude(service, tx, current, outcome)
     return None
 
@@ -69,34 +70,36 @@ def _conclude(service: Service, tx: Transaction, handoff: Handoff, outcome: bool
     assert loop
     if isinstance(outcome, Reason):
         return transitions.take(service, tx, handoff, "lose", reason=outcome)
-    transitions.record(tx, handoff, "check", "service", check=loop.until, met=outcome, after_round=handoff.rounds)
+    transitions.record(
+        tx, handoff, "check", "service", check=loop.until, met=outcome, after_round=handoff.messages.rounds
+    )
     if outcome:
-        handoff.evidence = Evidence(source_refs=(f"check:{loop.until}",), reported=True)
+        handoff.work.evidence = Evidence(source_refs=(f"check:{loop.until}",), reported=True)
         reason = Reason(
             Kind.CONDITION_MET,
-            f"Condition met: `{loop.until}` holds after {handoff.rounds} round(s).",
+            f"Condition met: `{loop.until}` holds after {handoff.messages.rounds} round(s).",
             f"Look at the work, then use `/handoff verify {handoff.id} all`.",
         )
         return transitions.take(
-            service, tx, handoff, "evidence", reason=reason, evidence=handoff.evidence.model_dump(mode="json")
+            service, tx, handoff, "evidence", reason=reason, evidence=handoff.work.evidence.model_dump(mode="json")
         )
-    if handoff.rounds >= loop.limit:
+    if handoff.messages.rounds >= loop.limit:
         reason = Reason(
             Kind.LIMIT_REACHED,
             f"Limit reached: `{loop.until}` does not hold after {loop.limit} round(s).",
             f"Use `/handoff retry {handoff.id}` for as many again.",
         )
         return transitions.take(service, tx, handoff, "lose", reason=reason)
-    handoff.rounds += 1
+    handoff.messages.rounds += 1
     changes = {
-        "loop": loop.model_copy(update={"round": handoff.rounds}),
+        "loop": loop.model_copy(update={"round": handoff.messages.rounds}),
         "parent": handoff.id,
         "depends_on": (),
         "new_branch": False,
     }
     part = handoff.part(
-        Draft.of(handoff.brief.model_copy(update=changes), f"round:{handoff.rounds}", handoff.agent), tx.now
+        Draft.of(handoff.brief.model_copy(update=changes), f"round:{handoff.messages.rounds}", handoff.agent), tx.now
     )
-    part.session = handoff.session
+    part.target.session = handoff.session
     transitions.save(service, tx, handoff)
-    return transitions.create(service, tx, part, "queue")
+    return transitions.create(service, tx, part)

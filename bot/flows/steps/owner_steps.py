@@ -3,8 +3,9 @@
 from bot.domain import refs
 from bot.domain.authorization.gate import label_rows
 from bot.domain.errors import Kind, Refusal, invalid
-from bot.domain.handoffs.handoff import Attempt, Handoff
+from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import ENDED
+from bot.domain.handoffs.messages import Attempt
 from bot.domain.operations import sending
 from bot.domain.policy import actions
 from bot.domain.roles import Caller

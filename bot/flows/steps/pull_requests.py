@@ -10,6 +10,7 @@ from bot.domain.handoffs.handoff import Draft, Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
 from bot.domain.items import PullRequest
 from bot.domain.policy.model import Rule
+from bot.domain.roles import Caller
 from bot.flows.handoffs import transitions
 from bot.flows.service import Service
 from bot.flows.steps import evidence, follow_ups, verify
@@ -40,13 +41,13 @@ def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings
     rule = transitions.rule_of(service, judged) if snapshot.item.is_open and not withdrawn else None
     with service.store.write() as tx:
         handoff = tx.handoffs.get(judged.id)
-        if handoff.evidence != judged.evidence:
+        if handoff.work.evidence != judged.work.evidence:
             return  # the report that changed it has job_added another look
         evidence.apply(service, tx, handoff, findings)
         asker = next((review.author for review in reviews if review.state == "changes_requested"), None)
         if rule and asker and handoff.state in (*WITH_AGENT, State.COMPLETED):
             own = [review for review in reviews if review.author == asker]
-            follow_ups.rework(service, tx, handoff, f"@{asker.login}", own, open_pulls)
+            follow_ups.rework(service, tx, handoff, Caller.on_github(asker.login).name, own, open_pulls)
         if handoff.state is State.COMPLETED:
             _move_on(service, tx, handoff, rule, open_pulls)
         _void_stale_reviews(service, tx, handoff)
@@ -59,8 +60,8 @@ def _move_on(
 ) -> None:
     reason = None
     if red := next((pull for pull in pulls if pull.checks_that("failed")), None):
-        rounds = sum(message.kind == "ci" for message in handoff.follow_ups)
-        if not rule or rounds >= rule.fix_ci or red.head in handoff.reworked_heads or handoff.is_loop:
+        rounds = sum(message.kind == "ci" for message in handoff.messages.follow_ups)
+        if not rule or rounds >= rule.fix_ci or red.head in handoff.work.reworked_heads or handoff.is_loop:
             tried = f" after {rounds} round(s) of fixes" if rounds else ""
             next_step = f"Fix them yourself, or send them back with `/handoff revise {handoff.id}`."
             reason = Reason(Kind.CHECKS_FAILING, f"Checks of {red.ref} are failing{tried}.", next_step)
@@ -102,7 +103,8 @@ def _second_opinion(
             )
         if review.live:
             return None
-        handoff.notes = [*handoff.notes, *(note for note in review.notes[-1:] if note not in handoff.notes)]
+        if (note := tx.notes.last_summary(review.id)) and note not in tx.notes.of_handoff(handoff.id):
+            tx.notes.add(None, handoff.id, note)
         next_step = (
             f"Send it back with `/handoff revise {handoff.id} TEXT`, "
             f"or have it reviewed again with `/handoff retry {review.id}`."
@@ -117,12 +119,12 @@ def _second_opinion(
         "new_branch": False,
     }
     draft = Draft.of(handoff.brief.model_copy(update=changes), f"review:{len(earlier) + 1}", rule.then.agent)
-    transitions.create(service, tx, handoff.part(draft, tx.now), "queue")
+    transitions.create(service, tx, handoff.part(draft, tx.now))
     return None
 
 
 def _void_stale_reviews(service: Service, tx: Transaction, handoff: Handoff) -> None:
-    heads = {pull.head for pull in handoff.pulls}
+    heads = {pull.head for pull in handoff.work.pulls}
     for review in _reviews_of(tx, handoff):
         assert review.brief.review
         outdated = review.brief.review.head not in heads or handoff.state in WITH_AGENT

@@ -47,18 +47,18 @@ def verify(service: Service, caller: Caller, given: steps.Verify) -> Handoff:
 def by_merge(service: Service, handoff: Handoff, item: Item) -> None:
     """Under `verify = "merge"`, an approver's merge of the green pull request is the verification."""
     rule = transitions.rule_of(service, handoff)
-    if not rule or rule.verify != "merge" or handoff.missing or handoff.violations:
+    if not rule or rule.verify != "merge" or handoff.work.missing or handoff.work.violations:
         return
     assert handoff.approval
     approvers = Approvers(service, repo_of(handoff.task))
-    for merger in (pull.merged_by for pull in handoff.pulls):
+    for merger in (pull.merged_by for pull in handoff.work.pulls):
         if (
             merger
             and approvers.basis(handoff.approval.label, merger)
             and not verdict.is_agent_login(service.policy, merger.login)
         ):
             try:
-                _conclude(service, Caller(f"@{merger.login}", "owner"), handoff.id, item, "Verified by the merge.")
+                _conclude(service, Caller.on_github(merger.login), handoff.id, item, "Verified by the merge.")
             except Refusal as refusal:
                 if refusal.kind != Kind.UNVERIFIED:
                     raise
@@ -70,19 +70,19 @@ def _conclude(service: Service, caller: Caller, handoff_id: str, item: Item, sum
         judged = tx.handoffs.get(handoff_id)
         siblings = tx.handoffs.of_task(judged.task)
     findings = evidence.examine(service, judged, item, siblings)
-    changes = artifacts.differences(service, judged.evidence.artifacts if judged.evidence else ())
+    changes = artifacts.differences(service, judged.work.evidence.artifacts if judged.work.evidence else ())
     with service.store.write() as tx:
         handoff = tx.handoffs.get(handoff_id)
         agent_steps.require(handoff, caller, "verify")
-        if handoff.evidence != judged.evidence:
+        if handoff.work.evidence != judged.work.evidence:
             raise Refusal(Kind.BUSY, "The evidence changed while it was being checked.", "Look at it again.")
-        handoff.changed_artifacts = changes
+        handoff.work.changed_artifacts = changes
         evidence.apply(service, tx, handoff, findings)
         violation = evidence.violation_reason(handoff)
-        missing = [*changes, *handoff.missing, *([] if caller.is_owner else _unreviewed(handoff, siblings))]
+        missing = [*changes, *handoff.work.missing, *([] if caller.is_owner else _unreviewed(handoff, siblings))]
         if not missing and (caller.is_owner or not violation):
-            handoff.verified_by = caller.name
-            unchecked = [pull.ref for pull in handoff.pulls if not pull.checks]
+            handoff.work.verified_by = caller.name
+            unchecked = [pull.ref for pull in handoff.work.pulls if not pull.checks]
             proof: dict[str, Any] = {"evidence_ref": verdict.evidence_ref(handoff), "without_checks": unchecked}
             override = [violation.message] if violation else []
             transitions.take(service, tx, handoff, "verify", caller.name, summary=summary, override=override, **proof)
@@ -91,7 +91,7 @@ def _conclude(service: Service, caller: Caller, handoff_id: str, item: Item, sum
     details = {"missing": missing, "state": handoff.state, "work_verdict": "unverified"}
     if violation and not missing:
         raise Refusal.of(violation, **details)
-    kind = Kind.ARTIFACTS_CHANGED if changes and not caller.name.startswith("@") else Kind.UNVERIFIED
+    kind = Kind.ARTIFACTS_CHANGED if changes and not caller.login else Kind.UNVERIFIED
     raise Refusal(
         kind,
         f"Not verified: {'; '.join(missing)}.",
@@ -110,6 +110,6 @@ def _unreviewed(handoff: Handoff, siblings: Sequence[Handoff]) -> list[str]:
     }
     return [
         f"a review of commit {pull.head[:12]} of {pull.ref}"
-        for pull in handoff.pulls
+        for pull in handoff.work.pulls
         if reviews and pull.head not in heads
     ]

@@ -66,22 +66,22 @@ class Audit(Rows):
         handover = self.key.signer.sign("key", successor.public_key, self.end[1])
         self.append("key", public_key=successor.public_key, handover=handover, actor=actor)
         self.key.stage(successor)
-        self.meta.set("head", Head.signed(successor, *self.end).as_dict())
+        self.meta.head.set(Head.signed(successor, *self.end))
         self._end = None
 
     def recover(self, chain: Chain, **fields: Any) -> None:
         """Go on after damage. `chain` has followed every row."""
         head = self.head()
         self._end = max(self.last_seq(), head.seq if head and head.is_valid else 0), chain.digest
-        self.meta.set("recovered_after", self._end[0])
-        self.meta.delete("audit_fault")
+        self.meta.recovered_after.set(self._end[0])
+        self.meta.audit_fault.delete()
         self._add("lifecycle", None, fields | {"step": "recover"})
         if chain.keys[-1:] != [self.key.signer.public_key]:
             self.append("key", public_key=self.key.signer.public_key)
 
     def sign(self) -> None:
         if self._end:
-            self.meta.set("head", self.key.sign_head(*self._end).as_dict())
+            self.meta.head.set(self.key.sign_head(*self._end))
 
     @property
     def end(self) -> tuple[int, str]:
@@ -89,7 +89,7 @@ class Audit(Rows):
 
     def head(self) -> Head | None:
         try:
-            return Head.read(self.meta.get("head"))
+            return self.meta.head.get()
         except ValueError:
             return None
 
@@ -113,7 +113,7 @@ class Audit(Rows):
     def fault(self, *, whole: bool) -> Fault | None:
         """Call it before appending, as the head is signed only at the commit."""
         head = self.head()
-        after = 0 if whole or not head else max(head.seq - TAIL, self.meta.get("recovered_after", 0))
+        after = 0 if whole or not head else max(head.seq - TAIL, self.meta.recovered_after.get())
         if head and not self.key.signed(head) and head.public_key not in self.key.held:
             return Fault(head.seq, "has a head that this service's key did not sign")
         return first_fault(self.rows(after), head, whole=after == 0)

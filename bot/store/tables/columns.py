@@ -15,17 +15,17 @@ def _required(name: str, kind: type[TypeEngine[Any]] = Text, *, index: bool = Fa
 
 meta = Table("meta", metadata, Column("key", Text, primary_key=True), _required("value"))
 
-inbox = Table(
-    "inbox",
+jobs = Table(
+    "jobs",
     metadata,
     Column("id", _SERIAL, primary_key=True),
-    _required("lane"),
+    _required("kind"),
     _required("key", index=True),
     _required("due_at", Double, index=True),
     _required("tries", Integer),
     _required("backlog", Boolean),
     Column("host", Text),
-    Column("hint", Text),
+    Column("notice", Text),
 )
 
 items = Table(
@@ -107,7 +107,7 @@ notes = Table(
     "notes",
     metadata,
     Column("id", _SERIAL, primary_key=True),
-    _required("repo", index=True),
+    Column("repo", Text, index=True),
     Column("handoff_id", Text, index=True),
     _required("at", Double),
     _required("words"),

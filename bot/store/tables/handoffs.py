@@ -7,11 +7,12 @@ from sqlalchemy import ColumnElement, func, or_, select
 
 from bot.domain.errors import Kind, Refusal
 from bot.domain.handoffs import owner_alerts
-from bot.domain.handoffs.handoff import Attempt, Handoff
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.messages import Attempt
 from bot.domain.refs import repo_of
 from bot.domain.roles import agent_identity
-from bot.store.tables.columns import attempts, handoffs, links
-from bot.store.tables.rows import Rows, holding_all
+from bot.store.tables.columns import attempts, handoffs, links, notes
+from bot.store.tables.rows import Rows, holding
 
 _c = handoffs.c
 
@@ -31,7 +32,10 @@ class Filter:
         if self.party:
             identity = agent_identity(self.party)
             conditions.append(or_(_c.agent == self.party, _c.sender == identity, _c.verifier == identity))
-        return conditions + holding_all(_c.words, self.words)
+        for word in self.words:
+            summaries = select(notes.c.handoff_id).where(notes.c.repo.is_(None), holding(notes.c.words, word))
+            conditions.append(or_(holding(_c.words, word), _c.id.in_(summaries)))
+        return conditions
 
 
 class Handoffs(Rows):
@@ -61,7 +65,7 @@ class Handoffs(Rows):
     def live_of_agent(self, agent: str) -> list[Handoff]:
         return self._all(_c.agent == agent, _c.live)
 
-    def with_reason(self, *kinds: str) -> list[Handoff]:
+    def with_reason(self, *kinds: Kind) -> list[Handoff]:
         return self._all(_c.reason_kind.in_(kinds), _c.live)
 
     def needing_owner(self) -> Iterator[Handoff]:
@@ -151,11 +155,11 @@ class Handoffs(Rows):
 
     def _link(self, handoff: Handoff) -> None:
         self.connection.execute(links.delete().where(links.c.handoff_id == handoff.id))
-        if handoff.live and (names := {name for pull in handoff.pulls for name in (pull.ref, pull.head)}):
+        if handoff.live and (names := {name for pull in handoff.work.pulls for name in (pull.ref, pull.head)}):
             self.connection.execute(links.insert(), [{"handoff_id": handoff.id, "name": name} for name in names])
 
     def add_attempt(self, handoff: Handoff, attempt: Attempt) -> None:
-        ordinal = sum(earlier.message_id == attempt.message_id for earlier in handoff.attempts)
+        ordinal = sum(earlier.message_id == attempt.message_id for earlier in handoff.messages.attempts)
         row = {"audit_id": attempt.audit_id, "handoff_id": handoff.id, "message_id": attempt.message_id}
         self.connection.execute(attempts.insert(), row | {"ordinal": ordinal})
-        handoff.attempts.append(attempt)
+        handoff.messages.attempts.append(attempt)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import ColumnElement, select
 
 from bot.domain.authorization.item_record import ItemRecord
+from bot.domain.errors import Kind
 from bot.store.tables.columns import items
 from bot.store.tables.rows import Rows
 
@@ -28,7 +29,7 @@ class Items(Rows):
             self.connection.scalars(select(items.c.ref).where(items.c.ref.startswith(f"{repo}#", autoescape=True)))
         )
 
-    def refused(self, *kinds: str) -> list[ItemRecord]:
+    def refused(self, *kinds: Kind) -> list[ItemRecord]:
         """Those whose label has made no handoff, for one of these reasons or for any."""
         condition = items.c.reason_kind.in_(kinds) if kinds else items.c.reason_kind.is_not(None)
         return [

@@ -9,22 +9,22 @@ from sqlalchemy import ColumnElement, func, or_, select, text
 
 from bot.domain.authorization.item_record import LabelNotice
 from bot.domain.authorization.labels import HISTORY_LAG
-from bot.store.tables.columns import inbox
+from bot.store.tables.columns import jobs
 from bot.store.tables.rows import Rows
 
-Lane = Literal["item", "announce", "pull", "repo"]
+JobKind = Literal["item", "post", "pull", "repo"]
 BACKLOG_PATIENCE = 10  # seconds for which a send waits for other labels of the same poll to reach the queue
 
 # psycopg sends a statement for each row, and waits for the interpreter's lock after each. This is one for them all.
-_ADDED = ", ".join(column.name for column in inbox.c if not column.primary_key)
-_ADD_ALL = text(f"INSERT INTO inbox ({_ADDED}) SELECT {_ADDED} FROM json_populate_recordset(NULL::inbox, :rows)")
+_ADDED = ", ".join(column.name for column in jobs.c if not column.primary_key)
+_ADD_ALL = text(f"INSERT INTO jobs ({_ADDED}) SELECT {_ADDED} FROM json_populate_recordset(NULL::jobs, :rows)")
 
 
 @dataclass(frozen=True)
 class Job:
-    lane: Lane
+    kind: JobKind
     key: str
-    hint: LabelNotice | None = None
+    notice: LabelNotice | None = None
     delay: float = 0
     host: str | None = None  # only the replica on this host may take it
     backlog: bool = False  # one of several that a poll found
@@ -33,16 +33,16 @@ class Job:
 
 @dataclass(frozen=True)
 class Taken:
-    """The jobs of one lane and key as they stood when work on them began."""
+    """The jobs of one kind and key as they stood when work on them began."""
 
-    lane: Lane
+    kind: JobKind
     key: str
     ids: Sequence[int]
     tries: int
 
 
 class Upcoming(NamedTuple):
-    lane: Lane
+    kind: JobKind
     key: str
     due_at: float
     backlog: bool
@@ -51,72 +51,70 @@ class Upcoming(NamedTuple):
 class Jobs(Rows):
     added = False
 
-    def add(self, *jobs: Job) -> None:
-        if not (rows := [self._row(job) for job in jobs]):
+    def add(self, *added: Job) -> None:
+        if not (rows := [self._row(job) for job in added]):
             return
         if self.connection.dialect.name == "postgresql":
             self.connection.execute(_ADD_ALL, {"rows": json.dumps(rows)})
         else:
-            self.connection.execute(inbox.insert(), rows)
+            self.connection.execute(jobs.insert(), rows)
         self.added = True
 
     def _row(self, job: Job) -> dict[str, Any]:
-        hint = job.hint and job.hint.model_dump_json()
-        place = {"lane": job.lane, "key": job.key, "host": job.host}
-        return place | {"due_at": self.now + job.delay, "tries": job.tries, "backlog": job.backlog, "hint": hint}
+        notice = job.notice and job.notice.model_dump_json()
+        place = {"kind": job.kind, "key": job.key, "host": job.host}
+        return place | {"due_at": self.now + job.delay, "tries": job.tries, "backlog": job.backlog, "notice": notice}
 
-    def upcoming(
-        self, host: str, skip: Collection[str], limit: int, *, announce: bool, backlog: bool
-    ) -> list[Upcoming]:
-        """The earliest jobs, due or not, but for those whose `lane:key` is in `skip`."""
-        query = select(inbox.c.lane, inbox.c.key, inbox.c.due_at, inbox.c.backlog).where(_for(host))
-        if not announce:
-            query = query.where(inbox.c.lane != "announce")
+    def upcoming(self, host: str, skip: Collection[str], limit: int, *, post: bool, backlog: bool) -> list[Upcoming]:
+        """The earliest jobs, due or not, but for those whose `kind:key` is in `skip`."""
+        query = select(jobs.c.kind, jobs.c.key, jobs.c.due_at, jobs.c.backlog).where(_for(host))
+        if not post:
+            query = query.where(jobs.c.kind != "post")
         if not backlog:
-            query = query.where(~inbox.c.backlog)
+            query = query.where(~jobs.c.backlog)
         if skip:
-            query = query.where((inbox.c.lane + ":" + inbox.c.key).not_in(skip))
-        return [Upcoming(*row) for row in self.connection.execute(query.order_by(inbox.c.due_at).limit(limit))]
+            query = query.where((jobs.c.kind + ":" + jobs.c.key).not_in(skip))
+        return [Upcoming(*row) for row in self.connection.execute(query.order_by(jobs.c.due_at).limit(limit))]
 
-    def take(self, lane: Lane, key: str, host: str) -> Taken | None:
-        query = select(inbox.c.id, inbox.c.tries, inbox.c.due_at).where(*_of(lane, key), _for(host))
-        rows = self.connection.execute(query.order_by(inbox.c.due_at).limit(10_000)).all()
+    def take(self, kind: JobKind, key: str, host: str) -> Taken | None:
+        query = select(jobs.c.id, jobs.c.tries, jobs.c.due_at).where(*_of(kind, key), _for(host))
+        rows = self.connection.execute(query.order_by(jobs.c.due_at).limit(10_000)).all()
         if not rows or rows[0].due_at > self.now:
             return None
-        return Taken(lane, key, [row.id for row in rows], max(row.tries for row in rows))
+        return Taken(kind, key, [row.id for row in rows], max(row.tries for row in rows))
 
     def finish(self, taken: Taken, again: float | None = None, *, failed: bool = False) -> None:
-        """Drop what was taken. If there is to be another look, keep the hints that it will need."""
-        hints = self.hints(taken.key, taken.ids) if again is not None else []
-        self.connection.execute(inbox.delete().where(inbox.c.id.in_(taken.ids)))
+        """Drop what was taken. If there is to be another look, keep the notices that it will need."""
+        notices = self.notices(taken.key, taken.ids) if again is not None else []
+        self.connection.execute(jobs.delete().where(jobs.c.id.in_(taken.ids)))
         if again is not None:
             tries = taken.tries + 1 if failed else 0
             young: list[LabelNotice | None] = [
-                hint for hint in dict.fromkeys(hints) if self.now - hint.received_at < HISTORY_LAG
+                notice for notice in dict.fromkeys(notices) if self.now - notice.received_at < HISTORY_LAG
             ]
-            self.add(*(Job(taken.lane, taken.key, hint, again, tries=tries) for hint in young or [None]))
+            self.add(*(Job(taken.kind, taken.key, notice, again, tries=tries) for notice in young or [None]))
 
-    def hints(self, item: str, ids: Sequence[int] | None = None) -> list[LabelNotice]:
-        query = select(inbox.c.hint).where(*_of("item", item), inbox.c.hint.is_not(None))
-        found = self.connection.scalars(query if ids is None else query.where(inbox.c.id.in_(ids)))
-        return [LabelNotice.model_validate_json(hint) for hint in found]
+    def notices(self, item: str, ids: Sequence[int] | None = None) -> list[LabelNotice]:
+        query = select(jobs.c.notice).where(*_of("item", item), jobs.c.notice.is_not(None))
+        found = self.connection.scalars(query if ids is None else query.where(jobs.c.id.in_(ids)))
+        return [LabelNotice.model_validate_json(notice) for notice in found]
 
     def backlog_besides(self, item: str, waiting_since: float) -> bool:
         """Its own wait is limited too, or a repository that has news at every poll would stop all sends."""
         if self.now - waiting_since > BACKLOG_PATIENCE:
             return False
-        recent = inbox.c.due_at > self.now - BACKLOG_PATIENCE
-        query = select(inbox.c.id).where(recent, inbox.c.backlog, inbox.c.key != item).limit(1)
+        recent = jobs.c.due_at > self.now - BACKLOG_PATIENCE
+        query = select(jobs.c.id).where(recent, jobs.c.backlog, jobs.c.key != item).limit(1)
         return self.connection.scalar(query) is not None
 
     def count(self, *, due: bool = False) -> int:
-        query = select(func.count()).select_from(inbox)
-        return self.connection.scalar(query.where(inbox.c.due_at <= self.now) if due else query) or 0
+        query = select(func.count()).select_from(jobs)
+        return self.connection.scalar(query.where(jobs.c.due_at <= self.now) if due else query) or 0
 
 
-def _of(lane: Lane, key: str) -> tuple[ColumnElement[bool], ...]:
-    return inbox.c.key == key, inbox.c.lane == lane
+def _of(kind: JobKind, key: str) -> tuple[ColumnElement[bool], ...]:
+    return jobs.c.key == key, jobs.c.kind == kind
 
 
 def _for(host: str) -> ColumnElement[bool]:
-    return or_(inbox.c.host.is_(None), inbox.c.host == host)
+    return or_(jobs.c.host.is_(None), jobs.c.host == host)

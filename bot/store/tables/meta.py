@@ -1,23 +1,76 @@
-"""Small named values: cursors, pins, and when each part of the policy began to count."""
+"""Small named values. Each is declared here with its type, and is checked when it is read."""
 
-import json
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar, get_args
 
+from pydantic import TypeAdapter
 from sqlalchemy import bindparam, select
 
+from bot.domain.audit import Head
+from bot.domain.values import Value
 from bot.store.tables.columns import meta
 from bot.store.tables.rows import Rows
 
+T = TypeVar("T")
 _GET = select(meta.c.value).where(meta.c.key == bindparam("name"))
 
 
+class LabelPin(NamedTuple):
+    id: int
+    since: float  # when the name came to stand for this label; 0 for the first that was seen
+
+
+class PollState(Value):
+    cursor: float
+    labels: list[str]  # the authorizing labels whose items have been listed
+    seen: dict[str, str]  # the fingerprints of the items near the cursor
+
+
+@dataclass
+class Entry(Rows, Generic[T]):
+    name: str
+    key: "Key[T]"
+
+    def of(self, *subject: object) -> "Entry[T]":
+        return replace(self, name=" ".join(map(str, [self.name, *subject])))
+
+    def get(self) -> T:
+        return self.key.adapter.validate_json(self.connection.scalar(_GET, {"name": self.name}) or self.key.default)
+
+    def set(self, value: T) -> None:
+        self._put(meta, key=self.name, value=self.key.adapter.dump_json(value).decode())
+
+    def delete(self) -> None:
+        self.connection.execute(meta.delete().where(meta.c.key == self.name))
+
+
+class Key(Generic[T]):
+    def __init__(self, name: str, default: str = "null") -> None:
+        self.name, self.default = name, default  # the default is JSON, like what is stored
+
+    @cached_property
+    def adapter(self) -> TypeAdapter[T]:
+        return TypeAdapter(get_args(vars(self)["__orig_class__"])[0])
+
+    def __get__(self, rows: Rows, _: type) -> Entry[T]:
+        return Entry(rows.connection, rows.now, self.name, self)
+
+
 class Meta(Rows):
-    def get(self, key: str, default: Any = None) -> Any:
-        value = self.connection.scalar(_GET, {"name": key})
-        return default if value is None else json.loads(value)
-
-    def set(self, key: str, value: object) -> None:
-        self._put(meta, key=key, value=json.dumps(value))
-
-    def delete(self, key: str) -> None:
-        self.connection.execute(meta.delete().where(meta.c.key == key))
+    head = Key[Head | None]("head")  # of the audit log
+    audit_fault = Key[str | None]("audit_fault")
+    recovered_after = Key[int]("recovered_after", "0")  # the last record before the newest `audit recover`
+    epoch = Key[float | None]("epoch")  # the first run or the last restore. No older label or command counts
+    policy_digest = Key[str | None]("policy")
+    policy_problem = Key[str | None]("policy_problem")
+    policy_since = Key[dict[str, float]]("since", "{}")  # when each entry of the policy began to count
+    user_ids = Key[dict[str, int]]("pins", "{}")  # by an approver's login
+    renames = Key[dict[str, str]]("renames", "{}")  # a repository's new name, and the one that the policy knows
+    moved_to = Key[str | None]("moved_to")  # the database that has taken this one's place
+    alive_at = Key[float | None]("alive_at")
+    forgot_at = Key[float]("forgot_at", "0")
+    repository_name = Key[str | None]("repository")  # `of` its id
+    label_pins = Key[dict[str, LabelPin]]("labels", "{}")  # `of` a repository
+    poll = Key[PollState | None]("poll")  # `of` a repository
+    resume_cursor = Key[int]("resume", "0")  # `of` a caller and a repository

@@ -1,14 +1,15 @@
-"""Captured notes, and the packets that have been offered."""
+"""Notes, and the packets that have been offered."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, select
 
-from bot.domain.handoffs.handoff import Handoff, Note
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.work import Note
 from bot.domain.refs import repo_of
 from bot.store.tables.columns import notes, packets
-from bot.store.tables.rows import Rows, holding_all
+from bot.store.tables.rows import Rows, holding
 
 
 class Captured(NamedTuple):
@@ -18,7 +19,9 @@ class Captured(NamedTuple):
 
 
 class Notes(Rows):
-    def add(self, repo: str, handoff_id: str | None, note: Note) -> None:
+    """A captured note belongs to a repository. The summary of a step has none, and is read only with its handoff."""
+
+    def add(self, repo: str | None, handoff_id: str | None, note: Note) -> None:
         row: dict[str, Any] = {"repo": repo, "handoff_id": handoff_id, "at": note.at, "words": note.text.casefold()}
         self.connection.execute(notes.insert(), row | {"doc": note.model_dump_json()})
 
@@ -26,15 +29,19 @@ class Notes(Rows):
         self.connection.execute(notes.update().where(notes.c.repo == old).values(repo=new))
 
     def of_handoff(self, handoff_id: str) -> list[Note]:
-        return [captured.note for captured in reversed(self._newest([notes.c.handoff_id == handoff_id], 200))]
+        return [captured.note for captured in reversed(self._newest([notes.c.handoff_id == handoff_id], 250))]
+
+    def last_summary(self, handoff_id: str) -> Note | None:
+        found = self._newest([notes.c.handoff_id == handoff_id, notes.c.repo.is_(None)], 1)
+        return found[0].note if found else None
 
     def newest(self, repos: Collection[str] | None, limit: int, words: Sequence[str] = ()) -> list[Captured]:
-        within = [] if repos is None else [notes.c.repo.in_(repos)]
-        return self._newest([*within, *holding_all(notes.c.words, words)], limit)
+        within = notes.c.repo.is_not(None) if repos is None else notes.c.repo.in_(repos)
+        return self._newest([within, *(holding(notes.c.words, word) for word in words)], limit)
 
     def _newest(self, conditions: Sequence[ColumnElement[bool]], limit: int) -> list[Captured]:
         query = select(notes.c.repo, notes.c.handoff_id, notes.c.doc).where(*conditions)
-        rows = self.connection.execute(query.order_by(notes.c.id.desc()).limit(limit))
+        rows = self.connection.execute(query.order_by(notes.c.at.desc(), notes.c.id.desc()).limit(limit))
         return [Captured(repo, handoff_id, Note.model_validate_json(doc)) for repo, handoff_id, doc in rows]
 
 
@@ -54,5 +61,5 @@ class Packets(Rows):
         self.connection.execute(packets.delete().where(packets.c.repo == old))
 
     def keep(self, handoff: Handoff) -> None:
-        for artifact_id, text in handoff.packets.items():
+        for artifact_id, text in handoff.source.packets.items():
             self._put(packets, repo=repo_of(handoff.task), artifact_id=artifact_id, updated_at=self.now, doc=text)

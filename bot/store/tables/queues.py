@@ -22,7 +22,7 @@ class Queues(Rows):
         """Put it in the queues of `waiting_for` and no others. Gives the agents whose queues changed."""
         mine = queue.c.handoff_id == handoff.id
         before = set(self.connection.execute(select(queue.c.agent, queue.c.task, *_ORDER).where(mine)))
-        after = {(agent, handoff.task, *handoff.rank, handoff.id) for agent in handoff.waiting_for}
+        after = {(agent, handoff.task, *handoff.rank, handoff.id) for agent in handoff.target.waiting_for}
         if before != after:
             self.connection.execute(queue.delete().where(mine))
             names = ("agent", "task", *(column.name for column in _ORDER))

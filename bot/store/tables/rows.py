@@ -1,6 +1,5 @@
 """What the tables' access classes share."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,5 +20,5 @@ class Rows:
             self.connection.execute(table.insert(), values)
 
 
-def holding_all(column: ColumnElement[str], words: Sequence[str]) -> list[ColumnElement[bool]]:
-    return [column.contains(word.casefold(), autoescape=True) for word in words]
+def holding(column: ColumnElement[str], word: str) -> ColumnElement[bool]:
+    return column.contains(word.casefold(), autoescape=True)

@@ -25,11 +25,11 @@ class Writes(Rows):
         found = map(Write.model_validate_json, self.connection.scalars(select(writes.c.doc).where(condition)))
         return sorted(found, key=lambda write: write.order)
 
-    def wish(self, write: Write, jobs: Jobs) -> None:
+    def add_once(self, write: Write, jobs: Jobs) -> None:
         """Have it posted in the background, unless one with its key was wished for before."""
         if not self.find(write.key):
             self.save(write)
-            jobs.add(Job("announce", write.item))
+            jobs.add(Job("post", write.item))
 
     def save(self, write: Write) -> None:
         write.order = write.order or self.now

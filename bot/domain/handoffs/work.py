@@ -1,0 +1,40 @@
+"""What an agent made of a handoff."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from bot.domain.agents import Artifact
+from bot.domain.items import PullRequest
+from bot.domain.values import Value
+
+
+class Evidence(Value):
+    summary: str = ""
+    artifacts: tuple[Artifact, ...] = ()
+    source_refs: tuple[str, ...] = ()
+    reported: bool = False  # by the agent, rather than found on GitHub
+
+
+class Violation(Value):
+    kind: Literal["boundary_violation", "unattributed"]
+    action: str
+    login: str
+    at: float
+
+
+class Note(Value):
+    kind: str
+    text: str
+    by: str
+    at: float
+
+
+class Work(BaseModel):
+    evidence: Evidence | None = None
+    pulls: list[PullRequest] = []
+    reworked_heads: list[str] = []
+    missing: list[str] = []  # on GitHub
+    changed_artifacts: list[str] = []  # as of the last try to verify
+    violations: list[Violation] = []
+    verified_by: str | None = None

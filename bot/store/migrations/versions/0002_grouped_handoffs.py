@@ -1,0 +1,48 @@
+"""A handoff's fields are grouped, its notes join all others, and the table `inbox` becomes `jobs`."""
+
+import json
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+_GROUPS = {
+    "source": ("sender", "by_coordinator", "rehearsal", "previous", "packets"),
+    "target": ("agent", "session", "waiting_for", "released"),
+    "wait": ("reason", "since", "checks", "last_refusal", "overdue", "dismissed"),
+    "clock": ("expires_at", "paused_at"),
+    "messages": ("attempts", "follow_ups", "questions", "rounds"),
+    "work": ("evidence", "pulls", "reworked_heads", "missing", "changed_artifacts", "violations", "verified_by"),
+}
+_ADD_NOTE = sa.text("INSERT INTO notes (handoff_id, at, words, doc) VALUES (:id, :at, :words, :doc)")
+
+
+def upgrade() -> None:
+    op.rename_table("inbox", "jobs")
+    op.alter_column("jobs", "lane", new_column_name="kind")
+    op.alter_column("jobs", "hint", new_column_name="notice")
+    op.execute("UPDATE jobs SET kind = 'post' WHERE kind = 'announce'")
+    for column in ("key", "due_at"):
+        op.drop_index(f"ix_inbox_{column}")
+        op.create_index(f"ix_jobs_{column}", "jobs", [column])
+    with op.batch_alter_table("notes") as notes:
+        notes.alter_column("repo", nullable=True)
+
+    connection = op.get_bind()
+    for handoff_id in connection.scalars(sa.text("SELECT id FROM handoffs")).all():
+        row = {"id": handoff_id}
+        doc = json.loads(connection.scalars(sa.text("SELECT doc FROM handoffs WHERE id = :id"), row).one())
+        for note in doc.pop("notes", ()):
+            connection.execute(
+                _ADD_NOTE, row | {"at": note["at"], "words": note["text"].casefold(), "doc": json.dumps(note)}
+            )
+        connection.execute(sa.text("UPDATE handoffs SET doc = :doc WHERE id = :id"), row | {"doc": _grouped(doc)})
+
+
+def _grouped(doc: dict[str, Any]) -> str:
+    doc["since"] = doc.pop("reason_since", 0)
+    groups = {group: {name: doc.pop(name) for name in names if name in doc} for group, names in _GROUPS.items()}
+    return json.dumps(doc | groups)
