@@ -1,1 +1,1 @@
-"""Agents in multiplexer panes, on this machine or another."""
+"""Agents in multiplexer panes, on this machine or another. Flows enter by `machines`, and text leaves by `panes`."""

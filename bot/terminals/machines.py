@@ -1,5 +1,6 @@
 """Every machine of a policy, as the flows use them."""
 
+import re
 import socket
 import threading
 import time
@@ -14,13 +15,13 @@ import structlog
 from bot.domain.agents import Delivery, Inventory, Mark, Session, Sighting, Turn
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.policy.model import Machine, Policy
-from bot.terminals.herdr import Herdr
-from bot.terminals.local import LocalHost
+from bot.terminals.harnesses import BUILT_IN, known_harnesses
+from bot.terminals.hosts.local import LocalHost
+from bot.terminals.hosts.ssh import SshHost
+from bot.terminals.multiplexers.herdr import Herdr
+from bot.terminals.multiplexers.tmux import Tmux
+from bot.terminals.panes import Panes
 from bot.terminals.protocol import Computer
-from bot.terminals.registry import harnesses
-from bot.terminals.ssh import SshHost
-from bot.terminals.station import Station
-from bot.terminals.tmux import Tmux
 from bot.terminals.workspace import Workspace
 
 EXCERPT_LINES, EXCERPT_BYTES = 200, 64 << 10
@@ -35,9 +36,9 @@ class Machines:
         self.hostname = hostname or socket.gethostname()
         self._policy = policy
         self._state_dir = Path(state_dir)
-        self._harnesses = harnesses(policy)
+        self._harnesses = known_harnesses(policy)
         self._machines = {"local": Machine(), **policy.machines}
-        self._stations = {name: self._build(name, machine) for name, machine in self._machines.items()}
+        self._built = {name: self._build(name, machine) for name, machine in self._machines.items()}
 
     def serves(self, machine: str) -> bool:
         runs_on = self._machines.get(self._full_name(machine).partition("/")[0], Machine()).runs_on
@@ -45,7 +46,7 @@ class Machines:
 
     def look(self, machine: str, targets: Sequence[str]) -> dict[str, Sighting]:
         """The agents at these targets. A target with no agent is left out."""
-        return {target: found.sighting for target, found in self._station(machine).look(targets).items()}
+        return {target: found.sighting for target, found in self._panes(machine).look(targets).items()}
 
     def inventory(self, timeout: float = 5) -> Inventory:
         deadline = time.monotonic() + timeout
@@ -70,12 +71,12 @@ class Machines:
         return Inventory(sightings=tuple(sightings), names=names, unreachable=unreachable)
 
     def mark(self, sighting: Sighting) -> Mark:
-        return self._station(sighting.session.machine).same(sighting.session).mark()
+        return self._panes(sighting.session.machine).same(sighting.session).mark()
 
     def send(self, sighting: Sighting, text: str, mark: Mark) -> Delivery:
         """Type the text once. It never raises, as the attempt is on record and needs an outcome."""
         try:
-            return self._station(sighting.session.machine).send(sighting, text, mark)
+            return self._panes(sighting.session.machine).send(sighting, text, mark)
         except Refusal as refusal:
             return Delivery(outcome="agent_not_found", detail=str(refusal))
         except Exception:
@@ -85,7 +86,7 @@ class Machines:
     def turn(self, session: Session, text: str, mark: Mark) -> Turn:
         """Of a session that has gone, nothing is known."""
         try:
-            return self._station(session.machine).turn(session, text, mark)
+            return self._panes(session.machine).turn(session, text, mark)
         except Refusal as refusal:
             if refusal.kind in _GONE:
                 return Turn()
@@ -93,7 +94,7 @@ class Machines:
 
     def reply(self, session: Session, text: str, mark: Mark) -> str | None:
         try:
-            return self._station(session.machine).reply(session, text, mark)
+            return self._panes(session.machine).reply(session, text, mark)
         except Refusal:
             return None
 
@@ -106,34 +107,46 @@ class Machines:
             raise Refusal(
                 Kind.INVALID_INPUT, f"`{name}` has no way to reset.", f"Set `reset` under [harnesses.{name}]."
             )
-        return self._station(sighting.session.machine).reset(sighting, command)
+        return self._panes(sighting.session.machine).reset(sighting, command)
 
     def excerpt(self, session: Session, lines: int) -> str:
         lines = max(1, min(lines, EXCERPT_LINES))
-        rows = self._station(session.machine).multiplexer.read(session.agent_id, lines).rstrip().split("\n")
+        rows = self._panes(session.machine).multiplexer.read(session.agent_id, lines).rstrip().split("\n")
         return "\n".join(rows[-lines:]).encode()[-EXCERPT_BYTES:].decode(errors="ignore")
 
     def workspace(self, machine: str) -> Workspace:
-        station = self._station(machine)
-        return Workspace(station.name, station.host)
+        panes = self._panes(machine)
+        return Workspace(panes.name, panes.host)
 
     def versions(self) -> dict[str, str | Reason]:
         deadline = time.monotonic() + 10
-        asked = {name: _start(self._stations[name].multiplexer.version) for name in self._in_use() if self.serves(name)}
+        asked = {name: _start(self._built[name].multiplexer.version) for name in self._in_use() if self.serves(name)}
         return {name: _result(name, answer, deadline) for name, answer in asked.items()}
 
-    def close(self) -> None:
-        for station in list(self._stations.values()):
-            station.host.close()
+    def program_version(self, session: Session) -> str | None:
+        """That of the program on the machine's PATH. The pane's own command line is the agent's to choose."""
+        if session.harness not in BUILT_IN:
+            return None
+        ran = self._panes(session.machine).host.run([session.harness, "--version"])
+        found = re.search(rb"\d+(?:\.\d+)+", ran.out)
+        return found[0].decode() if found and not ran.code else None
 
-    def _build(self, name: str, machine: Machine) -> Station:
+    def lasting_target(self, session: Session) -> str:
+        """What to call the agent's pane in a policy, so that it is found again after its multiplexer restarts."""
+        return self._panes(session.machine).multiplexer.lasting_target(session.agent_id)
+
+    def close(self) -> None:
+        for panes in list(self._built.values()):
+            panes.host.close()
+
+    def _build(self, name: str, machine: Machine) -> Panes:
         host: Computer = (
             SshHost(name, machine.ssh, self._state_dir)
             if machine.ssh
             else LocalHost(self.hostname if name == "local" else name)
         )
         kind = Herdr if machine.via == "herdr" else Tmux
-        return Station(name, host, kind(name, host, machine.socket), self._harnesses)
+        return Panes(name, host, kind(name, host, machine.socket), self._harnesses)
 
     def _in_use(self) -> list[str]:
         """`local` exists for checks and artifacts even where the policy has no panes on it."""
@@ -149,43 +162,43 @@ class Machines:
             return machine
         return next((f"{name}/{machine}" for name, known in self._machines.items() if known.via == "herdr"), machine)
 
-    def _station(self, machine: str) -> Station:
+    def _panes(self, machine: str) -> Panes:
         name = self._full_name(machine)
         if not self.serves(name):
             message = f"{machine} is served by the replica on another host (`runs_on`), not by {self.hostname}."
             raise Refusal(Kind.COMMAND_FAILED, message, "Ask that replica.")
-        if name not in self._stations and name.partition("/")[0] in self._machines:
+        if name not in self._built and name.partition("/")[0] in self._machines:
             self._discover(name.partition("/")[0])
-        if name not in self._stations:
+        if name not in self._built:
             next_step = "Add it to the policy, or save and enable it in Herdr."
             raise Refusal(Kind.AGENT_NOT_FOUND, f"There is no machine named {machine}.", next_step)
-        return self._stations[name]
+        return self._built[name]
 
     def _discover(self, machine: str) -> list[str]:
-        """Make stations of the machines that a Herdr has saved, and give their names."""
-        herdr = self._stations[machine].multiplexer
+        """Add the machines that a multiplexer has saved, and give their names."""
+        herdr = self._built[machine].multiplexer
         if not isinstance(herdr, Herdr):
             return []
         names = []
         for saved in herdr.saved_machines():
             names.append(name := f"{machine}/{saved.label}")
             host = SshHost(saved.label, saved.target, self._state_dir)
-            self._stations.setdefault(name, Station(name, host, herdr.forwarding(name, saved), self._harnesses))
+            self._built.setdefault(name, Panes(name, host, herdr.forwarding(name, saved), self._harnesses))
         return names
 
     def _start_saved(self, machine: str) -> dict[str, Future[MachineStatus]]:
         return {name: _start(partial(self._survey, name)) for name in self._discover(machine)}
 
     def _survey(self, machine: str) -> MachineStatus:
-        station, targets = self._station(machine), self._targets(machine)
+        panes, targets = self._panes(machine), self._targets(machine)
         try:
-            everyone = station.everyone()
+            sightings = panes.sightings()
         except Refusal:
             if targets or "machines" in self._policy.model_fields_set:
                 raise
             return [], {}  # a policy that speaks of no pane and no machine does not miss tmux
         found = self.look(machine, list(targets.values()))
-        return everyone, {name: found[target].session for name, target in targets.items() if target in found}
+        return sightings, {name: found[target].session for name, target in targets.items() if target in found}
 
     def _reset_command(self, sighting: Sighting) -> str | None:
         harness = self._harnesses.get(sighting.session.harness)

@@ -109,6 +109,9 @@ class Multiplexer(Protocol):
     def find(self, targets: Sequence[str]) -> dict[str, Pane]:
         """The panes that exactly these targets name. A target that names none is left out."""
 
+    def lasting_target(self, pane_id: str) -> str:
+        """A target that still names this pane after the multiplexer has restarted."""
+
     def prompt(self, pane: Pane, text: str, *, starts_turn: bool = True) -> Delivery | None:
         """Paste the text and submit it, once. None means that it was written and nothing more is known.
 

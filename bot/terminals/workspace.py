@@ -11,7 +11,7 @@ from bot.domain import refs
 from bot.domain.agents import Artifact
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.policy.model import FinishCheck
-from bot.terminals.local import NOT_RUNNABLE, LocalHost, last_line
+from bot.terminals.hosts.local import NOT_RUNNABLE, LocalHost, last_line
 from bot.terminals.protocol import Host, Ran
 
 _FINGERPRINT_SECONDS = 300

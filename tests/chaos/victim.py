@@ -8,7 +8,7 @@ import sys
 from bot.cli.main import main
 from bot.flows.posting import outbox
 from bot.flows.sending import delivery
-from bot.terminals.tmux import Tmux
+from bot.terminals.multiplexers.tmux import Tmux
 
 # The function, and whether it has run by then.
 POINTS = {

@@ -78,14 +78,14 @@ def test_a_draft_is_sent_once_and_awaited(world, builder, run):
 
 
 def test_an_unknown_delivery_fails_with_its_outcome_and_an_owner_may_resend(world, builder, run, monkeypatch):
-    monkeypatch.setattr("bot.terminals.station.RECEIPT_SECONDS", 0.3)
+    monkeypatch.setattr("bot.terminals.panes.RECEIPT_SECONDS", 0.3)
     ref = world.labelled(label="tracked")
     draft = world.ok("draft", agent="builder", task_ref=ref, **BRIEF)
     send = ["send", draft["handoff_id"], "--issue", ref, "--label", "tracked"]
     builder.swallow_next()
     attempt = run(*send, "--confirm", f"{draft['host']}/{draft['agent_id']}", refused="agent_prompt_stalled")
     assert (attempt["outcome"], attempt["state"]) == ("agent_prompt_stalled", "uncertain")
-    monkeypatch.setattr("bot.terminals.station.RECEIPT_SECONDS", 30)
+    monkeypatch.setattr("bot.terminals.panes.RECEIPT_SECONDS", 30)
     run(*send, "--resend", attempt["audit_id"], by="coordinator", refused="forbidden")
     assert run(*send, "--resend", attempt["audit_id"])["outcome"] == "delivered"
     run("resend", draft["handoff_id"], refused="duplicate")

@@ -181,7 +181,7 @@ def test_nothing_is_typed_if_the_attempt_cannot_be_stored(world, builder):
 
 
 def test_an_unknown_delivery_blocks_the_task_until_an_owner_settles_it(world, builder, monkeypatch):
-    monkeypatch.setattr("bot.terminals.station.RECEIPT_SECONDS", 0.3)
+    monkeypatch.setattr("bot.terminals.panes.RECEIPT_SECONDS", 0.3)
     builder.swallow_next()
     world.start()
     ref = world.labelled()
@@ -195,7 +195,7 @@ def test_an_unknown_delivery_blocks_the_task_until_an_owner_settles_it(world, bu
 
 
 def test_a_resend_is_refused_once_the_agent_has_moved(world, builder, monkeypatch):
-    monkeypatch.setattr("bot.terminals.station.RECEIPT_SECONDS", 0.3)
+    monkeypatch.setattr("bot.terminals.panes.RECEIPT_SECONDS", 0.3)
     builder.swallow_next()
     world.start()
     handoff_id = world.wait_for(world.labelled(), "uncertain")["handoff_id"]

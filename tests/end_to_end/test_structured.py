@@ -113,7 +113,7 @@ class TestLoops:
         assert len(agent.messages()) == 2
 
     def test_an_uncertain_round_stops_it(self, world, agent, monkeypatch):
-        monkeypatch.setattr("bot.terminals.station.RECEIPT_SECONDS", 0.5)
+        monkeypatch.setattr("bot.terminals.panes.RECEIPT_SECONDS", 0.5)
         agent.hold()
         ref = self.loop(world)
         eventually(agent.messages)

@@ -6,9 +6,9 @@ import pytest
 
 from bot.domain.errors import Refusal
 from bot.domain.policy.model import parse_policy
-from bot.terminals import station
+from bot.terminals import panes as sending
+from bot.terminals.harnesses import harness_named
 from bot.terminals.protocol import Screen
-from bot.terminals.registry import harness_named
 from tests.support.panes import BRIEF, machine_toml, send
 from tests.support.waiting import eventually
 
@@ -157,7 +157,7 @@ def test_a_brief_that_was_taken_line_by_line_has_no_receipt(start, monkeypatch, 
     seen = idle()
     mark = fleet.mark(seen)
     with monkeypatch.context() as no_look:  # the screen is judged below, once it has come to rest
-        no_look.setattr(station, "_moments", lambda _: ())
+        no_look.setattr(sending, "_moments", lambda _: ())
         fleet.send(seen, BRIEF, mark)
     eventually(lambda: fleet.excerpt(seen.session, 9).count("working" if seconds else "toy>") == (1 if seconds else 4))
     assert (fleet.turn(seen.session, BRIEF, mark).receipt, log.read_text().count("\n")) == (None, 1 if seconds else 3)
@@ -179,7 +179,7 @@ def test_a_brief_that_was_taken_line_by_line_has_no_receipt(start, monkeypatch, 
 )
 def test_only_the_agents_own_words_are_a_receipt(start, monkeypatch, reaction, outcome):
     if outcome == "agent_prompt_stalled":
-        monkeypatch.setattr(station, "RECEIPT_SECONDS", 0.3)
+        monkeypatch.setattr(sending, "RECEIPT_SECONDS", 0.3)
     fleet, idle, log = start(RAW_READER.replace("REACTION", reaction))
     assert send(fleet, idle(), TEXT).outcome == outcome
     eventually(lambda: log.read_text() == f"{TEXT}\n")

@@ -8,9 +8,9 @@ import pytest
 
 from bot.domain.errors import Refusal
 from bot.domain.policy.model import parse_policy
-from bot.terminals.herdr import Herdr
-from bot.terminals.local import LocalHost
+from bot.terminals.hosts.local import LocalHost
 from bot.terminals.machines import Machines
+from bot.terminals.multiplexers.herdr import Herdr
 from tests.support import extras
 from tests.support.herdr import HERDR_TOML
 from tests.support.panes import BRIEF, see, send

@@ -5,9 +5,9 @@ import os
 import pytest
 
 from bot.domain.errors import Refusal
-from bot.terminals.local import LocalHost
-from bot.terminals.processes import ask_ps
-from bot.terminals.ssh import SshHost
+from bot.terminals.hosts.local import LocalHost
+from bot.terminals.hosts.processes import ask_ps
+from bot.terminals.hosts.ssh import SshHost
 from tests.support.panes import BRIEF, machine_toml, see, send
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from bot.domain.errors import Refusal
-from bot.terminals import station
-from bot.terminals.local import LocalHost
+from bot.terminals import panes as sending
+from bot.terminals.hosts.local import LocalHost
+from bot.terminals.multiplexers.tmux import Tmux
 from bot.terminals.protocol import PANE_CHANGED
-from bot.terminals.tmux import Tmux
 from tests.support.panes import BRIEF, machine_toml, see, send
 from tests.support.waiting import eventually
 
@@ -172,14 +172,14 @@ def test_a_text_that_holds_keys_is_not_typed(agent, fleet):
 
 
 def test_continue_may_be_typed_at_a_limit_that_the_sender_saw(agent, fleet, monkeypatch):
-    monkeypatch.setattr(station, "RECEIPT_SECONDS", 0.2)
+    monkeypatch.setattr(sending, "RECEIPT_SECONDS", 0.2)
     agent.hit_limit()
     assert send(fleet, see(fleet, agent), "continue").outcome == "agent_prompt_stalled"
     eventually(lambda: "continue" in "".join(agent.stray_keys()))
 
 
 def test_a_swallowed_brief_is_stalled_until_a_turn_is_seen(agent, fleet, monkeypatch):
-    monkeypatch.setattr(station, "RECEIPT_SECONDS", 0.3)
+    monkeypatch.setattr(sending, "RECEIPT_SECONDS", 0.3)
     agent.swallow_next()
     seen = see(fleet, agent)
     mark = fleet.mark(seen)

@@ -8,9 +8,8 @@ from bot.client import Answer
 from bot.domain.errors import invalid
 from bot.flows.policy.loading import read_policy
 from bot.settings import load_settings
-from bot.terminals.harnesses import BUILT_IN
+from bot.terminals.harnesses import BUILT_IN, harness_named
 from bot.terminals.protocol import Screen
-from bot.terminals.registry import harness_named
 
 MOST_CHARACTERS = 4 << 20
 

@@ -11,7 +11,7 @@ from bot.flows.service import Service, connect
 from bot.github.reads import Reads
 from bot.settings import load_settings
 from bot.store.database import Store
-from bot.terminals.prober import Prober
+from bot.terminals.machines import Machines
 
 
 def examine() -> Iterator[Finding]:
@@ -39,8 +39,8 @@ def examine() -> Iterator[Finding]:
             yield refused("database", refusal.reason)
         yield from host.service(settings)
         if policy:
-            prober = stack.enter_context(closing(Prober(policy, settings.state_dir, hostname=settings.hostname)))
-            yield from agents.examine(settings, policy, prober)
+            machines = stack.enter_context(closing(Machines(policy, settings.state_dir, hostname=settings.hostname)))
+            yield from agents.examine(settings, policy, machines)
         else:
             yield skipped("agents", "the policy")
         try:

@@ -9,12 +9,12 @@ from bot.domain.errors import Reason, Refusal
 from bot.domain.policy.model import Agent, Policy
 from bot.flows.doctor.findings import Finding, checked, failed, ok, refused, skipped, warning
 from bot.settings import ENV_FILE, Settings
-from bot.terminals.prober import Prober
+from bot.terminals.machines import Machines
 
 
-def examine(settings: Settings, policy: Policy, prober: Prober) -> Iterator[Finding]:
+def examine(settings: Settings, policy: Policy, machines: Machines) -> Iterator[Finding]:
     down = set()
-    for machine, version in prober.versions().items():
+    for machine, version in machines.versions().items():
         if not isinstance(version, Reason):
             yield ok(f"machine {machine}", version)
         elif any(agent.pane and agent.machine == machine for agent in policy.agents.values()):
@@ -26,18 +26,18 @@ def examine(settings: Settings, policy: Policy, prober: Prober) -> Iterator[Find
         title = f"agent {name}"
         if not agent.pane:
             yield ok(title, "It fetches its work from the inbox.")
-        elif not prober.serves(agent.machine):
+        elif not machines.serves(agent.machine):
             yield skipped(title, f"to be run on the host that serves {agent.machine}")
         elif agent.machine in down:
             yield skipped(title, f"the machine {agent.machine}")
         else:
-            yield from checked(title, _agent(name, agent, settings, policy, prober))
+            yield from checked(title, _agent(name, agent, settings, policy, machines))
 
 
-def _agent(name: str, agent: Agent, settings: Settings, policy: Policy, prober: Prober) -> Iterator[Finding]:
+def _agent(name: str, agent: Agent, settings: Settings, policy: Policy, machines: Machines) -> Iterator[Finding]:
     assert agent.pane
     title = f"agent {name}"
-    if not (sighting := prober.look(agent.machine, [agent.pane]).get(agent.pane)):
+    if not (sighting := machines.look(agent.machine, [agent.pane]).get(agent.pane)):
         fix = (
             f"Start it there, or correct `pane` under [agents.{name}]. "
             "A program that is not built in needs [harnesses]."
@@ -45,12 +45,12 @@ def _agent(name: str, agent: Agent, settings: Settings, policy: Policy, prober: 
         yield failed(title, f"No known agent program runs in the pane {agent.pane} on {agent.machine}.", fix)
         return
     if sighting.state is not AgentState.WORKING and (reason := not_ready(name, sighting)):
-        yield warning(title, f"{_program(sighting, prober)}: {reason.message}", reason.next_step)
+        yield warning(title, f"{_program(sighting, machines)}: {reason.message}", reason.next_step)
     else:
-        yield ok(title, f"{_program(sighting, prober)} in {agent.pane}, {sighting.state}.")
+        yield ok(title, f"{_program(sighting, machines)} in {agent.pane}, {sighting.state}.")
     if not sighting.cwd:
         return
-    workspace = prober.workspace(sighting.session.machine)
+    workspace = machines.workspace(sighting.session.machine)
     remotes = workspace.remotes(sighting.cwd) if agent.repos is None else []
     if remotes and not any(map(policy.covers, remotes)):
         fix = f"Start it in a checkout of one that is, or set `repos` under [agents.{name}]."
@@ -63,8 +63,8 @@ def _agent(name: str, agent: Agent, settings: Settings, policy: Policy, prober: 
             yield warning(title, message, f"Keep Coordinator's files outside {sighting.cwd}.")
 
 
-def _program(sighting: Sighting, prober: Prober) -> str:
+def _program(sighting: Sighting, machines: Machines) -> str:
     with suppress(Refusal):
-        if version := prober.program_version(sighting.session):
+        if version := machines.program_version(sighting.session):
             return f"{sighting.session.harness} {version}"
     return sighting.session.harness

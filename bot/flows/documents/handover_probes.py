@@ -9,7 +9,7 @@ from pathlib import PurePath, PurePosixPath
 from bot.domain.errors import Refusal, invalid
 from bot.domain.handovers.claims import PATH_KINDS, Claim, Finding
 from bot.domain.packets.fields import in_words
-from bot.terminals.local import NOT_RUNNABLE, spawn
+from bot.terminals.hosts.local import NOT_RUNNABLE, spawn
 
 Run = Callable[[Sequence[str], str], tuple[int, str]]
 

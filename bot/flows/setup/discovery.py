@@ -9,7 +9,7 @@ from bot.domain.errors import Refusal
 from bot.domain.policy.model import Machine, Policy, matching
 from bot.flows.setup.choices import Choices, Person
 from bot.settings import Settings
-from bot.terminals.prober import Prober
+from bot.terminals.machines import Machines
 
 
 @dataclass(frozen=True)
@@ -26,30 +26,30 @@ def machine_name(machine: Machine) -> str:
 
 def find_agents(settings: Settings, base: Policy, choices: Choices, person: Person) -> tuple[Machine, list[Found]]:
     """Unasked, only an agent in a checkout of one of the policy's repositories is chosen."""
-    machines = [choices.machine] if choices.machine else [Machine(via="tmux"), Machine(via="herdr")]
+    places = [choices.machine] if choices.machine else [Machine(via="tmux"), Machine(via="herdr")]
     if choices.panes:
-        named = [Found(name, pane, machine_name(machines[0]), True) for name, pane in choices.panes.items()]
-        return machines[0], named
+        named = [Found(name, pane, machine_name(places[0]), True) for name, pane in choices.panes.items()]
+        return places[0], named
     problems: list[str] = []
-    for machine in machines:
+    for machine in places:
         policy = base.model_copy(update={"machines": {machine_name(machine): machine}})
-        with closing(Prober(policy, settings.state_dir, hostname=settings.hostname)) as prober:
-            inventory = prober.inventory()
+        with closing(Machines(policy, settings.state_dir, hostname=settings.hostname)) as machines:
+            inventory = machines.inventory()
             problems += inventory.unreachable.values()
             found: list[Found] = []
             for sighting in inventory.sightings:
-                found.append(_consider(prober, sighting, base, {each.name for each in found}, person))
+                found.append(_consider(machines, sighting, base, {each.name for each in found}, person))
         if found:
             return machine, found
     person.tell(" ".join(["No running agent was found.", *problems[:1]]))
-    return machines[0], []
+    return places[0], []
 
 
-def _consider(prober: Prober, sighting: Sighting, policy: Policy, taken: set[str], person: Person) -> Found:
+def _consider(machines: Machines, sighting: Sighting, policy: Policy, taken: set[str], person: Person) -> Found:
     session, remotes, pane = sighting.session, [], sighting.session.agent_id
     with suppress(Refusal):
-        pane = prober.lasting_target(session)
-        remotes = prober.workspace(session.machine).remotes(sighting.cwd) if sighting.cwd else []
+        pane = machines.lasting_target(session)
+        remotes = machines.workspace(session.machine).remotes(sighting.cwd) if sighting.cwd else []
     names = (session.harness if number == 1 else f"{session.harness}-{number}" for number in count(1))
     place = f"a checkout of {', '.join(remotes)}" if remotes else sighting.cwd or "an unknown folder"
     person.tell(f"Found {session.harness} in the pane {pane}, working in {place}.")

@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 
 from bot.domain.errors import Kind, Refusal
-from bot.terminals.line_mode import local_line_limit
-from bot.terminals.processes import ProcTable, ask_ps
+from bot.terminals.hosts.line_mode import local_line_limit
+from bot.terminals.hosts.processes import ProcTable, ask_ps
 from bot.terminals.protocol import Process, Ran
 
 NOT_RUNNABLE = (126, 127)  # a shell's codes for "cannot be executed" and "not found"

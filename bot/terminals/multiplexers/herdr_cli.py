@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from bot.domain.errors import Kind, Refusal
 from bot.domain.values import Value
-from bot.terminals.local import NOT_RUNNABLE, last_line
+from bot.terminals.hosts.local import NOT_RUNNABLE, last_line
 from bot.terminals.protocol import Host, Ran
 
 T = TypeVar("T")

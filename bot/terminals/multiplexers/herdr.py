@@ -8,7 +8,16 @@ from contextlib import suppress
 
 from bot.domain.agents import AgentState, Delivery, Outcome
 from bot.domain.errors import Kind, Refusal
-from bot.terminals.herdr_cli import AllAgents, Failure, HerdrCli, OneAgent, Processes, ProcessInfo, Record, SavedMachine
+from bot.terminals.multiplexers.herdr_cli import (
+    AllAgents,
+    Failure,
+    HerdrCli,
+    OneAgent,
+    Processes,
+    ProcessInfo,
+    Record,
+    SavedMachine,
+)
 from bot.terminals.protocol import Computer, Pane, Process, Screen
 
 MINIMUM = (0, 8, 2)  # before it, a prompt to a blocked agent presses Enter on its dialog
@@ -61,6 +70,9 @@ class Herdr:
         by_target = {key: record for record in records for key in (record.name, record.pane_id) if key in targets}
         panes = self._panes(list(by_target.values()))
         return {key: panes[record.pane_id] for key, record in by_target.items() if key and record.pane_id in panes}
+
+    def lasting_target(self, pane_id: str) -> str:
+        return pane_id
 
     def prompt(self, pane: Pane, text: str, *, starts_turn: bool = True) -> Delivery | None:
         wait = ["--wait", "--until", "working", "--until", "blocked", "--timeout", str(_REACTION_MS)]

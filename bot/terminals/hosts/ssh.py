@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from bot.domain.errors import Kind, Refusal
-from bot.terminals.line_mode import ask_stty
-from bot.terminals.local import last_line, spawn
-from bot.terminals.processes import ask_ps
+from bot.terminals.hosts.line_mode import ask_stty
+from bot.terminals.hosts.local import last_line, spawn
+from bot.terminals.hosts.processes import ask_ps
 from bot.terminals.protocol import Process, Ran
 
 _OPTIONS = (

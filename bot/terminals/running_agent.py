@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from bot.domain.agents import AgentState, Mark, Session, Sighting, Turn
 from bot.domain.policy.model import HarnessRules
 from bot.terminals.harnesses.configured import Configured
-from bot.terminals.line_mode import as_one_turn
-from bot.terminals.processes import ancestors
+from bot.terminals.hosts.line_mode import as_one_turn
+from bot.terminals.hosts.processes import ancestors
 from bot.terminals.protocol import Computer, Harness, Pane, Process, Reading
 
 _SHELL = re.compile(r"(?:.*/)?-?(?:ba|da|a|z|k|mk|c|tc|fi)?sh")
@@ -20,7 +20,7 @@ _REACTION_SECONDS = 120  # work that is first seen later than this may well be s
 
 
 @dataclass(frozen=True)
-class Occupant:
+class RunningAgent:
     host: Computer
     pane: Pane
     process: Process
@@ -53,7 +53,7 @@ class Occupant:
         return self.process.probed or isinstance(self.harness, Configured)
 
 
-def occupant(machine: str, host: Computer, pane: Pane, harnesses: Mapping[str, Harness]) -> Occupant | None:
+def agent_in(machine: str, host: Computer, pane: Pane, harnesses: Mapping[str, Harness]) -> RunningAgent | None:
     if not (found := _by_command(pane, harnesses) or _by_kind(pane, harnesses)):
         return None
     process, harness = found
@@ -77,7 +77,7 @@ def occupant(machine: str, host: Computer, pane: Pane, harnesses: Mapping[str, H
         pid=process.pid or None,
         state_change_seq=pane.state_change_seq,
     )
-    return Occupant(host, pane, process, harness, sighting)
+    return RunningAgent(host, pane, process, harness, sighting)
 
 
 def _by_command(pane: Pane, harnesses: Mapping[str, Harness]) -> tuple[Process, Harness] | None:

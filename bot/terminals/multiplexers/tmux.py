@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bot.domain.agents import Delivery
 from bot.domain.errors import Kind, Refusal
-from bot.terminals.local import NOT_RUNNABLE, last_line
+from bot.terminals.hosts.local import NOT_RUNNABLE, last_line
 from bot.terminals.protocol import PANE_CHANGED, Computer, Pane, Ran, Screen
 
 # A paste goes ahead only if this reads as it did at the last look. A dialog or a typed key moves the cursor, and an
@@ -107,6 +107,12 @@ class Tmux:
 
     def find(self, targets: Sequence[str]) -> dict[str, Pane]:
         return self._find(targets) if targets else {}
+
+    def lasting_target(self, pane_id: str) -> str:
+        """Its name, since a new server gives its id to some other pane."""
+        rows = self._survey([])[0]
+        names = (f"{row.session_name}:{row.window_index}.{row.pane_index}" for row in rows if row.pane_id == pane_id)
+        return next((name for name in names if [row.pane_id for row in named(name, rows)] == [pane_id]), pane_id)
 
     def prompt(self, pane: Pane, text: str, *, starts_turn: bool = True) -> Delivery | None:
         """The Enter is pasted too: a key would be swallowed by copy mode, and copied by `synchronize-panes`."""

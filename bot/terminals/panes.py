@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from bot.domain.agents import NOTHING_WRITTEN, AgentState, Delivery, Mark, Session, Sighting, Turn
 from bot.domain.authorization.agent_checks import not_ready, session_change
 from bot.domain.errors import Kind, Refusal
-from bot.terminals.occupant import Occupant, occupant
 from bot.terminals.protocol import PANE_CHANGED, Computer, Harness, Multiplexer, Pane
+from bot.terminals.running_agent import RunningAgent, agent_in
 
 RECEIPT_SECONDS = 6.0
 RESET_SECONDS = 20.0
@@ -21,7 +21,7 @@ _KEYS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")  # a terminal 
 _ABSENT = (Kind.AGENT_NOT_FOUND, Kind.AGENT_CHANGED, Kind.AGENT_RESTARTED, Kind.TIMEOUT, Kind.COMMAND_FAILED)
 
 
-class Station:
+class Panes:
     def __init__(self, name: str, host: Computer, multiplexer: Multiplexer, harnesses: Mapping[str, Harness]) -> None:
         self.name = name
         self.host = host
@@ -31,14 +31,14 @@ class Station:
         self._typing: set[str] = set()
         self._begun: dict[str, tuple[object, Turn]] = {}  # by pane: the last mark that a turn was seen to follow
 
-    def everyone(self) -> list[Sighting]:
-        return [found.sighting for pane in self.multiplexer.panes() if (found := self._occupant(pane))]
+    def sightings(self) -> list[Sighting]:
+        return [found.sighting for pane in self.multiplexer.panes() if (found := self._agent_in(pane))]
 
-    def look(self, targets: Sequence[str]) -> dict[str, Occupant]:
+    def look(self, targets: Sequence[str]) -> dict[str, RunningAgent]:
         panes = self.multiplexer.find(targets)
-        return {target: found for target, pane in panes.items() if (found := self._occupant(pane))}
+        return {target: found for target, pane in panes.items() if (found := self._agent_in(pane))}
 
-    def same(self, session: Session) -> Occupant:
+    def same(self, session: Session) -> RunningAgent:
         """A fresh look, which must show that session."""
         if not (found := self.look([session.agent_id]).get(session.agent_id)):
             raise Refusal(Kind.AGENT_NOT_FOUND, f"No agent is running in {session.address}.", "Start it there again.")
@@ -85,8 +85,8 @@ class Station:
             self.multiplexer.wait(before.pane, RESET_SECONDS)
             return self._fresh(before.sighting.session)
 
-    def _occupant(self, pane: Pane) -> Occupant | None:
-        return occupant(self.name, self.host, pane, self.harnesses)
+    def _agent_in(self, pane: Pane) -> RunningAgent | None:
+        return agent_in(self.name, self.host, pane, self.harnesses)
 
     @contextmanager
     def _keyboard(self, session: Session) -> Iterator[None]:
@@ -117,7 +117,7 @@ class Station:
         detail = f"The text was typed, and no turn that took all of it was seen in {RECEIPT_SECONDS:g} s."
         return delivery or Delivery(outcome="agent_prompt_stalled", detail=detail)
 
-    def _submit(self, sighting: Sighting, text: str, *, starts_turn: bool) -> tuple[Occupant, Delivery | None]:
+    def _submit(self, sighting: Sighting, text: str, *, starts_turn: bool) -> tuple[RunningAgent, Delivery | None]:
         """The last look, and the paste. A Refusal means that nothing was written."""
         if not text.strip() or _KEYS.search(text):
             raise Refusal(Kind.INVALID_INPUT, "The text is empty or holds a control character.", "Draft it again.")

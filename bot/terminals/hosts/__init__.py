@@ -1,0 +1,1 @@
+"""Running commands, and reading files and processes, on this machine or over ssh."""

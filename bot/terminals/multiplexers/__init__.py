@@ -1,0 +1,1 @@
+"""Listing panes and pasting into them, with tmux or Herdr."""
