@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from textwrap import dedent
-from typing import Any
 
 from bot.domain.handovers.claims import Finding
 from bot.domain.handovers.note import Gap, Note
@@ -72,7 +71,7 @@ class Checked:
         }
         return (*(risk for risk, applies in risks.items() if applies), *self.note.pitfalls)
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, object]:
         note = self.note
         texts = {"completed_work": note.completed, "current_state": note.state, "plan_remarks": note.plan_remarks}
         return {

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from bot.domain.handovers import lines as markdown
-from bot.domain.handovers.lines import CODE_SPAN, Line
+from bot.domain.handovers.entries import CODE_SPAN, MARKS, Entry, key, unbold, without_code
 from bot.domain.packets.fields import is_nothing
 
 PATH_KINDS = ("path", "readable", "writable", "executable")
@@ -71,9 +70,10 @@ class Finding:
         return f"{self.claim}: {self.result}" + (f" ({self.detail})" if self.detail else "")
 
 
-def read_claims(state: Sequence[Line], completed: Sequence[Line], environment: str) -> tuple[Claim, ...]:
+def read_claims(state: Sequence[Entry], completed: Sequence[Entry], environment: str) -> tuple[Claim, ...]:
     """Labelled lines and plain statements in the current state, and the paths that the completed work names."""
-    stated = list(_labelled(state))
+    labelled = (statement for statement in _statements(state) if statement[1] and not is_nothing(statement[2]))
+    stated = [Claim(kind, value, line) for line, kind, text in labelled for value in _values(kind, text)]
     kinds = {claim.kind for claim in stated}
     roots = [claim.value for claim in stated if claim.kind == "checkout"]
     roots += re.findall(r"(?<![\w/])(?<!:(?=//))~?/[\w./-]+", environment)
@@ -97,27 +97,18 @@ def _rebased(claim: Claim, roots: Sequence[str]) -> Claim:
     return replace(claim, value=claim.value.removeprefix("./") or ".")
 
 
-def _statements(lines: Sequence[Line]) -> Iterator[tuple[int, str, str]]:
+def _statements(entries: Sequence[Entry]) -> Iterator[tuple[int, str, str]]:
     """The line number, kind and text of each. A list takes its kind from the label above it."""
     above, indent = "", 0
-    for line, cells, _ in markdown.tables([line for line in lines if line.text and not line.code]):
-        title = markdown.heading(line.text)
-        label, value = (markdown.key(cells[0]), " ".join(cells[1:])) if cells else markdown.labelled(line.text)
-        listed = markdown.item(line.text).listed
-        if title or (label and not value):
-            above, indent = _LABELS.get(markdown.key(title[1]) if title else label, ""), line.indent if listed else -1
-        elif label in _LABELS:
-            yield line.number, _LABELS[label], value
+    for each in (each for each in entries if each.words):
+        if each.level or (each.label and not each.value):
+            above = _LABELS.get(key(each.words) if each.level else each.label, "")
+            indent = each.indent if each.listed else -1
+        elif each.label in _LABELS:
+            yield each.line, _LABELS[each.label], re.sub(f"^{MARKS}", "", each.value)
         else:
-            above = above if listed and line.indent > indent else ""
-            yield line.number, above, markdown.unbold(line.text).removeprefix("- ")
-
-
-def _labelled(lines: Sequence[Line]) -> Iterator[Claim]:
-    for number, kind, text in _statements(lines):
-        text = markdown.item(text).words
-        if kind and not is_nothing(text):
-            yield from (Claim(kind, value, number) for value in _values(kind, text))
+            above = above if each.listed and each.indent > indent else ""
+            yield each.line, above, unbold(each.words if above else each.text)
 
 
 def _values(kind: str, text: str) -> list[str]:
@@ -134,7 +125,7 @@ def _values(kind: str, text: str) -> list[str]:
         return [address for word in words for address in _addresses(word, labelled=True)]
     if kind in ("branch", "checkout"):
         return words[0].split()[:1]
-    if _NOT_NOW.search(re.sub(r"(?<!\S)\S*[/.]\w\S*", "", markdown.without_code(text))):
+    if _NOT_NOW.search(re.sub(r"(?<!\S)\S*[/.]\w\S*", "", without_code(text))):
         return []
     return [word for word in words if spans or kind == "process" or " " not in word]
 
@@ -152,12 +143,12 @@ def _addresses(text: str, *, labelled: bool) -> Iterator[str]:
             yield host
 
 
-def _in_prose(lines: Sequence[Line]) -> Iterator[Claim]:
-    for number, kind, text in _statements(lines):
+def _in_prose(entries: Sequence[Entry]) -> Iterator[Claim]:
+    for number, kind, text in _statements(entries):
         if kind in ("checkout", *PATH_KINDS):
             continue
         for sentence in _SENTENCE_END.split(text):
-            if _NOT_NOW.search(re.sub(r"(?<!\S)\S*/\S*", "", markdown.without_code(sentence[:2000]))):
+            if _NOT_NOW.search(re.sub(r"(?<!\S)\S*/\S*", "", without_code(sentence[:2000]))):
                 continue
             paths = [] if kind else list(_paths(sentence))
             permissions = _PERMISSION.findall(sentence) if len(paths) == 1 else []
@@ -172,7 +163,7 @@ def _in_prose(lines: Sequence[Line]) -> Iterator[Claim]:
 def _paths(sentence: str) -> Iterator[str]:
     """Only what is surely a path: `owner/repo`, `/api/users` and `os.path` are not."""
     spans = CODE_SPAN.findall(sentence)
-    words = [word.strip("()[],;:\"'").rstrip(".") for word in markdown.without_code(sentence).split()]
+    words = [word.strip("()[],;:\"'").rstrip(".") for word in without_code(sentence).split()]
     for place, word in enumerate([*spans, *words]):
         word = re.sub(r"(?::[0-9]+(?:-[0-9]+)?|::\w+)$", "", word) if len(word) <= _LONGEST else ""
         if word.strip("/") and (_PROSE_PATH.fullmatch(word) or (place < len(spans) and _FILE_NAME.fullmatch(word))):

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from bot.domain.handovers import lines as markdown
 from bot.domain.handovers.claims import Claim, read_claims
-from bot.domain.handovers.lines import Line
+from bot.domain.handovers.entries import Entry, as_text, key, unwrapped, without_code
 from bot.domain.handovers.outline import FIELDS, SECTIONS, Outline
 from bot.domain.handovers.steps import Step, Steps, in_order, read_steps
 from bot.domain.packets import fields
@@ -39,26 +38,26 @@ class Note:
 
     @classmethod
     def of(cls, outline: Outline, source: str) -> "Note":
-        parts = {name: list(map(markdown.plain, outline.sections.get(name, []))) for name in SECTIONS}
-        steps = read_steps(outline.sections.get("steps", []), source)
+        parts = {name: outline.sections.get(name, []) for name in SECTIONS}
+        steps = read_steps(parts["steps"], source)
         plan, cycles = in_order(steps.listed)
         header = {name: outline.fields[name].text if name in outline.fields else "" for name in FIELDS}
         header["status"] = re.sub(r"(?<=in)[_-](?=progress)", " ", header["status"].lower())
         with suppress(ValueError):
             header["time"] = fields.moment(header["time"])
-        context = [*map(markdown.plain, outline.preface), Line(0, ""), *parts["context"]]
+        context = [*outline.preface, *parts["context"]]
         topics = list(_by_topic(context))
-        gaps = [*_header_gaps(outline), *_section_gaps(outline, parts), *_plan_gaps(steps, cycles)]
+        gaps = [*_header_gaps(outline), *_section_gaps(outline), *_plan_gaps(steps, cycles)]
         if not any(_ROLLBACK.search(f"{topic} {words}") for topic, words in topics):
             line = _place(outline, "context")
             gaps.append(Gap("No rollback is described", "How can this work be undone if it goes wrong?", line))
         return cls(
             header=header,
-            completed=markdown.joined(parts["completed"]),
-            state=markdown.joined(parts["state"]),
+            completed=as_text(parts["completed"]),
+            state=as_text(parts["state"]),
             plan=tuple(plan),
-            plan_remarks=markdown.joined(list(map(markdown.plain, steps.remarks))),
-            context=markdown.joined(context),
+            plan_remarks=as_text(steps.remarks),
+            context=as_text(context),
             pitfalls=tuple(w for topic, w in topics if _PITFALL.search(topic) and not fields.is_nothing(w)),
             claims=read_claims(parts["state"], parts["completed"], header["source"]),
             gaps=tuple(gaps),
@@ -75,36 +74,28 @@ class Note:
         return "\n\n".join(["# Handover note", header, *(f"## {title}\n\n{body}".rstrip() for title, body in bodies)])
 
 
-def _by_topic(lines: list[Line]) -> Iterator[tuple[str, str]]:
-    """Each entry, with the heading and label that it stands under. A wrapped line joins the one before."""
-    entries: list[tuple[str, list[str]]] = []
-    topic, wraps = "", False
-    for line in lines:
-        title = None if line.code else markdown.heading(line.text)
-        label, value = markdown.labelled(line.text)
-        parts = markdown.item(line.text)
-        if title or (label and not value):
-            topic = markdown.key(title[1]) if title else label
-        elif wraps and line.text and not (parts.listed or label):
-            entries[-1][1].append(line.text.strip())
-        elif line.text and not markdown.FENCE.match(line.text):
-            entries.append((f"{topic} {label}", [value if _PITFALL.search(label) else parts.words]))
-        wraps = bool(entries and value and not title and not line.code)
-    return ((topic, " ".join(words)) for topic, words in entries)
+def _by_topic(entries: list[Entry]) -> Iterator[tuple[str, str]]:
+    """The words of each entry, with the heading and label that it stands under."""
+    topic = ""
+    for each in unwrapped(entries):
+        if each.level or (each.label and not each.value):
+            topic = key(each.words) if each.level else each.label
+        elif words := each.text.strip() if each.code and each.text.lstrip()[:3] not in ("```", "~~~") else each.words:
+            yield f"{topic} {each.label}", each.value if _PITFALL.search(each.label) else words
 
 
 def _header_gaps(outline: Outline) -> Iterator[Gap]:
-    first = min((line.number for line in outline.fields.values()), default=1)
+    first = min((given.line for given in outline.fields.values()), default=1)
     for name, label in FIELDS.items():
-        line = outline.fields.get(name, Line(first, ""))
-        if not line.text or _UNFILLED.search(line.text):
-            yield Gap(f"The header has no {label}", f"What is the {label.lower()} of this handover?", line.number)
+        given = outline.fields.get(name, Entry(first, ""))
+        if not given.text or _UNFILLED.search(given.text):
+            yield Gap(f"The header has no {label}", f"What is the {label.lower()} of this handover?", given.line)
         elif name == "time":
             try:
-                fields.moment(line.text)
+                fields.moment(given.text)
             except ValueError:
                 question = "When was the note written, as in 2026-03-31T14:05:00Z?"
-                yield Gap(f"The time `{line.text[:80]}` is not clear", question, line.number)
+                yield Gap(f"The time `{given.text[:80]}` is not clear", question, given.line)
 
 
 def _place(outline: Outline, name: str) -> int:
@@ -114,7 +105,7 @@ def _place(outline: Outline, name: str) -> int:
     return next((outline.starts[near] for near in names[at:] + names[:at][::-1] if near in outline.starts), 1)
 
 
-def _section_gaps(outline: Outline, parts: dict[str, list[Line]]) -> Iterator[Gap]:
+def _section_gaps(outline: Outline) -> Iterator[Gap]:
     questions = {
         "completed": "What has been done so far?",
         "state": "Which branch, commit, files and processes does the work stand on?",
@@ -122,14 +113,12 @@ def _section_gaps(outline: Outline, parts: dict[str, list[Line]]) -> Iterator[Ga
         "context": "What pitfalls and ways of access should the receiver know of?",
     }
     for name, title in SECTIONS.items():
-        lines = [line for line in parts[name] if line.text]
-        if not any(name == "steps" or not markdown.heading(line.text) for line in lines):
+        entries = outline.sections.get(name, [])
+        if not any(name == "steps" or not each.level for each in entries):
             fault = "empty" if name in outline.sections else "missing"
             yield Gap(f"The section {title} is {fault}", questions[name], _place(outline, name))
-        for line in lines:
-            if not line.code and _UNFILLED.search(markdown.without_code(markdown.item(line.text).words)):
-                yield Gap(f"{title} has a placeholder", "What belongs there?", line.number)
-                break
+        if unfilled := next((each for each in entries if _UNFILLED.search(without_code(each.words))), None):
+            yield Gap(f"{title} has a placeholder", "What belongs there?", unfilled.line)
 
 
 def _plan_gaps(steps: Steps, cycles: dict[int, str]) -> Iterator[Gap]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bot.domain.errors import invalid
-from bot.domain.handovers import lines as markdown
-from bot.domain.handovers.lines import LABEL_LEVEL, Line, heading, key, labelled
+from bot.domain.handovers.entries import BOLD_LEVEL, MARKS, Entry, entry, key, read_entries, unbold
+from bot.domain.text.markdown.blocks import parse_blocks
 
 FIELDS = {
     "task": "Task",
@@ -54,29 +54,28 @@ _TITLE = re.compile(r"(?:\w+ )?hand[ -]?(?:over|off)(?: note| document)?(?: ?[:�
 
 @dataclass
 class Outline:
-    fields: dict[str, Line] = field(default_factory=dict)
-    sections: dict[str, list[Line]] = field(default_factory=dict)
+    fields: dict[str, Entry] = field(default_factory=dict)
+    sections: dict[str, list[Entry]] = field(default_factory=dict)
     starts: dict[str, int] = field(default_factory=dict)
-    preface: list[Line] = field(default_factory=list)  # what else the header holds
+    preface: list[Entry] = field(default_factory=list)  # what else the header holds
 
 
 def outline(text: str, source: str) -> Outline:
     found = Outline()
-    header: list[Line] = []
-    into, section, rank = header, "", LABEL_LEVEL - 1
-    for line in markdown.scan(_unwrapped([line.rstrip() for line in text.split("\n")]), source):
-        level, words = (None if line.code else heading(line.text)) or (0, "")
-        name = "" if line.code else _sure_title(line.text)
-        if not name and 0 < level <= rank and (section or key(words) not in _FIELD_NAMES):
-            name = _LIKELY_TITLES.get(key(words), "")
+    header: list[Entry] = []
+    into, section, rank = header, "", BOLD_LEVEL - 1
+    for each in read_entries(_outside_fence(text, source)):
+        name = _sure_title(each)
+        if not name and 0 < each.level <= rank and (section or key(each.words) not in _FIELD_NAMES):
+            name = _LIKELY_TITLES.get(key(each.words), "")
         if name:
-            section, rank = name, level or LABEL_LEVEL
-            found.starts.setdefault(name, line.number)
+            section, rank = name, each.level or BOLD_LEVEL
+            found.starts.setdefault(name, each.line)
             into = found.sections.setdefault(name, [])
             continue
-        if section and 0 < level <= rank < LABEL_LEVEL and not (section == "steps" and markdown.item(words).listed):
+        if section and 0 < each.level <= rank < BOLD_LEVEL and not (section == "steps" and each.number is not None):
             section, into = "context", found.sections.setdefault("context", [])  # such as a Rollback of its own
-        into.append(line)
+        into.append(each)
     found.sections.pop("check", None)
     if not found.sections:
         raise invalid(
@@ -87,74 +86,77 @@ def outline(text: str, source: str) -> Outline:
     return found
 
 
-def _sure_title(text: str) -> str:
-    title = heading(text)
-    if not title and (text.startswith(("  ", "- ", "* ", "|")) or text.endswith(".") or len(text) > 60):
-        return ""
-    return _SURE_TITLES.get(key(title[1] if title else text), "")
+def _sure_title(each: Entry) -> str:
+    is_body = (
+        each.text.startswith(("  ", "|"))
+        or each.words.endswith(".")
+        or (each.listed and each.text[0] == "-" and not each.marks)
+    )
+    return _SURE_TITLES.get(key(each.words), "") if each.level or not is_body else ""
 
 
-def _unwrapped(texts: list[str]) -> list[str]:
-    """Without a code fence around all the sections, and the remarks outside that fence."""
-    fences = [at for at, text in enumerate(texts) if markdown.FENCE.match(text)]
-    titles = [at for at, text in enumerate(texts) if _sure_title(text)]
-    above = sum(at < titles[0] for at in fences) if titles else 0
-    if above % 2 == 0 or len(fences) == above or fences[-1] < titles[-1]:
-        return texts
-    remarks = [text if labelled(text)[0] in _FIELD_NAMES else "" for text in texts[: fences[0]]]
-    return [*remarks, "", *texts[fences[0] + 1 : fences[-1]]]
+def _outside_fence(text: str, source: str) -> str:
+    """Without a code fence around all the sections, and the remarks outside it. Lines keep their numbers."""
+    rows = [row.rstrip() for row in text.split("\n")]
+    titles = [at for at, row in enumerate(rows) if key(row) in _SURE_TITLES]
+    fences = [block.lines for block in parse_blocks(text) if block.kind == "fence"]
+    last = max((at for at, row in enumerate(rows) if row.startswith(("```", "~~~"))), default=0)
+    if titles and last > titles[-1] and (around := next((lines for lines in fences if titles[0] in lines), None)):
+        remarks = [row if entry(0, row).label in _FIELD_NAMES else "" for row in rows[: around.start]]
+        rows = [*remarks, "", *rows[around.start + 1 : last]]
+    text = "\n".join(rows)
+    if (end := parse_blocks(f"{text}\n\nend")[-1]).kind == "fence":
+        raise invalid(
+            f"{source}, line {end.lines.start + 1}: this code block never ends.", f"Close it with {end.markup[:10]}."
+        )
+    return text
 
 
-def _read_header(lines: Sequence[Line], found: Outline, source: str) -> None:
-    values: dict[str, tuple[int, list[str]]] = {}
-    title, last, indent = None, "", 0
-    for line in _one_field_a_line(lines):
-        caption = heading(line.text)
-        label, value = labelled(caption[1] if caption else line.text)
-        if caption and not label:
-            label, value = key(caption[1]), ""
-        if last and not caption and (line.indent > indent >= 0 or (indent < 0 and label not in _FIELD_NAMES)):
-            values[last][1].append(markdown.item(line.text).words)
-            indent = max(indent, 0)
-        elif label in _FIELD_NAMES and _FIELD_NAMES[label] not in values:
-            last, indent = _FIELD_NAMES[label], -1 if caption and not value else line.indent
-            values[last] = line.number, [value]
-        elif label in _FIELD_NAMES and label == key(FIELDS[_FIELD_NAMES[label]]) == "status":
-            first = values["status"][0]
-            raise invalid(f"{source}, line {line.number}: Status is already given on line {first}.", "Keep one.")
+def _read_header(entries: Sequence[Entry], found: Outline, source: str) -> None:
+    given: dict[str, list[Entry]] = {}  # the entry that names each field, then those that go on with its value
+    last: list[Entry] = []
+    for each in _one_field_each(entries):
+        label = each.label or (key(each.words) if each.level else "")
+        awaited = len(last) == 1 and last[0].level and not last[0].label and label not in _FIELD_NAMES
+        if last and not each.level and (awaited or each.indent > last[0].indent):
+            last.append(each)
+        elif label in _FIELD_NAMES and _FIELD_NAMES[label] not in given:
+            last = given[_FIELD_NAMES[label]] = [each]
+        elif label == "status":
+            first = given["status"][0].line
+            raise invalid(f"{source}, line {each.line}: Status is already given on line {first}.", "Keep one.")
         else:
-            last = ""
-            named = _TITLE.fullmatch(caption[1] if caption else line.text)
+            last = []
+            named = _TITLE.fullmatch(each.words)
             if named and named[1]:
-                title = title or Line(line.number, named[1])
-            if not (caption or named or _is_bare_title(line, started=bool(values or found.preface))):
-                found.preface.append(line)
-    found.fields = {name: Line(number, _value(parts)) for name, (number, parts) in values.items()}
-    if title:
-        found.fields.setdefault("task", title)
+                found.fields.setdefault("task", Entry(each.line, named[1]))
+            is_bare_title = not (given or found.preface or len(each.text) > 60 or re.search(r"[:.!]( |$)", each.text))
+            if not (each.level or named or is_bare_title):
+                found.preface.append(each)
+    found.fields |= {name: Entry(parts[0].line, _value(*parts)) for name, parts in given.items()}
 
 
-def _is_bare_title(line: Line, *, started: bool) -> bool:
-    return not started and len(line.text) <= 60 and not re.search(r"[:.!]( |$)", line.text)
+def _one_field_each(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """Tables, in either direction, code and lines of several fields become entries of `label: value`."""
+    for each in entries:
+        if sum(key(cell) in _FIELD_NAMES for cell in each.columns or each.cells) > 1:
+            rows = [f"{name}: {cell}" for name, cell in zip(each.columns, each.cells, strict=False)]
+        elif each.cells:
+            is_caption = not each.columns and each.label not in _FIELD_NAMES
+            rows = [] if is_caption else [f"{unbold(each.cells[0]).rstrip(':')}: {each.value}"]
+        elif each.code:
+            rows = [each.text] if each.text.strip(" -") and not each.text.lstrip().startswith(("```", "~~~")) else []
+        elif len(rows := re.split(" [|·•] ", each.words)) == 1 or any(
+            entry(0, row).label not in _FIELD_NAMES for row in rows
+        ):
+            rows = []
+            yield from [each] if each.words else []
+        yield from (entry(each.line, row) for row in rows)
 
 
-def _one_field_a_line(lines: Sequence[Line]) -> Iterator[Line]:
-    """Tables, in either direction, and lines of several fields become lines of `label: value`."""
-    for line, cells, head in markdown.tables([line for line in lines if not markdown.FENCE.match(line.text)]):
-        if sum(key(cell) in _FIELD_NAMES for cell in head) > 1:
-            texts = [] if cells is head else [f"{name}: {cell}" for name, cell in zip(head, cells, strict=False)]
-        elif cells:
-            is_caption = cells is head and key(cells[0]) not in _FIELD_NAMES
-            texts = [] if is_caption else [f"{markdown.unbold(cells[0]).rstrip(':')}: {' '.join(cells[1:])}"]
-        else:
-            texts = re.split(r" [|·•] ", line.text)
-            if not all(labelled(text)[0] in _FIELD_NAMES for text in texts):
-                texts = [line.text]
-        yield from (Line(line.number, text) for text in texts if text.strip())
-
-
-def _value(parts: Sequence[str]) -> str:
+def _value(first: Entry, *more: Entry) -> str:
+    parts = [first.value if first.label else "", *(each.words for each in more)]
     value = " ".join(word for part in parts if part not in (">", ">-", "|", "|-") for word in part.split())
     value = value.removesuffix("\\").removesuffix("<br>").strip()
     quoted = re.fullmatch(r"""(["'`])((?:(?!\1).)*)\1""", value)
-    return markdown.item(quoted[2] if quoted else value, lists=False).words
+    return re.sub(f"^{MARKS}", "", quoted[2] if quoted else value)

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from textwrap import dedent
 
 from bot.domain.errors import invalid
-from bot.domain.handovers import lines as markdown
-from bot.domain.handovers.lines import Line, key
+from bot.domain.handovers.entries import BOLD_LEVEL, EMOJI, Entry, entry, key, unbold, unwrapped, without_code
 from bot.domain.ordering import needs_first
 from bot.domain.packets.fields import is_nothing
 
@@ -17,7 +18,7 @@ _PRIORITIES = {rank: rank for rank in _RANKS} | {"critical": "urgent", "medium":
 _PRIORITIES |= {f"p{number}": rank for number, rank in enumerate(_RANKS)}
 _LEVEL = rf"\b({'|'.join(_PRIORITIES)})\b"
 _PRIORITY = re.compile(
-    rf"\bpriority ?[:=] ?(?:{markdown.EMOJI} ?){{0,3}}{_LEVEL}"
+    rf"\bpriority ?[:=] ?(?:{EMOJI} ?){{0,3}}{_LEVEL}"
     rf"|(?<=[(\[])(?:priority )?{_LEVEL}(?: priority)?(?=[)\],;])"
     rf"|^{_LEVEL}(?: priority)?(?::| [-–—] )",
     re.IGNORECASE,
@@ -32,6 +33,8 @@ _DEPENDS = re.compile(
 _EXPECTED = re.compile(r"\b(?:expected(?: outcome| result)?|outcome|done when|success criteria) ?:(.*)", re.IGNORECASE)
 _SEPARATORS = " ,;|—–-→"
 _STEP_COLUMNS = ("step", "action", "task", "description", "what")
+# How much an entry looks like a step, the likeliest first.
+_Form = IntEnum("_Form", "NUMBERED_HEADING NUMBER BULLET PROSE HEADING NONE", start=0)
 
 
 @dataclass
@@ -59,14 +62,14 @@ class Step:
 @dataclass
 class Steps:
     listed: list[Step] = field(default_factory=list)
-    remarks: list[Line] = field(default_factory=list)  # what the section holds beside steps
+    remarks: list[Entry] = field(default_factory=list)  # what the section holds beside steps
     ambiguous: bool = False  # the numbering starts again, so "step 2" could be either of two
 
 
-def read_steps(lines: Sequence[Line], source: str) -> Steps:
-    groups, remarks = _groups(list(_without_tables(lines)))
+def read_steps(entries: Sequence[Entry], source: str) -> Steps:
+    groups, remarks = _groups(list(_without_tables(entries)))
     if len(groups) > MOST_STEPS:
-        line = groups[MOST_STEPS][0][0].number
+        line = groups[MOST_STEPS][0][0].line
         raise invalid(f"{source}, line {line}: a note has at most {MOST_STEPS} steps.", "Split it into several notes.")
     steps = [step for group, priority in groups if (step := _step(group, priority)).text]
     numbers = {step.number for step in steps}
@@ -86,87 +89,75 @@ def in_order(steps: Sequence[Step]) -> tuple[list[Step], dict[int, str]]:
     return [by_number[number] for number in order], cycles
 
 
-def _without_tables(lines: Sequence[Line]) -> Iterator[Line]:
-    for line, cells, head in markdown.tables(lines):
-        if not cells:
-            yield line
-        elif cells is not head:
-            number = cells[0].rstrip(".") if re.fullmatch(r"[0-9]{1,4}\.?", cells[0]) else ""
-            named = list(zip(head, cells, strict=False))[bool(number) :]
+def _without_tables(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """A row is a step, and each further cell one of its details."""
+    for each in entries:
+        if each.columns and each.cells:
+            numbered = bool(re.fullmatch(r"[0-9]{1,4}\.?", each.cells[0]))
+            named = list(zip(each.columns, each.cells, strict=False))[numbered:]
             named.sort(key=lambda pair: key(pair[0]) not in _STEP_COLUMNS)
-            for place, (name, cell) in enumerate(named):
-                if not place:
-                    yield Line(line.number, f"{number}. {cell}" if number else f"- {cell}")
-                elif not is_nothing(cell):
-                    yield Line(line.number, f"   - {name[:40]}: {cell}")
+            marker = f"{each.cells[0].rstrip('.')}." if numbered else "-"
+            yield from (entry(each.line, f"{marker} {cell}") for _, cell in named[:1])
+            yield from (
+                entry(each.line, f"   - {name[:40]}: {cell}") for name, cell in named[1:] if not is_nothing(cell)
+            )
+        elif each.code or (each.words and not each.cells):
+            yield each if each.code or each.level or each.listed else _with_bold_number(each)
 
 
-def _groups(lines: Sequence[Line]) -> tuple[list[tuple[list[Line], str]], list[Line]]:
-    """The lines of each step, with the priority of the heading above it; and the lines that belong to none."""
-    forms = [_form(line) for line in lines]
-    best = min(filter(None, forms), default=None)
-    groups: list[tuple[list[Line], str]] = []
-    remarks: list[Line] = []
-    into, priority, after_blank = remarks, "normal", False
-    for line, form in zip(lines, forms, strict=True):
-        title = None if line.code else markdown.heading(line.text)
-        if title and (level := key(title[1]).removesuffix(" priority")) in _PRIORITIES:
+def _with_bold_number(each: Entry) -> Entry:
+    plain = entry(each.line, unbold(each.text))
+    return plain if plain.listed else each
+
+
+def _groups(entries: Sequence[Entry]) -> tuple[list[tuple[list[Entry], str]], list[Entry]]:
+    """The entries of each step, with the priority of the heading above it; and the entries that belong to none."""
+    best, margin = min(((_form(each), each.indent) for each in entries), default=(_Form.NONE, 0))
+    groups: list[tuple[list[Entry], str]] = []
+    remarks: list[Entry] = []
+    into, priority = remarks, "normal"
+    for each in entries:
+        if each.level and (level := key(each.words).removesuffix(" priority")) in _PRIORITIES:
             into, priority = remarks, _PRIORITIES[level]
             continue
-        if form and best and form[0] == best[0] and form[1] <= best[1] + 1:
+        apart = each.level or (_form(each) == _Form.PROSE and into and each.line > into[-1].line + 1)
+        if _form(each) == best != _Form.NONE and each.indent <= margin + 1:
             into = []
             groups.append((into, priority))
-        elif form and best and best[0] and not line.indent and (title or (after_blank and form[0] == 3)):
-            into = into if markdown.labelled(line.text)[0].startswith(("expected", "priority", "depend")) else remarks
-        into.append(line)
-        after_blank = not line.text
+        elif best and apart and not each.indent and not each.label.startswith(("expected", "priority", "depend")):
+            into = remarks
+        into.append(each)
     return groups, remarks
 
 
-def _form(line: Line) -> tuple[int, int] | None:
-    """How much a line looks like a step: a numbered heading, then a number, a bullet, prose; then its indent."""
-    if line.code or not line.text or is_nothing(markdown.item(line.text).words or "?"):
-        return None
-    if title := markdown.heading(line.text):
-        numbered = markdown.item(title[1]).number is not None
-        return (4 if not numbered else 0 if title[0] < markdown.LABEL_LEVEL else 1), 0
-    parts = markdown.item(markdown.unbold(line.text))
-    return (1 if parts.number is not None else 2 if parts.listed or parts.marks else 3), line.indent
+def _form(each: Entry) -> _Form:
+    if each.code or is_nothing(each.words):
+        return _Form.NONE
+    if each.number is not None:
+        return _Form.NUMBERED_HEADING if 0 < each.level < BOLD_LEVEL else _Form.NUMBER
+    return _Form.HEADING if each.level else _Form.BULLET if each.listed else _Form.PROSE
 
 
-def _step(lines: Sequence[Line], priority: str) -> Step:
-    title = markdown.heading(lines[0].text)
-    first = markdown.item(title[1] if title else markdown.unbold(lines[0].text))
+def _step(entries: Sequence[Entry], priority: str) -> Step:
+    first = entries[0]
     done = bool(re.search(r"[✅✓✔☑]|\[[xX]\]", first.marks))
-    step = Step(-1 if first.number is None else first.number, priority=priority, done=done, line=lines[0].number)
-    margin = min((line.indent for line in lines[1:] if line.text), default=0)
-    paragraphs = [[replace(lines[0], text=first.words)]]
-    for line in lines[1:]:
-        last = paragraphs[-1][-1]
-        wraps = last.text and line.text and not (line.code or last.code or markdown.item(line.text).listed)
-        if wraps and not markdown.labelled(line.text)[0]:
-            paragraphs[-1].append(line)
-        else:
-            paragraphs.append([line])
-    for place, (line, *more) in enumerate(paragraphs):
-        text = " ".join([line.text, *(wrapped.text.strip() for wrapped in more)])
-        if line.code:
-            step.details.append(text[margin:])
-            continue
-        words = " ".join(markdown.unbold(markdown.item(text).words if place else text).split())
-        rest = _take_attributes(words, step)
-        if not step.text:
-            step.text = rest
-        elif rest:
-            number = markdown.item(text).number
-            step.details.append(f"- {rest}" if number is None else f"{number}. {rest}")
+    step = Step(-1 if first.number is None else first.number, priority=priority, done=done, line=first.line)
+    code = dedent("\n".join(each.text for each in entries if each.code)).split("\n")[::-1]
+    for each in unwrapped(entries):
+        if each.code:
+            step.details.append(code.pop())
+        elif not step.text:
+            step.text = _take_attributes(each.words, step)
+        elif rest := _take_attributes(each.words, step):
+            step.details.append(f"- {rest}" if each.number is None else f"{each.number}. {rest}")
     return step
 
 
 def _take_attributes(text: str, step: Step) -> str:
     """Move the priority, dependencies and outcome from the text to the step."""
+    text = " ".join(unbold(text).split())
     for pattern in (_PRIORITY, _DEPENDS, _EXPECTED):
-        if not (match := pattern.search(markdown.without_code(text))):
+        if not (match := pattern.search(without_code(text))):
             continue
         value = text[slice(*match.span(match.lastindex or 0))].strip()
         before, after = text[: match.start()], text[match.end() :]
