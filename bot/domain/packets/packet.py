@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, WithJs
 
 from bot.domain.errors import Refusal, invalid
 from bot.domain.packets import fields
-from bot.domain.text.safe_yaml import MAX_BYTES, Document, Place, clean_lines, load_yaml, refuse_size
+from bot.domain.text.markdown.page import plain_line_ends
+from bot.domain.text.safe_yaml import MAX_BYTES, Document, Place, load_yaml, refuse_size
 from bot.domain.text.secrets import refuse_secrets
 from bot.domain.values import Value
 
@@ -202,7 +203,7 @@ def parse_packet(text: str, source: str) -> Packet:
 
 def _without_wrapping(text: str, source: str) -> str:
     """Blank a title above the fields, or a code fence and all that is outside it. Lines keep their numbers."""
-    lines = clean_lines(text).replace("\xa0", " ").split("\n")
+    lines = plain_line_ends(text).replace("\xa0", " ").split("\n")
     fences = [number for number, line in enumerate(lines) if line.startswith(("```", "~~~"))]
     if len(fences) > 2:
         raise invalid(f"{source}, line {fences[2] + 1}: more than one code block.", "Keep one packet in each file.")

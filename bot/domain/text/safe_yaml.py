@@ -1,16 +1,17 @@
 """YAML from other hands: plain data only, within limits, with the line of every value.
 
-Values are built from the parser's events, so a limit stops the work where it is passed. A scalar becomes a number or a
-boolean only if that loses nothing of its spelling: `1.10`, `007`, `no` and dates stay text.
+A scalar becomes a number or a boolean only if that loses nothing of its spelling: `1.10`, `007`, `no` and dates stay
+text.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
-from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.errors import Refusal, invalid
+from bot.domain.text.markdown.page import plain_line_ends
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20
@@ -18,15 +19,18 @@ MAX_ALIASES = 100
 
 Place = tuple[str | int, ...]
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 _WORDS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False}
 _NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,15})?")
 _CUT_REFERENCE = re.compile(r" +#[0-9]")
 _PLAIN_TAGS = {None, "!", *(f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "timestamp", "seq", "map"))}
 
 
-class Malformed(Refusal):
-    """The text is not YAML, as opposed to YAML that is refused."""
+class _Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+    """Gives each scalar that has neither quotes nor a tag the tag "plain"."""
+
+
+_Loader.add_implicit_resolver("plain", re.compile(""), None)
 
 
 @dataclass(frozen=True)
@@ -41,10 +45,6 @@ class Document:
         return self.lines.get(place, 1)
 
 
-def clean_lines(text: str) -> str:
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
 def refuse_size(text: str, source: str, limit: int) -> None:
     if len(text) > limit or len(text.encode(errors="replace")) > limit:
         raise invalid(f"{source} is larger than {limit // 1024} KiB.", "Link to long material instead of including it.")
@@ -52,135 +52,86 @@ def refuse_size(text: str, source: str, limit: int) -> None:
 
 def load_yaml(text: str, source: str) -> Document:
     refuse_size(text, source, MAX_BYTES)
-    text = clean_lines(text)
+    text = plain_line_ends(text)
     if bad := yaml.reader.Reader.NON_PRINTABLE.search(text):
         line = text.count("\n", 0, bad.start()) + 1
         raise invalid(f"{source}, line {line}: YAML does not allow the character U+{ord(bad[0]):04X}.", "Remove it.")
-    builder = _Builder(text, source)
+    reader = _Reader(source)
     try:
-        for event in yaml.parse(text, Loader=_LOADER):
-            builder.take(event)
+        reader.check_events(text)
+        # A closing `---` leaves an empty document.
+        nodes = [node for node in yaml.compose_all(text, _Loader) if node.value or node.tag != "plain"]
     except yaml.MarkedYAMLError as error:
-        if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may meet its own limit first
-            builder.check_depth(MAX_DEPTH + 1)
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise Malformed(
-            Kind.INVALID_INPUT,
-            f"{source}, line {line}: not valid YAML: {error.problem}.",
-            "Indent with spaces, and quote any value that holds ': ' or starts with a symbol.",
-        ) from None
-    return Document(builder.result, builder.lines)
+        problem = _TOO_DEEP if "nesting depth" in str(error.problem) else f"not valid YAML: {error.problem}"
+        next_step = "Indent with spaces, and quote any value that holds ': ' or starts with a symbol."
+        raise reader.refusal(error.problem_mark, problem, next_step) from None
+    if not nodes:
+        return Document(None, {})
+    if len(nodes) > 1:
+        raise reader.refusal(nodes[1].end_mark, "a second YAML document ends here", "Keep one document in each file.")
+    reader.check_node(nodes[0], ())
+    return Document(reader.construct_document(nodes[0]), reader.lines)
 
 
-def _scalar(event: yaml.ScalarEvent) -> Any:
-    text = event.value
-    if not event.implicit[0]:
-        return text
-    if match := _NUMBER.fullmatch(text):
-        number = float(text) if match[1] else int(text)
-        return number if str(number) == text else text
-    return _WORDS.get(text, text)
+class _Reader(yaml.constructor.BaseConstructor):
+    def __init__(self, source: str) -> None:
+        super().__init__()
+        self.source = source
+        self.lines: dict[Place, int] = {}
+        self.seen: set[yaml.Node] = set()
+        self.repeated = 0
 
+    def check_events(self, text: str) -> None:
+        """What must be refused before nodes are composed: the composer recurses, and keeps no trace of an alias."""
+        depth = aliases = 0
+        for event in yaml.parse(text, _Loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            aliases += isinstance(event, yaml.AliasEvent)
+            self._check_limits(event.start_mark, depth, aliases)
+            if getattr(event, "tag", None) not in _PLAIN_TAGS:
+                raise self.refusal(event.start_mark, "YAML tags are not allowed", "Quote a value that starts with '!'.")
+            is_plain = isinstance(event, yaml.ScalarEvent) and event.value and event.implicit[0]
+            if is_plain and event.end_mark and _CUT_REFERENCE.match(text, event.end_mark.index):
+                raise self.refusal(event.start_mark, "YAML drops ' #' and what follows it", "Put the value in quotes.")
 
-@dataclass
-class _Node:
-    value: Any
-    place: Place
-    anchor: str | None = None
-    size: int = 1  # with aliases written out
-    height: int = 0
-    key: str | None = None  # of a mapping that awaits the value
+    def check_node(self, node: yaml.Node, place: Place) -> None:
+        """Notes the line of each value, with aliases written out."""
+        is_scalar = isinstance(node, yaml.ScalarNode)
+        self.lines.setdefault(place, node.start_mark.line + 1)
+        if node in self.seen:
+            self.repeated += 1 + (len(node.value) if is_scalar else 0)
+        self.seen.add(node)
+        self._check_limits(node.start_mark, len(place) + (not is_scalar))
+        if isinstance(node, yaml.SequenceNode):
+            for number, child in enumerate(node.value):
+                self.check_node(child, (*place, number))
+        elif isinstance(node, yaml.MappingNode):
+            for key, child in node.value:
+                if not isinstance(key, yaml.ScalarNode):
+                    raise self.refusal(
+                        key.start_mark, "a key must be plain text", "Quote a value that starts with '{'."
+                    )
+                if first := self.lines.get((*place, key.value)):
+                    problem = f"{key.value[:80]!r} is already given on line {first}"
+                    raise self.refusal(key.start_mark, problem, "Keep one of the two.")
+                key.tag = "text"  # a key is text, whatever it spells
+                self.check_node(key, (*place, key.value))
+                self.check_node(child, (*place, key.value))
 
+    def construct_scalar(self, node: Any) -> Any:
+        if node.tag != "plain":
+            return node.value
+        if match := _NUMBER.fullmatch(node.value):
+            number = float(node.value) if match[1] else int(node.value)
+            return number if str(number) == node.value else node.value
+        return _WORDS.get(node.value, node.value)
 
-@dataclass
-class _Builder:
-    text: str
-    source: str
-    result: Any = None
-    lines: dict[Place, int] = field(default_factory=dict)
-    stack: list[_Node] = field(default_factory=list)
-    anchors: dict[str, _Node] = field(default_factory=dict)
-    aliases: int = 0
-    repeated: int = 0
-    line: int = 1
+    def refusal(self, mark: Any, problem: str, next_step: str) -> Refusal:
+        return invalid(f"{self.source}, line {mark.line + 1 if mark else 1}: {problem}.", next_step)
 
-    def take(self, event: Any) -> None:
-        self.line = event.start_mark.line + 1
-        if getattr(event, "tag", None) not in _PLAIN_TAGS:
-            raise self._refusal("YAML tags are not allowed", "Quote a value that starts with '!'.")
-        if isinstance(event, yaml.ScalarEvent):
-            self._take_scalar(event)
-        elif isinstance(event, yaml.AliasEvent):
-            self._take_alias(event.anchor or "")
-        elif isinstance(event, yaml.CollectionStartEvent):
-            self.check_depth(1)
-            value: Any = {} if isinstance(event, yaml.MappingStartEvent) else []
-            self.stack.append(_Node(value, self._place(), event.anchor, height=1))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            self._add(self.stack.pop())
-
-    def _take_scalar(self, event: Any) -> None:
-        if event.value and event.implicit[0] and _CUT_REFERENCE.match(self.text, event.end_mark.index):
-            raise self._refusal("YAML drops ' #' and what follows it", "Put the value in quotes.", Malformed)
-        if not self._wants_key():
-            self._add(_Node(_scalar(event), self._place(), event.anchor, len(event.value) + 1))
-            return
-        parent = self.stack[-1]
-        if event.value in parent.value:
-            first = self.lines[(*parent.place, event.value)]
-            raise self._refusal(f"{event.value[:80]!r} is already given on line {first}", "Keep one of the two.")
-        parent.key = event.value
-        parent.size += len(event.value)
-        self.lines[(*parent.place, event.value)] = self.line
-
-    def _take_alias(self, name: str) -> None:
-        if (node := self.anchors.get(name)) is None:
-            raise self._refusal("this alias has no anchor", "Quote a value that starts with '*'.", Malformed)
-        self.aliases += 1
-        self.repeated += node.size
-        if self.aliases > MAX_ALIASES or self.repeated > MAX_BYTES:
+    def _check_limits(self, mark: Any, depth: int, aliases: int = 0) -> None:
+        if depth > MAX_DEPTH:
+            raise self.refusal(mark, _TOO_DEEP, "Flatten it.")
+        if aliases > MAX_ALIASES or self.repeated > MAX_BYTES:
             limits = f"at most {MAX_ALIASES} aliases, repeating {MAX_BYTES // 1024} KiB in all, are allowed"
-            raise self._refusal(limits, "Write the values out.")
-        self.check_depth(node.height)
-        self._add(_Node(node.value, self._place(), None, node.size, node.height))
-
-    def _wants_key(self) -> bool:
-        return bool(self.stack) and isinstance(self.stack[-1].value, dict) and self.stack[-1].key is None
-
-    def _place(self) -> Place:
-        if self._wants_key():
-            raise self._refusal("a key must be plain text", "Quote a value that starts with '{'.", Malformed)
-        place: Place = ()
-        if self.stack:
-            parent = self.stack[-1]
-            place = (*parent.place, len(parent.value) if parent.key is None else parent.key)
-        self.lines.setdefault(place, self.line)
-        return place
-
-    def _add(self, node: _Node) -> None:
-        if node.anchor:
-            self.anchors[node.anchor] = node
-        if not self.stack:
-            self._finish(node.value)
-            return
-        parent = self.stack[-1]
-        parent.size += node.size
-        parent.height = max(parent.height, node.height + 1)
-        if parent.key is None:
-            parent.value.append(node.value)
-        else:
-            parent.value[parent.key], parent.key = node.value, None
-
-    def _finish(self, value: Any) -> None:
-        if value is None:  # what a closing `---` leaves
-            return
-        if self.result is not None:
-            raise self._refusal("a second YAML document ends here", "Keep one document in each file.")
-        self.result = value
-
-    def check_depth(self, height: int) -> None:
-        if len(self.stack) + height > MAX_DEPTH:
-            raise self._refusal(f"nested more than {MAX_DEPTH} levels deep", "Flatten it.")
-
-    def _refusal(self, problem: str, next_step: str, sort: type[Refusal] = Refusal) -> Refusal:
-        return sort(Kind.INVALID_INPUT, f"{self.source}, line {self.line}: {problem}.", next_step)
+            raise self.refusal(mark, limits, "Write the values out.")
