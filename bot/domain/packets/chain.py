@@ -4,7 +4,7 @@ import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, TypedDict
 
 from bot.domain.errors import Refusal, invalid
 from bot.domain.ordering import needs_first
@@ -17,6 +17,30 @@ Packets = Mapping[str, Packet]
 
 _MOST_NAMED = 20
 _WIDEST_INDENT = 120
+
+
+class Received(TypedDict):
+    packets: list[dict[str, str]]  # the artifact_id, content and next_step of each
+    constraints: list[str]
+
+
+class Decided(TypedDict):
+    content: str
+    status: str
+    next_role: str
+    next_step: str
+    constraints_added: list[str]
+    open_decisions: list[str]
+    review: str
+
+
+class ReplayStep(TypedDict):
+    artifact_id: str
+    artifact_type: str
+    produced_at: str
+    role: str
+    received: Received
+    decided: Decided
 
 
 def index(packets: Iterable[Packet]) -> dict[str, Packet]:
@@ -109,7 +133,7 @@ def brief_text(packet: Packet, packets: Packets) -> str:
     return "\n".join(lines)
 
 
-def replay(artifact_id: str, packets: Packets) -> list[dict[str, Any]]:
+def replay(artifact_id: str, packets: Packets) -> list[ReplayStep]:
     """What each role received and decided, in order."""
     chain = lineage(artifact_id, packets)
     parents = _parents(index(chain))
@@ -119,23 +143,30 @@ def replay(artifact_id: str, packets: Packets) -> list[dict[str, Any]]:
         given = [packets[id_] for id_ in parents[packet.artifact_id]]
         inherited = {key: entry for link in given for key, entry in constraints[link.artifact_id].items()}
         added = [entry for key, entry in constraints[packet.artifact_id].items() if key not in inherited]
-        received = {
-            "packets": [link.model_dump(include={"artifact_id", "content", "next_step"}) for link in given],
-            "constraints": list(map(with_remarks, inherited.values())),
-        }
-        decided = packet.model_dump(include={"content", "status", "next_role", "next_step"}) | {
-            "constraints_added": list(map(with_remarks, added)),
-            "open_decisions": list(map(with_remarks, packet.open_decisions)),
-            "review": str(packet.review_state),
-        }
-        steps.append(
-            packet.model_dump(include={"artifact_id", "artifact_type", "produced_at"})
-            | {"role": in_words(packet.produced_by), "received": received, "decided": decided}
+        step = ReplayStep(
+            artifact_id=packet.artifact_id,
+            artifact_type=packet.artifact_type,
+            produced_at=packet.produced_at,
+            role=in_words(packet.produced_by),
+            received=Received(
+                packets=[link.model_dump(include={"artifact_id", "content", "next_step"}) for link in given],
+                constraints=list(map(with_remarks, inherited.values())),
+            ),
+            decided=Decided(
+                content=packet.content,
+                status=packet.status,
+                next_role=packet.next_role,
+                next_step=packet.next_step,
+                constraints_added=list(map(with_remarks, added)),
+                open_decisions=list(map(with_remarks, packet.open_decisions)),
+                review=str(packet.review_state),
+            ),
         )
+        steps.append(step)
     return steps
 
 
-def replay_text(steps: Sequence[Mapping[str, Any]]) -> str:
+def replay_text(steps: Sequence[ReplayStep]) -> str:
     blocks = []
     for number, step in enumerate(steps, 1):
         received, decided = step["received"], step["decided"]
