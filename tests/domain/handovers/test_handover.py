@@ -3,11 +3,12 @@ import textwrap
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.domain.errors import Refusal
 from bot.domain.handovers.check import Checked, parse_note
+from tests.domain.text.fuzzing import seeded
 from tests.support.packets import EXAMPLES
 
 CLEAN = (EXAMPLES / "handover.md").read_text()
@@ -185,7 +186,7 @@ PIECES += ["Expected: ", "Path: ", "Host: ", "Branch: ", "Task: ", "## Next step
 NOISE = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).map("".join)
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@seeded
 @given(st.dictionaries(st.integers(0, CLEAN.count("\n")), NOISE, max_size=6))
 def test_any_note_is_refused_or_can_be_updated_and_read_again(changes):
     checked = None

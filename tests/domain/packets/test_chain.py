@@ -95,10 +95,10 @@ def test_text_stays_text():
         assert not re.search("\x1b|\u202e|\nclick", text)
 
 
-def test_chain_of_thousands_needs_no_recursion():
-    packets = chain.index(packet(f"p{n}", [f"p{n - 1}"] if n else [], ["Keep it."]) for n in range(3000))
-    chain.validate(packets["p2999"], packets)
-    assert len(chain.replay("p2999", packets)) == 3000
-    assert "Keep it. [since p0]" in chain.brief_text(packets["p2999"], packets)
+def test_chain_may_be_longer_than_the_recursion_limit():
+    packets = chain.index(packet(f"p{n}", [f"p{n - 1}"] if n else [], ["Keep it."]) for n in range(1200))
+    chain.validate(packets["p1199"], packets)
+    assert len(chain.replay("p1199", packets)) == 1200
+    assert "Keep it. [since p0]" in chain.brief_text(packets["p1199"], packets)
     assert max(map(len, chain.tree(packets).split("\n"))) < 200
-    assert chain.mermaid(packets).count("-->") == 2999
+    assert chain.mermaid(packets).count("-->") == 1199

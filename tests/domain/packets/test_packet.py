@@ -6,13 +6,14 @@ from contextlib import suppress
 import jsonschema
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from bot import resources
 from bot.domain.errors import Refusal
 from bot.domain.packets import chain
 from bot.domain.packets.packet import json_schema, parse_packet
+from tests.domain.text.fuzzing import seeded
 from tests.support.packets import EXAMPLES, packet
 
 CLEAN = """\
@@ -156,7 +157,7 @@ PIECES = st.sampled_from([*"[]{}:,-#&*!|>?'\"\n\t ", "&a ", "*a", "- ", ": ", "`
 NOISE = st.lists(PIECES | st.text(max_size=3), max_size=8).map("".join)
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@seeded
 @given(st.sampled_from([*yaml.safe_load(CLEAN), "  spec_pass"]), NOISE, st.booleans())
 def test_any_value_is_refused_or_survives_export(key, noise, quoted):
     found = None

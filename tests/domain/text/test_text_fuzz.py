@@ -4,7 +4,7 @@ import re
 import unicodedata
 from contextlib import suppress
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -15,6 +15,7 @@ from bot.domain.text.invisible import clean
 from bot.domain.text.quoting import defuse, for_comment, for_pane, inline
 from bot.domain.text.secrets import find_secret, mask_secrets
 from bot.domain.text.visible import Visible, visible_markdown
+from tests.domain.text.fuzzing import seeded
 
 TOKEN = "gh" + "p_" + "q7Lm2Zp9Rt4V" * 3
 MARKS = [
@@ -49,9 +50,6 @@ def mixture(parts, most=20):
 
 
 texts = mixture(MARKS) | st.text(max_size=30)
-seeded = settings(
-    derandomize=True, database=None, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck)
-)
 markdown = MarkdownIt("commonmark").enable("table")
 
 
