@@ -2,20 +2,21 @@
 
 import pytest
 
-from bot.github import queries
-from tests.support.sandbox_api import PATH, REPO
+from tests.support.sandbox_api import PATH, REPO, ask
 
-
-def ask(api, query, number, path="/graphql", **variables):
-    variables |= {"owner": "octo-owner", "name": "app", "number": number}
-    return api.post(path, json={"query": query, "variables": variables}).json()
+ACTOR = "{ __typename login ... on Bot { databaseId } }"
+EDITS = f"""editor {ACTOR} lastEditedAt userContentEdits(first: 9) {{ nodes {{ editor {ACTOR} }} }}
+timelineItems(first: 9) {{ nodes {{ ... on RenamedTitleEvent {{ createdAt actor {ACTOR} }} }} }}"""
+CLOSING = "closedByPullRequestsReferences(first: 9, includeClosedPrs: true) { nodes { number } }"
+REVIEWS = """pageInfo { hasNextPage endCursor }
+nodes { state commit { oid } comments(first: 9) { nodes { editor { login } } } }"""
 
 
 @pytest.mark.parametrize("path", ["/graphql", "/api/graphql"])
 def test_graphql_tells_who_edited_and_when(github, api, issue, path):
     github.advance(5)
     github.edit(issue, title="New", body="New", by="other[bot]")
-    item = ask(api, queries.ITEM, 1, path)["data"]["repository"]["issueOrPullRequest"]
+    item = ask(api, "issue", 1, EDITS, path)[0]
     bot = {"__typename": "Bot", "login": "other", "databaseId": github.user("other[bot]").id}
     assert (item["editor"], item["lastEditedAt"]) == (bot, "2027-01-15T08:00:05Z")
     assert [edit["editor"]["login"] for edit in item["userContentEdits"]["nodes"]] == ["other", "author"]
@@ -42,7 +43,7 @@ def test_graphql_errors_come_with_status_200(api, issue, selection, kind):
 
 
 def test_mutation_is_refused_and_listed_as_a_write(github, api):
-    assert ask(api, "mutation { closeIssue }", 1)["errors"]
+    assert api.post("/graphql", json={"query": "mutation { closeIssue }"}).json()["errors"]
     assert [write.path for write in github.writes] == ["/graphql"]
 
 
@@ -60,7 +61,7 @@ def test_closing_keywords_link_and_close(github, api, issue, body, base, message
     pull = github.open_pull(REPO, "Change", body, base=base)
     github.push(pull, message)
     github.merge(pull)
-    item = ask(api, queries.CLOSING_PULLS, 1)["data"]["repository"]["issueOrPullRequest"]
+    item, _ = ask(api, "issue", 1, CLOSING)
     assert len(item["closedByPullRequestsReferences"]["nodes"]) == linked
     assert api.get(f"{PATH}/issues/1").json()["state"] == state
 
@@ -71,8 +72,9 @@ def test_reviews_are_paged_and_show_tampering(github, api):
         github.review(pull, "commented")
     review = github.review(pull, "changes_requested", "No", comments=[("a.py", 3, "Here")], by="lead")
     github.edit_review(pull, review.comments[0], "There", by="builder")
-    first = ask(api, queries.PULL, 1)["data"]["repository"]["pullRequest"]["reviews"]["pageInfo"]
-    rest = ask(api, queries.PULL, 1, after=first["endCursor"])["data"]["repository"]["pullRequest"]["reviews"]
+    first = ask(api, "pullRequest", 1, f"reviews(first: 100) {{ {REVIEWS} }}")[0]["reviews"]["pageInfo"]
+    second_page = f'reviews(first: 100, after: "{first["endCursor"]}") {{ {REVIEWS} }}'
+    rest = ask(api, "pullRequest", 1, second_page)[0]["reviews"]
     assert (first["hasNextPage"], rest["pageInfo"]["hasNextPage"]) == (True, False)
     [node] = rest["nodes"]
     assert (node["state"], node["commit"]["oid"]) == ("CHANGES_REQUESTED", github.head(pull))

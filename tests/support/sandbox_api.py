@@ -27,6 +27,13 @@ def client(github, token=None):
     return httpx.Client(base_url=github.url, headers=bearer(token) if token else {}, trust_env=False, verify=False)
 
 
+def ask(api, field, number, selection, path="/graphql"):
+    """What GraphQL says of an "issue" or a "pullRequest" in REPO, and its errors."""
+    query = f'{{ repository(owner: "octo-owner", name: "app") {{ {field}(number: {number}) {{ {selection} }} }} }}'
+    reply = api.post(path, json={"query": query}).raise_for_status().json()
+    return reply["data"]["repository"][field], reply.get("errors", [])
+
+
 @pytest.fixture
 def github():
     with Sandbox(clock=lambda: START + 0.75) as sandbox:
