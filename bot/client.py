@@ -14,7 +14,8 @@ from urllib.parse import urlsplit
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.operations.base import SCHEMA_VERSION, Operation, route
 from bot.domain.refs import find_repo
-from bot.settings import Settings, bad_setting
+from bot.environment import ClientSettings, agent_token_path
+from bot.files import MissingFile, read_text
 
 Answer = dict[str, Any]
 
@@ -46,7 +47,7 @@ def answer_or_refuse(answer: Answer) -> Answer:
 class Client:
     """It speaks straight to `settings.url`: a token never goes to a proxy, and no redirect is followed."""
 
-    settings: Settings
+    settings: ClientSettings
     agent: str | None = None
 
     def call(self, operation: type[Operation], fields: Mapping[str, Any], *, seconds: float | None = None) -> Answer:
@@ -83,22 +84,17 @@ class Client:
     def _saved_token(self) -> str | None:
         if not self.agent:
             return None
-        path = self.settings.agent_token_path(self.agent)
+        path, fix = agent_token_path(self.settings.state_dir, self.agent), "Check its owner, or COORDINATOR_STATE_DIR."
         try:
-            return path.read_text(encoding="utf-8-sig", errors="replace").strip()
-        except (FileNotFoundError, NotADirectoryError):
+            return read_text(path, errors="replace", kind=Kind.UNAUTHORIZED, fix=fix).strip()
+        except MissingFile:
             return None
-        except OSError as error:
-            message = f"{path} cannot be read: {error.strerror}."
-            raise Refusal(Kind.UNAUTHORIZED, message, "Check who owns it, or set COORDINATOR_STATE_DIR.") from None
 
     def _connect(self, seconds: float) -> HTTPConnection:
+        url = urlsplit(self.settings.url)
+        kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
+        connection = kind(url.hostname or "", url.port or kind.default_port, timeout=seconds)
         try:
-            url = urlsplit(self.settings.url)
-            if url.username is not None or not url.hostname:
-                raise ValueError
-            kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
-            connection = kind(url.hostname, url.port or kind.default_port, timeout=seconds)
             connection.connect()
         except OSError as error:
             raise Refusal(
@@ -106,8 +102,6 @@ class Client:
                 f"The service at {self.settings.url} cannot be reached: {error.strerror or error}.",
                 "Start it with `coordinator serve`, or set COORDINATOR_URL to where it runs.",
             ) from None
-        except (ValueError, HTTPException):
-            raise bad_setting("URL", "must look like http://HOST:PORT") from None
         return connection
 
     def _parse(self, status: int, body: bytes) -> Answer:

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from bot.cli.remote import Remote
 from bot.client import Answer, Client, answer_or_refuse
 from bot.domain.errors import Refusal
-from bot.settings import load_settings
+from bot.environment import client_settings
 
 HOOK_SECONDS = 3
 
@@ -20,7 +20,7 @@ class Context(Remote):
         if not args.hook:
             return super().run(args)
         try:
-            client = Client(load_settings(), args.as_agent)
+            client = Client(client_settings(), args.as_agent)
             return answer_or_refuse(client.call(self.operation, self.given(args), seconds=HOOK_SECONDS))
         except Refusal as refusal:
             # The agent reads standard output as context. Standard error goes to its log.

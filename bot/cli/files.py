@@ -3,25 +3,14 @@
 import sys
 from pathlib import Path
 
-from bot.domain.errors import Kind, Refusal, invalid
-from bot.domain.text.safe_yaml import MAX_BYTES, refuse_size
-from bot.flows.documents.packet_files import read_text
+from bot.domain.errors import Kind, Refusal
+from bot.domain.text.safe_yaml import MAX_BYTES
+from bot.files import read_text
 
 
 def read_input(name: str) -> str:
     """A file's text; `-` is standard input."""
-    text = _standard_input() if name == "-" else read_text(Path(name))
-    refuse_size(text, "Standard input" if name == "-" else name, MAX_BYTES)
-    return text.removeprefix("\ufeff")
-
-
-def _standard_input() -> str:
-    data = sys.stdin.buffer.read(MAX_BYTES + 1)
-    try:
-        # Input that is over the limit may have been cut inside a character.
-        return data.decode(errors="replace" if len(data) > MAX_BYTES else "strict")
-    except UnicodeDecodeError:
-        raise invalid("Standard input is not UTF-8 text.", "Give it as UTF-8.") from None
+    return read_text(sys.stdin.buffer if name == "-" else Path(name), limit=MAX_BYTES)
 
 
 def write_new(path: Path, text: str) -> None:

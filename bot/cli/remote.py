@@ -14,7 +14,7 @@ from bot.client import Answer, Client, answer_or_refuse
 from bot.domain.errors import Kind, Refusal
 from bot.domain.operations.base import Operation
 from bot.domain.operations.looking import Status
-from bot.settings import load_settings
+from bot.environment import client_settings
 
 # Where a flag's last word does not say what follows it.
 _VALUE_NAMES = {
@@ -62,7 +62,7 @@ class Remote(Command):
         return {name: value for name, value in values.items() if value is not None}
 
     def run(self, args: Namespace) -> Answer:
-        return Client(load_settings(), args.as_agent).call(self.operation, self.given(args))
+        return Client(client_settings(), args.as_agent).call(self.operation, self.given(args))
 
     def show(self, answer: Answer, args: Namespace) -> str:
         return printers.show(self.operation.command, answer)
@@ -73,7 +73,7 @@ class Remote(Command):
 
 def status_of(ref: str, agent: str | None) -> Answer:
     """The record of a handoff, for a local command that builds on one."""
-    record = answer_or_refuse(Client(load_settings(), agent).call(Status, {"ref": ref}))
+    record = answer_or_refuse(Client(client_settings(), agent).call(Status, {"ref": ref}))
     if not record["handoff_id"]:
         raise Refusal(Kind.NOT_FOUND, f"{ref} has no handoff.", "Give an id that `coordinator list` shows.")
     return record

@@ -13,7 +13,7 @@ from bot.cli.remote import Remote
 from bot.cli.text import blocks, facts, section, table, title, words
 from bot.client import Answer, Client, answer_or_refuse
 from bot.domain.operations.auditing import MOST_ROWS
-from bot.settings import load_settings
+from bot.environment import client_settings
 
 
 class _Inquiry(Remote):
@@ -29,7 +29,7 @@ class _Inquiry(Remote):
     def run(self, args: Namespace) -> Answer:
         if args.csv and args.json:
             raise BadUsage("Choose --csv or --json.", self.operation.command)
-        self._client, given = Client(load_settings(), args.as_agent), self.given(args)
+        self._client, given = Client(client_settings(), args.as_agent), self.given(args)
         is_whole = (args.csv or args.json) and "limit" not in given
         given |= {"limit": MOST_ROWS} if is_whole else {}
         answer = self._ask(given)

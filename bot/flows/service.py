@@ -3,12 +3,15 @@
 import threading
 from dataclasses import dataclass, field
 
+from bot.domain.errors import Kind
 from bot.domain.policy.model import Policy
+from bot.environment import PREFIX, bad_setting
+from bot.files import read_text
 from bot.github.connection import Connection
 from bot.github.keys import load_key
 from bot.github.reads import Reads
 from bot.github.writes import Writes
-from bot.settings import PREFIX, Settings, bad_setting
+from bot.settings import Settings
 from bot.store.database import Store
 from bot.terminals.machines import Machines
 
@@ -50,11 +53,9 @@ def connect(settings: Settings, *, read_only: bool = False) -> Connection:
     if settings.private_key:
         key = load_key(settings.private_key, f"{PREFIX}PRIVATE_KEY")
     elif settings.private_key_path:
-        try:
-            text = settings.private_key_path.read_text(encoding="utf-8-sig", errors="replace")
-        except OSError as error:
-            raise bad_setting("PRIVATE_KEY_PATH", f"cannot be read: {error.strerror}") from None
-        key = load_key(text, f"{PREFIX}PRIVATE_KEY_PATH")
+        name = f"{PREFIX}PRIVATE_KEY_PATH"
+        text = read_text(settings.private_key_path, errors="replace", kind=Kind.INVALID_SETTINGS, fix=f"Check {name}.")
+        key = load_key(text, name)
     else:
         raise bad_setting("PRIVATE_KEY", f"is not set, nor is {PREFIX}PRIVATE_KEY_PATH", next_step)
     spacing = settings.write_spacing_seconds

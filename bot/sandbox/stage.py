@@ -5,7 +5,6 @@ import time
 import tomllib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,12 +15,13 @@ from bot.client import Answer, Client
 from bot.domain.operations import OPERATIONS
 from bot.domain.policy.model import HOLD_LABELS
 from bot.domain.roles import Role
+from bot.environment import PREFIX
 from bot.flows import tokens
 from bot.flows.service import Service
 from bot.sandbox.agent import HARNESS_TOML
 from bot.sandbox.github import Sandbox
 from bot.sandbox.panes import PrivateTmux, ScriptedAgent
-from bot.settings import PREFIX, Settings, load_settings
+from bot.settings import Settings, Sources
 from bot.store.database import Store
 from bot.web import logs
 from bot.web.server import running
@@ -35,6 +35,14 @@ _ROLES: tuple[Role, ...] = ("owner", "coordinator", "auditor")
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
+
+
+class _GivenOnly(Settings):
+    """Nothing of the user's own settings, such as their database, gets into a demo."""
+
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> Sources:
+        return (sources["init_settings"],)
 
 
 class Stage:
@@ -87,7 +95,7 @@ class Stage:
 
     @property
     def settings(self) -> Settings:
-        return load_settings(self.environ, self.folder / ".env")
+        return _GivenOnly.model_validate({name.lower(): value for name, value in self.variables.items()})
 
     def add_repo(self, name: str) -> None:
         self.github.add_repo(name, [*self.policy["labels"], *HOLD_LABELS, "enhancement"])
@@ -119,5 +127,5 @@ class Stage:
         return self._tokens[who]
 
     def call(self, command: str, /, by: str = "owner", **fields: object) -> Answer:
-        client = Client(replace(self.settings, token=self.token(by)))
+        client = Client(self.settings.for_client(self.token(by)))
         return client.call(OPERATIONS[command.replace(" ", "_")], fields)

@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 import structlog
 import uvicorn
+from starlette.types import ASGIApp
 
 from bot.domain.errors import Kind, Refusal
 from bot.flows.background.threads import BackgroundThreads
@@ -48,28 +49,30 @@ def running(settings: Settings, *, dry_run: bool = False, clock: Callable[[], fl
     with ExitStack() as stack:
         store = stack.enter_context(Store(settings, clock))
         store.backend.serve(settings.state_dir)
-        listener = stack.enter_context(_listen(settings))
+        fix = "Stop what uses it, or set COORDINATOR_PORT or _HOST."
+        listener = stack.enter_context(listen(settings.host, settings.port, Kind.INVALID_SETTINGS, fix))
         service = stack.enter_context(closing(Service.open(settings, store, policy, dry_run=dry_run)))
         loading.begin(service, policy)
         stack.enter_context(BackgroundThreads(service))
-        stack.enter_context(_answering(service, listener))
+        stack.enter_context(answering(make_app(service), listener))
+        stack.callback(service.stopping.set)  # first of all, to end the requests that wait for something
         yield service
 
 
-def _listen(settings: Settings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+def listen(host: str, port: int, kind: Kind, fix: str) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+        return socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (while")[0]
-        message = f"Port {settings.port} on {settings.host} cannot be used: {cause}."
-        raise Refusal(Kind.INVALID_SETTINGS, message, "Stop what uses it, or set COORDINATOR_PORT or _HOST.") from None
+        raise Refusal(kind, f"Port {port} on {host} cannot be used: {cause}.", fix) from None
 
 
 @contextmanager
-def _answering(service: Service, listener: socket.socket) -> Iterator[None]:
+def answering(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
+    """Serve on a thread. Requests that are under way at the end are still answered."""
     config = uvicorn.Config(
-        make_app(service),
+        app,
         interface="asgi3",
         lifespan="off",
         ws="none",
@@ -85,7 +88,6 @@ def _answering(service: Service, listener: socket.socket) -> Iterator[None]:
     try:
         yield
     finally:
-        service.stopping.set()
         while thread.is_alive() and not server.started:  # uvicorn closes nothing if it is stopped while it starts
             time.sleep(0.01)
         server.should_exit = True

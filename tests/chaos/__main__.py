@@ -24,7 +24,7 @@ LABELS_A_FAULT = 25
 
 def act_as_the_owner(world, served):
     """An unknown delivery holds its agent until the owner settles it. This owner never resends."""
-    client = Client(replace(world.settings, url=served.url, token=world.token("owner")))
+    client = Client(replace(world.settings.for_client(world.token("owner")), url=served.url))
     with suppress(Refusal):
         for row in client.call(List, {"state": "uncertain"}, seconds=2).get("handoffs", ()):
             client.call(Cancel, {"id": row["handoff_id"]}, seconds=2)

@@ -50,14 +50,3 @@ def no_service(cli, monkeypatch):
         monkeypatch.setenv("COORDINATOR_URL", f"http://127.0.0.1:{held.getsockname()[1]}")
         monkeypatch.setenv("COORDINATOR_TOKEN", "cdt_any")
         yield held
-
-
-@pytest.fixture
-def served(cli, world, monkeypatch):
-    """The command, in this process, as the owner of a running service whose rule has the agent `builder`."""
-    world.agent("builder").hold()
-    world.start()
-    for name, value in (world.environ | {"COORDINATOR_TOKEN": world.token("owner")}).items():
-        monkeypatch.setenv(name, value)
-    world.token("builder")
-    return cli

@@ -44,7 +44,7 @@ def test_classify_needs_no_policy_and_calls_a_shell_unknown(cli):
 
 def test_classify_names_what_it_cannot_find(cli):
     assert "claude, codex, opencode" in cli("classify", "emacs", "screen").err
-    assert "screen: No such file" in cli("classify", "codex", "screen").err
+    assert "screen cannot be read: No such file" in cli("classify", "codex", "screen").err
 
 
 def test_a_note_checked_in_another_checkout_reports_what_is_missing(cli):

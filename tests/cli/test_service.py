@@ -1,4 +1,4 @@
-"""The command as a process, against the whole service: exit statuses and the fields of `--json`."""
+"""The command against the whole service: exit statuses and the fields of `--json`."""
 
 import json
 from pathlib import Path
@@ -22,12 +22,15 @@ def builder(world):
 
 
 @pytest.fixture
-def run(world, builder):
-    def run(*words, by="owner", refused=None, **options):
-        done = world.cli(*words, "--json", by=by, **options)
-        answer = json.loads(done.stdout)
+def run(world, builder, cli, monkeypatch):
+    def run(*words, by="owner", refused=None, cwd=world.folder):
+        for name, value in (world.environ | {"COORDINATOR_TOKEN": by and world.token(by)}).items():
+            monkeypatch.delenv(name, raising=False) if value is None else monkeypatch.setenv(name, value)
+        monkeypatch.chdir(cwd)
+        done = cli(*words, "--json")
+        answer = done.json
         error = answer["error"]
-        assert (error and error["kind"], done.returncode, done.stderr) == (refused, int(bool(refused)), ""), error
+        assert (error and error["kind"], done.code, done.err) == (refused, int(bool(refused)), ""), error
         assert answer["schema_version"] == 1
         assert not error or set(error) == {"kind", "message", "next_step", "retryable"}
         return answer

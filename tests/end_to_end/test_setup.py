@@ -10,7 +10,6 @@ import yaml
 
 from bot.sandbox.agent import HARNESS_TOML
 from bot.sandbox.stage import LABEL, OWNER, REPO
-from bot.settings import saved_settings
 from tests.support.world import COORDINATOR
 
 
@@ -28,18 +27,21 @@ def flags(world):
     return ["--github-url", world.github.url, "--socket", world.tmux.socket, "--harnesses", "toy.toml", "--json"]
 
 
-def command(world, *words):
-    return json.loads(world.cli(*words, by=None).stdout)
+@pytest.fixture
+def command(local, monkeypatch):
+    """With no token but the one that setup saves."""
+    monkeypatch.delenv("COORDINATOR_TOKEN")
+    return local
 
 
-def findings(world, *statuses):
-    checks = command(world, "doctor", "--json")["checks"]
+def findings(command, *statuses):
+    checks = command("doctor")["checks"]
     assert all(check["fix"] for check in checks if check["status"] in ("failed", "warning"))
     return {check["name"]: check["message"] for check in checks if check["status"] in statuses}
 
 
 @pytest.mark.parametrize("account", ["user, polling", "organization, webhooks"])
-def test_the_manifest_flow_then_doctor_then_a_first_handoff(world, flags, page, account):
+def test_the_manifest_flow_then_doctor_then_a_first_handoff(world, command, flags, page, account):
     if account.startswith("organization"):
         flags += ["--org", OWNER, "--approver", "Lead", "--webhook-url", world.settings.url]
     else:
@@ -55,7 +57,7 @@ def test_the_manifest_flow_then_doctor_then_a_first_handoff(world, flags, page, 
     assert (answer["error"], answer["repos"], answer["agents"]) == (None, [REPO], ["toy"])
     for name in (".env", "coordinator.toml"):
         assert stat.S_IMODE((world.folder / name).stat().st_mode) == 0o600
-    assert findings(world, "failed") == {}
+    assert findings(command, "failed") == {}
 
     form = yaml.safe_load((world.folder / "checkout/.github/ISSUE_TEMPLATE/handoff.yml").read_text())
     filled = {"Scope": "Print the version."}
@@ -64,7 +66,7 @@ def test_the_manifest_flow_then_doctor_then_a_first_handoff(world, flags, page, 
     world.start(process=True)
     ref = world.labelled("A first task", body, by=approver)
     world.wait_for_comment(ref, "`sent`")
-    assert command(world, "status", ref, "--json")["scope"] == "Print the version."
+    assert command("status", ref)["scope"] == "Print the version."
     assert len(world.agents["work"].messages()) == 1
 
 
@@ -74,22 +76,22 @@ def existing(world, flags):
     return ["setup", *flags, "--app-id", str(world.github.app_id), "--private-key", "app.pem"]
 
 
-def test_an_existing_app_is_taken_and_nothing_is_overwritten_unasked(world, existing):
+def test_an_existing_app_is_taken_and_nothing_is_overwritten_unasked(world, command, existing):
     env, policy = world.folder / ".env", world.settings.policy
     env.write_text("# Mine\nOTHER=1\n")
     world.github.delete_label(REPO, LABEL)
-    answer = command(world, *existing)
+    answer = command(*existing)
     assert f"gh label create {LABEL}" in answer["missing_labels"][0]["command"]
-    assert env.read_text().startswith("# Mine\nOTHER=1\n") and saved_settings(env)["TOKEN"]
+    assert env.read_text().startswith("# Mine\nOTHER=1\n") and "COORDINATOR_TOKEN=cdt_" in env.read_text()
     before = env.read_text(), policy.read_text()
-    assert command(world, *existing, "--label", "go")["labels"] == [LABEL]
-    assert command(world, *existing, "--app-id", "999")["error"]
+    assert command(*existing, "--label", "go")["labels"] == [LABEL]
+    assert command(*existing, "--app-id", "999")["error"]
     assert (env.read_text(), policy.read_text()) == before
-    assert command(world, *existing, "--label", "go", "--overwrite")["labels"] == ["go"]
+    assert command(*existing, "--label", "go", "--overwrite")["labels"] == ["go"]
     assert (world.folder / "coordinator.toml.1.bak").read_text() == before[1]
 
 
-def test_doctor_names_each_fault_with_its_fix(world, builder):
+def test_doctor_names_each_fault_with_its_fix(world, command, builder):
     world.policy["agents"]["builder"]["github"] = OWNER
     world.policy["agents"]["absent"] = {"pane": "absent:0.0"}
     world.policy["repos"].append("octo-owner/not-installed")
@@ -97,8 +99,8 @@ def test_doctor_names_each_fault_with_its_fix(world, builder):
     world.github.delete_label(REPO, LABEL)
     del world.github.app.permissions["checks"]
     world.write_policy()
-    found = findings(world, "failed", "warning")
+    found = findings(command, "failed", "warning")
     assert {"agent absent", "installation", "approvers", "labels", "permissions", "logins"} <= found.keys()
     assert world.github.writes == []
     world.variables["PRIVATE_KEY"] = world.github.private_key[:500]
-    assert "key" in findings(world, "failed")
+    assert "key" in findings(command, "failed")

@@ -9,42 +9,49 @@ import psutil
 import pytest
 
 
-def refusal(world):
-    done = world.cli("serve", by=None)
-    assert done.returncode == 1 and "Traceback" not in done.stderr and "Next:" in done.stderr
-    return done.stderr
+@pytest.fixture
+def refusal(local, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("bot.web.logs.configure", lambda _: None)
+
+    def start():
+        error = local("serve")["error"]
+        assert error["kind"] != "internal_error" and error["next_step"]
+        return str(error)
+
+    return start
 
 
-def test_a_cut_off_key_is_named_and_not_printed(world):
+def test_a_cut_off_key_is_named_and_not_printed(world, refusal):
     world.write_policy()
     key = world.variables["PRIVATE_KEY"] = world.github.private_key[:700]
-    said = refusal(world)
+    said = refusal()
     assert "COORDINATOR_PRIVATE_KEY" in said and key.splitlines()[1][:20] not in said
 
 
-def test_a_misspelt_policy_key_is_named_with_its_place(world):
+def test_a_misspelt_policy_key_is_named_with_its_place(world, refusal):
     world.rule["agnets"] = []
     world.write_policy()
-    assert "labels.approved.agnets" in refusal(world)
+    assert "labels.approved.agnets" in refusal()
 
 
-def test_a_port_in_use(world):
+def test_a_port_in_use(world, refusal):
     world.write_policy()
     with socket.create_server(("127.0.0.1", world.settings.port)):
-        assert str(world.settings.port) in refusal(world)
+        assert str(world.settings.port) in refusal()
 
 
-def test_one_service_holds_a_sqlite_store(world):
+def test_one_service_holds_a_sqlite_store(world, refusal):
     world.variables["DATABASE_URL"] = ""
     world.start()
-    assert "Another service" in refusal(world)
+    assert "Another service" in refusal()
 
 
 @pytest.mark.parametrize("url", ["postgresql://test:hunter2@127.0.0.1:{port}/none", "mysql://test:hunter2@127.0.0.1"])
-def test_a_database_that_cannot_be_used(world, url):
+def test_a_database_that_cannot_be_used(world, refusal, url):
     world.write_policy()
     world.variables["DATABASE_URL"] = url.format(port=world.settings.port)
-    assert "hunter2" not in refusal(world)
+    assert "hunter2" not in refusal()
 
 
 def test_it_starts_while_github_is_down(world, builder):

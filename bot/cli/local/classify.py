@@ -5,13 +5,13 @@ from pathlib import Path
 
 from bot.cli.command import Command
 from bot.client import Answer
-from bot.domain.errors import invalid
+from bot.files import read_text
 from bot.flows.policy.loading import read_policy
 from bot.settings import load_settings
 from bot.terminals.harnesses import BUILT_IN, harness_named
 from bot.terminals.protocol import Screen
 
-MOST_CHARACTERS = 4 << 20
+MOST_BYTES = 4 << 20
 
 
 class Classify(Command):
@@ -26,10 +26,7 @@ class Classify(Command):
         path = load_settings().policy
         policy = read_policy(path) if args.harness.lower() not in BUILT_IN and path.exists() else None
         harness = harness_named(args.harness, policy)
-        with args.file.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MOST_CHARACTERS + 1)
-        if len(text) > MOST_CHARACTERS:
-            raise invalid(f"{args.file} is larger than 4 MiB.", "Save one screen, without its scrollback.")
+        text = read_text(args.file, limit=MOST_BYTES, errors="replace")
         reading = harness.classify(Screen(text, args.title))
         found = {"state": reading.state.value, "detail": reading.detail, "limited_until": reading.limited_until}
         return {"harness": harness.name} | found

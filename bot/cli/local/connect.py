@@ -11,9 +11,10 @@ from bot.cli.text import blocks, bullets
 from bot.client import Answer, Client, answer_or_refuse
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.operations.looking import Whoami
+from bot.environment import HOST, PORT, PREFIX, default_state_dir, local_url
 from bot.flows import tokens
 from bot.flows.policy.loading import read_policy
-from bot.settings import PREFIX, Settings, load_settings
+from bot.settings import Settings, load_settings
 from bot.store.database import Store
 from bot.store.keys import write_private
 from bot.terminals.connect import connect, disconnect
@@ -38,7 +39,7 @@ class Connect(Command):
         agent = _adopt_token(settings, args.as_agent) if args.remote else _issue_token(settings, args.as_agent)
         pre_allow = (not args.json and _agrees(agent)) if args.pre_allow is None else args.pre_allow
         # The agent starts in another folder, without this one's `.env`. -P keeps a `bot` there from being imported.
-        place = _place(settings)
+        place = _place(settings.url, settings.state_dir)
         command = ["env", *place, sys.executable, "-P", "-m", "bot"]
         return {
             "harness": args.harness,
@@ -47,7 +48,7 @@ class Connect(Command):
             "pre_allowed": list(REPORTING) if pre_allow else [],
             "changes": connect(args.harness, command=command, agent=agent, env=os.environ, pre_allow=pre_allow),
             "shell_needs": [
-                *(setting for setting in place if setting not in _place(load_settings({}, Path(os.devnull)))),
+                *(setting for setting in place if setting not in _place(local_url(HOST, PORT), default_state_dir())),
                 *([] if shutil.which("coordinator") else [f"{Path(sys.executable).parent} on its PATH"]),
             ],
         }
@@ -67,8 +68,8 @@ class Connect(Command):
         )
 
 
-def _place(settings: Settings) -> list[str]:
-    return [f"{PREFIX}URL={settings.url}", f"{PREFIX}STATE_DIR={settings.state_dir.absolute()}"]
+def _place(url: str, state_dir: Path) -> list[str]:
+    return [f"{PREFIX}URL={url}", f"{PREFIX}STATE_DIR={state_dir.absolute()}"]
 
 
 def _issue_token(settings: Settings, wanted: str | None) -> str:
@@ -88,7 +89,7 @@ def _issue_token(settings: Settings, wanted: str | None) -> str:
 
 
 def _adopt_token(settings: Settings, wanted: str | None) -> str:
-    agent: str | None = answer_or_refuse(Client(settings).call(Whoami, {}))["agent"]
+    agent: str | None = answer_or_refuse(Client(settings.for_client(settings.token)).call(Whoami, {}))["agent"]
     if not agent or (wanted or agent).casefold() != agent.casefold():
         next_step = f"On the service's host, run `coordinator token create --role agent --agent {wanted or 'NAME'}`."
         raise invalid(f"COORDINATOR_TOKEN is not the token of {wanted or 'an agent'}.", next_step)

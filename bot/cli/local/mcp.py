@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from bot.cli.command import BadUsage, Command
 from bot.client import Answer, Client
-from bot.settings import load_settings
+from bot.environment import client_settings
 
 
 class Mcp(Command):
@@ -14,7 +14,7 @@ class Mcp(Command):
     def run(self, args: Namespace) -> Answer:
         if args.json:
             raise BadUsage("`mcp` takes no --json: its output is the protocol.", "mcp")
-        client = Client(load_settings(), args.as_agent)
+        client = Client(client_settings(), args.as_agent)
         from bot.mcp.server import serve
 
         with suppress(KeyboardInterrupt):

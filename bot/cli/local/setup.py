@@ -12,16 +12,18 @@ from pathlib import Path
 
 from bot.cli.command import BadUsage, Command
 from bot.cli.files import read_input
-from bot.cli.text import blocks, facts, section
+from bot.cli.text import blocks, facts, numbered, section
 from bot.client import Answer
 from bot.domain import refs
 from bot.domain.errors import invalid
 from bot.domain.policy.model import Machine
 from bot.domain.text.invisible import clean
 from bot.flows.setup import set_up
-from bot.flows.setup.choices import Choices
+from bot.flows.setup.choices import Choices, Registration
 from bot.github.keys import load_key
+from bot.github.manifest import NewApp
 from bot.github.site import api_url
+from bot.web.setup_page import register
 
 
 class Setup(Command):
@@ -56,8 +58,7 @@ class Setup(Command):
         add("--overwrite", action="store_true", help="Replace the policy and settings that differ, keeping a copy")
 
     def run(self, args: Namespace) -> Answer:
-        attended = sys.stdin.isatty() and not (args.no_input or args.json)
-        done = set_up(_choices(args), _Terminal(attended, browser=attended and not args.no_browser))
+        done = set_up(_choices(args), _Terminal(args))
         return {
             "app": {"id": done.app.id, "slug": done.app.slug, "url": done.app.html_url},
             "webhooks": done.webhooks,
@@ -92,7 +93,7 @@ class Setup(Command):
                 f"Coordinator may not create labels. Do it at {missing[0]['page']}, or run",
                 "\n".join(label["command"] for label in missing),
             ),
-            section("Next", "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))),
+            section("Next", numbered(steps)),
         )
 
 
@@ -120,7 +121,6 @@ def _choices(args: Namespace) -> Choices:
         panes=named,
         harnesses=_harnesses(args.harnesses) if args.harnesses else "",
         issue_form=args.issue_form,
-        port=args.port,
         wait=args.wait,
         overwrite=args.overwrite,
     )
@@ -133,17 +133,17 @@ def _harnesses(name: str) -> str:
         raise invalid(f"{name} is not valid TOML: {error}.") from None
     if tables.keys() != {"harnesses"}:
         raise invalid(f"{name} must hold [harnesses.NAME] tables, and nothing else.")
-    return text.replace("\r\n", "\n")
+    return text
 
 
 class _Terminal:
     """It talks on standard error, which leaves standard output to the answer."""
 
-    def __init__(self, attended: bool, *, browser: bool) -> None:
-        self.attended = attended
+    def __init__(self, args: Namespace) -> None:
+        self.attended, self._args = sys.stdin.isatty() and not (args.no_input or args.json), args
         # Without a desktop, `webbrowser` would start a text browser in this terminal.
         desktop = sys.platform == "darwin" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}
-        self._browser = browser and desktop
+        self._browser = self.attended and not args.no_browser and desktop
 
     def tell(self, text: str, end: str = "\n") -> None:
         print(clean(text)[0], end=end, file=sys.stderr, flush=True)
@@ -159,7 +159,10 @@ class _Terminal:
     def agrees(self, question: str, default: bool = False) -> bool:
         return self.ask(question, "yes" if default else "no").lower() in ("y", "yes")
 
-    def visit(self, purpose: str, url: str) -> None:
-        self.tell(f"{purpose}, open this link in a browser on this computer:\n  {url}")
+    def register(self, registration: Registration) -> NewApp:
+        return register(registration, self._visit, port=self._args.port, wait=self._args.wait)
+
+    def _visit(self, url: str) -> None:
+        self.tell(f"To create the App, open this link in a browser on this computer:\n  {url}")
         if self._browser:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

@@ -21,7 +21,7 @@ def examine() -> Iterator[Finding]:
         yield refused("settings", refusal.reason)
         yield skipped("all else", "the settings")
         return
-    yield from checked("settings", host.settings(), "They can be read.")
+    yield from checked("settings", host.settings(settings), "They can be read.")
     policy = store = None
     with ExitStack() as stack:
         try:

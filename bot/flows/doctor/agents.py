@@ -7,8 +7,9 @@ from bot.domain.agents import AgentState, Sighting
 from bot.domain.authorization.agent_checks import not_ready
 from bot.domain.errors import Reason, Refusal
 from bot.domain.policy.model import Agent, Policy
+from bot.environment import ENV_FILE
 from bot.flows.doctor.findings import Finding, checked, failed, ok, refused, skipped, warning
-from bot.settings import ENV_FILE, Settings
+from bot.settings import Settings
 from bot.terminals.machines import Machines
 
 

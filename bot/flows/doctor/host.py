@@ -9,22 +9,23 @@ from bot.client import Client, answer_or_refuse
 from bot.domain.errors import Kind, Refusal
 from bot.domain.operations.looking import Whoami
 from bot.domain.policy.model import Policy
+from bot.environment import ENV_FILE, PREFIX, meant_setting, own_settings, saved_settings
 from bot.flows.doctor.findings import Finding, failed, ok, warning
-from bot.settings import ENV_FILE, NAMES, PREFIX, Settings, meant_setting, own_settings, saved_settings
+from bot.settings import NAMES, Settings
 from bot.store.database import Store, database_url
 
 _OTHERS_USE, _OTHERS_WRITE = 0o077, 0o022
 
 
-def settings() -> Iterator[Finding]:
+def settings(settings: Settings) -> Iterator[Finding]:
     saved = saved_settings()
     for name in sorted((saved | own_settings(os.environ)).keys() - set(NAMES)):
-        fix = f"Did you mean {PREFIX}{meant}?" if (meant := meant_setting(name)) else "Remove it."
+        fix = f"Did you mean {PREFIX}{meant}?" if (meant := meant_setting(name, NAMES)) else "Remove it."
         yield warning("settings", f"{PREFIX}{name} is not a setting, and does nothing.", fix)
     if any(saved.get(name) for name in ("PRIVATE_KEY", "WEBHOOK_SECRET", "TOKEN", "DATABASE_URL")):
         yield from _exposed("settings", ENV_FILE, _OTHERS_USE, "has secrets that other users can get at")
-    if key_file := (saved | own_settings(os.environ)).get("PRIVATE_KEY_PATH"):
-        yield from _exposed("settings", Path(key_file).expanduser(), _OTHERS_USE, "is open to other users")
+    if settings.private_key_path:
+        yield from _exposed("settings", settings.private_key_path, _OTHERS_USE, "is open to other users")
 
 
 def policy(settings: Settings, policy: Policy) -> Iterator[Finding]:
@@ -53,7 +54,7 @@ def database(settings: Settings, store: Store) -> Iterator[Finding]:
 def service(settings: Settings) -> Iterator[Finding]:
     """That it is not running is no fault: this is the check before its first start."""
     try:
-        caller = answer_or_refuse(Client(settings).call(Whoami, {}, seconds=5))
+        caller = answer_or_refuse(Client(settings.for_client(settings.token)).call(Whoami, {}, seconds=5))
     except Refusal as refusal:
         report = failed if refusal.kind == Kind.UNAUTHORIZED and settings.token else warning
         yield report("service", refusal.reason.message, refusal.reason.next_step)

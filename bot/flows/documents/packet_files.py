@@ -10,6 +10,7 @@ from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.packets import chain
 from bot.domain.packets.packet import Packet, parse_packet
 from bot.domain.text.safe_yaml import MAX_BYTES
+from bot.files import read_text
 
 FOLDER = Path(".constellation/handoffs")
 
@@ -61,19 +62,8 @@ class Report:
             self.add_fault(path, invalid(message, "Ids are unique: remove one file, or give it a new id."))
 
 
-def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    """A file's text, read no further than is needed to see that it is over the limit."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            return file.read(limit + 1)
-    except UnicodeDecodeError:
-        raise invalid(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
-    except OSError as error:
-        raise invalid(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
-
-
 def read(path: Path) -> Packet:
-    return parse_packet(read_text(path), str(path))
+    return parse_packet(read_text(path, limit=MAX_BYTES), str(path))
 
 
 def load(paths: Sequence[Path]) -> dict[str, Packet]:
@@ -120,7 +110,7 @@ def _file_of(packet: Packet, folder: Path) -> Path | None:
     """Where the folder already has this packet. Another packet of its id is refused, whatever its file's name."""
     for path in _files_in(folder):
         try:
-            other = read(path) if packet.artifact_id in read_text(path) else None
+            other = read(path) if packet.artifact_id in read_text(path, limit=MAX_BYTES) else None
         except Refusal:
             continue
         if other == packet:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bot.domain.errors import Refusal
 from bot.domain.policy.model import Policy
+from bot.environment import PREFIX
 from bot.flows import tokens
 from bot.flows.policy.loading import read_policy
 from bot.flows.policy.missing_labels import MissingLabel, missing_labels
@@ -13,7 +14,7 @@ from bot.flows.setup.choices import Choices, Person
 from bot.flows.setup.env_file import EnvFile
 from bot.flows.setup.installation import wait_for_installation
 from bot.github.reads import App, Reads
-from bot.settings import PREFIX, Settings
+from bot.settings import Settings, load_settings
 from bot.store.database import Store
 
 
@@ -29,12 +30,12 @@ class Outcome:
 def set_up(choices: Choices, person: Person) -> Outcome:
     """What can be refused is refused first, so that no App is made in vain."""
     env = EnvFile(person, overwrite=choices.overwrite)
-    path = env.settings().policy
+    path = load_settings().policy
     kept = read_policy(path) if path.exists() and not choices.overwrite else None
     if not kept:
         policy_file.check(choices, person)
     issue_form.check(choices)
-    Store(env.settings()).close()
+    Store(load_settings()).close()
 
     settings = app.obtain(choices, person, env)
     connection = connect(settings, read_only=True)

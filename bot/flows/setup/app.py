@@ -4,17 +4,17 @@ import os
 import secrets
 from contextlib import closing
 from typing import Any
-from urllib.parse import urlsplit
 
 from bot.domain.errors import invalid
+from bot.environment import PREFIX, own_settings, saved_settings
 from bot.flows.service import connect
-from bot.flows.setup.choices import Choices, Person
+from bot.flows.setup.choices import Choices, Person, Registration
 from bot.flows.setup.env_file import EnvFile
-from bot.flows.setup.registration import register
 from bot.github import site
-from bot.github.manifest import NewApp
+from bot.github.manifest import NewApp, convert_manifest
 from bot.github.reads import Reads
-from bot.settings import PREFIX, Settings, own_settings
+from bot.settings import Settings, load_settings
+from bot.urls import plain_url
 
 _CREDENTIALS = ("PRIVATE_KEY", "PRIVATE_KEY_PATH", "WEBHOOK_SECRET")
 
@@ -24,15 +24,14 @@ def obtain(choices: Choices, person: Person, env: EnvFile) -> Settings:
     flags = {"GITHUB_URL": choices.github_url, "APP_ID": choices.app_id, "PRIVATE_KEY": choices.private_key}
     values = {name: value for name, value in flags.items() if value}
     env.clear_way(env.differing(values))
-    settings = env.settings(values)
+    settings = load_settings(**{name.lower(): value for name, value in values.items()})
     # The owner's token belongs to one store, and the App to one GitHub: a shell without these variables needs them too.
     inherited = {"GITHUB_URL": settings.github_url, "STATE_DIR": str(settings.state_dir.absolute())}
-    values |= {
-        name: value for name, value in inherited.items() if own_settings(os.environ).get(name) and not env.has(name)
-    }
+    exported, saved = own_settings(os.environ), saved_settings()
+    values |= {name: value for name, value in inherited.items() if exported.get(name) and not saved.get(name)}
     if not settings.app_id:
         _create(settings, values, choices, person, env)
-        return env.settings()
+        return load_settings()
     with closing(connect(settings, read_only=True)) as connection:
         person.tell(f"Using the App {Reads(connection).app().html_url}")
     if choices.webhook_url and not settings.webhook_secret:
@@ -41,7 +40,7 @@ def obtain(choices: Choices, person: Person, env: EnvFile) -> Settings:
             f"secret, and save that secret as {PREFIX}WEBHOOK_SECRET."
         )
     env.save(values)
-    return env.settings()
+    return load_settings()
 
 
 def _create(settings: Settings, values: dict[str, str], choices: Choices, person: Person, env: EnvFile) -> None:
@@ -53,11 +52,14 @@ def _create(settings: Settings, values: dict[str, str], choices: Choices, person
     hook = choices.webhook_url or person.ask("Public URL of this service, for webhooks (empty: poll GitHub instead)")
     manifest = _manifest(choices.name, hook and _webhook_url(hook), site.web_url(settings.github_url))
 
-    def keep(new: NewApp) -> None:
+    def redeem(code: str) -> NewApp:
+        """GitHub gives the key only once, so it is saved before anything else happens."""
+        new = convert_manifest(settings.github_url, code)
         secret = {"WEBHOOK_SECRET": new.webhook_secret} if hook and new.webhook_secret else {}
         env.save(values | {"APP_ID": str(new.id), "PRIVATE_KEY": new.pem.strip()} | secret)
+        return new
 
-    new = register(manifest, settings.github_url, org or None, keep, person, port=choices.port, wait=choices.wait)
+    new = person.register(Registration(manifest, site.registration_url(settings.github_url, org or None), org, redeem))
     person.tell(f"Created the App {new.html_url} and saved its key in {env.path}.")
 
 
@@ -72,12 +74,8 @@ def _manifest(name: str | None, webhook_url: str, home_page: str) -> dict[str, A
 
 
 def _webhook_url(text: str) -> str:
-    text = (text if "://" in text else f"https://{text}").strip().rstrip("/")
     try:
-        url = urlsplit(text)
-        usable = url.scheme in ("http", "https") and url.hostname and not url.query and not url.fragment
+        text = plain_url(text if "://" in text else f"https://{text.strip()}", with_login=True)
     except ValueError:
-        usable = False
-    if not usable or len(text.split()) > 1:
-        raise invalid(f"{text[:200]!r} is not a URL for webhooks.", "Write it as https://HOST/webhook.")
+        raise invalid(f"{text[:200]!r} is not a URL for webhooks.", "Write it as https://HOST/webhook.") from None
     return text if text.endswith("/webhook") else f"{text}/webhook"

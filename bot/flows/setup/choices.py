@@ -1,10 +1,12 @@
 """What the owner has said in flags, and how to ask for the rest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from bot.domain.policy.model import Machine
+from bot.github.manifest import NewApp
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,16 @@ class Choices:
     panes: dict[str, str]
     harnesses: str  # [harnesses.NAME] tables, as their writer has them
     issue_form: Path | None
-    port: int
     wait: float
     overwrite: bool
+
+
+@dataclass(frozen=True)
+class Registration:
+    manifest: dict[str, Any]
+    url: str  # where the person's browser is to post the manifest
+    org: str
+    redeem: Callable[[str], NewApp]  # takes the code that GitHub sends the browser back with
 
 
 class Person(Protocol):
@@ -36,5 +45,5 @@ class Person(Protocol):
 
     def agrees(self, question: str, default: bool = False) -> bool: ...
 
-    def visit(self, purpose: str, url: str) -> None:
-        """Send them to a page."""
+    def register(self, registration: Registration) -> NewApp:
+        """Have them create the App in their browser."""

@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Iterable, Mapping
 
 from bot.domain.errors import Kind, Refusal
+from bot.environment import ENV_FILE, PREFIX, env_entries, own_settings, saved_settings
 from bot.flows.setup.choices import Person
-from bot.settings import ENV_FILE, PREFIX, Settings, env_entries, load_settings, own_settings, saved_settings
 from bot.store.keys import write_private
 
 
@@ -16,13 +16,6 @@ class EnvFile:
         self.path = ENV_FILE.resolve()  # a link stays a link
         self.changed = False
         self._person, self._overwrite = person, overwrite
-
-    def settings(self, values: Mapping[str, str] | None = None) -> Settings:
-        """As they would be with these values saved."""
-        return load_settings({**os.environ, **{PREFIX + name: value for name, value in (values or {}).items()}})
-
-    def has(self, name: str) -> bool:
-        return bool(saved_settings().get(name))
 
     def differing(self, values: Mapping[str, str]) -> list[str]:
         given = saved_settings() | own_settings(os.environ)
@@ -53,7 +46,7 @@ class EnvFile:
             re.sub(r"(?m)^(?=.)", "# ", entry.original.string)
             if (entry.key or "").upper() in {PREFIX + name for name in values}
             else entry.original.string
-            for entry in env_entries(self.path)
+            for entry in env_entries()
         )
         lines = [
             kept.rstrip("\n") or "# Coordinator's settings, with the App's key and the owner's token. Keep it private."

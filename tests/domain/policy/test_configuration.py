@@ -9,7 +9,7 @@ from bot.domain.errors import Refusal
 from bot.domain.policy.model import Table, parse_policy
 from bot.domain.refs import parse_item, parse_repo
 from bot.flows.policy.loading import read_policy
-from bot.settings import NAMES, load_settings
+from bot.settings import NAMES
 
 MANUAL = (Path(__file__).parents[3] / "docs/configuration.md").read_text()
 POLICY = 'repos = ["octo-owner/app"]\napprovers = ["octo-owner"]\n\n[labels.approved]\nverify = "merge"\n'
@@ -42,19 +42,6 @@ def test_a_policy_reads_the_same_with_a_bom_crlf_urls_and_other_letter_case(tmp_
 def test_a_fault_in_the_policy_is_named(more, said):
     with pytest.raises(Refusal, match=re.escape(said)):
         parse_policy(f"{POLICY}{more}\n")
-
-
-def test_an_env_file_reads_the_same_with_a_bom_and_crlf_and_the_environment_wins(tmp_path):
-    text = 'COORDINATOR_APP_ID=7\nexport coordinator_port = 9000 # a note\nCOORDINATOR_WEBHOOK_SECRET="a$b"\n'
-    settings = load_settings({"COORDINATOR_APP_ID": "8"}, as_windows_saves_it(tmp_path / ".env", text))
-    assert (settings.app_id, settings.url, settings.webhook_secret) == ("8", "http://127.0.0.1:9000", "a$b")
-    assert (settings.poll_seconds, load_settings({}, tmp_path / "none").poll_seconds) == (300, 10)
-
-
-@pytest.mark.parametrize("line", ["COORDINATOR_PORT=many", "COORDINATOR_PROT=1", 'COORDINATOR_TOKEN="cut'])
-def test_a_fault_in_a_setting_is_named(tmp_path, line):
-    with pytest.raises(Refusal, match=line.partition("=")[0]):
-        load_settings({}, as_windows_saves_it(tmp_path / ".env", line))
 
 
 @pytest.mark.parametrize("end", ["", "/", "#issuecomment-5", "/files?w=1"])

@@ -1,0 +1,87 @@
+"""GitHub's manifest flow: a page on this host posts the manifest, and GitHub sends the browser back with a code."""
+
+import json
+import secrets
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from html import escape
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+from starlette.routing import Route
+
+from bot.domain.errors import Kind, Refusal
+from bot.flows.setup.choices import Registration
+from bot.github import site
+from bot.github.manifest import NewApp
+from bot.web.server import answering, listen
+
+_PAGE = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>Set up Coordinator</title>
+<style>
+:root {{ color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }}
+body {{ max-width: 36rem; margin: 4rem auto; padding: 0 1rem }}
+button {{ font: inherit; padding: .5rem 1rem; border: 0; border-radius: 6px; color: #fff; background: #1f6f3d }}
+</style>
+<h1>Set up Coordinator</h1>{}</html>"""
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "strict-origin",
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
+}
+
+
+def register(registration: Registration, visit: Callable[[str], None], *, port: int, wait: float) -> NewApp:
+    state = secrets.token_urlsafe(24)  # no other user of this host, and no web page, can slip in its own App
+    result: Future[NewApp] = Future()
+    one_at_a_time = threading.Lock()
+
+    def answer(request: Request) -> HTMLResponse:
+        if not secrets.compare_digest(request.query_params.get("state", "").encode(), state.encode()):
+            return _page(403, "<p>This link is not from this run of setup. Use the one in your terminal.</p>")
+        if request.url.path != "/created" or not (code := request.query_params.get("code")):
+            return _page(200, _form(registration, origin, state))
+        with one_at_a_time:
+            try:
+                if not result.done():
+                    result.set_result(registration.redeem(code))
+            except Exception as error:
+                result.set_exception(error)
+        if fault := result.exception():
+            return _page(502, f"<p>{escape(str(fault))}</p><p>Your terminal says what to do next.</p>")
+        return _page(303, "", Location=site.installation_url(result.result().html_url))
+
+    with listen("127.0.0.1", port, Kind.COMMAND_FAILED, "Choose another with --port.") as listener:
+        origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        with answering(Starlette(routes=[Route("/", answer), Route("/created", answer)]), listener):
+            visit(f"{origin}/?state={state}")
+            try:
+                return result.result(wait)
+            except TimeoutError:
+                next_step = "Run `coordinator setup` again. From another computer, see --port."
+                raise Refusal(Kind.TIMEOUT, f"No App was created in {wait:g} s.", next_step) from None
+
+
+def _form(registration: Registration, origin: str, state: str) -> str:
+    manifest = registration.manifest | {"redirect_url": f"{origin}/created"}
+    permissions = "".join(
+        f"<li>{escape(name.replace('_', ' ').capitalize())}: {escape(level)}</li>"
+        for name, level in registration.manifest["default_permissions"].items()
+    )
+    hook = registration.manifest.get("hook_attributes")
+    events = f"Its webhooks go to {hook['url']}." if hook else "It has no webhook: Coordinator will poll."
+    return (
+        f"<p>GitHub will create a private App for {escape(registration.org or 'your account')}, "
+        "with these permissions:</p>"
+        f"<ul>{permissions}</ul><p>{escape(events)} Then you choose the repositories to install it on.</p>"
+        f'<form method="post" action="{escape(registration.url)}?state={state}">'
+        f'<input type="hidden" name="manifest" value="{escape(json.dumps(manifest))}">'
+        "<button>Continue to GitHub</button></form>"
+    )
+
+
+def _page(status: int, content: str, **headers: str) -> HTMLResponse:
+    return HTMLResponse(_PAGE.format(content).encode(errors="replace"), status, _HEADERS | headers)
