@@ -14,21 +14,22 @@ import structlog
 
 from bot.domain.agents import Delivery, Inventory, Mark, Session, Sighting, Turn
 from bot.domain.errors import Kind, Reason, Refusal
-from bot.domain.policy.model import Machine, Policy
+from bot.domain.policy.model import Machine, Policy, Via
 from bot.terminals.harnesses import BUILT_IN, known_harnesses
 from bot.terminals.hosts.local import LocalHost
 from bot.terminals.hosts.ssh import SshHost
 from bot.terminals.multiplexers.herdr import Herdr
 from bot.terminals.multiplexers.tmux import Tmux
 from bot.terminals.panes import Panes
-from bot.terminals.protocol import Computer
+from bot.terminals.protocol import Host, Multiplexer
 from bot.terminals.workspace import Workspace
 
 EXCERPT_LINES, EXCERPT_BYTES = 200, 64 << 10
 _GONE = (Kind.AGENT_NOT_FOUND, Kind.AGENT_CHANGED, Kind.AGENT_RESTARTED)
+_ADAPTERS: dict[Via, Callable[[str, Host, str | None], Multiplexer]] = {"tmux": Tmux, "herdr": Herdr}
 
 T = TypeVar("T")
-MachineStatus = tuple[list[Sighting], dict[str, Session]]
+Survey = tuple[list[Sighting], dict[str, Session]]
 
 
 class Machines:
@@ -41,7 +42,7 @@ class Machines:
         self._built = {name: self._build(name, machine) for name, machine in self._machines.items()}
 
     def serves(self, machine: str) -> bool:
-        runs_on = self._machines.get(self._full_name(machine).partition("/")[0], Machine()).runs_on
+        runs_on = self._machines.get(self._policy.full_name(machine).partition("/")[0], Machine()).runs_on
         return not runs_on or runs_on.lower() in (self.hostname.lower(), self.hostname.lower().partition(".")[0])
 
     def look(self, machine: str, targets: Sequence[str]) -> dict[str, Sighting]:
@@ -51,8 +52,7 @@ class Machines:
     def inventory(self, timeout: float = 5) -> Inventory:
         deadline = time.monotonic() + timeout
         surveys = {name: _start(partial(self._survey, name)) for name in self._in_use()}
-        herdrs = [name for name in surveys if self._machines[name].via == "herdr" and self.serves(name)]
-        saved = {name: _start(partial(self._start_saved, name)) for name in herdrs}
+        saved = {name: _start(partial(self._start_saved, name)) for name in surveys if self.serves(name)}
         unlisted = {}
         for name, started in saved.items():
             if isinstance(more := _result(name, started, deadline), Reason):
@@ -78,7 +78,8 @@ class Machines:
         try:
             return self._panes(sighting.session.machine).send(sighting, text, mark)
         except Refusal as refusal:
-            return Delivery(outcome="agent_not_found", detail=str(refusal))
+            absent = refusal.kind in (*_GONE, Kind.TIMEOUT, Kind.COMMAND_FAILED)
+            return Delivery(outcome="agent_not_found" if absent else "agent_blocked", detail=str(refusal))
         except Exception:
             structlog.get_logger().exception("send_failed", agent=sighting.session.address)
             return Delivery(outcome="unknown_delivery", detail="Coordinator failed while sending; its log says how.")
@@ -99,15 +100,10 @@ class Machines:
             return None
 
     def can_reset(self, sighting: Sighting) -> bool:
-        return bool(self._reset_command(sighting))
+        return bool((harness := self._harnesses.get(sighting.session.harness)) and harness.reset)
 
     def reset(self, sighting: Sighting) -> Sighting:
-        if not (command := self._reset_command(sighting)):
-            name = sighting.session.harness
-            raise Refusal(
-                Kind.INVALID_INPUT, f"`{name}` has no way to reset.", f"Set `reset` under [harnesses.{name}]."
-            )
-        return self._panes(sighting.session.machine).reset(sighting, command)
+        return self._panes(sighting.session.machine).reset(sighting)
 
     def excerpt(self, session: Session, lines: int) -> str:
         lines = max(1, min(lines, EXCERPT_LINES))
@@ -140,30 +136,20 @@ class Machines:
             panes.host.close()
 
     def _build(self, name: str, machine: Machine) -> Panes:
-        host: Computer = (
-            SshHost(name, machine.ssh, self._state_dir)
-            if machine.ssh
-            else LocalHost(self.hostname if name == "local" else name)
-        )
-        kind = Herdr if machine.via == "herdr" else Tmux
-        return Panes(name, host, kind(name, host, machine.socket), self._harnesses)
+        here = LocalHost(self.hostname if name == "local" else name)
+        host: Host = SshHost(name, machine.ssh, self._state_dir) if machine.ssh else here
+        return Panes(name, host, _ADAPTERS[machine.via](name, host, machine.socket), self._harnesses)
 
     def _in_use(self) -> list[str]:
         """`local` exists for checks and artifacts even where the policy has no panes on it."""
         return [name for name in self._machines if name in self._policy.machines or self._targets(name)]
 
     def _targets(self, machine: str) -> dict[str, str]:
-        agents = self._policy.agents.items()
-        return {name: agent.pane for name, agent in agents if agent.pane and self._full_name(agent.machine) == machine}
-
-    def _full_name(self, machine: str) -> str:
-        """A saved machine's label alone stands for that of the first Herdr in the policy."""
-        if machine.partition("/")[0] in self._machines or machine in self._machines:
-            return machine
-        return next((f"{name}/{machine}" for name, known in self._machines.items() if known.via == "herdr"), machine)
+        agents, full_name = self._policy.agents.items(), self._policy.full_name
+        return {name: agent.pane for name, agent in agents if agent.pane and full_name(agent.machine) == machine}
 
     def _panes(self, machine: str) -> Panes:
-        name = self._full_name(machine)
+        name = self._policy.full_name(machine)
         if not self.serves(name):
             message = f"{machine} is served by the replica on another host (`runs_on`), not by {self.hostname}."
             raise Refusal(Kind.COMMAND_FAILED, message, "Ask that replica.")
@@ -176,20 +162,17 @@ class Machines:
 
     def _discover(self, machine: str) -> list[str]:
         """Add the machines that a multiplexer has saved, and give their names."""
-        herdr = self._built[machine].multiplexer
-        if not isinstance(herdr, Herdr):
-            return []
         names = []
-        for saved in herdr.saved_machines():
-            names.append(name := f"{machine}/{saved.label}")
-            host = SshHost(saved.label, saved.target, self._state_dir)
-            self._built.setdefault(name, Panes(name, host, herdr.forwarding(name, saved), self._harnesses))
+        for label, destination, multiplexer in self._built[machine].multiplexer.saved_machines():
+            names.append(name := f"{machine}/{label}")
+            host = SshHost(label, destination, self._state_dir)
+            self._built.setdefault(name, Panes(name, host, multiplexer, self._harnesses))
         return names
 
-    def _start_saved(self, machine: str) -> dict[str, Future[MachineStatus]]:
+    def _start_saved(self, machine: str) -> dict[str, Future[Survey]]:
         return {name: _start(partial(self._survey, name)) for name in self._discover(machine)}
 
-    def _survey(self, machine: str) -> MachineStatus:
+    def _survey(self, machine: str) -> Survey:
         panes, targets = self._panes(machine), self._targets(machine)
         try:
             sightings = panes.sightings()
@@ -199,10 +182,6 @@ class Machines:
             return [], {}  # a policy that speaks of no pane and no machine does not miss tmux
         found = self.look(machine, list(targets.values()))
         return sightings, {name: found[target].session for name, target in targets.items() if target in found}
-
-    def _reset_command(self, sighting: Sighting) -> str | None:
-        harness = self._harnesses.get(sighting.session.harness)
-        return harness.reset if harness else None
 
 
 def _start(work: Callable[[], T]) -> Future[T]:

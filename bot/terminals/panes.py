@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 from bot.domain.agents import NOTHING_WRITTEN, AgentState, Delivery, Mark, Session, Sighting, Turn
 from bot.domain.authorization.agent_checks import not_ready, session_change
-from bot.domain.errors import Kind, Refusal
-from bot.terminals.protocol import PANE_CHANGED, Computer, Harness, Multiplexer, Pane
+from bot.domain.errors import Kind, Refusal, invalid
+from bot.terminals.protocol import PANE_CHANGED, Harness, Host, Multiplexer, Pane
 from bot.terminals.running_agent import RunningAgent, agent_in
 
 RECEIPT_SECONDS = 6.0
@@ -18,11 +18,10 @@ _TRANSCRIPT_SECONDS = 3.0
 _QUIET_SECONDS = 0.5  # how long a reset that shows no new conversation must leave the agent idle
 _LOOKS_BEFORE_A_PASTE = 3
 _KEYS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")  # a terminal acts on these, even inside a paste
-_ABSENT = (Kind.AGENT_NOT_FOUND, Kind.AGENT_CHANGED, Kind.AGENT_RESTARTED, Kind.TIMEOUT, Kind.COMMAND_FAILED)
 
 
 class Panes:
-    def __init__(self, name: str, host: Computer, multiplexer: Multiplexer, harnesses: Mapping[str, Harness]) -> None:
+    def __init__(self, name: str, host: Host, multiplexer: Multiplexer, harnesses: Mapping[str, Harness]) -> None:
         self.name = name
         self.host = host
         self.multiplexer = multiplexer
@@ -47,13 +46,24 @@ class Panes:
         return found
 
     def send(self, sighting: Sighting, text: str, mark: Mark) -> Delivery:
-        try:
-            with self._keyboard(sighting.session):
-                return self._send(sighting, text, mark)
-        except Refusal as refusal:
-            return Delivery(
-                outcome="agent_not_found" if refusal.kind in _ABSENT else "agent_blocked", detail=str(refusal)
-            )
+        """A Refusal means that nothing was written."""
+        with self._keyboard(sighting.session):
+            began = time.monotonic()
+            before, delivery = self._submit(sighting, text, starts_turn=True)
+            if delivery and delivery.outcome in NOTHING_WRITTEN:
+                return delivery
+            if delivery and delivery.receipt:
+                self._begun[before.pane.id] = (mark.get("marked_at"), Turn(receipt=delivery.receipt))
+            # A multiplexer that gives an outcome has done the waiting.
+            deadline = began if delivery else time.monotonic() + RECEIPT_SECONDS
+            try:
+                for _ in _moments(deadline):
+                    if receipt := self.turn(before.sighting.session, text, mark).receipt:
+                        return Delivery(outcome="delivered", receipt=receipt)
+            except Refusal as refusal:
+                return delivery or Delivery(outcome="unknown_delivery", detail=f"After the text was typed: {refusal}")
+            detail = f"The text was typed, and no turn that took all of it was seen in {RECEIPT_SECONDS:g} s."
+            return delivery or Delivery(outcome="agent_prompt_stalled", detail=detail)
 
     def turn(self, session: Session, text: str, mark: Mark) -> Turn:
         """A screen forgets that it showed work, so that is remembered here: ready after it, the turn is over."""
@@ -74,8 +84,12 @@ class Panes:
                 break
         return turn.reply
 
-    def reset(self, sighting: Sighting, command: str) -> Sighting:
-        session = sighting.session
+    def reset(self, sighting: Sighting) -> Sighting:
+        session, harness = sighting.session, self.harnesses.get(sighting.session.harness)
+        if not harness or not (command := harness.reset):
+            raise invalid(
+                f"`{session.harness}` has no way to reset.", f"Set `reset` under [harnesses.{session.harness}]."
+            )
         with self._keyboard(session):
             before, delivery = self._submit(sighting, command, starts_turn=False)
             if delivery:
@@ -99,28 +113,10 @@ class Panes:
         finally:
             self._typing.remove(session.agent_id)
 
-    def _send(self, sighting: Sighting, text: str, mark: Mark) -> Delivery:
-        began = time.monotonic()
-        before, delivery = self._submit(sighting, text, starts_turn=True)
-        if delivery and delivery.outcome in NOTHING_WRITTEN:
-            return delivery
-        if delivery and delivery.receipt:
-            self._begun[before.pane.id] = (mark.get("marked_at"), Turn(receipt=delivery.receipt))
-        # A multiplexer that gives an outcome has done the waiting.
-        deadline = began if delivery else time.monotonic() + RECEIPT_SECONDS
-        try:
-            for _ in _moments(deadline):
-                if receipt := self.turn(before.sighting.session, text, mark).receipt:
-                    return Delivery(outcome="delivered", receipt=receipt)
-        except Refusal as refusal:
-            return delivery or Delivery(outcome="unknown_delivery", detail=f"After the text was typed: {refusal}")
-        detail = f"The text was typed, and no turn that took all of it was seen in {RECEIPT_SECONDS:g} s."
-        return delivery or Delivery(outcome="agent_prompt_stalled", detail=detail)
-
     def _submit(self, sighting: Sighting, text: str, *, starts_turn: bool) -> tuple[RunningAgent, Delivery | None]:
         """The last look, and the paste. A Refusal means that nothing was written."""
         if not text.strip() or _KEYS.search(text):
-            raise Refusal(Kind.INVALID_INPUT, "The text is empty or holds a control character.", "Draft it again.")
+            raise invalid("The text is empty or holds a control character.", "Draft it again.")
         for _ in range(_LOOKS_BEFORE_A_PASTE):
             found = self.same(sighting.session)
             past_limit = starts_turn and sighting.state is found.sighting.state is AgentState.LIMITED

@@ -14,6 +14,22 @@ class Ran:
     err: str
 
 
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    started_at: float  # on this host's clock
+    start_token: str  # the start time as its own machine counts it, which is the same at every look
+    argv: tuple[str, ...]
+    foreground: bool  # it is running, and in the process group that has the pane's keyboard
+    parent: int = 0
+    reads_terminal: bool = False  # its standard input is known to be the pane's terminal
+
+    @property
+    def probed(self) -> bool:
+        """It was seen on its host, so its files can be read there. Otherwise Herdr has only told of it."""
+        return bool(self.start_token)
+
+
 class Host(Protocol):
     """A machine. Every method raises a `timeout` or `command_failed` Refusal if it cannot be reached."""
 
@@ -33,33 +49,8 @@ class Host(Protocol):
     def environ(self, pid: int) -> dict[str, str]:
         """A process's environment, or at least the user's HOME where that cannot be read."""
 
-    def open_files(self, pid: int) -> list[str]: ...
-
-
-@dataclass(frozen=True)
-class Process:
-    pid: int
-    started_at: float  # on this host's clock
-    start_token: str  # the start time as its own machine counts it, which is the same at every look
-    argv: tuple[str, ...]
-    foreground: bool  # it is running, and in the process group that has the pane's keyboard
-    parent: int = 0
-    reads_terminal: bool = False  # its standard input is known to be the pane's terminal
-
-    @property
-    def probed(self) -> bool:
-        """It was seen on its host, so its files can be read there. Otherwise Herdr has only told of it."""
-        return bool(self.start_token)
-
-
-class Computer(Host, Protocol):
-    """A host as a multiplexer needs it."""
-
     def processes(self, terminals: Mapping[str, int]) -> dict[str, tuple[Process, ...]]:
         """The live processes on each terminal, parents first. A terminal is its device's path and its first pid."""
-
-    def line_limit(self, tty: str) -> int | None:
-        """The bytes that a line may have if the terminal is being read line by line, and otherwise None."""
 
     def close(self) -> None: ...
 
@@ -103,6 +94,9 @@ PANE_CHANGED = Delivery(outcome="agent_blocked", detail="The pane changed just b
 class Multiplexer(Protocol):
     def version(self) -> str:
         """Such as "tmux 3.3a". A Refusal if it cannot be used."""
+
+    def saved_machines(self) -> list[tuple[str, str, "Multiplexer"]]:
+        """The other machines that it knows: the label, ssh destination and multiplexer of each."""
 
     def panes(self) -> list[Pane]: ...
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from bot.domain.agents import AgentState, Mark, Session, Sighting, Turn
 from bot.domain.policy.model import HarnessRules
 from bot.terminals.harnesses.configured import Configured
-from bot.terminals.hosts.line_mode import as_one_turn
+from bot.terminals.hosts.line_mode import as_one_turn, line_limit
 from bot.terminals.hosts.processes import ancestors
-from bot.terminals.protocol import Computer, Harness, Pane, Process, Reading
+from bot.terminals.protocol import Harness, Host, Pane, Process, Reading
 
 _SHELL = re.compile(r"(?:.*/)?-?(?:ba|da|a|z|k|mk|c|tc|fi)?sh")
 _COMMAND_OPTION = re.compile(r"-[a-z]*c[a-z]*")
@@ -21,7 +21,7 @@ _REACTION_SECONDS = 120  # work that is first seen later than this may well be s
 
 @dataclass(frozen=True)
 class RunningAgent:
-    host: Computer
+    host: Host
     pane: Pane
     process: Process
     harness: Harness
@@ -35,7 +35,7 @@ class RunningAgent:
     def typable(self, text: str) -> str:
         """The text in the form that makes one turn. The built-in agents are known to take a paste whole."""
         may_read_lines = isinstance(self.harness, Configured) and self.pane.tty
-        return as_one_turn(text, self.host.line_limit(self.pane.tty)) if may_read_lines else text
+        return as_one_turn(text, line_limit(self.host, self.pane.tty)) if may_read_lines else text
 
     def turn(self, text: str, mark: Mark) -> Turn:
         """The agent's own records are the better witness; failing them, a change of state soon after the mark."""
@@ -53,7 +53,7 @@ class RunningAgent:
         return self.process.probed or isinstance(self.harness, Configured)
 
 
-def agent_in(machine: str, host: Computer, pane: Pane, harnesses: Mapping[str, Harness]) -> RunningAgent | None:
+def agent_in(machine: str, host: Host, pane: Pane, harnesses: Mapping[str, Harness]) -> RunningAgent | None:
     if not (found := _by_command(pane, harnesses) or _by_kind(pane, harnesses)):
         return None
     process, harness = found

@@ -12,7 +12,7 @@ from bot.domain.agents import Artifact
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.policy.model import FinishCheck
 from bot.terminals.hosts.local import NOT_RUNNABLE, LocalHost, last_line
-from bot.terminals.protocol import Host, Ran
+from bot.terminals.protocol import Host
 
 _FINGERPRINT_SECONDS = 300
 _GIT_SECONDS = 60
@@ -68,8 +68,14 @@ class Workspace:
         ran = self._host.run(argv, cwd=cwd)
         return ran.code, ran.out.decode(errors="replace")
 
-    def is_dirty(self, cwd: str) -> bool:
-        return self._changed(cwd)
+    def is_dirty(self, cwd: str, *paths: str) -> bool:
+        settings = self._git(cwd, "config", "--show-scope", "--name-only", "--get-regexp", r"^filter\.") or ""
+        filters = re.findall(r"^(?:local|worktree)\t(filter\..*)", settings, re.MULTILINE)
+        if any("=" in name for name in filters):  # `-c` cannot name it, so it cannot be turned off
+            return True
+        no_filters = [word for name in filters for word in ("-c", f"{name}=")]
+        status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty", "--", *paths]
+        return bool(self._git(cwd, *no_filters, *status))
 
     def has_commit(self, cwd: str, sha: str) -> bool:
         if not re.fullmatch(r"[0-9a-fA-F]{7,64}", sha):
@@ -97,7 +103,7 @@ class Workspace:
             size=int(size),
             sha256=entries[0][:64].decode() if is_file else hashlib.sha256(b"\n".join(sorted(entries))).hexdigest(),
             commit=commit or None,
-            dirty=self._changed(folder, name) if commit else None,
+            dirty=self.is_dirty(folder, name) if commit else None,
         )
 
     def check(self, check: FinishCheck, cwd: str | None) -> bool:
@@ -148,28 +154,15 @@ class Workspace:
             Kind.COMMAND_FAILED, message, "Correct it under [checks] in the policy, or install what it needs."
         )
 
-    def _changed(self, cwd: str, *paths: str) -> bool:
-        settings = self._git(cwd, "config", "--show-scope", "--name-only", "--get-regexp", r"^filter\.") or ""
-        filters = re.findall(r"^(?:local|worktree)\t(filter\..*)", settings, re.MULTILINE)
-        if any("=" in name for name in filters):  # `-c` cannot name it, so it cannot be turned off
-            return True
-        no_filters = [word for name in filters for word in ("-c", f"{name}=")]
-        status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty", "--", *paths]
-        return bool(self._git(cwd, *no_filters, *status))
-
     def _git(self, cwd: str, *arguments: str, needs_git: bool = True) -> str | None:
         """What git prints. None outside a checkout, or where git finds nothing."""
         ran = self._host.run([*_GIT, "-C", cwd, *arguments], timeout=_GIT_SECONDS)
         if ran.code == 0:
             return os.fsdecode(ran.out).strip()
-        if _found_nothing(ran) or (ran.code == 127 and not needs_git):
+        if ran.code == 1 or _NO_CHECKOUT.search(ran.err) or (ran.code == 127 and not needs_git):
             return None
         message = f"git failed in {cwd} on {self._host.name}: {last_line(ran)}"
         raise Refusal(Kind.COMMAND_FAILED, message, "Check that the service's user can run `git status` there.")
-
-
-def _found_nothing(ran: Ran) -> bool:
-    return ran.code == 1 or bool(_NO_CHECKOUT.search(ran.err))
 
 
 def _too_slow(seconds: float) -> Refusal:

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from bot.terminals.hosts import local
+from bot.terminals.protocol import Ran
 from tests.support import herdr_program
 from tests.support.panes import put_on_path
 
@@ -63,6 +65,18 @@ class StandInHerdr:
 
 @pytest.fixture
 def herdr(tmux, tmp_path, monkeypatch):
-    folder = tmp_path / "herdr"
+    """Starting Python for each call is slow, so a bare `herdr` from this process is answered in it.
+
+    With a socket, over ssh or from another process, the program on PATH is run.
+    """
+    folder, spawn = tmp_path / "herdr", local.spawn
+
+    def answer(argv, *more):
+        if argv[0] != "herdr":
+            return spawn(argv, *more)
+        code, text = herdr_program.main(folder, argv[1:], None)
+        return Ran(code, b"", text) if code else Ran(0, f"{text}\n".encode(), "")
+
+    monkeypatch.setattr(local, "spawn", answer)
     put_on_path(monkeypatch, folder / "herdr", [sys.executable, "-IS", herdr_program.__file__, str(folder)])
     return StandInHerdr(tmux, folder)

@@ -139,16 +139,18 @@ def run(setup, words):
     return Server(setup, words[1]).answer(words[2:])
 
 
-def main(folder, *words):
+def main(folder, words, socket):
+    """The exit code, and what is printed."""
     try:
         code, answer = 0, run(json.loads(Path(folder, "herdr.json").read_text()), words)
     except Exit as stop:
         code, answer = stop.args
     with Path(folder, "calls.jsonl").open("a") as log:
-        log.write(json.dumps({"words": words, "answer": answer, "socket": os.environ.get("HERDR_SOCKET_PATH")}) + "\n")
-    print(answer if isinstance(answer, str) else json.dumps(answer), file=sys.stderr if code else sys.stdout)
-    sys.exit(code)
+        log.write(json.dumps({"words": words, "answer": answer, "socket": socket}) + "\n")
+    return code, answer if isinstance(answer, str) else json.dumps(answer)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    code, text = main(sys.argv[1], sys.argv[2:], os.environ.get("HERDR_SOCKET_PATH"))
+    print(text, file=sys.stderr if code else sys.stdout)
+    sys.exit(code)

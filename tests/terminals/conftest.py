@@ -2,9 +2,15 @@ import subprocess
 
 import pytest
 
+from bot.terminals import panes
 from tests.support.herdr import herdr  # noqa: F401
 from tests.support.panes import agent, make_fleet, tmux  # noqa: F401
 from tests.support.sshd import sshd  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def _short_quiet_after_a_reset(monkeypatch):
+    monkeypatch.setattr(panes, "_QUIET_SECONDS", 0.05)
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from tests.support import extras
 from tests.support.herdr import HERDR_TOML
 from tests.support.panes import BRIEF, see, send
 
+LONG_BRIEF = "Brief --session\n" + "界 long line " * 7300
 REAL_HERDR = ("HERDR_TEST_SOCKET", "HERDR_TEST_AGENT")
 
 
@@ -30,7 +31,7 @@ def fleet(herdr, make_fleet):
 
 def test_a_brief_is_prompted_once_and_its_turn_is_followed(herdr, agent, fleet):
     agent.hold()
-    seen, text = see(fleet, agent), "Brief --session\n" + "界 long line " * 7300
+    seen, text = see(fleet, agent), LONG_BRIEF
     assert (seen.state, seen.session.address, seen.pid) == ("idle", "desk/w1:p1", agent.pid)
     mark = fleet.mark(seen)
     delivery = fleet.send(seen, text, mark)
@@ -157,7 +158,8 @@ def test_a_herdr_is_reached_over_ssh(sshd, herdr, agent, make_fleet):
     (folder / "herdr").symlink_to(herdr.folder / "herdr")
     agent.hold()
     fleet = make_fleet('[machines.box]\nvia = "herdr"\nssh = "box"')
-    assert (send(fleet, see(fleet, agent, "box")).outcome, agent.messages(), sshd.logins()) == ("delivered", [BRIEF], 1)
+    delivery = send(fleet, see(fleet, agent, "box"), LONG_BRIEF)
+    assert (delivery.outcome, agent.messages(), sshd.logins()) == ("delivered", [LONG_BRIEF], 1)
 
 
 def test_an_agent_without_a_harness_is_listed_and_never_idle(herdr, agent, tmp_path):

@@ -78,8 +78,6 @@ def test_files_read_the_same_on_every_host(host, tmp_path):
     assert host.glob(str(folder.parent), "*/*.jsonl") == [old, new]
     assert (host.read(old, 4, 3), host.read(old, -2), host.size(old)) == (b"4\xff6", b"89", 10)
     assert (host.read(missing), host.size(missing), host.glob(missing, "*")) == (None, None, [])
-    with (folder / "old.jsonl").open():
-        assert old in host.open_files(os.getpid())
 
 
 def test_no_program_inherits_the_services_settings(host, monkeypatch):

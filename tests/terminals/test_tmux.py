@@ -46,6 +46,10 @@ def test_a_target_is_never_a_prefix_a_pattern_or_a_guess(tmux, fleet):
     assert list(fleet.look("local", ["work-old", "work-old:0.0"])) == ["work-old:0.0"]
 
 
+def test_a_panes_lasting_target_is_its_name(tmux, agent, fleet):
+    assert fleet.lasting_target(see(fleet, agent).session) == "work:0.0"
+
+
 def test_a_target_follows_its_name_to_a_new_pane(tmux, agent, fleet):
     first = see(fleet, agent)
     tmux.run("rename-session", "-t", agent.pane_id, "earlier")

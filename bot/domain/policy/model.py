@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -108,8 +108,19 @@ class Rule(Table):
         return [name for name in self.agents if name != verifier and only in (None, name)]
 
 
+class Traits(NamedTuple):
+    """What differs between multiplexers, outside their adapters."""
+
+    saves_machines: bool  # it knows further machines by their labels, and reaches them itself
+    example_pane: str
+
+
+Via = Literal["tmux", "herdr"]
+MULTIPLEXERS: dict[Via, Traits] = {"tmux": Traits(False, "work:0.0"), "herdr": Traits(True, "builder")}
+
+
 class Machine(Table):
-    via: Annotated[Literal["tmux", "herdr"], AnyCase] = "tmux"
+    via: Annotated[Via, AnyCase] = "tmux"
     socket: str | None = None
     ssh: Annotated[str, Field(pattern=r"^[^\s-]\S*$")] | None = None
     runs_on: str | None = None
@@ -196,9 +207,8 @@ class Policy(Table):
     def _name_faults(self) -> Iterator[str]:
         places = {f"agents.{name}": agent.machine for name, agent in self.agents.items() if agent.pane}
         places |= {f"checks.{name}": check.machine for name, check in self.checks.items() if check.machine}
-        herdr = any(machine.via == "herdr" for machine in self.machines.values())  # it brings machines of its own
         for place, machine in places.items():
-            if machine not in self.machines and machine != "local" and not herdr:
+            if machine not in self.machines and machine != "local" and not self._with_saved_machines():
                 yield f"{place}: there is no [machines.{machine}]"
         for label in self.delegation.labels if self.delegation else ():
             if label not in self.labels:
@@ -211,6 +221,14 @@ class Policy(Table):
     @property
     def conditions(self) -> dict[str, str]:
         return {name: str(check) for name, check in self.checks.items()}
+
+    def _with_saved_machines(self) -> str | None:
+        return next((name for name, table in self.machines.items() if MULTIPLEXERS[table.via].saves_machines), None)
+
+    def full_name(self, machine: str) -> str:
+        """`MACHINE`, or `MACHINE/LABEL` for a saved one. A label alone is that of the first machine that saves any."""
+        known = machine in self.machines or machine.partition("/")[0] in (*self.machines, "local")
+        return machine if known or not (first := self._with_saved_machines()) else f"{first}/{machine}"
 
     def covers(self, repo: str) -> bool:
         return bool(matching(self.repos, repo))

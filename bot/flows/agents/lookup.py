@@ -22,16 +22,14 @@ def place_of(service: Service, name: str) -> tuple[str, str]:
 
 
 def root_machine(service: Service, machine: str) -> str:
-    """The policy's machine through which `machine` is reached. Herdr brings machines of its own."""
-    root = machine.partition("/")[0]
-    herdr = (name for name, table in service.policy.machines.items() if table.via == "herdr")
-    return root if root in (*service.policy.machines, "local", INBOX) else next(herdr, root)
+    """The policy's machine through which `machine` is reached."""
+    return INBOX if machine == INBOX else service.policy.full_name(machine).partition("/")[0]
 
 
 def served_elsewhere(service: Service, machine: str) -> str | None:
     """The host whose replica serves the machine, if that is not this one."""
     table = service.policy.machines.get(root_machine(service, machine))
-    return table.runs_on if table and not service.machines.serves(root_machine(service, machine)) else None
+    return table.runs_on if table and not service.machines.serves(machine) else None
 
 
 def require_here(service: Service, machine: str) -> None:

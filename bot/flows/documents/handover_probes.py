@@ -9,7 +9,8 @@ from pathlib import PurePath, PurePosixPath
 from bot.domain.errors import Refusal, invalid
 from bot.domain.handovers.claims import PATH_KINDS, Claim, Finding
 from bot.domain.packets.fields import in_words
-from bot.terminals.hosts.local import NOT_RUNNABLE, spawn
+from bot.terminals.hosts.local import NOT_RUNNABLE, LocalHost
+from bot.terminals.workspace import Workspace
 
 Run = Callable[[Sequence[str], str], tuple[int, str]]
 
@@ -22,10 +23,7 @@ _REACH = """import socket, sys
 host, port = sys.argv[1:]
 socket.create_connection((host, int(port)), 3).close() if port else socket.getaddrinfo(host, None)"""
 
-
-def run_here(argv: Sequence[str], cwd: str) -> tuple[int, str]:
-    ran = spawn(argv, cwd=cwd)
-    return ran.code, ran.out.decode(errors="replace")
+run_here: Run = Workspace("local", LocalHost("this host")).run
 
 
 class Checkout:

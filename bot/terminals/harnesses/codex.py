@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 from bot.domain.agents import Mark, Turn
 from bot.terminals.harnesses import readings, turns
 from bot.terminals.harnesses.layout import Box, find_box, offers_choice
-from bot.terminals.harnesses.records import Recent, field, folder_of, is_program, life_of, parse, query, text_of
+from bot.terminals.harnesses.records import Recent, field, folder_of, is_program, life_of, names, parse, query, text_of
 from bot.terminals.harnesses.screen import Row, joined, rows_of
-from bot.terminals.harnesses.titles import names
 from bot.terminals.harnesses.turns import Event
 from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
 
 _SPINS = re.compile(r"[\u2801-\u28ff] ")
-_ACTIVITY = re.compile(rf"^(?:{_SPINS.pattern}|\[ . \] Action Required)")
+_WANTS_ACTION = re.compile(r"\[ . \] Action Required")
+_ACTIVITY = re.compile(f"^(?:{_SPINS.pattern}|{_WANTS_ACTION.pattern})")
 _STATUS = re.compile(r"\(\d[\dhms ]{0,12} • [^()]{1,20} to interrupt\)")
 _USUAL_HINT = re.compile(r"← for agents|\? for shortcuts")
 _THREAD_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f-]{8,17}")
@@ -52,8 +52,8 @@ class Codex:
         rows = rows_of(screen.text)
         box = find_box(rows, "›!")
         if not box:
-            return _dialog(rows) or (readings.DIALOG if _wants_action(screen) else readings.NO_PROMPT)
-        if _wants_action(screen):
+            return _dialog(rows) or (readings.DIALOG if _WANTS_ACTION.match(screen.title) else readings.NO_PROMPT)
+        if _WANTS_ACTION.match(screen.title):
             return readings.DIALOG
         hint, last = box.footer[-1].words, _last_entry(box.above)
         if _SPINS.match(screen.title) or " to interrupt" in hint or _is_status(last):
@@ -102,10 +102,6 @@ class Codex:
 
 def _folder(host: Host, process: Process) -> str:
     return folder_of(host, process, "CODEX_HOME", ".codex")
-
-
-def _wants_action(screen: Screen) -> bool:
-    return bool(re.match(r"\[ . \] Action Required", screen.title))
 
 
 def _dialog(rows: Sequence[Row]) -> Reading | None:

@@ -9,8 +9,7 @@ from typing import Any
 from bot.domain.agents import Mark, Turn
 from bot.terminals.harnesses import readings, turns
 from bot.terminals.harnesses.opencode_screen import classify, has_blanks_typed, is_home
-from bot.terminals.harnesses.records import Recent, field, folder_of, is_program, life_of, parse, query, text_of
-from bot.terminals.harnesses.titles import names
+from bot.terminals.harnesses.records import Recent, field, folder_of, is_program, life_of, names, parse, query, text_of
 from bot.terminals.harnesses.turns import Event, Progress
 from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
 

@@ -1,6 +1,7 @@
 """Reading what agents write down: JSON files, JSON Lines and SQLite databases, on any host."""
 
 import json
+import re
 import sys
 import threading
 from collections import OrderedDict
@@ -61,6 +62,15 @@ def is_program(process: Process, *names: str) -> bool:
     if PurePosixPath(first).name in ("node", "nodejs", "bun"):
         first = next((argument for argument in rest if not argument.startswith("-")), "")
     return any(f"/{first}".removesuffix(".exe").removesuffix(".js").endswith(f"/{name}") for name in names)
+
+
+def names(label: str, name: object) -> bool:
+    """Whether the `label` on a screen is that name of a conversation, perhaps cut short with an ellipsis."""
+    if not isinstance(name, str):
+        return False
+    whole, shown = "".join(name.split()), "".join(label.split())
+    start = re.sub(r"(?:\.\.\.|…)$", "", shown)
+    return bool(start) and (whole == shown or (start != shown and whole.startswith(start)))
 
 
 class Recent(Generic[T]):

@@ -81,8 +81,7 @@ def mark_of(host: Host, folder: str, conversation: str | None, transcript: str |
 
 
 def marked_conversation(mark: Mark) -> str | None:
-    conversation = mark.get("conversation")
-    return conversation if isinstance(conversation, str) else None
+    return str(mark.get("conversation") or "") or None
 
 
 def offset(mark: Mark, name: str) -> int:

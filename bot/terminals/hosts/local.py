@@ -12,7 +12,6 @@ from pathlib import Path
 import psutil
 
 from bot.domain.errors import Kind, Refusal
-from bot.terminals.hosts.line_mode import local_line_limit
 from bot.terminals.hosts.processes import ProcTable, ask_ps
 from bot.terminals.protocol import Process, Ran
 
@@ -90,19 +89,10 @@ class LocalHost:
             found |= psutil.Process(pid).environ()
         return found
 
-    def open_files(self, pid: int) -> list[str]:
-        try:
-            return [file.path for file in psutil.Process(pid).open_files()]
-        except (psutil.Error, OSError):
-            return []
-
     def processes(self, terminals: Mapping[str, int]) -> dict[str, tuple[Process, ...]]:
         if psutil.LINUX:
             return self._table.on(terminals)
         return {tty: tuple(map(_with_exact_argv, found)) for tty, found in ask_ps(self, terminals).items()}
-
-    def line_limit(self, tty: str) -> int | None:
-        return local_line_limit(tty)
 
     def close(self) -> None:
         """It holds nothing open."""

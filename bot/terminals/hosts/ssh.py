@@ -1,7 +1,6 @@
 """Another machine, reached with the user's own ssh configuration over one shared connection."""
 
 import os
-import re
 import secrets
 import shlex
 import shutil
@@ -12,7 +11,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from bot.domain.errors import Kind, Refusal
-from bot.terminals.hosts.line_mode import ask_stty
 from bot.terminals.hosts.local import last_line, spawn
 from bot.terminals.hosts.processes import ask_ps
 from bot.terminals.protocol import Process, Ran
@@ -85,15 +83,8 @@ class SshHost:
         out = self._sh('printf "HOME=%s\\0" "$HOME"; cat "/proc/$1/environ"; true', str(pid)) or b""
         return dict(entry.split("=", 1) for entry in os.fsdecode(out).split("\0") if "=" in entry)
 
-    def open_files(self, pid: int) -> list[str]:
-        out = self._sh('if [ -d "/proc/$1" ]; then ls -l "/proc/$1/fd"; else lsof -Fn -p "$1"; fi; true', str(pid))
-        return [match[1] for line in _lines(out) if (match := re.search(r"(?:^n| -> )(/(?!dev/).*)", line))]
-
     def processes(self, terminals: Mapping[str, int]) -> dict[str, tuple[Process, ...]]:
         return ask_ps(self, terminals)
-
-    def line_limit(self, tty: str) -> int | None:
-        return ask_stty(self, tty)
 
     def close(self) -> None:
         """The shared connection ends once the commands that are using it have."""

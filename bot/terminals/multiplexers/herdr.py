@@ -8,22 +8,14 @@ from contextlib import suppress
 
 from bot.domain.agents import AgentState, Delivery, Outcome
 from bot.domain.errors import Kind, Refusal
-from bot.terminals.multiplexers.herdr_cli import (
-    AllAgents,
-    Failure,
-    HerdrCli,
-    OneAgent,
-    Processes,
-    ProcessInfo,
-    Record,
-    SavedMachine,
-)
-from bot.terminals.protocol import Computer, Pane, Process, Screen
+from bot.terminals.multiplexers.herdr_cli import Failure, HerdrCli, ProcessInfo, Record
+from bot.terminals.protocol import Host, Multiplexer, Pane, Process, Screen
 
 MINIMUM = (0, 8, 2)  # before it, a prompt to a blocked agent presses Enter on its dialog
 FORWARDS = (0, 9, 1)  # the first with --machine
 _VERSION_SECONDS = 30
-_REACTION_MS = 6000  # more than Herdr's own 5 s, or it reports a stall as a time-out
+# For more than Herdr's own 5 s, or it reports a stall as a time-out.
+_UNTIL_IT_REACTS = ("--wait", "--until", "working", "--until", "blocked", "--timeout", "6000")
 _STATES = {state.value: state for state in (AgentState.IDLE, AgentState.DONE, AgentState.WORKING, AgentState.BLOCKED)}
 _NO_AGENT = ("agent_not_found", "agent_target_ambiguous", "pane_not_found")
 
@@ -37,7 +29,7 @@ _OUTCOMES: dict[str, Outcome] = {
 
 
 class Herdr:
-    def __init__(self, machine: str, host: Computer, socket: str | None, saved: str | None = None) -> None:
+    def __init__(self, machine: str, host: Host, socket: str | None, saved: str | None = None) -> None:
         place = ["env", f"HERDR_SOCKET_PATH={socket}"] if socket else []
         self._cli = HerdrCli(machine, host, [*place, "herdr", *(["--machine", saved] if saved else [])])
         self._host = host
@@ -50,13 +42,13 @@ class Herdr:
     def version(self) -> str:
         return f"herdr {_dotted(self._usable_version())}"
 
-    def saved_machines(self) -> list[SavedMachine]:
-        if self._usable_version() < FORWARDS:
-            return []
-        return [machine for machine in self._cli.saved_machines() if machine.enabled]
-
-    def forwarding(self, machine: str, saved: SavedMachine) -> "Herdr":
-        return Herdr(machine, self._host, self._socket, saved.label)
+    def saved_machines(self) -> list[tuple[str, str, Multiplexer]]:
+        saved = self._cli.saved_machines() if self._usable_version() >= FORWARDS else []
+        return [
+            (each.label, each.target, Herdr(f"{self._cli.machine}/{each.label}", self._host, self._socket, each.label))
+            for each in saved
+            if each.enabled
+        ]
 
     def panes(self) -> list[Pane]:
         self._usable_version()
@@ -75,14 +67,11 @@ class Herdr:
         return pane_id
 
     def prompt(self, pane: Pane, text: str, *, starts_turn: bool = True) -> Delivery | None:
-        wait = ["--wait", "--until", "working", "--until", "blocked", "--timeout", str(_REACTION_MS)]
+        wait = _UNTIL_IT_REACTS if starts_turn else ()
         try:
-            after = self._cli.result(
-                OneAgent, "agent", "prompt", pane.id, text, *(wait if starts_turn else []), timeout=15
-            )
+            agent = self._cli.result(Record, "agent", "agent", "prompt", pane.id, text, *wait, timeout=15)
         except Failure as failure:
             return Delivery(outcome=_OUTCOMES.get(failure.code, "unknown_delivery"), detail=str(failure))
-        agent = after.agent
         moved = agent.terminal_id == pane.terminal and agent.state_change_seq != pane.state_change_seq
         if starts_turn and moved and agent.agent_status in ("working", "blocked"):
             return Delivery(outcome="delivered", receipt="state")
@@ -112,11 +101,11 @@ class Herdr:
         return self._version
 
     def _list(self) -> list[Record]:
-        return self._cli.result(AllAgents, "agent", "list").agents
+        return self._cli.result(list[Record], "agents", "agent", "list")
 
     def _get(self, target: str) -> list[Record]:
         try:
-            return [] if target.startswith("-") else [self._cli.result(OneAgent, "agent", "get", target).agent]
+            return [] if target.startswith("-") else [self._cli.result(Record, "agent", "agent", "get", target)]
         except Failure as failure:
             if failure.code in _NO_AGENT:
                 return []
@@ -128,7 +117,7 @@ class Herdr:
 
     def _pane(self, record: Record) -> Pane | None:
         try:
-            info = self._cli.result(Processes, "pane", "process-info", "--pane", record.pane_id).process_info
+            info = self._cli.result(ProcessInfo, "process_info", "pane", "process-info", "--pane", record.pane_id)
             screen = self._cli.text("agent", "read", record.pane_id, "--source", "visible", "--format", "ansi")
         except Failure as failure:
             if failure.code in _NO_AGENT:

@@ -15,6 +15,10 @@ from bot.terminals.protocol import Host, Ran
 T = TypeVar("T")
 
 
+class Answer(Value):
+    result: dict[str, Any]
+
+
 class AgentSession(Value):
     value: str
 
@@ -35,14 +39,6 @@ class Record(Value):
     launch_pending: bool = False
 
 
-class OneAgent(Value):
-    agent: Record
-
-
-class AllAgents(Value):
-    agents: list[Record]
-
-
 class Program(Value):
     pid: int
     name: str
@@ -54,10 +50,6 @@ class ProcessInfo(Value):
     tty: str | None = None
     shell_pid: int | None = None
     foreground_processes: tuple[Program, ...] = ()
-
-
-class Processes(Value):
-    process_info: ProcessInfo
 
 
 class Server(Value):
@@ -87,18 +79,19 @@ class Failure(Refusal):
 class HerdrCli:
     def __init__(self, machine: str, host: Host, command: Sequence[str]) -> None:
         self.machine = machine
-        self.command = command
+        self._command = command
         self._host = host
 
     def text(self, *arguments: str, timeout: float = 10) -> str:
-        ran = self._host.run([*self.command, *arguments], timeout=timeout)
+        ran = self._host.run([*self._command, *arguments], timeout=timeout)
         if ran.code:
             raise self._failure(ran)
         return ran.out.decode(errors="replace")
 
-    def result(self, shape: type[T], *arguments: str, timeout: float = 10) -> T:
-        envelope = self._parsed(dict[str, Any], self.text(*arguments, timeout=timeout))
-        return self._parsed(shape, json.dumps(envelope.get("result")))
+    def result(self, shape: type[T], key: str, *arguments: str, timeout: float = 10) -> T:
+        """What the answer's `result` holds under `key`."""
+        answer = self._parsed(Answer, self.text(*arguments, timeout=timeout))
+        return self._parsed(shape, json.dumps(answer.result.get(key)))
 
     def server(self) -> Server:
         return self._parsed(Server, self.text("status", "server", "--json"))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from bot.domain.agents import Delivery
 from bot.domain.errors import Kind, Refusal
 from bot.terminals.hosts.local import NOT_RUNNABLE, last_line
-from bot.terminals.protocol import PANE_CHANGED, Computer, Pane, Ran, Screen
+from bot.terminals.protocol import PANE_CHANGED, Host, Multiplexer, Pane, Ran, Screen
 
 # A paste goes ahead only if this reads as it did at the last look. A dialog or a typed key moves the cursor, and an
 # exit changes the command, whose name is reduced to what is safe in a format.
@@ -92,7 +92,7 @@ def _is_window(row: Row, window: str) -> bool:
 
 
 class Tmux:
-    def __init__(self, machine: str, host: Computer, socket: str | None) -> None:
+    def __init__(self, machine: str, host: Host, socket: str | None) -> None:
         self._machine = machine
         self._host = host
         self._socket = socket
@@ -101,12 +101,12 @@ class Tmux:
     def version(self) -> str:
         return f"tmux {self._checked(self._run(['display-message', '-p', '#{version}'])).strip()}"
 
+    def saved_machines(self) -> list[tuple[str, str, Multiplexer]]:
+        return []
+
     def panes(self) -> list[Pane]:
         ids = list(dict.fromkeys(row.pane_id for row in self._survey([])[0]))
-        return list(self._find(ids).values())
-
-    def find(self, targets: Sequence[str]) -> dict[str, Pane]:
-        return self._find(targets) if targets else {}
+        return list(self.find(ids).values())
 
     def lasting_target(self, pane_id: str) -> str:
         """Its name, since a new server gives its id to some other pane."""
@@ -157,8 +157,10 @@ class Tmux:
     def read(self, pane_id: str, lines: int) -> str:
         return self._checked(self._run(["capture-pane", "-p", "-t", pane_id, "-S", f"-{lines}"]))
 
-    def _find(self, targets: Sequence[str]) -> dict[str, Pane]:
+    def find(self, targets: Sequence[str]) -> dict[str, Pane]:
         """One call to tmux while each target means the pane that it meant before; the listing shows if it does."""
+        if not targets:
+            return {}
         guesses = (target if _PANE_ID.fullmatch(target) else self._last_meant.get(target) for target in targets)
         wanted = [pane_id for pane_id in guesses if pane_id]
         only = targets[0] if len(targets) == 1 and _PANE_ID.fullmatch(targets[0]) else None
