@@ -10,6 +10,7 @@ from typing import Any
 import tomlkit
 
 from bot.domain.errors import Kind, Refusal, invalid
+from bot.files import MissingFile, read_text
 
 
 class Files:
@@ -20,11 +21,9 @@ class Files:
     def text(self, path: Path) -> str | None:
         if path not in self._before:
             try:
-                self._before[path] = path.read_text(encoding="utf-8-sig")
-            except FileNotFoundError:
+                self._before[path] = read_text(path, fix="Correct that file and try again. Nothing was changed.")
+            except MissingFile:
                 self._before[path] = None
-            except (OSError, ValueError) as error:
-                raise _unreadable(path, error) from None
         return self._after.get(path, self._before[path])
 
     def put(self, path: Path, text: str | None) -> None:
@@ -38,7 +37,8 @@ class Files:
         try:
             return tomlkit.parse(text) if path.suffix == ".toml" else json.loads(text.strip() or "{}")
         except (ValueError, RecursionError, tomlkit.exceptions.TOMLKitError) as error:
-            raise _unreadable(path, error) from None
+            message = f"{path} cannot be read: {error}. Nothing was changed."
+            raise invalid(message, "Correct that file and try again.") from None
 
     def put_settings(self, path: Path, settings: Any) -> None:
         if path.suffix != ".toml":
@@ -68,10 +68,6 @@ def _means(text: str, settings: object) -> bool:
         return tomllib.loads(text) == settings
     except tomllib.TOMLDecodeError:
         return False
-
-
-def _unreadable(path: Path, error: Exception) -> Refusal:
-    return invalid(f"{path} cannot be read: {error}. Nothing was changed.", "Correct that file and try again.")
 
 
 def _replace(path: Path, text: str | None) -> None:
