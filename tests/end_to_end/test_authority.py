@@ -197,6 +197,7 @@ def test_a_login_that_changes_hands_gains_nothing(world, builder):
 @pytest.mark.parametrize("entry", ["team:acme/leads", "role:maintain"])
 def test_approvers_by_team_and_role(either_world, builder, entry):
     world = either_world
+    world.github.app.public = True
     world.add_repo("acme/site")
     world.github.add_to_team("acme/leads", "lead")
     world.github.add_to_team("acme/leads", "invited", state="pending")

@@ -52,6 +52,7 @@ def test_no_example_payload_causes_an_error(world, builder):
     paths = sorted(extras.third_party("webhook-examples").rglob("*.json"))
     world.policy["repos"].append("codertocat/*")
     world.policy["labels"]["bug"] = {"agents": ["builder"]}
+    world.github.app.public = True
     world.github.add_repo("Codertocat/Hello-World")
     world.start()
     assert len(paths) == 87
