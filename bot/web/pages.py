@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from bot.domain.authorization.checks import MEANINGS
+from bot.domain.authorization.gate import MEANINGS
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.operations import auditing, looking
 from bot.domain.operations.base import Operation

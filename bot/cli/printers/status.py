@@ -6,7 +6,7 @@ from bot.cli.printers import lists
 from bot.cli.printers.agents import address
 from bot.cli.text import blocks, bullets, facts, numbered, section, shortened, table, words
 from bot.client import Answer
-from bot.domain.authorization.checks import MEANINGS
+from bot.domain.authorization.gate import MEANINGS
 
 MOST_EVENTS = 20
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from bot.domain.agents import AgentState, Sighting
 from bot.domain.authorization import agent_checks, labels
 from bot.domain.authorization.agent_checks import Candidate
+from bot.domain.authorization.approvals import grants_autonomy
 from bot.domain.authorization.labels import ItemSnapshot
+from bot.domain.authorization.request import FROM_QUEUE, SendRequest
 from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs.handoff import Approval, Check, Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, State
@@ -15,9 +17,23 @@ from bot.domain.items import PullRequest
 from bot.domain.policy import actions
 from bot.domain.policy.model import Rule
 
-LABEL_ROWS = ("repository", "label", "approver", "github", "cover")
-TASK_ROWS = ("hold", "dependencies", "once", "item", "audit")
-AGENT_ROWS = ("session", "merge", "workspace", "agent")
+# The rows of the gate in order, and what holds when each passes.
+MEANINGS = {
+    "repository": "The item is open, in a repository of the policy",
+    "label": "An authorizing label is on it",
+    "approver": "An approver added that label",
+    "github": "GitHub could be read",
+    "cover": "The approval covers this text, agent and actions",
+    "hold": "Nothing holds it",
+    "dependencies": "Its dependencies are verified or waived",
+    "once": "It has not been typed before",
+    "item": "No earlier work on the item is under way",
+    "audit": "The audit log is sound",
+    "session": "The agent is there, in the drafted session",
+    "merge": "The agent would not merge its own work",
+    "workspace": "The agent's checkout is fit for it",
+    "agent": "The agent is idle and free",
+}
 
 
 @dataclass(frozen=True)
@@ -29,7 +45,7 @@ class Facts:
     task: ItemSnapshot  # the same, unless the label is on a tracker
     candidates: Sequence[Candidate]
     follow_up: FollowUp | None = None
-    resend: bool = False
+    request: SendRequest = FROM_QUEUE
     siblings: Sequence[Handoff] = ()  # the task's other handoffs
     pending_dependencies: Sequence[str] = ()
     pulls: Sequence[PullRequest] = ()  # read only where the brief allows `merge`
@@ -52,12 +68,21 @@ class Decision:
     def reason(self) -> Reason | None:
         return next((check.reason for check in self.checks if check.reason), None)
 
+    @property
+    def target(self) -> tuple[str, Sighting]:
+        """The agent's name and pane, once it is known to be running."""
+        assert self.candidate and isinstance(self.candidate.sighting, Sighting)
+        return self.candidate.name, self.candidate.sighting
+
+    def passed(self, name: str) -> bool:
+        return any(check.ok for check in self.checks if check.name == name)
+
     def failed(self, name: str) -> Reason | None:
         return next((check.reason for check in self.checks if check.name == name), None)
 
 
 def gate(facts: Facts) -> Decision:
-    rows = _label_rows(facts) | _task_rows(facts)
+    rows = _authority_rows(facts) | _task_rows(facts)
     per_agent = [(candidate, _agent_rows(facts, candidate)) for candidate in facts.candidates]
     if not per_agent:
         rows["session"] = Reason(
@@ -85,11 +110,15 @@ def gate(facts: Facts) -> Decision:
     return Decision(checks, candidate, waiting if authorized else ())
 
 
+def lacks_authority(facts: Facts) -> Reason | None:
+    """The gate's first rows alone, for a command that is to refuse at once what could never be sent."""
+    return next(filter(None, _authority_rows(facts).values()), None)
+
+
 def checks_of(rows: dict[str, Reason | None]) -> list[Check]:
     """All rows in order, with those that were not reached."""
     return [
-        Check(name=name, ok=rows[name] is None if name in rows else None, reason=rows.get(name))
-        for name in (*LABEL_ROWS, *TASK_ROWS, *AGENT_ROWS)
+        Check(name=name, ok=rows[name] is None if name in rows else None, reason=rows.get(name)) for name in MEANINGS
     ]
 
 
@@ -105,7 +134,7 @@ def label_rows(snapshot: ItemSnapshot, label: str) -> tuple[dict[str, Reason | N
     return rows, None if rows["github"] else found
 
 
-def _label_rows(facts: Facts) -> dict[str, Reason | None]:
+def _authority_rows(facts: Facts) -> dict[str, Reason | None]:
     if facts.label is None:
         next_step = "An approver must add an authorizing label to the item, and confirm the draft."
         return {
@@ -143,32 +172,26 @@ def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
             f"The brief allows {', '.join(extra)}, and `{current.label}` does not.",
             "Draft it with fewer actions.",
         )
-    if facts.follow_up and facts.follow_up.kind != "ci":
-        return None  # an owner's own act covers it
     if approval and (approval.event_id, approval.label_id) != (current.event_id, current.label_id):
         return Reason(
             Kind.AUTHORIZATION_MISSING,
             f"The label `{current.label}` that covered this was removed.",
             "An approver's new label starts a new handoff.",
         )
+    if facts.follow_up and facts.follow_up.kind != "ci":
+        return None  # an owner's own act covers it
     if facts.follow_up or handoff.brief.review:
         return labels.too_old(facts.authority, current)  # fixed words: no text from the item can be stale
     match approval and approval.covered_by:
         case "label":
             assert approval
-            return labels.too_old(facts.authority, approval) or labels.stale(facts.authority, approval)
+            return labels.outdated(facts.authority, approval)
         case "confirmation":
             return _unconfirmed(facts)
         case "autonomy" if grants_autonomy(facts.authority, current, handoff):
             return labels.too_old(facts.authority, current)
     own_text = handoff.is_label_made and approval
     return (labels.stale(facts.authority, own_text) if own_text else None) or _ask_for_confirmation(handoff)
-
-
-def grants_autonomy(snapshot: ItemSnapshot, approval: Approval, handoff: Handoff) -> bool:
-    rule = snapshot.policy.rule(approval.label, snapshot.repo)
-    on_task = snapshot.item.ref == handoff.task and not approval.delegated
-    return bool(rule and rule.autonomy and on_task and handoff.source.by_coordinator and handoff.agent in rule.agents)
 
 
 def _unconfirmed(facts: Facts) -> Reason | None:
@@ -193,7 +216,7 @@ def _ask_for_confirmation(handoff: Handoff, message: str = "No owner has confirm
 
 def _task_rows(facts: Facts) -> dict[str, Reason | None]:
     handoff = facts.handoff
-    rows: dict[str, Reason | None] = dict.fromkeys(TASK_ROWS)
+    rows: dict[str, Reason | None] = {"dependencies": None, "audit": None}
     rows["hold"] = labels.on_hold(facts.authority) or labels.on_hold(facts.task)
     if (packet := handoff.brief.packet) and packet.hold:
         rows["hold"] = Reason(
@@ -220,7 +243,7 @@ def _repeat(facts: Facts) -> Reason | None:
     earlier = [attempt for attempt in handoff.written if attempt.message_id == facts.message_id]
     if handoff.in_flight:
         return Reason(Kind.BUSY, f"Handoff {handoff.id} is being sent.", "Look at its status in a moment.")
-    if facts.resend and earlier:
+    if facts.request.resend and earlier:
         last = earlier[-1]
         if last.outcome != "delivered" and (last.moved or last.receipt):
             return Reason(
@@ -240,13 +263,13 @@ def _repeat(facts: Facts) -> Reason | None:
             f"It was typed already (attempt {earlier[-1].audit_id}).",
             "If the delivery is unknown, an owner may resend it.",
         )
-    if not facts.follow_up and handoff.state not in (UNSENT | {State.UNCERTAIN} if facts.resend else UNSENT):
+    if not facts.follow_up and handoff.state not in (UNSENT | {State.UNCERTAIN} if facts.request.resend else UNSENT):
         return Reason(
             Kind.DUPLICATE,
             f"Handoff {handoff.id} is {handoff.state}.",
             "`retry` makes a new handoff from one that has ended.",
         )
-    for other in (*facts.siblings, *(() if facts.resend else (handoff,))):
+    for other in (*facts.siblings, *(() if facts.request.resend else (handoff,))):
         if other.unsettled:
             return Reason(
                 Kind.DUPLICATE,

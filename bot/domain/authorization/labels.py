@@ -192,6 +192,11 @@ def _actor_id(event: Event) -> int | None:
     return event.actor.id if event.actor else None
 
 
+def outdated(snapshot: ItemSnapshot, approval: Approval) -> Reason | None:
+    """Why the label alone does not stand for the item's own text."""
+    return too_old(snapshot, approval) or stale(snapshot, approval)
+
+
 def too_old(snapshot: ItemSnapshot, approval: Approval) -> Reason | None:
     """A label starts nothing if it is older than what makes it count."""
     label = approval.label

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from bot.domain import refs
 from bot.domain.agents import Artifact
 from bot.domain.authorization.labels import CLOCK_SLACK
+from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.work import Violation
 from bot.domain.items import Item, PullRequest
@@ -62,6 +63,19 @@ def is_agent_login(policy: Policy, login: str) -> bool:
     return any(agent.github == login.lower() for agent in policy.agents.values())
 
 
+def is_its_work(handoff: Handoff, pull: PullRequest, policy: Policy, *, author_can_push: bool) -> bool:
+    """Anyone can open a pull request that closes an issue. With no login to go by, its author must be able to push."""
+    sent, author, agent = int(handoff.written[0].at), pull.author, policy.agents.get(handoff.agent or "")
+    if pull.ref == handoff.task:
+        return (pull.merged_at or 0) >= sent
+    is_offered = not pull.is_draft and (pull.is_open or pull.merged_at)
+    if not author or not is_offered or max(pull.created_at, pull.merged_at or 0) < sent:
+        return False
+    if agent and agent.github:
+        return author.login.lower() == agent.github
+    return author_can_push and not author.is_bot and not is_agent_login(policy, author.login)
+
+
 def violations(
     handoff: Handoff, item: Item, pulls: Sequence[PullRequest], login: str, *, shared: bool
 ) -> list[Violation]:
@@ -80,6 +94,18 @@ def violations(
         and at >= int(handoff.written[0].at)
         and action not in handoff.brief.allowed_actions
     ]
+
+
+def violation_reason(handoff: Handoff) -> Reason | None:
+    for violation in handoff.work.violations:
+        if violation.kind == "boundary_violation":
+            message = f"`{violation.login}` did `{violation.action}`, which the brief does not allow."
+            return Reason(
+                Kind.BOUNDARY_VIOLATION,
+                message,
+                f"Look at what it did. Only an owner can verify past it, with `/handoff verify {handoff.id} all`.",
+            )
+    return None
 
 
 def evidence_ref(handoff: Handoff) -> str | None:

@@ -257,6 +257,12 @@ class Handoff(BaseModel):
         )
 
     @property
+    def last_follow_up(self) -> FollowUp | None:
+        """The one that the last attempt typed, if that was not the brief."""
+        typed = self.last_attempt and self.last_attempt.message_id
+        return next((message for message in self.messages.follow_ups if message.id == typed), None)
+
+    @property
     def holds_agent(self) -> bool:
         return self.in_flight is not None or (self.state in WITH_AGENT and not self.target.released)
 

@@ -13,7 +13,9 @@ from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import ENDED, State
 from bot.domain.handoffs.owner_alerts import OwnerAlert
 from bot.domain.handoffs.work import Note
+from bot.domain.items import Item
 from bot.domain.posts.commands import USAGE
+from bot.domain.posts.write import Write
 from bot.domain.text.quoting import for_comment, inline
 
 COMMENT_LIMIT = 64_000  # GitHub takes 65,536 characters, and the seal needs some
@@ -185,6 +187,12 @@ def draft(handoff: Handoff, approver: str | None) -> str:
         f"{opening}\n\nIt is too long to show here. Read it with `coordinator status {handoff.id} "
         f"--text`, then run `coordinator confirm {handoff.id} {address}`."
     )
+
+
+def shows_draft(item: Item, write: Write | None, handoff: Handoff) -> bool:
+    """Whether the item shows the whole draft as Coordinator posted it, which a confirmation made there needs."""
+    shown = next((comment for comment in item.comments if write and comment.id == write.comment_id), None)
+    return bool(write and shown and not shown.edited and shown.body.strip() == write.body and fits_a_comment(handoff))
 
 
 def fits_a_comment(handoff: Handoff) -> bool:

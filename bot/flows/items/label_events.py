@@ -64,7 +64,7 @@ def _judge(service: Service, snapshot: ItemSnapshot, label: str) -> LabelResult:
     rule = snapshot.policy.labels[label]
     if not approval or not rule.agents or approval.event_id in snapshot.record.started:
         return LabelResult(rows, approval)
-    if reason := labels.too_old(snapshot, approval) or labels.stale(snapshot, approval):
+    if reason := labels.outdated(snapshot, approval):
         return LabelResult(rows | {"cover": reason}, approval)
     try:
         brief = from_item(snapshot.item, rule, snapshot.policy.conditions)

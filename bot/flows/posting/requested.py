@@ -1,9 +1,7 @@
 """`label`, `comment` and `issue`: the writes that a caller asks for, within their bounds."""
 
-from collections.abc import Callable
-
 from bot.domain import refs
-from bot.domain.authorization import labels
+from bot.domain.authorization import delegation, labels
 from bot.domain.authorization.item_record import Delegated
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.briefs.brief import clean
@@ -105,8 +103,8 @@ def _check_bounds(service: Service, write: Write) -> None:
     if write.kind == "comment":
         return
     name = write.labels[0]
-    delegation = service.policy.delegation
-    if name not in HOLD_LABELS and not (write.kind == "label_add" and delegation and name in delegation.labels):
+    delegated = service.policy.delegation.labels if service.policy.delegation else ()
+    if name not in HOLD_LABELS and not (write.kind == "label_add" and name in delegated):
         raise Refusal(
             Kind.FORBIDDEN,
             f"Coordinator may add and remove only {', '.join(HOLD_LABELS)}.",
@@ -127,24 +125,9 @@ def _check_bounds(service: Service, write: Write) -> None:
 def _delegated(service: Service, snapshot: ItemSnapshot, name: str) -> str:
     assert service.policy.delegation
     approvers, item = Approvers(service, snapshot.repo), snapshot.item
-    removals = [event.actor for event in item.label_events(name) if event.action == "unlabeled"]
-    faults: dict[str, Callable[[], bool]] = {
-        "The decision was edited or deleted, or is not an approver's comment": lambda: not approvers.delegation(),
-        "It is not an open issue": lambda: item.is_pull or not item.is_open,
-        "An approver did not write it": lambda: not approvers.basis(name, item.author),
-        "Someone who is not an approver has edited it": lambda: any(
-            not approvers.basis(name, edit.actor) for edit in item.edits
-        ),
-        "It has a hold label": lambda: any(item.label(hold) for hold in HOLD_LABELS),
-        "It has the label already": lambda: item.label(name) is not None,
-        "An approver has removed that label from it": lambda: any(approvers.basis(name, actor) for actor in removals),
-    }
-    if fault := next((words for words, holds in faults.items() if holds()), None):
-        raise Refusal(
-            Kind.FORBIDDEN,
-            f"The delegation does not cover `{name}` on {item.ref}. {fault}.",
-            "Ask an approver to add the label.",
-        )
+    approving = {actor for actor in delegation.involved(item, name) if approvers.basis(name, actor)}
+    if reason := delegation.refusal(item, name, approving, decision_stands=bool(approvers.delegation())):
+        raise Refusal.of(reason)
     return service.policy.delegation.decision
 
 

@@ -38,11 +38,9 @@ def pane_lease(session: Session) -> str:
     return f"pane:{session.address}"
 
 
-def begin(
-    service: Service, tx: Transaction, facts: Facts, name: str, sighting: Sighting, mark: Mark, by: str
-) -> Sending | None:
+def begin(service: Service, tx: Transaction, facts: Facts, name: str, sighting: Sighting, mark: Mark) -> Sending | None:
     """Bind the handoff to the agent, and store the attempt. A loop as a whole is only bound: its rounds are typed."""
-    handoff, before = facts.handoff, facts.handoff.clone()
+    handoff, before, by = facts.handoff, facts.handoff.clone(), facts.request.by
     handoff.approval = handoff.approval if facts.follow_up else facts.approval
     handoff.target.agent, handoff.target.session, handoff.shown = name, sighting.session, True
     assert handoff.approval
@@ -58,7 +56,7 @@ def begin(
         transitions.take(service, tx, handoff, "start_loop", authorized_by=authorized_by(handoff.approval, tx.now))
         tx.jobs.add(Job("item", handoff.task))
         return None
-    repeats = handoff.last_attempt if facts.resend else None
+    repeats = handoff.last_attempt if facts.request.resend else None
     if repeats:
         repeats.settled = True
     attempt = Attempt(

@@ -1,9 +1,9 @@
 """Delivery to agents that live outside a multiplexer: they fetch their work, and the fetch passes the gate."""
 
+from bot.domain.authorization.request import SendRequest
 from bot.domain.errors import Kind
 from bot.domain.roles import Caller
 from bot.flows.sending.dispatch import dispatch, item_lease
-from bot.flows.sending.gate_inputs import SendRequest
 from bot.flows.service import Service
 
 _MOST_TRIED = 5
@@ -22,7 +22,7 @@ def next_message(service: Service, caller: Caller) -> None:
         with item_lease(service, entry.task):
             with service.store.read() as tx:
                 handoff = tx.handoffs.get(entry.handoff_id)
-            result = dispatch(service, handoff, SendRequest(caller.name, fetcher=caller.agent))
+            result = dispatch(service, handoff, SendRequest("fetch", caller.name, caller.agent))
         if result.attempt or (result.reason and result.reason.kind == Kind.AGENT_BUSY):
             return
 

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from bot.domain.agents import Session
-from bot.domain.authorization import labels
+from bot.domain.authorization import gate, labels
+from bot.domain.authorization.request import FROM_QUEUE
 from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.domain.handoffs import lifecycle
 from bot.domain.handoffs.handoff import Draft, Handoff
@@ -11,7 +12,7 @@ from bot.domain.roles import Caller
 from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
 from bot.flows.items import label_events
-from bot.flows.items.reading import read_item
+from bot.flows.sending.gate_inputs import facts_of, read_authority
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
@@ -19,7 +20,7 @@ from bot.store.tables.jobs import Job
 
 def for_new_session(service: Service, tx: Transaction, old: Handoff, session: Session) -> None:
     """The owner confirmed, or was asked to confirm, a session that is gone, and so is asked again."""
-    _succeed(service, tx, old, old.agent, session)
+    _start(service, tx, _successor(old, old.agent, session, tx.now))
 
 
 def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
@@ -33,47 +34,44 @@ def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
         if isinstance(sighting := lookup.look(service, agent), Reason):
             raise Refusal.of(sighting)
         session = sighting.session
-    if old.is_label_made and old.approval:
-        snapshot = read_item(service, old.approval.item)
-        approval = old.approval
-        if (
-            reason := labels.in_scope(snapshot)
-            or labels.withdrawn(snapshot.item, approval)
-            or labels.stale(snapshot, approval)
-        ):
-            raise Refusal.of(replace(reason, next_step=labels.relabel(approval.label)))
-        rule = transitions.rule_of(service, old)
-        if rule and rule.confirm and not session:
-            agent, seen = label_events.choose_target(
-                service, rule.candidates(old.brief.only_agent, old.brief.verifier), snapshot.repo
-            )
-            session = seen.session
+    external = read_authority(service, old, FROM_QUEUE) if old.is_label_made else None
+    if external and external.rule and external.rule.confirm and not session:
+        names = external.rule.candidates(old.brief.only_agent, old.brief.verifier)
+
+        agent, seen = label_events.choose_target(service, names, external.task.repo)
+        session = seen.session
     with service.store.write() as tx:
         old = tx.handoffs.get(old.id)
-        if successor := next(
-            (other for other in tx.handoffs.of_task(old.task) if other.source.previous == old.id), None
+        if taken := next(
+            (other.id for other in tx.handoffs.of_task(old.task) if other.source.previous == old.id), None
         ):
             raise Refusal(
-                Kind.DUPLICATE,
-                f"Handoff {successor.id} has taken its place.",
-                "Look at that one.",
-                handoff_id=successor.id,
+                Kind.DUPLICATE, f"Handoff {taken} has taken its place.", "Look at that one.", handoff_id=taken
             )
+        successor = _successor(old, agent, session, tx.now)
+        if external and old.approval:
+            reason = gate.lacks_authority(facts_of(service, tx, successor, external))
+            if reason and reason.kind in (Kind.AUTHORIZATION_MISSING, Kind.APPROVAL_STALE):
+                raise Refusal.of(replace(reason, next_step=labels.relabel(old.approval.label)))
         old.messages.settle()
         old.wait.dismissed = True
         transitions.take(service, tx, old, "retry", caller.name)
-        return _succeed(service, tx, old, agent, session)
+        return _start(service, tx, successor)
 
 
-def _succeed(service: Service, tx: Transaction, old: Handoff, agent: str | None, session: Session | None) -> Handoff:
+def _successor(old: Handoff, agent: str | None, session: Session | None, now: float) -> Handoff:
     origin = f"{old.draft.origin.partition(' ')[0]} after:{old.id}"
     source = old.source.model_copy(update={"previous": old.id, "packets": {}})
-    handoff = Handoff.of(Draft.of(old.brief, origin, agent, session), source, tx.now)
+    handoff = Handoff.of(Draft.of(old.brief, origin, agent, session), source, now)
     handoff.task, handoff.waived = old.task, old.waived
     if old.approval and not session:  # the label covers it, as it did before
         handoff.approval = old.approval
     elif old.approval and (old.is_label_made or old.approval.item != old.task):
         handoff.approval = old.approval.uncovered()
+    return handoff
+
+
+def _start(service: Service, tx: Transaction, handoff: Handoff) -> Handoff:
     transitions.create(service, tx, handoff)
     tx.jobs.add(Job("item", handoff.task))
     return handoff

@@ -68,22 +68,9 @@ def login_of(service: Service, handoff: Handoff) -> str | None:
 
 
 def _is_its_work(service: Service, approvers: Approvers, handoff: Handoff, pull: PullRequest) -> bool:
-    """Anyone can open a pull request that closes an issue. With no login to go by, its author must be able to push."""
-    sent, author = int(handoff.written[0].at), pull.author
-    if pull.ref == handoff.task:
-        return (pull.merged_at or 0) >= sent
-    if (
-        not author
-        or pull.is_draft
-        or not (pull.is_open or pull.merged_at)
-        or max(pull.created_at, pull.merged_at or 0) < sent
-    ):
-        return False
-    if login := login_of(service, handoff):
-        return author.login.lower() == login
-    if verdict.is_agent_login(service.policy, author.login) or author.is_bot:
-        return False
-    return bool(approvers.general(author)) or approvers.has_role(author, "write")
+    author = None if login_of(service, handoff) else pull.author  # a role costs a request
+    can_push = bool(author and not author.is_bot and (approvers.general(author) or approvers.has_role(author, "write")))
+    return verdict.is_its_work(handoff, pull, service.policy, author_can_push=can_push)
 
 
 def _pull(service: Service, ref: str) -> PullRequest | None:
@@ -142,18 +129,6 @@ def apply(service: Service, tx: Transaction, handoff: Handoff, findings: Finding
         handoff.messages.settle()
         transitions.take(service, tx, handoff, "evidence", evidence=handoff.work.evidence.model_dump(mode="json"))
     elif handoff != before:
-        if violation_reason(handoff) and handoff.live and handoff.state is not State.COMPLETED and new:
-            transitions.note_wait(tx, handoff, violation_reason(handoff))
+        if verdict.violation_reason(handoff) and handoff.live and handoff.state is not State.COMPLETED and new:
+            transitions.note_wait(tx, handoff, verdict.violation_reason(handoff))
         transitions.save(service, tx, handoff)
-
-
-def violation_reason(handoff: Handoff) -> Reason | None:
-    for violation in handoff.work.violations:
-        if violation.kind == "boundary_violation":
-            message = f"`{violation.login}` did `{violation.action}`, which the brief does not allow."
-            return Reason(
-                Kind.BOUNDARY_VIOLATION,
-                message,
-                f"Look at what it did. Only an owner can verify past it, with `/handoff verify {handoff.id} all`.",
-            )
-    return None

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from bot.domain.authorization import labels
+from bot.domain.authorization import gate
 from bot.domain.authorization.labels import ItemSnapshot
+from bot.domain.authorization.request import FROM_QUEUE
 from bot.domain.briefs import pane_text
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import Refusal, invalid
@@ -18,9 +19,9 @@ from bot.domain.text.secrets import mask_secrets
 from bot.domain.text.visible import visible_markdown, visible_plain
 from bot.domain.values import canonical, sha256
 from bot.flows.handoffs import transitions
-from bot.flows.items.reading import read_item
 from bot.flows.policy.approvers import Approvers
 from bot.flows.sending.dispatch import item_lease
+from bot.flows.sending.gate_inputs import facts_of, read_authority
 from bot.flows.service import Service
 from bot.flows.steps import agent_steps, evidence
 from bot.store.database import Transaction
@@ -49,16 +50,8 @@ def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
     if handoff.is_part or handoff.is_loop:
         raise invalid("A loop, a round or a review is not sent back.", "Label the item again for a new one.")
     with item_lease(service, handoff.task):
-        snapshot = read_item(service, handoff.task)
-        authority = (
-            snapshot
-            if not handoff.approval or handoff.approval.item == handoff.task
-            else read_item(service, handoff.approval.item)
-        )
-        if reason := labels.in_scope(snapshot) or (
-            handoff.approval and labels.withdrawn(authority.item, handoff.approval)
-        ):
-            raise Refusal.of(reason)
+        external = read_authority(service, handoff, FROM_QUEUE)
+        snapshot = external.task
         pulls = evidence.examine(service, handoff, snapshot.item, siblings).pulls
         reviews = [
             review
@@ -72,6 +65,8 @@ def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
             )
         with agent_steps.stepping(service, caller, handoff.id, "revise") as (tx, handoff):
             rework(service, tx, handoff, caller.name, reviews, pulls, text)
+            if reason := gate.lacks_authority(facts_of(service, tx, handoff, external)):
+                raise Refusal.of(reason)  # which takes the rework back
     return handoff
 
 

@@ -6,6 +6,7 @@ from bot.domain.authorization import labels
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.briefs.brief import ReviewOf
 from bot.domain.errors import Kind, Reason
+from bot.domain.evidence import verdict
 from bot.domain.handoffs.handoff import Draft, Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
 from bot.domain.items import PullRequest
@@ -69,7 +70,7 @@ def _move_on(
             return follow_ups.fix_checks(service, tx, handoff, red)
     elif rule and rule.then and pulls:
         reason = _second_opinion(service, tx, handoff, rule, pulls[0])
-    reason = evidence.violation_reason(handoff) or reason
+    reason = verdict.violation_reason(handoff) or reason
     if reason != handoff.reason and not (reason is None and handoff.waits_on(Kind.CONDITION_MET)):
         transitions.note_wait(tx, handoff, reason)
         transitions.save(service, tx, handoff)

@@ -78,7 +78,7 @@ def _conclude(service: Service, caller: Caller, handoff_id: str, item: Item, sum
             raise Refusal(Kind.BUSY, "The evidence changed while it was being checked.", "Look at it again.")
         handoff.work.changed_artifacts = changes
         evidence.apply(service, tx, handoff, findings)
-        violation = evidence.violation_reason(handoff)
+        violation = verdict.violation_reason(handoff)
         missing = [*changes, *handoff.work.missing, *([] if caller.is_owner else _unreviewed(handoff, siblings))]
         if not missing and (caller.is_owner or not violation):
             handoff.work.verified_by = caller.name

@@ -1,0 +1,59 @@
+"""What one look at its agent means for a handoff that was sent."""
+
+from bot.domain.agents import AgentState, Sighting, Turn
+from bot.domain.authorization import agent_checks
+from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.lifecycle import WITH_AGENT, State
+from bot.domain.handoffs.messages import Attempt
+
+RECEIPT_WINDOW = 300  # seconds after an attempt in which a turn that starts is taken to be its turn
+UNSEEN_TURN = 10  # seconds after a receipt at which an idle agent is taken to have had its turn
+_FROM_A_LOOK = (Kind.AGENT_BLOCKED, Kind.WORKER_UNAVAILABLE, Kind.UNOBSERVED)
+_ACTIVE = (AgentState.WORKING, AgentState.BLOCKED, AgentState.LIMITED)
+
+
+def session_gone(handoff: Handoff, sighting: Sighting | Reason) -> Reason | None:
+    assert handoff.session
+    if isinstance(sighting, Reason):
+        return sighting if sighting.kind == Kind.AGENT_NOT_FOUND else None
+    return agent_checks.session_change(handoff.session, sighting.session)
+
+
+def after_look(attempt: Attempt, sighting: Sighting, turn: Turn, now: float) -> Attempt:
+    """The attempt, with what this look adds."""
+    active, ready, age = sighting.state in _ACTIVE, sighting.state.ready, now - attempt.at
+    counts = {attempt.state_change_seq, sighting.state_change_seq}
+    moved = attempt.moved or active or (len(counts) == 2 and None not in counts)
+    starts_now = sighting.state is AgentState.WORKING and not attempt.settled and not attempt.moved
+    receipt = attempt.receipt or turn.receipt or ("state" if starts_now and age < RECEIPT_WINDOW else None)
+    observed = attempt.turn_observed or turn.ended or (bool(receipt) and (active or (ready and age > UNSEEN_TURN)))
+    ended = ready and (observed or (attempt.settled and not receipt))
+    changes = {"receipt": receipt, "moved": moved, "turn_observed": observed}
+    return attempt.model_copy(update=changes | {"turn_ended_at": attempt.turn_ended_at or (now if ended else None)})
+
+
+def reason_after_look(handoff: Handoff, sighting: Sighting | Reason) -> Reason | None:
+    """One that waits on something other than its agent keeps that reason."""
+    state, released = sighting.state if isinstance(sighting, Sighting) else None, handoff.target.released
+    back_at_work = handoff.waits_on(Kind.NO_REPORT) and state in _ACTIVE and not released
+    waits_otherwise = handoff.reason and not handoff.waits_on(*_FROM_A_LOOK) and not back_at_work
+    if handoff.state not in WITH_AGENT or handoff.follow_up or handoff.is_loop or waits_otherwise:
+        return handoff.reason
+    if isinstance(sighting, Reason):
+        message = f"The machine of `{handoff.agent}` cannot be reached."
+        return Reason(Kind.UNOBSERVED, message, "Wake it, or check its connection.")
+    if released or state not in (AgentState.BLOCKED, AgentState.LIMITED):
+        # An agent that is idle again after a limit still waits to be told to go on.
+        return handoff.reason if handoff.waits_on(Kind.WORKER_UNAVAILABLE) and state is not AgentState.WORKING else None
+    reason = agent_checks.not_ready(handoff.agent or "", sighting)
+    if reason and state is AgentState.LIMITED:
+        return Reason(reason.kind, reason.message, f"When it has reset, use `/handoff reply {handoff.id} continue`.")
+    return reason
+
+
+def renews_lease(handoff: Handoff, sighting: Sighting | Reason, lease_seconds: float, now: float) -> bool:
+    """Being seen at work does, though not at every look, since each renewal is a write."""
+    at_work = isinstance(sighting, Sighting) and sighting.state is AgentState.WORKING and not handoff.target.released
+    is_worn = handoff.clock.expires_at is not None and handoff.clock.expires_at - now < lease_seconds * 0.95
+    return at_work and handoff.state is State.ACCEPTED and is_worn
