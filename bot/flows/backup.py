@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -107,7 +106,7 @@ def _doubt(handoff: Handoff, backup_at: str, now: float) -> bool:
 
 def move(settings: Settings, url: str) -> dict[str, Any]:
     """The old store is retired, since two that both served would each send what is queued."""
-    there = replace(settings, database_url=url)
+    there = settings.model_copy(update={"database_url": url})
     name = database_url(there).set(query={}).render_as_string(hide_password=True)
     if database_url(there) == database_url(settings):
         raise invalid("The store is in that database already.", "Name the new database.")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.roles import SERVICE, Caller, Role, agent_identity
+from bot.files import read_text
 from bot.settings import Settings
 from bot.store.database import Store, Transaction
 from bot.store.keys import write_private
@@ -50,8 +51,8 @@ def create(store: Store, settings: Settings, role: Role, agent: str | None = Non
 def saved(store: Store, settings: Settings, agent: str) -> Caller | None:
     """Whose token the agent's file holds, if that token still works and is the agent's own."""
     try:
-        secret = settings.agent_token_path(agent).read_text(encoding="utf-8-sig").strip()
-    except (OSError, ValueError):
+        secret = read_text(settings.agent_token_path(agent)).strip()
+    except Refusal:
         return None
     with store.read() as tx:
         caller = tx.tokens.caller(secret)

@@ -10,7 +10,8 @@ from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError
 
 from bot.domain.errors import Refusal
-from bot.settings import Settings, bad_setting
+from bot.environment import bad_setting
+from bot.settings import Settings
 from bot.store import schema
 from bot.store.backends.backend import Backend, Signals, SQLite
 from bot.store.errors import as_refusal

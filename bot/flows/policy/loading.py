@@ -10,8 +10,9 @@ from bot.domain.errors import Kind, Refusal
 from bot.domain.handoffs.lifecycle import UNSENT
 from bot.domain.policy.model import Policy, matching, parse_policy
 from bot.domain.roles import SERVICE
+from bot.environment import bad_setting
+from bot.files import read_text
 from bot.flows.service import Service
-from bot.settings import bad_setting
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
 from bot.terminals.machines import Machines
@@ -21,16 +22,8 @@ log = structlog.get_logger()
 
 
 def read_policy(path: Path) -> Policy:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(SIZE_LIMIT + 1)
-    except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
-        next_step = "Run `coordinator setup`, or point COORDINATOR_POLICY at a UTF-8 file."
-        raise Refusal(Kind.INVALID_POLICY, f"{path} cannot be read: {cause}.", next_step) from None
-    if len(text) > SIZE_LIMIT:
-        raise Refusal(Kind.INVALID_POLICY, f"{path} is larger than 1 MiB.", "Check that it is the policy file.")
-    return parse_policy(text, str(path))
+    fix = "Run `coordinator setup`, or point COORDINATOR_POLICY at the file."
+    return parse_policy(read_text(path, limit=SIZE_LIMIT, kind=Kind.INVALID_POLICY, fix=fix), str(path))
 
 
 def begin(service: Service, policy: Policy) -> None:

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from bot.domain.agents import AgentState
 from bot.domain.authorization.checks import MEANINGS
+
+from bot.domain.agents import AgentState
 from bot.domain.authorization.gate import gate
 from bot.domain.authorization.labels import Basis
 from bot.domain.errors import Kind
