@@ -1,16 +1,17 @@
-"""The one place that decides what may leave for GitHub. It lies under the HTTP client, so nothing goes around it."""
+"""The one place that decides what may leave for GitHub. It lies beneath githubkit, so nothing goes around it."""
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from urllib.parse import unquote
 
 import httpx
 
 from bot.domain.policy.model import HOLD_LABELS, ISSUE_LABELS
 from bot.github import queries
-from bot.github.endpoint import Endpoint
 from bot.github.errors import forbidden
+from bot.github.transport.endpoint import Endpoint
 
 _ISSUES = r"/repos/[\w-]+/(?!\.+/)[\w.-]+/issues"
 _MINT = re.compile(r"POST /app/installations/\d+/access_tokens")
@@ -20,35 +21,37 @@ _COMMENT = re.compile(rf"POST {_ISSUES}/\d+/comments|PATCH {_ISSUES}/comments/\d
 _NEW_ISSUE = re.compile(rf"POST {_ISSUES}")
 
 
+@dataclass
 class AllowList(httpx.BaseTransport):
-    def __init__(self, inner: httpx.BaseTransport, endpoint: Endpoint, *, read_only: bool) -> None:
-        self._inner = inner
-        self._endpoint = endpoint
-        self._read_only = read_only
-        self.delegated_labels: frozenset[str] = frozenset()
+    inner: httpx.BaseTransport
+    endpoint: Endpoint
+    read_only: bool
+    delegated_labels: Callable[[], Collection[str]]
+    closed: bool = False
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        if not self._endpoint.holds(request.url):
+        if not self.endpoint.holds(request.url):
             raise forbidden(f"{request.url.host} is not the GitHub that Coordinator is set up for.")
         if any("method" in name for name in request.headers):  # X-HTTP-Method-Override and its kin
             raise forbidden("A request may not override its method.")
         if request.method != "GET":
             self._check(request)
-        return self._inner.handle_request(request)
+        return self.inner.handle_request(request)
 
     def close(self) -> None:
-        self._inner.close()
+        self.closed = True
+        self.inner.close()
 
     def _check(self, request: httpx.Request) -> None:
         body = _fields(request.read())
         # The query string stays on the path, so that nothing matches: GitHub reads fields from there too.
         path = request.url.raw_path.decode()
-        prefix = self._endpoint.prefix
+        prefix = self.endpoint.prefix
         line = f"{request.method} {path.removeprefix(prefix)}" if path.startswith(prefix) else ""
-        is_graphql = request.method == "POST" and request.url == self._endpoint.graphql
+        is_graphql = request.method == "POST" and request.url == self.endpoint.graphql
         if _MINT.fullmatch(line) or (is_graphql and body and body.get("query") in queries.ALL):
             return
-        if self._read_only:
+        if self.read_only:
             raise forbidden("This is a dry run, which writes nothing to GitHub.", "Run without --dry-run.")
         if body is None or not self._allows(line, body):
             raise forbidden(
@@ -58,7 +61,7 @@ class AllowList(httpx.BaseTransport):
 
     def _allows(self, line: str, body: dict[str, object]) -> bool:
         if _ADD_LABELS.fullmatch(line):
-            return body.keys() == {"labels"} and _among(body["labels"], {*HOLD_LABELS, *self.delegated_labels})
+            return body.keys() == {"labels"} and _among(body["labels"], {*HOLD_LABELS, *self.delegated_labels()})
         if match := _REMOVE_LABEL.fullmatch(line):
             return not body and _among([unquote(match[1])], HOLD_LABELS)
         if _COMMENT.fullmatch(line):

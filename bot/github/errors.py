@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import httpx
+from githubkit.exception import GitHubException, GraphQLFailed, RequestError
+from pydantic import ValidationError
 
 from bot.domain.errors import Kind, Refusal
 
@@ -44,6 +46,10 @@ def forbidden(message: str, next_step: str = "Do it on GitHub yourself if it is 
     return GitHubError(Kind.FORBIDDEN, message, next_step)
 
 
+def stopping(*, write: bool) -> GitHubError:
+    return GitHubError(Kind.COMMAND_FAILED if write else Kind.GH_ERROR, "Coordinator is stopping.", "Start it again.")
+
+
 def unreachable(request: httpx.Request, error: httpx.RequestError, *, write: bool) -> GitHubError:
     kind = Kind.TIMEOUT if isinstance(error, httpx.TimeoutException) else Kind.COMMAND_FAILED
     # A protocol error on our side may quote the Authorization header.
@@ -80,7 +86,11 @@ def explanation(response: httpx.Response) -> str:
         text = "; ".join(filter(None, [reply.get("message"), *faults]))
     except (ValueError, TypeError, AttributeError, RecursionError):
         text = ""
-    return " ".join(text.split())[:300].rstrip(".") or response.reason_phrase
+    return _one_line(text) or response.reason_phrase
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())[:300].rstrip(".")
 
 
 def _fault(fault: dict[str, str]) -> str:
@@ -88,18 +98,24 @@ def _fault(fault: dict[str, str]) -> str:
 
 
 @contextmanager
-def expecting(what: str, *, write: bool = False) -> Iterator[None]:
-    """Turns a reply of another shape into an error. It quotes nothing of the reply, which may hold a token."""
+def expecting(*, write: bool = False) -> Iterator[None]:
+    """Turns what githubkit or a model raises into our error. It quotes nothing of a reply, which may hold a token."""
     try:
         yield
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError, httpx.InvalidURL) as error:
-        detail = f" (no {error})" if isinstance(error, KeyError) else ""
-        raise GitHubError(
-            Kind.MALFORMED if write else Kind.GH_ERROR,
-            f"GitHub's reply is not {what} as Coordinator knows it{detail}.",
-            CHECK_URL,
-            maybe_written=write,
-        ) from None
+    except GraphQLFailed as failure:  # refused whole, as the gaps in such a reply look like nulls
+        faults = failure.response.errors or []
+        message = f"GitHub could not answer a query: {_one_line('; '.join(fault.message for fault in faults))}."
+        if all(fault.type == "NOT_FOUND" and len(fault.path or ()) <= 2 for fault in faults):
+            raise GitHubError(Kind.NOT_FOUND, message, CHECK_INSTALLATION, status=404) from None
+        raise GitHubError(Kind.GH_ERROR, message, "Run `coordinator doctor` to check the App's permissions.") from None
+    except (GitHubException, LookupError, TypeError, ValueError, AttributeError, RecursionError, httpx.InvalidURL) as e:
+        if isinstance(cause := e.exc if isinstance(e, RequestError) else e, GitHubError):
+            raise cause from None
+        if isinstance(cause, httpx.TooManyRedirects):
+            raise GitHubError(Kind.GH_ERROR, "GitHub redirects a request without end.", CHECK_URL) from None
+        place = ".".join(map(str, e.errors()[0]["loc"])) if isinstance(e, ValidationError) else ""
+        message = f"GitHub's reply is not as Coordinator knows it{place and f' (at {place})'}."
+        raise GitHubError(Kind.MALFORMED if write else Kind.GH_ERROR, message, CHECK_URL, maybe_written=write) from None
 
 
 @contextmanager

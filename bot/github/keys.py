@@ -1,6 +1,7 @@
 """The App's private key, however it was pasted into a setting."""
 
 import re
+from functools import cache
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
@@ -25,6 +26,7 @@ def load_key(text: str, setting_name: str) -> str:
     return pem
 
 
+@cache  # checking an RSA key takes 50 ms
 def signing_key(pem: str, setting_name: str = "The App's private key") -> RSAPrivateKey:
     try:
         key = load_pem_private_key(pem.encode(), password=None)

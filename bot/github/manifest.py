@@ -1,12 +1,14 @@
 """The last step of registering an App from its manifest."""
 
-import httpx
+from githubkit import UnauthAuthStrategy
+from githubkit.exception import RequestError, RequestFailed
 from pydantic import Field
 
 from bot.domain.errors import Kind
 from bot.domain.values import Value
-from bot.github.endpoint import HEADERS, TIMEOUT, Endpoint, segment
-from bot.github.errors import GitHubError, expecting, explanation, unreachable
+from bot.github.answers import parse
+from bot.github.errors import GitHubError, explanation, unreachable
+from bot.github.transport.endpoint import Endpoint, segment
 
 
 class NewApp(Value):
@@ -20,12 +22,13 @@ class NewApp(Value):
 def convert_manifest(base_url: str, code: str) -> NewApp:
     """Trades the code from GitHub's redirect for the App's credentials. It works once, and needs no token."""
     endpoint = Endpoint(base_url)
-    with httpx.Client(transport=endpoint.transport(), headers=HEADERS, timeout=TIMEOUT, trust_env=False) as client:
-        request = client.build_request("POST", endpoint.url(f"/app-manifests/{segment(code)}/conversions"))
-        try:
-            response = client.send(request)
-        except httpx.RequestError as error:
-            raise unreachable(request, error, write=True) from None
+    github = endpoint.client(UnauthAuthStrategy(), endpoint.transport(), follow_redirects=False)
+    try:
+        response = github.request("POST", f"/app-manifests/{segment(code)}/conversions").raw_response
+    except RequestFailed as error:
+        response = error.response.raw_response
+    except RequestError as error:
+        raise unreachable(error.exc.request, error.exc, write=True) from None
     if not response.is_success:  # worded here, as the usual message shows the path, and the code is a secret
         raise GitHubError(
             Kind.COMMAND_FAILED,
@@ -34,5 +37,4 @@ def convert_manifest(base_url: str, code: str) -> NewApp:
             status=response.status_code,
             maybe_written=response.is_server_error,
         )
-    with expecting("a new App", write=True):
-        return NewApp.model_validate(response.json())
+    return parse(NewApp, response, write=True)

@@ -1,27 +1,39 @@
 """The GraphQL queries, for what REST does not tell: who edited a text, and which pull request closes an issue."""
 
-_ACTOR = """
-fragment actor on Actor {
-  __typename
-  login
-  ... on User { databaseId }
-  ... on Bot { databaseId }
-}
-"""
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator
+
+from bot.domain.items import Actor
+from bot.github.answers import actor
+
+
+def _actor(user: Any) -> Actor | None:
+    """The same actor as REST gives. Only users and bots have the id that approvers are pinned by."""
+    if user is None or user["__typename"] not in ("User", "Bot") or user.get("databaseId") is None:
+        return None
+    login = f"{user['login'].removesuffix('[bot]')}[bot]" if user["__typename"] == "Bot" else user["login"]
+    return actor({"id": user["databaseId"], "login": login, "type": user["__typename"]})
+
+
+T = TypeVar("T")
+Who = Annotated[Actor | None, BeforeValidator(_actor)]
+# GraphQL may give null for an empty list, and gives {} for an entry of a type that was not asked about.
+Nodes = Annotated[list[T], BeforeValidator(lambda found: [n for n in (found or {}).get("nodes") or () if n != {}])]
+# It gives null for an entry that the App may not see, which this leaves out.
+Visible = Annotated[list[T], BeforeValidator(lambda found: list(filter(None, (found or {}).get("nodes") or ())))]
+
+_ACTOR = "fragment actor on Actor { __typename login ... on User { databaseId } ... on Bot { databaseId } }"
+_WRITTEN = "body lastEditedAt editor { ...actor }"
 
 # Issues and pull requests have these fields alike, but no interface that holds them all.
-_TEXT_AND_EDITS = """
-        title
-        body
-        createdAt
-        lastEditedAt
-        author { ...actor }
-        editor { ...actor }
-        userContentEdits(first: 100) { nodes { editedAt editor { ...actor } } }
-        timelineItems(last: 100, itemTypes: [RENAMED_TITLE_EVENT]) {
-          nodes { ... on RenamedTitleEvent { createdAt actor { ...actor } } }
-        }
-        comments(last: 100) { nodes { fullDatabaseId lastEditedAt } }
+_TEXT_AND_EDITS = f"""
+  title createdAt author {{ ...actor }} {_WRITTEN}
+  userContentEdits(first: 100) {{ nodes {{ editedAt editor {{ ...actor }} }} }}
+  timelineItems(last: 100, itemTypes: [RENAMED_TITLE_EVENT]) {{
+    nodes {{ ... on RenamedTitleEvent {{ createdAt actor {{ ...actor }} }} }}
+  }}
+  comments(last: 100) {{ nodes {{ fullDatabaseId lastEditedAt }} }}
 """
 
 ITEM = f"""
@@ -37,12 +49,12 @@ query Item($owner: String!, $name: String!, $number: Int!) {{
 {_ACTOR}"""
 
 CLOSING_PULLS = """
-query ClosingPulls($owner: String!, $name: String!, $number: Int!, $after: String) {
+query ClosingPulls($owner: String!, $name: String!, $number: Int!, $cursor: String) {
   repository(owner: $owner, name: $name) {
     issueOrPullRequest(number: $number) {
       __typename
       ... on Issue {
-        closedByPullRequestsReferences(first: 100, after: $after, includeClosedPrs: true) {
+        closedByPullRequestsReferences(first: 100, after: $cursor, includeClosedPrs: true) {
           pageInfo { hasNextPage endCursor }
           nodes { number repository { nameWithOwner } }
         }
@@ -52,44 +64,23 @@ query ClosingPulls($owner: String!, $name: String!, $number: Int!, $after: Strin
 }
 """
 
-PULL = (
-    """
-query Pull($owner: String!, $name: String!, $number: Int!, $after: String) {
-  repository(owner: $owner, name: $name) {
+PULL = f"""
+query Pull($owner: String!, $name: String!, $number: Int!, $cursor: String) {{
+  repository(owner: $owner, name: $name) {{
     nameWithOwner
-    pullRequest(number: $number) {
-      url
-      state
-      isDraft
-      createdAt
-      mergedAt
-      headRefOid
-      headRefName
-      author { ...actor }
-      mergedBy { ...actor }
-      closingIssuesReferences(first: 100) { nodes { number repository { nameWithOwner } } }
-      reviews(first: 100, after: $after) {
-        pageInfo { hasNextPage endCursor }
-        nodes {
-          fullDatabaseId
-          state
-          submittedAt
-          body
-          lastEditedAt
-          commit { oid }
-          author { ...actor }
-          editor { ...actor }
-          comments(first: 100) {
-            totalCount
-            nodes { path line originalLine body lastEditedAt editor { ...actor } }
-          }
-        }
-      }
-    }
-  }
-}
-"""
-    + _ACTOR
-)
+    pullRequest(number: $number) {{
+      reviews(first: 100, after: $cursor) {{
+        pageInfo {{ hasNextPage endCursor }}
+        nodes {{
+          fullDatabaseId state submittedAt commit {{ oid }} author {{ ...actor }} {_WRITTEN}
+          comments(first: 100) {{ totalCount nodes {{ path line originalLine {_WRITTEN} }} }}
+        }}
+      }}
+      url state isDraft createdAt headRefOid headRefName author {{ ...actor }} mergedAt mergedBy {{ ...actor }}
+      closingIssuesReferences(first: 100) {{ nodes {{ number repository {{ nameWithOwner }} }} }}
+    }}
+  }}
+}}
+{_ACTOR}"""
 
 ALL = (ITEM, CLOSING_PULLS, PULL)  # the allow-list lets no other document out

@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 import yaml
 
-from bot.github.endpoint import Endpoint, segment
+from bot.github.transport.endpoint import Endpoint, segment
 
 
 def api_url(address: str) -> str:

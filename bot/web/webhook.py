@@ -1,12 +1,12 @@
 """`POST /webhook`. It answers 2xx only once what matters of the delivery is on disk."""
 
 import asyncio
-import hmac
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import structlog
+from githubkit.webhooks import verify
 from pydantic_core import from_json
 from starlette.types import Receive, Scope, Send
 
@@ -66,7 +66,7 @@ class GroupCommit:
 
 class Webhook:
     def __init__(self, service: Service, secret: str) -> None:
-        self._secret = secret.encode()
+        self._secret = secret
         self._filter, self._commits = WebhookFilter(service), GroupCommit(service.store)
         self.answers = dict.fromkeys((200, 202, 400, 401, 413, 503), 0)  # how often each status was given
 
@@ -85,8 +85,9 @@ class Webhook:
             body = await read_body(scope, receive, SIZE_LIMIT)
         except TooLargeError:
             return 413, _TOO_LARGE
-        expected = b"sha256=" + hmac.digest(self._secret, body, "sha256").hex().encode()
-        if not hmac.compare_digest(expected, header(scope, b"x-hub-signature-256")):
+        signature = header(scope, b"x-hub-signature-256").decode("latin-1")
+        # githubkit would take SHA-1 as well, and raises on what is not ASCII.
+        if not (signature.startswith("sha256=") and signature.isascii() and verify(self._secret, body, signature)):
             return 401, _UNSIGNED
         try:
             payload = from_json(body)

@@ -20,10 +20,8 @@ def signing_key():
 
 
 @pytest.fixture(autouse=True)
-def quick(monkeypatch, signing_key):
-    """No pause between retries, and the slow check of the key only once."""
+def no_pause_between_retries(monkeypatch):
     monkeypatch.setattr(connection, "RETRY_WAIT", wait_none())
-    monkeypatch.setattr(connection, "signing_key", lambda pem: signing_key)
 
 
 @pytest.fixture

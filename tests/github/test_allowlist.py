@@ -9,8 +9,8 @@ from graphql import OperationDefinitionNode, OperationType, parse, validate
 
 from bot.github import queries
 from bot.github.allowlist import AllowList
-from bot.github.endpoint import Endpoint
 from bot.github.errors import GitHubError
+from bot.github.transport.endpoint import Endpoint
 from tests.support import schemas
 from tests.support.sandbox_api import PATH, REPO
 
@@ -21,8 +21,7 @@ API = "https://api.github.test"
 def gets_out(method, path, *, read_only=False, delegated=(), **request):
     out = []
     inner = httpx.MockTransport(lambda request: out.append(request) or httpx.Response(200))
-    allow_list = AllowList(inner, Endpoint(API), read_only=read_only)
-    allow_list.delegated_labels = frozenset(delegated)
+    allow_list = AllowList(inner, Endpoint(API), read_only, lambda: delegated)
     with suppress(GitHubError), httpx.Client(transport=allow_list, base_url=API, trust_env=False) as client:
         client.request(method, path, **request)
     return bool(out)
@@ -58,7 +57,7 @@ def test_no_graphql_mutation_gets_out(mock, connect):
     documents = [f"mutation {{ {name}(input: {{}}) {{ clientMutationId }} }}" for name in mutations]
     for document in [*documents, queries.ITEM + documents[0]]:
         with pytest.raises(GitHubError) as caught:
-            conn.query(REPO, document)
+            conn.query(REPO, document, object)
         assert caught.value.kind == "forbidden"
     assert not graphql.called
 

@@ -1,5 +1,6 @@
 """Tokens, caching, paging, redirects, limits and failures, against canned replies."""
 
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -10,10 +11,12 @@ import pytest
 from httpx import Response
 
 from bot.domain.errors import Refusal
-from bot.github import identity, limits, queries
-from bot.github.cache import Cache
+from bot.github import queries
 from bot.github.errors import GitHubError
 from bot.github.reads import Reads
+from bot.github.transport import limits
+from bot.github.transport import tokens as token_module
+from bot.github.transport.cache import Cache
 from bot.github.writes import Writes
 from tests.support.sandbox_api import PATH, REPO
 
@@ -30,7 +33,7 @@ def clock(monkeypatch):
     clock = SimpleNamespace(now=time.time())
     clock.time = clock.monotonic = lambda: clock.now
     clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
-    monkeypatch.setattr(identity, "time", clock)
+    monkeypatch.setattr(token_module, "time", clock)
     monkeypatch.setattr(limits, "time", clock)
     return clock
 
@@ -42,7 +45,7 @@ def failure(call, *arguments):
 
 
 def tokens(route):
-    return [call.request.headers["authorization"].removeprefix("Bearer ") for call in route.calls]
+    return [call.request.headers["authorization"].split()[1] for call in route.calls]
 
 
 def page(rows, following=None, etag='"a"'):
@@ -60,7 +63,7 @@ def test_app_token_is_signed_and_within_githubs_ten_minutes(mock, connect, signi
 def test_threads_share_one_token(mock, connect):
     route, conn = mock.get(path=LIST).respond(json=[]), connect()
     with ThreadPoolExecutor(10) as pool:
-        list(pool.map(lambda _: conn.get(REPO, LIST), range(20)))
+        list(pool.map(lambda _: conn.get(REPO, LIST, list), range(20)))
     assert tokens(route) == ["ghs_1"] * 20
 
 
@@ -68,13 +71,13 @@ def test_token_is_renewed_before_it_expires_by_githubs_clock(mock, connect, cloc
     route, conn = mock.get(path=LIST).respond(json=[]), connect()
     for seconds in (0, 3400, 150):
         clock.sleep(seconds)
-        conn.get(REPO, LIST)
+        conn.get(REPO, LIST, list)
     assert tokens(route) == ["ghs_1", "ghs_1", "ghs_2"]
 
 
 def test_refused_token_is_replaced(mock, connect):
     route = mock.get(path=LIST).mock(side_effect=[Response(401), page([1])])
-    assert connect().get(REPO, LIST) == [1]
+    assert connect().get(REPO, LIST, list) == [1]
     assert tokens(route) == ["ghs_1", "ghs_2"]
 
 
@@ -83,29 +86,29 @@ def test_refused_token_is_replaced(mock, connect):
 )
 def test_malformed_token_is_not_shown(mock, connect, reply):
     mock["mint"].mock(return_value=Response(201, json=reply))
-    assert "ghs_secret" not in str(failure(connect().get, REPO, LIST).reason)
+    assert "ghs_secret" not in str(failure(connect().get, REPO, LIST, list).reason)
 
 
 def test_every_read_asks_github_and_a_304_gives_the_earlier_reply(mock, connect):
     route = mock.get(path=LIST).mock(side_effect=[page([1]), Response(304), page([2], etag='"b"'), Response(304)])
     conn = connect()
-    assert [conn.get(REPO, LIST) for _ in range(4)] == [[1], [1], [2], [2]]
+    assert [conn.get(REPO, LIST, list) for _ in range(4)] == [[1], [1], [2], [2]]
     assert [call.request.headers.get("if-none-match") for call in route.calls] == [None, '"a"', '"a"', '"b"']
 
 
 def test_cache_drops_what_was_used_least_recently():
     cache = Cache(max_bytes=1200)
     for key in "abc":
-        cache.put(key, "etag", None, key.encode())
+        cache.put(key, "etag", "", key)
         cache.get("a")
-    assert [cache.get(key) and cache.get(key).content for key in "abc"] == [b"a", None, b"c"]
+    assert [cache.get(key) and cache.get(key)[2] for key in "abc"] == ["a", None, "c"]
 
 
 def test_pages_follow_githubs_links_also_when_unchanged(mock, connect):
     mock.get(path=LIST).mock(side_effect=[page([1], f"{API}/repositories/5/labels?after=x"), Response(304)])
     mock.get(f"{API}/repositories/5/labels?after=x").mock(side_effect=[page([2]), page([3])])
     conn = connect()
-    assert [list(conn.rows(REPO, LIST)) for _ in range(2)] == [[1, 2], [1, 3]]
+    assert [list(conn.rows(REPO, LIST, int)) for _ in range(2)] == [[1, 2], [1, 3]]
 
 
 def test_page_after_a_full_unchanged_one_is_found_by_its_cursor(mock, connect):
@@ -120,16 +123,16 @@ def test_page_after_a_full_unchanged_one_is_found_by_its_cursor(mock, connect):
 
     mock.get(path=LIST).mock(side_effect=by_cursor)
     conn = connect()
-    assert list(conn.rows(REPO, LIST, per_page=2)) == [1, 2, 3, 4]
+    assert list(conn.rows(REPO, LIST, int, per_page=2)) == [1, 2, 3, 4]
     rows.append(5)
-    assert list(conn.rows(REPO, LIST, per_page=2)) == [1, 2, 3, 4, 5]
+    assert list(conn.rows(REPO, LIST, int, per_page=2)) == [1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize("reply", [page([1], f"{API}{LIST}"), Response(301, headers={"Location": LIST})])
 def test_endless_pages_and_redirects_are_refused(mock, connect, reply):
     mock.get(path=LIST).mock(return_value=reply)
     with pytest.raises(GitHubError, match=r"more than 500 pages|without end"):
-        list(connect().rows(REPO, LIST))
+        list(connect().rows(REPO, LIST, int))
 
 
 @pytest.mark.parametrize(
@@ -140,7 +143,7 @@ def test_token_follows_no_pointer_to_another_origin(mock, connect, place, by_lin
     reply = page([1], f"{place}/x") if by_link else Response(301, headers={"Location": f"{place}/x"})
     mock.get(path=LIST).mock(return_value=reply)
     elsewhere = mock.get(path="/x").respond(json=[])
-    assert "no token is sent" in str(failure(list, connect().rows(REPO, LIST)))
+    assert "no token is sent" in str(failure(list, connect().rows(REPO, LIST, int)))
     assert not elsewhere.called
 
 
@@ -148,7 +151,7 @@ def test_token_follows_no_pointer_to_another_origin(mock, connect, place, by_lin
 def test_read_follows_a_redirect_and_a_write_does_not(mock, connect, status):
     mock.route(path=COMMENTS).respond(status, headers={"Location": f"{API}/repositories/5/issues/1/comments"})
     moved, conn = mock.route(path="/repositories/5/issues/1/comments").respond(json=[1]), connect()
-    assert conn.get(REPO, COMMENTS) == [1]
+    assert conn.get(REPO, COMMENTS, list) == [1]
     assert failure(conn.write, REPO, "POST", COMMENTS, {"body": "x"}).status == status
     assert tokens(moved) == ["ghs_1"]
 
@@ -167,18 +170,18 @@ def test_read_follows_a_redirect_and_a_write_does_not(mock, connect, status):
 def test_rate_limit_is_obeyed_until_it_lifts(mock, connect, clock, status, headers, message, seconds):
     limited = Response(status, json={"message": message}, headers=DATE | headers)
     route, conn = mock.get(path=LIST).mock(side_effect=[limited, page([1])]), connect()
-    assert failure(conn.get, REPO, LIST).retry_after == pytest.approx(seconds)
+    assert failure(conn.get, REPO, LIST, list).retry_after == pytest.approx(seconds)
     clock.sleep(seconds - 1)
-    assert (failure(conn.get, REPO, LIST).retry_after, route.call_count) == (pytest.approx(1), 1)
+    assert (failure(conn.get, REPO, LIST, list).retry_after, route.call_count) == (pytest.approx(1), 1)
     clock.sleep(2)
-    assert conn.get(REPO, LIST) == [1]
+    assert conn.get(REPO, LIST, list) == [1]
 
 
 def test_repeated_secondary_limit_backs_off(mock, connect, clock):
     mock.get(path=LIST).respond(429)
     conn = connect()
     for seconds in (60, 120, 240):
-        assert failure(conn.get, REPO, LIST).retry_after == pytest.approx(seconds)
+        assert failure(conn.get, REPO, LIST, list).retry_after == pytest.approx(seconds)
         clock.sleep(seconds + 1)
 
 
@@ -188,8 +191,8 @@ def test_spent_graphql_budget_leaves_rest_alone(mock, connect):
     mock.post(path="/graphql").respond(json={"errors": errors}, headers=spent)
     mock.get(path=LIST).respond(json=[1])
     conn = connect()
-    assert failure(conn.query, REPO, queries.ITEM).retry_after == pytest.approx(300, abs=5)
-    assert conn.get(REPO, LIST) == [1]
+    assert failure(conn.query, REPO, queries.ITEM, object).retry_after == pytest.approx(300, abs=5)
+    assert conn.get(REPO, LIST, list) == [1]
 
 
 def test_writes_are_spaced(mock, connect, clock):
@@ -203,14 +206,16 @@ def test_writes_are_spaced(mock, connect, clock):
 @pytest.mark.parametrize("fault", [Response(502), httpx.ReadTimeout(""), httpx.ConnectError("refused")])
 def test_read_is_tried_three_times(mock, connect, fault):
     route, conn = mock.get(path=LIST).mock(side_effect=[fault, fault, page([1]), fault, fault, fault]), connect()
-    assert conn.get(REPO, LIST) == [1]
-    assert (failure(conn.get, REPO, LIST).kind, route.call_count) == ("gh_error", 6)
+    assert conn.get(REPO, LIST, list) == [1]
+    assert (failure(conn.get, REPO, LIST, list).kind, route.call_count) == ("gh_error", 6)
 
 
 @pytest.mark.parametrize("errors", [None, "Try later", ["Try later"], [{"message": "Try later"}]])
 def test_refused_read_is_not_repeated_and_gives_githubs_words(mock, connect, errors):
     route = mock.get(path=LIST).respond(403, json={"message": "Not accessible", "errors": errors})
-    assert str(failure(connect().get, REPO, LIST)).endswith("Not accessible; Try later." if errors else "accessible.")
+    assert str(failure(connect().get, REPO, LIST, list)).endswith(
+        "Not accessible; Try later." if errors else "accessible."
+    )
     assert route.call_count == 1
 
 
@@ -253,7 +258,7 @@ def test_malformed_reply_is_an_error_with_a_next_step(mock, connect, body):
 def test_graphql_reply_with_any_error_is_refused_whole(mock, connect):
     errors = [{"type": "FORBIDDEN", "message": "Not accessible", "path": ["repository", "issue", "editor"]}]
     mock.post(path="/graphql").respond(json={"data": {"repository": {}}, "errors": errors})
-    assert "Not accessible" in str(failure(connect().query, REPO, queries.ITEM))
+    assert "Not accessible" in str(failure(connect().query, REPO, queries.ITEM, object))
 
 
 @pytest.mark.parametrize(
@@ -268,7 +273,7 @@ def test_enterprise_server_has_its_own_paths(mock, connect, base, rest, graphql)
     mock.post(graphql).respond(json={"data": {"repository": "found"}})
     mock.post(rest + COMMENTS).respond(201)
     conn = connect(base)
-    assert conn.query(REPO, queries.ITEM) == "found"
+    assert conn.query(REPO, queries.ITEM, object) == ["found"]
     assert conn.write(REPO, "POST", COMMENTS, {"body": "x"}).status_code == 201
     assert mock["mint"].calls.last.request.url == f"{rest}/app/installations/7/access_tokens"
 
@@ -284,4 +289,9 @@ def test_bad_address_names_the_setting(connect, base):
 def test_closed_connection_says_that_it_is_stopping(connect):
     conn = connect()
     conn.close()
-    assert "stopping" in str(failure(conn.get, REPO, LIST))
+    assert "stopping" in str(failure(conn.get, REPO, LIST, list))
+
+
+def test_generated_models_are_never_loaded(reads, writes, issue):
+    writes.create_comment(reads.item(issue).ref, "Hello")
+    assert [name for name in sys.modules if name.startswith("githubkit_schemas") and ".models" in name] == []

@@ -3,9 +3,9 @@
 import httpx
 import pytest
 
-from bot.github.endpoint import Endpoint
 from bot.github.errors import GitHubError
 from bot.github.manifest import convert_manifest
+from bot.github.transport.endpoint import Endpoint
 
 API = "https://git.test/api/v3"
 

@@ -12,6 +12,7 @@ def edits(item):
 
 
 def test_app_describes_itself_and_its_installations(github, reads):
+    github.app.public = True
     github.add_repo("Other/Lib")
     github.add_repo("other/hidden", installed=False)
     assert (reads.app().id, reads.app().login) == (github.app_id, github.bot_login)

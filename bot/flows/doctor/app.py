@@ -7,10 +7,9 @@ from bot.domain.policy.model import Policy, matching
 from bot.domain.values import iso
 from bot.flows.doctor.findings import Finding, failed, ok, some, warning
 from bot.flows.policy.missing_labels import missing_labels
-from bot.github import site
+from bot.github import queries, site
 from bot.github.connection import Connection
 from bot.github.errors import GitHubError
-from bot.github.probes import try_graphql
 from bot.github.reads import Hook, Reads
 from bot.settings import PREFIX, Settings
 
@@ -74,7 +73,12 @@ def _renamed(reads: Reads, pattern: str) -> str | None:
 
 
 def graphql(connection: Connection, repo: str) -> Iterator[Finding]:
-    try_graphql(connection, repo)
+    """Asks the gate's own query. An answer that there is no such issue shows that it works, too."""
+    try:
+        connection.query(repo, queries.ITEM, object, number=1)
+    except GitHubError as error:
+        if error.kind != Kind.NOT_FOUND:
+            raise
     yield ok("graphql", "It answers, so an edit after an approval will be seen.")
 
 

@@ -1,15 +1,16 @@
 """Where GitHub's API is, and how names become its paths."""
 
+from typing import Any, TypeVar
 from urllib.parse import quote
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
+from githubkit import BaseAuthStrategy, GitHub
 
 from bot.domain import refs
 from bot.domain.errors import invalid
 
-HEADERS = {"Accept": "application/vnd.github+json", "User-Agent": "handoff-coordinator"}
-TIMEOUT = httpx.Timeout(15, connect=5)  # GitHub gives up on a request after 10 s
+A = TypeVar("A", bound=BaseAuthStrategy)
 
 
 class Endpoint:
@@ -27,7 +28,7 @@ class Endpoint:
             )
         self._base = base
         self.prefix = base.path.rstrip("/")
-        self.graphql = base.copy_with(path=f"{self.prefix.removesuffix('/v3')}/graphql")
+        self.graphql = base.copy_with(path=f"{self.prefix}/graphql".replace("/api/v3/graphql", "/api/graphql"))
 
     def url(self, path: str, **params: str | int) -> httpx.URL:
         url = self._base.copy_with(raw_path=f"{self.prefix}{path}".encode())
@@ -35,6 +36,19 @@ class Endpoint:
 
     def holds(self, url: httpx.URL) -> bool:
         return (url.scheme, url.host, url.port) == (self._base.scheme, self._base.host, self._base.port)
+
+    def client(self, auth: A, transport: httpx.BaseTransport, **options: Any) -> GitHub[A]:
+        return GitHub(
+            auth,
+            base_url=self._base,
+            user_agent="handoff-coordinator",
+            transport=transport,
+            timeout=httpx.Timeout(15, connect=5),  # GitHub gives up on a request after 10 s
+            trust_env=False,
+            http_cache=False,
+            auto_retry=False,  # it would repeat a write, and sleep out a rate limit
+            **options,
+        )
 
     def transport(self) -> httpx.BaseTransport:
         """Kept-alive connections. httpx's own handling of HTTPS_PROXY would route around a wrapped transport."""

@@ -5,7 +5,7 @@ import json
 import httpx
 import pytest
 
-from bot.github import shapes
+from bot.github.answers import CommentRow, Issue, parse
 from bot.github.connection import Connection
 from bot.github.errors import GitHubError
 from bot.github.reads import Reads
@@ -83,6 +83,6 @@ def test_real_issues_and_comments_are_read():
     examples = [json.loads(path.read_text()) for path in extras.third_party("webhook-examples").glob("issue_c*/*.json")]
     assert examples
     for payload in examples:
-        issue, comment = payload["issue"], payload["comment"]
-        assert shapes.comment(comment).item == shapes.change(issue).ref == shapes.issue(issue).ref
-        assert shapes.comment(comment).author.id == comment["user"]["id"]
+        issue, comment = parse(Issue, payload["issue"]), parse(CommentRow, payload["comment"]).comment()
+        assert comment.item == issue.change().ref == issue.ref
+        assert comment.author.id == payload["comment"]["user"]["id"]

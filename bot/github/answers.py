@@ -1,0 +1,153 @@
+"""GitHub's REST answers: only the fields that Coordinator reads, under its own names."""
+
+from datetime import datetime
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+import httpx
+from pydantic import AfterValidator, AliasChoices, AliasPath, BeforeValidator, Field, TypeAdapter, model_validator
+
+from bot.domain import refs
+from bot.domain.items import Actor, Change, Comment, Event, Label
+from bot.domain.values import Value, canonical, sha256
+from bot.github.errors import expecting
+
+T = TypeVar("T")
+_adapter = cache(TypeAdapter)
+
+
+def parse(shape: type[T], reply: object, within: str | None = None, *, write: bool = False) -> T:
+    with expecting(write=write):
+        data: Any = reply.json() if isinstance(reply, httpx.Response) else reply
+        parsed: T = _adapter(shape).validate_python(data[within] if within else data)  # type: ignore[arg-type]
+        return parsed
+
+
+def source(*path: str, default: object = ...) -> Any:
+    """A field that GitHub has under another name, or deeper down."""
+    return Field(default, validation_alias=AliasPath(*path))
+
+
+def _seconds(timestamp: str) -> float:
+    if (moment := datetime.fromisoformat(timestamp)).tzinfo is None:
+        raise ValueError("a time without a zone")
+    return moment.timestamp()
+
+
+def actor(user: Any) -> Actor | None:
+    if user is None or user["login"] == "ghost":  # GitHub's stand-in for every deleted account
+        return None
+    return Actor(id=user["id"], login=user["login"], is_bot=user["type"] == "Bot")
+
+
+def _ref(url: str) -> str:
+    *_, owner, name, _, number = url.split("/")
+    return refs.item_ref(f"{owner}/{name}", int(number))
+
+
+Time = Annotated[float, BeforeValidator(_seconds)]
+Text = Annotated[str, BeforeValidator(lambda text: text or "")]
+User = Annotated[Actor | None, BeforeValidator(actor)]
+Present = Annotated[bool, BeforeValidator(lambda value: value is not None)]
+_Ref = Annotated[str, AfterValidator(_ref)]
+_Slug = Annotated[str | None, BeforeValidator(lambda app: None if app is None else app.get("slug") or "an unnamed App")]
+
+
+class App(Value):
+    id: int
+    slug: str
+    login: Annotated[str, AfterValidator("{}[bot]".format)] = source("slug")
+    permissions: dict[str, str]
+    events: tuple[str, ...]
+    html_url: str
+
+
+class Installation(Value):
+    id: int
+    account: str = Field("", validation_alias=AliasChoices(AliasPath("account", "login"), AliasPath("account", "slug")))
+    permissions: dict[str, str]  # those that the account has accepted, which can trail the App's
+    suspended: Present = source("suspended_at", default=False)
+    html_url: str = ""
+
+
+class Delivery(Value):
+    event: str
+    at: Time = source("delivered_at")
+    status_code: int  # 0 if the receiver did not answer
+    status: str
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status_code < 300
+
+
+class Hook(Value):
+    url: Text = ""  # empty if the App has no webhook
+    content_type: Text = "form"
+    has_secret: Annotated[bool, BeforeValidator(bool)] = source("secret", default=False)
+    deliveries: tuple[Delivery, ...] = ()  # the latest, newest first
+
+
+class RepositoryRow(Value):
+    id: int
+    full_name: str
+
+
+class Permission(Value):
+    role_name: Text = ""
+    permission: str
+
+
+class Issue(Value):
+    id: int
+    ref: _Ref = source("url")
+    url: str = source("html_url")
+    title: str
+    body: Text = ""
+    author: User = source("user")
+    is_open: Annotated[bool, BeforeValidator({"open": True, "closed": False}.get)] = source("state")
+    is_pull: Present = source("pull_request", default=False)
+    labels: tuple[Label, ...]
+    updated_at: Time
+    row: object = Field(repr=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_row(cls, row: Any) -> object:
+        return {**row, "row": row}
+
+    def carries(self, name: str) -> bool:
+        return any(label.name.casefold() == name.casefold() for label in self.labels)
+
+    def change(self) -> Change:
+        labels, digest = tuple(label.name for label in self.labels), sha256(canonical(self.row))
+        return Change(ref=self.ref, updated_at=self.updated_at, is_pull=self.is_pull, labels=labels, fingerprint=digest)
+
+
+class EventRow(Event):
+    action: str = source("event")
+    at: Time = source("created_at")
+    actor: User = None
+    label: str | None = source("label", "name", default=None)
+    via_app: _Slug = source("performed_via_github_app", default=None)
+    commit: str | None = source("commit_id", default=None)
+    item: _Ref | None = source("issue", "url", default=None)  # only in a repository's list
+
+    def event(self) -> Event:
+        with expecting():
+            if self.action in ("labeled", "unlabeled") and self.label is None:
+                raise KeyError("label")
+        return Event(**vars(self))
+
+
+class CommentRow(Comment):
+    item: _Ref = source("issue_url")
+    url: str = source("html_url")
+    author: User = source("user")
+    body: Text = ""
+    at: Time = source("created_at")
+    updated_at: Time
+    via_app: _Slug = source("performed_via_github_app", default=None)
+
+    def comment(self, *, edited: bool = False) -> Comment:
+        return Comment(**vars(self) | {"edited": edited or self.updated_at != self.at})

@@ -1,0 +1,1 @@
+"""What lies between githubkit and the network: addresses, tokens, rate limits and conditional requests."""

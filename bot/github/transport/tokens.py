@@ -1,0 +1,44 @@
+"""An installation's token, as one of githubkit's ways to authenticate."""
+
+import threading
+import time
+
+import httpx
+from githubkit import AppAuthStrategy, BaseAuthStrategy, GitHub, TokenAuthStrategy
+from pydantic import Field
+
+from bot.domain.values import Value
+from bot.github.answers import Time, parse
+from bot.github.transport.limits import server_time
+
+_RENEW_BEFORE = 120
+
+
+class _Minted(Value):
+    token: str = Field(pattern=r"^[!-~]+$")
+    expires_at: Time
+
+
+class InstallationAuth(BaseAuthStrategy):
+    """githubkit's own mints a token for each waiting thread, keeps a refused one, and loads its generated models."""
+
+    def __init__(self, app: GitHub[AppAuthStrategy], installation_id: int) -> None:
+        self._app = app
+        self._path = f"/app/installations/{installation_id}/access_tokens"
+        self._lock = threading.Lock()
+        self._token = ""
+        self._renew_at = 0.0
+
+    def get_auth_flow(self, github: object) -> httpx.Auth:
+        with self._lock:
+            # The wall clock, as the monotonic one stands still while a laptop sleeps.
+            if (now := time.time()) >= self._renew_at:
+                reply = self._app.request("POST", self._path).raw_response
+                minted = parse(_Minted, reply)
+                self._token, self._renew_at = minted.token, now + minted.expires_at - server_time(reply) - _RENEW_BEFORE
+            return TokenAuthStrategy(self._token).get_auth_flow(self._app)
+
+    def discard(self, token: str) -> None:
+        with self._lock:
+            if token == self._token:
+                self._renew_at = 0
