@@ -10,7 +10,7 @@ from pydantic import AfterValidator, AliasChoices, AliasPath, BeforeValidator, F
 from bot.domain import refs
 from bot.domain.items import Actor, Change, Comment, Event, Label
 from bot.domain.values import Value, canonical, sha256
-from bot.github.errors import expecting
+from bot.github.errors import expecting, malformed
 
 T = TypeVar("T")
 _adapter = cache(TypeAdapter)
@@ -76,10 +76,6 @@ class Delivery(Value):
     status_code: int  # 0 if the receiver did not answer
     status: str
 
-    @property
-    def ok(self) -> bool:
-        return 200 <= self.status_code < 300
-
 
 class Hook(Value):
     url: Text = ""  # empty if the App has no webhook
@@ -134,9 +130,8 @@ class EventRow(Event):
     item: _Ref | None = source("issue", "url", default=None)  # only in a repository's list
 
     def event(self) -> Event:
-        with expecting():
-            if self.action in ("labeled", "unlabeled") and self.label is None:
-                raise KeyError("label")
+        if self.action in ("labeled", "unlabeled") and self.label is None:
+            raise malformed("an event lacks its label")
         return Event(**vars(self))
 
 

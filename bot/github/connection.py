@@ -16,7 +16,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_afte
 from bot.domain.errors import Kind
 from bot.github.allowlist import AllowList
 from bot.github.answers import parse
-from bot.github.errors import CHECK_INSTALLATION, GitHubError, before_write, expecting, stopping
+from bot.github.errors import CHECK_INSTALLATION, GitHubError, before_write, expecting, stopping, unless_missing
 from bot.github.keys import signing_key
 from bot.github.transport.cache import Cache
 from bot.github.transport.endpoint import Endpoint, repo_path
@@ -91,8 +91,6 @@ class Connection:
         content = None if body is None else json.dumps(body).encode()
         headers = {"Content-Type": "application/json"} if content else {}
         with self._spacing.turn(), expecting(write=True):
-            with before_write(), expecting():
-                _with_token(github)
             return github.request(method, self._endpoint.url(path), content=content, headers=headers).raw_response
 
     def start(self, repo: str, read: Callable[[], T]) -> Future[T]:
@@ -107,15 +105,12 @@ class Connection:
         return self.installed.get(repo) or self._look_up(repo)
 
     def _look_up(self, repo: str) -> int:
-        try:
+        with unless_missing():
             found = self.installed[repo] = self.get(None, f"{repo_path(repo)}/installation", int, "id")
-        except GitHubError as error:
-            if error.kind != Kind.NOT_FOUND:
-                raise
-            self.installed.pop(repo, None)
-            message = f"The App is not installed on {repo}, or there is no such repository."
-            raise GitHubError(Kind.NOT_FOUND, message, CHECK_INSTALLATION, status=error.status) from None
-        return found
+            return found
+        self.installed.pop(repo, None)
+        message = f"The App is not installed on {repo}, or there is no such repository."
+        raise GitHubError(Kind.NOT_FOUND, message, CHECK_INSTALLATION, status=404)
 
     def _pages(self, scope: Scope, paginate: Callable[[GitHub[Any]], Iterator[T]]) -> Iterator[T]:
         pages, (page, more) = self._read(scope, lambda github: (begun := paginate(github), _next_page(begun)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from textwrap import shorten
 
 import httpx
 from githubkit.exception import GitHubException, GraphQLFailed, RequestError
@@ -50,6 +51,11 @@ def stopping(*, write: bool) -> GitHubError:
     return GitHubError(Kind.COMMAND_FAILED if write else Kind.GH_ERROR, "Coordinator is stopping.", "Start it again.")
 
 
+def malformed(detail: str, *, write: bool = False) -> GitHubError:
+    message = f"GitHub's reply is not as Coordinator knows it: {detail}."
+    return GitHubError(Kind.MALFORMED if write else Kind.GH_ERROR, message, CHECK_URL, maybe_written=write)
+
+
 def unreachable(request: httpx.Request, error: httpx.RequestError, *, write: bool) -> GitHubError:
     kind = Kind.TIMEOUT if isinstance(error, httpx.TimeoutException) else Kind.COMMAND_FAILED
     # A protocol error on our side may quote the Authorization header.
@@ -82,19 +88,14 @@ def explanation(response: httpx.Response) -> str:
     try:
         reply = response.json()
         listed = errors if isinstance(errors := reply.get("errors") or [], list) else [errors]
-        faults = [fault if isinstance(fault, str) else _fault(fault) for fault in listed]
-        text = "; ".join(filter(None, [reply.get("message"), *faults]))
+        text = "; ".join(filter(None, [reply.get("message"), *map(_fault, listed)]))
     except (ValueError, TypeError, AttributeError, RecursionError):
         text = ""
-    return _one_line(text) or response.reason_phrase
+    return shorten(text, 300).rstrip(".") or response.reason_phrase
 
 
-def _one_line(text: str) -> str:
-    return " ".join(text.split())[:300].rstrip(".")
-
-
-def _fault(fault: dict[str, str]) -> str:
-    return fault.get("message") or f"{fault.get('field')} is {fault.get('code')}"
+def _fault(fault: str | dict[str, str]) -> str:
+    return fault if isinstance(fault, str) else fault.get("message") or f"{fault.get('field')} is {fault.get('code')}"
 
 
 @contextmanager
@@ -104,7 +105,7 @@ def expecting(*, write: bool = False) -> Iterator[None]:
         yield
     except GraphQLFailed as failure:  # refused whole, as the gaps in such a reply look like nulls
         faults = failure.response.errors or []
-        message = f"GitHub could not answer a query: {_one_line('; '.join(fault.message for fault in faults))}."
+        message = f"GitHub could not answer a query: {shorten('; '.join(f.message for f in faults), 300).rstrip('.')}."
         if all(fault.type == "NOT_FOUND" and len(fault.path or ()) <= 2 for fault in faults):
             raise GitHubError(Kind.NOT_FOUND, message, CHECK_INSTALLATION, status=404) from None
         raise GitHubError(Kind.GH_ERROR, message, "Run `coordinator doctor` to check the App's permissions.") from None
@@ -114,8 +115,19 @@ def expecting(*, write: bool = False) -> Iterator[None]:
         if isinstance(cause, httpx.TooManyRedirects):
             raise GitHubError(Kind.GH_ERROR, "GitHub redirects a request without end.", CHECK_URL) from None
         place = ".".join(map(str, e.errors()[0]["loc"])) if isinstance(e, ValidationError) else ""
-        message = f"GitHub's reply is not as Coordinator knows it{place and f' (at {place})'}."
-        raise GitHubError(Kind.MALFORMED if write else Kind.GH_ERROR, message, CHECK_URL, maybe_written=write) from None
+        raise malformed(
+            f"{place} is missing or of another kind" if place else "it has another form", write=write
+        ) from None
+
+
+@contextmanager
+def unless_missing() -> Iterator[None]:
+    """Leaves the block if GitHub has no such thing."""
+    try:
+        yield
+    except GitHubError as error:
+        if error.kind != Kind.NOT_FOUND:
+            raise
 
 
 @contextmanager

@@ -6,12 +6,12 @@ from pydantic import AliasChoices, Field
 
 from bot.domain import refs
 from bot.domain.errors import Kind
-from bot.domain.items import Edit, Item
+from bot.domain.items import Edit, Event, Item
 from bot.domain.values import Value
 from bot.github import queries
 from bot.github.answers import CommentRow, EventRow, Issue, Time, source
 from bot.github.connection import Connection
-from bot.github.errors import GitHubError
+from bot.github.errors import GitHubError, unless_missing
 from bot.github.queries import Nodes, Visible, Who
 from bot.github.transport.endpoint import issue_path
 
@@ -66,19 +66,19 @@ def _read_at(conn: Connection, ref: str) -> tuple[str, Item | None]:
         wait([query, history, talk])  # type: ignore[arg-type]
     if issue.ref != ref:
         return issue.ref, None
-    try:
-        repository, events, comments = query.result()[0], history.result(), talk.result()
-    except GitHubError as error:
-        if error.kind == Kind.NOT_FOUND:  # the item exists, so this part of GitHub is behind
-            return ref, None
-        raise
+    with unless_missing():
+        return ref, _item(issue, query.result()[0], history.result(), talk.result())
+    return ref, None  # the item exists, so a part of GitHub is behind
+
+
+def _item(issue: Issue, repository: _Repository, events: dict[int, Event], comments: list[CommentRow]) -> Item | None:
     text = repository.text
     # A text that trails the labels could be an earlier one than the approver saw.
     if (issue.title.split(), issue.body.split()) != (text.title.split(), text.body.split()):
-        return ref, None
+        return None
     # REST cannot show an edit made in the second in which the comment was.
     edited = {node.fullDatabaseId for node in text.comments if node.lastEditedAt}
-    return ref, Item(
+    return Item(
         **vars(issue) | {"title": text.title, "body": text.body},
         repo_id=repository.databaseId,
         events=tuple(events[id] for id in sorted(events)),

@@ -7,7 +7,7 @@ from bot.domain import refs
 from bot.domain.items import Comment, Label
 from bot.github.answers import CommentRow, Issue, parse
 from bot.github.connection import Connection
-from bot.github.errors import GitHubError, before_write, expecting, forbidden
+from bot.github.errors import GitHubError, before_write, forbidden, malformed
 from bot.github.reads import Reads
 from bot.github.transport.endpoint import issue_path, repo_path, segment
 
@@ -20,9 +20,8 @@ class Writes:
 
     def add_label(self, ref: str, name: str) -> None:
         reply = self._conn.write(refs.repo_of(ref), "POST", f"{issue_path(ref)}/labels", {"labels": [name]})
-        with expecting(write=True):
-            if name.casefold() not in [label.name.casefold() for label in parse(list[Label], reply, write=True)]:
-                raise ValueError
+        if name.casefold() not in [label.name.casefold() for label in parse(list[Label], reply, write=True)]:
+            raise malformed(f"it lacks the label {name}", write=True)
 
     def remove_label(self, ref: str, name: str) -> None:
         """A label that is already absent is fine; an item that is absent is not."""

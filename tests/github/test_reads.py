@@ -40,7 +40,7 @@ def test_hook_shows_its_address_and_failed_deliveries(github, reads):
         github.open_issue(REPO, "One")
     hook = reads.hook()
     assert (hook.url, hook.content_type, hook.has_secret) == (github.webhook_url, "json", True)
-    assert (hook.deliveries[0].event, hook.deliveries[0].ok) == ("issues", False)
+    assert (hook.deliveries[0].event, hook.deliveries[0].status_code) == ("issues", 0)
 
 
 def test_hook_without_a_delivery_log_keeps_its_address(github, reads):

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 
-from bot.domain.errors import Kind
 from bot.domain.policy.model import Policy, matching
 from bot.domain.values import iso
+from bot.environment import PREFIX
 from bot.flows.doctor.findings import Finding, failed, ok, some, warning
 from bot.flows.policy.missing_labels import missing_labels
 from bot.github import queries, site
 from bot.github.connection import Connection
-from bot.github.errors import GitHubError
+from bot.github.errors import unless_missing
 from bot.github.reads import Hook, Reads
-from bot.settings import PREFIX, Settings
+from bot.settings import Settings
 
 _LEVELS = {"read": 1, "write": 2, "admin": 3}
 _SETTINGS = "On the App's settings page"
@@ -63,22 +63,16 @@ def installation(reads: Reads, policy: Policy, installed: list[str]) -> Iterator
 
 
 def _renamed(reads: Reads, pattern: str) -> str | None:
-    try:
-        name = pattern if "*" in pattern else reads.repository(pattern).name
-    except GitHubError as error:
-        if error.kind != Kind.NOT_FOUND:
-            raise
-        return None
-    return name if name != pattern else None
+    with unless_missing():
+        if "*" not in pattern and (name := reads.repository(pattern).name) != pattern:
+            return name
+    return None
 
 
 def graphql(connection: Connection, repo: str) -> Iterator[Finding]:
     """Asks the gate's own query. An answer that there is no such issue shows that it works, too."""
-    try:
+    with unless_missing():
         connection.query(repo, queries.ITEM, object, number=1)
-    except GitHubError as error:
-        if error.kind != Kind.NOT_FOUND:
-            raise
     yield ok("graphql", "It answers, so an edit after an approval will be seen.")
 
 
@@ -122,7 +116,7 @@ def _hook_faults(hook: Hook, reads: Reads) -> Iterator[Finding]:
     if events := [event for event in site.manifest()["default_events"] if event not in reads.app().events]:
         fix = f"{_SETTINGS}, tick them under Permissions & events."
         yield warning("webhook", f"Only polling will find these events: {', '.join(events)}.", fix)
-    if hook.deliveries and not (last := hook.deliveries[0]).ok:
+    if hook.deliveries and not 200 <= (last := hook.deliveries[0]).status_code < 300:
         message = f"The delivery to {hook.url} at {iso(last.at)} failed: {last.status_code or ''} {last.status}."
         if last.status_code == 401:
             yield failed("webhook", message, f"Make {_SECRET} and the App's webhook secret the same.")

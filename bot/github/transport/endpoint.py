@@ -9,6 +9,7 @@ from githubkit import BaseAuthStrategy, GitHub
 
 from bot.domain import refs
 from bot.domain.errors import invalid
+from bot.urls import plain_url
 
 A = TypeVar("A", bound=BaseAuthStrategy)
 
@@ -18,14 +19,12 @@ class Endpoint:
 
     def __init__(self, base_url: str) -> None:
         try:
-            base = httpx.URL(base_url.strip())
-        except httpx.InvalidURL:
-            base = httpx.URL()
-        if base.scheme not in ("http", "https") or not base.host or base.userinfo or base.query or base.fragment:
+            base = httpx.URL(plain_url(base_url))
+        except (ValueError, httpx.InvalidURL):
             raise invalid(
                 "COORDINATOR_GITHUB_URL is not the plain address of an API.",
                 "Use https://api.github.com, or https://HOST/api/v3 for GitHub Enterprise Server.",
-            )
+            ) from None
         self._base = base
         self.prefix = base.path.rstrip("/")
         self.graphql = base.copy_with(path=f"{self.prefix}/graphql".replace("/api/v3/graphql", "/api/graphql"))

@@ -92,14 +92,8 @@ def server_time(response: httpx.Response) -> float:
 
 
 def _is_refusal(budget: str, response: httpx.Response) -> bool:
-    status = response.status_code
-    if status == 200:  # how GraphQL refuses
-        return budget == "graphql" and b'"RATE_LIMIT' in response.content and _says_so(response)
-    return status == 429 or (status in (403, 422) and _says_so(response))
-
-
-def _says_so(response: httpx.Response) -> bool:
-    return bool(_LIMITED.search(explanation(response)))
+    may_be = response.status_code in (403, 422) or (budget == "graphql" and b'"RATE_LIMIT' in response.content)
+    return response.status_code == 429 or (may_be and bool(_LIMITED.search(explanation(response))))
 
 
 def _number(response: httpx.Response, header: str) -> float | None:
