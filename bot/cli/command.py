@@ -10,6 +10,7 @@ from bot.domain.errors import Kind, Refusal
 
 class Command:
     example = ""  # what follows the command's name
+    sentence = ""  # the answer for a person, with its fields in braces, where `show` needs nothing more
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         """`--json` and `--agent` are there already, as `args.json` and `args.as_agent`."""
@@ -20,7 +21,7 @@ class Command:
 
     def show(self, answer: Answer, args: Namespace) -> str:
         """The answer for a person. Control characters are taken out afterwards."""
-        return ""
+        return self.sentence.format_map(answer)
 
     def show_refused(self, answer: Answer) -> str:
         """What a refusal holds besides its error."""

@@ -31,13 +31,10 @@ For a command's arguments and an example:
 
 class _Say(Command):
     def __init__(self, field: str, text: str, lead: str = "") -> None:
-        self.field, self.text, self.lead = field, text, lead
+        self.answer, self.sentence = {field: text}, f"{lead}{{{field}}}"
 
     def run(self, args: Namespace) -> Answer:
-        return {self.field: self.text}
-
-    def show(self, answer: Answer, args: Namespace) -> str:
-        return self.lead + self.text
+        return self.answer
 
 
 class _Parser(ArgumentParser):

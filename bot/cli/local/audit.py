@@ -98,6 +98,7 @@ def _key(text: str) -> str:
 
 class Key(Command):
     example = "--rotate"
+    sentence = "{public_key}"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--rotate", action="store_true", help="Sign with a new key from now on")
@@ -111,12 +112,10 @@ class Key(Command):
                 earlier = [other for other in tx.audit.public_keys() if other != key]
         return {"public_key": key, "key_id": key_id(key), "earlier_keys": earlier}
 
-    def show(self, answer: Answer, args: Namespace) -> str:
-        return str(answer["public_key"])
-
 
 class Recover(Command):
     example = '--reason "The disk failed"'
+    sentence = "The damage is on record: {problem} Sends go on."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--reason", metavar="TEXT", required=True, help="What happened. It stays in the log")
@@ -124,6 +123,3 @@ class Recover(Command):
     def run(self, args: Namespace) -> Answer:
         with existing_store() as store:
             return {"problem": proof.recover(store, args.reason, counted)}
-
-    def show(self, answer: Answer, args: Namespace) -> str:
-        return f"The damage is on record: {answer['problem']} Sends go on."

@@ -13,6 +13,7 @@ from bot.settings import load_settings
 
 class Backup(Command):
     example = "coordinator-backup.zip"
+    sentence = "Saved {file}, with {records:,} audit records. It holds the signing key: guard it."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", metavar="FILE", type=Path, help="The file to write")
@@ -21,9 +22,6 @@ class Backup(Command):
     def run(self, args: Namespace) -> Answer:
         with existing_store() as store:
             return backup.backup(store, args.file, overwrite=args.force)
-
-    def show(self, answer: Answer, args: Namespace) -> str:
-        return f"Saved {answer['file']}, with {answer['records']:,} audit records. It holds the signing key: guard it."
 
 
 class Restore(Command):
@@ -47,6 +45,7 @@ class Restore(Command):
 
 class Move(Command):
     example = "postgresql://coordinator@db.example.com/coordinator"
+    sentence = "Moved the store to {database}. Set COORDINATOR_DATABASE_URL to it, and start the service."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("url", metavar="URL", help="An empty database")
@@ -54,6 +53,3 @@ class Move(Command):
     def run(self, args: Namespace) -> Answer:
         existing_store().close()
         return backup.move(load_settings(), args.url)
-
-    def show(self, answer: Answer, args: Namespace) -> str:
-        return f"Moved the store to {answer['database']}. Set COORDINATOR_DATABASE_URL to it, and start the service."

@@ -31,6 +31,7 @@ Print the version when `--version` is given. <!-- Hidden from the owner, so it i
 
 class Demo(Command):
     example = "--stay"
+    sentence = "\nThe demo has ended and left nothing running. For your own repository: coordinator setup"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--stay", action="store_true", help="Keep it running, and print the dashboard's address")
@@ -48,9 +49,6 @@ class Demo(Command):
                 if args.stay:
                     story.stay()
         return {key: status[key] for key in ("handoff_id", "state", "work_verdict")}
-
-    def show(self, answer: Answer, args: Namespace) -> str:
-        return "\nThe demo has ended and left nothing running. For your own repository: coordinator setup"
 
 
 class _Story:

@@ -27,10 +27,9 @@ class Validate(Command):
     def run(self, args: Namespace) -> Answer:
         report = packet_files.validate_paths(args.paths)
         try:
-            report.refuse_faults()
+            return report.refuse_faults().as_json()
         except Refusal as refusal:
             return refused(refusal) | report.as_json()
-        return report.as_json()
 
     def show(self, answer: Answer, args: Namespace) -> str:
         packets = answer["packets"]
@@ -43,6 +42,7 @@ class Validate(Command):
 
 class Export(Command):
     example = EXAMPLE_ID
+    sentence = "Saved {file}."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("id", metavar="ID", help="The handoff's id, or its item")
@@ -54,9 +54,6 @@ class Export(Command):
             message = f"Handoff {record['handoff_id']} carries no packet."
             raise Refusal(Kind.NOT_FOUND, message, "Name one that was drafted or offered with --packet.")
         return _saved(parse_packet(record["packet"], "The handoff's packet"), args.folder)
-
-    def show(self, answer: Answer, args: Namespace) -> str:
-        return f"Saved {answer['file']}."
 
 
 class Chain(Command):
@@ -70,7 +67,7 @@ class Chain(Command):
 
     def run(self, args: Namespace) -> Answer:
         if args.packet is None or Path(args.packet).is_dir():
-            packets = _valid(Path(args.packet or args.folder)).packets
+            packets = packet_files.validate_paths([Path(args.packet or args.folder)]).refuse_faults().packets
         else:
             packets = chain.index(_lineage(args)[0])
         listed = [packet.model_dump(mode="json") for packet in packets.values()]
@@ -97,6 +94,7 @@ class Replay(Command):
 
 class Fork(Command):
     example = "export-design export-design-parquet --by designer"
+    sentence = "Saved {file}. Edit it, then offer it with --packet."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("packet", metavar="PACKET", help="The file or id of the packet to start from")
@@ -109,18 +107,9 @@ class Fork(Command):
         by = args.by or args.as_agent or in_words(packets[-1].produced_by)
         return _saved(chain.fork(packets[-1], args.new_id, by, time.time()), folder)
 
-    def show(self, answer: Answer, args: Namespace) -> str:
-        return f"Saved {answer['file']}. Edit it, then offer it with --packet."
-
 
 def _add_folder(parser: ArgumentParser) -> None:
     parser.add_argument("--folder", type=Path, default=FOLDER, help=f"Where the packets lie (default: {FOLDER})")
-
-
-def _valid(path: Path) -> packet_files.Report:
-    report = packet_files.validate_paths([path])
-    report.refuse_faults()
-    return report
 
 
 def _lineage(args: Namespace) -> tuple[list[Packet], Path]:

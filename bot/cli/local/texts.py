@@ -12,15 +12,13 @@ from bot.client import Answer
 
 class _OneOf(Command):
     files: ClassVar[Mapping[str, resources.Name]]
+    sentence = "{text}"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("reader", type=str.lower, choices=self.files, help="Whom it is for")
 
     def run(self, args: Namespace) -> Answer:
         return {"text": resources.read(self.files[args.reader])}
-
-    def show(self, answer: Answer, args: Namespace) -> str:
-        return str(answer["text"])
 
 
 class Skill(_OneOf):

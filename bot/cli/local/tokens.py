@@ -59,6 +59,7 @@ class List(Command):
 
 class Revoke(Command):
     example = "builder"
+    sentence = "Revoked the token {name}."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name", metavar="NAME", help="The token's name, as `token list` gives it")
@@ -66,6 +67,3 @@ class Revoke(Command):
     def run(self, args: Namespace) -> Answer:
         with Store(load_settings()) as store:
             return asdict(tokens.revoke(store, args.name)) | {"revoked": True}
-
-    def show(self, answer: Answer, args: Namespace) -> str:
-        return f"Revoked the token {answer['name']}."

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.packets import chain
@@ -41,12 +42,13 @@ class Report:
             "faults": [vars(fault) for fault in self.faults],
         }
 
-    def refuse_faults(self) -> None:
+    def refuse_faults(self) -> Self:
         """Raise one refusal that names the first twenty faults, and has all of them in its details."""
         if self.faults:
             first, more = self.faults[0], len(self.faults) - 20
             lines = [fault.message for fault in self.faults[:20]] + [f"And {more} more."] * (more > 0)
             raise Refusal(first.kind, "\n".join(lines), first.next_step, faults=list(map(vars, self.faults)))
+        return self
 
     def add_fault(self, path: Path, refusal: Refusal) -> None:
         reason = refusal.reason
@@ -68,9 +70,7 @@ def read(path: Path) -> Packet:
 
 def load(paths: Sequence[Path]) -> dict[str, Packet]:
     """The packets in files and folders, with the upstream packets that lie beside the files."""
-    report = _gather(paths)
-    report.refuse_faults()
-    return report.packets
+    return _gather(paths).refuse_faults().packets
 
 
 def validate_paths(paths: Sequence[Path]) -> Report:
@@ -82,10 +82,7 @@ def validate_paths(paths: Sequence[Path]) -> Report:
 
 def with_upstream(path: Path) -> list[Packet]:
     """The valid chain that ends with the packet in this file."""
-    packet = read(path)
-    report = validate_paths([path])
-    report.refuse_faults()
-    return chain.lineage(packet.artifact_id, report.packets)
+    return chain.lineage(read(path).artifact_id, validate_paths([path]).refuse_faults().packets)
 
 
 def write(packet: Packet, folder: Path) -> Path:

@@ -1,5 +1,6 @@
 """From an empty folder to a working configuration. Each step saves its result, so a second run goes on from there."""
 
+from contextlib import closing
 from dataclasses import dataclass
 
 from bot.domain.errors import Refusal
@@ -38,8 +39,7 @@ def set_up(choices: Choices, person: Person) -> Outcome:
     Store(load_settings()).close()
 
     settings = app.obtain(choices, person, env)
-    connection = connect(settings, read_only=True)
-    try:
+    with closing(connect(settings, read_only=True)) as connection:
         reads = Reads(connection)
         installed = wait_for_installation(reads, choices, person)
         if kept:
@@ -52,8 +52,6 @@ def set_up(choices: Choices, person: Person) -> Outcome:
         files = {str(env.path): "written" if env.changed else "kept"} | files
         labels = missing_labels(reads, policy, installed, settings.github_url)
         return Outcome(reads.app(), policy, bool(settings.webhook_secret), files, labels)
-    finally:
-        connection.close()
 
 
 def _issue_owner_token(settings: Settings, env: EnvFile, person: Person) -> None:

@@ -17,8 +17,8 @@ _HEADER = (
 
 
 def check(choices: Choices) -> None:
-    if choices.issue_form:
-        _path_in(choices.issue_form)
+    if choices.issue_form and not choices.issue_form.is_dir():
+        raise invalid(f"{choices.issue_form} is not a folder.", "Give --issue-form the top folder of a checkout.")
 
 
 def offer(policy: Policy, choices: Choices, person: Person) -> dict[str, str]:
@@ -30,7 +30,7 @@ def offer(policy: Policy, choices: Choices, person: Person) -> dict[str, str]:
             checkout = None
     if not checkout:
         return {}
-    path = _path_in(checkout)
+    path = checkout / PLACE
     if path.exists():
         return {str(path): "kept"}
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -63,9 +63,3 @@ def form(policy: Policy) -> str:
 def _field(kind: str, label: str, description: str, **attributes: object) -> dict[str, Any]:
     name = label.lower().replace(" ", "_")
     return {"type": kind, "id": name, "attributes": {"label": label, "description": description, **attributes}}
-
-
-def _path_in(checkout: Path) -> Path:
-    if not checkout.is_dir():
-        raise invalid(f"{checkout} is not a folder.", "Give --issue-form the top folder of a checkout.")
-    return checkout / PLACE
