@@ -16,7 +16,7 @@ from bot.cli.text import blocks, facts, numbered, section
 from bot.client import Answer
 from bot.domain import refs
 from bot.domain.errors import invalid
-from bot.domain.policy.model import Machine
+from bot.domain.policy.model import MULTIPLEXERS, Machine
 from bot.domain.text.invisible import clean
 from bot.flows.setup import set_up
 from bot.flows.setup.choices import Choices, Registration
@@ -43,7 +43,7 @@ class Setup(Command):
             "--approver", action="append", default=[], help="A login, team:ORG/TEAM or role:ROLE (default: the account)"
         )
         add("--label", default="approved", help="The authorizing label (default: approved)")
-        add("--via", type=str.lower, choices=("tmux", "herdr"), help="Where agents run (default: whichever has some)")
+        add("--via", type=str.lower, choices=MULTIPLEXERS, help="Where agents run (default: whichever has some)")
         add("--socket", metavar="PATH", help="That server's socket")
         add("--ssh", metavar="USER@HOST", help="The agents are on this machine")
         found = "An agent (default: those found in a checkout of one of the repositories)"
@@ -117,7 +117,7 @@ def _choices(args: Namespace) -> Choices:
         repos=tuple(repo.strip().lower() if "*" in repo else refs.parse_repo(repo) for repo in args.repo),
         approvers=tuple(args.approver),
         label=args.label.strip() or "approved",
-        machine=Machine(via=args.via or "tmux", socket=socket, ssh=args.ssh) if placed else None,
+        machine=Machine(via=args.via or Machine().via, socket=socket, ssh=args.ssh) if placed else None,
         panes=named,
         harnesses=_harnesses(args.harnesses) if args.harnesses else "",
         issue_form=args.issue_form,

@@ -6,7 +6,7 @@ from itertools import count
 
 from bot.domain.agents import Sighting
 from bot.domain.errors import Refusal
-from bot.domain.policy.model import Machine, Policy, matching
+from bot.domain.policy.model import MULTIPLEXERS, Machine, Policy, matching
 from bot.flows.setup.choices import Choices, Person
 from bot.settings import Settings
 from bot.terminals.machines import Machines
@@ -26,7 +26,7 @@ def machine_name(machine: Machine) -> str:
 
 def find_agents(settings: Settings, base: Policy, choices: Choices, person: Person) -> tuple[Machine, list[Found]]:
     """Unasked, only an agent in a checkout of one of the policy's repositories is chosen."""
-    places = [choices.machine] if choices.machine else [Machine(via="tmux"), Machine(via="herdr")]
+    places = [choices.machine] if choices.machine else [Machine(via=via) for via in MULTIPLEXERS]
     if choices.panes:
         named = [Found(name, pane, machine_name(places[0]), True) for name, pane in choices.panes.items()]
         return places[0], named

@@ -8,7 +8,7 @@ from pathlib import Path
 import tomlkit
 
 from bot.domain.errors import Refusal, invalid
-from bot.domain.policy.model import Machine, parse_policy
+from bot.domain.policy.model import MULTIPLEXERS, Machine, parse_policy
 from bot.flows.setup.choices import Choices, Person
 from bot.flows.setup.discovery import Found, find_agents, machine_name
 from bot.github.connection import Connection
@@ -97,7 +97,7 @@ def _back_up(path: Path) -> Path:
 def _text(
     repos: Sequence[str], approvers: Sequence[str], machine: Machine, agents: list[Found], choices: Choices
 ) -> str:
-    example = [Found("builder", "work:0.0" if machine.via == "tmux" else "builder", machine_name(machine), False)]
+    example = [Found("builder", MULTIPLEXERS[machine.via].example_pane, machine_name(machine), False)]
     tables = [*map(_agent_table, agents or example), choices.harnesses.strip()]
     return _TEMPLATE.format(
         repos=_list(repos),
