@@ -1,15 +1,14 @@
 """Operations that answer who approved what, and whether a comment is Coordinator's."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from bot.domain.operations.base import OVERSEERS, Operation, argument, option
 
 MOST_ROWS = 5000  # of one list in one answer
+Verdict = Literal["authorized", "refused", "lapsed", "withdrawn", "held", "released"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Inquiry(Operation):
+class AuditQuery(Operation):
     roles = OVERSEERS
 
     since: str | None = option("--since", "From this month, day or time (UTC), or this long ago: 2026-03, 7d")
@@ -20,8 +19,7 @@ class Inquiry(Operation):
     before: int | None = option("--before", "Go on from the `next` of an earlier answer")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Report(Inquiry):
+class Report(AuditQuery):
     """Show what needs the owner, then exceptions, totals and who approved what. By default, of the last 30 days."""
 
     command, example = "report", "--since 2026-03 --until 2026-03 --csv"
@@ -29,19 +27,15 @@ class Report(Inquiry):
     only: Literal["exceptions", "sent"] | None = option("--only", "Give this list alone")
 
 
-@dataclass(frozen=True, kw_only=True)
-class AuditLabels(Inquiry):
+class AuditLabels(AuditQuery):
     """List every event on an authorizing or hold label, with its verdict and the handoff that followed."""
 
     command, example = "audit labels", "--since 7d --verdict refused"
 
     item: str | None = option("--item", "Only this issue or pull request")
-    verdict: Literal["authorized", "refused", "lapsed", "withdrawn", "held", "released"] | None = option(
-        "--verdict", "Only events with this verdict"
-    )
+    verdict: Verdict | None = option("--verdict", "Only events with this verdict")
 
 
-@dataclass(frozen=True, kw_only=True)
 class AuditComment(Operation):
     """Tell a comment of Coordinator's from an edited, moved or imitated one."""
 

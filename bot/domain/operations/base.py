@@ -1,7 +1,7 @@
 """What every operation is made of: plain dataclasses, so that a `heartbeat` waits for no library to load."""
 
 from dataclasses import MISSING, dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, dataclass_transform
 
 from bot.domain.roles import Role
 
@@ -25,6 +25,7 @@ def option(flag: str, help_: str, default: Any = None) -> Any:
     return field(default=default, metadata={"help": help_, "flag": flag})
 
 
+@dataclass_transform(kw_only_default=True, frozen_default=True)
 @dataclass(frozen=True, kw_only=True)
 class Operation:
     __pydantic_config__: ClassVar[Any] = {"extra": "forbid"}
@@ -35,8 +36,10 @@ class Operation:
     read_only: ClassVar[bool] = True
     idempotent: ClassVar[bool] = True
 
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True)(cls)
 
-@dataclass(frozen=True, kw_only=True)
+
 class Change(Operation):
     read_only = False
     idempotent = False
@@ -53,7 +56,6 @@ ITEM_HELP = "OWNER/REPO#N, or the item's URL"
 EXAMPLE_ID = "3f9a1c07be52d481"
 
 
-@dataclass(frozen=True, kw_only=True)
 class OnHandoff(Change):
     example = EXAMPLE_ID
 

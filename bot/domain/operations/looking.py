@@ -1,25 +1,20 @@
 """Operations that look at agents, handoffs and past work."""
 
-from dataclasses import dataclass
-
 from bot.domain.operations.base import ACTORS, EVERYONE, EXAMPLE_ID, ITEM_HELP, LEADS, Operation, argument, option
 
 
-@dataclass(frozen=True, kw_only=True)
 class Whoami(Operation):
     """Show the name and role of your token."""
 
     command, roles, example = "whoami", EVERYONE, "--agent builder"
 
 
-@dataclass(frozen=True, kw_only=True)
 class Agents(Operation):
     """List the running agents on every machine, with their state."""
 
     command, roles, example = "agents", EVERYONE, "--json"
 
 
-@dataclass(frozen=True, kw_only=True)
 class Inspect(Operation):
     """Show the last lines of an agent's pane."""
 
@@ -29,7 +24,6 @@ class Inspect(Operation):
     lines: int = option("--lines", "At most 200", 40)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Status(Operation):
     """Show an item or a handoff: its state, every check of the gate, and what is still missing."""
 
@@ -39,7 +33,6 @@ class Status(Operation):
     text: bool = option("--text", "Also give the exact brief", False)
 
 
-@dataclass(frozen=True, kw_only=True)
 class List(Operation):
     """List handoffs, newest first."""
 
@@ -51,7 +44,6 @@ class List(Operation):
     limit: int = option("--limit", "At most this many, up to 10,000", 200)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Await(Operation):
     """Wait for the turn that a delivery started. A reply is not acceptance, and nothing is sent again."""
 
@@ -61,7 +53,6 @@ class Await(Operation):
     timeout: float = option("--timeout", "Seconds, at most 3,600", 120)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Search(Operation):
     """Find past handoffs and notes that hold all of these words."""
 
@@ -72,7 +63,6 @@ class Search(Operation):
     limit: int = option("--limit", "At most this many, up to 200", 20)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Events(Operation):
     """List what has happened to handoffs since a cursor."""
 
@@ -82,7 +72,6 @@ class Events(Operation):
     wait: float = option("--wait", "Seconds to wait for the first event, at most 300", 0)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Context(Operation):
     """Give an agent's open work, decisions, blockers, constraints and next step."""
 
@@ -92,7 +81,6 @@ class Context(Operation):
     max_chars: int = option("--max-chars", "The most that the pack may hold", 6000)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Resume(Context):
     """Give the context pack, and what is new since you last looked."""
 
@@ -102,7 +90,6 @@ class Resume(Context):
     no_mark: bool = option("--no-mark", "Do not record that you have looked", False)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Inbox(Operation):
     """List what waits for an agent to accept, continue or verify. For an inbox agent, this is the delivery."""
 

@@ -1,18 +1,11 @@
 """The three writes to GitHub."""
 
-from dataclasses import MISSING, dataclass
+from dataclasses import MISSING
 from typing import Literal
 
-from bot.domain.operations.base import (
-    ITEM_HELP,
-    LEADS,
-    Change,
-    argument,
-    option,
-)
+from bot.domain.operations.base import ITEM_HELP, LEADS, Change, argument, option
 
 
-@dataclass(frozen=True, kw_only=True)
 class Post(Change):
     roles = LEADS
 
@@ -20,7 +13,6 @@ class Post(Change):
     handoff: str | None = option("--handoff", "Or the handoff that it serves")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Label(Post):
     """Add or remove a hold label; or, under delegation, add an authorizing label."""
 
@@ -32,7 +24,6 @@ class Label(Post):
     name: str = argument("The label")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Comment(Post):
     """Post a signed comment."""
 
@@ -42,7 +33,6 @@ class Comment(Post):
     body: str = option("--body", "At most 4,000 characters", MISSING)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Issue(Post):
     """Open a signed issue."""
 

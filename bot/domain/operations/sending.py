@@ -1,6 +1,6 @@
 """Operations that make a brief and send it."""
 
-from dataclasses import MISSING, dataclass
+from dataclasses import MISSING
 from typing import Any, Literal
 
 from bot.domain.operations.base import (
@@ -17,7 +17,6 @@ from bot.domain.operations.base import (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Draft(Change):
     """Make a brief and show its exact text. It sends and posts nothing."""
 
@@ -52,14 +51,12 @@ class Draft(Change):
     loop: dict[str, Any] | None = option("--loop", 'Repeat it: {"until": "CHECK", "limit": 20}')
 
 
-@dataclass(frozen=True, kw_only=True)
 class Offer(Draft):
     """Make a brief, show it on its item, and queue it once an owner's act covers it."""
 
     command, roles = "offer", ACTORS
 
 
-@dataclass(frozen=True, kw_only=True)
 class Confirm(Change):
     """Confirm a draft and queue it; or confirm a write that the coordinator role asked for."""
 
@@ -71,7 +68,6 @@ class Confirm(Change):
     label: str | None = option("--label", "The authorizing label, if the item has several")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Send(Change):
     """Take a draft through the gate now. It answers with the outcome or the refusal, and never queues."""
 
@@ -85,7 +81,6 @@ class Send(Change):
     resend: str | None = option("--resend", "The audit id of an attempt whose delivery is unknown")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Resend(OnHandoff):
     """Type a message again whose delivery is unknown."""
 

@@ -1,26 +1,15 @@
 """The steps in the life of a handoff."""
 
-from dataclasses import MISSING, dataclass
+from dataclasses import MISSING
 from typing import Literal
 
-from bot.domain.operations.base import (
-    ACTORS,
-    EXAMPLE_ID,
-    OWNER,
-    WORKERS,
-    Change,
-    OnHandoff,
-    argument,
-    option,
-)
+from bot.domain.operations.base import ACTORS, EXAMPLE_ID, OWNER, WORKERS, Change, OnHandoff, argument, option
 
 
-@dataclass(frozen=True, kw_only=True)
 class Step(OnHandoff):
     summary: str = option("--summary", "What happened, in at most 4,000 characters", "")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Accept(Step):
     """Take on a handoff that was sent to you. This starts its lease."""
 
@@ -29,14 +18,12 @@ class Accept(Step):
     override: bool = option("--override", "For an owner: accept although its artifacts have changed", False)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Reject(Step):
     """Decline a handoff that was sent to you."""
 
     command, roles, example = "reject", WORKERS, f'{EXAMPLE_ID} --agent builder --summary "I have no access"'
 
 
-@dataclass(frozen=True, kw_only=True)
 class Heartbeat(Step):
     """Renew your lease on a handoff."""
 
@@ -44,7 +31,6 @@ class Heartbeat(Step):
     idempotent = True
 
 
-@dataclass(frozen=True, kw_only=True)
 class Complete(Step):
     """Report the work as done, with evidence. Someone else verifies it."""
 
@@ -55,21 +41,18 @@ class Complete(Step):
     source_refs: tuple[str, ...] = option("--source-ref", "A pull request, commit or link", ())
 
 
-@dataclass(frozen=True, kw_only=True)
 class Fail(Step):
     """Give up a handoff that you accepted."""
 
     command, roles, example = "fail", WORKERS, f'{EXAMPLE_ID} --agent builder --summary "The API is gone"'
 
 
-@dataclass(frozen=True, kw_only=True)
 class Cancel(Step):
     """End a handoff. An owner's cancel also settles an unknown delivery."""
 
     command, roles = "cancel", ACTORS
 
 
-@dataclass(frozen=True, kw_only=True)
 class Verify(Step):
     """Confirm that completed work meets its criteria. The evidence is checked again."""
 
@@ -79,7 +62,6 @@ class Verify(Step):
     accept_all_criteria: bool = option("--accept-all-criteria", "Every criterion is met", False)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Ask(OnHandoff):
     """Put a question to the owner, on the item. Then end your turn: the answer comes as a follow-up."""
 
@@ -88,7 +70,6 @@ class Ask(OnHandoff):
     text: str = argument("The question")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Reply(OnHandoff):
     """Answer an agent's question, or tell it to continue after a usage limit."""
 
@@ -97,7 +78,6 @@ class Reply(OnHandoff):
     text: str = argument("The answer")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Revise(OnHandoff):
     """Send completed work back, with approvers' review comments and the names of failed checks."""
 
@@ -106,21 +86,18 @@ class Revise(OnHandoff):
     text: str = argument("What to change, besides the review comments", "")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Retry(OnHandoff):
     """Make a new, linked handoff from one that has ended."""
 
     command, roles = "retry", OWNER
 
 
-@dataclass(frozen=True, kw_only=True)
 class Waive(OnHandoff):
     """Let a handoff go ahead of its unverified dependencies."""
 
     command, roles = "waive", OWNER
 
 
-@dataclass(frozen=True, kw_only=True)
 class Capture(Change):
     """Note progress, a decision, a blocker or a correction, for whoever works on this next."""
 

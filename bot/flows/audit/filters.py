@@ -4,7 +4,7 @@ from typing import Any
 
 from bot.domain import refs
 from bot.domain.errors import invalid
-from bot.domain.operations.auditing import MOST_ROWS, Inquiry
+from bot.domain.operations.auditing import MOST_ROWS, AuditQuery
 from bot.domain.periods import period
 from bot.domain.values import iso
 from bot.store.database import Transaction
@@ -13,7 +13,7 @@ from bot.store.tables.audit_search import Scope, Search
 USUAL_ROWS = 100
 
 
-def search_for(tx: Transaction, given: Inquiry, *, usual: float | None = None, item: str | None = None) -> Search:
+def search_for(tx: Transaction, given: AuditQuery, *, usual: float | None = None, item: str | None = None) -> Search:
     since, until = period(given.since, given.until, tx.now, usual=usual)
     approver = (given.approver or "").strip().removeprefix("@").lower()
     if not approver.isprintable():
@@ -38,7 +38,7 @@ def _places(tx: Transaction, text: str) -> tuple[list[str], list[str]]:
     return [f"{name}#" for name in names], names
 
 
-def limit_of(given: Inquiry) -> int:
+def limit_of(given: AuditQuery) -> int:
     if given.limit is not None and not 1 <= given.limit <= MOST_ROWS:
         raise invalid(f"--limit must be from 1 to {MOST_ROWS:,}.", "Leave it out: --json and --csv give every row.")
     return given.limit or USUAL_ROWS

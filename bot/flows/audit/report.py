@@ -8,7 +8,7 @@ from typing import Any
 from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs import owner_alerts
 from bot.domain.handoffs.handoff import Handoff
-from bot.domain.operations.auditing import Inquiry, Report
+from bot.domain.operations.auditing import AuditQuery, Report
 from bot.domain.periods import DAY
 from bot.domain.roles import Caller
 from bot.domain.values import iso
@@ -63,7 +63,7 @@ def daily(
     tx: Transaction, days: int = 30, *, repo: str | None = None, approver: str | None = None
 ) -> list[dict[str, Any]]:
     """For a chart: each UTC day up to today, oldest first, with `day` and a count for each name in `SERIES`."""
-    search = search_for(tx, Inquiry(repo=repo, approver=approver))
+    search = search_for(tx, AuditQuery(repo=repo, approver=approver))
     starts = [(tx.now // DAY - back) * DAY for back in reversed(range(days))]
     groups = {name: TOTALS[name] for name in SERIES}
     counts = search.counts_between(_all_of(groups), [(start, start + DAY) for start in starts])

@@ -1,0 +1,229 @@
+"""What the operations answer with. These field names are public. Times are ISO 8601, in UTC."""
+# ruff: noqa: UP013
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NotRequired, TypedDict
+
+Result = Mapping[str, object]  # any of those below
+Record = Mapping[str, Any]  # an audit record, or fields copied from one. A damaged record may hold anything
+Error = Mapping[str, object]  # see `Reason.as_error`
+Texts = Sequence[str]
+
+Reason = TypedDict("Reason", {"kind": str, "message": str, "next_step": str})
+Check = TypedDict("Check", {"name": str, "ok": bool | None, "reason": Reason | None})
+Queue = TypedDict("Queue", {"agent": str, "place": int | None, "ahead": Texts})
+Loop = TypedDict("Loop", {"until": str, "how": str, "limit": int, "round": int, "rounds": int})
+Note = TypedDict("Note", {"kind": str, "text": str, "by": str, "at": str})
+FollowUp = TypedDict("FollowUp", {"id": str, "kind": str, "by": str, "pending": bool})
+Message = TypedDict("Message", {"id": str, "kind": str, "text": str})
+Violation = TypedDict("Violation", {"kind": str, "action": str, "login": str, "at": str})
+Evidence = TypedDict("Evidence", {"summary": str, "artifacts": list[Record], "source_refs": Texts, "reported": bool})
+Identity = TypedDict("Identity", {"name": str, "role": str, "agent": str | None, "dry_run": bool})
+Captured = TypedDict("Captured", {"handoff_id": str | None, "state": str | None, "project": str, "note": Note})
+Events = TypedDict("Events", {"events": Sequence[Record], "cursor": int})
+OpenWork = TypedDict("OpenWork", {"handoff_id": str, "state": str, "task_ref": str})
+Seal = TypedDict("Seal", {"item": str, "seq": int, "hash": str, "key_id": str})
+Period = TypedDict("Period", {"since": str, "until": str})
+
+
+class Pane(TypedDict):
+    machine: str | None
+    host: str | None
+    agent_id: str | None
+    session_id: str | None
+    harness: str | None
+
+
+class Authority(TypedDict):
+    issue_url: str
+    label: str
+    verified: bool
+    verified_at: str | None
+    labeled_by: str
+    labeled_by_id: int
+    labeled_at: str
+    event_id: int
+    covered_by: str | None
+    confirmed_by: str | None
+    approver_by: str
+
+
+class Summary(Pane):
+    handoff_id: str
+    kind: str
+    state: str
+    task_ref: str
+    title: str
+    scope: str
+    priority: str
+    allowed_actions: Texts
+    agent: str | None
+    sender: str
+    verifier: str
+    parent: str | None
+    previous: str | None
+    created_at: str
+    expires_at: str | None
+    reason: Reason | None
+    needs_owner: bool
+    work_verdict: str
+
+
+class Pull(TypedDict):
+    ref: str
+    url: str
+    head: str
+    merged: bool
+    checks_failed: Texts
+    checks_pending: Texts
+
+
+class Detail(Summary):
+    url: str | None
+    expected_evidence: str
+    acceptance: Texts
+    depends_on: Texts
+    artifacts: list[Record]
+    source_refs: Texts
+    removed: Texts
+    loop: Loop | None
+    packet: str | None
+    checks: list[Check]
+    queue: Queue | None
+    authorized_by: Authority | None
+    attempts: list[Record]
+    follow_ups: list[FollowUp]
+    questions: Texts
+    notes: list[Note]
+    evidence: Evidence | None
+    pulls: list[Pull]
+    violations: list[Violation]
+    verified_by: str | None
+    evidence_ref: str | None
+    missing: Texts
+    allowed_next: Texts
+    history: list[Record]
+    text: NotRequired[str]
+    handoffs: NotRequired[list[Summary]]  # all on the item, when the item was asked for
+
+
+class NoHandoff(TypedDict):
+    handoff_id: None
+    state: None
+    work_verdict: str
+    missing: Texts
+    task_ref: str
+    title: str
+    url: str | None
+    checks: list[Check]
+    handoffs: list[Summary]
+    reason: Reason | None
+
+
+class Sent(Summary, total=False):
+    authorized_by: Authority
+    audit_id: str
+    outcome: str | None
+    receipt: str | None
+    error: Error
+
+
+class Write(TypedDict):
+    write_id: str
+    write: Record  # what was asked for, and its `state`
+    url: str | None
+    audit_id: NotRequired[str | None]
+
+
+class Agent(Pane):
+    name: str | None
+    state: str
+    detail: str | None
+    limited_until: str | None
+    state_change_seq: int
+    holding: str | None
+    queued: int
+    cwd: str | None
+    excerpt: NotRequired[str]
+
+
+class Turn(TypedDict):
+    error: Error | None
+    audit_id: str
+    handoff_id: str
+    state: str
+    agent_state: str
+    herdr_state: str
+    turn_observed: bool
+    reached: bool
+    worker_done: bool
+    needs_owner: bool
+    reply: str | None
+    accepted: bool
+
+
+class ProjectNote(Note):
+    project: str
+    handoff_id: str | None
+
+
+class InboxEntry(Summary):
+    action: str | None
+    acceptance: Texts
+    evidence: Evidence | None
+    text: str | None
+    follow_ups: list[Message]
+
+
+class Context(TypedDict):
+    agent: str | None
+    project: str | None
+    text: str
+    truncated: bool
+    next_step: str
+    handoffs: list[OpenWork]
+    constraints: Texts
+    blockers: Texts
+    decisions: Texts
+    new: NotRequired[Sequence[Record]]
+    cursor: NotRequired[int]
+
+
+class Need(Reason):
+    item: str | None
+    handoff_id: str | None
+    title: str
+    approver: str | None
+    at: str | None
+
+
+class Report(Period, total=False):
+    needs_owner: list[Need]
+    exception_totals: dict[str, int]
+    totals: dict[str, int]
+    refusals: dict[str, int]
+    approvers: Sequence[Record]
+    next: dict[str, int | None]
+    exceptions: list[Record]
+    sent: list[Record]
+
+
+class LabelEvents(Period):
+    total: int
+    events: list[Record]
+    next: int | None
+
+
+class CommentVerdict(TypedDict):
+    verdict: str
+    message: str
+    item: str
+    author: str | None
+    seal: Seal | None
+    error: NotRequired[Error]
+
+
+Listing = TypedDict("Listing", {"handoffs": list[Summary], "more": bool, "held_writes": list[Write]})
+Agents = TypedDict("Agents", {"partial": bool, "agents": list[Agent], "unreachable": dict[str, str], "absent": Texts})
+Found = TypedDict("Found", {"handoffs": list[Summary], "notes": list[ProjectNote]})
+Inbox = TypedDict("Inbox", {"agent": str | None, "handoffs": list[InboxEntry]})
