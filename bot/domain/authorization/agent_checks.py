@@ -11,6 +11,9 @@ from bot.domain.policy.model import matching
 MINIMUM_AGE = 5  # seconds. A starting agent draws its prompt before it reads it, and may yet open a dialog
 
 
+NO_AGENT = Reason(Kind.AGENT_NOT_FOUND, "The label's rule has no agent that may take this.", "Check its `agents`.")
+
+
 @dataclass(frozen=True)
 class Candidate:
     """An agent that a message could go to."""
@@ -51,22 +54,16 @@ def not_ready(name: str, sighting: Sighting) -> Reason | None:
                 Kind.AGENT_BUSY, f"`{name}` has half-typed text in its prompt.", f"Submit or clear the text in {place}."
             )
         case AgentState.BLOCKED:
-            return Reason(
-                Kind.AGENT_BLOCKED,
-                f"`{name}` is waiting for an answer{detail}.",
-                f"Answer it in {place}. Coordinator presses no key there.",
-            )
+            message = f"`{name}` is waiting for an answer{detail}."
+            return Reason(Kind.AGENT_BLOCKED, message, f"Answer it in {place}. Coordinator presses no key there.")
         case AgentState.LIMITED:
             until = f" until `{sighting.limited_until}`" if sighting.limited_until else ""
             return Reason(
                 Kind.WORKER_UNAVAILABLE, f"`{name}` is at its usage limit{until}.", "Wait for the limit to reset."
             )
         case AgentState.UNKNOWN:
-            return Reason(
-                Kind.AGENT_STATE_UNKNOWN,
-                f"The state of `{name}` cannot be told{detail}.",
-                f"Bring {place} back to an empty prompt.",
-            )
+            message = f"The state of `{name}` cannot be told{detail}."
+            return Reason(Kind.AGENT_STATE_UNKNOWN, message, f"Bring {place} back to an empty prompt.")
 
 
 def unfit_target(name: str, sighting: Sighting) -> Reason | None:
@@ -85,11 +82,8 @@ def availability(candidate: Candidate, *, past_limit: bool) -> Reason | None:
     name, sighting = candidate.name, candidate.sighting
     assert isinstance(sighting, Sighting)
     if candidate.holding:
-        return Reason(
-            Kind.AGENT_BUSY,
-            f"`{name}` holds handoff {candidate.holding[0]}.",
-            "Wait until that is completed, or cancel it.",
-        )
+        message = f"`{name}` holds handoff {candidate.holding[0]}."
+        return Reason(Kind.AGENT_BUSY, message, "Wait until that is completed, or cancel it.")
     if candidate.ahead:
         return Reason(Kind.AGENT_BUSY, f"Other work is ahead in the queue for `{name}`.", "Wait for its turn.")
     if not (past_limit and sighting.state is AgentState.LIMITED) and (reason := not_ready(name, sighting)):
@@ -103,11 +97,8 @@ def availability(candidate: Candidate, *, past_limit: bool) -> Reason | None:
 
 def workspace(candidate: Candidate, repo: str) -> Reason | None:
     if candidate.repos and not matching(candidate.repos, repo):
-        return Reason(
-            Kind.WRONG_REPOSITORY,
-            f"`{candidate.name}` does not work in {repo}.",
-            "Start it in a checkout of that repository, or set its `repos` in the policy.",
-        )
+        next_step = "Start it in a checkout of that repository, or set its `repos` in the policy."
+        return Reason(Kind.WRONG_REPOSITORY, f"`{candidate.name}` does not work in {repo}.", next_step)
     return None
 
 

@@ -85,12 +85,7 @@ def gate(facts: Facts) -> Decision:
     rows = _authority_rows(facts) | _task_rows(facts)
     per_agent = [(candidate, _agent_rows(facts, candidate)) for candidate in facts.candidates]
     if not per_agent:
-        rows["session"] = Reason(
-            Kind.AGENT_NOT_FOUND,
-            "The label's rule has no agent that may take this.",
-            "Check its `agents` in the policy.",
-        )
-        return Decision(checks_of(rows))
+        return Decision(checks_of(rows | {"session": agent_checks.NO_AGENT}))
     waiting = [
         c.name for c, own in per_agent if not own.get("merge") and not agent_checks.workspace(c, facts.task.repo)
     ]
@@ -101,11 +96,8 @@ def gate(facts: Facts) -> Decision:
     )
     checks = checks_of(rows | own)
     if facts.dry_run and authorized and not any(own.values()):
-        reason = Reason(
-            Kind.DRY_RUN,
-            f"This would be sent to `{candidate.name}` now.",
-            "Start the service without --dry-run, and label it again.",
-        )
+        message = f"This would be sent to `{candidate.name}` now."
+        reason = Reason(Kind.DRY_RUN, message, "Start the service without --dry-run, and label it again.")
         return Decision([*checks, Check(name="dry_run", ok=False, reason=reason)], candidate)
     return Decision(checks, candidate, waiting if authorized else ())
 
@@ -158,26 +150,17 @@ def _authority_rows(facts: Facts) -> dict[str, Reason | None]:
 def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
     handoff, approval = facts.handoff, facts.approval
     if handoff.draft.digest != handoff.id:
-        return Reason(
-            Kind.INVALID_INPUT,
-            "The stored draft no longer matches its id.",
-            "Find out what changed the database, then draft it again.",
-        )
+        message = "The stored draft no longer matches its id."
+        return Reason(Kind.INVALID_INPUT, message, "Find out what changed the database, then draft it again.")
     if handoff.source.rehearsal and not facts.dry_run:
         return Reason(Kind.AUTHORIZATION_MISSING, "This was drafted during a dry run.", labels.relabel(current.label))
     allowed = rule.then.allowed_actions if handoff.brief.review and rule.then else rule.allowed_actions
     if extra := actions.beyond(handoff.brief.allowed_actions, allowed):
-        return Reason(
-            Kind.INVALID_INPUT,
-            f"The brief allows {', '.join(extra)}, and `{current.label}` does not.",
-            "Draft it with fewer actions.",
-        )
+        message = f"The brief allows {', '.join(extra)}, and `{current.label}` does not."
+        return Reason(Kind.INVALID_INPUT, message, "Draft it with fewer actions.")
     if approval and (approval.event_id, approval.label_id) != (current.event_id, current.label_id):
-        return Reason(
-            Kind.AUTHORIZATION_MISSING,
-            f"The label `{current.label}` that covered this was removed.",
-            "An approver's new label starts a new handoff.",
-        )
+        message = f"The label `{current.label}` that covered this was removed."
+        return Reason(Kind.AUTHORIZATION_MISSING, message, "An approver's new label starts a new handoff.")
     if facts.follow_up and facts.follow_up.kind != "ci":
         return None  # an owner's own act covers it
     if facts.follow_up or handoff.brief.review:
@@ -200,11 +183,8 @@ def _unconfirmed(facts: Facts) -> Reason | None:
     if not handoff.session or approval.confirmed_target != handoff.session.address:
         return _ask_for_confirmation(handoff, "The confirmation names another target.")
     if approval.confirmed_in_comment and not facts.draft_comment_intact:
-        return Reason(
-            Kind.APPROVAL_STALE,
-            "The comment that showed this draft was edited or deleted.",
-            f"Use `/handoff retry {handoff.id}` for a new draft.",
-        )
+        message = "The comment that showed this draft was edited or deleted."
+        return Reason(Kind.APPROVAL_STALE, message, f"Use `/handoff retry {handoff.id}` for a new draft.")
     return None
 
 
@@ -230,11 +210,8 @@ def _task_rows(facts: Facts) -> dict[str, Reason | None]:
     rows["once"] = _repeat(facts)
     rows["item"] = _item_busy(facts)
     if facts.audit_fault:
-        rows["audit"] = Reason(
-            Kind.AUDIT_CORRUPT,
-            f"The audit log is damaged: {facts.audit_fault}",
-            "Run `coordinator audit verify`, and see docs/audit.md.",
-        )
+        message = f"The audit log is damaged: {facts.audit_fault}"
+        rows["audit"] = Reason(Kind.AUDIT_CORRUPT, message, "Run `coordinator audit verify`, and see docs/audit.md.")
     return rows
 
 
@@ -246,36 +223,21 @@ def _repeat(facts: Facts) -> Reason | None:
     if facts.request.resend and earlier:
         last = earlier[-1]
         if last.outcome != "delivered" and (last.moved or last.receipt):
-            return Reason(
-                Kind.PROBABLY_RECEIVED,
-                "The agent's state has moved since that attempt.",
-                f"Look at its pane. To start over, cancel {handoff.id} and retry it.",
-            )
+            next_step = f"Look at its pane. To start over, cancel {handoff.id} and retry it."
+            return Reason(Kind.PROBABLY_RECEIVED, "The agent's state has moved since that attempt.", next_step)
         if last.settled:
-            return Reason(
-                Kind.DUPLICATE,
-                "That attempt is settled, so it is not sent again.",
-                f"To start over, cancel {handoff.id} and retry it.",
-            )
+            message = "That attempt is settled, so it is not sent again."
+            return Reason(Kind.DUPLICATE, message, f"To start over, cancel {handoff.id} and retry it.")
     elif earlier:
-        return Reason(
-            Kind.DUPLICATE,
-            f"It was typed already (attempt {earlier[-1].audit_id}).",
-            "If the delivery is unknown, an owner may resend it.",
-        )
+        message = f"It was typed already (attempt {earlier[-1].audit_id})."
+        return Reason(Kind.DUPLICATE, message, "If the delivery is unknown, an owner may resend it.")
     if not facts.follow_up and handoff.state not in (UNSENT | {State.UNCERTAIN} if facts.request.resend else UNSENT):
-        return Reason(
-            Kind.DUPLICATE,
-            f"Handoff {handoff.id} is {handoff.state}.",
-            "`retry` makes a new handoff from one that has ended.",
-        )
+        message = f"Handoff {handoff.id} is {handoff.state}."
+        return Reason(Kind.DUPLICATE, message, "`retry` makes a new handoff from one that has ended.")
     for other in (*facts.siblings, *(() if facts.request.resend else (handoff,))):
         if other.unsettled:
-            return Reason(
-                Kind.DUPLICATE,
-                f"Whether {other.id} reached its agent is unknown.",
-                f"Look at its pane, then settle it with `/handoff cancel {other.id}`.",
-            )
+            next_step = f"Look at its pane, then settle it with `/handoff cancel {other.id}`."
+            return Reason(Kind.DUPLICATE, f"Whether {other.id} reached its agent is unknown.", next_step)
     return None
 
 
@@ -290,17 +252,11 @@ def _item_busy(facts: Facts) -> Reason | None:
         if other.state in UNFINISHED - {State.DRAFTED} and (
             other.reached_agent or other.created_at < handoff.created_at
         ):
-            return Reason(
-                Kind.ITEM_BUSY,
-                f"Handoff {other.id} on this item is {other.state}.",
-                "Wait until it is completed, or cancel it.",
-            )
+            message = f"Handoff {other.id} on this item is {other.state}."
+            return Reason(Kind.ITEM_BUSY, message, "Wait until it is completed, or cancel it.")
         if other.state is State.CANCELLED and (last := other.last_attempt) and last.turn_ended_at is None:
-            return Reason(
-                Kind.ITEM_BUSY,
-                f"`{other.agent}` is still in the turn of the cancelled handoff {other.id}.",
-                "Wait, or interrupt it in its pane.",
-            )
+            message = f"`{other.agent}` is still in the turn of the cancelled handoff {other.id}."
+            return Reason(Kind.ITEM_BUSY, message, "Wait, or interrupt it in its pane.")
     return None
 
 

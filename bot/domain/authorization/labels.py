@@ -62,10 +62,14 @@ def _missing(message: str, next_step: str) -> Reason:
     return Reason(Kind.AUTHORIZATION_MISSING, message, next_step)
 
 
+def not_in_policy(repo: str) -> Reason:
+    return _missing(f"{repo} is not in the policy.", "Add it to `repos` in the policy.")
+
+
 def in_scope(snapshot: ItemSnapshot) -> Reason | None:
     item = snapshot.item
     if not snapshot.policy.covers(snapshot.repo):
-        return _missing(f"{snapshot.repo} is not in the policy.", "Add it to `repos` in the policy.")
+        return not_in_policy(snapshot.repo)
     return None if item.is_open else _missing(f"{item.ref} is closed.", "Reopen it, then add the label anew.")
 
 
@@ -117,11 +121,8 @@ def judge_label(snapshot: ItemSnapshot, label: str) -> Approval | Reason:
     assert present
     if not events or events[-1].action != "labeled":
         if snapshot.now - record.unexplained_since.get(label, snapshot.now) < HISTORY_LAG:
-            return Reason(
-                Kind.GH_ERROR,
-                f"GitHub does not show yet who added `{label}`.",
-                f"Coordinator reads it again. If this lasts: {relabel(label)}",
-            )
+            message = f"GitHub does not show yet who added `{label}`."
+            return Reason(Kind.GH_ERROR, message, f"Coordinator reads it again. If this lasts: {relabel(label)}")
         return _missing(
             f"No event shows who added `{label}`: it came from a template or a renamed label.", relabel(label)
         )
@@ -180,11 +181,8 @@ def trailing(snapshot: ItemSnapshot, label: str) -> Reason | None:
             is_call = snapshot.record.holds.get(notice.label) == "call"  # Coordinator's own, which holds nothing
             contrary = notice.action == "labeled" and not snapshot.item.label(notice.label) and not is_call
         if contrary:
-            return Reason(
-                Kind.GH_ERROR,
-                f"GitHub reported a change of `{notice.label}` that its history does not show yet.",
-                "Coordinator reads it again.",
-            )
+            message = f"GitHub reported a change of `{notice.label}` that its history does not show yet."
+            return Reason(Kind.GH_ERROR, message, "Coordinator reads it again.")
     return None
 
 

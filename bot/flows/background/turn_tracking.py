@@ -65,11 +65,8 @@ def _lose(service: Service, seen: Handoff) -> None:
             if attempt := handoff.last_attempt:
                 attempt.turn_ended_at = attempt.turn_ended_at or tx.now
             if handoff.state in UNFINISHED:
-                reason = Reason(
-                    Kind.SESSION_LOST,
-                    f"The session of `{handoff.agent}` is gone. {cause.message}",
-                    f"Start again with `/handoff retry {handoff.id}`.",
-                )
+                message = f"The session of `{handoff.agent}` is gone. {cause.message}"
+                reason = Reason(Kind.SESSION_LOST, message, f"Start again with `/handoff retry {handoff.id}`.")
                 transitions.take(service, tx, handoff, "lose", reason=reason)
             else:
                 transitions.save(service, tx, handoff)

@@ -64,11 +64,8 @@ def _after_failure(service: Service, taken: Taken, error: Exception) -> float:
         refusal = error
         log.warning("retrying", job=taken.kind, key=taken.key, kind=error.kind, problem=error.reason.message)
     else:
-        refusal = Refusal(
-            Kind.INTERNAL_ERROR,
-            f"Coordinator failed on this item ({type(error).__name__}).",
-            "It tries again. Please report the traceback in its log.",
-        )
+        message = f"Coordinator failed on this item ({type(error).__name__})."
+        refusal = Refusal(Kind.INTERNAL_ERROR, message, "It tries again. Please report the traceback in its log.")
         log.error("failed", job=taken.kind, key=taken.key, exc_info=error)
     if taken.kind == "item" and not isinstance(error, Busy):
         with suppress(Refusal):

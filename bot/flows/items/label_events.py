@@ -89,10 +89,7 @@ def _label_handoff(service: Service, brief: Brief, rule: Rule, approval: Approva
 
 def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, Sighting]:
     """For a draft to be confirmed by its target: the first agent that is ready, or else the first that will be."""
-    usable, faults = (
-        [],
-        [Reason(Kind.AGENT_NOT_FOUND, "The label's rule has no agent that may take this.", "Check its `agents`.")],
-    )
+    usable, faults = [], []
     for candidate in lookup.candidates(service, names, fresh=False):
         sighting = candidate.sighting
         if isinstance(sighting, Reason):
@@ -102,7 +99,7 @@ def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, S
         else:
             usable.append((candidate.name, sighting))
     if not usable:
-        raise Refusal.of(faults[min(1, len(faults) - 1)])
+        raise Refusal.of(faults[0] if faults else agent_checks.NO_AGENT)
     with service.store.read() as tx:
         return min(
             usable, key=lambda pair: (bool(tx.handoffs.holding(pair[1].session.address)), not pair[1].state.ready)

@@ -6,6 +6,8 @@ from typing import Any
 
 import structlog
 
+from bot.domain import refs
+from bot.domain.authorization import labels
 from bot.domain.errors import Kind, Refusal
 from bot.domain.handoffs.lifecycle import UNSENT
 from bot.domain.policy.model import Policy, matching, parse_policy
@@ -37,6 +39,14 @@ def begin(service: Service, policy: Policy) -> None:
     if in_force not in (None, policy.digest) and store.backend.others_serve(service.settings.state_dir):
         raise _differs(service)
     adopt(service, policy)
+
+
+def covered_item(service: Service, text: str) -> str:
+    """The item that a caller names for a send, which must be in one of the policy's repositories."""
+    item = refs.parse_item(text, service.written_policy.repos)
+    if not service.policy.covers(refs.repo_of(item)):
+        raise Refusal.of(labels.not_in_policy(refs.repo_of(item)))
+    return item
 
 
 def require_current(service: Service, tx: Transaction) -> None:

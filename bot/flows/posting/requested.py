@@ -39,11 +39,8 @@ def issue(service: Service, caller: Caller, given: posting.Issue) -> Write:
     if not title or "\n" in title:
         raise invalid("The title must be one line.")
     if not set(names) <= set(ISSUE_LABELS):
-        raise Refusal(
-            Kind.FORBIDDEN,
-            f"A new issue may have only these labels: {', '.join(ISSUE_LABELS)}.",
-            "Leave the others out.",
-        )
+        message = f"A new issue may have only these labels: {', '.join(ISSUE_LABELS)}."
+        raise Refusal(Kind.FORBIDDEN, message, "Leave the others out.")
     return _ask(
         service, caller, given, kind="issue", item=repo, title=title, text=_body(given.body, 8000), labels=names
     )
@@ -105,11 +102,8 @@ def _check_bounds(service: Service, write: Write) -> None:
     name = write.labels[0]
     delegated = service.policy.delegation.labels if service.policy.delegation else ()
     if name not in HOLD_LABELS and not (write.kind == "label_add" and name in delegated):
-        raise Refusal(
-            Kind.FORBIDDEN,
-            f"Coordinator may add and remove only {', '.join(HOLD_LABELS)}.",
-            "An approver sets any other label on GitHub.",
-        )
+        message = f"Coordinator may add and remove only {', '.join(HOLD_LABELS)}."
+        raise Refusal(Kind.FORBIDDEN, message, "An approver sets any other label on GitHub.")
     snapshot = read_item(service, write.item)
     ours = labels.placed_by_coordinator(snapshot.item, snapshot.record, snapshot.own_login, name)
     if name not in HOLD_LABELS:
@@ -214,11 +208,8 @@ def decline(service: Service, caller: Caller, key: str) -> Write:
     with service.store.write() as tx:
         write = tx.writes.find(key)
         if not write or write.state != "held" or not (caller.is_owner or caller.name == write.by):
-            raise Refusal(
-                Kind.FORBIDDEN,
-                "Only an owner or the one who asked may cancel a write, and only while it is held.",
-                "Look at its status.",
-            )
+            message = "Only an owner or the one who asked may cancel a write, and only while it is held."
+            raise Refusal(Kind.FORBIDDEN, message, "Look at its status.")
         write.state = "cancelled"
         tx.writes.save(write)
         tx.audit.append("lifecycle", step="cancel_write", actor=caller.name, item=write.item, write_id=write.key)

@@ -16,6 +16,7 @@ from bot.domain.text.quoting import inline
 from bot.flows.agents import artifacts, lookup
 from bot.flows.documents import attachments
 from bot.flows.handoffs import dependencies, transitions
+from bot.flows.policy import loading
 from bot.flows.sending import gate_inputs
 from bot.flows.sending.dispatch import dispatch, item_lease
 from bot.flows.service import Service
@@ -83,14 +84,7 @@ def _judged(service: Service, handoff: Handoff) -> Handoff:
 def _task(service: Service, text: str) -> str:
     if not text.strip():
         raise invalid("task_ref is required.", "Give it as OWNER/REPO#N, or the item's URL.")
-    task = refs.parse_item(text, service.written_policy.repos)
-    if not service.policy.covers(refs.repo_of(task)):
-        raise Refusal(
-            Kind.AUTHORIZATION_MISSING,
-            f"{refs.repo_of(task)} is not in the policy.",
-            "Add it to `repos` in the policy.",
-        )
-    return task
+    return loading.covered_item(service, text)
 
 
 def _fields(

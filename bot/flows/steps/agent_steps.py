@@ -102,11 +102,8 @@ def give_up(service: Service, caller: Caller, given: steps.Reject | steps.Fail) 
     with stepping(service, caller, given.id, step) as (tx, handoff):
         _note(tx, handoff, caller, step, summary)
         kind, words = (Kind.REJECTED, "declined it") if step == "reject" else (Kind.FAILED, "could not finish it")
-        reason = Reason(
-            kind,
-            f"`{handoff.agent}` {words}.",
-            f"Use `/handoff retry {handoff.id}`, or change the item and label it again.",
-        )
+        message = f"`{handoff.agent}` {words}."
+        reason = Reason(kind, message, f"Use `/handoff retry {handoff.id}`, or change the item and label it again.")
         transitions.take(service, tx, handoff, step, caller.name, reason, summary=summary)
     return handoff
 

@@ -112,11 +112,8 @@ def _carry_out(service: Service, caller: Caller, command: Command, handoff: Hand
             owner_steps.confirm(service, caller, sending.Confirm(id=handoff.id, target=command.argument))
         case "verify":
             if caller.login and verdict.is_agent_login(service.policy, caller.login):
-                raise Refusal(
-                    Kind.FORBIDDEN,
-                    "An agent acts under this login too, so its comment verifies nothing.",
-                    f"Run `coordinator verify {handoff.id}` with the owner's token.",
-                )
+                message = "An agent acts under this login too, so its comment verifies nothing."
+                raise Refusal(Kind.FORBIDDEN, message, f"Run `coordinator verify {handoff.id}` with the owner's token.")
             numbers = () if command.argument == "all" else tuple(map(int, command.argument.split()))
             verify.verify(
                 service, caller, steps.Verify(id=handoff.id, criteria=numbers, accept_all_criteria=not numbers)

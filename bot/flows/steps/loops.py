@@ -35,11 +35,9 @@ def _advance(service: Service, loop: Handoff, last: Handoff | None) -> None:
         return None
     else:
         why = f" {last.reason.message}" if last.reason else ""
-        outcome = Reason(
-            Kind.LOOP_STOPPED,
-            f"Round {loop.messages.rounds} is {last.state}, which stops the loop.{why}",
-            f"Look at the agent's pane, then use `/handoff cancel {loop.id}` and `/handoff retry {loop.id}`.",
-        )
+        message = f"Round {loop.messages.rounds} is {last.state}, which stops the loop.{why}"
+        next_step = f"Look at the agent's pane, then use `/handoff cancel {loop.id}` and `/handoff retry {loop.id}`."
+        outcome = Reason(Kind.LOOP_STOPPED, message, next_step)
     with service.store.write() as tx:
         current = tx.handoffs.get(loop.id)
         if current.state in WITH_AGENT and current.messages.rounds == loop.messages.rounds:
@@ -75,20 +73,14 @@ def _conclude(service: Service, tx: Transaction, handoff: Handoff, outcome: bool
     )
     if outcome:
         handoff.work.evidence = Evidence(source_refs=(f"check:{loop.until}",), reported=True)
-        reason = Reason(
-            Kind.CONDITION_MET,
-            f"Condition met: `{loop.until}` holds after {handoff.messages.rounds} round(s).",
-            f"Look at the work, then use `/handoff verify {handoff.id} all`.",
-        )
+        message = f"Condition met: `{loop.until}` holds after {handoff.messages.rounds} round(s)."
+        reason = Reason(Kind.CONDITION_MET, message, f"Look at the work, then use `/handoff verify {handoff.id} all`.")
         return transitions.take(
             service, tx, handoff, "evidence", reason=reason, evidence=handoff.work.evidence.model_dump(mode="json")
         )
     if handoff.messages.rounds >= loop.limit:
-        reason = Reason(
-            Kind.LIMIT_REACHED,
-            f"Limit reached: `{loop.until}` does not hold after {loop.limit} round(s).",
-            f"Use `/handoff retry {handoff.id}` for as many again.",
-        )
+        message = f"Limit reached: `{loop.until}` does not hold after {loop.limit} round(s)."
+        reason = Reason(Kind.LIMIT_REACHED, message, f"Use `/handoff retry {handoff.id}` for as many again.")
         return transitions.take(service, tx, handoff, "lose", reason=reason)
     handoff.messages.rounds += 1
     changes = {

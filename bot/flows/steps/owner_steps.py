@@ -12,6 +12,7 @@ from bot.domain.operations import sending
 from bot.domain.roles import Caller
 from bot.flows.documents import attachments
 from bot.flows.handoffs import transitions
+from bot.flows.policy import loading
 from bot.flows.policy.approvers import Approvers
 from bot.flows.sending.dispatch import dispatch, item_lease
 from bot.flows.sending.gate_inputs import facts_of, read_authority
@@ -25,13 +26,7 @@ def send(service: Service, caller: Caller, given: sending.Send) -> tuple[Handoff
         raise Refusal(
             Kind.FORBIDDEN, "Only an owner may confirm or resend.", "Use `offer`, and the owner is asked on the item."
         )
-    item = refs.parse_item(given.issue, service.policy.repos)
-    if not service.policy.covers(refs.repo_of(item)):
-        raise Refusal(
-            Kind.AUTHORIZATION_MISSING,
-            f"{refs.repo_of(item)} is not in the policy.",
-            "Add it to `repos` in the policy.",
-        )
+    item = loading.covered_item(service, given.issue)
     label, target = given.label.strip().casefold(), given.confirm and given.confirm.strip()
     request = SendRequest(
         "direct", caller.name, item=item, label=label, confirmed_target=target, resend=given.resend is not None

@@ -130,11 +130,8 @@ def _void_stale_reviews(service: Service, tx: Transaction, handoff: Handoff) -> 
         assert review.brief.review
         outdated = review.brief.review.head not in heads or handoff.state in WITH_AGENT
         if outdated and handoff.live and (review.live or review.state is State.COMPLETED):
-            reason = Reason(
-                Kind.REVIEW_STALE,
-                "The work has changed since this review was drafted.",
-                "Stop it. The new commit gets a review of its own.",
-            )
+            message = "The work has changed since this review was drafted."
+            reason = Reason(Kind.REVIEW_STALE, message, "Stop it. The new commit gets a review of its own.")
             transitions.take(service, tx, review, "supersede", reason=reason)
 
 

@@ -92,12 +92,8 @@ def _conclude(service: Service, caller: Caller, handoff_id: str, item: Item, sum
     if violation and not missing:
         raise Refusal.of(violation, **details)
     kind = Kind.ARTIFACTS_CHANGED if changes and not caller.login else Kind.UNVERIFIED
-    raise Refusal(
-        kind,
-        f"Not verified: {'; '.join(missing)}.",
-        "Put that right and verify again, or send it back with `revise`.",
-        **details,
-    )
+    message = f"Not verified: {'; '.join(missing)}."
+    raise Refusal(kind, message, "Put that right and verify again, or send it back with `revise`.", **details)
 
 
 def _unreviewed(handoff: Handoff, siblings: Sequence[Handoff]) -> list[str]:
