@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from bot.domain.errors import Reason
+from bot.domain.operations import results
 from bot.domain.values import Value
 
 
@@ -42,9 +43,11 @@ class Session(Value):
         """What an owner names in a confirmation."""
         return f"{self.host}/{self.agent_id}"
 
-    def as_json(self) -> dict[str, str | None]:
-        place = {"machine": None if self.machine == "local" else self.machine, "host": self.host}
-        return place | {"agent_id": self.agent_id, "session_id": self.session_id, "harness": self.harness}
+    def as_json(self) -> results.Pane:
+        machine = None if self.machine == "local" else self.machine
+        return results.Pane(
+            machine=machine, host=self.host, agent_id=self.agent_id, session_id=self.session_id, harness=self.harness
+        )
 
 
 class Sighting(Value):

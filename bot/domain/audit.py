@@ -10,6 +10,7 @@ from typing import Any
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from bot.domain.errors import Kind, Reason
 from bot.domain.values import canonical, sha256
 
 GENESIS = "0" * 64
@@ -78,6 +79,12 @@ class Fault:
 
     def __str__(self) -> str:
         return f"record {self.seq} {self.problem}."
+
+
+def damaged_log(fault: object) -> Reason:
+    go_on = "To go on, restore a backup or run `coordinator audit recover --reason TEXT`."
+    next_step = f"Run `coordinator audit verify`, and keep the log as evidence. {go_on}"
+    return Reason(Kind.AUDIT_CORRUPT, f"The audit log is damaged: {fault}", next_step)
 
 
 class Chain:

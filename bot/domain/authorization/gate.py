@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.domain.agents import AgentState, Sighting
+from bot.domain.audit import damaged_log
 from bot.domain.authorization import agent_checks, labels
 from bot.domain.authorization.agent_checks import Candidate
 from bot.domain.authorization.approvals import grants_autonomy
@@ -196,7 +197,7 @@ def _ask_for_confirmation(handoff: Handoff, message: str = "No owner has confirm
 
 def _task_rows(facts: Facts) -> dict[str, Reason | None]:
     handoff = facts.handoff
-    rows: dict[str, Reason | None] = {"dependencies": None, "audit": None}
+    rows: dict[str, Reason | None] = {"dependencies": None}
     rows["hold"] = labels.on_hold(facts.authority) or labels.on_hold(facts.task)
     if (packet := handoff.brief.packet) and packet.hold:
         rows["hold"] = Reason(
@@ -209,9 +210,7 @@ def _task_rows(facts: Facts) -> dict[str, Reason | None]:
         )
     rows["once"] = _repeat(facts)
     rows["item"] = _item_busy(facts)
-    if facts.audit_fault:
-        message = f"The audit log is damaged: {facts.audit_fault}"
-        rows["audit"] = Reason(Kind.AUDIT_CORRUPT, message, "Run `coordinator audit verify`, and see docs/audit.md.")
+    rows["audit"] = damaged_log(facts.audit_fault) if facts.audit_fault else None
     return rows
 
 

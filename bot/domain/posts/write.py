@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from bot.domain.errors import Reason
+from bot.domain.operations import results
 
 WriteState = Literal["held", "pending", "unknown", "done", "failed", "cancelled"]
 
@@ -36,7 +37,7 @@ class Write(BaseModel):
     def is_over(self) -> bool:
         return self.state in ("done", "failed", "cancelled")
 
-    def as_json(self) -> dict[str, object]:
+    def as_json(self) -> results.Write:
         asked = self.model_dump(
             mode="json", include={"kind", "item", "by", "title", "text", "labels", "reason", "handoff_id"}
         )

@@ -13,6 +13,7 @@ from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.domain.handoffs.handoff import Approval, Handoff
 from bot.domain.handoffs.lifecycle import UNSENT, WITH_AGENT, State
 from bot.domain.handoffs.messages import Attempt
+from bot.domain.operations import results
 from bot.domain.roles import SERVICE
 from bot.domain.values import iso, sha256
 from bot.flows.agents import lookup
@@ -207,12 +208,12 @@ def _fields(service: Service, handoff: Handoff, attempt: Attempt) -> dict[str, A
     }
 
 
-def authorized_by(approval: Approval, verified_at: float | None) -> dict[str, Any]:
+def authorized_by(approval: Approval, verified_at: float | None) -> results.Authority:
     return {
         "issue_url": approval.url,
         "label": approval.label,
         "verified": verified_at is not None,
-        "verified_at": verified_at and iso(verified_at),
+        "verified_at": iso(verified_at) if verified_at else None,
         "labeled_by": approval.labeled_by.login,
         "labeled_by_id": approval.labeled_by.id,
         "labeled_at": iso(approval.labeled_at),
