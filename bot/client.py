@@ -97,11 +97,9 @@ class Client:
         try:
             connection.connect()
         except OSError as error:
-            raise Refusal(
-                Kind.SERVICE_UNAVAILABLE,
-                f"The service at {self.settings.url} cannot be reached: {error.strerror or error}.",
-                "Start it with `coordinator serve`, or set COORDINATOR_URL to where it runs.",
-            ) from None
+            message = f"The service at {self.settings.url} cannot be reached: {error.strerror or error}."
+            next_step = "Start it with `coordinator serve`, or set COORDINATOR_URL to where it runs."
+            raise Refusal(Kind.SERVICE_UNAVAILABLE, message, next_step) from None
         return connection
 
     def _parse(self, status: int, body: bytes) -> Answer:
@@ -111,11 +109,9 @@ class Client:
             answer = None
         if isinstance(answer, dict) and {"schema_version", "error"} <= answer.keys():
             return answer
-        raise Refusal(
-            Kind.SERVICE_UNAVAILABLE,
-            f"What answered at {self.settings.url}, with HTTP {status}, is not Coordinator's API.",
-            "Check COORDINATOR_URL, and that the service runs behind any proxy there.",
-        )
+        message = f"What answered at {self.settings.url}, with HTTP {status}, is not Coordinator's API."
+        next_step = "Check COORDINATOR_URL, and that the service runs behind any proxy there."
+        raise Refusal(Kind.SERVICE_UNAVAILABLE, message, next_step)
 
     def _unanswered(self, operation: type[Operation], error: Exception, seconds: float) -> Refusal:
         next_step = (

@@ -152,21 +152,14 @@ def awaited(snapshot: ItemSnapshot) -> list[LabelNotice]:
     """The label changes that webhooks have told of, and that the history may yet come to show."""
 
     def is_shown(notice: LabelNotice) -> bool:
-        return any(
-            event.at > notice.at + CLOCK_SLACK
-            or (
-                event.action == notice.action
-                and event.at >= notice.at - CLOCK_SLACK
-                and _actor_id(event) == notice.actor_id
-            )
-            for event in snapshot.item.label_events(notice.label)
-        )
+        for event in snapshot.item.label_events(notice.label):
+            is_same = (event.action, _actor_id(event)) == (notice.action, notice.actor_id)
+            if event.at > notice.at + CLOCK_SLACK or (is_same and event.at >= notice.at - CLOCK_SLACK):
+                return True
+        return False
 
-    return [
-        notice
-        for notice in snapshot.notices
-        if snapshot.now - notice.received_at < HISTORY_LAG and not is_shown(notice)
-    ]
+    recent = (notice for notice in snapshot.notices if snapshot.now - notice.received_at < HISTORY_LAG)
+    return [notice for notice in recent if not is_shown(notice)]
 
 
 def trailing(snapshot: ItemSnapshot, label: str) -> Reason | None:

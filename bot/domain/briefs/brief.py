@@ -170,8 +170,5 @@ def _agent_named(name: str, rule: Rule) -> str:
     for agent in rule.agents:
         if agent.casefold() == name.removeprefix("@").casefold():
             return agent
-    raise Refusal(
-        Kind.INVALID_INPUT,
-        f"The Agent section names none of this label's agents ({', '.join(rule.agents)}).",
-        "Name one of them, or leave the section out.",
-    )
+    message = f"The Agent section names none of this label's agents ({', '.join(rule.agents)})."
+    raise Refusal(Kind.INVALID_INPUT, message, "Name one of them, or leave the section out.")

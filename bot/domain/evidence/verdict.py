@@ -100,11 +100,10 @@ def violation_reason(handoff: Handoff) -> Reason | None:
     for violation in handoff.work.violations:
         if violation.kind == "boundary_violation":
             message = f"`{violation.login}` did `{violation.action}`, which the brief does not allow."
-            return Reason(
-                Kind.BOUNDARY_VIOLATION,
-                message,
-                f"Look at what it did. Only an owner can verify past it, with `/handoff verify {handoff.id} all`.",
+            next_step = (
+                f"Look at what it did. Only an owner can verify past it, with `/handoff verify {handoff.id} all`."
             )
+            return Reason(Kind.BOUNDARY_VIOLATION, message, next_step)
     return None
 
 
@@ -118,11 +117,8 @@ def missing(handoff: Handoff) -> list[str]:
     """All that stands between the handoff and `verified`, as last seen."""
     if handoff.work.verified_by:
         return []
-    gaps = (
-        [*handoff.work.changed_artifacts, *handoff.work.missing]
-        if handoff.work.evidence
-        else ["evidence: an artifact, pull request, commit or source reference"]
-    )
+    work, no_evidence = handoff.work, "evidence: an artifact, pull request, commit or source reference"
+    gaps = [*work.changed_artifacts, *work.missing] if work.evidence else [no_evidence]
     gaps += [
         f"an owner's judgement of `{violation.action}` by `{violation.login}`, which was not allowed"
         for violation in handoff.work.violations

@@ -250,11 +250,8 @@ class Handoff(BaseModel):
     @property
     def follow_up(self) -> FollowUp | None:
         """The next one to send."""
-        return (
-            next((message for message in self.messages.follow_ups if message.pending), None)
-            if self.state in WITH_AGENT
-            else None
-        )
+        pending = (message for message in self.messages.follow_ups if message.pending)
+        return next(pending, None) if self.state in WITH_AGENT else None
 
     @property
     def last_follow_up(self) -> FollowUp | None:
@@ -276,16 +273,8 @@ class Handoff(BaseModel):
     def words(self) -> str:
         """What `search` looks through."""
         brief, evidence = self.brief, self.work.evidence or Evidence()
-        parts = [
-            self.id,
-            self.task,
-            brief.title,
-            brief.scope,
-            *brief.acceptance,
-            brief.body[:4000],
-            *self.messages.questions,
-        ]
-        return "\n".join([*parts, evidence.summary, *evidence.source_refs])
+        of_brief = [self.id, self.task, brief.title, brief.scope, *brief.acceptance, brief.body[:4000]]
+        return "\n".join([*of_brief, *self.messages.questions, evidence.summary, *evidence.source_refs])
 
     @property
     def wants_sending(self) -> bool:
@@ -305,11 +294,8 @@ class Handoff(BaseModel):
     def rank(self) -> tuple[int, float, int]:
         """The order in a queue: work that has begun, then priority, then the time and order of the labels."""
         urgency = -1 if self.follow_up or self.is_round else PRIORITIES.index(self.brief.priority)
-        return (
-            (urgency, self.approval.labeled_at, self.approval.event_id)
-            if self.approval
-            else (urgency, self.created_at, 0)
-        )
+        approval = self.approval
+        return (urgency, approval.labeled_at, approval.event_id) if approval else (urgency, self.created_at, 0)
 
     def parts_among(self, others: Iterable["Handoff"]) -> list["Handoff"]:
         return [other for other in others if other.is_part and other.brief.parent == self.id]

@@ -252,8 +252,5 @@ def parse_policy(text: str, source: str = "coordinator.toml") -> Policy:
         faults = [f"not valid TOML: {error}"]
     except ValidationError as error:
         faults = describe(error, text, Policy, Table.__subclasses__())
-    raise Refusal(
-        Kind.INVALID_POLICY,
-        f"{source}: {'; '.join(faults)}",
-        f"Correct {source}; docs/configuration.md lists every key.",
-    )
+    message = f"{source}: {'; '.join(faults)}"
+    raise Refusal(Kind.INVALID_POLICY, message, f"Correct {source}; docs/configuration.md lists every key.")

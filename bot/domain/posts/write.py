@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from bot.domain.errors import Reason
 from bot.domain.operations import results
+from bot.domain.roles import SERVICE
 
 WriteState = Literal["held", "pending", "unknown", "done", "failed", "cancelled"]
 
@@ -42,6 +43,10 @@ class Write(BaseModel):
             mode="json", include={"kind", "item", "by", "title", "text", "labels", "reason", "handoff_id"}
         )
         return {"write_id": self.key, "write": asked | {"state": self.state}, "url": self.url}
+
+
+def own_comment(key: str, item: str, text: str, *, reason: str | None = None, handoff_id: str | None = None) -> Write:
+    return Write(key=key, kind="comment", item=item, by=SERVICE, text=text, reason=reason, handoff_id=handoff_id)
 
 
 def status_key(item: str) -> str:

@@ -72,11 +72,8 @@ def find_secret(text: str) -> str | None:
 def refuse_secrets(**fields: str) -> None:
     for name, text in fields.items():
         if kind := find_secret(text):
-            raise Refusal(
-                Kind.SECRET_DETECTED,
-                f"{name} seems to hold {kind}.",
-                "Take it out and say where it is kept instead. If it was real and has been shared, revoke it.",
-            )
+            next_step = "Take it out and say where it is kept instead. If it was real and has been shared, revoke it."
+            raise Refusal(Kind.SECRET_DETECTED, f"{name} seems to hold {kind}.", next_step)
 
 
 def mask_secrets(text: str) -> Visible:

@@ -34,11 +34,8 @@ def served_elsewhere(service: Service, machine: str) -> str | None:
 
 def require_here(service: Service, machine: str) -> None:
     if host := served_elsewhere(service, machine):
-        raise Refusal(
-            Kind.COMMAND_FAILED,
-            f"Machine `{machine}` is served by the replica on `{host}`.",
-            "Point COORDINATOR_URL at that replica.",
-        )
+        message = f"Machine `{machine}` is served by the replica on `{host}`."
+        raise Refusal(Kind.COMMAND_FAILED, message, "Point COORDINATOR_URL at that replica.")
 
 
 def inbox_sighting(name: str) -> Sighting:
@@ -47,11 +44,8 @@ def inbox_sighting(name: str) -> Sighting:
 
 
 def not_found(name: str) -> Reason:
-    return Reason(
-        Kind.AGENT_NOT_FOUND,
-        f"No known agent is running in the pane of `{name}`.",
-        "Start it there, or correct its `pane` in the policy; `coordinator agents` lists what runs.",
-    )
+    next_step = "Start it there, or correct its `pane` in the policy; `coordinator agents` lists what runs."
+    return Reason(Kind.AGENT_NOT_FOUND, f"No known agent is running in the pane of `{name}`.", next_step)
 
 
 def look(service: Service, name: str) -> Sighting | Reason:
@@ -66,11 +60,8 @@ def look(service: Service, name: str) -> Sighting | Reason:
         with service.store.read() as tx:
             survey = tx.sightings.get(root_machine(service, machine))
         if not survey or tx.now - survey.at > SURVEY_LIFE:
-            return Reason(
-                Kind.TIMEOUT,
-                f"No replica on `{host}` has looked at `{name}` lately.",
-                "Start the service on that host.",
-            )
+            message = f"No replica on `{host}` has looked at `{name}` lately."
+            return Reason(Kind.TIMEOUT, message, "Start the service on that host.")
         return survey.agents.get(name) or survey.fault or not_found(name)
     try:
         return service.machines.look(machine, [pane]).get(pane) or not_found(name)

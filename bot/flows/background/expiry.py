@@ -44,13 +44,8 @@ def _time_is_up(service: Service, tx: Transaction, handoff_id: str) -> None:
         message = (
             f"The lease of `{handoff.agent}` lapsed with no sign of work." if lapsed else "It was not accepted in time."
         )
-        transitions.take(
-            service,
-            tx,
-            handoff,
-            "expire",
-            reason=Reason(Kind.EXPIRED, message, f"Start again with `/handoff retry {handoff.id}`."),
-        )
+        reason = Reason(Kind.EXPIRED, message, f"Start again with `/handoff retry {handoff.id}`.")
+        transitions.take(service, tx, handoff, "expire", reason=reason)
     else:
         handoff.wait.overdue = True
         transitions.save(service, tx, handoff)

@@ -21,7 +21,7 @@ _AGENT_FAULTS = (Kind.AGENT_NOT_FOUND, Kind.AGENT_BLOCKED, Kind.WRONG_REPOSITORY
 
 
 @dataclass
-class _Poke:
+class _Reminder:
     situation: object
     wait: float = 2
     due_at: float = 0
@@ -31,7 +31,7 @@ class PaneWatcher:
     def __init__(self, service: Service, machine: str) -> None:
         self.service, self.machine = service, machine
         self._survey = MachineStatus(at=0)
-        self._pokes: dict[str, _Poke] = {}
+        self._reminders: dict[str, _Reminder] = {}
         self._loaded: tuple[int, float] = (-1, 0)
         self._handoffs: dict[str, Handoff] = {}
         self._fronts: dict[str, Entry] = {}
@@ -44,11 +44,11 @@ class PaneWatcher:
         self._load()  # before the look, so that no handoff is judged by a sighting older than itself
         names = {*self._fronts, *(handoff.agent for handoff in self._handoffs.values() if handoff.agent)}
         surveying = service.now() - self._survey.at >= SURVEY_SECONDS
-        seen = self._sight(names | set(own) if surveying else names)
+        seen = self._look_at(names | set(own) if surveying else names)
         for handoff in self._handoffs.values():
             with suppress(Busy):  # a send to that pane is under way
                 self._follow(handoff, seen[handoff.agent or ""])
-        self._poke(seen)
+        self._remind_queues(seen)
         self._store_jobs()
         self._record(seen, surveying=surveying)
         return 0.3 + 0.04 * len(names)
@@ -71,7 +71,7 @@ class PaneWatcher:
             }
             self._fronts = {agent: tx.queues.front(agent)[0] for agent in tx.queues.lengths() if self._is_here(agent)}
 
-    def _sight(self, names: set[str]) -> dict[str, Sighting | Reason]:
+    def _look_at(self, names: set[str]) -> dict[str, Sighting | Reason]:
         if self.machine == lookup.INBOX:
             return {name: lookup.inbox_sighting(name) for name in names}
         places = {name: lookup.place_of(self.service, name) for name in names}
@@ -89,39 +89,38 @@ class PaneWatcher:
         if handoff.state in UNSENT and not handoff.in_flight:
             assert handoff.session
             if isinstance(sighting, Sighting) and agent_checks.session_change(handoff.session, sighting.session):
-                self._cue(handoff.id, handoff.task, sighting.session, again=True)
+                self._remind(handoff.id, handoff.task, sighting.session, again=True)
         else:
             turn_tracking.follow(self.service, handoff, sighting)
 
-    def _poke(self, seen: Mapping[str, Sighting | Reason]) -> None:
+    def _remind_queues(self, seen: Mapping[str, Sighting | Reason]) -> None:
         """Job the first in each queue when its agent's state changes, and now and then while the agent is free."""
         holders = {handoff.agent: handoff.id for handoff in self._handoffs.values() if handoff.holds_agent}
         for agent, front in self._fronts.items():
             sighting, holder = seen[agent], holders.get(agent)
             # What the agent holds goes first, whatever is ahead of it in the queue.
-            own = [
-                h
-                for h in self._handoffs.values()
-                if h.agent == agent and agent in h.target.waiting_for and holder in (h.id, h.brief.parent)
-            ]
+            waiting = (
+                each for each in self._handoffs.values() if each.agent == agent and agent in each.target.waiting_for
+            )
+            own = [each for each in waiting if holder in (each.id, each.brief.parent)]
             if holder and own:
                 front, holder = Entry(own[0].id, own[0].task), None
             state = sighting.state if isinstance(sighting, Sighting) else sighting.kind
             is_free = not holder and isinstance(state, AgentState) and state.ready and self.machine != lookup.INBOX
-            self._cue(agent, front.task, (front, holder or state), again=is_free)
-        for key in set(self._pokes) - {*self._fronts, *self._handoffs}:
-            del self._pokes[key]
+            self._remind(agent, front.task, (front, holder or state), again=is_free)
+        for key in set(self._reminders) - {*self._fronts, *self._handoffs}:
+            del self._reminders[key]
 
-    def _cue(self, key: str, task: str, situation: object, *, again: bool) -> None:
-        poke, now = self._pokes.get(key), self.service.now()
-        if poke is None or poke.situation != situation:
-            poke = _Poke(situation)
-        elif again and now >= poke.due_at:
-            poke.wait = min(poke.wait * 2, 30)
+    def _remind(self, key: str, task: str, situation: object, *, again: bool) -> None:
+        reminder, now = self._reminders.get(key), self.service.now()
+        if reminder is None or reminder.situation != situation:
+            reminder = _Reminder(situation)
+        elif again and now >= reminder.due_at:
+            reminder.wait = min(reminder.wait * 2, 30)
         else:
             return
         self._to_sync.add(task)
-        poke.due_at, self._pokes[key] = now + poke.wait, poke
+        reminder.due_at, self._reminders[key] = now + reminder.wait, reminder
 
     def _store_jobs(self) -> None:
         store = self.service.store
@@ -147,17 +146,10 @@ class PaneWatcher:
             survey = MachineStatus(at=tx.now, agents=agents, changes=changes, fault=fault)
             tx.sightings.save(self.machine, survey)
             if any(name in agents and _place(agents[name]) != _place(before.agents.get(name)) for name in moved):
-                stranded = {
-                    handoff.task
-                    for handoff in tx.handoffs.with_reason(*_AGENT_FAULTS)
-                    if handoff.wants_sending and not handoff.target.waiting_for
-                }
-                tx.jobs.add(
-                    *(
-                        Job("item", ref)
-                        for ref in stranded | {record.ref for record in tx.items.refused(*_AGENT_FAULTS)}
-                    )
-                )
+                stranded = {record.ref for record in tx.items.refused(*_AGENT_FAULTS)}
+                waiting = (handoff for handoff in tx.handoffs.with_reason(*_AGENT_FAULTS) if handoff.wants_sending)
+                stranded |= {handoff.task for handoff in waiting if not handoff.target.waiting_for}
+                tx.jobs.add(*(Job("item", ref) for ref in stranded))
         self._survey = survey if surveying else survey.model_copy(update={"at": before.at})
 
 

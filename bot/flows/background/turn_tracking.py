@@ -44,13 +44,8 @@ def _cut_short(service: Service, handoff: Handoff) -> None:
     with service.store.leases.hold(delivery.pane_lease(handoff.in_flight.session)), service.store.write() as tx:
         handoff = tx.handoffs.get(handoff.id)
         if attempt := handoff.in_flight:
-            delivery.conclude(
-                service,
-                tx,
-                handoff,
-                attempt,
-                Delivery(outcome="unknown_delivery", detail="the service stopped during the send"),
-            )
+            unknown = Delivery(outcome="unknown_delivery", detail="the service stopped during the send")
+            delivery.conclude(service, tx, handoff, attempt, unknown)
 
 
 def _lose(service: Service, seen: Handoff) -> None:

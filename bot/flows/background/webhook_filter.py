@@ -32,11 +32,8 @@ class WebhookFilter:
 
     def _jobs(self, event: str, payload: Any) -> list[Job]:
         if event.startswith("installation"):
-            listed = [
-                row
-                for key in ("repositories", "repositories_added", "repositories_removed")
-                for row in payload.get(key) or ()
-            ]
+            keys = ("repositories", "repositories_added", "repositories_removed")
+            listed = [row for key in keys for row in payload.get(key) or ()]
             return [Job("repo", name) for row in listed if self.service.policy.covers(name := _name(row))]
         repo, action = _name(payload["repository"]), payload.get("action")
         if event == "repository":

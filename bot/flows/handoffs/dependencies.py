@@ -21,11 +21,8 @@ def _named(tx: Transaction, dependency: str) -> list[Handoff]:
 
 
 def pending(tx: Transaction, handoff: Handoff) -> list[str]:
-    return [
-        dependency
-        for dependency in handoff.brief.depends_on
-        if not any(other.state is State.VERIFIED for other in _named(tx, dependency))
-    ]
+    wanted = handoff.brief.depends_on
+    return [name for name in wanted if not any(other.state is State.VERIFIED for other in _named(tx, name))]
 
 
 def cycle(tx: Transaction, handoff: Handoff) -> Reason | None:

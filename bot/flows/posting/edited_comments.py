@@ -4,7 +4,7 @@ from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.items import Comment
 from bot.domain.posts import comments
 from bot.domain.posts.seal import read_seal
-from bot.domain.posts.write import Write, status_key
+from bot.domain.posts.write import Write, own_comment, status_key
 from bot.domain.roles import SERVICE
 from bot.domain.values import sha256
 from bot.flows.service import Service
@@ -30,24 +30,10 @@ def notice(service: Service, snapshot: ItemSnapshot) -> None:
                 continue
             record.handled.add(key)
             tx.items.save(record)
-            tx.audit.append(
-                "lifecycle",
-                step="comment_edited",
-                actor=SERVICE,
-                item=ref,
-                url=comment.url,
-                body_hash=sha256(comment.body),
-            )
+            edit = {"item": ref, "url": comment.url, "body_hash": sha256(comment.body)}
+            tx.audit.append("lifecycle", audit_id=None, step="comment_edited", actor=SERVICE, **edit)
             text = comments.edited(comment.url, record.approver)
-            write = Write(
-                key=f"edited:{comment.id}",
-                kind="comment",
-                item=ref,
-                by=SERVICE,
-                reason="A comment was edited.",
-                text=text,
-            )
-            tx.writes.add_once(write, tx.jobs)
+            tx.writes.add_once(own_comment(f"edited:{comment.id}", ref, text, reason="A comment was edited."), tx.jobs)
             if status and is_status:
                 status.text = ""  # so that it is written afresh
                 tx.writes.save(status)

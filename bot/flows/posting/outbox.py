@@ -102,14 +102,8 @@ def _fail(service: Service, write: Write, error: GitHubError) -> Write:
     final = not error.retry_after and (error.kind == Kind.FORBIDDEN or error.status in (404, 410, 422) or was_renamed)
     with service.store.write() as tx:
         stored = tx.writes.find(write.key) or write
-        _audit(
-            tx,
-            stored,
-            "outcome",
-            outcome=error.kind,
-            message=error.reason.message,
-            may_have_written=error.maybe_written,
-        )
+        outcome = {"outcome": error.kind, "message": error.reason.message, "may_have_written": error.maybe_written}
+        _audit(tx, stored, "outcome", **outcome)
         if was_deleted:
             stored.comment_id, stored.state, stored.seals = None, "pending", []
         elif not error.maybe_written:

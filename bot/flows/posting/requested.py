@@ -143,12 +143,8 @@ def _hold(service: Service, write: Write) -> Write:
         f"An owner reads it with `coordinator status {write.key}`, "
         f"and runs `coordinator confirm {write.key} {write.item}`."
     )
-    raise Refusal(
-        Kind.NOT_CONFIRMED,
-        "The write is held until an owner confirms its exact text and item.",
-        next_step,
-        **write.as_json(),
-    )
+    message = "The write is held until an owner confirms its exact text and item."
+    raise Refusal(Kind.NOT_CONFIRMED, message, next_step, **write.as_json())
 
 
 def _post(service: Service, write: Write) -> Write:

@@ -10,7 +10,7 @@ from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.posts import comments
 from bot.domain.posts.comments import SHOWN_PLACES, Place
-from bot.domain.posts.write import Write, draft_key, status_key
+from bot.domain.posts.write import Write, draft_key, own_comment, status_key
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
 from bot.flows.posting.outbox import publish
@@ -68,13 +68,10 @@ def _update_status(tx: Transaction, record: ItemRecord, handoffs: Sequence[Hando
     write = tx.writes.find(status_key(record.ref))
     passing = not write and record.reason and record.reason.kind == Kind.GH_ERROR and not handoffs
     if text and not passing and (not write or write.text != text):
-        write = write or Write(key=status_key(record.ref), kind="comment", item=record.ref, by=SERVICE)
+        write = write or own_comment(status_key(record.ref), record.ref, text)
         newest = next((handoff.id for handoff in reversed(handoffs) if handoff.shown and not handoff.is_part), None)
-        write.text, write.handoff_id, write.reason = (
-            text,
-            newest,
-            None if newest else "Says why the label sent nothing.",
-        )
+        write.text, write.handoff_id = text, newest
+        write.reason = None if newest else "Says why the label sent nothing."
         write.state = "unknown" if write.state == "unknown" else "pending"
         tx.writes.save(write)
 
@@ -87,7 +84,7 @@ def _approver(service: Service, record: ItemRecord, handoff: Handoff) -> str | N
 
 def _post_once(tx: Transaction, key: str, handoff: Handoff, text: str) -> None:
     if not tx.writes.find(key):
-        tx.writes.save(Write(key=key, kind="comment", item=handoff.task, by=SERVICE, handoff_id=handoff.id, text=text))
+        tx.writes.save(own_comment(key, handoff.task, text, handoff_id=handoff.id))
 
 
 def _show_drafts(service: Service, tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff]) -> None:

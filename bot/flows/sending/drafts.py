@@ -34,11 +34,8 @@ def draft(service: Service, caller: Caller, given: sending.Draft) -> Handoff:
         raise invalid("The sender and the receiver are the same agent.", "Name another agent.")
     if name == fields["verifier"]:
         raise invalid("The implementer cannot be the verifier.", "Name another verifier.")
-    brief = make_brief(
-        **fields,
-        packet=packet and packet.attachment,
-        handover=attachments.read_note(service, given.handover, sighting),
-    )
+    note = attachments.read_note(service, given.handover, sighting)
+    brief = make_brief(**fields, packet=packet and packet.attachment, handover=note)
     if "merge" in brief.allowed_actions:
         _refuse_author_merge(service, brief, name, sighting)
     with service.store.write() as tx:

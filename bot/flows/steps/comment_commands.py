@@ -12,7 +12,7 @@ from bot.domain.items import Comment
 from bot.domain.operations import sending, steps
 from bot.domain.posts import comments
 from bot.domain.posts.commands import USAGE, Command, parse_commands
-from bot.domain.posts.write import Write
+from bot.domain.posts.write import own_comment
 from bot.domain.roles import Caller
 from bot.flows.handoffs import transitions
 from bot.flows.policy.approvers import Approvers
@@ -37,13 +37,8 @@ def run_commands(service: Service, snapshot: ItemSnapshot) -> None:
             with service.store.write() as tx:
                 _mark(tx, snapshot, f"comment:{comment.id}")
                 if text := "\n\n".join(dict.fromkeys(filter(None, answers))):
-                    write = Write(
-                        key=f"answer:{comment.id}",
-                        kind="comment",
-                        item=snapshot.item.ref,
-                        by="service",
-                        reason=f"Answers {comment.url}",
-                        text=text,
+                    write = own_comment(
+                        f"answer:{comment.id}", snapshot.item.ref, text, reason=f"Answers {comment.url}"
                     )
                     tx.writes.add_once(write, tx.jobs)
 
@@ -70,11 +65,8 @@ def _run(
         *(pull.ref for pull in named.work.pulls),
     ):
         named = None
-    basis = (
-        approvers.basis(named.approval.label, comment.author)
-        if named and named.approval
-        else approvers.of_any_rule(comment.author)
-    )
+    approval = named.approval if named else None
+    basis = approvers.basis(approval.label, comment.author) if approval else approvers.of_any_rule(comment.author)
     restarts = [event.at for event in snapshot.item.events if event.action in ("reopened", "transferred")]
     if not basis or key in record.handled or comment.at < int(max([basis.since, *restarts])):
         return None
@@ -93,11 +85,9 @@ def _run(
             raise
         with service.store.write() as tx:
             transitions.audit_refusal(tx, snapshot.item.ref, refusal.reason, caller.name, named.id if named else None)
-        reason = (
-            replace(refusal.reason, next_step="Use one of the commands below.")
-            if refusal.kind in (Kind.INVALID_STATE, Kind.NOT_FOUND)
-            else refusal.reason
-        )
+        reason = refusal.reason
+        if refusal.kind in (Kind.INVALID_STATE, Kind.NOT_FOUND):
+            reason = replace(reason, next_step="Use one of the commands below.")
         return comments.answer(reason, _possible([named] if named else shown[-3:]))
     with service.store.write() as tx:
         _mark(tx, snapshot, key)

@@ -29,11 +29,8 @@ class Findings:
 def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[Handoff]) -> Findings:
     approvers = Approvers(service, repo_of(handoff.task))
     closing = service.reads.pulls_closing(handoff.task)
-    newest = max(
-        (other for other in siblings if other.written and not other.is_part),
-        key=lambda other: other.written[0].at,
-        default=handoff,
-    )
+    sent = (other for other in siblings if other.written and not other.is_part)
+    newest = max(sent, key=lambda other: other.written[0].at, default=handoff)
     known = {pull.ref for pull in handoff.work.pulls}
     own = [
         pull
@@ -55,7 +52,7 @@ def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[H
         for repo, sha in cited.commits
         if not _commit_exists(service, handoff, repo, sha)
     ]
-    parties = [handoff, *(other for other in siblings if other.is_part and other.brief.parent == handoff.id)]
+    parties = [handoff, *handoff.parts_among(siblings)]
     violations = {
         violation: None for party in parties for violation in _violations(service, approvers, party, item, closing)
     }

@@ -16,7 +16,7 @@ def advance(service: Service, ref: str) -> None:
         handoffs = tx.handoffs.of_task(ref)
     for loop in handoffs:
         if loop.is_loop and loop.state in WITH_AGENT:
-            rounds = [other for other in handoffs if other.is_round and other.brief.parent == loop.id]
+            rounds = (part for part in loop.parts_among(handoffs) if part.brief.loop)
             _advance(
                 service,
                 loop,

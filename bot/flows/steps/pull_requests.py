@@ -78,9 +78,7 @@ def _move_on(
 
 
 def _reviews_of(tx: Transaction, handoff: Handoff) -> list[Handoff]:
-    return [
-        other for other in tx.handoffs.of_task(handoff.task) if other.brief.review and other.brief.parent == handoff.id
-    ]
+    return [part for part in handoff.parts_among(tx.handoffs.of_task(handoff.task)) if part.brief.review]
 
 
 def _second_opinion(
@@ -97,11 +95,8 @@ def _second_opinion(
     ):
         if review.state is State.COMPLETED:
             next_step = f"Merge {pull.ref}, then use `/handoff verify {handoff.id} all`."
-            return Reason(
-                Kind.NEEDS_MERGE,
-                f"`{review.agent}` has passed commit `{pull.head[:12]}`, and has not merged it.",
-                next_step,
-            )
+            message = f"`{review.agent}` has passed commit `{pull.head[:12]}`, and has not merged it."
+            return Reason(Kind.NEEDS_MERGE, message, next_step)
         if review.live:
             return None
         if (note := tx.notes.last_summary(review.id)) and note not in tx.notes.of_handoff(handoff.id):

@@ -33,13 +33,8 @@ def verify(service: Service, caller: Caller, given: steps.Verify) -> Handoff:
     if not given.accept_all_criteria and (left := sorted(numbers - set(given.criteria))):
         missing = [f"criterion {number}" for number in left]
         next_step = "Name each with --criterion N, or all with --accept-all-criteria."
-        raise Refusal(
-            Kind.INVALID_INPUT,
-            f"Not confirmed: {', '.join(missing[:20])}.",
-            next_step,
-            missing=missing,
-            state=handoff.state,
-        )
+        message = f"Not confirmed: {', '.join(missing[:20])}."
+        raise Refusal(Kind.INVALID_INPUT, message, next_step, missing=missing, state=handoff.state)
     with item_lease(service, handoff.task):
         return _conclude(service, caller, handoff.id, service.reads.item(handoff.task), summary)
 
@@ -98,14 +93,7 @@ def _conclude(service: Service, caller: Caller, handoff_id: str, item: Item, sum
 
 def _unreviewed(handoff: Handoff, siblings: Sequence[Handoff]) -> list[str]:
     """A reviewing agent vouches only for the commit that it was sent."""
-    reviews = [other for other in siblings if other.brief.review and other.brief.parent == handoff.id]
-    heads = {
-        other.brief.review.head
-        for other in reviews
-        if other.brief.review and other.written and other.state in (*WITH_AGENT, State.COMPLETED)
-    }
-    return [
-        f"a review of commit {pull.head[:12]} of {pull.ref}"
-        for pull in handoff.work.pulls
-        if reviews and pull.head not in heads
-    ]
+    reviews = [(part, part.brief.review.head) for part in handoff.parts_among(siblings) if part.brief.review]
+    heads = {head for part, head in reviews if part.written and part.state in (*WITH_AGENT, State.COMPLETED)}
+    unreviewed = (pull for pull in handoff.work.pulls if reviews and pull.head not in heads)
+    return [f"a review of commit {pull.head[:12]} of {pull.ref}" for pull in unreviewed]
