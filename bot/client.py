@@ -114,11 +114,8 @@ class Client:
         raise Refusal(Kind.SERVICE_UNAVAILABLE, message, next_step)
 
     def _unanswered(self, operation: type[Operation], error: Exception, seconds: float) -> Refusal:
-        next_step = (
-            "Check the service's log, and try again."
-            if operation.idempotent
-            else "It may have been done all the same. Look at `coordinator status` before you try again."
-        )
+        unsure = "It may have been done all the same. Look at `coordinator status` before you try again."
+        next_step = "Check the service's log, and try again." if operation.idempotent else unsure
         if isinstance(error, TimeoutError):
             return Refusal(
                 Kind.TIMEOUT, f"The service at {self.settings.url} gave no answer in {seconds:g} s.", next_step

@@ -1,6 +1,6 @@
 """Every "no" has a kind, a reason and a next step."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import StrEnum, auto
 
 
@@ -120,12 +120,7 @@ class Reason:
     next_step: str
 
     def as_error(self) -> dict[str, object]:
-        return {
-            "kind": self.kind,
-            "message": self.message,
-            "next_step": self.next_step,
-            "retryable": self.kind in RETRYABLE,
-        }
+        return asdict(self) | {"retryable": self.kind in RETRYABLE}
 
 
 class Refusal(Exception):

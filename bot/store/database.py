@@ -85,7 +85,7 @@ class Store:
             yield tx
             tx.audit.sign()
             self.leases.fence(connection)
-            self.backend.announce(connection, job_added=tx.jobs.added, changed=tx.handoffs.changed)
+            self.backend.notify(connection, job_added=tx.jobs.added, changed=tx.handoffs.changed)
         self.signals.tell(job_added=tx.jobs.added, changed=tx.handoffs.changed)
 
     def add_jobs(self, *jobs: Job) -> None:

@@ -10,11 +10,8 @@ BATCH = 200
 def forget(connection: Connection, cutoff: float) -> bool:
     """An item goes with its handoffs and writes, once all have ended and rested. Gives whether more may be left."""
     in_use = or_(handoffs.c.live, handoffs.c.updated_at >= cutoff)
-    ended = (
-        select(handoffs.c.task)
-        .where(handoffs.c.updated_at < cutoff)
-        .where(handoffs.c.task.not_in(select(handoffs.c.task).where(in_use)))
-    )
+    busy = select(handoffs.c.task).where(in_use)
+    ended = select(handoffs.c.task).where(handoffs.c.updated_at < cutoff, handoffs.c.task.not_in(busy))
     ids = connection.scalars(select(handoffs.c.id).where(handoffs.c.task.in_(ended)).limit(BATCH)).all()
     parts: tuple[Table, ...] = (attempts, links, queue)
     for table in parts:
@@ -24,11 +21,8 @@ def forget(connection: Connection, cutoff: float) -> bool:
     if len(ids) == BATCH:
         return True
     trackers = select(handoffs.c.authority).where(handoffs.c.authority.is_not(None))
-    connection.execute(
-        items.delete().where(
-            items.c.updated_at < cutoff, items.c.ref.not_in(select(handoffs.c.task)), items.c.ref.not_in(trackers)
-        )
-    )
+    unused = items.c.ref.not_in(select(handoffs.c.task)), items.c.ref.not_in(trackers)
+    connection.execute(items.delete().where(items.c.updated_at < cutoff, *unused))
     connection.execute(writes.delete().where(writes.c.updated_at < cutoff, writes.c.item.not_in(select(items.c.ref))))
     connection.execute(
         packets.delete().where(packets.c.repo.not_in(select(packets.c.repo).where(packets.c.updated_at >= cutoff)))

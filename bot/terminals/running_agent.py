@@ -82,22 +82,13 @@ def agent_in(machine: str, host: Host, pane: Pane, harnesses: Mapping[str, Harne
 
 def _by_command(pane: Pane, harnesses: Mapping[str, Harness]) -> tuple[Process, Harness] | None:
     """The outermost match, so that the agent's own children do not count, unless that is a script that launched it."""
-    matches = [
-        (process, harness)
-        for process in pane.processes
-        if not _is_command_line(process)
-        for harness in harnesses.values()
-        if harness.runs(process)
-    ]
+    programs = [process for process in pane.processes if not _is_command_line(process)]
+    matches = [(process, harness) for process in programs for harness in harnesses.values() if harness.runs(process)]
     if len(matches) < 2:
         return matches[0] if matches else None
     by_pid = {process.pid: process for process in pane.processes}
-    above = {
-        pid
-        for process, _ in matches
-        if process.reads_terminal and not _is_shell(process)
-        for pid in ancestors(process, by_pid)
-    }
+    readers = (process for process, _ in matches if process.reads_terminal and not _is_shell(process))
+    above = {pid for process in readers for pid in ancestors(process, by_pid)}
     agents = [match for match in matches if not (_is_shell(match[0]) and match[0].pid in above)]
     return min(agents, key=lambda match: not match[0].foreground)
 

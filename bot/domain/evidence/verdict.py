@@ -86,13 +86,11 @@ def violations(
         by_merge = event.action == "closed" and any(abs(event.at - at) <= CLOCK_SLACK for at in merged)
         if event.action in _ACTS and not by_merge and (not handoff.approval or event.id > handoff.approval.event_id):
             acts.append((_ACTS[event.action], event.actor, event.at))
+    sent, allowed = int(handoff.written[0].at), handoff.brief.allowed_actions
     return [
         Violation(kind="unattributed" if shared else "boundary_violation", action=action, login=login, at=at)
         for action, actor, at in acts
-        if actor
-        and actor.login.lower() == login
-        and at >= int(handoff.written[0].at)
-        and action not in handoff.brief.allowed_actions
+        if actor and actor.login.lower() == login and at >= sent and action not in allowed
     ]
 
 

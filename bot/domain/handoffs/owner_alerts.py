@@ -29,23 +29,21 @@ _STOPS_THE_CLOCK = _AT_ONCE | {Kind.WORKER_UNAVAILABLE, Kind.UNOBSERVED}
 
 @dataclass(frozen=True)
 class OwnerAlert:
-    key: str  # the owner is told once per key
     handoff: Handoff
     reason: Reason
+
+    @property
+    def key(self) -> str:
+        """The owner is told once for each."""
+        handoff = self.handoff
+        return f"call:{handoff.id}:{self.reason.kind}:{len(handoff.written)}:{len(handoff.messages.questions)}"
 
 
 def open_alerts(handoffs: Sequence[Handoff]) -> list[OwnerAlert]:
     """The alerts that stand on one task, given all its handoffs, oldest first."""
     newest = max((handoff.created_at for handoff in handoffs if handoff.shown and not handoff.is_part), default=0)
-    return [
-        OwnerAlert(
-            f"call:{handoff.id}:{handoff.reason.kind}:{len(handoff.written)}:{len(handoff.messages.questions)}",
-            handoff,
-            handoff.reason,
-        )
-        for handoff in handoffs
-        if handoff.reason and needs_owner(handoff) and (handoff.live or handoff.created_at >= newest)
-    ]
+    current = (handoff for handoff in handoffs if handoff.live or handoff.created_at >= newest)
+    return [OwnerAlert(handoff, handoff.reason) for handoff in current if handoff.reason and needs_owner(handoff)]
 
 
 def needs_owner(handoff: Handoff) -> bool:

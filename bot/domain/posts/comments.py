@@ -172,11 +172,8 @@ def alert(made: OwnerAlert, approver: str | None, last_summary: Note | None) -> 
 def draft(handoff: Handoff, approver: str | None) -> str:
     assert handoff.session
     address = handoff.session.address
-    opening = _addressed(
-        approver,
-        f"this draft for {inline(handoff.agent or address)}, from {inline(handoff.sender)}, "
-        "waits for a confirmation. Nothing has been sent.",
-    )
+    what = f"this draft for {inline(handoff.agent or address)}, from {inline(handoff.sender)},"
+    opening = _addressed(approver, f"{what} waits for a confirmation. Nothing has been sent.")
     removed = f"\n\nLeft out: {inline('; '.join(handoff.brief.removed), 600)}" if handoff.brief.removed else ""
     if fits_a_comment(handoff):
         return (
@@ -223,8 +220,5 @@ def why(record: ItemRecord, handoffs: Sequence[Handoff]) -> str:
 
 
 def edited(url: str, approver: str | None) -> str:
-    return _addressed(
-        approver,
-        f"someone else edited [a comment of Coordinator's]({url}). Do not rely on the edited text. "
-        "The edit is in the audit log.",
-    )
+    warning = f"someone else edited [a comment of Coordinator's]({url}). Do not rely on the edited text."
+    return _addressed(approver, f"{warning} The edit is in the audit log.")

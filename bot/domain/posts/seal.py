@@ -20,11 +20,8 @@ class Seal:
     signature: str
 
     def is_valid(self, public_keys: Iterable[str]) -> bool:
-        return any(
-            key_id(key) == self.key_id
-            and is_signed(key, self.signature, "seal", self.item, self.text, self.seq, self.hash)
-            for key in public_keys
-        )
+        own = (key for key in public_keys if key_id(key) == self.key_id)
+        return any(is_signed(key, self.signature, "seal", self.item, self.text, self.seq, self.hash) for key in own)
 
 
 def sealed(signer: Signer, item: str, text: str, seq: int, digest: str) -> str:

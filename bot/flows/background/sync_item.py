@@ -81,11 +81,8 @@ def explain_failure(service: Service, ref: str, refusal: Refusal, tries: int) ->
                 handoff.target.waiting_for = handoff.target.waiting_for if tries < KEEPS_ITS_PLACE else []
                 transitions.save(service, tx, handoff)
         record = tx.items.get(ref)
-        if (
-            not record.reason
-            and not any(handoff.live for handoff in handoffs)
-            and (not record.url or tx.jobs.notices(ref))
-        ):
+        is_unexplained = not record.reason and not any(handoff.live for handoff in handoffs)
+        if is_unexplained and (not record.url or tx.jobs.notices(ref)):
             record.reason = reason
             transitions.audit_refusal(tx, ref, reason)
             tx.items.save(record)

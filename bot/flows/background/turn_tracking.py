@@ -23,12 +23,8 @@ def follow(service: Service, handoff: Handoff, sighting: Sighting | Reason) -> N
         return _lose(service, handoff)
     attempt = handoff.last_attempt
     turn = Turn()
-    if (
-        attempt
-        and attempt.turn_ended_at is None
-        and isinstance(sighting, Sighting)
-        and (not attempt.receipt or sighting.state.ready)
-    ):
+    is_open = attempt and attempt.turn_ended_at is None
+    if attempt and is_open and isinstance(sighting, Sighting) and (not attempt.receipt or sighting.state.ready):
         turn = service.machines.turn(sighting.session, handoff.message(attempt.message_id), attempt.mark)
     if _has_news(service, handoff, sighting, turn):
         with service.store.write() as tx:

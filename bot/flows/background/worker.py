@@ -95,13 +95,8 @@ class Worker:
         passed_over = (store.leases.held() | resting) - running.keys()
         with store.read() as tx:
             loading.require_current(service, tx)
-            upcoming = tx.jobs.upcoming(
-                service.settings.hostname,
-                passed_over | running.keys(),
-                THREADS * 2,
-                post=_has_room(running, "post"),
-                backlog=_has_room(running, "backlog"),
-            )
+            room = {share: _has_room(running, share) for share in SHARES}
+            upcoming = tx.jobs.upcoming(service.settings.hostname, passed_over | running.keys(), THREADS * 2, **room)
         longest = LOOK_AGAIN if passed_over else 5  # nothing tells when a lease is freed
         for job in upcoming:
             if job.due_at > tx.now:

@@ -85,13 +85,8 @@ def publish_packets(service: Service, tx: Transaction, handoff: Handoff) -> None
     tx.packets.keep(handoff)
     for other in tx.handoffs.of_task(handoff.task) if handoff.source.packets else ():
         packet = other.brief.packet
-        if (
-            other.id != handoff.id
-            and other.state in UNSENT
-            and packet
-            and packet.hold
-            and packet.name in handoff.source.packets
-        ):
+        is_replaced = packet and packet.hold and packet.name in handoff.source.packets
+        if is_replaced and other.id != handoff.id and other.state in UNSENT:
             reason = Reason(Kind.REPLACED, f"Handoff {handoff.id} replaces its packet.", "Look at that one.")
             transitions.take(service, tx, other, "supersede", handoff.sender, reason)
 

@@ -195,9 +195,6 @@ def _remember(snapshot: ItemSnapshot, results: dict[str, LabelResult]) -> None:
         label for label in snapshot.labels if not (events := item.label_events(label)) or events[-1].action != "labeled"
     ]
     record.unexplained_since = {label: record.unexplained_since.get(label, snapshot.now) for label in unexplained}
-    refused = [
-        result
-        for result in results.values()
-        if result.reason and not (result.approval and result.approval.event_id in record.started)
-    ]
+    unused = (each for each in results.values() if not (each.approval and each.approval.event_id in record.started))
+    refused = [result for result in unused if result.reason]
     record.reason, record.checks = (refused[0].reason, checks_of(refused[0].rows)) if refused else (None, [])

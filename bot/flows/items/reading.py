@@ -44,12 +44,8 @@ def read_item(service: Service, ref: str) -> ItemSnapshot:
 def _involved(item: Item, record: ItemRecord, label: str, window: int) -> Iterator[Actor]:
     """Those whose snapshot matters now. For a team or a role, each costs a request."""
     events = item.label_events(label)
-    added = [
-        event
-        for event in events
-        if event.action == "labeled" and (event is events[-1] or event.id not in record.audited)
-    ]
-    yield from (event.actor for event in added if event.actor)
+    unjudged = (event for event in events if event is events[-1] or event.id not in record.audited)
+    yield from (event.actor for event in unjudged if event.actor and event.action == "labeled")
     if events:
         yield from (edit.actor for edit in item.edits if edit.actor and 0 < events[-1].at - edit.at <= window)
 

@@ -25,13 +25,9 @@ def missing_labels(reads: Reads, policy: Policy, installed: Iterable[str], api: 
 
     def lacking(repo: str) -> list[MissingLabel]:
         present = {label.name.casefold() for label in reads.labels(repo)}
-        return [
-            MissingLabel(
-                repo, name, shlex.join(["gh", "label", "create", name, "--repo", host + repo]), f"{web}/{repo}/labels"
-            )
-            for name in policy.labels
-            if policy.rule(name, repo) and name not in present
-        ]
+        names = (name for name in policy.labels if policy.rule(name, repo) and name not in present)
+        commands = {name: shlex.join(["gh", "label", "create", name, "--repo", host + repo]) for name in names}
+        return [MissingLabel(repo, name, command, f"{web}/{repo}/labels") for name, command in commands.items()]
 
     with ThreadPoolExecutor(4) as pool:
         return [label for labels in pool.map(lacking, filter(policy.covers, installed)) for label in labels]

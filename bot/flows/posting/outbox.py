@@ -38,11 +38,8 @@ def look_for(service: Service, write: Write) -> Result | None:
     own = service.reads.app().login.lower()
     if write.kind == "comment" and write.comment_id is None:
         for comment in service.reads.comments(write.item):
-            if (
-                comment.author
-                and comment.author.login.lower() == own
-                and any(seal in comment.body for seal in write.seals)
-            ):
+            is_own = comment.author and comment.author.login.lower() == own
+            if is_own and any(seal in comment.body for seal in write.seals):
                 return comment.id, comment.url
     if write.kind == "issue" and (issue := service.reads.open_issue_titled(write.item, write.title)):
         return (None, issue.url) if issue.author and issue.author.login.lower() == own else None

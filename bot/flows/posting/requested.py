@@ -130,15 +130,8 @@ def _hold(service: Service, write: Write) -> Write:
         if write.state != "held":
             write.state = "held"
             tx.writes.save(write)
-            tx.audit.append(
-                "lifecycle",
-                step="hold_write",
-                actor=write.by,
-                item=write.item,
-                write_id=write.key,
-                write=write.kind,
-                text_hash=sha256(write.text),
-            )
+            asked = {"item": write.item, "write_id": write.key, "write": write.kind, "text_hash": sha256(write.text)}
+            tx.audit.append("lifecycle", audit_id=None, step="hold_write", actor=write.by, **asked)
     next_step = (
         f"An owner reads it with `coordinator status {write.key}`, "
         f"and runs `coordinator confirm {write.key} {write.item}`."

@@ -130,13 +130,9 @@ def conclude(
 
 def doubt_about(handoff: Handoff, kind: Kind, detail: str) -> Reason:
     place = handoff.session.address if handoff.session else "the agent's pane"
-    return Reason(
-        kind,
-        f"The message may or may not have reached `{handoff.agent}`{f' ({detail})' if detail else ''}. "
-        "It is not typed again by itself.",
-        f"Look at {place}. If it is not there, use `/handoff resend {handoff.id}`; to give up, "
-        f"`/handoff cancel {handoff.id}`.",
-    )
+    message = f"The message may or may not have reached `{handoff.agent}`{f' ({detail})' if detail else ''}."
+    choice = f"If it is not there, use `/handoff resend {handoff.id}`; to give up, `/handoff cancel {handoff.id}`."
+    return Reason(kind, f"{message} It is not typed again by itself.", f"Look at {place}. {choice}")
 
 
 def _undo(service: Service, tx: Transaction, handoff: Handoff, delivery: Delivery, before: Handoff | None) -> None:

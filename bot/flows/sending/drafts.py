@@ -1,5 +1,6 @@
 """`draft` and `offer`: a brief from a caller's fields, for an agent as it is running now."""
 
+from functools import partial
 from typing import Any
 
 from bot.domain import refs
@@ -40,12 +41,8 @@ def draft(service: Service, caller: Caller, given: sending.Draft) -> Handoff:
         _refuse_author_merge(service, brief, name, sighting)
     with service.store.write() as tx:
         packets = {each.artifact_id: each.to_yaml() for each in packet.packets} if packet else {}
-        source = Source(
-            sender=caller.identity,
-            by_coordinator=caller.role == "coordinator",
-            rehearsal=service.dry_run,
-            packets=packets,
-        )
+        leads = caller.role == "coordinator"
+        source = Source(sender=caller.identity, by_coordinator=leads, rehearsal=service.dry_run, packets=packets)
         handoff = Handoff.of(Draft.of(brief, "", name, sighting.session), source, tx.now)
         if brief.parent:
             tx.handoffs.get(brief.parent)
@@ -93,11 +90,8 @@ def _fields(
         for name in ("scope", "expected_evidence", "owner_input")
     }
     acceptance = given.acceptance or defaults.get("acceptance", "")
-    cleaned = (
-        clean("acceptance", acceptance, removed=removed)
-        if isinstance(acceptance, str)
-        else [clean("acceptance", text, removed=removed) for text in acceptance]
-    )
+    cleaning = partial(clean, "acceptance", removed=removed)
+    cleaned = cleaning(acceptance) if isinstance(acceptance, str) else list(map(cleaning, acceptance))
     verifier = given.verifier and lookup.in_policy(service, given.verifier)
     if given.verifier and not verifier:
         raise invalid("The verifier is not an agent in the policy.")

@@ -119,9 +119,5 @@ def _with_duties(
     held = tx.handoffs.holding(candidate.sighting.session.address) if isinstance(candidate.sighting, Sighting) else []
     holding = [other for other in held if other not in own]
     has_the_agent = len(holding) < len(held)
-    return replace(
-        candidate,
-        holding=holding,
-        ahead=not has_the_agent and request.way != "direct" and tx.queues.is_behind(handoff, candidate.name),
-        implemented=candidate.name in barred,
-    )
+    ahead = not has_the_agent and request.way != "direct" and tx.queues.is_behind(handoff, candidate.name)
+    return replace(candidate, holding=holding, ahead=ahead, implemented=candidate.name in barred)

@@ -164,11 +164,8 @@ def cancel(service: Service, caller: Caller, given: steps.Cancel) -> Handoff:
     summary = clean("summary", given.summary)
     with service.store.write() as tx:
         handoff = load(tx, caller, given.id)
-        if (
-            caller.is_owner
-            and handoff.state in ENDED
-            and (handoff.unsettled or (not handoff.wait.dismissed and handoff.state is not State.VERIFIED))
-        ):
+        is_open = handoff.unsettled or (not handoff.wait.dismissed and handoff.state is not State.VERIFIED)
+        if caller.is_owner and handoff.state in ENDED and is_open:
             step: StepName = "dismiss"
             reason = None
         else:

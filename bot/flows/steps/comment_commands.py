@@ -59,11 +59,10 @@ def _run(
     with service.store.read() as tx:
         record, handoffs = tx.items.get(snapshot.item.ref), tx.handoffs.of_task(snapshot.item.ref)
         named = tx.handoffs.find(command.id) if command.id else None
-    if named and snapshot.item.ref not in (
-        named.task,
-        named.approval and named.approval.item,
-        *(pull.ref for pull in named.work.pulls),
-    ):
+    items = (
+        [named.task, named.approval and named.approval.item, *(pull.ref for pull in named.work.pulls)] if named else []
+    )
+    if snapshot.item.ref not in items:
         named = None
     approval = named.approval if named else None
     basis = approvers.basis(approval.label, comment.author) if approval else approvers.of_any_rule(comment.author)

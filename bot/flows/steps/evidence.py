@@ -32,13 +32,8 @@ def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[H
     sent = (other for other in siblings if other.written and not other.is_part)
     newest = max(sent, key=lambda other: other.written[0].at, default=handoff)
     known = {pull.ref for pull in handoff.work.pulls}
-    own = [
-        pull
-        for pull in closing
-        if handoff.written
-        and (newest.id == handoff.id or pull.ref in known)
-        and _is_its_work(service, approvers, handoff, pull)
-    ]
+    possible = (pull for pull in closing if handoff.written and (newest.id == handoff.id or pull.ref in known))
+    own = [pull for pull in possible if _is_its_work(service, approvers, handoff, pull)]
     pulls, missing = {pull.ref: pull for pull in own}, []
     cited = verdict.citations(handoff.work.evidence.source_refs if handoff.work.evidence else (), handoff.task)
     for ref in cited.pulls:
@@ -84,12 +79,9 @@ def _commit_exists(service: Service, handoff: Handoff, repo: str, sha: str) -> b
     if service.policy.covers(repo) and service.reads.commit_exists(repo, sha):
         return True
     sighting = lookup.look(service, handoff.agent or "")
-    if (
-        isinstance(sighting, Reason)
-        or not sighting.cwd
-        or repo != repo_of(handoff.task)
-        or lookup.served_elsewhere(service, sighting.session.machine)
-    ):
+    if isinstance(sighting, Reason) or repo != repo_of(handoff.task):
+        return False
+    if not sighting.cwd or lookup.served_elsewhere(service, sighting.session.machine):
         return False
     return service.machines.workspace(sighting.session.machine).has_commit(sighting.cwd, sha)
 
@@ -114,11 +106,8 @@ def apply(service: Service, tx: Transaction, handoff: Handoff, findings: Finding
         handoff.work.violations = [*handoff.work.violations, *new]
     for violation in new:
         transitions.record(tx, handoff, violation.kind, SERVICE, action=violation.action, login=violation.login)
-    done = [
-        pull
-        for pull in findings.own
-        if pull.merged_at or (pull.head not in handoff.work.reworked_heads and not handoff.follow_up)
-    ]
+    sent_back = handoff.work.reworked_heads
+    done = [pull for pull in findings.own if pull.merged_at or (pull.head not in sent_back and not handoff.follow_up)]
     if done and handoff.awaits_evidence and not handoff.in_flight:
         earlier = handoff.work.evidence or Evidence()
         cited = tuple(dict.fromkeys((*earlier.source_refs, *(pull.url for pull in done))))

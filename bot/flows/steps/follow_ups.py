@@ -53,11 +53,8 @@ def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
         external = read_authority(service, handoff, FROM_QUEUE)
         snapshot = external.task
         pulls = evidence.examine(service, handoff, snapshot.item, siblings).pulls
-        reviews = [
-            review
-            for review in approvers_reviews(service, snapshot, handoff, pulls)
-            if review.author and caller.login in (None, review.author.login)
-        ]
+        unsent = approvers_reviews(service, snapshot, handoff, pulls)
+        reviews = [review for review in unsent if review.author and caller.login in (None, review.author.login)]
         if not text and not _quoted(reviews, pulls):
             raise invalid(
                 "There are no new review comments and no failed checks to send back.",
@@ -79,11 +76,8 @@ def approvers_reviews(
     approvers = Approvers(service, snapshot.repo)
     for pull in pulls:
         for review in pull.reviews:
-            if (
-                review.state not in ("changes_requested", "commented")
-                or review.tampered
-                or f"review:{review.id}" in snapshot.record.handled
-            ):
+            is_sent = f"review:{review.id}" in snapshot.record.handled
+            if review.state not in ("changes_requested", "commented") or review.tampered or is_sent:
                 continue
             overruled = any(
                 other.id > review.id and other.author == review.author and other.state == "approved"
@@ -121,11 +115,8 @@ def _failed_checks(pulls: Sequence[PullRequest]) -> str:
 
 
 def _quoted(reviews: Sequence[Review], pulls: Sequence[PullRequest]) -> str:
-    said = [
-        mask_secrets(visible_markdown(text).text).text.strip()
-        for review in reviews
-        for text in (review.body, *review.comments)
-    ]
+    texts = (text for review in reviews for text in (review.body, *review.comments))
+    said = [mask_secrets(visible_markdown(text).text).text.strip() for text in texts]
     encoded = "\n\n".join(filter(None, said)).encode()
     cut = "\n\n(The review is longer; the rest is on the pull request.)" if len(encoded) > REVIEW_LIMIT else ""
     failed = _failed_checks(pulls)

@@ -17,11 +17,8 @@ def advance(service: Service, ref: str) -> None:
     for loop in handoffs:
         if loop.is_loop and loop.state in WITH_AGENT:
             rounds = (part for part in loop.parts_among(handoffs) if part.brief.loop)
-            _advance(
-                service,
-                loop,
-                max(rounds, key=lambda each: each.brief.loop.round if each.brief.loop else 0, default=None),
-            )
+            last = max(rounds, key=lambda each: each.brief.loop.round if each.brief.loop else 0, default=None)
+            _advance(service, loop, last)
 
 
 def _advance(service: Service, loop: Handoff, last: Handoff | None) -> None:
@@ -83,12 +80,8 @@ def _conclude(service: Service, tx: Transaction, handoff: Handoff, outcome: bool
         reason = Reason(Kind.LIMIT_REACHED, message, f"Use `/handoff retry {handoff.id}` for as many again.")
         return transitions.take(service, tx, handoff, "lose", reason=reason)
     handoff.messages.rounds += 1
-    changes = {
-        "loop": loop.model_copy(update={"round": handoff.messages.rounds}),
-        "parent": handoff.id,
-        "depends_on": (),
-        "new_branch": False,
-    }
+    next_round = loop.model_copy(update={"round": handoff.messages.rounds})
+    changes = {"loop": next_round, "parent": handoff.id, "depends_on": (), "new_branch": False}
     part = handoff.part(
         Draft.of(handoff.brief.model_copy(update=changes), f"round:{handoff.messages.rounds}", handoff.agent), tx.now
     )

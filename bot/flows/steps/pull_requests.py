@@ -87,12 +87,8 @@ def _second_opinion(
     assert rule.then
     earlier = _reviews_of(tx, handoff)
     review = earlier[-1] if earlier else None
-    if (
-        review
-        and review.brief.review
-        and review.brief.review.head == pull.head
-        and not review.waits_on(Kind.REVIEW_STALE)
-    ):
+    reviewed_head = review and review.brief.review and review.brief.review.head
+    if review and reviewed_head == pull.head and not review.waits_on(Kind.REVIEW_STALE):
         if review.state is State.COMPLETED:
             next_step = f"Merge {pull.ref}, then use `/handoff verify {handoff.id} all`."
             message = f"`{review.agent}` has passed commit `{pull.head[:12]}`, and has not merged it."

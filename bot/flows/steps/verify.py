@@ -47,11 +47,8 @@ def by_merge(service: Service, handoff: Handoff, item: Item) -> None:
     assert handoff.approval
     approvers = Approvers(service, repo_of(handoff.task))
     for merger in (pull.merged_by for pull in handoff.work.pulls):
-        if (
-            merger
-            and approvers.basis(handoff.approval.label, merger)
-            and not verdict.is_agent_login(service.policy, merger.login)
-        ):
+        is_person = merger and not verdict.is_agent_login(service.policy, merger.login)
+        if merger and is_person and approvers.basis(handoff.approval.label, merger):
             try:
                 _conclude(service, Caller.on_github(merger.login), handoff.id, item, "Verified by the merge.")
             except Refusal as refusal:

@@ -48,9 +48,11 @@ class Backend(Protocol):
 
     def unhurried(self, connection: Connection) -> None:
         """Let this transaction rest for as long as it needs, as a backup to a slow disk does."""
+        return
 
-    def announce(self, connection: Connection, *, job_added: bool, changed: bool) -> None:
+    def notify(self, connection: Connection, *, job_added: bool, changed: bool) -> None:
         """Tell other replicas, as part of the transaction."""
+        return
 
     def serve(self, state_dir: Path) -> None:
         """Begin to work as a service."""
@@ -61,7 +63,7 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
-class SQLite:
+class SQLite(Backend):
     shared = False
 
     def __init__(self, url: URL) -> None:
@@ -93,12 +95,6 @@ class SQLite:
                 self._writer.rollback()
                 self._writer.connection.rollback()  # a commit that failed may have left the transaction open
                 raise
-
-    def unhurried(self, connection: Connection) -> None:
-        """No transaction has a time limit."""
-
-    def announce(self, connection: Connection, *, job_added: bool, changed: bool) -> None:
-        """There are no other replicas."""
 
     def serve(self, state_dir: Path) -> None:
         if self.others_serve(state_dir):

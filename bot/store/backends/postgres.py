@@ -55,7 +55,7 @@ class Postgres:
     def unhurried(self, connection: Connection) -> None:
         connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
 
-    def announce(self, connection: Connection, *, job_added: bool, changed: bool) -> None:
+    def notify(self, connection: Connection, *, job_added: bool, changed: bool) -> None:
         if job_added or changed:
             connection.exec_driver_sql(f"NOTIFY {_CHANNEL}, '{'job_added ' * job_added}{'changed' * changed}'")
 

@@ -37,14 +37,8 @@ class Items(Rows):
         ]
 
     def save(self, record: ItemRecord) -> None:
-        self._put(
-            items,
-            ref=record.ref,
-            github_id=record.github_id,
-            reason_kind=record.reason and record.reason.kind,
-            updated_at=self.now,
-            doc=record.model_dump_json(exclude_defaults=True),
-        )
+        kind, doc = record.reason and record.reason.kind, record.model_dump_json(exclude_defaults=True)
+        self._put(items, ref=record.ref, github_id=record.github_id, reason_kind=kind, updated_at=self.now, doc=doc)
 
     def delete(self, ref: str) -> None:
         self.connection.execute(items.delete().where(items.c.ref == ref))
