@@ -44,6 +44,7 @@ def sent(world):
 
 def test_a_draft_is_sent_once_and_awaited(world, builder, run):
     ref = world.labelled(label="tracked")
+    url = eventually(lambda: world.status(ref)["url"])
     found = run("agents")
     (row,) = found["agents"]
     assert found["partial"] is False
@@ -60,7 +61,7 @@ def test_a_draft_is_sent_once_and_awaited(world, builder, run):
     assert (draft["host"], draft["agent_id"]) == (row["host"], builder.pane_id)
     assert draft["allowed_actions"] == ["comment", "deploy:none"]
 
-    send = ["send", draft["handoff_id"], "--issue", world.status(ref)["url"], "--label", "tracked"]
+    send = ["send", draft["handoff_id"], "--issue", url, "--label", "tracked"]
     assert "outcome" not in run(*send, refused="not_confirmed")
     run("await", draft["handoff_id"], refused="not_delivered")
     send += ["--confirm", f"{row['host']}/{row['agent_id']}"]
