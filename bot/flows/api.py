@@ -4,14 +4,16 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
+from bot.domain.audit import is_signed
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.handoffs.handoff import Handoff
-from bot.domain.operations import OPERATIONS, auditing, looking, posting, sending, steps
+from bot.domain.operations import OPERATIONS, auditing, looking, posting, results, sending, steps
 from bot.domain.operations.base import Change, Operation, route
+from bot.domain.operations.results import Result
 from bot.domain.posts.write import Write
 from bot.domain.roles import Caller
 from bot.domain.values import canonical, problems, sha256
@@ -22,12 +24,13 @@ from bot.flows.audit import seals
 from bot.flows.policy import loading
 from bot.flows.posting import requested
 from bot.flows.queries import agent_context, agent_list, await_turn, history, views
-from bot.flows.queries.views import View
 from bot.flows.sending import drafts, retries
 from bot.flows.service import Service
 from bot.flows.steps import agent_steps, follow_ups, owner_steps, verify
 
-Handler = Callable[[Service, Caller, Any], View]
+Given = TypeVar("Given", bound=Operation)
+Handler = Callable[[Service, Caller, Given], Result]
+SESSION_SECONDS = 7 * 86400
 _KEY_LENGTH = 200
 
 
@@ -38,6 +41,22 @@ def authenticate(service: Service, secret: str | None) -> Caller:
         message = "That token is unknown or revoked." if secret else "There is no token."
         raise Refusal(Kind.UNAUTHORIZED, message, "An owner issues one with `coordinator token create`.")
     return caller
+
+
+def begin_session(service: Service, secret: str) -> str:
+    """The dashboard's cookie. It is no token: every port of a host gets a cookie, an agent's dev server too."""
+    token, until = sha256(secret), str(int(service.now() + SESSION_SECONDS))
+    return ".".join([token, until, service.store.key.signer.sign("session", token, until)])
+
+
+def signed_in(service: Service, cookie: str) -> Caller | None:
+    """Revoking the token, or rotating the signing key, ends the session."""
+    token, until, signature, *_ = *cookie.split("."), "", ""
+    public_key = service.store.key.signer.public_key
+    if not is_signed(public_key, signature, "session", token, until) or int(until) < service.now():
+        return None
+    with service.store.read() as tx:
+        return tx.tokens.by_hash(token)
 
 
 def admit(service: Service, secret: str | None, as_agent: str | None, name: str) -> tuple[Caller, type[Operation]]:
@@ -73,15 +92,15 @@ def _acting_as(service: Service, caller: Caller, as_agent: str | None, operation
     return Caller(f"{name} (by {caller.name})", "agent", name)
 
 
-def parse(operation: type[Operation], given: bytes | dict[str, str]) -> Operation:
-    adapter = _adapter(route(operation))
+def parse(operation: type[Given], given: bytes | dict[str, str]) -> Given:
+    adapter = cast(TypeAdapter[Given], _adapter(route(operation)))
     try:
         return adapter.validate_json(given or b"{}") if isinstance(given, bytes) else adapter.validate_python(given)
     except ValidationError as error:
         raise invalid(f"{problems(error)}.", f"See `coordinator {operation.command} --help`.") from None
 
 
-def perform(service: Service, caller: Caller, operation: type[Operation], body: bytes) -> View:
+def perform(service: Service, caller: Caller, operation: type[Operation], body: bytes) -> Result:
     given, handler = parse(operation, body), HANDLERS[operation]
     loading.catch_up(service)
     if isinstance(given, Change) and given.idempotency_key is not None:
@@ -94,7 +113,7 @@ def _adapter(name: str) -> TypeAdapter[Operation]:
     return TypeAdapter(OPERATIONS[name])
 
 
-def _once(service: Service, caller: Caller, given: Change, handler: Handler) -> View:
+def _once(service: Service, caller: Caller, given: Change, handler: Handler[Change]) -> Result:
     """A key is spent before its request is carried out, so a crash in between cannot lead to a second run."""
     if not 0 < len(given.idempotency_key or "") <= _KEY_LENGTH:
         raise invalid(f"An idempotency key has 1 to {_KEY_LENGTH} characters.")
@@ -122,31 +141,25 @@ def _once(service: Service, caller: Caller, given: Change, handler: Handler) -> 
         return answer
 
 
-def _step(flow: Callable[[Service, Caller, Any], Handoff]) -> Handler:
-    def handle(service: Service, caller: Caller, given: Any) -> View:
+def _step(flow: Callable[[Service, Caller, Given], Handoff], *, text: bool = False) -> Handler[Given]:
+    def handle(service: Service, caller: Caller, given: Given) -> results.Detail:
         handoff = flow(service, caller, given)
         with service.store.read() as tx:
-            return views.detail(tx, caller, handoff)
+            return views.detail(tx, caller, handoff, text=text)
 
     return handle
 
 
-def _post(flow: Callable[[Service, Caller, Any], Write]) -> Handler:
+def _post(flow: Callable[[Service, Caller, Given], Write]) -> Handler[Given]:
     return lambda service, caller, given: _written(flow(service, caller, given))
 
 
-def _written(write: Write) -> View:
+def _written(write: Write) -> results.Write:
     return write.as_json() | {"audit_id": write.audit_id}
 
 
-def _whoami(service: Service, caller: Caller, given: looking.Whoami) -> View:
+def _whoami(service: Service, caller: Caller, given: looking.Whoami) -> results.Identity:
     return {"name": caller.name, "role": caller.role, "agent": caller.agent, "dry_run": service.dry_run}
-
-
-def _draft(service: Service, caller: Caller, given: sending.Draft) -> View:
-    handoff = drafts.draft(service, caller, given)
-    with service.store.read() as tx:
-        return views.detail(tx, caller, handoff) | {"text": handoff.text}
 
 
 def _held_write(service: Service, name: str) -> Write | None:
@@ -154,52 +167,57 @@ def _held_write(service: Service, name: str) -> Write | None:
         return tx.writes.find(name.strip().lower()) if name.strip().isalnum() else None
 
 
-def _confirm(service: Service, caller: Caller, given: sending.Confirm) -> View:
+def _confirm(service: Service, caller: Caller, given: sending.Confirm) -> Result:
     if write := _held_write(service, given.id):
         return _written(requested.confirm(service, caller, write, given.target))
     return _step(owner_steps.confirm)(service, caller, given)
 
 
-def _cancel(service: Service, caller: Caller, given: steps.Cancel) -> View:
+def _cancel(service: Service, caller: Caller, given: steps.Cancel) -> Result:
     if write := _held_write(service, given.id):
         return _written(requested.decline(service, caller, write.key))
     return _step(agent_steps.cancel)(service, caller, given)
 
 
-HANDLERS: dict[type[Operation], Handler] = {
-    looking.Whoami: _whoami,
-    looking.Agents: agent_list.agents,
-    looking.Inspect: agent_list.inspect,
-    looking.Status: views.status,
-    looking.List: views.listing,
-    looking.Await: await_turn.await_turn,
-    looking.Search: history.search,
-    looking.Events: history.events,
-    looking.Context: agent_context.context,
-    looking.Resume: agent_context.resume,
-    looking.Inbox: agent_context.inbox,
-    sending.Draft: _draft,
-    sending.Offer: _draft,
-    sending.Confirm: _confirm,
-    sending.Send: lambda service, caller, given: views.sent(*owner_steps.send(service, caller, given)),
-    sending.Resend: lambda service, caller, given: views.sent(*owner_steps.resend(service, caller, given)),
-    steps.Accept: _step(agent_steps.accept),
-    steps.Reject: _step(agent_steps.give_up),
-    steps.Heartbeat: _step(agent_steps.heartbeat),
-    steps.Complete: _step(agent_steps.complete),
-    steps.Fail: _step(agent_steps.give_up),
-    steps.Cancel: _cancel,
-    steps.Verify: _step(verify.verify),
-    steps.Ask: _step(agent_steps.ask),
-    steps.Reply: _step(follow_ups.reply),
-    steps.Revise: _step(follow_ups.revise),
-    steps.Retry: _step(lambda service, caller, given: retries.retry(service, caller, given.id)),
-    steps.Waive: _step(agent_steps.waive),
-    steps.Capture: history.capture,
-    auditing.Report: audit_report.answer,
-    auditing.AuditLabels: audit_labels.answer,
-    auditing.AuditComment: seals.answer,
-    posting.Label: _post(requested.label),
-    posting.Comment: _post(requested.comment),
-    posting.Issue: _post(requested.issue),
+def _handles(operation: type[Given], handler: Handler[Given]) -> dict[type[Operation], Handler[Any]]:
+    """An entry of the table, made here so that mypy checks that the handler takes this operation."""
+    return {operation: handler}
+
+
+HANDLERS = {
+    **_handles(looking.Whoami, _whoami),
+    **_handles(looking.Agents, agent_list.agents),
+    **_handles(looking.Inspect, agent_list.inspect),
+    **_handles(looking.Status, views.status),
+    **_handles(looking.List, views.listing),
+    **_handles(looking.Await, await_turn.await_turn),
+    **_handles(looking.Search, history.search),
+    **_handles(looking.Events, history.events),
+    **_handles(looking.Context, agent_context.context),
+    **_handles(looking.Resume, agent_context.resume),
+    **_handles(looking.Inbox, agent_context.inbox),
+    **_handles(sending.Draft, _step(drafts.draft, text=True)),
+    **_handles(sending.Offer, _step(drafts.draft, text=True)),
+    **_handles(sending.Confirm, _confirm),
+    **_handles(sending.Send, lambda service, caller, given: views.sent(*owner_steps.send(service, caller, given))),
+    **_handles(sending.Resend, lambda service, caller, given: views.sent(*owner_steps.resend(service, caller, given))),
+    **_handles(steps.Accept, _step(agent_steps.accept)),
+    **_handles(steps.Reject, _step(agent_steps.give_up)),
+    **_handles(steps.Heartbeat, _step(agent_steps.heartbeat)),
+    **_handles(steps.Complete, _step(agent_steps.complete)),
+    **_handles(steps.Fail, _step(agent_steps.give_up)),
+    **_handles(steps.Cancel, _cancel),
+    **_handles(steps.Verify, _step(verify.verify)),
+    **_handles(steps.Ask, _step(agent_steps.ask)),
+    **_handles(steps.Reply, _step(follow_ups.reply)),
+    **_handles(steps.Revise, _step(follow_ups.revise)),
+    **_handles(steps.Retry, _step(lambda service, caller, given: retries.retry(service, caller, given.id))),
+    **_handles(steps.Waive, _step(agent_steps.waive)),
+    **_handles(steps.Capture, history.capture),
+    **_handles(auditing.Report, audit_report.answer),
+    **_handles(auditing.AuditLabels, audit_labels.answer),
+    **_handles(auditing.AuditComment, seals.answer),
+    **_handles(posting.Label, _post(requested.label)),
+    **_handles(posting.Comment, _post(requested.comment)),
+    **_handles(posting.Issue, _post(requested.issue)),
 }

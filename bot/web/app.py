@@ -8,6 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bot.domain.errors import Refusal
 from bot.flows.api import authenticate
+from bot.flows.queries.monitoring import is_healthy
 from bot.flows.service import Service
 from bot.web.api import Api, bearer, refusal_response
 from bot.web.dashboard import Dashboard, overseer
@@ -19,12 +20,7 @@ def make_app(service: Service) -> ASGIApp:
     webhook = Webhook(service, secret) if secret else None
 
     def health(request: Request) -> Response:
-        try:
-            with service.store.read() as tx:
-                tx.meta.epoch.get()
-        except Refusal:
-            return JSONResponse({"status": "unavailable"}, 503)
-        return JSONResponse({"status": "ok"})
+        return JSONResponse({"status": "ok"}) if is_healthy(service) else JSONResponse({"status": "unavailable"}, 503)
 
     def metrics(request: Request) -> Response:
         from bot.web.metrics import metrics  # its library takes memory, and most services are never scraped

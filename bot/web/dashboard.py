@@ -18,12 +18,13 @@ from bot.domain.operations.base import OVERSEERS
 from bot.domain.roles import Caller
 from bot.flows import api
 from bot.flows.service import Service
-from bot.web import pages, sessions
+from bot.web import pages
 from bot.web.api import bearer, status_of
 from bot.web.bodies import TooLargeError, read_body
 
+COOKIE = "coordinator_session"
 TEMPLATES = Path(__file__).with_name("templates")
-Page = Callable[[Service, Caller, dict[str, str]], dict[str, Any]]
+Page = Callable[[Service, Caller, dict[str, str]], pages.Values]
 PAGES: dict[str, Page] = {
     "/": pages.overview,
     "/handoffs": pages.handoffs,
@@ -51,7 +52,7 @@ class Dashboard:
         ]
 
     def _viewer(self, request: Request) -> Caller:
-        caller = sessions.caller(self._service.store, request.cookies.get(sessions.COOKIE, ""))
+        caller = api.signed_in(self._service, request.cookies.get(COOKIE, ""))
         return overseer(caller or api.authenticate(self._service, bearer(request)))
 
     def _showing(self, page: Page) -> Callable[[Request], Response]:
@@ -61,11 +62,16 @@ class Dashboard:
                 caller = self._viewer(request)
             except Refusal as refusal:
                 return _login_page(refusal, request.url.path, quiet=refusal.kind == Kind.UNAUTHORIZED)
-            shared = {"caller": caller, "given": given, "page": page.__name__, "dry_run": self._service.dry_run}
+            shared = {
+                "caller": caller,
+                "given": given,
+                "page": page.__name__,
+                "dry_run": self._service.dry_run,
+            }
             try:
-                return _render(page.__name__, shared | page(self._service, caller, given | request.path_params))
+                return _render(page.__name__, {**shared, **page(self._service, caller, given | request.path_params)})
             except Refusal as refusal:
-                return _render("refused", shared | {"reason": refusal.reason}, status_of(refusal))
+                return _render("refused", {**shared, "reason": refusal.reason}, status_of(refusal))
 
         return show
 
@@ -82,9 +88,9 @@ class Dashboard:
             overseer(await to_thread.run_sync(api.authenticate, self._service, secret))
         except Refusal as refusal:
             return _login_page(refusal, then)
-        response, cookie = RedirectResponse(then, 303), sessions.begin(self._service.store, secret)
+        response, cookie = RedirectResponse(then, 303), api.begin_session(self._service, secret)
         is_tls = request.headers.get("x-forwarded-proto") == "https"
-        response.set_cookie(sessions.COOKIE, cookie, sessions.SECONDS, httponly=True, samesite="lax", secure=is_tls)
+        response.set_cookie(COOKIE, cookie, api.SESSION_SECONDS, httponly=True, samesite="lax", secure=is_tls)
         return response
 
     def _logout(self, request: Request) -> Response:
@@ -93,7 +99,7 @@ class Dashboard:
         except Refusal as refusal:
             return _login_page(refusal, "/", quiet=True)
         response = RedirectResponse("/login", 303)
-        response.delete_cookie(sessions.COOKIE)
+        response.delete_cookie(COOKIE)
         return response
 
 
@@ -102,7 +108,7 @@ def _login_page(refusal: Refusal | None, then: str, *, quiet: bool = False) -> R
     return _render("login", {"caller": None, "reason": reason, "then": then}, status_of(refusal) if refusal else 200)
 
 
-def _render(name: str, values: dict[str, Any], status: int = 200) -> Response:
+def _render(name: str, values: pages.Values, status: int = 200) -> Response:
     templates, headers = _setup()
     page = templates.get_template(f"{name}.html").render(values)
     return HTMLResponse(page.encode(errors="replace"), status, headers)

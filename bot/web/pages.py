@@ -1,7 +1,7 @@
-"""What each page of the dashboard shows. It all comes from the store, so no page waits for GitHub or a machine."""
+"""Each page of the dashboard: the query that it asks, and the values that its template gets."""
 
 from dataclasses import fields
-from typing import Any
+from typing import TypeVar, get_args
 
 from bot.domain.authorization.gate import MEANINGS
 from bot.domain.handoffs.lifecycle import State
@@ -11,67 +11,52 @@ from bot.domain.packets import chain
 from bot.domain.roles import Caller
 from bot.flows import api
 from bot.flows.audit import labels as label_audit
-from bot.flows.audit import report
-from bot.flows.documents import attachments
-from bot.flows.queries import agent_list, views
+from bot.flows.queries import dashboard, views
 from bot.flows.service import Service
-from bot.store.tables.handoffs import Filter
 
-Values = dict[str, Any]
+Values = dict[str, object]
+Asked = TypeVar("Asked", bound=Operation)
 MOST_NEEDS = 50
+CHARTS = {"Labels": ("approved", "refused"), "Outcomes": ("verified", "failed", "unknown")}
 
 
 def overview(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    with service.store.read() as tx:
-        days = report.daily(tx)
-        return {
-            "needs": report.needs_owner(tx, most=MOST_NEEDS + 1),
-            "most_needs": MOST_NEEDS,
-            "agents": agent_list.as_last_seen(service, tx),
-            "recent": [views.summary(handoff) for handoff in tx.handoffs.newest(Filter(), 8)],
-            "charts": [
-                _chart("Labels", days, ("approved", "refused")),
-                _chart("Outcomes", days, ("verified", "failed", "unknown")),
-            ],
-        }
+    found = dashboard.overview(service, MOST_NEEDS + 1)
+    charts = [_chart(title, found.days, *series) for title, series in CHARTS.items()]
+    return {**found._asdict(), "most_needs": MOST_NEEDS, "charts": charts}
 
 
-def _chart(title: str, days: list[Values], series: tuple[str, ...]) -> Values:
+def _chart(title: str, days: dict[str, dict[str, int]], *series: str) -> Values:
     """Stacked bars, in hundredths of the highest day."""
-    top = max(1, *(sum(day[name] for name in series) for day in days))
+    top = max(1, *(sum(day[name] for name in series) for day in days.values()))
     bars = []
-    for x, day in enumerate(days):
+    for x, (date, day) in enumerate(days.items()):
         y = 100.0
         for name in filter(day.get, series):
             y -= (height := 100 * day[name] / top)
-            bars.append({"x": x, "y": y, "height": height, "name": name, "says": f"{day['day']}: {day[name]} {name}"})
-    totals = {name: sum(day[name] for day in days) for name in series}
-    return {"title": title, "top": top, "bars": bars, "totals": totals, "days": [day["day"] for day in days]}
+            bars.append({"x": x, "y": y, "height": height, "name": name, "says": f"{date}: {day[name]} {name}"})
+    totals = {name: sum(day[name] for day in days.values()) for name in series}
+    return {"title": title, "top": top, "bars": bars, "totals": totals, "days": list(days)}
 
 
 def handoffs(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    return views.listing(service, caller, _read(looking.List, {"limit": "100"} | given)) | {"states": list(State)}
+    return {**views.listing(service, caller, _read(looking.List, {"limit": "100"} | given)), "states": list(State)}
 
 
 def handoff(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    status = views.status(service, caller, looking.Status(ref=given["ref"], text=True))
-    with service.store.read() as tx:
-        stored = tx.handoffs.find(status.get("handoff_id") or "")
-    return {"it": status, "meanings": MEANINGS, "follow_ups": stored.messages.follow_ups if stored else []}
+    status, follow_ups = dashboard.status_with_follow_ups(service, caller, given["ref"])
+    return {"it": status, "meanings": MEANINGS, "follow_ups": follow_ups}
 
 
 def labels(service: Service, caller: Caller, given: dict[str, str]) -> Values:
     asked = _read(auditing.AuditLabels, {"since": "30d"} | given)
-    return label_audit.answer(service, caller, asked) | {"verdicts": label_audit.VERDICTS}
+    return {**label_audit.answer(service, caller, asked), "verdicts": get_args(auditing.Verdict)}
 
 
 def packets(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    with service.store.read() as tx:
-        repos = tx.packets.repos()
-        shown = given.get("repo") or next(iter(repos), "")
-        found = attachments.stored_packets(tx, shown) if shown in repos else {}
+    repos, shown, found = dashboard.packets(service, given.get("repo"))
     return {"repos": repos, "shown": shown, "tree": chain.tree(found), "packets": list(found.values())}
 
 
-def _read(operation: type[Operation], given: dict[str, str]) -> Any:
+def _read(operation: type[Asked], given: dict[str, str]) -> Asked:
     return api.parse(operation, {field.name: given[field.name] for field in fields(operation) if field.name in given})

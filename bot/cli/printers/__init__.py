@@ -1,17 +1,17 @@
 """The service's answers, as tables and sentences."""
 
 from collections.abc import Callable
+from typing import Any
 
 from bot.cli.printers import agents, lists, status, steps
-from bot.cli.text import outline
-from bot.client import Answer
 
 _STEPS = ("confirm", "accept", "reject", "heartbeat", "complete", "fail", "cancel", "verify")
 _FOLLOW_UPS = ("ask", "reply", "revise", "retry", "waive")
 
-PRINTERS: dict[str, Callable[[Answer], str]] = {
+# An answer arrives as JSON, and its command says which of `operations.results` it is.
+PRINTERS: dict[str, Callable[[Any], str]] = {
     "whoami": agents.whoami,
-    "agents": agents.roster,
+    "agents": agents.agents,
     "inspect": agents.pane,
     "await": agents.turn,
     "status": status.status,
@@ -29,12 +29,12 @@ PRINTERS: dict[str, Callable[[Answer], str]] = {
 }
 
 
-def show(command: str, answer: Answer) -> str:
+def show(command: str, answer: Any) -> str:
     # `status`, `confirm` and `cancel` also take the id of a held write.
-    return steps.write(answer) if "write_id" in answer else PRINTERS.get(command, outline)(answer)
+    return steps.write(answer) if "write_id" in answer else PRINTERS[command](answer)
 
 
-def show_refused(answer: Answer) -> str:
+def show_refused(answer: Any) -> str:
     """What an error's own words leave out."""
     if "write_id" in answer:
         return steps.write(answer)

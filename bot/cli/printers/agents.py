@@ -1,21 +1,21 @@
 """Who is asking, who is running, and what their panes do."""
 
 from bot.cli.text import blocks, bullets, facts, section, table, words
-from bot.client import Answer
+from bot.domain.operations import results
 
 
-def address(row: Answer) -> str:
+def address(row: results.Pane) -> str:
     """What an owner names in a confirmation."""
     return words(f"{row['host']}/{row['agent_id']}") if row.get("agent_id") else ""
 
 
-def whoami(answer: Answer) -> str:
+def whoami(answer: results.Identity) -> str:
     agent = f", and speaks for the agent {answer['agent']}" if answer["agent"] else ""
     dry_run = "The service is in a dry run: it types and posts nothing." if answer["dry_run"] else ""
     return blocks(f"The token {answer['name']} has the {answer['role']} role{agent}.", dry_run)
 
 
-def roster(answer: Answer) -> str:
+def agents(answer: results.Agents) -> str:
     heads = ("name", "target", "harness", "state", "holding", "queued", "folder")
     rows = [
         (row["name"], address(row), row["harness"], _state(row), row["holding"], row["queued"], row["cwd"])
@@ -29,13 +29,13 @@ def roster(answer: Answer) -> str:
     )
 
 
-def pane(answer: Answer) -> str:
+def pane(answer: results.Inspected) -> str:
     name = f"{answer['name']} ({address(answer)})" if answer["name"] else address(answer)
     framed = "\n".join(f"| {line}".rstrip() for line in answer["excerpt"].splitlines())
     return blocks(f"{name} is {_state(answer)}.", framed)
 
 
-def turn(answer: Answer) -> str:
+def turn(answer: results.Turn) -> str:
     progress = "has ended" if answer["worker_done"] else "has begun" if answer["turn_observed"] else "was not seen"
     found = {
         "Turn": progress,
@@ -46,7 +46,7 @@ def turn(answer: Answer) -> str:
     return blocks(facts(found), section("Reply, which is neither acceptance nor evidence", answer["reply"] or ""))
 
 
-def _state(row: Answer) -> str:
+def _state(row: results.Agent) -> str:
     until = row["limited_until"] and f"until {row['limited_until']}"
     notes = ", ".join(filter(None, [row["detail"], until]))
     return words(f"{row['state']} ({notes})" if notes else row["state"])

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from bot.cli.text import blocks, section, shortened, table
-from bot.client import Answer
+from bot.domain.operations import results
 
 
-def listing(answer: Answer) -> str:
+def listing(answer: results.Listing) -> str:
     held = [(row["write_id"], row["write"]["kind"], row["write"]["item"]) for row in answer["held_writes"]]
     return blocks(
         handoffs(answer["handoffs"]) or "No handoff was found.",
@@ -16,18 +16,18 @@ def listing(answer: Answer) -> str:
     )
 
 
-def found(answer: Answer) -> str:
+def found(answer: results.Found) -> str:
     notes = table(None, ((note["handoff_id"] or note["project"], *note_row(note)) for note in answer["notes"]))
     return blocks(section("Handoffs", handoffs(answer["handoffs"])), section("Notes", notes)) or "Nothing was found."
 
 
-def events(answer: Answer) -> str:
+def events(answer: results.Events) -> str:
     rows = [(event.get("handoff_id") or event.get("item"), *event_row(event)) for event in answer["events"]]
     listed = table(("about", "at", "step", "by", "detail"), rows) if rows else "Nothing has happened."
     return blocks(listed, f"Go on with --after {answer['cursor']}.")
 
 
-def inbox(answer: Answer) -> str:
+def inbox(answer: results.Inbox) -> str:
     """It gives each brief and follow-up whole: for an agent with no pane, this is how they arrive."""
     waiting = answer["handoffs"]
     rows = [(row["action"], row["handoff_id"], row["task_ref"], _subject(row)) for row in waiting]
@@ -37,7 +37,7 @@ def inbox(answer: Answer) -> str:
     )
 
 
-def handoffs(rows: Sequence[Answer]) -> str:
+def handoffs(rows: Sequence[results.Summary]) -> str:
     cells = [
         (row["handoff_id"], row["task_ref"], row["state"], row["agent"], _kind(row["reason"]), _subject(row))
         for row in rows
@@ -45,11 +45,11 @@ def handoffs(rows: Sequence[Answer]) -> str:
     return table(("id", "item", "state", "agent", "why", "task"), cells) if cells else ""
 
 
-def note_row(note: Answer) -> tuple[str, ...]:
+def note_row(note: results.Note) -> tuple[str, ...]:
     return note["at"], note["kind"], note["by"], note["text"]
 
 
-def event_row(event: Answer) -> tuple[Any, ...]:
+def event_row(event: results.Record) -> tuple[Any, ...]:
     """An audit record. One that is damaged may lack any field."""
     receipt = event.get("receipt") and f"receipt: {event['receipt']}"
     attempt = event.get("audit_id") if event.get("phase") == "attempt" else None
@@ -62,5 +62,5 @@ def _kind(reason: Any) -> str | None:
     return reason.get("kind") if isinstance(reason, dict) else None
 
 
-def _subject(row: Answer) -> str:
+def _subject(row: results.Summary) -> str:
     return shortened(row["title"] or row["scope"], 50)

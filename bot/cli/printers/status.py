@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from bot.cli.printers import lists
 from bot.cli.printers.agents import address
 from bot.cli.text import blocks, bullets, facts, numbered, section, shortened, table, words
-from bot.client import Answer
 from bot.domain.authorization.gate import MEANINGS
+from bot.domain.operations import results
 
 MOST_EVENTS = 20
 
 _RESULTS = {True: "pass", False: "FAIL", None: "not reached"}
 
 
-def status(answer: Answer) -> str:
-    if not answer["handoff_id"]:
+def status(answer: results.Detail | results.NoHandoff) -> str:
+    if answer["state"] is None:
         return blocks(f"{answer['task_ref']} has no handoff.", why(answer), gate(answer["checks"]))
     others = [row for row in answer.get("handoffs", ()) if row["handoff_id"] != answer["handoff_id"]]
     earlier = len(answer["history"]) - MOST_EVENTS
@@ -39,44 +39,44 @@ def status(answer: Answer) -> str:
     )
 
 
-def headline(answer: Answer) -> str:
+def headline(answer: results.Summary) -> str:
     return f"Handoff {answer['handoff_id']} on {answer['task_ref']} is {answer['state']}."
 
 
-def why(answer: Answer) -> str:
+def why(answer: results.Summary | results.NoHandoff) -> str:
     reason = answer["reason"]
     return f"Why ({reason['kind']}): {words(reason['message'])}\nNext: {words(reason['next_step'])}" if reason else ""
 
 
-def gate(checks: Sequence[Answer]) -> str:
+def gate(checks: Sequence[results.Check]) -> str:
     return section("Gate, as last checked", table(None, map(_check, checks)))
 
 
-def authority(by: Answer | None) -> str:
+def authority(by: results.Authority | None) -> str:
     if not by:
         return ""
-    cover = {
+    how = {
         "label": "the label covers it",
         "autonomy": "the label grants autonomy",
         "confirmation": f"confirmed by {by['confirmed_by']}",
-    }.get(by["covered_by"], "not confirmed")
-    return f"`{by['label']}`, added by {by['labeled_by']} at {by['labeled_at']}; {cover}"
+    }.get(by["covered_by"] or "", "not confirmed")
+    return f"`{by['label']}`, added by {by['labeled_by']} at {by['labeled_at']}; {how}"
 
 
-def target(answer: Answer) -> str:
+def target(answer: results.Summary) -> str:
     name, place = answer["agent"], address(answer)
     return f"{name} ({place})" if name and place and "/" not in name else place or name or ""
 
 
-def _check(check: Answer) -> tuple[str, str, str]:
+def _check(check: results.Check) -> tuple[str, str, str]:
     reason = check["reason"]
     says = f"{reason['kind']}: {reason['message']}" if reason else MEANINGS.get(check["name"], "")
     return _RESULTS[check["ok"]], check["name"], says
 
 
-def _facts(answer: Answer) -> Answer:
+def _facts(answer: results.Detail) -> dict[str, object]:
     queue, loop = answer["queue"], answer["loop"]
-    proof = answer["verified_by"] and f"by {answer['verified_by']}, on {answer['evidence_ref']}"
+    verified = answer["verified_by"] and f"by {answer['verified_by']}, on {answer['evidence_ref']}"
     return {
         "Title": answer["title"],
         "URL": answer["url"],
@@ -90,24 +90,25 @@ def _facts(answer: Answer) -> Answer:
         "Follows": answer["previous"],
         "Label": authority(answer["authorized_by"]),
         "Expires": answer["expires_at"],
-        "Work verdict": " ".join(filter(None, [answer["work_verdict"], proof])),
+        "Work verdict": " ".join(filter(None, [answer["work_verdict"], verified])),
         "You can": answer["allowed_next"],
     }
 
 
-def _place(queue: Answer) -> str:
+def _place(queue: results.Queue) -> str:
     behind = f", behind {words(queue['ahead'])}" if queue["ahead"] else ""
     return f"{'place ' + str(queue['place']) if queue['place'] else 'waiting'} for {queue['agent']}{behind}"
 
 
-def _evidence(answer: Answer) -> Iterator[str]:
+def _evidence(answer: results.Detail) -> Iterator[str]:
     if evidence := answer["evidence"]:
         yield from filter(None, [shortened(evidence["summary"], 400), *evidence["source_refs"]])
         yield from (f"{made['path']} ({made['size']:,} bytes, {made['sha256'][:12]})" for made in evidence["artifacts"])
     for pull in answer["pulls"]:
-        checks = (f"checks {how}: {words(names)}" for how in ("failed", "pending") if (names := pull[f"checks_{how}"]))
+        unpassed = {"failed": pull["checks_failed"], "pending": pull["checks_pending"]}
+        checks = (f"checks {how}: {words(names)}" for how, names in unpassed.items() if names)
         yield f"{pull['url']} ({'; '.join(['merged' if pull['merged'] else 'not merged', *checks])})"
 
 
-def _violation(found: Answer) -> tuple[str, str, str]:
+def _violation(found: results.Violation) -> tuple[str, str, str]:
     return found["at"], found["kind"], f"{found['action']} by {found['login']}"

@@ -5,7 +5,7 @@ import shlex
 from bot.cli.printers import status
 from bot.cli.printers.agents import address
 from bot.cli.text import blocks, bullets, facts, section
-from bot.client import Answer
+from bot.domain.operations import results
 
 _WRITES = {
     "comment": "The comment on {item}",
@@ -21,7 +21,7 @@ _WRITE_STATES = {
 }
 
 
-def drafted(answer: Answer) -> str:
+def drafted(answer: results.Detail) -> str:
     confirm = shlex.join(["coordinator", "confirm", answer["handoff_id"], address(answer)])
     return blocks(
         section("Brief", answer["text"]),
@@ -34,7 +34,7 @@ def drafted(answer: Answer) -> str:
     )
 
 
-def sent(answer: Answer) -> str:
+def sent(answer: results.Sent) -> str:
     attempt = {
         "Agent": status.target(answer),
         "Outcome": answer.get("outcome"),
@@ -45,7 +45,7 @@ def sent(answer: Answer) -> str:
     return blocks(status.headline(answer), facts(attempt))
 
 
-def taken(answer: Answer) -> str:
+def taken(answer: results.Detail) -> str:
     waiting = [each["id"] for each in answer["follow_ups"] if each["pending"]]
     found = {
         "Lease ends": answer["expires_at"] if answer["state"] == "accepted" else None,
@@ -62,12 +62,12 @@ def taken(answer: Answer) -> str:
     )
 
 
-def captured(answer: Answer) -> str:
+def captured(answer: results.Captured) -> str:
     place = f"handoff {answer['handoff_id']}" if answer["handoff_id"] else answer["project"]
     return f"Noted the {answer['note']['kind']} on {place}."
 
 
-def write(answer: Answer) -> str:
+def write(answer: results.Write) -> str:
     asked = answer["write"]
     state = _WRITE_STATES.get(asked["state"], f"is {asked['state']}")
     headline = f"{_WRITES[asked['kind']].format_map(asked)} {state}."

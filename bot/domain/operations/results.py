@@ -18,12 +18,12 @@ FollowUp = TypedDict("FollowUp", {"id": str, "kind": str, "by": str, "pending": 
 Message = TypedDict("Message", {"id": str, "kind": str, "text": str})
 Violation = TypedDict("Violation", {"kind": str, "action": str, "login": str, "at": str})
 Evidence = TypedDict("Evidence", {"summary": str, "artifacts": list[Record], "source_refs": Texts, "reported": bool})
+Tried = TypedDict("Tried", {"audit_id": str, "outcome": str, "receipt": str | None, "error": Error}, total=False)
 Identity = TypedDict("Identity", {"name": str, "role": str, "agent": str | None, "dry_run": bool})
 Captured = TypedDict("Captured", {"handoff_id": str | None, "state": str | None, "project": str, "note": Note})
 Events = TypedDict("Events", {"events": Sequence[Record], "cursor": int})
 OpenWork = TypedDict("OpenWork", {"handoff_id": str, "state": str, "task_ref": str})
 Seal = TypedDict("Seal", {"item": str, "seq": int, "hash": str, "key_id": str})
-Period = TypedDict("Period", {"since": str, "until": str})
 
 
 class Pane(TypedDict):
@@ -78,7 +78,10 @@ class Pull(TypedDict):
     checks_pending: Texts
 
 
-class Detail(Summary):
+OnRequest = TypedDict("OnRequest", {"text": str, "handoffs": list[Summary]}, total=False)  # `handoffs`: of an item
+
+
+class Detail(Summary, OnRequest):
     url: str | None
     expected_evidence: str
     acceptance: Texts
@@ -103,8 +106,6 @@ class Detail(Summary):
     missing: Texts
     allowed_next: Texts
     history: list[Record]
-    text: NotRequired[str]
-    handoffs: NotRequired[list[Summary]]  # all on the item, when the item was asked for
 
 
 class NoHandoff(TypedDict):
@@ -120,12 +121,8 @@ class NoHandoff(TypedDict):
     reason: Reason | None
 
 
-class Sent(Summary, total=False):
+class Sent(Summary, Tried):
     authorized_by: Authority
-    audit_id: str
-    outcome: str | None
-    receipt: str | None
-    error: Error
 
 
 class Write(TypedDict):
@@ -144,7 +141,10 @@ class Agent(Pane):
     holding: str | None
     queued: int
     cwd: str | None
-    excerpt: NotRequired[str]
+
+
+class Inspected(Agent):
+    excerpt: str
 
 
 class Turn(TypedDict):
@@ -197,7 +197,9 @@ class Need(Reason):
     at: str | None
 
 
-class Report(Period, total=False):
+class Report(TypedDict, total=False):
+    since: str
+    until: str
     needs_owner: list[Need]
     exception_totals: dict[str, int]
     totals: dict[str, int]
@@ -208,7 +210,9 @@ class Report(Period, total=False):
     sent: list[Record]
 
 
-class LabelEvents(Period):
+class LabelEvents(TypedDict):
+    since: str
+    until: str
     total: int
     events: list[Record]
     next: int | None

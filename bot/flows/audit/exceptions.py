@@ -1,16 +1,15 @@
 """The audit records that a report lists one by one, and a sentence for each."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from typing import Any
 
+from bot.domain.operations import results
 from bot.store.tables.audit import kind_of
-from bot.store.tables.audit_search import Sort
 
 _UNKNOWN = "Whether the message reached `{agent}` was not known when it was typed."
 
 # For each phase and kind: its name in a report, and its words, with the record's fields in braces.
-_TOLD = {
+_WORDS = {
     ("label", "refused"): ("refused_label", "{reason}"),
     ("lifecycle", "boundary_violation"): ("violation", "`{login}` did `{action}`, which the brief does not allow."),
     ("lifecycle", "unattributed"): ("violation", "`{login}`, a login that an agent shares, did `{action}`."),
@@ -27,16 +26,16 @@ _TOLD = {
     ("policy", "refuse"): ("broken_policy", "{problem}"),
 }
 
-SORTS = tuple(_TOLD)
-GROUPS: dict[str, list[Sort]] = {name: [sort for sort in _TOLD if _TOLD[sort][0] == name] for name, _ in _TOLD.values()}
+TYPES = tuple(_WORDS)
+GROUPS = {name: [type_ for type_ in _WORDS if _WORDS[type_][0] == name] for name, _ in _WORDS.values()}
 
 
-def describe(record: Mapping[str, Any]) -> dict[str, Any]:
-    sort = str(record.get("phase")), kind_of(record) or ""
-    name, words = _TOLD.get(sort, ("damaged", "This record is damaged: run `coordinator audit verify`."))
+def describe(record: results.Record) -> results.Record:
+    type_ = str(record.get("phase")), kind_of(record) or ""
+    name, words = _WORDS.get(type_, ("damaged", "This record is damaged: run `coordinator audit verify`."))
     fields = defaultdict(lambda: "none", {key: _in_words(value) for key, value in record.items() if value is not None})
-    told = {key: record.get(key) for key in ("at", "item", "handoff_id", "actor", "seq", "audit_id")}
-    return {"kind": name, "message": words.format_map(fields)} | told
+    copied = {key: record.get(key) for key in ("at", "item", "handoff_id", "actor", "seq", "audit_id")}
+    return {"kind": name, "message": words.format_map(fields)} | copied
 
 
 def _in_words(value: Any) -> str:

@@ -1,12 +1,9 @@
 """The filters that `report` and `audit labels` share."""
 
-from typing import Any
-
 from bot.domain import refs
 from bot.domain.errors import invalid
 from bot.domain.operations.auditing import MOST_ROWS, AuditQuery
 from bot.domain.periods import period
-from bot.domain.values import iso
 from bot.store.database import Transaction
 from bot.store.tables.audit_search import Scope, Search
 
@@ -42,7 +39,3 @@ def limit_of(given: AuditQuery) -> int:
     if given.limit is not None and not 1 <= given.limit <= MOST_ROWS:
         raise invalid(f"--limit must be from 1 to {MOST_ROWS:,}.", "Leave it out: --json and --csv give every row.")
     return given.limit or USUAL_ROWS
-
-
-def heading(search: Search) -> dict[str, Any]:
-    return {"since": iso(search.scope.since), "until": iso(search.scope.until)}

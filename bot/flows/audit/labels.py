@@ -1,35 +1,36 @@
 """`audit labels`: every event on an authorizing or hold label, and what came of it."""
 
-from typing import Any
+from typing import Any, get_args
 
-from bot.domain.operations.auditing import AuditLabels
+from bot.domain.operations import results
+from bot.domain.operations.auditing import AuditLabels, Verdict
 from bot.domain.roles import Caller
-from bot.flows.audit.filters import heading, limit_of, search_for
+from bot.domain.values import iso
+from bot.flows.audit.filters import limit_of, search_for
 from bot.flows.service import Service
 from bot.store.database import Transaction
 
-VERDICTS = ("authorized", "refused", "lapsed", "withdrawn", "held", "released")
 COLUMNS = ("time", "item", "label", "action", "actor", "verdict", "reason", "handoff_id", "event_id", "seq", "audit_id")
 
 
-def answer(service: Service, caller: Caller, given: AuditLabels) -> dict[str, Any]:
-    with service.store.read() as tx:
-        return labels(tx, given)
-
-
-def labels(tx: Transaction, given: AuditLabels) -> dict[str, Any]:
+def answer(service: Service, caller: Caller, given: AuditLabels) -> results.LabelEvents:
     """`events` are newest first, each with `COLUMNS` and its handoff's `state`. `total` counts all that match."""
-    search = search_for(tx, given, item=given.item)
-    sorts = [("label", verdict) for verdict in VERDICTS if given.verdict in (None, verdict)]
-    records, more = search.newest(sorts, limit_of(given), given.before)
-    events = [{name: record.get(name) for name in COLUMNS} for record in records]
-    for event in events:
-        if event["verdict"] == "authorized" and not event["handoff_id"]:
-            event["handoff_id"] = _made_later(tx, event["item"], event["event_id"])
-    states = search.states({handoff_id for event in events if (handoff_id := event["handoff_id"])})
-    return heading(search) | {
-        "total": search.counts(sorts).total(),
-        "events": [event | {"state": states.get(event["handoff_id"] or "")} for event in events],
+    types = [("label", verdict) for verdict in get_args(Verdict) if given.verdict in (None, verdict)]
+    with service.store.read() as tx:
+        search = search_for(tx, given, item=given.item)
+        records, more = search.newest(types, limit_of(given), given.before)
+        events = [{name: record.get(name) for name in COLUMNS} for record in records]
+        for event in events:
+            if event["verdict"] == "authorized" and not event["handoff_id"]:
+                event["handoff_id"] = _made_later(tx, event["item"], event["event_id"])
+        states = search.states({handoff_id for event in events if (handoff_id := event["handoff_id"])})
+        total = search.counts(types).total()
+    rows: list[results.Record] = [event | {"state": states.get(event["handoff_id"] or "")} for event in events]
+    return {
+        "since": iso(search.scope.since),
+        "until": iso(search.scope.until),
+        "total": total,
+        "events": rows,
         "next": more,
     }
 

@@ -1,11 +1,12 @@
 """Verifying the log, replacing its key, and going on after damage."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from bot.domain.audit import Chain, Fault, Head, Signer, key_id
+from bot.domain.audit import Chain, Fault, Head, Signer, damaged_log, key_id
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.flows.audit.against_github import GitHubRecord
@@ -15,22 +16,21 @@ from bot.store.database import Store
 from bot.store.tables.jobs import Job
 
 Rows = Iterable[tuple[str, str]]
-_NEXT = "Keep the log as evidence. To go on, restore a backup or run `coordinator audit recover --reason TEXT`."
 
 
 def verify(
-    log: Stored | Exported, public_key: str | None, witness: GitHubRecord | None, watched: Callable[[Rows], Rows] = iter
+    log: Stored | Exported, public_key: str | None, github: GitHubRecord | None, watched: Callable[[Rows], Rows] = iter
 ) -> dict[str, Any]:
     """Without a `public_key`, it shows only that the log agrees with the key that it names itself."""
     chain = Chain()
     for line, digest in watched(log):
         record = chain.add(line, digest)
-        if witness:
-            witness.see(record, digest)
+        if github:
+            github.see(record, digest)
     fault = chain.end(log.head) or _foreign(chain, log.head, public_key)
     if isinstance(log, Exported) and not chain.count:
         fault = Fault(1, "is missing: the file is empty")
-    findings = witness.findings(chain) if witness else []
+    findings = github.findings(chain) if github else []
     answer = {
         "ok": not fault and not findings,
         "records": chain.count,
@@ -40,13 +40,13 @@ def verify(
         "recoveries": [
             {name: each.get(name) for name in ("seq", "at", "problem", "reason")} for each in chain.recoveries
         ],
-        "github": witness and witness.totals | {"findings": findings},
+        "github": github and github.totals | {"findings": findings},
     }
     if fault:
-        next_step = _NEXT if isinstance(log, Stored) else "Export it again, and check that --public-key is the log's."
-        return answer | {
-            "error": Reason(Kind.AUDIT_CORRUPT, f"The audit log is unsound: {fault}", next_step).as_error()
-        }
+        reason = damaged_log(fault)
+        if isinstance(log, Exported):
+            reason = replace(reason, next_step="Export it again, and check that --public-key is the log's.")
+        return answer | {"error": reason.as_error()}
     if findings:
         message = f"GitHub shows {len(findings)} thing(s) that the log lacks. The first: {findings[0]['message']}"
         next_step = "If the service was stopped, or this is an old export or a restored backup, that explains it."
@@ -70,7 +70,7 @@ def public_key(store: Store) -> str:
 def rotate(store: Store) -> None:
     with store.write() as tx:
         if fault := tx.meta.audit_fault.get() or tx.audit.fault(whole=False):
-            raise Refusal(Kind.AUDIT_CORRUPT, f"The audit log is unsound: {fault}", _NEXT)
+            raise Refusal.of(damaged_log(fault))
         tx.audit.rotate(Signer(Ed25519PrivateKey.generate()), local_actor())
 
 

@@ -1,9 +1,8 @@
 """`audit comment`: whether a comment, or an issue's body, is Coordinator's as Coordinator wrote it."""
 
-from typing import Any
-
 from bot.domain import refs
 from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.operations import results
 from bot.domain.operations.auditing import AuditComment
 from bot.domain.posts.seal import read_seal
 from bot.domain.roles import Caller
@@ -17,7 +16,7 @@ _WORDS = {
 }
 
 
-def answer(service: Service, caller: Caller, given: AuditComment) -> dict[str, Any]:
+def answer(service: Service, caller: Caller, given: AuditComment) -> results.CommentVerdict:
     is_comment = "#issuecomment" in given.url.lower()
     repo = refs.repo_of(ref := refs.parse_item(given.url, service.written_policy.repos))
     if not service.policy.covers(repo):
@@ -38,9 +37,12 @@ def answer(service: Service, caller: Caller, given: AuditComment) -> dict[str, A
         verdict = "edited" if is_own else "imitated"
     else:
         verdict = "moved" if seal.item not in places else "genuine" if is_own else "imitated"
-    found = {"verdict": verdict, "message": _WORDS[verdict], "item": ref, "author": author and author.login}
-    found_seal = {"seal": seal and {"item": seal.item, "seq": seal.seq, "hash": seal.hash, "key_id": seal.key_id}}
-    problem = Reason(
-        Kind.NOT_GENUINE, f"It is {verdict}. {_WORDS[verdict]}", "Do not rely on it. Use `status` instead."
-    )
-    return found | found_seal | ({} if verdict == "genuine" else {"error": problem.as_error()})
+    found: results.CommentVerdict = {
+        "verdict": verdict,
+        "message": (words := _WORDS[verdict]),
+        "item": ref,
+        "author": author.login if author else None,
+        "seal": {"item": seal.item, "seq": seal.seq, "hash": seal.hash, "key_id": seal.key_id} if seal else None,
+    }
+    problem = Reason(Kind.NOT_GENUINE, f"It is {verdict}. {words}", "Do not rely on it. Use `status` instead.")
+    return found if verdict == "genuine" else {**found, "error": problem.as_error()}

@@ -7,19 +7,18 @@ from bot.domain import refs
 from bot.domain.errors import Kind, invalid, require_within
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
-from bot.domain.operations import looking
+from bot.domain.operations import looking, results
 from bot.domain.packets.packet import parse_packet
 from bot.domain.roles import Caller
 from bot.domain.text.quoting import for_pane
 from bot.flows.queries import history, views
-from bot.flows.queries.views import View
 from bot.flows.sending import inbox_agents
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.tables.handoffs import Filter
 
 _MOST = 200
-_LINE = 400  # characters of one entry in a pack
+_LINE = 400  # characters of one entry in the text
 _LEFT_OUT = "(More was left out. Raise --max-chars, or use `status` and `search`.)"
 _NEXT_STEPS = {
     "accept": "Read handoff {id} with `coordinator status {id} --text{who}`, then accept or reject it.",
@@ -29,78 +28,79 @@ _NEXT_STEPS = {
 }
 
 
-def duty(handoff: Handoff, caller: Caller) -> str | None:
+def next_action(handoff: Handoff, caller: Caller) -> str | None:
     """What the handoff needs from the caller."""
     parties = handoff.parties(caller)
     if "target" in parties:
         working = "wait" if handoff.waits_on(Kind.QUESTION) else "continue"
         arrived = working if handoff.waits_on(Kind.QUESTION) else "accept"
         return {State.SENT: arrived, State.UNCERTAIN: "accept", State.ACCEPTED: working}.get(handoff.state)
-    verifies = (
-        handoff.state is State.COMPLETED and not handoff.is_part and not parties.isdisjoint(("verifier", "owner"))
-    )
-    return "verify" if verifies else None
+    is_complete = handoff.state is State.COMPLETED and not handoff.is_part
+    return "verify" if is_complete and parties & {"verifier", "owner"} else None
 
 
 def _open_work(tx: Transaction, caller: Caller, repo: str | None = None) -> list[Handoff]:
     found = tx.handoffs.newest(Filter(party=caller.agent, repo=repo, live=True), _MOST)
     shown = (handoff for handoff in views.visible(caller, found) if handoff.shown)
-    return sorted(shown, key=lambda handoff: (duty(handoff, caller) is None, handoff.rank))
+    return sorted(shown, key=lambda handoff: (next_action(handoff, caller) is None, handoff.rank))
 
 
-def inbox(service: Service, caller: Caller, given: looking.Inbox) -> View:
+def inbox(service: Service, caller: Caller, given: looking.Inbox) -> results.Inbox:
     inbox_agents.next_message(service, caller)
     with service.store.read() as tx:
-        waiting = [handoff for handoff in _open_work(tx, caller) if duty(handoff, caller) and not handoff.is_loop]
+        waiting = [
+            handoff for handoff in _open_work(tx, caller) if next_action(handoff, caller) and not handoff.is_loop
+        ]
     return {"agent": caller.agent, "handoffs": [_entry(handoff, caller) for handoff in waiting]}
 
 
-def _entry(handoff: Handoff, caller: Caller) -> View:
+def _entry(handoff: Handoff, caller: Caller) -> results.InboxEntry:
     typed = {attempt.message_id for attempt in handoff.written}
-    follow_ups = [
-        each.model_dump(include={"id", "kind", "text"}) for each in handoff.messages.follow_ups if each.id in typed
-    ]
-    return views.summary(handoff) | {
-        "action": duty(handoff, caller),
+    follow_ups = [each for each in handoff.messages.follow_ups if each.id in typed]
+    return {
+        **views.summary(handoff),
+        "action": next_action(handoff, caller),
         "acceptance": handoff.brief.acceptance,
-        "evidence": handoff.work.evidence and handoff.work.evidence.model_dump(),
+        "evidence": views.evidence(handoff.work.evidence) if handoff.work.evidence else None,
         "text": handoff.text if "target" in handoff.parties(caller) else None,
-        "follow_ups": follow_ups,
+        "follow_ups": [{"id": each.id, "kind": each.kind, "text": each.text} for each in follow_ups],
     }
 
 
-def context(service: Service, caller: Caller, given: looking.Context) -> View:
+def context(service: Service, caller: Caller, given: looking.Context) -> results.Context:
     with service.store.read() as tx:
-        return _pack(service, tx, caller, given, [])
+        return _context(service, tx, caller, given, [])
 
 
-def resume(service: Service, caller: Caller, given: looking.Resume) -> View:
+def resume(service: Service, caller: Caller, given: looking.Resume) -> results.Context:
     if caller.role == "auditor" and not given.no_mark:
         raise invalid("An auditor changes nothing.", "Add --no-mark.")
     repo = refs.parse_repo(given.project) if given.project else None
     reader = caller.identity, repo or "*"
     with service.store.read() as tx:
         news, cursor = history.since(tx, caller, tx.meta.resume_cursor.of(*reader).get(), repo)
-        pack = _pack(service, tx, caller, given, news)
+        answer = _context(service, tx, caller, given, news)
     if not given.no_mark:
         with service.store.write() as tx:
             tx.meta.resume_cursor.of(*reader).set(cursor)
-    return pack | {"new": news, "cursor": cursor}
+    return answer | {"new": news, "cursor": cursor}
 
 
-def _pack(service: Service, tx: Transaction, caller: Caller, given: looking.Context, news: Sequence[View]) -> View:
+def _context(
+    service: Service, tx: Transaction, caller: Caller, given: looking.Context, news: Sequence[results.Record]
+) -> results.Context:
     require_within("max_chars", given.max_chars, 100, 200_000)
     repos = history.projects(service, tx, caller, given.project)
     repo = refs.parse_repo(given.project) if given.project else None
     work, notes = _open_work(tx, caller, repo), history.notes_in(tx, repos, _MOST)
     open_ids = {None, *(handoff.id for handoff in work)}
     current = [note for note in notes if note["handoff_id"] in open_ids]  # decisions outlive their handoffs
-    first = next(((handoff, step) for handoff in work if (step := duty(handoff, caller))), None)
+    first = next(((handoff, step) for handoff in work if (step := next_action(handoff, caller))), None)
     who = f" --agent {shlex.quote(caller.agent)}" if caller.agent else ""  # by which the command finds its token
     next_step = _NEXT_STEPS[first[1]].format(id=first[0].id, who=who) if first else "Nothing waits for you."
     sections = {
         "Open work": [f"{each.id} ({each.state}) on {each.task}: {each.brief.scope}" for each in work],
-        "Constraints": [line for handoff in work if duty(handoff, caller) for line in _constraints(handoff)],
+        "Constraints": [line for handoff in work if next_action(handoff, caller) for line in _constraints(handoff)],
         "Blockers": [
             *(f"{each.id}: {each.reason.message}" for each in work if each.reason),
             *_noted(current, "blocker"),
@@ -118,7 +118,9 @@ def _pack(service: Service, tx: Transaction, caller: Caller, given: looking.Cont
         "truncated": kept != sections,
         "next_step": next_step,
         "handoffs": [{"handoff_id": each.id, "state": each.state, "task_ref": each.task} for each in work],
-        **{name.lower(): kept[name] for name in ("Constraints", "Blockers", "Decisions")},
+        "constraints": kept["Constraints"],
+        "blockers": kept["Blockers"],
+        "decisions": kept["Decisions"],
     }
 
 
@@ -128,13 +130,13 @@ def _constraints(handoff: Handoff) -> Iterator[str]:
         yield from (f"{handoff.id}: {each}" for each in parse_packet(text, "packet").constraints_carried_forward)
 
 
-def _noted(notes: Sequence[View], *kinds: str) -> list[str]:
+def _noted(notes: Sequence[results.Note], *kinds: str) -> list[str]:
     return [
         f"{note['at'][:10]}, {note['kind']} by {note['by']}: {note['text']}" for note in notes if note["kind"] in kinds
     ]
 
 
-def _news(event: View) -> str:
+def _news(event: results.Record) -> str:
     what = event.get("step") or event.get("outcome") or event.get("kind")
     about = event.get("handoff_id") or event.get("item")
     return f"{event.get('at')} {about}: {what} by {event.get('actor')}. {event.get('summary', '')}"

@@ -1,17 +1,29 @@
 """`agents` and `inspect`: who is running, and what their panes show."""
 
+from typing import NamedTuple
+
 from bot.domain.agents import MachineStatus, Sighting
 from bot.domain.errors import Kind, Reason, Refusal, require_within
-from bot.domain.operations import looking
+from bot.domain.operations import looking, results
 from bot.domain.roles import Caller
 from bot.flows.agents import lookup
-from bot.flows.queries.views import View
 from bot.flows.service import Service
 from bot.store.database import Transaction
+from bot.store.tables.queues import Entry
 from bot.terminals.machines import EXCERPT_LINES
 
 
-def agents(service: Service, caller: Caller, given: looking.Agents) -> View:
+class LastSeen(NamedTuple):
+    name: str
+    state: str
+    detail: str
+    address: str
+    holds: str | None
+    queue: list[Entry]  # its front
+    queued: int
+
+
+def agents(service: Service, caller: Caller, given: looking.Agents) -> results.Agents:
     inventory = service.machines.inventory()
     found = {lookup.name_of(inventory, sighting.session): sighting for sighting in inventory.sightings}
     unreachable = dict(inventory.unreachable)
@@ -29,11 +41,11 @@ def agents(service: Service, caller: Caller, given: looking.Agents) -> View:
     return {"partial": bool(unreachable), "agents": rows, "unreachable": unreachable, "absent": absent}
 
 
-def row(service: Service, tx: Transaction, name: str, sighting: Sighting) -> View:
+def row(service: Service, tx: Transaction, name: str, sighting: Sighting) -> results.Agent:
     session = sighting.session
-    survey = tx.sightings.get(lookup.root_machine(service, session.machine)) or MachineStatus(at=0)
-    last = survey.agents.get(name)
-    counted = survey.changes.get(name, 0) + (last is None or (last.state, last.session) != (sighting.state, session))
+    status = tx.sightings.get(lookup.root_machine(service, session.machine)) or MachineStatus(at=0)
+    last = status.agents.get(name)
+    counted = status.changes.get(name, 0) + (last is None or (last.state, last.session) != (sighting.state, session))
     return {
         "name": name if name in service.policy.agents else None,
         **session.as_json(),
@@ -47,30 +59,23 @@ def row(service: Service, tx: Transaction, name: str, sighting: Sighting) -> Vie
     }
 
 
-def as_last_seen(service: Service, tx: Transaction) -> list[View]:
+def as_last_seen(service: Service, tx: Transaction) -> list[LastSeen]:
     """The policy's agents and their queues, without a look at any machine."""
     roots = {name: lookup.root_machine(service, lookup.place_of(service, name)[0]) for name in service.policy.agents}
-    surveys = {machine: tx.sightings.get(machine) or MachineStatus(at=0) for machine in set(roots.values())}
+    statuses = {machine: tx.sightings.get(machine) or MachineStatus(at=0) for machine in set(roots.values())}
     lengths, rows = tx.queues.lengths(), []
     for name, machine in roots.items():
-        survey = surveys[machine]
-        is_current = tx.now - survey.at <= lookup.SURVEY_LIFE
-        seen = survey.agents.get(name) if is_current else None
-        rows.append(
-            {
-                "name": name,
-                "state": seen.state if seen else "absent" if is_current and not survey.fault else "unreachable",
-                "detail": seen.detail if seen else survey.fault.message if survey.fault else "",
-                "address": seen.session.address if seen else "",
-                "holds": tx.handoffs.held_task(name),
-                "queue": tx.queues.front(name, 5) if name in lengths else [],
-                "queued": lengths.get(name, 0),
-            }
-        )
+        status = statuses[machine]
+        is_current = tx.now - status.at <= lookup.SURVEY_LIFE
+        seen = status.agents.get(name) if is_current else None
+        state = seen.state if seen else "absent" if is_current and not status.fault else "unreachable"
+        detail = seen.detail if seen else status.fault.message if status.fault else ""
+        address, queue = seen.session.address if seen else "", tx.queues.front(name, 5) if name in lengths else []
+        rows.append(LastSeen(name, state, detail, address, tx.handoffs.held_task(name), queue, lengths.get(name, 0)))
     return rows
 
 
-def inspect(service: Service, caller: Caller, given: looking.Inspect) -> View:
+def inspect(service: Service, caller: Caller, given: looking.Inspect) -> results.Inspected:
     require_within("lines", given.lines, 1, EXCERPT_LINES)
     name = lookup.named(service, given.agent)
     machine = lookup.place_of(service, name)[0]
@@ -82,4 +87,4 @@ def inspect(service: Service, caller: Caller, given: looking.Inspect) -> View:
         raise Refusal.of(sighting)
     excerpt = service.machines.excerpt(sighting.session, given.lines)
     with service.store.read() as tx:
-        return row(service, tx, name, sighting) | {"excerpt": excerpt}
+        return {**row(service, tx, name, sighting), "excerpt": excerpt}

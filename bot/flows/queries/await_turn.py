@@ -8,17 +8,16 @@ from bot.domain.errors import Kind, Reason, Refusal, require_within
 from bot.domain.handoffs import owner_alerts
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.messages import Attempt
-from bot.domain.operations import looking
+from bot.domain.operations import looking, results
 from bot.domain.roles import Caller
 from bot.flows.agents import lookup
-from bot.flows.queries.views import View
 from bot.flows.service import Service
 
 _STUCK = (AgentState.BLOCKED, AgentState.LIMITED)
 _TURN_START = 15  # seconds after which an idle agent that gave no receipt is taken to have had no turn
 
 
-def await_turn(service: Service, caller: Caller, given: looking.Await) -> View:
+def await_turn(service: Service, caller: Caller, given: looking.Await) -> results.Turn:
     require_within("timeout", given.timeout, 0, 3600)
     deadline, signals = time.monotonic() + given.timeout, service.store.signals
     while True:
@@ -46,7 +45,7 @@ def _attempt(service: Service, name: str) -> tuple[Handoff, Attempt]:
 
 def _outcome(
     service: Service, handoff: Handoff, attempt: Attempt, seen: Sighting | Reason, *, out_of_time: bool
-) -> View | None:
+) -> results.Turn | None:
     """None while there is something to wait for."""
     if isinstance(seen, Reason):
         state, gone = AgentState.UNKNOWN, seen if seen.kind == Kind.AGENT_NOT_FOUND or out_of_time else None
@@ -67,7 +66,7 @@ def _outcome(
     else:
         return None
     return {
-        "error": problem and problem.as_error(),
+        "error": problem.as_error() if problem else None,
         "audit_id": attempt.audit_id,
         "handoff_id": handoff.id,
         "state": handoff.state,

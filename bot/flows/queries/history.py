@@ -6,24 +6,22 @@ from bot.domain import refs
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import Kind, Refusal, invalid, require_within
 from bot.domain.handoffs.work import Note
-from bot.domain.operations import looking, steps
+from bot.domain.operations import looking, results, steps
 from bot.domain.policy.model import matching
 from bot.domain.roles import Caller
 from bot.flows.handoffs import transitions
 from bot.flows.queries import views
-from bot.flows.queries.views import View
 from bot.flows.service import Service
 from bot.flows.steps import agent_steps
 from bot.store.database import Transaction
 from bot.store.tables.handoffs import Filter
-from bot.store.tables.notes import Captured
 
 _PHASES = ("lifecycle", "outcome", "refused")
 _PAGE = 500
 _MOST_WORDS = 20
 
 
-def capture(service: Service, caller: Caller, given: steps.Capture) -> View:
+def capture(service: Service, caller: Caller, given: steps.Capture) -> results.Captured:
     if not (text := clean("summary", given.summary)):
         raise invalid("The note is empty.")
     with service.store.write() as tx:
@@ -37,8 +35,8 @@ def capture(service: Service, caller: Caller, given: steps.Capture) -> View:
             tx.audit.append("lifecycle", step="capture", actor=caller.name, item=repo, note=given.kind, summary=text)
         tx.notes.add(repo, handoff.id if handoff else None, note)
         tx.handoffs.changed = True  # wakes those who wait for events
-    state = {"handoff_id": handoff.id, "state": handoff.state} if handoff else {"handoff_id": None, "state": None}
-    return state | {"project": repo, "note": views.note(note)}
+    handoff_id, state = (handoff.id, handoff.state) if handoff else (None, None)
+    return {"handoff_id": handoff_id, "state": state, "project": repo, "note": views.note(note)}
 
 
 def _only_project(service: Service, tx: Transaction, caller: Caller, project: str | None) -> str:
@@ -70,15 +68,12 @@ def _repos_of(service: Service, tx: Transaction, caller: Caller) -> set[str]:
     return named | {refs.repo_of(handoff.task) for handoff in recent}
 
 
-def notes_in(tx: Transaction, repos: set[str] | None, limit: int, *words: str) -> list[View]:
-    return [_note(captured) for captured in tx.notes.newest(repos, limit, words)]
+def notes_in(tx: Transaction, repos: set[str] | None, limit: int, *words: str) -> list[results.ProjectNote]:
+    found = tx.notes.newest(repos, limit, words)
+    return [{**views.note(note), "project": repo, "handoff_id": handoff_id} for repo, handoff_id, note in found]
 
 
-def _note(captured: Captured) -> View:
-    return views.note(captured.note) | {"project": captured.repo, "handoff_id": captured.handoff_id}
-
-
-def search(service: Service, caller: Caller, given: looking.Search) -> View:
+def search(service: Service, caller: Caller, given: looking.Search) -> results.Found:
     words = given.query.replace("\0", " ").casefold().split()
     require_within("The number of words", len(words), 1, _MOST_WORDS)
     require_within("The query's length", len(given.query), 1, 1000)
@@ -91,7 +86,7 @@ def search(service: Service, caller: Caller, given: looking.Search) -> View:
     return {"handoffs": [views.summary(handoff) for handoff in found], "notes": notes}
 
 
-def events(service: Service, caller: Caller, given: looking.Events) -> View:
+def events(service: Service, caller: Caller, given: looking.Events) -> results.Events:
     require_within("after", given.after, 0, 2**53)
     require_within("wait", given.wait, 0, 300)
     deadline, signals, cursor = time.monotonic() + given.wait, service.store.signals, given.after
@@ -104,7 +99,7 @@ def events(service: Service, caller: Caller, given: looking.Events) -> View:
         signals.wait_for_change(generation, min(1, deadline - time.monotonic()))
 
 
-def since(tx: Transaction, caller: Caller, cursor: int, repo: str | None = None) -> tuple[list[View], int]:
+def since(tx: Transaction, caller: Caller, cursor: int, repo: str | None = None) -> tuple[list[results.Record], int]:
     """A page of events, and the cursor after it."""
     last = tx.audit.last_seq()
     records = tx.audit.events(cursor, last, _PHASES, Filter(party=views.party(caller), repo=repo), _PAGE)

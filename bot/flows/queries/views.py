@@ -1,19 +1,19 @@
 """Handoffs and items as the API shows them. These field names are public."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Sequence
 
 from bot.domain import refs
 from bot.domain.authorization.item_record import ItemRecord
+from bot.domain.briefs.brief import Loop
 from bot.domain.errors import Kind, Reason, Refusal, invalid, require_within
 from bot.domain.evidence import verdict
 from bot.domain.handoffs import lifecycle, owner_alerts
 from bot.domain.handoffs.handoff import Check, Handoff
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.handoffs.messages import Attempt
-from bot.domain.handoffs.work import Note
-from bot.domain.operations import looking
+from bot.domain.handoffs.work import Evidence, Note
+from bot.domain.items import PullRequest
+from bot.domain.operations import looking, results
 from bot.domain.roles import Caller
 from bot.domain.values import iso
 from bot.flows.agents import lookup
@@ -24,11 +24,10 @@ from bot.flows.steps import agent_steps
 from bot.store.database import Transaction
 from bot.store.tables.handoffs import Filter
 
-View = dict[str, Any]
-_NO_SESSION = dict.fromkeys(("machine", "host", "agent_id", "session_id", "harness"))
+_NO_PANE = results.Pane(machine=None, host=None, agent_id=None, session_id=None, harness=None)
 
 
-def summary(handoff: Handoff) -> View:
+def summary(handoff: Handoff) -> results.Summary:
     brief = handoff.brief
     return {
         "handoff_id": handoff.id,
@@ -40,7 +39,7 @@ def summary(handoff: Handoff) -> View:
         "priority": brief.priority,
         "allowed_actions": brief.allowed_actions,
         "agent": handoff.agent,
-        **(handoff.session.as_json() if handoff.session else _NO_SESSION),
+        **(handoff.session.as_json() if handoff.session else _NO_PANE),
         "sender": handoff.sender,
         "verifier": handoff.verifier,
         "parent": brief.parent,
@@ -58,11 +57,13 @@ def _kind(handoff: Handoff) -> str:
     return next((kind for kind, holds in kinds.items() if holds), "brief")
 
 
-def detail(tx: Transaction, caller: Caller, handoff: Handoff) -> View:
+def detail(tx: Transaction, caller: Caller, handoff: Handoff, *, text: bool = False) -> results.Detail:
     brief, approval, last = handoff.brief, handoff.approval, handoff.last_attempt
     place = status_comment.places(tx, [handoff]).get(handoff.id)
-    notes = tx.notes.of_handoff(handoff.id)
-    return summary(handoff) | {
+    messages, work = handoff.messages, handoff.work
+    brief_text: results.OnRequest = {"text": handoff.text} if text else {}
+    return {
+        **summary(handoff),
         "url": tx.items.get(handoff.task).url or None,
         "expected_evidence": brief.expected_evidence,
         "acceptance": brief.acceptance,
@@ -70,99 +71,128 @@ def detail(tx: Transaction, caller: Caller, handoff: Handoff) -> View:
         "artifacts": [artifact.model_dump() for artifact in brief.artifacts],
         "source_refs": brief.source_refs,
         "removed": brief.removed,
-        "loop": brief.loop and brief.loop.model_dump() | {"rounds": handoff.messages.rounds},
+        "loop": _loop(brief.loop, messages.rounds) if brief.loop else None,
         "packet": handoff.source.packets.get(brief.packet.name) if brief.packet else None,
         "checks": checks(handoff.wait.checks),
-        "queue": place and {"agent": place.agent, "place": place.number, "ahead": place.ahead},
-        "authorized_by": approval and delivery.authorized_by(approval, last.at if last else None),
-        "attempts": [attempt(each) for each in handoff.messages.attempts],
+        "queue": {"agent": place.agent, "place": place.number, "ahead": place.ahead} if place else None,
+        "authorized_by": delivery.authorized_by(approval, last.at if last else None) if approval else None,
+        "attempts": [attempt(each) for each in messages.attempts],
         "follow_ups": [
-            each.model_dump(include={"id", "kind", "by", "pending"}) for each in handoff.messages.follow_ups
+            {"id": each.id, "kind": each.kind, "by": each.by, "pending": each.pending} for each in messages.follow_ups
         ],
-        "questions": [*(brief.handover.questions if brief.handover else ()), *handoff.messages.questions],
-        "notes": [note(each) for each in notes],
-        "evidence": handoff.work.evidence and handoff.work.evidence.model_dump(),
-        "pulls": [
-            {"ref": pull.ref, "url": pull.url, "head": pull.head, "merged": pull.merged_at is not None}
-            | {f"checks_{result}": pull.checks_that(result) for result in ("failed", "pending")}
-            for pull in handoff.work.pulls
+        "questions": [*(brief.handover.questions if brief.handover else ()), *messages.questions],
+        "notes": [note(each) for each in tx.notes.of_handoff(handoff.id)],
+        "evidence": evidence(work.evidence) if work.evidence else None,
+        "pulls": [_pull(pull) for pull in work.pulls],
+        "violations": [
+            {"kind": v.kind, "action": v.action, "login": v.login, "at": iso(v.at)} for v in work.violations
         ],
-        "violations": [each.model_dump() | {"at": iso(each.at)} for each in handoff.work.violations],
-        "verified_by": handoff.work.verified_by,
+        "verified_by": work.verified_by,
         "evidence_ref": verdict.evidence_ref(handoff) if handoff.state is State.VERIFIED else None,
         "missing": verdict.missing(handoff),
-        "allowed_next": allowed_next(handoff, caller),
+        "allowed_next": [] if caller.role == "auditor" else lifecycle.possible(handoff.state, handoff.parties(caller)),
         "history": [event(record) for record in tx.audit.history(handoff.id) if record["phase"] != "gh"],
+        **brief_text,
     }
 
 
-def allowed_next(handoff: Handoff, caller: Caller) -> Sequence[str]:
-    return [] if caller.role == "auditor" else lifecycle.possible(handoff.state, handoff.parties(caller))
+def _loop(loop: Loop, rounds: int) -> results.Loop:
+    return {"until": loop.until, "how": loop.how, "limit": loop.limit, "round": loop.round, "rounds": rounds}
 
 
-def reason(given: Reason | None) -> View | None:
-    return asdict(given) if given else None
+def _pull(pull: PullRequest) -> results.Pull:
+    return {
+        "ref": pull.ref,
+        "url": pull.url,
+        "head": pull.head,
+        "merged": pull.merged_at is not None,
+        "checks_failed": pull.checks_that("failed"),
+        "checks_pending": pull.checks_that("pending"),
+    }
 
 
-def checks(rows: Sequence[Check]) -> list[View]:
+def evidence(made: Evidence) -> results.Evidence:
+    files: list[results.Record] = [artifact.model_dump() for artifact in made.artifacts]
+    return {"summary": made.summary, "artifacts": files, "source_refs": made.source_refs, "reported": made.reported}
+
+
+def reason(given: Reason | None) -> results.Reason | None:
+    return {"kind": given.kind, "message": given.message, "next_step": given.next_step} if given else None
+
+
+def checks(rows: Sequence[Check]) -> list[results.Check]:
     return [{"name": row.name, "ok": row.ok, "reason": reason(row.reason)} for row in rows]
 
 
-def attempt(made: Attempt) -> View:
+def attempt(made: Attempt) -> results.Record:
     fields = made.model_dump(include={"audit_id", "message_id", "outcome", "receipt", "settled", "turn_observed"})
     return fields | {"at": iso(made.at), "target": made.session.address}
 
 
-def note(made: Note) -> View:
-    return made.model_dump() | {"at": iso(made.at)}
+def note(made: Note) -> results.Note:
+    return {"kind": made.kind, "text": made.text, "by": made.by, "at": iso(made.at)}
 
 
-def event(record: Mapping[str, Any]) -> View:
+def event(record: results.Record) -> results.Record:
     """An audit record, without its link in the chain."""
     return {name: value for name, value in record.items() if name != "prev"}
 
 
-def sent(handoff: Handoff, made: Attempt | None) -> View:
+def sent(handoff: Handoff, made: Attempt | None) -> results.Sent:
     """The answer to a send. A loop starts with no attempt of its own."""
     assert handoff.approval
-    authority = {"authorized_by": delivery.authorized_by(handoff.approval, made.at if made else handoff.created_at)}
-    if made is None:
-        return summary(handoff) | authority
-    answer = summary(handoff) | authority | made.model_dump(include={"audit_id", "outcome", "receipt"})
-    if made.outcome == "delivered":
-        return answer
+    authority = delivery.authorized_by(handoff.approval, made.at if made else handoff.created_at)
+    tried: results.Tried = _tried(handoff, made) if made else {}
+    return {**summary(handoff), "authorized_by": authority, **tried}
+
+
+def _tried(handoff: Handoff, made: Attempt) -> results.Tried:
     assert made.outcome
-    not_ready = Reason(
-        Kind(made.outcome), "At the last look the agent was not ready. Nothing was typed.", "Send it again."
-    )
-    problem = delivery.doubt_about(handoff, Kind(made.outcome), "") if made.may_have_written else not_ready
-    return answer | {"error": problem.as_error()}
+    tried: results.Tried = {"audit_id": made.audit_id, "outcome": made.outcome, "receipt": made.receipt}
+    if made.outcome == "delivered":
+        return tried
+    kind = Kind(made.outcome)
+    not_ready = Reason(kind, "At the last look the agent was not ready. Nothing was typed.", "Send it again.")
+    problem = delivery.doubt_about(handoff, kind, "") if made.may_have_written else not_ready
+    return tried | {"error": problem.as_error()}
 
 
-def status(service: Service, caller: Caller, given: looking.Status) -> View:
+def status(
+    service: Service, caller: Caller, given: looking.Status
+) -> results.Detail | results.NoHandoff | results.Write:
     with service.store.read() as tx:
         if not (name := given.ref.strip().lower()).isalnum():
             return _item(tx, caller, refs.parse_item(given.ref, service.written_policy.repos), service, given)
         if caller.role != "agent" and (write := tx.writes.find(name)):
             return write.as_json()
-        handoff = agent_steps.load(tx, caller, name)
-        return detail(tx, caller, handoff) | ({"text": handoff.text} if given.text else {})
+        return detail(tx, caller, agent_steps.load(tx, caller, name), text=given.text)
 
 
-def _item(tx: Transaction, caller: Caller, ref: str, service: Service, given: looking.Status) -> View:
+def _item(
+    tx: Transaction, caller: Caller, ref: str, service: Service, given: looking.Status
+) -> results.Detail | results.NoHandoff:
     record = tx.items.get(ref)
     handoffs = [handoff for handoff in tx.handoffs.of_task(ref) if caller.role != "agent" or handoff.parties(caller)]
     if caller.role == "agent" and not handoffs:
         raise Refusal(Kind.FORBIDDEN, f"No handoff on {ref} is yours.", "`inbox` lists what waits for you.")
-    listed = {"handoffs": [summary(handoff) for handoff in reversed(handoffs)]}
-    refused = {"reason": reason(record.reason), "checks": checks(record.checks)} if record.reason else {}
+    listed = [summary(handoff) for handoff in reversed(handoffs)]
     # What is shown on the item comes before a bare draft, and a whole before its rounds and reviews.
     main = max(reversed(handoffs), key=lambda handoff: (not handoff.is_part, handoff.shown), default=None)
     if main:
-        return detail(tx, caller, main) | listed | refused | ({"text": main.text} if given.text else {})
-    nothing = {"handoff_id": None, "state": None, "work_verdict": "unverified", "missing": ["a handoff"]}
-    known = {"task_ref": ref, "title": record.title, "url": record.url or None, "checks": checks(record.checks)}
-    return nothing | known | listed | {"reason": reason(_never_drafted(service, record))} | refused
+        answer: results.Detail = {**detail(tx, caller, main, text=given.text), "handoffs": listed}
+        return {**answer, "reason": reason(record.reason), "checks": checks(record.checks)} if record.reason else answer
+    return results.NoHandoff(
+        handoff_id=None,
+        state=None,
+        work_verdict="unverified",
+        missing=["a handoff"],
+        task_ref=ref,
+        title=record.title,
+        url=record.url or None,
+        checks=checks(record.checks),
+        handoffs=listed,
+        reason=reason(record.reason or _never_drafted(service, record)),
+    )
 
 
 def _never_drafted(service: Service, record: ItemRecord) -> Reason | None:
@@ -178,20 +208,19 @@ def _never_drafted(service: Service, record: ItemRecord) -> Reason | None:
     return None
 
 
-def listing(service: Service, caller: Caller, given: looking.List) -> View:
+def listing(service: Service, caller: Caller, given: looking.List) -> results.Listing:
     state = given.state and given.state.strip().lower()
     if state and state not in tuple(State):
         raise invalid("There is no such state.", f"Use one of: {', '.join(State)}.")
     agent = given.to and (lookup.in_policy(service, given.to) or given.to)
     among = Filter(party=party(caller), agent=agent, repo=given.repo and refs.parse_repo(given.repo), state=state)
-    limit = given.limit
-    require_within("limit", limit, 1, 10_000)
+    require_within("limit", given.limit, 1, 10_000)
     with service.store.read() as tx:
-        found = tx.handoffs.newest(among, limit + 1)
+        found = tx.handoffs.newest(among, given.limit + 1)
         held = [] if caller.role == "agent" else tx.writes.held()
     return {
-        "handoffs": [summary(handoff) for handoff in visible(caller, found[:limit])],
-        "more": len(found) > limit,
+        "handoffs": [summary(handoff) for handoff in visible(caller, found[: given.limit])],
+        "more": len(found) > given.limit,
         "held_writes": [write.as_json() for write in held],
     }
 

@@ -1,0 +1,47 @@
+"""What `/healthz` and `/metrics` report. It is all read from the store, so replicas agree."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from bot.domain.errors import Refusal
+from bot.domain.handoffs.lifecycle import State
+from bot.flows.queries import agent_list
+from bot.flows.service import Service
+from bot.store.tables.audit_search import Scope, Search
+
+
+class Figure(NamedTuple):
+    name: str
+    meaning: str
+    value: float | Mapping[str, int]  # one number, or one for each value of `label`
+    label: str = ""
+
+
+def is_healthy(service: Service) -> bool:
+    try:
+        with service.store.read() as tx:
+            tx.meta.epoch.get()
+    except Refusal:
+        return False
+    return True
+
+
+def gauges_and_counters(service: Service) -> tuple[list[Figure], list[Figure]]:
+    with service.store.read() as tx:
+        log, agents = Search(tx.connection, Scope(0, tx.now + 1)), agent_list.as_last_seen(service, tx)
+        gauges = [
+            Figure("handoffs", "Stored handoffs", dict.fromkeys(State, 0) | tx.handoffs.counts(), "state"),
+            Figure("queue_length", "Messages that wait", {agent.name: agent.queued for agent in agents}, "agent"),
+            Figure("agents", "Agents, as last seen", Counter(agent.state for agent in agents), "state"),
+            Figure("needs_owner", "Handoffs that need the owner", tx.handoffs.count_needing_owner()),
+            Figure("inbox_due", "Events that are due and not yet handled", tx.jobs.count(due=True)),
+            Figure("audit_sound", "0 while a damaged audit log stops sends", not tx.meta.audit_fault.get()),
+            Figure("policy_sound", "0 while a policy file is refused", not tx.meta.policy_problem.get()),
+        ]
+        return gauges, [
+            Figure("audit_records", "Records in the audit log", tx.audit.last_seq()),
+            Figure("label_events", "Events on authorizing and hold labels", log.kinds_in("label"), "verdict"),
+            Figure("attempts", "Attempts to type a message", log.kinds_in("outcome"), "outcome"),
+            Figure("refusals", "Changes of the reason for not sending", log.kinds_in("refused"), "kind"),
+        ]
