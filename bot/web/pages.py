@@ -3,9 +3,8 @@
 from dataclasses import fields
 from typing import TypeVar, get_args
 
-from bot.domain.authorization.gate import MEANINGS
 from bot.domain.handoffs.lifecycle import State
-from bot.domain.operations import auditing, looking
+from bot.domain.operations import auditing, looking, results
 from bot.domain.operations.base import Operation
 from bot.domain.packets import chain
 from bot.domain.roles import Caller
@@ -45,7 +44,7 @@ def handoffs(service: Service, caller: Caller, given: dict[str, str]) -> Values:
 
 def handoff(service: Service, caller: Caller, given: dict[str, str]) -> Values:
     status, follow_ups = dashboard.status_with_follow_ups(service, caller, given["ref"])
-    return {"it": status, "meanings": MEANINGS, "follow_ups": follow_ups}
+    return {"it": status, "meanings": results.CHECKS, "follow_ups": follow_ups}
 
 
 def labels(service: Service, caller: Caller, given: dict[str, str]) -> Values:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from bot.cli.printers import lists
 from bot.cli.printers.agents import address
 from bot.cli.text import blocks, bullets, facts, numbered, section, shortened, table, words
-from bot.domain.authorization.gate import MEANINGS
 from bot.domain.operations import results
 
 MOST_EVENTS = 20
@@ -70,7 +69,7 @@ def target(answer: results.Summary) -> str:
 
 def _check(check: results.Check) -> tuple[str, str, str]:
     reason = check["reason"]
-    says = f"{reason['kind']}: {reason['message']}" if reason else MEANINGS.get(check["name"], "")
+    says = f"{reason['kind']}: {reason['message']}" if reason else results.CHECKS.get(check["name"], "")
     return _RESULTS[check["ok"]], check["name"], says
 
 
