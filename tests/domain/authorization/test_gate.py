@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from bot.domain.authorization.checks import MEANINGS
-
 from bot.domain.agents import AgentState
-from bot.domain.authorization.gate import gate
+from bot.domain.authorization.gate import MEANINGS, gate, lacks_authority
 from bot.domain.authorization.labels import Basis
+from bot.domain.authorization.request import SendRequest
 from bot.domain.errors import Kind
 from bot.domain.handoffs.lifecycle import State
 from tests.support.facts import (
@@ -191,7 +190,7 @@ def test_a_delegated_label_grants_no_autonomy():
         "a reply": (facts(of=following("reply")), None, None),
         "a reply on an edited item": (facts(EDITED, following("reply")), None, None),
         "a reply with no label": (facts(snapshot(labels=[]), following("reply")), "label", MISSING),
-        "rework under a later label": (facts(RELABELED, following("rework")), None, None),
+        "rework under a later label": (facts(RELABELED, following("rework")), "cover", MISSING),
         "rework with no label": (facts(snapshot(labels=[]), following("rework")), "label", MISSING),
         "rework under a hold": (facts(snapshot(labels=[LABEL, "blocked"]), following("rework")), "hold", Kind.ON_HOLD),
         "red checks on an edited item": (facts(EDITED, following("ci")), None, None),
@@ -264,7 +263,7 @@ def test_a_message_is_typed_at_most_once(given, kind, words):
     },
 )
 def test_an_owner_may_resend_only_what_shows_no_sign_of_having_arrived(work, kind):
-    judged(facts(of=work, resend=True), "once", kind)
+    judged(facts(of=work, request=SendRequest("direct", resend=True)), "once", kind)
 
 
 def earlier(make, *state, **fields):
@@ -371,3 +370,16 @@ def test_work_that_cannot_go_holds_no_place_in_a_queue():
 )
 def test_a_dry_run_passes_nothing_and_says_what_would_happen(given, row, kind):
     judged(given, row, kind)
+
+
+@table(
+    "given, kind",
+    {
+        "no label": (facts(snapshot(labels=[])), MISSING),
+        "not covered": (facts(of=offer()), Kind.NOT_CONFIRMED),
+        "a hold": (facts(snapshot(labels=[LABEL, "blocked"])), None),
+        "no agent": (facts(candidates=[ABSENT]), None),
+    },
+)
+def test_a_command_is_refused_at_once_only_for_want_of_authority(given, kind):
+    says(lacks_authority(given), kind)

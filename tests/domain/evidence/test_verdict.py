@@ -4,7 +4,24 @@ from bot.domain.agents import Artifact
 from bot.domain.evidence import verdict
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.handoffs.work import Evidence, Violation
-from tests.support.facts import BUILDER, NOW, PULL, REPO, TASK, brief, event, item, merged, pull, sent, table
+from tests.support.facts import (
+    BOT,
+    BUILDER,
+    NOW,
+    OUTSIDER,
+    PULL,
+    REPO,
+    SENT_AT,
+    TASK,
+    brief,
+    event,
+    item,
+    merged,
+    policy,
+    pull,
+    sent,
+    table,
+)
 
 SHA = "0badc0de" * 5
 LOG = "https://example.com/log"
@@ -119,3 +136,26 @@ def test_completed_is_not_verified(work, gaps):
 )
 def test_the_verdict_points_at_its_best_evidence(work, ref):
     assert verdict.evidence_ref(work) == ref
+
+
+@table(
+    "agent, found, can_push, is_its",
+    {
+        "by its login": ("builder", pull(), False, True),
+        "merged": ("builder", merged(), False, True),
+        "by another who can push": ("builder", pull(author=OUTSIDER), True, False),
+        "a draft": ("builder", pull(is_draft=True), True, False),
+        "closed unmerged": ("builder", pull(is_open=False), True, False),
+        "older than the brief": ("builder", pull(created_at=SENT_AT - 1), True, False),
+        "older, and merged since": ("builder", merged(created_at=SENT_AT - 1), True, True),
+        "a deleted account's": ("builder", pull(author=None), True, False),
+        "the item itself, open": ("builder", pull(ref=TASK), True, False),
+        "the item itself, merged since": ("builder", merged(ref=TASK, author=OUTSIDER), False, True),
+        "no login: by one who can push": ("reviewer", pull(author=OUTSIDER), True, True),
+        "no login: by a stranger": ("reviewer", pull(author=OUTSIDER), False, False),
+        "no login: by a bot": ("reviewer", pull(author=BOT), True, False),
+        "no login: by another agent": ("reviewer", pull(), True, False),
+    },
+)
+def test_a_pull_request_is_the_agents_work_only_by_its_author_and_its_time(agent, found, can_push, is_its):
+    assert verdict.is_its_work(sent(agent=agent), found, policy(), author_can_push=can_push) == is_its

@@ -1,0 +1,104 @@
+"""What one look at its agent means for a handoff that was sent."""
+
+from bot.domain import turns
+from bot.domain.agents import AgentState, Turn
+from bot.domain.errors import Kind
+from bot.domain.handoffs.lifecycle import State
+from tests.support.facts import NOW, SENT_AT, attempt, follow_up, reason, says, sent, session, sighting, table
+
+IDLE, WORKING = sighting(), sighting(AgentState.WORKING)
+BLOCKED, LIMITED = sighting(AgentState.BLOCKED), sighting(AgentState.LIMITED)
+UNREACHABLE = reason(Kind.TIMEOUT)
+
+
+@table(
+    "seen, kind",
+    {
+        "the same": (WORKING, None),
+        "out of reach": (UNREACHABLE, None),
+        "exited": (reason(Kind.AGENT_NOT_FOUND), Kind.AGENT_NOT_FOUND),
+        "restarted": (sighting(session=session(process="101:2")), Kind.AGENT_RESTARTED),
+    },
+)
+def test_a_session_is_gone_only_if_it_is_seen_to_be(seen, kind):
+    says(turns.session_gone(sent(), seen), kind)
+
+
+def stalled(**fields):
+    return attempt("agent_prompt_stalled", **fields)
+
+
+@table(
+    "before, seen, turn, age, receipt, moved",
+    {
+        "still idle": (stalled(), IDLE, Turn(), 20, None, False),
+        "a turn starts": (stalled(), WORKING, Turn(), 20, "state", True),
+        "a turn starts much later": (stalled(), WORKING, Turn(), turns.RECEIPT_WINDOW, None, True),
+        "a turn starts after a dialog": (stalled(moved=True), WORKING, Turn(), 20, None, True),
+        "a turn starts after it was settled": (stalled(settled=True), WORKING, Turn(), 20, None, True),
+        "a dialog": (stalled(), BLOCKED, Turn(), 20, None, True),
+        "its transcript has it": (stalled(), IDLE, Turn(receipt="transcript"), 1, "transcript", False),
+        "a change was counted": (stalled(state_change_seq=1), sighting(state_change_seq=3), Turn(), 20, None, True),
+        "no count to compare with": (stalled(), sighting(state_change_seq=3), Turn(), 20, None, False),
+    },
+)
+def test_only_the_first_turn_soon_after_an_attempt_is_its_receipt(before, seen, turn, age, receipt, moved):
+    after = turns.after_look(before, seen, turn, SENT_AT + age)
+    assert (after.receipt, after.moved) == (receipt, moved)
+
+
+@table(
+    "before, seen, turn, age, observed, ended",
+    {
+        "not yet begun": (attempt(), IDLE, Turn(), 1, False, False),
+        "at work": (attempt(), WORKING, Turn(), 1, True, False),
+        "at a dialog": (attempt(turn_observed=True), BLOCKED, Turn(), 60, True, False),
+        "idle after work": (attempt(turn_observed=True), IDLE, Turn(), 1, True, True),
+        "its records say so": (attempt(), IDLE, Turn(ended=True), 1, True, True),
+        "too quick to be seen": (attempt(), IDLE, Turn(), turns.UNSEEN_TURN + 1, True, True),
+        "in doubt": (stalled(), IDLE, Turn(), 60, False, False),
+        "settled with no receipt": (stalled(settled=True), IDLE, Turn(), 60, False, True),
+    },
+)
+def test_a_turn_has_ended_when_the_agent_is_ready_after_it(before, seen, turn, age, observed, ended):
+    after = turns.after_look(before, seen, turn, SENT_AT + age)
+    assert (after.turn_observed, after.turn_ended_at) == (observed, SENT_AT + age if ended else None)
+
+
+@table(
+    "work, seen, kind",
+    {
+        "at work": (sent(), WORKING, None),
+        "a dialog": (sent(), BLOCKED, Kind.AGENT_BLOCKED),
+        "the dialog is answered": (sent(reason=reason(Kind.AGENT_BLOCKED)), WORKING, None),
+        "a limit": (sent(), LIMITED, Kind.WORKER_UNAVAILABLE),
+        "idle after a limit": (sent(reason=reason(Kind.WORKER_UNAVAILABLE)), IDLE, Kind.WORKER_UNAVAILABLE),
+        "at work after a limit": (sent(reason=reason(Kind.WORKER_UNAVAILABLE)), WORKING, None),
+        "out of reach": (sent(), UNREACHABLE, Kind.UNOBSERVED),
+        "in reach again": (sent(reason=reason(Kind.UNOBSERVED)), IDLE, None),
+        "a question stands": (sent(reason=reason(Kind.QUESTION)), BLOCKED, Kind.QUESTION),
+        "silent": (sent(reason=reason(Kind.NO_REPORT)), IDLE, Kind.NO_REPORT),
+        "back at work": (sent(reason=reason(Kind.NO_REPORT)), WORKING, None),
+        "at other work": (sent(reason=reason(Kind.NO_REPORT), released=True), WORKING, Kind.NO_REPORT),
+        "another's dialog": (sent(released=True), BLOCKED, None),
+        "a follow-up waits at the gate": (sent(follow_ups=[follow_up()]), BLOCKED, None),
+        "completed": (sent(State.COMPLETED), BLOCKED, None),
+    },
+)
+def test_sent_work_waits_on_what_its_agent_shows(work, seen, kind):
+    says(turns.reason_after_look(work, seen), kind)
+
+
+@table(
+    "work, seen, renews",
+    {
+        "at work": (sent(State.ACCEPTED, expires_at=NOW + 100), WORKING, True),
+        "just renewed": (sent(State.ACCEPTED, expires_at=NOW + 3590), WORKING, False),
+        "idle": (sent(State.ACCEPTED, expires_at=NOW + 100), IDLE, False),
+        "out of reach": (sent(State.ACCEPTED, expires_at=NOW + 100), UNREACHABLE, False),
+        "at other work": (sent(State.ACCEPTED, expires_at=NOW + 100, released=True), WORKING, False),
+        "not accepted": (sent(expires_at=NOW + 100), WORKING, False),
+    },
+)
+def test_being_seen_at_work_on_it_renews_the_lease(work, seen, renews):
+    assert turns.renews_lease(work, seen, 3600, NOW) == renews
