@@ -3,6 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
+# Tests start the command many times, and without cached bytecode each start compiles the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test test-agents test-postgres test-install lint chaos bench tmux
 
 install: $(READY)
@@ -14,7 +17,7 @@ test: $(READY) tmux
 	$(BIN)/pytest -n 4 $(ARGS)
 
 test-postgres: $(READY) tmux
-	TEST_DATABASE=postgresql $(BIN)/pytest -n 4 tests/store tests/end_to_end $(ARGS)
+	TEST_DATABASE=postgresql $(BIN)/pytest -n 4 tests/store tests/flows tests/end_to_end $(ARGS)
 
 test-install: $(READY) tmux
 	$(BIN)/pytest -m opt_in tests/install/test_install.py $(ARGS)

@@ -135,15 +135,15 @@ class Agent:
             self.become("working")
             self.turn_ends = None if self.holding else time.monotonic() + self.turn_seconds
 
-    def draw(self) -> None:
-        """Redraw all, so that no earlier status line stays on the screen."""
-        columns, rows = os.get_terminal_size(1)
+    def lines(self, columns: int, rows: int) -> list[str]:
         box = self.box.decode(errors="replace").replace("\n", " ")
         lines = [f"│ {line}" for line in self.shown.splitlines()[: rows - 3]]
         if self.shown and self.state == "idle":
             lines.append(f"Finished turn {self.turns}.")
-        lines.append(STATUS.get(self.state, f"toy> {box}"))
-        write("\x1b[H" + "\x1b[K\r\n".join(line[: columns - 1] for line in lines) + "\x1b[J")
+        return [line[: columns - 1] for line in (*lines, STATUS.get(self.state, f"toy> {box}"))]
+
+    def draw(self) -> None:
+        write("\x1b[H" + "\x1b[K\r\n".join(self.lines(*os.get_terminal_size(1))) + "\x1b[J")
 
     def log(self, event: str, **fields: object) -> None:
         with (self.folder / "log.jsonl").open("a", encoding="utf-8") as log:

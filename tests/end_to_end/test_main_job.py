@@ -94,45 +94,91 @@ def test_stopping_the_service_records_the_send_in_progress(world, builder):
     assert [record["outcome"] for record in world.audit("outcome")] == ["agent_prompt_stalled"]
 
 
-def test_a_dry_run_types_and_posts_nothing_then_or_later(world, builder):
-    world.start(dry_run=True)
-    ref = world.labelled()
-    world.wait_for(ref, reason="dry_run")
-    assert world.github.writes == []
-    world.restart()
-    world.wait_for(ref, "cancelled")
-    assert builder.messages() == []
-
-
-def test_work_that_was_queued_before_a_dry_run_is_sent_after_it(world, builder):
-    builder.work()
+def test_the_next_step_of_an_agents_context_runs_as_it_is_written(world, builder):
     world.start()
-    ref, _ = world.queued()
+    _, handoff_id = world.sent()
+    command = world.ok("context", by="builder")["next_step"].split("`")[1]
+    done = world.cli(*command.split()[1:], by=None)
+    assert (done.returncode, done.stderr) == (0, "") and handoff_id in done.stdout
+
+
+def test_eight_issues_and_an_owner_who_walks_away(world):
+    site = "octo-owner/site"
+    world.add_repo(site)
+    agents = {
+        name: world.agent(name, github=f"octo-{name}", repos=[repo])
+        for name, repo in [("first", REPO), ("second", REPO), ("third", site)]
+    }
+    world.rule.update({"verify": "merge", "fix_ci": 2})
+    for agent in agents.values():
+        agent.hold()
+    world.start(process=True)
+    titles = ["question", "red", "review", "plain", "restart", "limit", "silent", "last"]
+    refs = {}
+    for number, title in enumerate(titles):  # one at a time: labels of the same moment may go in either order
+        refs[title] = world.labelled(title, repo=REPO if number < 5 else site)
+        eventually(lambda title=title: world.status(refs[title])["state"])
+
+    def begun(title):
+        status = world.wait_for(refs[title], "sent")
+        return status["handoff_id"], status["agent"], agents[status["agent"]]
+
+    def done(title, name, pull=None):
+        pull = pull or world.pull(refs[title], by=f"octo-{name}")
+        world.wait_for(refs[title], "completed")
+        agents[name].finish()
+        world.github.merge(pull)
+
+    def told(agent, words):
+        eventually(lambda: words in agent.messages()[-1], explain=agent.screen)
+
+    handoff_id, name, agent = begun("question")
+    world.ok("ask", id=handoff_id, by=name, text="Which flag?")
+    agent.finish()
+    world.wait_for_comment(refs["question"], "Which flag?")
+
+    _, red_name, red_agent = begun("red")
     world.stop()
-    builder.finish()
-    world.start(dry_run=True)
-    world.wait_for(ref, reason="dry_run")
-    world.restart()
-    world.wait_for(ref, "sent")
+    world.github.comment(refs["question"], f"/handoff reply {handoff_id} The short one.")
+    pull = world.pull(refs["red"], by=f"octo-{red_name}", check="failed")
+    world.start(process=True)
+    world.wait_for(refs["red"], "accepted", "agent_busy")  # only once it is queued does a follow-up go first
+    red_agent.finish()
+    told(agent, "The short one.")
+    done("question", name)
+    told(red_agent, "These checks failed")
+    world.github.push(pull)
+    world.github.set_check(pull, "tests", "passed")
+    done("red", red_name, pull)
 
+    _, name, agent = begun("review")
+    pull = world.pull(refs["review"], by=f"octo-{name}")
+    world.github.review(pull, "changes_requested", "Add a test.")
+    world.wait_for(refs["review"], "accepted", "agent_busy")
+    agent.finish()
+    told(agent, "Add a test.")
+    world.github.push(pull)
+    done("review", name, pull)
+    done("plain", begun("plain")[1])
+    begun("restart")[2].restart()
 
-def test_work_waits_by_priority_then_label_time(world, builder):
-    world.start()
-    _, current = world.sent("First")
-    refs = [world.labelled(title, body) for title, body in [("Low", "### Priority\nlow"), ("Old", ""), ("New", "")]]
-    urgent = world.labelled("Urgent", "### Priority\nurgent")
-    world.wait_for_comment(refs[0], "Queue: number 4")
-    assert f"after `{REPO}#1`, `{urgent}`" in world.wait_for_comment(refs[1], "Queue: number 2")
-    for ref in (urgent, refs[1], refs[2], refs[0]):
-        world.completed(current)
-        builder.finish()
-        current = world.wait_for(ref, "sent")["handoff_id"]
-    assert len(builder.messages()) == 5
+    handoff_id, name, agent = begun("limit")
+    agent.hit_limit()
+    world.wait_for_comment(refs["limit"], "needs you")
+    agent.finish()
+    world.github.comment(refs["limit"], f"/handoff reply {handoff_id} continue")
+    told(agent, "> continue")
+    done("limit", name)
+    world.ok("reject", id=begun("silent")[0], by=name, summary="I have no access.")
+    agent.finish()
+    done("last", begun("last")[1])
 
-
-def test_a_rule_uses_the_first_of_its_agents_that_is_ready(world):
-    first, second, third = world.agent("first"), world.agent("second"), world.agent("third")
-    first.work()
-    world.start()
-    world.sent()
-    assert [len(agent.messages()) for agent in (first, second, third)] == [0, 1, 0]
+    for title, ref in refs.items():
+        end = {"restart": "failed", "silent": "rejected"}.get(title, "verified")
+        handoff_id = world.wait_for(ref, end)["handoff_id"]
+        assert end == "verified" or f"/handoff retry {handoff_id}" in world.wait_for_comment(ref, "needs you")
+    typed = [text for agent in agents.values() for text in agent.messages()]
+    assert len(typed) == len(set(typed)) == 8 + 4
+    assert not any(f"{REPO}#" in text for text in agents["third"].messages())
+    assert not any(site in text for name in ("first", "second") for text in agents[name].messages())
+    assert not any(agent["holding"] for agent in world.ok("agents")["agents"])

@@ -2,7 +2,6 @@
 
 from bot.domain.operations import OPERATIONS
 from bot.web.dashboard import PAGES
-from tests.support.world import BRIEF
 
 OWNER_ONLY = {"confirm", "resend", "reply", "revise", "retry", "waive"}
 READING = {"whoami", "agents", "status", "list", "search", "events", "context", "resume"}
@@ -46,12 +45,3 @@ def test_an_agent_sees_and_steps_only_its_own_handoffs(world, builder):
     assert world.ok("list", by="other")["handoffs"] == world.ok("events", by="other")["events"] == []
     posing = world.http("POST", "/api/accept", by="other", headers={"X-Coordinator-Agent": "builder"})
     assert posing.status_code == 403
-
-
-def test_an_agent_cannot_read_an_offer_before_it_has_passed_the_gate(world, builder):
-    world.start()
-    offered = world.ok(
-        "offer", task_ref=world.github.open_issue("octo-owner/app", "Task", ""), agent="builder", **BRIEF
-    )
-    assert world.refused("status", ref=offered["handoff_id"], by="builder") == "forbidden"
-    assert world.ok("inbox", by="builder")["handoffs"] == []

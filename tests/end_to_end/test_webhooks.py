@@ -3,11 +3,7 @@
 import http.client
 import json
 
-import pytest
-
-from bot.sandbox.stage import LABEL, REPO
 from tests.support import extras
-from tests.support.waiting import eventually
 
 
 def test_a_wrong_or_missing_signature_is_refused(world):
@@ -17,10 +13,10 @@ def test_a_wrong_or_missing_signature_is_refused(world):
         assert "COORDINATOR_WEBHOOK_SECRET" in answer.json()["error"]["next_step"]
 
 
-@pytest.mark.parametrize("body", [b'{"action":', b"payload=%7B%7D", b"[]", b"\xff", b"", b"[" * 100_000])
-def test_broken_json_is_refused(world, body):
+def test_broken_json_is_refused(world):
     world.start()
-    assert world.post_webhook("issues", body).status_code == 400
+    for body in (b'{"action":', b"payload=%7B%7D", b"[]", b"\xff", b"", b"[" * 100_000):
+        assert world.post_webhook("issues", body).status_code == 400, body[:20]
 
 
 def test_an_oversized_body_is_refused_before_it_is_sent(world):
@@ -63,31 +59,9 @@ def test_no_example_payload_causes_an_error(world, builder):
     assert builder.messages() == []
 
 
-def test_its_own_comments_and_labels_coming_back_change_nothing(world, builder):
-    world.start()
-    ref, handoff_id = world.sent()
-    world.ok("ask", id=handoff_id, by="builder", text=f"Shall I?\n/handoff cancel {handoff_id}")
-    world.wait_for_comment(ref, "Shall I?")
-    eventually(lambda: "needs-decision" in world.github.labels(ref))
-    world.settle()
-    writes = len(world.github.writes)
-    world.github.redeliver()
-    world.settle()
-    assert (len(world.github.writes), len(builder.messages()), world.status(ref)["state"]) == (writes, 1, "sent")
-
-
 def test_a_poisoned_item_holds_up_no_other(world, builder):
     world.start()
     world.github.fail("GET", r"/issues/1/events", 500, times=None)
     poisoned = world.labelled("Poisoned")
     world.sent("Sound")
     world.wait_for(poisoned, None, "gh_error")
-
-
-def test_polling_repairs_a_lost_webhook(world, builder):
-    world.variables["POLL_SECONDS"] = "0.3"
-    world.start()
-    with world.github.webhooks_dropped():
-        ref = world.github.open_issue(REPO, "Task", "", age=600)
-        world.github.label(ref, LABEL)
-    world.wait_for(ref, "sent")

@@ -13,23 +13,36 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 
 import httpx
 import pytest
+from sqlalchemy import NullPool, create_engine
 
 from bot.cli.main import main
 from bot.domain.authorization.agent_checks import MINIMUM_AGE
 from bot.flows.policy.loading import read_policy
 from bot.sandbox.stage import LABEL, REPO, Stage, free_port
-from bot.store.database import Store
+from bot.store import schema
+from bot.store.database import DATABASE_FILE, Store
 from tests.support import extras
 from tests.support.waiting import eventually
 
 COORDINATOR = [sys.executable, "-m", "bot"]
 _PLAIN = {"trust_env": False, "verify": False, "timeout": 60}  # loopback has no TLS, and loading certificates is slow
 BRIEF = {"scope": "Fix the export", "expected_evidence": "A pull request", "acceptance": ["Tests pass"]}
+
+
+@cache
+def _empty_database():
+    """Migrating takes a tenth of a second, so it is done once."""
+    with tempfile.TemporaryDirectory() as folder:
+        with create_engine(f"sqlite:///{folder}/empty", poolclass=NullPool).begin() as connection:
+            schema.upgrade(connection)
+        return Path(folder, "empty").read_bytes()
 
 
 class Served:
@@ -81,6 +94,17 @@ class World(Stage):
     def rule(self):
         return self.policy["labels"][LABEL]
 
+    def token(self, who):
+        self.prepare_store()
+        return super().token(who)
+
+    def prepare_store(self):
+        folder = Path(self.variables["STATE_DIR"])
+        if not self.variables.get("DATABASE_URL") and not folder.exists():
+            folder.mkdir(mode=0o700)
+            (folder / DATABASE_FILE).touch(mode=0o600)
+            (folder / DATABASE_FILE).write_bytes(_empty_database())
+
     def agent(self, name="builder", *, in_rule=True, cwd=None, turn_seconds=0.5, **table):
         """`table` is added to the agent's policy table. With `via="inbox"` it has no pane."""
         agent = None if "via" in table else self.add_agent(name, cwd=cwd, turn_seconds=turn_seconds)
@@ -96,6 +120,7 @@ class World(Stage):
     def start(self, *, process=False, dry_run=False):
         """On threads, the clock is ahead by enough for any agent to count as started. A process waits for that."""
         if not process:
+            self.prepare_store()
             self.ahead = max(self.ahead, MINIMUM_AGE + 1)
             self.service = self._running.enter_context(self.serving(dry_run=dry_run))
             return
@@ -129,7 +154,7 @@ class World(Stage):
     def reload(self):
         self.write_policy()
         digest = read_policy(self.settings.policy).digest
-        eventually(lambda: self.read(lambda tx: tx.meta.policy_digest.get()) == digest)
+        self.until(lambda: self.read(lambda tx: tx.meta.policy_digest.get()) == digest)
 
     def advance(self, seconds, *, asleep=False):
         """Move the clock. Unless `asleep`, the service was up all that time."""
@@ -211,6 +236,10 @@ class World(Stage):
     def status(self, ref):
         return self.ok("status", ref=ref)
 
+    def until(self, condition, timeout=30, explain=None):
+        """The value of `condition()`, once it is true."""
+        return eventually(condition, timeout, explain)
+
     def wait_for(self, ref, state=..., reason=..., timeout=30):
         """The status of an item or handoff, once it has this state and this kind of reason. None means none."""
 
@@ -223,7 +252,7 @@ class World(Stage):
             status = self.status(ref)
             return f"wanted {state}, {reason}; got {status['state']}, {status['reason']}"
 
-        return eventually(reached, timeout, explain)
+        return self.until(reached, timeout, explain)
 
     def comments(self, ref):
         """The bodies of Coordinator's comments."""
@@ -233,7 +262,7 @@ class World(Stage):
         def found():
             return next((body for body in self.comments(ref) if words in body), None)
 
-        return eventually(found, explain=lambda: "\n---\n".join(self.comments(ref)))
+        return self.until(found, explain=lambda: "\n---\n".join(self.comments(ref)))
 
     def settle(self):
         """Wait until the service has dealt with all that has happened on GitHub, so that a test can say "nothing"."""
@@ -245,7 +274,7 @@ class World(Stage):
         def cues():
             return self.read(lambda tx: tx.connection.exec_driver_sql(soon.format(tx.now + 0.5)).all())
 
-        eventually(lambda: not cues(), explain=cues)
+        self.until(lambda: not cues(), explain=cues)
 
     def next_second(self):
         """GitHub's times are whole seconds."""
@@ -253,12 +282,18 @@ class World(Stage):
 
     def wait_for_polls(self, count):
         before = len(self.github.requests)
-        eventually(lambda: sum(seen.path == "/app/installations" for seen in self.github.requests[before:]) >= count)
+        self.until(lambda: sum(seen.path == "/app/installations" for seen in self.github.requests[before:]) >= count)
 
     def read(self, look):
         self._store = self._store or Store(self.settings, self.now)
         with self._store.read() as tx:
             return look(tx)
+
+    def check_log_and_keys(self):
+        print(log := self.log_path.read_text().replace("\\n", "\n"))
+        assert "Traceback" not in log
+        strays = {name: keys for name, agent in self.agents.items() if (keys := agent.stray_keys())}
+        assert not strays, "keys were pressed in an agent that was not idle"
 
     def audit(self, phase=None, **fields):
         """The audit records with these values."""
@@ -274,10 +309,7 @@ def world(tmp_path, database_url):
         made.variables["DATABASE_URL"] = database_url
         yield made
         made.stop()
-        print(log := made.log_path.read_text().replace("\\n", "\n"))
-        assert "Traceback" not in log
-        strays = {name: keys for name, agent in made.agents.items() if (keys := agent.stray_keys())}
-        assert not strays, "keys were pressed in an agent that was not idle"
+        made.check_log_and_keys()
 
 
 @pytest.fixture

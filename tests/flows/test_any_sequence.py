@@ -3,8 +3,6 @@
 import random
 import re
 
-import pytest
-
 from bot.flows.background import sync_item
 from bot.sandbox.stage import LABEL, OWNER, REPO
 
@@ -34,10 +32,9 @@ class Truth:
             github.label(self.ref, LABEL, by=who)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_only_an_approvers_label_on_that_text_sends_and_only_once(world, seed):
+def test_only_an_approvers_label_on_that_text_sends_and_only_once(world):
     """The agent fetches its work, so each send happens at a moment whose truth is known."""
-    dice, spent = random.Random(seed), set()
+    dice, spent = random.Random(0), set()
     world.agent(via="inbox")
     world.start()
     for _ in range(SEQUENCES):

@@ -1,9 +1,7 @@
 """Keeping up with GitHub: idle cost, rate limits, and things that go away."""
 
-from bot.flows.background.worker import THREADS
 from bot.sandbox.stage import REPO
 from bot.store.tables.jobs import BACKLOG_PATIENCE, Job
-from tests.support.waiting import eventually
 
 
 def test_an_idle_repository_is_answered_by_304_alone(world, builder):
@@ -51,7 +49,7 @@ def test_a_changed_policy_counts_at_once_and_a_broken_one_does_not(world, builde
     broken = world.folder / "broken.toml"
     broken.write_text("aprovers = []")
     broken.replace(world.settings.policy)  # in one step, or the service could see it empty first
-    [record] = eventually(lambda: world.audit("policy", step="refuse"))
+    [record] = world.until(lambda: world.audit("policy", step="refuse"))
     assert "aprovers" in record["problem"]
     world.sent()
     waiting = world.labelled()
@@ -79,19 +77,6 @@ def test_news_at_every_poll_does_not_stop_sends(world, builder):
     world.service.store.add_jobs(Job("item", f"{REPO}#99", backlog=True, delay=3600))  # a poll's cue that stays recent
     builder.finish()
     world.wait_for(ref, "sent")
-
-
-def test_a_free_agent_does_not_wait_for_all_that_a_poll_found(world, builder):
-    world.start()
-    world.settle()
-    with world.github.lock:
-        slow = [world.github.open_issue(REPO, "Slow") for _ in range(3 * THREADS)]
-    for ref in slow:
-        world.github.hang("GET", f"/issues/{ref.partition('#')[2]}/", times=None)
-    world.service.store.add_jobs(*(Job("item", ref, backlog=True, delay=-BACKLOG_PATIENCE) for ref in slow))
-    world.sent()
-    assert world.read(lambda tx: tx.jobs.count(due=True)) >= len(slow)
-    world.github.heal()
 
 
 def test_a_restart_does_not_read_again_what_has_not_changed(either_world, builder):

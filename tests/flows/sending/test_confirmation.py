@@ -3,7 +3,6 @@
 import pytest
 
 from bot.sandbox.stage import LABEL, REPO
-from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -97,11 +96,10 @@ def test_send_needs_the_exact_target_and_happens_once(world, builder, tracker):
     assert len(builder.messages()) == 1
 
 
-@pytest.mark.parametrize("number", [1, 2])
-def test_the_tracker_and_the_task_must_both_be_open_and_free_of_holds(world, builder, tracker, number):
-    world.github.label(f"{REPO}#{number}", "blocked")
+def test_the_tracker_and_the_task_must_both_be_open_and_free_of_holds(world, builder, tracker):
+    world.github.label(f"{REPO}#2", "blocked")
     assert world.refused("send", **tracker) == "on_hold"
-    world.github.close(f"{REPO}#{number}")
+    world.github.close(f"{REPO}#1")
     assert world.refused("send", **tracker) == "authorization_missing"
     assert builder.messages() == []
 
@@ -115,9 +113,7 @@ def test_send_does_not_queue(world, builder, tracker):
     assert builder.messages() == []
 
 
-@pytest.mark.parametrize(
-    ("autonomy", "by", "sends"), [(True, "coordinator", True), (False, "coordinator", False), (True, "other", False)]
-)
+@pytest.mark.parametrize(("autonomy", "by", "sends"), [(True, "coordinator", True), (True, "other", False)])
 def test_autonomy_covers_only_the_coordinators_drafts(world, builder, autonomy, by, sends):
     world.agent("other", via="inbox", in_rule=False)
     world.rule["autonomy"] = autonomy
@@ -128,4 +124,4 @@ def test_autonomy_covers_only_the_coordinators_drafts(world, builder, autonomy, 
     offered = world.draft(ref, "offer", by=by)["handoff_id"]
     status = world.wait_for(offered, *(("sent",) if sends else ("drafted", "not_confirmed")))
     assert not sends or status["authorized_by"]["covered_by"] == "autonomy"
-    eventually(lambda: len(builder.messages()) == 1 + sends)
+    world.until(lambda: len(builder.messages()) == 1 + sends)

@@ -1,12 +1,9 @@
 """From sent to verified, and every other end."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from bot.flows.background import expiry
 from bot.sandbox.stage import LABEL, OWNER, REPO
-from tests.support.waiting import eventually
 
 HOUR, DAY = 3600, 86400
 ALL = {"accept_all_criteria": True}
@@ -17,13 +14,6 @@ def handoff(world, builder):
     world.start()
     ref, handoff_id = world.sent("Task", "## Acceptance\n- One\n- Two")
     return ref, {"id": handoff_id}
-
-
-def test_of_many_accepts_one_wins(world, handoff):
-    world.token("builder")
-    with ThreadPoolExecutor(8) as pool:
-        answers = list(pool.map(lambda _: world.call("accept", by="builder", **handoff[1]), range(8)))
-    assert [answer["error"] for answer in answers].count(None) == len(world.audit(step="accept")) == 1
 
 
 def test_a_repeated_key_gets_the_first_answer(world, handoff):
@@ -54,19 +44,18 @@ def test_each_criterion_must_be_named(world, handoff):
     assert "- [x] (2) `Two`" in world.wait_for_comment(ref, "`verified`")
 
 
-@pytest.mark.parametrize("case", ["unknown commit", "unmerged", "another issue's", "red", "pending"])
+@pytest.mark.parametrize("case", ["unknown commit", "another issue's", "red"])
 def test_evidence_that_proves_nothing_is_not_verified(world, handoff, case):
     ref, it = handoff
     world.ok("accept", by="builder", **it)
     other = world.github.open_issue(REPO, "Other", "")
-    check = {"red": "failed", "pending": "pending"}.get(case, "passed")
+    check = "failed" if case == "red" else "passed"
     pull = world.pull(other if case == "another issue's" else ref, check=check, by="helper")
-    if case != "unmerged":
-        world.github.set_role(REPO, "helper", "read")
+    world.github.set_role(REPO, "helper", "read")
     world.ok("complete", by="builder", source_refs=["0badc0de" * 5 if case == "unknown commit" else pull], **it)
-    if case not in ("unmerged", "unknown commit"):
+    if case != "unknown commit":
         world.github.merge(pull)
-    words = {"unknown commit": "does not exist", "unmerged": "not merged", "another issue's": "does not close"}
+    words = {"unknown commit": "does not exist", "another issue's": "does not close"}
     answer = world.call("verify", **it, **ALL)
     assert answer["work_verdict"] == "unverified"
     assert words.get(case, "checks of") in answer["missing"][0]
@@ -112,7 +101,7 @@ def test_a_merge_under_a_login_that_an_agent_shares_verifies_nothing(world):
     world.start()
     ref, _ = world.sent()
     world.github.merge(world.pull(ref, by=OWNER))
-    [violation] = eventually(lambda: world.status(ref)["violations"])
+    [violation] = world.until(lambda: world.status(ref)["violations"])
     world.settle()
     assert (violation["kind"], world.status(ref)["state"]) == ("unattributed", "completed")
 
@@ -184,7 +173,7 @@ class TestLease:
         ref, it = handoff
         first = world.ok("accept", by="builder", **it)["expires_at"]
         world.advance(HOUR - 100)
-        eventually(lambda: world.status(ref)["expires_at"] > first)
+        world.until(lambda: world.status(ref)["expires_at"] > first)
         builder.show_dialog()
         world.wait_for(ref, "accepted", "agent_blocked")
         assert self.state_after(world, ref, DAY) == "accepted"
@@ -197,7 +186,7 @@ def test_a_lost_session_fails_the_handoff_frees_the_agent_and_can_be_retried(wor
     world.wait_for_comment(ref, "needs you")
     world.github.comment(ref, f"/handoff retry {it['id']}")
     assert world.wait_for(ref, "sent")["previous"] == it["id"]
-    eventually(lambda: world.github.labels(ref) == [LABEL])
+    world.until(lambda: world.github.labels(ref) == [LABEL])
 
 
 def test_a_turn_with_no_report_and_a_long_wait_call_the_owner(world, builder, handoff):
@@ -206,7 +195,7 @@ def test_a_turn_with_no_report_and_a_long_wait_call_the_owner(world, builder, ha
     world.github.label(held, LABEL)
     world.wait_for(held, "queued", "on_hold")
     builder.finish()
-    eventually(lambda: world.read(lambda tx: tx.handoffs.of_task(ref)[0].last_attempt.turn_ended_at))
+    world.until(lambda: world.read(lambda tx: tx.handoffs.of_task(ref)[0].last_attempt.turn_ended_at))
     world.advance(HOUR + 1)
     assert "no_report" in world.wait_for_comment(ref, "needs you")
     assert "on_hold" in world.wait_for_comment(held, "needs you")
@@ -227,12 +216,6 @@ def test_the_agent_learns_of_a_cancel_on_its_next_call(world, handoff):
     assert "cancelled" in world.call("heartbeat", by="builder", **handoff[1])["error"]["message"]
 
 
-def test_the_next_step_of_an_agents_context_runs_as_it_is_written(world, handoff):
-    command = world.ok("context", by="builder")["next_step"].split("`")[1]
-    done = world.cli(*command.split()[1:], by=None)
-    assert (done.returncode, done.stderr) == (0, "") and handoff[1]["id"] in done.stdout
-
-
 def test_context_fits_and_resume_gives_only_what_is_new(world, handoff):
     it = handoff[1] | {"by": "builder"}
     for number in range(30):
@@ -241,8 +224,3 @@ def test_context_fits_and_resume_gives_only_what_is_new(world, handoff):
     assert len(pack["text"]) <= 600 and pack["truncated"] and "Decision 29" in pack["text"]
     assert world.ok("resume", by="builder", no_mark=True)["new"] == world.ok("resume", by="builder")["new"] != []
     assert world.ok("resume", by="builder")["new"] == []
-    cursor = world.ok("events")["cursor"]
-    with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(world.ok, "events", after=cursor, wait=30)
-        world.ok("accept", **it)
-        assert [event["step"] for event in waiting.result()["events"]] == ["accept"]

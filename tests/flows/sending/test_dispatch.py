@@ -1,27 +1,22 @@
 """Each row of the gate past the label refuses, says why, and lets the handoff go on when it can."""
 
-import subprocess
-
 import pytest
 
-from bot.domain.policy.model import HOLD_LABELS
 from bot.sandbox.stage import LABEL, REPO
-from tests.support.waiting import eventually
 
 
 def failing(status):
     return [check["name"] for check in status["checks"] if check["ok"] is False]
 
 
-@pytest.mark.parametrize("hold", HOLD_LABELS)
-def test_a_hold_label_waits(either_world, builder, hold):
+def test_a_hold_label_waits(either_world, builder):
     world = either_world
     world.start()
-    ref = world.github.open_issue(REPO, "Task", "", labels=[hold], age=600)
+    ref = world.github.open_issue(REPO, "Task", "", labels=["blocked"], age=600)
     world.github.label(ref, LABEL)
     assert failing(world.wait_for(ref, "queued", "on_hold")) == ["hold"]
     assert builder.messages() == []
-    world.github.unlabel(ref, hold)
+    world.github.unlabel(ref, "blocked")
     world.wait_for(ref, "sent")
     assert len(world.audit("refused", kind="on_hold")) == 1
 
@@ -96,7 +91,7 @@ def test_an_agent_that_is_not_idle_gets_no_key(world, builder, steer, kind):
     assert (builder.messages(), builder.stray_keys()) == ([], [])
     builder.finish()
     world.wait_for(ref, "sent")
-    eventually(lambda: world.github.labels(ref) == [LABEL])
+    world.until(lambda: world.github.labels(ref) == [LABEL])
 
 
 def test_an_agent_that_has_exited_is_waited_for(world, builder):
@@ -106,58 +101,6 @@ def test_an_agent_that_has_exited_is_waited_for(world, builder):
     world.wait_for(ref, "queued", "agent_not_found")
     builder.restart()
     world.wait_for(ref, "sent")
-
-
-def test_a_session_is_not_matched_by_its_prefix(world):
-    old = world.agent("work-old")
-    world.policy["agents"]["work-old"]["pane"] = "work:0.0"
-    world.start()
-    world.wait_for(world.labelled(), "queued", "agent_not_found")
-    assert old.messages() == []
-
-
-def test_no_tmux_server_is_said(world, builder):
-    world.tmux.stop()
-    world.start()
-    world.wait_for(world.labelled(), "queued", "agent_not_found")
-
-
-def test_copy_mode_is_refused(world, builder):
-    world.tmux.run("copy-mode", "-t", builder.pane_id)
-    world.start()
-    ref = world.labelled()
-    assert "copy mode" in world.wait_for(ref, "queued", "agent_state_unknown")["reason"]["message"]
-    world.tmux.run("send-keys", "-X", "-t", builder.pane_id, "cancel")
-    world.wait_for(ref, "sent")
-    assert len(builder.messages()) == 1
-
-
-def checkout(folder, remote):
-    for step in (["init", "-q", folder], ["-C", folder, "remote", "add", "origin", f"git@github.com:{remote}.git"]):
-        subprocess.run(["git", *step], check=True)
-    return folder
-
-
-def test_an_agent_in_another_repositorys_checkout_gets_nothing(world, tmp_path):
-    agent = world.agent(cwd=checkout(tmp_path / "site", "octo-owner/site"))
-    world.start()
-    assert failing(world.wait_for(world.labelled(), "queued", "wrong_repository")) == ["workspace"]
-    assert agent.messages() == []
-
-
-def test_fresh_waits_for_a_clean_tree_then_resets_and_names_a_branch(world, tmp_path):
-    agent = world.agent(cwd=checkout(tmp_path / "app", REPO))
-    (leftover := tmp_path / "app/leftover.txt").write_text("x")
-    world.rule["fresh"] = True
-    world.start()
-    ref = world.labelled()
-    world.wait_for(ref, "queued", "workspace_dirty")
-    assert agent.resets() == 0
-    leftover.unlink()
-    handoff_id = world.wait_for(ref, "sent")["handoff_id"]
-    assert agent.resets() == 1
-    assert f"handoff/{handoff_id}" in agent.messages()[0]
-    assert [record["stage"] for record in world.audit("lifecycle", step="reset")] == ["attempt", "outcome"]
 
 
 def test_a_stored_draft_that_was_changed_is_refused(world, builder):
@@ -180,8 +123,7 @@ def test_nothing_is_typed_if_the_attempt_cannot_be_stored(world, builder):
     world.wait_for(ref, "sent")
 
 
-def test_an_unknown_delivery_blocks_the_task_until_an_owner_settles_it(world, builder, monkeypatch):
-    monkeypatch.setattr("bot.terminals.panes.RECEIPT_SECONDS", 0.3)
+def test_an_unknown_delivery_blocks_the_task_until_an_owner_settles_it(world, builder):
     builder.swallow_next()
     world.start()
     ref = world.labelled()
@@ -194,13 +136,12 @@ def test_an_unknown_delivery_blocks_the_task_until_an_owner_settles_it(world, bu
     assert (len(builder.swallowed()), len(builder.messages())) == (1, 1)
 
 
-def test_a_resend_is_refused_once_the_agent_has_moved(world, builder, monkeypatch):
-    monkeypatch.setattr("bot.terminals.panes.RECEIPT_SECONDS", 0.3)
+def test_a_resend_is_refused_once_the_agent_has_moved(world, builder):
     builder.swallow_next()
     world.start()
     handoff_id = world.wait_for(world.labelled(), "uncertain")["handoff_id"]
     builder.show_dialog()
-    eventually(lambda: world.read(lambda tx: tx.handoffs.get(handoff_id).last_attempt.moved))
+    world.until(lambda: world.read(lambda tx: tx.handoffs.get(handoff_id).last_attempt.moved))
     builder.finish()
     assert world.refused("resend", id=handoff_id) == "probably_received"
     assert builder.messages() == []

@@ -1,12 +1,9 @@
 """Packets, handover notes and loops, through the service."""
 
-import sys
-
 import pytest
 
 from bot.sandbox.stage import LABEL, REPO
-from tests.support.packets import EXAMPLES, packet
-from tests.support.waiting import eventually
+from tests.support.packets import packet
 
 LIMIT = "Exports stay under 10 MB"
 
@@ -48,32 +45,20 @@ class TestPackets:
     def test_a_held_packet_waits_until_it_is_replaced(self, world, offer, held):
         first = offer(packet("design", **held), "designer")["handoff_id"]
         world.wait_for(first, "queued", "on_hold")
-        eventually(lambda: "needs-decision" in world.github.labels(f"{REPO}#1"))
+        world.until(lambda: "needs-decision" in world.github.labels(f"{REPO}#1"))
         assert world.agents["implementer"].messages() == []
         world.wait_for(offer(packet("design", status="provisional"), "designer")["handoff_id"], "sent")
         assert "provisional" in world.agents["implementer"].messages()[0].lower()
         assert world.status(first)["state"] == "superseded"
 
 
-def test_a_note_is_part_of_the_id_and_arrives_checked_with_its_gaps(world, builder):
-    world.rule["agents"] = []
-    world.start()
-    ref, note = world.labelled(), (EXAMPLES / "handover.md").read_text()
-    offered = world.draft(ref, "offer", handover=note)
-    assert offered["handoff_id"] != world.draft(ref, handover=note.replace("1.", "1. First,", 1))["handoff_id"]
-    assert offered["questions"]
-    world.ok("confirm", id=offered["handoff_id"], target=f"{offered['host']}/{offered['agent_id']}")
-    world.wait_for(ref, "sent")
-    assert all(word in builder.messages()[0].lower() for word in ("verified state", "plan", "gaps"))
-
-
 class TestLoops:
     @pytest.fixture
     def agent(self, world):
-        """The check `three-turns` holds once its log has three messages."""
-        agent = world.agent(turn_seconds=0.3)
-        count = f"""exit(open({str(agent.folder / "log.jsonl")!r}).read().count('"message"') < 3)"""
-        world.policy["checks"] = {"three-turns": {"run": [sys.executable, "-c", count]}, "broken": {"run": ["/absent"]}}
+        """The check `three-turns` holds the fourth time that it runs, which is after the third round."""
+        agent = world.agent(turn_seconds=2)
+        count = ["sh", "-c", 'echo >> "$0"; test $(wc -l < "$0") -gt 3', str(world.folder / "runs")]
+        world.policy["checks"] = {"three-turns": {"run": count}, "broken": {"run": ["/absent"]}}
         world.start()
         return agent
 
@@ -82,7 +67,7 @@ class TestLoops:
 
     def test_it_ends_on_its_condition_and_the_count_survives_a_restart(self, world, agent):
         ref = self.loop(world)
-        eventually(agent.messages)
+        world.until(agent.messages)
         world.restart()
         world.wait_for(ref, "completed", "condition_met")
         world.wait_for_comment(ref, "round 3 of at most 5")
@@ -105,18 +90,17 @@ class TestLoops:
     def test_removing_the_label_stops_it(self, world, agent):
         agent.hold()
         ref = self.loop(world)
-        eventually(agent.messages)
+        world.until(agent.messages)
         world.github.unlabel(ref, LABEL)
         world.wait_for(ref, "cancelled")
         agent.release()
         world.sent("The agent is free again")
         assert len(agent.messages()) == 2
 
-    def test_an_uncertain_round_stops_it(self, world, agent, monkeypatch):
-        monkeypatch.setattr("bot.terminals.panes.RECEIPT_SECONDS", 0.5)
+    def test_an_uncertain_round_stops_it(self, world, agent):
         agent.hold()
         ref = self.loop(world)
-        eventually(agent.messages)
+        world.until(agent.messages)
         agent.swallow_next()
         agent.release()
         world.wait_for(ref, "failed", "loop_stopped")

@@ -4,7 +4,6 @@ import pytest
 
 from bot.domain.posts.seal import SIGNATURE
 from bot.sandbox.stage import LABEL, REPO
-from tests.support.waiting import eventually
 
 WHY = {"reason": "A test"}
 
@@ -18,7 +17,7 @@ def ref(world, builder):
 def test_a_502_after_the_status_comment_was_stored_leaves_one(world, ref):
     world.github.fail("POST", "/comments$", 502, after_storing=True)
     world.github.label(ref, LABEL)
-    eventually(lambda: world.audit("gh", outcome="found"))
+    world.until(lambda: world.audit("gh", outcome="found"))
     world.settle()
     assert len(world.comments(ref)) == 1
 

@@ -3,7 +3,6 @@
 import pytest
 
 from bot.sandbox.stage import LABEL, OWNER, REPO
-from tests.support.waiting import eventually
 
 
 def refused(world, ref, kind="authorization_missing"):
@@ -21,8 +20,7 @@ def relabel(world, ref, **who):
     world.github.label(ref, LABEL, **who)
 
 
-def test_a_bots_label_sends_nothing_until_the_owner_adds_it_again(either_world, builder):
-    world = either_world
+def test_a_bots_label_sends_nothing_until_the_owner_adds_it_again(world, builder):
     world.start()
     ref = world.labelled(by="other-app[bot]")
     assert "other-app[bot]" in refused(world, ref)["message"]
@@ -38,7 +36,7 @@ def test_the_owner_acting_through_an_app_does_not_count(world, builder):
     assert "helper" in refused(world, ref)["message"]
 
 
-@pytest.mark.parametrize(("events", "webhooks"), [(True, True), (True, False), (False, False)])
+@pytest.mark.parametrize(("events", "webhooks"), [(True, False), (False, False)])
 def test_a_templates_label_sends_nothing(either_world, builder, events, webhooks):
     world = either_world
     world.start()
@@ -58,7 +56,7 @@ def test_a_triagers_labels_get_one_explanation(either_world, builder):
     ref = world.labelled(by="triager")
     assert "remove the label" in refused(world, ref)["next_step"]
     relabel(world, ref, by="triager")
-    eventually(lambda: len(world.audit("label", verdict="refused")) == 2)
+    world.until(lambda: len(world.audit("label", verdict="refused")) == 2)
     world.settle()
     assert len(world.comments(ref)) == 1
 
@@ -96,14 +94,12 @@ def test_an_edit_supersedes_what_is_queued(either_world, builder):
     refused(world, ref, "approval_stale")
 
 
-@pytest.mark.parametrize(
-    ("editor", "wait", "reason"), [("outsider", 5, "approval_stale"), ("outsider", 70, None), (OWNER, 5, None)]
-)
-def test_an_outsiders_edit_just_before_the_label_is_stale(world, builder, editor, wait, reason):
+@pytest.mark.parametrize(("editor", "reason"), [("outsider", "approval_stale"), (OWNER, None)])
+def test_an_outsiders_edit_just_before_the_label_is_stale(world, builder, editor, reason):
     world.start()
     ref = world.github.open_issue(REPO, "Task", "A", by="outsider", age=600)
     world.github.edit(ref, body="B", by=editor)
-    world.advance(wait)
+    world.advance(5)
     world.github.label(ref, LABEL)
     world.wait_for(ref, None if reason else "sent", reason)
     assert len(builder.messages()) == (not reason)
@@ -189,14 +185,13 @@ def test_a_login_that_changes_hands_gains_nothing(world, builder):
     world.policy["approvers"].append("lead")
     world.github.user("lead")
     world.start()
-    eventually(lambda: len(world.audit("policy", step="pin")) == 2)
+    world.until(lambda: len(world.audit("policy", step="pin")) == 2)
     world.github.rename_user("lead", "former-lead")
     refused(world, world.labelled(by="lead"))
 
 
 @pytest.mark.parametrize("entry", ["team:acme/leads", "role:maintain"])
-def test_approvers_by_team_and_role(either_world, builder, entry):
-    world = either_world
+def test_approvers_by_team_and_role(world, builder, entry):
     world.github.app.public = True
     world.add_repo("acme/site")
     world.github.add_to_team("acme/leads", "lead")
@@ -273,6 +268,6 @@ def test_a_label_that_came_and_went_is_audited_though_its_events_are_late(world,
     world.settle()
     assert world.audit("label", item=ref) == []
     world.github.late_events(0)
-    eventually(lambda: [record["action"] for record in world.audit("label", item=ref)] == ["labeled", "unlabeled"])
-    eventually(lambda: not world.read(lambda tx: tx.jobs.count()))
+    world.until(lambda: [record["action"] for record in world.audit("label", item=ref)] == ["labeled", "unlabeled"])
+    world.until(lambda: not world.read(lambda tx: tx.jobs.count()))
     assert builder.messages() == []

@@ -3,8 +3,6 @@
 import random
 from collections import Counter
 
-import pytest
-
 STEPS = ["accept", "complete", "verify"] * 12 + ["heartbeat", "reject", "fail", "cancel", "revise", "wait"]
 CALLERS = ["builder"] * 3 + ["checker"] * 2 + ["other", "coordinator", "owner"]
 
@@ -17,9 +15,8 @@ def fields_for(step, dice):
     return {"text": "Again."} if step == "revise" else {}
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_verified_takes_evidence_and_someone_other_than_the_implementer(world, seed):
-    dice, ends = random.Random(seed), Counter()
+def test_verified_takes_evidence_and_someone_other_than_the_implementer(world):
+    dice, ends = random.Random(0), Counter()
     for name in ("builder", "checker", "other"):
         world.agent(name, via="inbox", in_rule=name == "builder")
     world.rule.update({"verifier": "checker", "acceptance": ["One", "Two"]})

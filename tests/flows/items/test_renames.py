@@ -16,14 +16,13 @@ from bot.sandbox.stage import LABEL, REPO
 from bot.store.database import Store
 from bot.store.tables.jobs import Job
 from tests.support.packets import packet
-from tests.support.waiting import eventually
 
 RENAMED = "octo-owner/application"
 
 
 def rename(world, handoff_id):
     world.github.rename_repo(REPO, "application")
-    eventually(lambda: world.status(handoff_id)["task_ref"] == f"{RENAMED}#1")
+    world.until(lambda: world.status(handoff_id)["task_ref"] == f"{RENAMED}#1")
 
 
 def test_queued_work_follows_a_renamed_repository(either_world, builder):
@@ -60,15 +59,15 @@ def unanswered(world, builder):
     world.github.fail("POST", "/comments$", 502, times=None)
     world.start()
     ref = world.labelled(by="stranger")
-    eventually(lambda: world.audit("gh", stage="outcome", item=ref))
-    world.github.webhook_url = None
+    world.until(lambda: world.audit("gh", stage="outcome", item=ref))
+    world.github.webhooks.dropping = True
     return ref
 
 
 def test_a_comment_on_a_deleted_issue_is_given_up(world, unanswered):
     world.github.delete_issue(unanswered)
     world.github.heal()
-    eventually(lambda: world.read(lambda tx: [write.state for write in tx.writes.of_item(unanswered)]) == ["failed"])
+    world.until(lambda: world.read(lambda tx: [write.state for write in tx.writes.of_item(unanswered)]) == ["failed"])
 
 
 def test_a_new_issue_for_a_renamed_repository_is_given_up(world, builder):
@@ -77,7 +76,7 @@ def test_a_new_issue_for_a_renamed_repository_is_given_up(world, builder):
     world.refused("issue", repo=REPO, title="Found on the way", body="A detail.", reason="To keep it.")
     world.github.rename_repo(REPO, "application")
     world.github.heal()
-    eventually(lambda: world.read(lambda tx: [write.state for write in tx.writes.of_item(REPO)]) == ["failed"])
+    world.until(lambda: world.read(lambda tx: [write.state for write in tx.writes.of_item(REPO)]) == ["failed"])
 
 
 @pytest.mark.parametrize("change", ["rename", "transfer"])
@@ -104,7 +103,7 @@ def test_notes_packets_and_label_pins_follow_a_renamed_repository(world, builder
     assert "Another packet with the id" in error["message"]
     assert world.read(lambda tx: (tx.meta.label_pins.of(RENAMED).get(), tx.meta.label_pins.of(REPO).get())) == (
         pins,
-        None,
+        {},
     )
 
 

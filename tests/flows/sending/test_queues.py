@@ -1,0 +1,39 @@
+"""Which work goes next, and what a dry run leaves of it."""
+
+from bot.sandbox.stage import REPO
+
+
+def test_work_waits_by_priority_then_label_time(world, builder):
+    world.start()
+    _, current = world.sent("First")
+    refs = [world.labelled(title, body) for title, body in [("Low", "### Priority\nlow"), ("Old", ""), ("New", "")]]
+    urgent = world.labelled("Urgent", "### Priority\nurgent")
+    world.wait_for_comment(refs[0], "Queue: number 4")
+    assert f"after `{REPO}#1`, `{urgent}`" in world.wait_for_comment(refs[1], "Queue: number 2")
+    for ref in (urgent, refs[1], refs[2], refs[0]):
+        world.completed(current)
+        builder.finish()
+        current = world.wait_for(ref, "sent")["handoff_id"]
+    assert len(builder.messages()) == 5
+
+
+def test_a_dry_run_types_and_posts_nothing_then_or_later(world, builder):
+    world.start(dry_run=True)
+    ref = world.labelled()
+    world.wait_for(ref, reason="dry_run")
+    assert world.github.writes == []
+    world.restart()
+    world.wait_for(ref, "cancelled")
+    assert builder.messages() == []
+
+
+def test_work_that_was_queued_before_a_dry_run_is_sent_after_it(world, builder):
+    builder.work()
+    world.start()
+    ref, _ = world.queued()
+    world.stop()
+    builder.finish()
+    world.start(dry_run=True)
+    world.wait_for(ref, reason="dry_run")
+    world.restart()
+    world.wait_for(ref, "sent")

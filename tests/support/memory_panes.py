@@ -1,0 +1,106 @@
+"""The scripted agent with no process and no terminal, and what stands in for tmux between it and the service.
+
+All above the multiplexer is real: telling an agent's state from its screen, the last look before a paste, receipts.
+"""
+
+import itertools
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from bot.sandbox.agent import PASTE_END, PASTE_START, Agent
+from bot.sandbox.panes import ScriptedAgent
+from bot.terminals.protocol import PANE_CHANGED, Pane, Process, Screen
+
+COLUMNS, ROWS = 120, 50
+
+
+class _Program(Agent):
+    def __init__(self, turn_seconds, log):
+        super().__init__(Path(), turn_seconds)
+        self.log = log
+
+
+class MemoryAgent(ScriptedAgent):
+    def __init__(self, tmux, name, turn_seconds):
+        self.tmux, self.turn_seconds, self.log = tmux, turn_seconds, []
+        self.target, self.pane_id = f"{name}:0.0", f"%{len(tmux.agents)}"
+        self.restart()
+
+    def restart(self):
+        self._program = _Program(self.turn_seconds, self._record)
+        self.process = Process(next(self.tmux.pids), self.tmux.clock(), "1", ("python", "sandbox/agent.py"), True)
+        self._record("started", pid=self.process.pid)
+
+    def exit(self):
+        self._steer("exit")
+
+    kill = exit
+
+    @property
+    def program(self):
+        """As it is now, with its turn ended if that is due."""
+        if self._program.turn_ends is not None and self._program.turn_ends <= self.tmux.clock():
+            self._program.become("idle")
+        return self._program
+
+    def events(self, kind):
+        return [event for event in self.log if event["event"] == kind]
+
+    def screen(self):
+        return "\n".join(self.program.lines(COLUMNS, ROWS))
+
+    def pane(self):
+        """None once the program has exited."""
+        if self.program.state == "exit":
+            return None
+        screen = self.screen()
+        cursor = screen.count("\n"), len(screen.rpartition("\n")[2])
+        return Pane(self.pane_id, Screen(screen), None, (self.process,), stamp=f"{self.process.pid} {cursor}")
+
+    def _steer(self, word):
+        self.program.steer(word)
+
+    def _record(self, event, **fields):
+        self.log.append({"event": event, "at": self.tmux.clock(), **fields})
+
+
+class MemoryTmux(AbstractContextManager):
+    """To a test it is a `PrivateTmux`, and to the service a `Multiplexer`."""
+
+    socket = "in-memory"
+
+    def __init__(self, clock):
+        self.clock, self.agents, self.pids = clock, [], itertools.count(100)
+
+    def __exit__(self, *_):
+        pass
+
+    def start_agent(self, name, cwd=None, *, turn_seconds):
+        assert cwd is None, "a checkout needs a real pane"
+        self.agents.append(MemoryAgent(self, name, turn_seconds))
+        return self.agents[-1]
+
+    def saved_machines(self):
+        return []
+
+    def panes(self):
+        return [pane for agent in self.agents if (pane := agent.pane())]
+
+    def find(self, targets):
+        return {target: pane for target in targets if (agent := self._at(target)) and (pane := agent.pane())}
+
+    def prompt(self, pane, text, *, starts_turn=True):
+        agent = self._at(pane.id)
+        if not (current := agent.pane()) or current.stamp != pane.stamp:
+            return PANE_CHANGED
+        agent.program.take(PASTE_START + text.encode() + PASTE_END + b"\r")
+        return None
+
+    def wait(self, pane, seconds):
+        pass
+
+    def read(self, pane_id, lines):
+        return self._at(pane_id).screen()
+
+    def _at(self, target):
+        return next((agent for agent in self.agents if target in (agent.target, agent.pane_id)), None)

@@ -1,0 +1,158 @@
+"""A `World` in which nothing happens until a test lets it: the real flows, store and GitHub client, on one thread.
+
+Its clock is its own, its panes are in memory, and its requests reach the local GitHub with no socket. `wait_for`,
+`until` and `settle` give each background step its turn and move the clock, so a wait of seconds takes none.
+"""
+
+import json
+import sys
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from types import SimpleNamespace
+
+import httpx
+import pytest
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+from bot.client import answered, refused
+from bot.domain.errors import Refusal
+from bot.flows import api
+from bot.flows.background.threads import BackgroundThreads
+from bot.flows.background.webhook_filter import WebhookFilter
+from bot.flows.policy import loading
+from bot.flows.service import Service
+from bot.sandbox.github.messages import Request
+from bot.store.database import Store
+from bot.terminals import machines
+from tests.support.memory_panes import MemoryTmux
+from tests.support.world import World
+
+START = 1_800_000_000
+_ON_ITS_CLOCK = ("bot.flows", "bot.github", "bot.terminals", "bot.sandbox.agent", "tenacity.nap")
+_MOST_PASSES = 200
+_load_key_once = cache(load_pem_private_key)  # checking an RSA key takes longer than most tests
+
+
+def _at_once(pool, function, /, *arguments, **options):
+    future = Future()
+    try:
+        future.set_result(function(*arguments, **options))
+    except Exception as error:
+        future.set_exception(error)
+    return future
+
+
+class ByHand(BackgroundThreads):
+    """Keeps the step that each thread would repeat, and the time of its next turn."""
+
+    def __init__(self, service):
+        super().__init__(service)
+        self.due_at = {}
+
+    def _run(self, name, step):
+        self._threads[name] = step
+        if name != "worker":
+            self.due_at[name] = 0
+
+    def take_turns(self):
+        for name in [name for name, at in self.due_at.items() if at <= self.service.now()]:
+            wait = 2
+            with suppress(Refusal):
+                wait = self._threads[name]()
+            self.due_at[name] = self.service.now() + wait
+
+    def work_off_jobs(self):
+        for _ in range(_MOST_PASSES):
+            if self._worker.start_due() > 0:
+                return
+        raise AssertionError("the jobs never run out")
+
+
+class Simulation(World):
+    def __enter__(self):
+        self._patches = patches = pytest.MonkeyPatch()
+        clock = SimpleNamespace(time=self.now, monotonic=self.now, sleep=self.sleep, thread_time=lambda: 0)
+        for name, module in list(sys.modules.items()):
+            if name.startswith(_ON_ITS_CLOCK) and vars(module).get("time") is time:
+                patches.setattr(module, "time", clock)
+        patches.setattr(ThreadPoolExecutor, "submit", _at_once)
+        patches.setattr(httpx, "HTTPTransport", lambda **_: httpx.MockTransport(self._ask_github))
+        patches.setattr("bot.github.keys.load_pem_private_key", _load_key_once)
+        patches.setattr("bot.sandbox.stage.PrivateTmux", lambda: MemoryTmux(self.now))
+        patches.setitem(machines._ADAPTERS, "tmux", lambda *_: self.tmux)
+        super().__enter__()
+        self.github.webhook_url, self._delivered = None, 0
+        return self
+
+    def __exit__(self, *_):
+        try:
+            super().__exit__()
+        finally:
+            self._patches.undo()
+
+    def now(self):
+        self.ahead += 1e-5  # no two moments are the same
+        return START + self.ahead
+
+    def sleep(self, seconds):
+        self.ahead += seconds
+
+    @contextmanager
+    def serving(self, *, dry_run=False):
+        self.write_policy()
+        policy = loading.read_policy(self.settings.policy)
+        self._delivered = len(self.github.deliveries)  # nothing was listening
+        with (
+            Store(self.settings, self.now) as store,
+            closing(Service.open(self.settings, store, policy, dry_run=dry_run)) as service,
+        ):
+            loading.begin(service, policy)
+            self.background, self._filter = ByHand(service).__enter__(), WebhookFilter(service)
+            self.background.take_turns()
+            yield service
+
+    def call(self, command, /, by="owner", **fields):
+        try:
+            caller, operation = api.admit(self.service, self.token(by), None, command.replace(" ", "_"))
+            answer = answered(api.perform(self.service, caller, operation, json.dumps(fields).encode()))
+        except Refusal as refusal:
+            answer = refused(refusal)
+        return json.loads(json.dumps(answer))
+
+    def run(self, seconds=0.5):
+        """Webhooks arrive, the time passes, and all that is then due is done."""
+        self.deliver_webhooks()
+        self.background.work_off_jobs()
+        self.sleep(seconds)
+        self.background.take_turns()
+        self.background.work_off_jobs()
+
+    def deliver_webhooks(self):
+        arrived, self._delivered = self.github.deliveries[self._delivered :], len(self.github.deliveries)
+        for delivery in arrived:
+            if delivery.status is None and self.variables["WEBHOOK_SECRET"]:
+                delivery.status = 503
+                with suppress(Refusal):
+                    self.service.store.add_jobs(*self._filter.jobs(delivery.event, delivery.payload))
+                    delivery.status = 202
+
+    def until(self, condition, timeout=30, explain=None):
+        began = self.now()
+        while not (value := condition()):
+            waited = self.now() - began
+            assert waited < timeout, f"still not true after {timeout} s\n{explain() if explain else ''}"
+            self.run(max(0.5, waited / 4))
+        return value
+
+    def settle(self):
+        self.run()
+        super().settle()
+
+    def _ask_github(self, request):
+        path, query = request.url.raw_path.decode().partition("?")[0], dict(request.url.params)
+        answer = self.github._answer(Request(request.method, path, "", query, dict(request.headers), request.read()))
+        if not answer.status:
+            raise httpx.RemoteProtocolError("Server disconnected without sending a response.")
+        return httpx.Response(answer.status, headers=answer.headers, content=answer.body)
