@@ -14,10 +14,10 @@ demo: $(READY) tmux
 	@$(BIN)/coordinator demo
 
 test: $(READY) tmux
-	$(BIN)/pytest -n 4 $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 test-postgres: $(READY) tmux
-	TEST_DATABASE=postgresql $(BIN)/pytest -n 4 tests/store tests/flows tests/end_to_end $(ARGS)
+	TEST_DATABASE=postgresql $(BIN)/pytest -n 4 --dist worksteal tests/store tests/flows tests/end_to_end $(ARGS)
 
 test-install: $(READY) tmux
 	$(BIN)/pytest -m opt_in tests/install/test_install.py $(ARGS)
