@@ -14,14 +14,12 @@ class Kind(StrEnum):
     FORBIDDEN = auto()
     NOT_CONFIRMED = auto()
     UNAUTHORIZED = auto()
-
     # What an approved handoff waits for
     AWAITING_FETCH = auto()
     DEPENDENCY_PENDING = auto()
     DRY_RUN = auto()
     ITEM_BUSY = auto()
     ON_HOLD = auto()
-
     # The agent
     AGENT_BLOCKED = auto()
     AGENT_BUSY = auto()
@@ -33,7 +31,6 @@ class Kind(StrEnum):
     WORKER_UNAVAILABLE = auto()
     WORKSPACE_DIRTY = auto()
     WRONG_REPOSITORY = auto()
-
     # Delivery
     AGENT_PROMPT_STALLED = auto()
     DUPLICATE = auto()
@@ -41,7 +38,6 @@ class Kind(StrEnum):
     NOT_DELIVERED = auto()
     PROBABLY_RECEIVED = auto()
     UNKNOWN_DELIVERY = auto()
-
     # The work
     ARTIFACTS_CHANGED = auto()
     BOUNDARY_VIOLATION = auto()
@@ -51,7 +47,6 @@ class Kind(StrEnum):
     QUESTION = auto()
     REVIEW_FAILED = auto()
     UNVERIFIED = auto()
-
     # Why a handoff ended
     CANCELLED = auto()
     CHECK_FAILED = auto()
@@ -65,7 +60,6 @@ class Kind(StrEnum):
     REPLACED = auto()
     REVIEW_STALE = auto()
     SESSION_LOST = auto()
-
     # The request
     BAD_USAGE = auto()
     INTERRUPTED = auto()
@@ -74,7 +68,6 @@ class Kind(StrEnum):
     NOT_FOUND = auto()
     NOT_GENUINE = auto()
     SECRET_DETECTED = auto()
-
     # The service, and what it depends on
     AUDIT_CORRUPT = auto()
     AUDIT_FAILED = auto()

@@ -11,14 +11,9 @@ def configure(stream: TextIO) -> None:
     """Tracebacks come without their local variables, which may hold any of those."""
     for_people = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
     for_programs: list[Processor] = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
-    structlog.configure(
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            *([for_people] if stream.isatty() else for_programs),
-        ],
-        logger_factory=lambda *_: _Lines(stream),
-    )
+    stamps: list[Processor] = [structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso")]
+    renderers = [for_people] if stream.isatty() else for_programs
+    structlog.configure(processors=[*stamps, *renderers], logger_factory=lambda *_: _Lines(stream))
 
 
 class _Lines(structlog.WriteLogger):

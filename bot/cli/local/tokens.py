@@ -43,13 +43,9 @@ class List(Command):
     def run(self, args: Namespace) -> Answer:
         with Store(load_settings()) as store:
             found = tokens.listed(store)
-        return {
-            "tokens": [
-                token._asdict()
-                | {"created_at": iso(token.created_at), "revoked_at": token.revoked_at and iso(token.revoked_at)}
-                for token in found
-            ]
-        }
+        times = ("created_at", "revoked_at")
+        rows = (token._asdict() for token in found)
+        return {"tokens": [row | {name: row[name] and iso(row[name]) for name in times} for row in rows]}
 
     def show(self, answer: Answer, args: Namespace) -> str:
         if not answer["tokens"]:

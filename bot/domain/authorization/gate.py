@@ -15,26 +15,9 @@ from bot.domain.handoffs.handoff import Approval, Check, Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, State
 from bot.domain.handoffs.messages import FollowUp
 from bot.domain.items import PullRequest
+from bot.domain.operations.results import CHECKS
 from bot.domain.policy import actions
 from bot.domain.policy.model import Rule
-
-# The rows of the gate in order, and what holds when each passes.
-MEANINGS = {
-    "repository": "The item is open, in a repository of the policy",
-    "label": "An authorizing label is on it",
-    "approver": "An approver added that label",
-    "github": "GitHub could be read",
-    "cover": "The approval covers this text, agent and actions",
-    "hold": "Nothing holds it",
-    "dependencies": "Its dependencies are verified or waived",
-    "once": "It has not been typed before",
-    "item": "No earlier work on the item is under way",
-    "audit": "The audit log is sound",
-    "session": "The agent is there, in the drafted session",
-    "merge": "The agent would not merge its own work",
-    "workspace": "The agent's checkout is fit for it",
-    "agent": "The agent is idle and free",
-}
 
 
 @dataclass(frozen=True)
@@ -110,9 +93,7 @@ def lacks_authority(facts: Facts) -> Reason | None:
 
 def checks_of(rows: dict[str, Reason | None]) -> list[Check]:
     """All rows in order, with those that were not reached."""
-    return [
-        Check(name=name, ok=rows[name] is None if name in rows else None, reason=rows.get(name)) for name in MEANINGS
-    ]
+    return [Check(name=name, ok=rows[name] is None if name in rows else None, reason=rows.get(name)) for name in CHECKS]
 
 
 def label_rows(snapshot: ItemSnapshot, label: str) -> tuple[dict[str, Reason | None], Approval | None]:

@@ -73,12 +73,7 @@ STEPS: dict[StepName, Step] = {
     "supersede": Step(UNFINISHED | {State.COMPLETED}, State.SUPERSEDED),
 }
 
-_WHO = {
-    "target": "the agent that it was sent to",
-    "verifier": "its verifier",
-    "sender": "its sender",
-    "owner": "an owner",
-}
+_WHO = {"target": "the agent that it was sent to", "verifier": "its verifier", "sender": "its sender"}
 
 
 def possible(state: State, parties: Set[str]) -> list[StepName]:
@@ -97,10 +92,8 @@ def require(handoff_id: str, state: State, name: StepName, parties: Set[str]) ->
     elif name == "verify" and "target" in parties:
         kind, message = Kind.FORBIDDEN, "The implementer cannot verify its own work."
     else:
-        kind, message = (
-            Kind.FORBIDDEN,
-            f"Only {' or '.join(_WHO[party] for party in STEPS[name].parties)} may {name} {handoff_id}.",
-        )
+        who = " or ".join(_WHO.get(party, "an owner") for party in STEPS[name].parties)
+        kind, message = Kind.FORBIDDEN, f"Only {who} may {name} {handoff_id}."
     raise Refusal(kind, message, next_step, state=state, allowed_next=allowed)
 
 

@@ -41,16 +41,14 @@ class Checked:
 
     @property
     def gaps(self) -> tuple[Gap, ...]:
-        contradicted = (
-            Gap(
-                f"The note names the {finding.claim}, but {finding.detail}",
-                _QUESTIONS.get(finding.claim.kind, "How does the receiver get that permission?"),
-                finding.claim.line,
-            )
-            for finding in self.findings
-            if finding.result == "contradicted"
-        )
-        return (*contradicted, *self.note.gaps)
+        gaps = []
+        for finding in self.findings:
+            if finding.result == "contradicted":
+                question = _QUESTIONS.get(finding.claim.kind, "How does the receiver get that permission?")
+                gaps.append(
+                    Gap(f"The note names the {finding.claim}, but {finding.detail}", question, finding.claim.line)
+                )
+        return (*gaps, *self.note.gaps)
 
     @property
     def questions(self) -> tuple[str, ...]:

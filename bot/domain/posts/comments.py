@@ -66,10 +66,8 @@ def _prose(text: str) -> str:
 def _handoff(handoff: Handoff, place: Place | None) -> Iterator[str]:
     what = "Review" if handoff.brief.review else "Round" if handoff.is_round else "Handoff"
     agent = f" to {inline(handoff.agent)}" if handoff.agent else ""
-    yield (
-        f"### {_HEADLINES.get(handoff.state, handoff.state.capitalize())}\n\n{what} `{handoff.id}`{agent} "
-        f"is `{handoff.state}`.\n"
-    )
+    yield f"### {_HEADLINES.get(handoff.state, handoff.state.capitalize())}\n"
+    yield f"{what} `{handoff.id}`{agent} is `{handoff.state}`.\n"
     if handoff.reason:
         yield explanation(handoff.reason) + "\n"
     yield from (f"- {line}" for line in _details(handoff, place))
@@ -84,10 +82,8 @@ def _details(handoff: Handoff, place: Place | None) -> Iterator[str]:
     if (approval := handoff.approval) and approval.covered_by:
         where = "" if approval.item == handoff.task else f" on {approval.item}"
         confirmed = f", confirmed by {inline(approval.confirmed_by)}" if approval.confirmed_by else ""
-        yield (
-            f"Covered by {approval.covered_by}: "
-            f"{inline(approval.label)} from `{approval.labeled_by.login}`{where}{confirmed}"
-        )
+        label = f"{inline(approval.label)} from `{approval.labeled_by.login}`"
+        yield f"Covered by {approval.covered_by}: {label}{where}{confirmed}"
     yield f"Allowed actions: {', '.join(f'`{action}`' for action in brief.allowed_actions)}"
     if place:
         number = f"number {place.number}" if place.number else f"behind more than {SHOWN_PLACES} others"
@@ -126,10 +122,7 @@ def _work(handoff: Handoff) -> Iterator[str]:
         lines += [
             inline(text) for text in evidence.source_refs if text not in {pull.url for pull in handoff.work.pulls}
         ]
-        lines += [
-            f"{inline(artifact.path.rpartition('/')[2])}, SHA-256 `{artifact.sha256[:12]}`"
-            for artifact in evidence.artifacts
-        ]
+        lines += [f"{inline(it.path.rpartition('/')[2])}, SHA-256 `{it.sha256[:12]}`" for it in evidence.artifacts]
         yield from (f"- {line}" for line in lines[:10])
         if evidence.summary:
             yield f"\nThe agent's summary:\n\n{for_comment(evidence.summary)}"
@@ -213,10 +206,8 @@ def why(record: ItemRecord, handoffs: Sequence[Handoff]) -> str:
             explanation(handoff.reason) if handoff.reason else "",
         ]
         blocks += [checks and f"At the gate: {checks}.", gaps and f"Still missing: {gaps}."]
-    return (
-        "\n\n".join(filter(None, blocks))
-        or "There is no handoff on this item. An approver's authorizing label starts one."
-    )
+    nothing = "There is no handoff on this item. An approver's authorizing label starts one."
+    return "\n\n".join(filter(None, blocks)) or nothing
 
 
 def edited(url: str, approver: str | None) -> str:

@@ -43,6 +43,5 @@ def _fingerprint(service: Service, machine: str, path: str) -> Artifact:
 def cleaned_refs(source_refs: Sequence[str]) -> tuple[str, ...]:
     if len(source_refs) > LIST_LIMIT:
         raise invalid(f"There are {len(source_refs):,} source references; the limit is {LIST_LIMIT}.")
-    return tuple(
-        dict.fromkeys(filter(None, (" ".join(clean("source_ref", text, 2000).split()) for text in source_refs)))
-    )
+    lines = (" ".join(clean("source_ref", text, 2000).split()) for text in source_refs)
+    return tuple(dict.fromkeys(filter(None, lines)))

@@ -63,12 +63,9 @@ class PaneWatcher:
             return
         self._loaded = store.signals.generation, store.clock()
         with store.read() as tx:
-            self._handoffs = {
-                handoff_id: known
-                if (known := self._handoffs.get(handoff_id)) and known.revision == revision
-                else tx.handoffs.get(handoff_id)
-                for handoff_id, revision in tx.handoffs.watched(self.machine).items()
-            }
+            known = {(handoff.id, handoff.revision): handoff for handoff in self._handoffs.values()}
+            watched = tx.handoffs.watched(self.machine).items()
+            self._handoffs = {key[0]: known.get(key) or tx.handoffs.get(key[0]) for key in watched}
             self._fronts = {agent: tx.queues.front(agent)[0] for agent in tx.queues.lengths() if self._is_here(agent)}
 
     def _look_at(self, names: set[str]) -> dict[str, Sighting | Reason]:
@@ -130,20 +127,15 @@ class PaneWatcher:
 
     def _record(self, seen: Mapping[str, Sighting | Reason], *, surveying: bool) -> None:
         before = self._survey
-        agents = {
-            name: sighting for name, sighting in (before.agents | dict(seen)).items() if isinstance(sighting, Sighting)
-        }
+        agents = {name: each for name, each in (before.agents | dict(seen)).items() if isinstance(each, Sighting)}
         moved = [name for name in seen if _state(agents.get(name)) != _state(before.agents.get(name))]
         if not moved and not surveying:
             return
-        fault = next(
-            (reason for reason in seen.values() if isinstance(reason, Reason) and reason.kind != Kind.AGENT_NOT_FOUND),
-            None,
-        )
+        faults = (each for each in seen.values() if isinstance(each, Reason) and each.kind != Kind.AGENT_NOT_FOUND)
         with self.service.store.write() as tx:
             counts = (tx.sightings.get(self.machine) or before).changes
             changes = counts | {name: counts.get(name, 0) + 1 for name in moved}
-            survey = MachineStatus(at=tx.now, agents=agents, changes=changes, fault=fault)
+            survey = MachineStatus(at=tx.now, agents=agents, changes=changes, fault=next(faults, None))
             tx.sightings.save(self.machine, survey)
             if any(name in agents and _place(agents[name]) != _place(before.agents.get(name)) for name in moved):
                 stranded = {record.ref for record in tx.items.refused(*_AGENT_FAULTS)}

@@ -66,11 +66,10 @@ def _lose(service: Service, seen: Handoff) -> None:
 
 def _has_news(service: Service, handoff: Handoff, sighting: Sighting | Reason, turn: Turn) -> bool:
     attempt = handoff.last_attempt
-    if isinstance(sighting, Sighting) and (
-        handoff.session != sighting.session
-        or (attempt and turns.after_look(attempt, sighting, turn, service.now()) != attempt)
-    ):
-        return True
+    if isinstance(sighting, Sighting):
+        seen = attempt and turns.after_look(attempt, sighting, turn, service.now())
+        if (sighting.session, seen) != (handoff.session, attempt):
+            return True
     return turns.reason_after_look(handoff, sighting) != handoff.reason or turns.renews_lease(
         handoff, sighting, service.policy.lease_seconds, service.now()
     )
@@ -94,9 +93,8 @@ def _apply(service: Service, tx: Transaction, handoff: Handoff, sighting: Sighti
         handoff.clock.expires_at = tx.now + service.policy.lease_seconds
     if ends:
         rule = transitions.rule_of(service, handoff)
-        handoff.target.released = handoff.target.released or bool(
-            rule and rule.next_after == "turn" and not handoff.waits_on(Kind.WORKER_UNAVAILABLE)
-        )
+        if rule and rule.next_after == "turn" and not handoff.waits_on(Kind.WORKER_UNAVAILABLE):
+            handoff.target.released = True
         tx.jobs.add(Job("item", handoff.task))
     if ends and handoff.is_round and handoff.state in WITH_AGENT and not handoff.reason and not handoff.follow_up:
         transitions.take(service, tx, handoff, "evidence")

@@ -38,11 +38,8 @@ def permissions(reads: Reads, policy: Policy) -> Iterator[Finding]:
 
 
 def _beyond(asked: Mapping[str, str], granted: Mapping[str, str]) -> str:
-    return ", ".join(
-        f"{name}: {level}"
-        for name, level in asked.items()
-        if _LEVELS.get(level, 0) > _LEVELS.get(granted.get(name, ""), 0)
-    )
+    more = (name for name in asked if _LEVELS.get(asked[name], 0) > _LEVELS.get(granted.get(name, ""), 0))
+    return ", ".join(f"{name}: {asked[name]}" for name in more)
 
 
 def installation(reads: Reads, policy: Policy, installed: list[str]) -> Iterator[Finding]:

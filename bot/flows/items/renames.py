@@ -84,9 +84,8 @@ def _move(service: Service, tx: Transaction, old: str, new: str) -> None:
         tx.writes.delete(write.key)
         write.item, write.key = new, status_key(new) if write.key == status_key(old) else write.key
         tx.writes.save(write)
-    for handoff in {
-        handoff.id: handoff for handoff in (*tx.handoffs.of_task(old), *tx.handoffs.authorized_by(old))
-    }.values():
+    affected = {handoff.id: handoff for handoff in (*tx.handoffs.of_task(old), *tx.handoffs.authorized_by(old))}
+    for handoff in affected.values():
         handoff.task = new if handoff.task == old else handoff.task
         if handoff.approval and handoff.approval.item == old:
             handoff.approval = handoff.approval.model_copy(update={"item": new})

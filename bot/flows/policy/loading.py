@@ -69,9 +69,8 @@ def adopt(service: Service, policy: Policy) -> None:
             before = tx.meta.policy_since.get()
             tx.meta.policy_since.set({entry: before.get(entry, tx.now) for entry in _entries(policy)})
             tx.meta.policy_digest.set(policy.digest)
-            summary = policy.model_dump(
-                mode="json", include={"repos", "approvers", "labels", "delegation", "coordinator_writes"}
-            )
+            granting = {"repos", "approvers", "labels", "delegation", "coordinator_writes"}
+            summary = policy.model_dump(mode="json", include=granting)
             tx.audit.append("policy", step="load", actor=SERVICE, policy_hash=policy.digest, policy=summary)
             waiting = tx.handoffs.tasks_in(*UNSENT) | {record.ref for record in tx.items.refused()}
             tx.jobs.add(*(Job("item", ref) for ref in waiting))

@@ -65,9 +65,8 @@ def _perform(service: Service, write: Write) -> Result:
     if write.kind == "issue":
         return None, service.writes.create_issue(write.item, write.title, write.body, write.labels).url
     if write.kind != "comment":
-        (service.writes.add_label if write.kind == "label_add" else service.writes.remove_label)(
-            write.item, write.labels[0]
-        )
+        change = service.writes.add_label if write.kind == "label_add" else service.writes.remove_label
+        change(write.item, write.labels[0])
         return None, None
     if write.comment_id:
         comment = service.writes.edit_comment(refs.repo_of(write.item), write.comment_id, write.body)
@@ -80,9 +79,8 @@ def _conclude(service: Service, write: Write, result: Result, outcome: str) -> W
     with service.store.write() as tx:
         stored = tx.writes.find(write.key) or write
         stored.comment_id, stored.url = result
-        outdated = stored.posted != sha256(stored.text) or (
-            outcome == "found" and stored.key == status_key(stored.item) and len(stored.seals) > 1
-        )
+        may_be_older = outcome == "found" and stored.key == status_key(stored.item) and len(stored.seals) > 1
+        outdated = stored.posted != sha256(stored.text) or may_be_older
         stored.state, stored.seals = "pending" if outdated else "done", []
         _audit(tx, stored, "outcome", outcome=outcome, url=stored.url)
         if write.kind == "label_remove":
@@ -117,9 +115,8 @@ def _fail(service: Service, write: Write, error: GitHubError) -> Write:
 
 def _audit(tx: Transaction, write: Write, stage: str, **fields: object) -> str:
     kind = "comment_edit" if write.comment_id and stage == "attempt" else write.kind
-    told = write.model_dump(
-        include={"item", "handoff_id", "reason", "labels", "title", "decision", "confirmed_by"}, exclude_defaults=True
-    )
+    asked = {"item", "handoff_id", "reason", "labels", "title", "decision", "confirmed_by"}
+    told = write.model_dump(include=asked, exclude_defaults=True)
     return tx.audit.append("gh", audit_id=write.audit_id, stage=stage, write=kind, actor=write.by, **told, **fields)
 
 

@@ -24,9 +24,8 @@ WAIT = 30  # seconds for the item's other writes
 
 def label(service: Service, caller: Caller, given: posting.Label) -> Write:
     kind = "label_add" if given.action == "add" else "label_remove"
-    return _ask(
-        service, caller, given, kind=kind, item=_item(service, given.item), labels=(given.name.strip().casefold(),)
-    )
+    name = given.name.strip().casefold()
+    return _ask(service, caller, given, kind=kind, item=_item(service, given.item), labels=(name,))
 
 
 def comment(service: Service, caller: Caller, given: posting.Comment) -> Write:
@@ -41,9 +40,8 @@ def issue(service: Service, caller: Caller, given: posting.Issue) -> Write:
     if not set(names) <= set(ISSUE_LABELS):
         message = f"A new issue may have only these labels: {', '.join(ISSUE_LABELS)}."
         raise Refusal(Kind.FORBIDDEN, message, "Leave the others out.")
-    return _ask(
-        service, caller, given, kind="issue", item=repo, title=title, text=_body(given.body, 8000), labels=names
-    )
+    text = _body(given.body, 8000)
+    return _ask(service, caller, given, kind="issue", item=repo, title=title, text=text, labels=names)
 
 
 def _covered(service: Service, repo: str) -> str:
@@ -72,9 +70,8 @@ def _ask(service: Service, caller: Caller, given: posting.Post, **fields: object
         raise Refusal(Kind.DRY_RUN, "The service is in a dry run, and writes nothing.", "Start it without --dry-run.")
     with service.store.read() as tx:
         handoff_id = given.handoff and tx.handoffs.get(given.handoff).id
-    write = Write.model_validate(
-        {"key": "", "by": caller.name, "handoff_id": handoff_id, "reason": reason or None} | fields
-    )
+    asked = {"key": "", "by": caller.name, "handoff_id": handoff_id, "reason": reason or None}
+    write = Write.model_validate(asked | fields)
     with service.store.leases.hold(f"post:{write.item}", WAIT):
         with service.store.read() as tx:
             # A repeat of a write that is held, or whose result is unknown, joins it.
@@ -132,10 +129,8 @@ def _hold(service: Service, write: Write) -> Write:
             tx.writes.save(write)
             asked = {"item": write.item, "write_id": write.key, "write": write.kind, "text_hash": sha256(write.text)}
             tx.audit.append("lifecycle", audit_id=None, step="hold_write", actor=write.by, **asked)
-    next_step = (
-        f"An owner reads it with `coordinator status {write.key}`, "
-        f"and runs `coordinator confirm {write.key} {write.item}`."
-    )
+    read = f"An owner reads it with `coordinator status {write.key}`"
+    next_step = f"{read}, and runs `coordinator confirm {write.key} {write.item}`."
     message = "The write is held until an owner confirms its exact text and item."
     raise Refusal(Kind.NOT_CONFIRMED, message, next_step, **write.as_json())
 

@@ -53,9 +53,8 @@ def places(tx: Transaction, handoffs: Sequence[Handoff]) -> dict[str, Place]:
             ids = [entry.handoff_id for entry in front]
             if handoff.id in ids:
                 ahead = [tx.handoffs.held_task(agent), *(entry.task for entry in front[: ids.index(handoff.id)])]
-                options.append(
-                    Place(agent, ids.index(handoff.id) + 1, [task for task in ahead if task and task != handoff.task])
-                )
+                others = [task for task in ahead if task and task != handoff.task]
+                options.append(Place(agent, ids.index(handoff.id) + 1, others))
             else:
                 options.append(Place(agent, None, []))
         if options:

@@ -104,9 +104,8 @@ def _carry_out(service: Service, caller: Caller, command: Command, handoff: Hand
                 message = "An agent acts under this login too, so its comment verifies nothing."
                 raise Refusal(Kind.FORBIDDEN, message, f"Run `coordinator verify {handoff.id}` with the owner's token.")
             numbers = () if command.argument == "all" else tuple(map(int, command.argument.split()))
-            verify.verify(
-                service, caller, steps.Verify(id=handoff.id, criteria=numbers, accept_all_criteria=not numbers)
-            )
+            named = steps.Verify(id=handoff.id, criteria=numbers, accept_all_criteria=not numbers)
+            verify.verify(service, caller, named)
         case "reply":
             follow_ups.reply(service, caller, steps.Reply(id=handoff.id, text=command.argument))
         case "revise":

@@ -42,16 +42,11 @@ def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[H
         else:
             missing.append(f"{ref} is not a pull request in one of the policy's repositories")
     missing += [fault for pull in pulls.values() for fault in verdict.pull_faults(pull, handoff.task)]
-    missing += [
-        f"commit {sha} does not exist in {repo}"
-        for repo, sha in cited.commits
-        if not _commit_exists(service, handoff, repo, sha)
-    ]
+    absent = [(repo, sha) for repo, sha in cited.commits if not _commit_exists(service, handoff, repo, sha)]
+    missing += [f"commit {sha} does not exist in {repo}" for repo, sha in absent]
     parties = [handoff, *handoff.parts_among(siblings)]
-    violations = {
-        violation: None for party in parties for violation in _violations(service, approvers, party, item, closing)
-    }
-    return Findings(own, list(pulls.values()), missing, list(violations))
+    acts = (act for party in parties for act in _violations(service, approvers, party, item, closing))
+    return Findings(own, list(pulls.values()), missing, list(dict.fromkeys(acts)))
 
 
 def login_of(service: Service, handoff: Handoff) -> str | None:
@@ -98,9 +93,8 @@ def _violations(
 
 def apply(service: Service, tx: Transaction, handoff: Handoff, findings: Findings) -> None:
     before = handoff.clone()
-    handoff.work.pulls = [
-        pull.model_copy(update={"reviews": ()}) for pull in findings.pulls
-    ]  # other people's text is not kept
+    # Other people's text is not kept.
+    handoff.work.pulls = [pull.model_copy(update={"reviews": ()}) for pull in findings.pulls]
     handoff.work.missing = list(findings.missing)
     if new := [violation for violation in findings.violations if violation not in handoff.work.violations]:
         handoff.work.violations = [*handoff.work.violations, *new]

@@ -120,9 +120,8 @@ def _quoted(reviews: Sequence[Review], pulls: Sequence[PullRequest]) -> str:
     encoded = "\n\n".join(filter(None, said)).encode()
     cut = "\n\n(The review is longer; the rest is on the pull request.)" if len(encoded) > REVIEW_LIMIT else ""
     failed = _failed_checks(pulls)
-    return "\n\n".join(
-        filter(None, [encoded[:REVIEW_LIMIT].decode(errors="ignore") + cut, failed and f"Failed checks:\n{failed}"])
-    )
+    parts = [encoded[:REVIEW_LIMIT].decode(errors="ignore") + cut, failed and f"Failed checks:\n{failed}"]
+    return "\n\n".join(filter(None, parts))
 
 
 def _queue(
@@ -146,8 +145,7 @@ def _queue(
         transitions.take(service, tx, handoff, "revise", by, follow_up=follow_up_id, follow_up_kind=kind)
     else:
         assert handoff.state in WITH_AGENT
-        transitions.record(
-            tx, handoff, "reply" if kind == "reply" else "revise", by, follow_up=follow_up_id, follow_up_kind=kind
-        )
+        step = "reply" if kind == "reply" else "revise"
+        transitions.record(tx, handoff, step, by, follow_up=follow_up_id, follow_up_kind=kind)
         transitions.save(service, tx, handoff)
     tx.jobs.add(Job("item", handoff.task))

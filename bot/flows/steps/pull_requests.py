@@ -97,10 +97,8 @@ def _second_opinion(
             return None
         if (note := tx.notes.last_summary(review.id)) and note not in tx.notes.of_handoff(handoff.id):
             tx.notes.add(None, handoff.id, note)
-        next_step = (
-            f"Send it back with `/handoff revise {handoff.id} TEXT`, "
-            f"or have it reviewed again with `/handoff retry {review.id}`."
-        )
+        again = f"have it reviewed again with `/handoff retry {review.id}`"
+        next_step = f"Send it back with `/handoff revise {handoff.id} TEXT`, or {again}."
         return Reason(Kind.REVIEW_FAILED, f"The review by `{review.agent}` is {review.state}.", next_step)
     changes = {
         "review": ReviewOf(handoff_id=handoff.id, pull=pull.ref, url=pull.url, head=pull.head),
@@ -136,11 +134,8 @@ def _silence(service: Service, handoff_id: str, read_at: float) -> float | None:
             return None
         if read_at < ended + REPORT_GRACE:
             return max(ended + REPORT_GRACE - tx.now, 0.1)
-        next_step = (
-            f"Look at its pane. Use `/handoff reply {handoff.id} TEXT` to prompt it, or `/handoff cancel {handoff.id}`."
-        )
-        transitions.note_wait(
-            tx, handoff, Reason(Kind.NO_REPORT, f"`{handoff.agent}` ended its turn with no report.", next_step)
-        )
+        choice = f"Use `/handoff reply {handoff.id} TEXT` to prompt it, or `/handoff cancel {handoff.id}`."
+        message = f"`{handoff.agent}` ended its turn with no report."
+        transitions.note_wait(tx, handoff, Reason(Kind.NO_REPORT, message, f"Look at its pane. {choice}"))
         transitions.save(service, tx, handoff)
     return None

@@ -15,6 +15,8 @@ from bot.store.backends.shared_leases import SharedLeases
 
 _TURN = 0x636F6F7264  # the advisory lock by which writers take turns
 _CHANNEL = "coordinator"
+_POOL = {"pool_size": 10, "max_overflow": 15, "pool_timeout": 120, "pool_use_lifo": True}
+_TIMEOUTS = {"connect_timeout": 10, "tcp_user_timeout": 20_000}
 _SESSION = (
     "SET synchronous_commit = on",
     "SET lock_timeout = '30s'",
@@ -26,14 +28,7 @@ class Postgres:
     shared = True
 
     def __init__(self, url: URL, signals: Signals) -> None:
-        self._engine = create_engine(
-            url.set(drivername="postgresql+psycopg"),
-            pool_size=10,
-            max_overflow=15,
-            pool_timeout=120,
-            pool_use_lifo=True,
-            connect_args={"connect_timeout": 10, "tcp_user_timeout": 20_000},
-        )
+        self._engine = create_engine(url.set(drivername="postgresql+psycopg"), connect_args=_TIMEOUTS, **_POOL)
         event.listen(self._engine, "connect", _configure)
         self._signals, self._turn, self._closed = signals, threading.Lock(), threading.Event()
         self._leases = SharedLeases(self._engine)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, UniqueConstraint
+from sqlalchemy.schema import SchemaItem
 from sqlalchemy.types import TypeEngine
 
 metadata = MetaData()
@@ -13,11 +14,18 @@ def _required(name: str, kind: type[TypeEngine[Any]] = Text, *, index: bool = Fa
     return Column(name, kind, nullable=False, index=index)
 
 
-meta = Table("meta", metadata, Column("key", Text, primary_key=True), _required("value"))
+def _key(name: str) -> Column[str]:
+    return Column(name, Text, primary_key=True)
 
-jobs = Table(
+
+def _table(name: str, *parts: SchemaItem) -> Table:
+    return Table(name, metadata, *parts)
+
+
+meta = _table("meta", _key("key"), _required("value"))
+
+jobs = _table(
     "jobs",
-    metadata,
     Column("id", _SERIAL, primary_key=True),
     _required("kind"),
     _required("key", index=True),
@@ -28,20 +36,18 @@ jobs = Table(
     Column("notice", Text),
 )
 
-items = Table(
+items = _table(
     "items",
-    metadata,
-    Column("ref", Text, primary_key=True),
+    _key("ref"),
     Column("github_id", BigInteger, index=True),
     Column("reason_kind", Text, index=True),
     _required("updated_at", Double, index=True),
     _required("doc"),
 )
 
-handoffs = Table(
+handoffs = _table(
     "handoffs",
-    metadata,
-    Column("id", Text, primary_key=True),
+    _key("id"),
     _required("revision", Integer),
     _required("task", index=True),
     _required("repo"),
@@ -62,11 +68,10 @@ handoffs = Table(
     _required("doc"),
 )
 
-queue = Table(
+queue = _table(
     "queue",
-    metadata,
-    Column("handoff_id", Text, primary_key=True),
-    Column("agent", Text, primary_key=True),
+    _key("handoff_id"),
+    _key("agent"),
     _required("task"),
     _required("urgency", Integer),
     _required("at", Double),
@@ -75,37 +80,29 @@ queue = Table(
 )
 
 # The pull requests and head commits of live handoffs, by which an event on one finds its task.
-links = Table(
-    "links",
-    metadata,
-    Column("handoff_id", Text, primary_key=True),
-    Column("name", Text, primary_key=True, index=True),
-)
+links = _table("links", _key("handoff_id"), Column("name", Text, primary_key=True, index=True))
 
 # The last guard against typing twice: a second row for the same try of a message cannot be committed.
-attempts = Table(
+attempts = _table(
     "attempts",
-    metadata,
-    Column("audit_id", Text, primary_key=True),
+    _key("audit_id"),
     _required("handoff_id", index=True),
     _required("message_id"),
     _required("ordinal", Integer),
     UniqueConstraint("message_id", "ordinal", name="uq_attempts_once"),
 )
 
-writes = Table(
+writes = _table(
     "writes",
-    metadata,
-    Column("key", Text, primary_key=True),
+    _key("key"),
     _required("item", index=True),
     _required("state", index=True),
     _required("updated_at", Double, index=True),
     _required("doc"),
 )
 
-notes = Table(
+notes = _table(
     "notes",
-    metadata,
     Column("id", _SERIAL, primary_key=True),
     Column("repo", Text, index=True),
     Column("handoff_id", Text, index=True),
@@ -114,21 +111,13 @@ notes = Table(
     _required("doc"),
 )
 
-packets = Table(
-    "packets",
-    metadata,
-    Column("repo", Text, primary_key=True),
-    Column("artifact_id", Text, primary_key=True),
-    _required("updated_at", Double),
-    _required("doc"),
-)
+packets = _table("packets", _key("repo"), _key("artifact_id"), _required("updated_at", Double), _required("doc"))
 
-sightings = Table("sightings", metadata, Column("machine", Text, primary_key=True), _required("doc"))
+sightings = _table("sightings", _key("machine"), _required("doc"))
 
-tokens = Table(
+tokens = _table(
     "tokens",
-    metadata,
-    Column("hash", Text, primary_key=True),
+    _key("hash"),
     _required("name"),
     _required("role"),
     Column("agent", Text),
@@ -136,22 +125,14 @@ tokens = Table(
     Column("revoked_at", Double),
 )
 
-answers = Table(
-    "answers",
-    metadata,
-    Column("key", Text, primary_key=True),
-    _required("request"),
-    Column("answer", Text),
-    _required("at", Double, index=True),
+answers = _table(
+    "answers", _key("key"), _required("request"), Column("answer", Text), _required("at", Double, index=True)
 )
 
-leases = Table(
-    "leases", metadata, Column("name", Text, primary_key=True), _required("holder"), _required("until", Double)
-)
+leases = _table("leases", _key("name"), _required("holder"), _required("until", Double))
 
-audit = Table(
+audit = _table(
     "audit",
-    metadata,
     Column("seq", _SERIAL, primary_key=True, autoincrement=False),
     _required("at", Double),
     _required("phase"),

@@ -25,16 +25,14 @@ class Items(Rows):
         return set(self.connection.scalars(select(items.c.ref).where(items.c.ref.in_(refs)))) if refs else set()
 
     def in_repo(self, repo: str) -> list[str]:
-        return list(
-            self.connection.scalars(select(items.c.ref).where(items.c.ref.startswith(f"{repo}#", autoescape=True)))
-        )
+        query = select(items.c.ref).where(items.c.ref.startswith(f"{repo}#", autoescape=True))
+        return list(self.connection.scalars(query))
 
     def refused(self, *kinds: Kind) -> list[ItemRecord]:
         """Those whose label has made no handoff, for one of these reasons or for any."""
         condition = items.c.reason_kind.in_(kinds) if kinds else items.c.reason_kind.is_not(None)
-        return [
-            ItemRecord.model_validate_json(doc) for doc in self.connection.scalars(select(items.c.doc).where(condition))
-        ]
+        docs = self.connection.scalars(select(items.c.doc).where(condition))
+        return list(map(ItemRecord.model_validate_json, docs))
 
     def save(self, record: ItemRecord) -> None:
         kind, doc = record.reason and record.reason.kind, record.model_dump_json(exclude_defaults=True)

@@ -89,10 +89,8 @@ class Jobs(Rows):
         self.connection.execute(jobs.delete().where(jobs.c.id.in_(taken.ids)))
         if again is not None:
             tries = taken.tries + 1 if failed else 0
-            young: list[LabelNotice | None] = [
-                notice for notice in dict.fromkeys(notices) if self.now - notice.received_at < HISTORY_LAG
-            ]
-            self.add(*(Job(taken.kind, taken.key, notice, again, tries=tries) for notice in young or [None]))
+            young = [each for each in dict.fromkeys(notices) if self.now - each.received_at < HISTORY_LAG]
+            self.add(*(Job(taken.kind, taken.key, notice, again, tries=tries) for notice in young or (None,)))
 
     def notices(self, item: str, ids: Sequence[int] | None = None) -> list[LabelNotice]:
         query = select(jobs.c.notice).where(*_of("item", item), jobs.c.notice.is_not(None))
