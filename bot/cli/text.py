@@ -57,20 +57,3 @@ def numbered(entries: Iterable[Any]) -> str:
 
 def blocks(*parts: str | None) -> str:
     return "\n\n".join(filter(None, parts))
-
-
-def outline(answer: Mapping[str, Any]) -> str:
-    """For an answer with no printer of its own: short values first, then each table and long text."""
-    short, long = {}, []
-    for key, value in answer.items():
-        if key in ("schema_version", "error"):
-            continue
-        if value and isinstance(value, list) and all(isinstance(row, Mapping) for row in value):
-            keys = list(dict.fromkeys(name for row in value for name in row))
-            rows = ([row.get(name) for name in keys] for row in value)
-            long.append(section(title(key), table([title(name) for name in keys], rows)))
-        elif isinstance(value, str) and "\n" in value:
-            long.append(section(title(key), value))
-        else:
-            short[title(key)] = value
-    return blocks(facts(short), *long)

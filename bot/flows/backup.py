@@ -9,7 +9,7 @@ from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED, State
 from bot.domain.values import iso
-from bot.flows.audit.proof import public_key
+from bot.flows.audit.verification import public_key
 from bot.flows.handoffs import transitions
 from bot.flows.tokens import local_actor
 from bot.settings import Settings

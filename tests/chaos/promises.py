@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from contextlib import closing
 
-from bot.flows.audit import export, proof
+from bot.flows.audit import export, verification
 from bot.flows.audit.against_github import GitHubRecord
 from bot.flows.service import connect
 from bot.github.reads import Reads
@@ -41,7 +41,7 @@ def broken(world, issues):
     reasons = world.read(lambda tx: {ref: tx.items.get(ref).reason for ref in unsent})
     with closing(connect(world.settings, read_only=True)) as connection, Store(world.settings) as store:
         witness = GitHubRecord(Reads(connection))
-        verified = proof.verify(export.Stored(store), proof.public_key(store), witness)
+        verified = verification.verify(export.Stored(store), verification.public_key(store), witness)
     return {
         "acknowledged and lost": sorted(acknowledged - on_record),
         "typed twice": [ref for ref, count in counts.items() if count > 1],

@@ -12,7 +12,7 @@ from bot.cli.text import blocks, bullets, section
 from bot.client import Answer
 from bot.domain.audit import key_id
 from bot.domain.errors import Kind, Refusal
-from bot.flows.audit import export, proof
+from bot.flows.audit import export, verification
 from bot.flows.audit.against_github import GitHubRecord
 from bot.flows.service import connect
 from bot.github.reads import Reads
@@ -69,11 +69,13 @@ class Verify(Command):
             witness = GitHubRecord(Reads(connection)) if connection else None
             if not args.file:
                 store = stack.enter_context(existing_store())
-                return proof.verify(export.Stored(store), args.public_key or proof.public_key(store), witness, counted)
+                return verification.verify(
+                    export.Stored(store), args.public_key or verification.public_key(store), witness, counted
+                )
             own = settings.state_dir / KEY_FILE
             key = args.public_key or (KeyFile(own).signer.public_key if own.exists() else None)
             file = stack.enter_context(args.file.open(encoding="utf-8-sig", errors="replace"))
-            return proof.verify(export.Exported(file), key, witness, counted)
+            return verification.verify(export.Exported(file), key, witness, counted)
 
     def show(self, answer: Answer, args: Namespace) -> str:
         head, github = answer["head"], answer["github"]
@@ -106,8 +108,8 @@ class Key(Command):
     def run(self, args: Namespace) -> Answer:
         with existing_store() as store:
             if args.rotate:
-                proof.rotate(store)
-            key = proof.public_key(store)
+                verification.rotate(store)
+            key = verification.public_key(store)
             with store.read() as tx:
                 earlier = [other for other in tx.audit.public_keys() if other != key]
         return {"public_key": key, "key_id": key_id(key), "earlier_keys": earlier}
@@ -122,4 +124,4 @@ class Recover(Command):
 
     def run(self, args: Namespace) -> Answer:
         with existing_store() as store:
-            return {"problem": proof.recover(store, args.reason, counted)}
+            return {"problem": verification.recover(store, args.reason, counted)}

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from bot.domain.agents import AgentState
-from bot.domain.authorization.gate import MEANINGS, gate, lacks_authority
 from bot.domain.authorization.labels import Basis
 from bot.domain.authorization.request import SendRequest
 from bot.domain.errors import Kind
 from bot.domain.handoffs.lifecycle import State
+from bot.domain.operations.results import CHECKS, gate, lacks_authority
 from tests.support.facts import (
     COORDINATOR,
     DECISION,
@@ -77,7 +77,7 @@ def following(kind, **fields):
 
 def test_an_owners_label_passes_every_row_and_each_row_has_its_meaning():
     decision = gate(facts())
-    assert [(check.name, check.ok) for check in decision.checks] == [(name, True) for name in MEANINGS]
+    assert [(check.name, check.ok) for check in decision.checks] == [(name, True) for name in CHECKS]
     assert (decision.reason, decision.candidate.name) == (None, "builder")
 
 
