@@ -10,6 +10,7 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
-def _own_configuration_folder(monkeypatch, tmp_path_factory):
-    """No test reads the user's settings."""
+def _own_folders(monkeypatch, tmp_path_factory):
+    """No test reads the user's settings, or writes to their state folder."""
     monkeypatch.setenv("COORDINATOR_CONFIG_DIR", str(tmp_path_factory.getbasetemp() / "no-configuration"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state-home"))

@@ -17,7 +17,7 @@ from bot.store.tables.jobs import Job
 
 @pytest.fixture
 def settings(tmp_path, database_url):
-    return Settings(tmp_path / "state", database_url=database_url)
+    return Settings(state_dir=tmp_path / "state", database_url=database_url)
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_cues_that_are_added_together_keep_every_field(store):
 
 
 def test_a_lease_has_one_holder_and_a_lapsed_one_commits_nothing(tmp_path, postgres):
-    settings = Settings(tmp_path, database_url=postgres.new_database())
+    settings = Settings(state_dir=tmp_path, database_url=postgres.new_database())
     with Store(settings) as first, Store(settings) as second, first.leases.hold("pane:a"):
         with pytest.raises(Busy), second.leases.hold("pane:a"):
             pass
