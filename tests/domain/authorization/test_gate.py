@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from bot.domain.agents import AgentState
+from bot.domain.authorization.gate import gate, lacks_authority
 from bot.domain.authorization.labels import Basis
 from bot.domain.authorization.request import SendRequest
 from bot.domain.errors import Kind
 from bot.domain.handoffs.lifecycle import State
-from bot.domain.operations.results import CHECKS, gate, lacks_authority
+from bot.domain.operations.results import CHECKS
 from tests.support.facts import (
     COORDINATOR,
     DECISION,
