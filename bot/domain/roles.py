@@ -28,5 +28,10 @@ class Caller:
         return self.role == "owner"
 
 
+def login_in(name: str) -> str | None:
+    """The login in a stored name, if `Caller.on_github` gave it."""
+    return name[1:] if name.startswith("@") else None
+
+
 def agent_identity(name: str) -> str:
     return f"agent:{name}"

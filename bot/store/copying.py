@@ -15,8 +15,9 @@ _BATCH = 500
 
 def tables(connection: Connection) -> Iterator[tuple[str, Iterator[Row]]]:
     """Each table with its rows, which must be read before the next table is asked for."""
-    for name, table in metadata.tables.items():
-        if name != "leases":
+    (stored := MetaData()).reflect(connection)  # as they are, which may be as an earlier release made them
+    for name, table in stored.tables.items():
+        if name not in ("leases", "alembic_version"):
             query = select(table).order_by(*table.primary_key).execution_options(yield_per=_BATCH)
             yield name, map(dict, connection.execute(query).mappings())
 

@@ -1,20 +1,22 @@
 """The store. A change of state and its audit record commit together, or not at all."""
 
+import os
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Self
 
 from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Kind, Refusal
 from bot.environment import bad_setting
 from bot.settings import Settings
 from bot.store import schema
 from bot.store.backends.backend import Backend, Signals, SQLite
-from bot.store.errors import as_refusal
+from bot.store.errors import as_refusal, store_fault
 from bot.store.keys import KeyFile
 from bot.store.tables.audit import Audit
 from bot.store.tables.handoffs import Handoffs
@@ -29,11 +31,13 @@ from bot.store.tables.writes import Writes
 
 DATABASE_FILE = "coordinator.db"
 KEY_FILE = "signing.key"
+_NO_STORE = "Check COORDINATOR_STATE_DIR, restore a backup, or run `coordinator setup` for a new one."
 
 
 class Transaction:
     def __init__(self, connection: Connection, now: float, key: KeyFile) -> None:
         self.connection, self.now = connection, now
+        self.after_commit: list[Callable[[], None]] = []  # run before the next writer's turn
         self.meta = Meta(connection, now)
         self.audit = Audit(connection, now, self.meta, key)
         self.jobs = Jobs(connection, now)
@@ -49,19 +53,25 @@ class Transaction:
 
 
 class Store:
-    """Opening it makes the folder, the key and the tables, and brings an older database up to date."""
+    """Opening it makes the folder, the key and the tables, and brings an older database up to date.
 
-    def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
-        self.clock = clock
-        self.signals = Signals()
-        with as_refusal():
-            settings.state_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self.key = KeyFile(settings.state_dir / KEY_FILE)
-            self.backend = _backend(database_url(settings), self.signals)
+    Without `create` it changes nothing, and refuses a store that is not there or is not of this release.
+    """
+
+    def __init__(self, settings: Settings, clock: Callable[[], float] = time.time, *, create: bool = True) -> None:
+        self.clock, self.signals, self._turn = clock, Signals(), threading.Lock()
+        url, key_path = database_url(settings), settings.state_dir / KEY_FILE
+        with as_refusal(OSError):
+            if create:
+                settings.state_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+            elif not exists(settings):
+                raise Refusal(Kind.NOT_FOUND, f"There is no store in {settings.state_dir}.", _NO_STORE)
+            self.key = KeyFile(key_path)
+            self.backend = open_backend(url, self.signals)
         self.leases = self.backend.leases
         try:
-            with as_refusal(), self.backend.writing() as connection:
-                schema.upgrade(connection)
+            with as_refusal(), self.backend.writing() if create else self.backend.reading() as connection:
+                (schema.upgrade if create else schema.require_current)(connection)
         except Refusal:
             self.close()
             raise
@@ -80,13 +90,24 @@ class Store:
     @contextmanager
     def write(self, *, serial: bool = True) -> Iterator[Transaction]:
         """Writers take turns, so what one reads stays true until it commits. Do no other I/O inside."""
-        with as_refusal(), self.backend.writing(serial=serial) as connection:
-            tx = Transaction(connection, self.clock(), self.key)
-            yield tx
-            tx.audit.sign()
-            self.leases.fence(connection)
-            self.backend.notify(connection, job_added=tx.jobs.added, changed=tx.handoffs.changed)
+        with self._turn if serial else nullcontext():
+            with as_refusal(), self.backend.writing(serial=serial) as connection:
+                tx = Transaction(connection, self.clock(), self.key)
+                yield tx
+                tx.audit.sign()
+                self.leases.fence(connection)
+                self.backend.notify(connection, job_added=tx.jobs.added, changed=tx.handoffs.changed)
+            for action in tx.after_commit:
+                action()
         self.signals.tell(job_added=tx.jobs.added, changed=tx.handoffs.changed)
+
+    def require_writable(self) -> None:
+        """For a health check. It changes nothing."""
+        self.key.require_file()
+        if not os.access(self.key.path.parent, os.W_OK):
+            raise store_fault(f"{self.key.path.parent} is read-only")
+        with as_refusal(), self.backend.writing(serial=False) as connection:
+            connection.exec_driver_sql("DELETE FROM leases WHERE 1 = 0")
 
     def add_jobs(self, *jobs: Job) -> None:
         if jobs:
@@ -95,6 +116,13 @@ class Store:
 
     def close(self) -> None:
         self.backend.close()
+
+
+def exists(settings: Settings) -> bool:
+    """Whether its files are there."""
+    url = database_url(settings)
+    files = [settings.state_dir / KEY_FILE, *([Path(url.database or "")] if url.get_backend_name() == "sqlite" else [])]
+    return all(file.exists() for file in files)
 
 
 def database_url(settings: Settings) -> URL:
@@ -106,7 +134,7 @@ def database_url(settings: Settings) -> URL:
         raise bad_setting("DATABASE_URL", "is not a database URL") from None
 
 
-def _backend(url: URL, signals: Signals) -> Backend:
+def open_backend(url: URL, signals: Signals) -> Backend:
     if url.get_backend_name() == "sqlite":
         return SQLite(url)
     if url.get_backend_name() not in ("postgresql", "postgres"):

@@ -7,13 +7,18 @@ from sqlalchemy.exc import DBAPIError
 
 from bot.domain.errors import Kind, Refusal
 
-_NEXT = "Check that the disk has room, the state folder is writable and the database is up. Nothing was lost."
+
+def store_fault(cause: str) -> Refusal:
+    next_step = "Check that the disk has room, the state folder is there and writable, and the database is up."
+    return Refusal(Kind.AUDIT_FAILED, f"The store cannot be used: {cause}.", next_step)
 
 
 @contextmanager
-def as_refusal() -> Iterator[None]:
+def as_refusal(*of_own_files: type[OSError]) -> Iterator[None]:
+    """An OSError is the store's fault only around its own files. Within a transaction it keeps its real cause."""
     try:
         yield
-    except (DBAPIError, OSError) as error:
-        cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
-        raise Refusal(Kind.AUDIT_FAILED, f"The store cannot be used: {cause}.", _NEXT) from None
+    except DBAPIError as error:
+        raise store_fault(str(error.orig).partition("\n")[0]) from None
+    except of_own_files as error:
+        raise store_fault(str(error)) from None

@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from bot.domain.audit import Head, Signer
 from bot.domain.errors import Kind, Refusal
+from bot.store.errors import store_fault
 
 
 @contextmanager
@@ -65,7 +66,13 @@ class KeyFile:
     def stage(self, signer: Signer) -> None:
         write_private(self._next, as_pem(signer.key))
 
+    def require_file(self) -> None:
+        """Records that a lost key signed could not be continued after a restart."""
+        if not self.path.exists():
+            raise store_fault(f"{self.path} is gone")
+
     def sign_head(self, seq: int, digest: str) -> Head:
+        self.require_file()
         self._last = Head.signed(self.signer, seq, digest)
         return self._last
 

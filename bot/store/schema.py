@@ -10,14 +10,25 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
+def revision_of(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    current = str(connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar())
+    require_known(current, "The database")
+    return current
+
+
 def upgrade(connection: Connection) -> None:
-    current = None
-    if inspect(connection).has_table("alembic_version"):
-        current = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
-    if current:
-        require_known(current, "The database")
-    if current != REVISIONS[-1]:
+    if revision_of(connection) != REVISIONS[-1]:
         migrate(connection, REVISIONS[-1])
+
+
+def require_current(connection: Connection) -> None:
+    if not (current := revision_of(connection)):
+        raise Refusal(Kind.NOT_FOUND, "The database is empty.", "Check COORDINATOR_DATABASE_URL, or restore a backup.")
+    if current != REVISIONS[-1]:
+        message = "The database is from an earlier release."
+        raise Refusal(Kind.INVALID_STATE, message, "Start the service, which brings it up to date.")
 
 
 def require_known(revision: str, what: str) -> None:

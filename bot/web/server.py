@@ -19,6 +19,7 @@ from bot.flows.policy import loading
 from bot.flows.service import Service
 from bot.settings import Settings
 from bot.store.database import Store
+from bot.store.scratch import scratch_copy
 from bot.web import logs
 from bot.web.app import make_app
 
@@ -47,8 +48,9 @@ def running(settings: Settings, *, dry_run: bool = False, clock: Callable[[], fl
     """The whole service, on threads of this process."""
     policy = loading.read_policy(settings.policy)
     with ExitStack() as stack:
-        store = stack.enter_context(Store(settings, clock))
-        store.backend.serve(settings.state_dir)
+        store = stack.enter_context((scratch_copy if dry_run else Store)(settings, clock))
+        if not dry_run:
+            store.backend.serve(settings.state_dir)
         fix = "Stop what uses it, or set COORDINATOR_PORT or _HOST."
         listener = stack.enter_context(listen(settings.host, settings.port, Kind.INVALID_SETTINGS, fix))
         service = stack.enter_context(closing(Service.open(settings, store, policy, dry_run=dry_run)))

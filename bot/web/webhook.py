@@ -96,6 +96,8 @@ class Webhook:
         if not isinstance(payload, dict):
             return 400, _NOT_JSON
         try:
+            if self._filter.is_stale:
+                await asyncio.to_thread(self._filter.refresh)
             if not (jobs := self._filter.jobs(header(scope, b"x-github-event").decode("latin-1"), payload)):
                 return 200, _IGNORED
             await self._commits.add(jobs)

@@ -79,7 +79,7 @@ def test_cues_that_are_added_together_keep_every_field(store):
             Job("repo", "a", host="another"),
         )
     with store.read() as tx:
-        upcoming = tx.jobs.upcoming("bjørn's", (), 10, post=True, backlog=True)
+        upcoming = tx.jobs.upcoming("bjørn's", (), 10)
         assert upcoming == [("item", "a#1", now - 1 / 3, False), ("pull", "a#2", now + 0.1, True)]
         assert (tx.jobs.count(), tx.jobs.notices("a#1"), tx.jobs.take("item", "a#1", "any").tries) == (3, [notice], 2)
 
@@ -99,3 +99,14 @@ def test_a_lease_has_one_holder_and_a_lapsed_one_commits_nothing(tmp_path, postg
                 tx.meta.epoch.set(1)
         with second.read() as tx:
             assert tx.meta.epoch.get() is None
+
+
+def test_an_error_of_the_caller_s_own_is_not_blamed_on_the_store(store):
+    with pytest.raises(FileNotFoundError, match="tmux"), store.write():
+        raise FileNotFoundError("tmux")
+
+
+def test_a_store_is_not_made_unless_that_is_asked_for(settings):
+    with pytest.raises(Refusal, match="There is no store"):
+        Store(settings, create=False)
+    assert not settings.state_dir.exists()

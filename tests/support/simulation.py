@@ -25,6 +25,7 @@ from bot.flows.policy import loading
 from bot.flows.service import Service
 from bot.sandbox.github.messages import Request
 from bot.store.database import Store
+from bot.store.scratch import scratch_copy
 from bot.terminals import machines
 from tests.support.memory_panes import MemoryTmux
 from tests.support.world import World
@@ -105,7 +106,7 @@ class Simulation(World):
         policy = loading.read_policy(self.settings.policy)
         self._delivered = len(self.github.deliveries)  # nothing was listening
         with (
-            Store(self.settings, self.now) as store,
+            (scratch_copy if dry_run else Store)(self.settings, self.now) as store,
             closing(Service.open(self.settings, store, policy, dry_run=dry_run)) as service,
         ):
             loading.begin(service, policy)
@@ -135,6 +136,7 @@ class Simulation(World):
             if delivery.status is None and self.variables["WEBHOOK_SECRET"]:
                 delivery.status = 503
                 with suppress(Refusal):
+                    self._filter.refresh()
                     self.service.store.add_jobs(*self._filter.jobs(delivery.event, delivery.payload))
                     delivery.status = 202
 

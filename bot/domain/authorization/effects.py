@@ -9,8 +9,9 @@ from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT, State
 
-# `redraft` supersedes it with a draft for the agent's new session. `answer` only tells whoever asked.
-Effect = Literal["wait", "answer", "cancel", "supersede", "redraft"]
+# `answer` only tells whoever asked. `redraft` supersedes it with a draft for the agent's new session, `unconfirm` makes
+# it a draft again, and `drop` gives up its next follow-up.
+Effect = Literal["wait", "answer", "cancel", "supersede", "redraft", "unconfirm", "drop"]
 
 SOON = 0.25  # seconds
 _ENDS: dict[Kind, Effect] = {
@@ -19,22 +20,26 @@ _ENDS: dict[Kind, Effect] = {
     Kind.AUTHOR_MERGE: "cancel",
     Kind.APPROVAL_STALE: "supersede",
 }
-_SESSION_CHANGED = (Kind.AGENT_CHANGED, Kind.AGENT_RESTARTED)
+SESSION_CHANGED = (Kind.AGENT_CHANGED, Kind.AGENT_RESTARTED)
 
 
 def main_reason(handoff: Handoff, decision: Decision) -> Reason | None:
     """The first, except that a draft that can never be sent is not left to wait for a confirmation or a hold."""
     first, session = decision.reason, decision.failed("session")
-    session_changed = session and session.kind in _SESSION_CHANGED and handoff.state in UNSENT
+    session_changed = session and session.kind in SESSION_CHANGED and handoff.state in UNSENT
     return session if first and first.kind not in _ENDS and session_changed else first
 
 
-def effect(handoff: Handoff, kind: Kind, request: SendRequest) -> Effect:
+def effect(handoff: Handoff, kind: Kind, request: SendRequest, *, someone_left: bool = False) -> Effect:
     unsent = handoff.state in UNSENT and not handoff.in_flight
-    if unsent and kind in _SESSION_CHANGED:
+    if unsent and kind in SESSION_CHANGED:
         return "redraft" if handoff.shown and not handoff.is_round else "supersede"
     if request.way == "direct":  # its own mistake ends nothing
         return "answer" if handoff.shown or not unsent else "wait"
+    if kind is Kind.NOT_CONFIRMED and unsent and handoff.state is State.QUEUED and handoff.draft.target:
+        return "unconfirm"
+    if kind is Kind.AUTHORIZATION_MISSING and handoff.follow_up and someone_left:
+        return "drop"
     may_yet_be_covered = handoff.state is not State.QUEUED and not handoff.is_label_made
     return _ENDS.get(kind, "wait") if unsent and not may_yet_be_covered else "wait"
 

@@ -1,7 +1,7 @@
 """The gate. Every message passes it, whatever started it, and its decision explains itself."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
 
 from bot.domain.agents import AgentState, Sighting
 from bot.domain.audit import damaged_log
@@ -33,6 +33,7 @@ class Facts:
     siblings: Sequence[Handoff] = ()  # the task's other handoffs
     pending_dependencies: Sequence[str] = ()
     pulls: Sequence[PullRequest] = ()  # read only where the brief allows `merge`
+    departed: Set[str] = frozenset()  # of those whom it rests on: no longer approvers, or revoked tokens
     draft_comment_intact: bool = True
     audit_fault: str | None = None
     dry_run: bool = False
@@ -81,7 +82,7 @@ def gate(facts: Facts) -> Decision:
     checks = checks_of(rows | own)
     if facts.dry_run and authorized and not any(own.values()):
         message = f"This would be sent to `{candidate.name}` now."
-        reason = Reason(Kind.DRY_RUN, message, "Start the service without --dry-run, and label it again.")
+        reason = Reason(Kind.DRY_RUN, message, "Start the service without --dry-run.")
         return Decision([*checks, Check(name="dry_run", ok=False, reason=reason)], candidate)
     return Decision(checks, candidate, waiting if authorized else ())
 
@@ -134,7 +135,7 @@ def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
     if handoff.draft.digest != handoff.id:
         message = "The stored draft no longer matches its id."
         return Reason(Kind.INVALID_INPUT, message, "Find out what changed the database, then draft it again.")
-    if handoff.source.rehearsal and not facts.dry_run:
+    if handoff.source.rehearsal:
         return Reason(Kind.AUTHORIZATION_MISSING, "This was drafted during a dry run.", labels.relabel(current.label))
     allowed = rule.then.allowed_actions if handoff.brief.review and rule.then else rule.allowed_actions
     if extra := actions.beyond(handoff.brief.allowed_actions, allowed):
@@ -143,6 +144,8 @@ def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
     if approval and (approval.event_id, approval.label_id) != (current.event_id, current.label_id):
         message = f"The label `{current.label}` that covered this was removed."
         return Reason(Kind.AUTHORIZATION_MISSING, message, "An approver's new label starts a new handoff.")
+    if reason := _departure(facts):
+        return reason
     if facts.follow_up and facts.follow_up.kind != "ci":
         return None  # an owner's own act covers it
     if facts.follow_up or handoff.brief.review:
@@ -154,9 +157,28 @@ def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
         case "confirmation":
             return _unconfirmed(facts)
         case "autonomy" if grants_autonomy(facts.authority, current, handoff):
-            return labels.too_old(facts.authority, current)
+            return labels.too_old(facts.authority, current, for_autonomy=True)
     own_text = handoff.is_label_made and approval
     return (labels.stale(facts.authority, own_text) if own_text else None) or _ask_for_confirmation(handoff)
+
+
+def _departure(facts: Facts) -> Reason | None:
+    """An act counts only while the one who made it could still make it."""
+    handoff, approval, follow_up = facts.handoff, facts.approval, facts.follow_up
+    if follow_up and follow_up.kind != "ci":
+        name, act, again = follow_up.by, "wrote this message", f"`/handoff reply {handoff.id} TEXT`"
+    elif approval and approval.confirmed_by:
+        name, act, again = approval.confirmed_by, "confirmed this", f"`/handoff cancel {handoff.id}` and a new label"
+    elif approval and approval.covered_by == "label":
+        name, act, again = handoff.source.retried_by or "", "retried this", "a new label"
+    else:
+        return None
+    if name not in facts.departed:
+        return None
+    message = f"`{name}`, who {act}, may no longer approve, so it was not sent."
+    if approval and approval.confirmed_by and not follow_up and handoff.draft.target:
+        return _ask_for_confirmation(handoff, message)
+    return Reason(Kind.AUTHORIZATION_MISSING, message, f"An approver can go on with {again}.")
 
 
 def _unconfirmed(facts: Facts) -> Reason | None:
@@ -184,7 +206,7 @@ def _task_rows(facts: Facts) -> dict[str, Reason | None]:
         rows["hold"] = Reason(
             Kind.ON_HOLD, "Its packet is blocked or has open decisions.", "Settle them, and offer the packet again."
         )
-    if facts.pending_dependencies and not handoff.waived:
+    if facts.pending_dependencies and (not handoff.waived_by or handoff.waived_by in facts.departed):
         message = f"It depends on {', '.join(facts.pending_dependencies)}, not yet verified."
         rows["dependencies"] = Reason(
             Kind.DEPENDENCY_PENDING, message, f"Verify that, or use `/handoff waive {handoff.id}`."
@@ -247,8 +269,11 @@ def _agent_rows(facts: Facts, candidate: Candidate) -> dict[str, Reason | None]:
         "merge": agent_checks.author_merge(candidate, facts.pulls) if may_merge else None,
     }
     if isinstance(candidate.sighting, Sighting) and not rows["session"]:
-        is_reply = facts.follow_up is not None and facts.follow_up.kind == "reply"
-        rows["agent"] = agent_checks.availability(candidate, past_limit=is_reply)
+        past_limit = facts.follow_up.kind == "reply" if facts.follow_up else facts.handoff.target.past_limit
+        rows["agent"] = agent_checks.availability(candidate, past_limit=past_limit)
+        if (reason := rows["agent"]) and reason.kind is Kind.WORKER_UNAVAILABLE:
+            go_on = f"If it has, use `/handoff reply {facts.handoff.id} continue`."
+            rows["agent"] = replace(reason, next_step=f"{reason.next_step} {go_on}")
         at_rest = not candidate.holding and candidate.sighting.state is not AgentState.WORKING
         rows["workspace"] = agent_checks.workspace(candidate, facts.task.repo) or (
             agent_checks.tidiness(candidate) if at_rest else None

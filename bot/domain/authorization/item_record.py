@@ -38,10 +38,11 @@ class ItemRecord(BaseModel):
     others_holds: list[str] = []  # the hold labels on it that Coordinator did not place
 
     audited: set[int] = set()  # label events
+    authorized: set[int] = set()  # those of them whose record says so
     refused: dict[int, Reason] = {}  # a label event that did not count when it was first seen never will
     started: set[int] = set()  # label events that have made their handoff
     label_ids: dict[int, int] = {}  # by event, as events do not carry one
-    unexplained_since: dict[str, float] = {}  # labels that are on the item with no event to show for it
+    unexplained_since: dict[str, float] = {}  # labels of which the item and its history tell different things
     delegated: dict[str, Delegated] = {}
     holds: dict[str, Literal["call", "asked"]] = {}  # the hold labels that Coordinator placed, and why
     handled: set[str] = set()  # commands, reviews and edited comments that have been acted on

@@ -22,6 +22,7 @@ class Basis:
 
     entry: str
     since: float = 0
+    autonomy_since: float = 0
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,25 @@ def judge_label(snapshot: ItemSnapshot, label: str) -> Approval | Reason:
     )
 
 
+def disagreements(snapshot: ItemSnapshot) -> list[str]:
+    """The authorizing labels of which the item and its history, which are read side by side, tell different things."""
+    item, found = snapshot.item, []
+    changes = [event.action for event in item.events if event.action in ("closed", "reopened")]
+    for label in snapshot.policy.labels:
+        events = item.label_events(label)
+        added = bool(events) and events[-1].action == "labeled"
+        open_again = added and not item.is_open and changes[-1:] == ["reopened"]
+        if snapshot.policy.rule(label, snapshot.repo) and (added != bool(item.label(label)) or open_again):
+            found.append(label)
+    return found
+
+
+def may_be_settling(snapshot: ItemSnapshot, label: str) -> bool:
+    """Whether a disagreement is young enough to be gone at the next reading."""
+    age = snapshot.now - snapshot.record.unexplained_since.get(label, snapshot.now)
+    return label in disagreements(snapshot) and age < HISTORY_LAG
+
+
 def awaited(snapshot: ItemSnapshot) -> list[LabelNotice]:
     """The label changes that webhooks have told of, and that the history may yet come to show."""
 
@@ -188,12 +208,13 @@ def outdated(snapshot: ItemSnapshot, approval: Approval) -> Reason | None:
     return too_old(snapshot, approval) or stale(snapshot, approval)
 
 
-def too_old(snapshot: ItemSnapshot, approval: Approval) -> Reason | None:
+def too_old(snapshot: ItemSnapshot, approval: Approval, *, for_autonomy: bool = False) -> Reason | None:
     """A label starts nothing if it is older than what makes it count."""
     label = approval.label
     basis = snapshot.delegation if approval.delegated else snapshot.basis(label, approval.labeled_by)
-    if basis and approval.labeled_at < math.floor(basis.since):
-        since = f"{iso(basis.since)}, when Coordinator first ran, was restored, or was given this rule"
+    counts_from = max(basis.since, basis.autonomy_since if for_autonomy else 0) if basis else 0
+    if approval.labeled_at < math.floor(counts_from):
+        since = f"{iso(counts_from)}, when Coordinator first ran, was restored, or was given this rule"
         return _missing(f"The label `{label}` is older than {since}.", relabel(label))
     for event in snapshot.item.events:
         if event.action in ("reopened", "transferred") and event.id > approval.event_id:

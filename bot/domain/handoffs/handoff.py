@@ -15,7 +15,7 @@ from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, WITH_AGENT, State,
 from bot.domain.handoffs.messages import Attempt, FollowUp, Messages
 from bot.domain.handoffs.work import Evidence, Work
 from bot.domain.items import Actor
-from bot.domain.roles import Caller, agent_identity
+from bot.domain.roles import SERVICE, Caller, agent_identity
 from bot.domain.values import Value, canonical, sha256
 
 Cover = Literal["label", "confirmation", "autonomy"]
@@ -83,8 +83,9 @@ class Source(Value):
 
     sender: str
     by_coordinator: bool = False
-    rehearsal: bool = False  # made during a dry run, so never sent
+    rehearsal: bool = False  # stored by a dry run of release 0.1.0, so never sent
     previous: str | None = None
+    retried_by: str | None = None
     packets: dict[str, str] = Field(default_factory=dict)  # its packet and all upstream of it, as YAML by id
 
 
@@ -94,6 +95,7 @@ class Target(BaseModel):
     agent: str | None = None
     session: Session | None = None  # followed through Coordinator's own resets
     waiting_for: list[str] = []  # the agents in whose queues it stands
+    past_limit: bool = False  # the owner says that a usage limit which its agents still show has lifted
     released: bool = False  # the agent is free for other work, though this is not complete
 
 
@@ -144,7 +146,7 @@ class Handoff(BaseModel):
     state: State = Field(default=State.DRAFTED, frozen=True)  # only `take` changes it
     shown: bool = True  # on its item. A bare `draft` is not
     approval: Approval | None = None
-    waived: bool = False
+    waived_by: str | None = None  # who let it go ahead of its dependencies
     source: Source
     target: Target = Field(default_factory=Target)
     wait: Wait = Field(default_factory=Wait)
@@ -260,6 +262,13 @@ class Handoff(BaseModel):
         return next((message for message in self.messages.follow_ups if message.id == typed), None)
 
     @property
+    def rests_on(self) -> set[str]:
+        """The callers, besides whoever added the label, whose word a message of it may depend on."""
+        names = {self.approval and self.approval.confirmed_by, self.waived_by, self.source.retried_by}
+        follow_ups = (message.by for message in (self.follow_up, self.last_follow_up) if message)
+        return {name for name in (*names, *follow_ups) if name and name != SERVICE}
+
+    @property
     def holds_agent(self) -> bool:
         return self.in_flight is not None or (self.state in WITH_AGENT and not self.target.released)
 
@@ -282,9 +291,10 @@ class Handoff(BaseModel):
 
     @property
     def awaits_evidence(self) -> bool:
-        """Late evidence completes what expired or lost its session, but not what its agent gave up."""
+        """Late evidence completes what expired or lost its session, unless the owner has moved on from it."""
         lapsed = self.state is State.EXPIRED or (self.state is State.FAILED and self.waits_on(Kind.SESSION_LOST))
-        return bool(self.written) and not self.is_part and (self.state in WITH_AGENT or lapsed)
+        is_open = self.state in WITH_AGENT or (lapsed and not self.wait.dismissed)
+        return bool(self.written) and not self.is_part and is_open
 
     @property
     def verifier(self) -> str:

@@ -41,7 +41,7 @@ class Step:
 
 StepName = (
     Literal["accept", "reject", "heartbeat", "ask", "complete", "amend", "fail"]  # an agent's
-    | Literal["confirm", "reply", "revise", "verify", "waive", "cancel", "retry", "dismiss"]  # an owner's
+    | Literal["confirm", "reply", "revise", "verify", "waive", "cancel", "retry", "dismiss", "continue"]  # an owner's
     | Literal["queue", "unqueue", "deliver", "doubt", "start_loop", "evidence", "lose", "expire", "supersede"]
 )
 
@@ -66,6 +66,7 @@ STEPS: dict[StepName, Step] = {
     "start_loop": Step({State.QUEUED}, State.ACCEPTED),
     # Evidence that turns up by itself or late. `Handoff.awaits_evidence` says which ends it may reopen.
     "evidence": Step(WITH_AGENT | {State.QUEUED, State.EXPIRED, State.FAILED}, State.COMPLETED),
+    "continue": Step({State.QUEUED}, None),  # what an owner's `reply` does to a brief that waits on a usage limit
     "amend": Step({State.COMPLETED}, None),
     "dismiss": Step(ENDED, None),
     "lose": Step(UNFINISHED, State.FAILED),

@@ -47,7 +47,7 @@ def open_alerts(handoffs: Sequence[Handoff]) -> list[OwnerAlert]:
 
 
 def needs_owner(handoff: Handoff) -> bool:
-    if not handoff.reason or not handoff.shown or handoff.wait.dismissed:
+    if not handoff.reason or not handoff.shown or (handoff.wait.dismissed and not handoff.live):
         return False
     if handoff.state in ENDED:
         stale = handoff.state is State.SUPERSEDED and handoff.waits_on(Kind.APPROVAL_STALE)
@@ -55,7 +55,8 @@ def needs_owner(handoff: Handoff) -> bool:
         return stale or gave_out
     limited = handoff.waits_on(Kind.WORKER_UNAVAILABLE) and handoff.state not in UNSENT
     packet_held = handoff.waits_on(Kind.ON_HOLD) and bool(handoff.brief.packet and handoff.brief.packet.hold)
-    return handoff.reason.kind in _AT_ONCE or limited or packet_held or handoff.wait.overdue
+    lost_authority = handoff.waits_on(Kind.AUTHORIZATION_MISSING) and handoff.state not in UNSENT
+    return handoff.reason.kind in _AT_ONCE or lost_authority or limited or packet_held or handoff.wait.overdue
 
 
 def clock_stops(handoff: Handoff) -> bool:
@@ -63,10 +64,22 @@ def clock_stops(handoff: Handoff) -> bool:
     return handoff.state not in UNSENT and (handoff.waits_on(*_STOPS_THE_CLOCK) or handoff.follow_up is not None)
 
 
+def expiry(handoff: Handoff) -> Reason:
+    """Why it expires now."""
+    if handoff.state is State.ACCEPTED:
+        message = f"The lease of `{handoff.agent}` lapsed with no sign of work."
+    elif handoff.state in UNSENT:
+        message = f"It waited too long, and was never sent. {handoff.reason.message if handoff.reason else ''}".strip()
+    else:
+        message = "It was not accepted in time."
+    return Reason(Kind.EXPIRED, message, f"Start again with `/handoff retry {handoff.id}`.")
+
+
 def due_at(handoff: Handoff) -> float | None:
     """When time alone next changes something."""
     times = [handoff.clock.deadline] if handoff.clock.deadline else []
-    if handoff.live and handoff.shown and handoff.reason and not needs_owner(handoff) and not _in_the_queue(handoff):
+    is_told = handoff.wait.overdue or needs_owner(handoff)
+    if handoff.live and handoff.shown and handoff.reason and not is_told and not _in_the_queue(handoff):
         times.append(handoff.wait.since + PATIENCE)
     return min(times, default=None)
 

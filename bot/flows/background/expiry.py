@@ -1,8 +1,6 @@
 """What time alone changes: leases lapse, offers expire, and a long wait calls the owner."""
 
-from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs import owner_alerts
-from bot.domain.handoffs.lifecycle import UNSENT, State
 from bot.domain.roles import SERVICE
 from bot.domain.values import iso
 from bot.flows.handoffs import transitions
@@ -27,12 +25,13 @@ def tick(service: Service) -> None:
 
 
 def _discount(service: Service, tx: Transaction, since: float) -> None:
-    """An agent's time does not run while nobody could see it work or take its calls."""
+    """No time runs while nothing could be sent, and nobody could see an agent work or take its calls."""
     tx.audit.append("lifecycle", step="downtime", actor=SERVICE, since=iso(since), seconds=round(tx.now - since))
     for handoff in tx.handoffs.timed():
-        if handoff.clock.deadline and handoff.state not in UNSENT:
+        if handoff.clock.deadline:
             handoff.clock.expires_at = handoff.clock.deadline + tx.now - since
-            transitions.save(service, tx, handoff)
+        handoff.wait.since = min(handoff.wait.since + tx.now - since, tx.now)
+        transitions.save(service, tx, handoff)
 
 
 def _time_is_up(service: Service, tx: Transaction, handoff_id: str) -> None:
@@ -40,12 +39,7 @@ def _time_is_up(service: Service, tx: Transaction, handoff_id: str) -> None:
     if handoff.in_flight or (owner_alerts.due_at(handoff) or tx.now + 1) > tx.now:
         return
     if handoff.clock.deadline and handoff.clock.deadline <= tx.now:
-        lapsed = handoff.state is State.ACCEPTED
-        message = (
-            f"The lease of `{handoff.agent}` lapsed with no sign of work." if lapsed else "It was not accepted in time."
-        )
-        reason = Reason(Kind.EXPIRED, message, f"Start again with `/handoff retry {handoff.id}`.")
-        transitions.take(service, tx, handoff, "expire", reason=reason)
+        transitions.take(service, tx, handoff, "expire", reason=owner_alerts.expiry(handoff))
     else:
         handoff.wait.overdue = True
         transitions.save(service, tx, handoff)

@@ -1,6 +1,8 @@
 """One pass over an item. It compares what should be with what is, so a pass too many is harmless."""
 
-from bot.domain.authorization.labels import ItemSnapshot, awaited
+from contextlib import suppress
+
+from bot.domain.authorization.labels import HISTORY_LAG, ItemSnapshot, awaited
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.handoffs.lifecycle import UNFINISHED
 from bot.domain.refs import repo_of
@@ -10,11 +12,11 @@ from bot.flows.items.reading import read_item
 from bot.flows.posting import edited_comments
 from bot.flows.sending.dispatch import dispatch, item_lease
 from bot.flows.service import Service
-from bot.flows.steps import comment_commands, loops, pull_requests
+from bot.flows.steps import comment_commands, loops, pull_requests, verify
 from bot.github.errors import GitHubError
 from bot.store.tables.jobs import Job
 
-KEEPS_ITS_PLACE = 3  # failed passes after which an item stops holding up its agents' queues
+KEEPS_ITS_PLACE = 3  # failures of its own after which an item stops holding up its agents' queues
 _NEW_ITEM_TRIES = 5  # a new item may be "not found" for a moment
 
 
@@ -43,15 +45,18 @@ def _sync(service: Service, snapshot: ItemSnapshot) -> float | None:
     snapshot = label_events.record_labels(service, snapshot)
     edited_comments.notice(service, snapshot)
     comment_commands.run_commands(service, snapshot)
-    loops.advance(service, ref)
     with service.store.read() as tx:
-        waiting = [handoff for handoff in tx.handoffs.of_task(ref) if handoff.wants_sending]
+        handoffs = tx.handoffs.of_task(ref)
+    if any(loops.is_due(each, handoffs) or verify.awaits_merge_check(service, each) for each in handoffs):
+        service.store.add_jobs(Job("check", ref))  # which may be slow, and so runs without the item's lease
+    waiting = [handoff for handoff in handoffs if handoff.wants_sending]
     waits += [
         dispatch(service, handoff, reading=snapshot).again for handoff in sorted(waiting, key=lambda each: each.rank)
     ]
     if reason := snapshot.record.reason:
-        since = min(snapshot.record.unexplained_since.values(), default=snapshot.now)
-        waits.append(max(1, (snapshot.now - since) / 4) if reason.kind == Kind.GH_ERROR else None)
+        waits.append(1 if reason.kind == Kind.GH_ERROR and not snapshot.record.unexplained_since else None)
+    ages = [snapshot.now - since for since in snapshot.record.unexplained_since.values()]
+    waits += [max(1, age / 4) for age in ages if age < HISTORY_LAG]
     waits += [
         max(1, snapshot.now - notice.received_at) for notice in awaited(snapshot)
     ]  # or the audit log would lack it
@@ -62,8 +67,8 @@ def _deleted(service: Service, ref: str) -> None:
     reason = Reason(Kind.AUTHORIZATION_MISSING, f"{ref} was deleted.", "Open a new item for the work.")
     with service.store.write() as tx:
         for listed in (*tx.handoffs.of_task(ref), *tx.handoffs.authorized_by(ref)):
-            if (handoff := tx.handoffs.get(listed.id)).state in UNFINISHED:
-                transitions.take(service, tx, handoff, "cancel", reason=reason)
+            if (handoff := tx.handoffs.get(listed.id)).state in UNFINISHED or handoff.awaits_evidence:
+                transitions.withdraw(service, tx, handoff, reason)
 
 
 def explain_failure(service: Service, ref: str, refusal: Refusal, tries: int) -> None:
@@ -71,14 +76,13 @@ def explain_failure(service: Service, ref: str, refusal: Refusal, tries: int) ->
     reason = refusal.reason
     if reason.kind == Kind.NOT_FOUND:
         reason = Reason(Kind.GH_ERROR, reason.message, reason.next_step)
+    makes_way = tries >= KEEPS_ITS_PLACE and (not isinstance(refusal, GitHubError) or _fails_alone(service, ref))
     with service.store.write() as tx:
         handoffs = tx.handoffs.of_task(ref)
         for handoff in handoffs:
-            if handoff.wants_sending and (
-                handoff.reason != reason or (tries >= KEEPS_ITS_PLACE and handoff.target.waiting_for)
-            ):
+            if handoff.wants_sending and (handoff.reason != reason or (makes_way and handoff.target.waiting_for)):
                 transitions.note_refusal(tx, handoff, reason)
-                handoff.target.waiting_for = handoff.target.waiting_for if tries < KEEPS_ITS_PLACE else []
+                handoff.target.waiting_for = [] if makes_way else handoff.target.waiting_for
                 transitions.save(service, tx, handoff)
         record = tx.items.get(ref)
         is_unexplained = not record.reason and not any(handoff.live for handoff in handoffs)
@@ -88,11 +92,19 @@ def explain_failure(service: Service, ref: str, refusal: Refusal, tries: int) ->
             tx.items.save(record)
 
 
-def end_dry_run(service: Service) -> None:
-    """What a dry run stopped is in no queue, so nothing else would bring it up again."""
+def _fails_alone(service: Service, ref: str) -> bool:
+    """Whether GitHub answers for an item that waits behind this one. In an outage it does not, and the order holds."""
     with service.store.read() as tx:
-        stopped = [] if service.dry_run else tx.handoffs.with_reason(Kind.DRY_RUN)
-    service.store.add_jobs(*(Job("item", handoff.task) for handoff in stopped))
+        agents = {agent for handoff in tx.handoffs.of_task(ref) for agent in handoff.target.waiting_for}
+        others = {entry.task for agent in agents for entry in tx.queues.front(agent, 4)} - {ref}
+    # This one is read again last, or an outage that ended a moment ago would cost it its place.
+    return any(_can_be_read(service, other) for other in sorted(others)) and not _can_be_read(service, ref)
+
+
+def _can_be_read(service: Service, ref: str) -> bool:
+    with suppress(GitHubError):
+        return bool(read_item(service, ref))
+    return False
 
 
 def follow_pull(service: Service, key: str) -> None:

@@ -10,7 +10,7 @@ import structlog
 
 from bot.domain.errors import Refusal
 from bot.flows.agents import lookup
-from bot.flows.background import expiry, maintenance, sync_item
+from bot.flows.background import expiry, maintenance
 from bot.flows.background.pane_watcher import PaneWatcher
 from bot.flows.background.polling import Poller
 from bot.flows.background.worker import Worker
@@ -30,7 +30,7 @@ class BackgroundThreads:
 
     def __enter__(self) -> Self:
         expiry.tick(self.service)  # downtime is discounted before anything can expire
-        sync_item.end_dry_run(self.service)
+
         self._run("worker", self._work)
         self._run("poll", self._poll)
         self._run("clock", self._tick)

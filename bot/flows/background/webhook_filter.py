@@ -1,6 +1,7 @@
 """What of a webhook matters. It is only a job to read GitHub, so a repeat, a replay or any order is harmless."""
 
 import re
+import threading
 from datetime import datetime
 from typing import Any
 
@@ -20,7 +21,7 @@ class WebhookFilter:
 
     def __init__(self, service: Service) -> None:
         self.service = service
-        self._generation = -1
+        self._generation, self._refreshing = -1, threading.Lock()
         self._items: set[str] = set()
         self._repos: set[str] = set()
 
@@ -45,11 +46,11 @@ class WebhookFilter:
             return [Job("repo", repo)] if any(name.casefold() in self.service.policy.labels for name in names) else []
         if event in ("check_run", "check_suite", "status"):
             sha = payload["sha"] if event == "status" else payload[event]["head_sha"]
-            return [Job("pull", f"{repo}@{sha}")] if _SHA.fullmatch(sha) and self._at_work(repo) else []
+            return [Job("pull", f"{repo}@{sha}")] if _SHA.fullmatch(sha) and repo in self._repos else []
         if event in ("issues", "issue_comment", "pull_request", "pull_request_review"):
             item = payload["issue" if event.startswith("issue") else "pull_request"]
             ref = f"{repo}#{item['number']:d}"
-            on_pull = event.startswith("pull") and action in _PULL_ACTIONS and self._at_work(repo)
+            on_pull = event.startswith("pull") and action in _PULL_ACTIONS and repo in self._repos
             return [*self._item_jobs(event, payload, item, ref), *([Job("pull", ref)] if on_pull else [])]
         return []
 
@@ -74,23 +75,20 @@ class WebhookFilter:
         labelled = action in _ITEM_ACTIONS and any(
             label["name"].casefold() in labels for label in item.get("labels") or ()
         )
-        has_work = (action in _ITEM_ACTIONS or action in ("labeled", "unlabeled")) and self._is_live(ref)
+        has_work = (action in _ITEM_ACTIONS or action in ("labeled", "unlabeled")) and ref in self._items
         return [Job("item", ref)] if labelled or has_work else []
 
-    def _is_live(self, ref: str) -> bool:
-        self._refresh()
-        return ref in self._items
+    @property
+    def is_stale(self) -> bool:
+        return self._generation != self.service.store.signals.generation
 
-    def _at_work(self, repo: str) -> bool:
-        self._refresh()
-        return repo in self._repos
-
-    def _refresh(self) -> None:
-        store = self.service.store
-        if (generation := store.signals.generation) != self._generation:
-            with store.read() as tx:
-                self._items, self._repos = tx.handoffs.live_items(), tx.handoffs.repos_at_work()
-            self._generation = generation
+    def refresh(self) -> None:
+        """Reads the store, so it is not for the event loop."""
+        with self._refreshing:
+            if (generation := self.service.store.signals.generation) != self._generation:
+                with self.service.store.read() as tx:
+                    self._items, self._repos = tx.handoffs.live_items(), tx.handoffs.repos_at_work()
+                self._generation = generation
 
 
 def _name(repository: Any) -> str:

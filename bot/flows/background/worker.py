@@ -1,4 +1,4 @@
-"""Working through the inbox. One key's jobs are handled in order, and a slow or poisoned one holds up no other."""
+"""Working through the jobs. Those of one key are handled in order, and a slow or poisoned one holds up no other."""
 
 import threading
 import time
@@ -13,12 +13,15 @@ from bot.flows.background import polling, sync_item
 from bot.flows.policy import loading
 from bot.flows.posting.status_comment import update_posts
 from bot.flows.service import Service
+from bot.flows.steps import loops, verify
+from bot.github.errors import GitHubError
 from bot.store.backends.leases import Busy
 from bot.store.tables.jobs import JobKind, Taken
 
 THREADS = 16
 SHARES = {
     "post": 2,  # writes are spaced, so more threads would only wait, and keep labels waiting
+    "check": 4,  # a loop's check may run for an hour
     "backlog": 6,  # so that a free agent does not wait for all that a poll found
 }
 LOOK_AGAIN = 0.2
@@ -36,13 +39,14 @@ def work(service: Service, kind: JobKind, key: str) -> None:
             taken = tx.jobs.take(kind, key, service.settings.hostname)
         if not taken:
             return
-        failed = False
+        failed = in_outage = False
         try:
             again = _handle(service, taken)
         except Exception as error:
             failed, again = True, _after_failure(service, taken, error)
+            in_outage = taken.kind == "item" and isinstance(error, GitHubError) and bool(error.retry_after)
         with store.write(serial=False) as tx:
-            tx.jobs.finish(taken, again, failed=failed)
+            tx.jobs.finish(taken, again, failed=failed, backlog=in_outage)
 
 
 def _handle(service: Service, taken: Taken) -> float | None:
@@ -52,6 +56,9 @@ def _handle(service: Service, taken: Taken) -> float | None:
             return sync_item.sync_item(service, taken.key, taken.tries)
         case "post":
             update_posts(service, taken.key)
+        case "check":
+            loops.advance(service, taken.key)
+            verify.by_merge(service, taken.key)
         case "pull":
             sync_item.follow_pull(service, taken.key)
         case "repo":
@@ -95,8 +102,8 @@ class Worker:
         passed_over = (store.leases.held() | resting) - running.keys()
         with store.read() as tx:
             loading.require_current(service, tx)
-            room = {share: _has_room(running, share) for share in SHARES}
-            upcoming = tx.jobs.upcoming(service.settings.hostname, passed_over | running.keys(), THREADS * 2, **room)
+            full = [share for share in SHARES if not _has_room(running, share)]
+            upcoming = tx.jobs.upcoming(service.settings.hostname, passed_over | running.keys(), THREADS * 2, full)
         longest = LOOK_AGAIN if passed_over else 5  # nothing tells when a lease is freed
         for job in upcoming:
             if job.due_at > tx.now:

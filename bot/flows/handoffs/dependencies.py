@@ -35,6 +35,6 @@ def cycle(tx: Transaction, handoff: Handoff) -> Reason | None:
             return Reason(Kind.INVALID_INPUT, message, "Take one of them out, then approve it again.")
         if path[-1] not in seen:
             seen.add(path[-1])
-            waiting = (other for other in _named(tx, path[-1]) if other.state in UNSENT and not other.waived)
+            waiting = (other for other in _named(tx, path[-1]) if other.state in UNSENT and not other.waived_by)
             paths += ([*path, dependency] for other in waiting for dependency in other.brief.depends_on)
     return None

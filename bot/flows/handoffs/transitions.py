@@ -56,6 +56,15 @@ def take(
         _tell_relatives(service, tx, handoff)
 
 
+def withdraw(service: Service, tx: Transaction, handoff: Handoff, reason: Reason) -> None:
+    """Its authority is gone. If it has ended already, late evidence can no longer complete it."""
+    if handoff.state in ENDED:
+        handoff.wait.dismissed = True
+        take(service, tx, handoff, "dismiss", summary=reason.message)
+    else:
+        take(service, tx, handoff, "cancel", reason=reason)
+
+
 def record(tx: Transaction, handoff: Handoff, step: str, by: str, **details: Any) -> None:
     fields = {"handoff_id": handoff.id, "item": handoff.task, "state": handoff.state, "agent": handoff.agent}
     tx.audit.append("lifecycle", step=step, actor=by, **fields, **details)

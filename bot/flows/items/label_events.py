@@ -14,10 +14,11 @@ from bot.domain.handoffs.handoff import Approval, Draft, Handoff, Source
 from bot.domain.handoffs.lifecycle import UNFINISHED
 from bot.domain.items import Event
 from bot.domain.policy.model import HOLD_LABELS, Rule
-from bot.domain.roles import SERVICE, Caller
+from bot.domain.roles import Caller
 from bot.domain.values import iso
 from bot.flows.agents import lookup
 from bot.flows.handoffs import dependencies, transitions
+from bot.flows.policy import loading
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
@@ -40,6 +41,7 @@ def record_labels(service: Service, snapshot: ItemSnapshot) -> ItemSnapshot:
     """Gives the same reading, with the item's record as it is now."""
     results = {label: _judge(service, snapshot, label) for label in snapshot.labels if snapshot.item.is_open}
     with service.store.write() as tx:
+        loading.require_unchanged(service, tx, snapshot.policy)
         record = tx.items.get(snapshot.item.ref)
         before = record.model_copy(deep=True)
         snapshot = replace(snapshot, record=record)
@@ -83,7 +85,7 @@ def _label_handoff(service: Service, brief: Brief, rule: Rule, approval: Approva
         draft = Draft.of(brief, origin, name, sighting.session)
     else:
         draft, approval = Draft.of(brief, origin), approval.covering("label", now)
-    source = Source(sender=Caller.on_github(approval.labeled_by.login).name, rehearsal=service.dry_run)
+    source = Source(sender=Caller.on_github(approval.labeled_by.login).name)
     return Handoff.of(draft, source, now, approval)
 
 
@@ -128,13 +130,20 @@ def _audit_events(tx: Transaction, snapshot: ItemSnapshot, results: dict[str, La
     record = snapshot.record
     for event in snapshot.item.events:
         label = (event.label or "").casefold()
-        if event.id in record.audited or not (label in HOLD_LABELS or snapshot.policy.rule(label, snapshot.repo)):
+        if not (label in HOLD_LABELS or snapshot.policy.rule(label, snapshot.repo)):
             continue
-        result = results.get(label) if event == snapshot.item.label_events(label)[-1] else None
-        if result and result.rows.get("github") and event.action == "labeled":
-            continue  # not known yet
+        is_last = event == snapshot.item.label_events(label)[-1]
+        result = results.get(label) if is_last else None
+        # What was on record as sending nothing may make a handoff after all, once its cause is mended.
+        if event.id in record.audited and not (result and result.handoff and event.id not in record.authorized):
+            continue
+        is_unsure = result.rows.get("github") if result else is_last and labels.may_be_settling(snapshot, label)
+        if is_unsure and event.action == "labeled":
+            continue
         verdict, reason = _verdict(snapshot, label, event, result)
         record.audited.add(event.id)
+        if verdict == "authorized":
+            record.authorized.add(event.id)
         tx.audit.append(
             "label",
             item=record.ref,
@@ -172,7 +181,7 @@ def _withdraw(service: Service, tx: Transaction, snapshot: ItemSnapshot) -> None
         handoff.id for handoff in (*tx.handoffs.of_task(ref), *tx.handoffs.authorized_by(ref))
     ):
         handoff = tx.handoffs.get(handoff_id)  # afresh, as cancelling one cancels its parts
-        if handoff.state not in UNFINISHED or not handoff.shown:
+        if not (handoff.state in UNFINISHED or handoff.awaits_evidence) or not handoff.shown:
             continue
         approval = handoff.approval
         rests_here = approval and approval.item == ref and (approval.covered_by or handoff.is_label_made)
@@ -180,7 +189,7 @@ def _withdraw(service: Service, tx: Transaction, snapshot: ItemSnapshot) -> None
         agent = snapshot.policy.agents.get(handoff.agent or "")
         whole = tx.handoffs.get(handoff.brief.review.handoff_id) if handoff.brief.review else handoff
         if reason := reason or labels.closed_on(snapshot.item, whole, agent.github if agent else None):
-            transitions.take(service, tx, handoff, "cancel", SERVICE, reason)
+            transitions.withdraw(service, tx, handoff, reason)
         elif handoff.task != ref and handoff.wants_sending:
             tx.jobs.add(Job("item", handoff.task))
 
@@ -191,9 +200,7 @@ def _remember(snapshot: ItemSnapshot, results: dict[str, LabelResult]) -> None:
     record.is_open, record.labelled = item.is_open, bool(snapshot.labels)
     own = [label for label in HOLD_LABELS if labels.placed_by_coordinator(item, record, snapshot.own_login, label)]
     record.others_holds = [label for label in HOLD_LABELS if item.label(label) and label not in own]
-    unexplained = [
-        label for label in snapshot.labels if not (events := item.label_events(label)) or events[-1].action != "labeled"
-    ]
+    unexplained = labels.disagreements(snapshot)
     record.unexplained_since = {label: record.unexplained_since.get(label, snapshot.now) for label in unexplained}
     unused = (each for each in results.values() if not (each.approval and each.approval.event_id in record.started))
     refused = [result for result in unused if result.reason]

@@ -1,6 +1,6 @@
 """Who is an approver: by a login that is pinned to its numeric id, by a team, or by a role."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import cache
 
 from bot.domain import refs
@@ -9,7 +9,7 @@ from bot.domain.errors import Kind, Refusal
 from bot.domain.items import Actor
 from bot.domain.policy.model import ROLES
 from bot.domain.roles import SERVICE
-from bot.flows.policy.loading import Since
+from bot.flows.policy.loading import history_of
 from bot.flows.service import Service
 
 
@@ -19,7 +19,9 @@ class Approvers:
     def __init__(self, service: Service, repo: str) -> None:
         self.service, self.repo, self.policy = service, repo, service.policy
         with service.store.read() as tx:
-            self._since = Since(tx, self.policy)
+            self._now = tx.now
+            self._history, self._epoch = history_of(tx), tx.meta.epoch.get() or tx.now
+            self._repo_names = repo, tx.meta.renames.get().get(repo, repo)
             self._pins = tx.meta.user_ids.get()
         self._is = cache(self._matches)
 
@@ -28,30 +30,34 @@ class Approvers:
         if not rule or not (general := self.general(actor)):
             return None
         assert actor
-        prefix = f"label {label} approver"
-        own = (
-            Basis("*", self._since.entry(f"{prefix} *"))
-            if rule.approvers is None
-            else self._oldest(prefix, rule.approvers, actor)
-        )
-        return own and Basis(general.entry, max(general.since, own.since, self._since.label(label, self.repo)))
+        if rule.approvers is not None and not any(self._is(entry, actor) for entry in rule.approvers):
+            return None
+        named = self._since(f"label {label} approver ", lambda entry: entry == "*" or self._is(entry, actor))
+        since = max(general.since, named, self._label_since(label))
+        return Basis(general.entry, since, self._since(f"label {label} autonomy"))
 
     def general(self, actor: Actor | None) -> Basis | None:
         """By the policy's top-level list, which a rule can only narrow."""
         if actor is None or actor.is_bot or not self.policy.covers(self.repo):
             return None
-        found = self._oldest("approver", self.policy.approvers, actor)
-        return found and Basis(found.entry, max(found.since, self._since.epoch))
+        entries = sorted(self.policy.approvers, key=lambda entry: (self._since(f"approver {entry}"), ":" in entry))
+        if not (found := next((entry for entry in entries if self._is(entry, actor)), None)):
+            return None
+        return Basis(found, max(self._epoch, self._since("approver ", lambda entry: self._is(entry, actor))))
 
     def of_any_rule(self, actor: Actor | None) -> Basis | None:
         bases = [basis for label in self.policy.labels if (basis := self.basis(label, actor))]
         return min(bases, key=lambda basis: basis.since, default=None)
 
-    def _oldest(self, prefix: str, entries: Sequence[str], actor: Actor) -> Basis | None:
-        for entry in sorted(entries, key=lambda entry: (self._since.entry(f"{prefix} {entry}"), ":" in entry)):
-            if self._is(entry, actor):
-                return Basis(entry, self._since.entry(f"{prefix} {entry}"))
-        return None
+    def _since(self, prefix: str, *allows: Callable[[str], object]) -> float:
+        """An entry that is not on record, since the policy is changing this moment, counts from now."""
+        return min(self._history.since(prefix, *allows), self._now)
+
+    def _label_since(self, label: str) -> float:
+        has_agents = bool(self.policy.labels[label].agents)
+        return max(
+            self._epoch, min(self._history.label_since(label, self._repo_names, has_agents=has_agents), self._now)
+        )
 
     def _matches(self, entry: str, actor: Actor) -> bool:
         kind, _, name = entry.rpartition(":")
@@ -89,11 +95,9 @@ class Approvers:
         )
         if decision.edited or decision.via_app or not approves:
             return None
-        since = [
-            self._since.label(label, self.repo) for label in delegation.labels if self.policy.rule(label, self.repo)
-        ]
+        since = [self._label_since(label) for label in delegation.labels if self.policy.rule(label, self.repo)]
         return Basis(
-            f"delegation:{delegation.decision}", max([self._since.entry(f"delegation {delegation.decision}"), *since])
+            f"delegation:{delegation.decision}", max([self._since(f"delegation {delegation.decision}"), *since])
         )
 
 

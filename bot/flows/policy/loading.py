@@ -1,6 +1,6 @@
-"""Loading the policy, and keeping track of since when each part of it has counted."""
+"""Loading the policy, and putting it in force."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,13 @@ import structlog
 from bot.domain import refs
 from bot.domain.authorization import labels
 from bot.domain.errors import Kind, Refusal
-from bot.domain.handoffs.lifecycle import UNSENT
+from bot.domain.policy.history import History
 from bot.domain.policy.model import Policy, matching, parse_policy
 from bot.domain.roles import SERVICE
 from bot.environment import bad_setting
 from bot.files import read_text
 from bot.flows.service import Service
+from bot.store.backends.leases import Busy
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
 from bot.terminals.machines import Machines
@@ -36,7 +37,11 @@ def begin(service: Service, policy: Policy) -> None:
         in_force, moved = tx.meta.policy_digest.get(), tx.meta.moved_to.get()
     if moved:
         raise bad_setting("DATABASE_URL", f"names a store that was moved to {moved}", "Point it at that database.")
-    if in_force not in (None, policy.digest) and store.backend.others_serve(service.settings.state_dir):
+    if (
+        store.backend.shared
+        and in_force not in (None, policy.digest)
+        and store.backend.others_serve(service.settings.state_dir)
+    ):
         raise _differs(service)
     adopt(service, policy)
 
@@ -55,6 +60,13 @@ def require_current(service: Service, tx: Transaction) -> None:
         raise _differs(service)
 
 
+def require_unchanged(service: Service, tx: Transaction, read_under: Policy) -> None:
+    """Facts that were read under another policy than the one in force decide nothing."""
+    require_current(service, tx)
+    if read_under != service.policy:
+        raise Busy("policy")
+
+
 def _differs(service: Service) -> Refusal:
     message = f"The policy on {service.settings.hostname} is not the one in force on the other replicas."
     return Refusal(
@@ -63,31 +75,40 @@ def _differs(service: Service) -> Refusal:
 
 
 def adopt(service: Service, policy: Policy) -> None:
-    """Put a policy in force. It is on record first."""
+    """Put a policy in force, once it is on record."""
     with service.store.write() as tx:
         if tx.meta.policy_digest.get() != policy.digest:
-            before = tx.meta.policy_since.get()
-            tx.meta.policy_since.set({entry: before.get(entry, tx.now) for entry in _entries(policy)})
+            history = history_of(tx).with_policy(policy, tx.now)
+            tx.meta.policy_since.set(history.present)
+            tx.meta.policy_ended.set(history.ended)
             tx.meta.policy_digest.set(policy.digest)
             granting = {"repos", "approvers", "labels", "delegation", "coordinator_writes"}
             summary = policy.model_dump(mode="json", include=granting)
             tx.audit.append("policy", step="load", actor=SERVICE, policy_hash=policy.digest, policy=summary)
-            waiting = tx.handoffs.tasks_in(*UNSENT) | {record.ref for record in tx.items.refused()}
+            waiting = tx.handoffs.tasks_waiting() | {record.ref for record in tx.items.refused()}
             tx.jobs.add(*(Job("item", ref) for ref in waiting))
         if tx.meta.epoch.get() is None:
             tx.meta.epoch.set(tx.now)
-        old, service.written_policy = service.written_policy, policy
-        apply_renames(service, tx)
-    service.connection.delegated_labels = frozenset(policy.delegation.labels if policy.delegation else ())
-    if (old.machines, old.agents, old.harnesses) != (policy.machines, policy.agents, policy.harnesses):
-        # The old fleet stays open, as a send may be using it. Its ssh connections end when they fall idle.
-        service.machines = Machines(policy, service.settings.state_dir, hostname=service.settings.hostname)
+        apply_renames(service, tx, policy)
 
 
-def apply_renames(service: Service, tx: Transaction) -> None:
-    """Only in a writer's turn: a reader's older view could undo a rename that another thread has just applied."""
+def history_of(tx: Transaction) -> History:
+    return History(tx.meta.policy_since.get(), tx.meta.policy_ended.get())
+
+
+def apply_renames(service: Service, tx: Transaction, policy: Policy | None = None) -> None:
+    """When `tx` has committed, the policy counts with the renames that it holds."""
     renames = tx.meta.renames.get()
-    service.policy = with_renames(service.written_policy, renames)
+    tx.after_commit.append(lambda: _put_in_force(service, policy or service.written_policy, renames))
+
+
+def _put_in_force(service: Service, policy: Policy, renames: dict[str, str]) -> None:
+    old = service.written_policy
+    if (old.machines, old.agents, old.harnesses) != (policy.machines, policy.agents, policy.harnesses):
+        # The old ones stay open, as a send may be using them. Their ssh connections end when they fall idle.
+        service.machines = Machines(policy, service.settings.state_dir, hostname=service.settings.hostname)
+    service.connection.delegated_labels = frozenset(policy.delegation.labels if policy.delegation else ())
+    service.written_policy, service.policy = policy, with_renames(policy, renames)
     service.renames = renames  # last, as `catch_up` takes it to mean that the policy is ready
 
 
@@ -157,42 +178,3 @@ def with_renames(policy: Policy, renames: Mapping[str, str]) -> Policy:
     }
     in_force: Policy = widened(policy).model_copy(update=tables)
     return in_force
-
-
-def _entries(policy: Policy) -> Iterator[str]:
-    """Each thing in the policy that can make a label count."""
-    yield from (f"repo {pattern}" for pattern in policy.repos)
-    yield from (f"approver {entry}" for entry in policy.approvers)
-    if policy.delegation:
-        yield f"delegation {policy.delegation.decision}"
-    for label, rule in policy.labels.items():
-        yield f"label {label}"
-        yield from (f"label {label} {power}" for power in ("agents", "autonomy") if getattr(rule, power))
-        yield from (f"label {label} repo {pattern}" for pattern in rule.repos or ("*",))
-        yield from (f"label {label} approver {entry}" for entry in rule.approvers or ("*",))
-
-
-class Since:
-    """When the policy began to say each thing. Nothing counts from before the first run or the last restore."""
-
-    def __init__(self, tx: Transaction, policy: Policy) -> None:
-        self._times = tx.meta.policy_since.get()
-        self._renames = tx.meta.renames.get()
-        self._policy, self._now = policy, tx.now
-        self.epoch: float = tx.meta.epoch.get() or tx.now
-
-    def entry(self, name: str) -> float:
-        return self._times.get(name, self._now)
-
-    def label(self, label: str, repo: str) -> float:
-        rule = self._policy.labels[label]
-        names = (repo, self._renames.get(repo, repo))
-
-        def earliest(prefix: str, patterns: tuple[str, ...]) -> float:
-            return min(
-                (self.entry(f"{prefix} {hit}") for name in names for hit in matching(patterns, name)), default=self._now
-            )
-
-        powers = [self.entry(f"label {label} {power}") for power in ("agents", "autonomy") if getattr(rule, power)]
-        places = earliest("repo", self._policy.repos), earliest(f"label {label} repo", rule.repos or ("*",))
-        return max(self.epoch, self.entry(f"label {label}"), *places, *powers)

@@ -113,11 +113,11 @@ def _alert_owner(service: Service, tx: Transaction, record: ItemRecord, handoffs
 
 def _may_lift(service: Service, write: Write) -> bool:
     """Only a hold that Coordinator placed, and that nobody has placed again since."""
-    item = service.reads.item(write.item)
+    item, own_login = service.reads.item(write.item), service.reads.app().login
     with service.store.write() as tx:
         record = tx.items.get(write.item)
         if record.holds.get(ALERT_LABEL) == "call" and labels.placed_by_coordinator(
-            item, record, service.reads.app().login, ALERT_LABEL
+            item, record, own_login, ALERT_LABEL
         ):
             return True
         write.state = "cancelled"

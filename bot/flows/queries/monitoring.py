@@ -20,8 +20,7 @@ class Figure(NamedTuple):
 
 def is_healthy(service: Service) -> bool:
     try:
-        with service.store.read() as tx:
-            tx.meta.epoch.get()
+        service.store.require_writable()
     except Refusal:
         return False
     return True

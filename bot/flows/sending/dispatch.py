@@ -57,6 +57,8 @@ def dispatch(
     except Refusal as refusal:
         if refusal.kind in (Kind.AUDIT_FAILED, Kind.GH_ERROR, Kind.POLICY_MISMATCH):
             raise
+        if refusal.kind in effects.SESSION_CHANGED:  # nothing was typed, and the gate's next look says what follows
+            return Result(facts.handoff, reason=refusal.reason, again=SOON)
         with service.store.write() as tx:
             handoff = tx.handoffs.get(handoff.id)
             _refuse(service, tx, handoff, refusal.reason, request, handoff.clone())
@@ -97,7 +99,7 @@ def _act_on(service: Service, tx: Transaction, facts: Facts, decision: Decision)
     if request.way == "queue":
         handoff.target.waiting_for = list(decision.waiting_for)
     if reason := effects.main_reason(handoff, decision):
-        if _refuse(service, tx, handoff, reason, request, before) == "redraft":
+        if _refuse(service, tx, handoff, reason, request, before, someone_left=bool(facts.departed)) == "redraft":
             retries.for_new_session(service, tx, handoff, decision.target[1].session)
         return Result(handoff, reason=reason, again=effects.try_again_in(decision, reason))
     put_off = _put_off(service, tx, handoff, decision, request)
@@ -128,9 +130,16 @@ def _put_off(
 
 
 def _refuse(
-    service: Service, tx: Transaction, handoff: Handoff, reason: Reason, request: SendRequest, before: Handoff
+    service: Service,
+    tx: Transaction,
+    handoff: Handoff,
+    reason: Reason,
+    request: SendRequest,
+    before: Handoff,
+    *,
+    someone_left: bool = False,
 ) -> Effect:
-    effect = effects.effect(handoff, reason.kind, request)
+    effect = effects.effect(handoff, reason.kind, request, someone_left=someone_left)
     if effect == "answer":
         if before.wait.last_refusal != reason.kind:
             transitions.audit_refusal(tx, handoff.task, reason, request.by, handoff.id)
@@ -138,7 +147,15 @@ def _refuse(
             tx.handoffs.save(before)
         return effect
     transitions.note_refusal(tx, handoff, reason, request.by)
-    if effect != "wait":
+    if effect == "unconfirm":
+        handoff.approval = handoff.approval and handoff.approval.uncovered()
+        transitions.take(service, tx, handoff, "unqueue", reason=reason)
+    elif effect == "drop":
+        assert handoff.follow_up
+        handoff.follow_up.pending = False
+        transitions.save(service, tx, handoff)
+        tx.jobs.add(Job("item", handoff.task))
+    elif effect != "wait":
         transitions.take(service, tx, handoff, "cancel" if effect == "cancel" else "supersede", reason=reason)
     elif handoff != before:
         transitions.save(service, tx, handoff)

@@ -42,7 +42,7 @@ def draft(service: Service, caller: Caller, given: sending.Draft) -> Handoff:
     with service.store.write() as tx:
         packets = {each.artifact_id: each.to_yaml() for each in packet.packets} if packet else {}
         leads = caller.role == "coordinator"
-        source = Source(sender=caller.identity, by_coordinator=leads, rehearsal=service.dry_run, packets=packets)
+        source = Source(sender=caller.identity, by_coordinator=leads, packets=packets)
         handoff = Handoff.of(Draft.of(brief, "", name, sighting.session), source, tx.now)
         if brief.parent:
             tx.handoffs.get(brief.parent)

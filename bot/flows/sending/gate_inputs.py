@@ -1,6 +1,6 @@
 """All that the gate judges: what GitHub and the machines say, and then what the store says."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
 from bot.domain.agents import Sighting
@@ -15,12 +15,14 @@ from bot.domain.items import PullRequest
 from bot.domain.policy.model import Rule
 from bot.domain.posts import comments
 from bot.domain.posts.write import draft_key
+from bot.domain.roles import login_in
 from bot.flows.agents import lookup
 from bot.flows.handoffs import dependencies
 from bot.flows.items.reading import read_item
 from bot.flows.policy import loading
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
+from bot.store.backends.leases import Busy
 from bot.store.database import Transaction
 
 FRESH = 3  # seconds for which a reading of GitHub counts as just made
@@ -34,6 +36,8 @@ class ExternalFacts:
     task: ItemSnapshot
     authority: ItemSnapshot
     label: str | None
+    rests_on: Set[str]  # as the handoff said then
+    departed: Set[str]  # those of them who are no longer approvers
     candidates: Sequence[Candidate] = ()
     pulls: Sequence[PullRequest] = ()
 
@@ -58,7 +62,20 @@ def read_authority(
         actor = events[-1].actor
         if actor and (basis := Approvers(service, task.repo).basis(label, actor)):
             task = replace(task, approvers={**task.approvers, (label, actor.id): basis})
-    return ExternalFacts(request, task, authority, label)
+    return ExternalFacts(request, task, authority, label, handoff.rests_on, _departed(service, handoff, task, label))
+
+
+def _departed(service: Service, handoff: Handoff, task: ItemSnapshot, label: str | None) -> set[str]:
+    logins = {name: login for name in handoff.rests_on if (login := login_in(name))}
+    if not logins or not label:
+        return set()
+    approvers = Approvers(service, task.repo)
+    seen = {comment.author.login: comment.author for comment in task.item.comments if comment.author}
+    return {
+        name
+        for name, login in logins.items()
+        if not approvers.basis(label, seen.get(login) or service.reads.user(task.repo, login))
+    }
 
 
 def read_external(
@@ -74,7 +91,10 @@ def read_external(
 
 
 def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: ExternalFacts) -> Facts:
-    loading.require_current(service, tx)
+    for snapshot in (external.task, external.authority):
+        loading.require_unchanged(service, tx, snapshot.policy)
+    if not handoff.rests_on <= external.rests_on | {external.request.by}:
+        raise Busy(f"handoff:{handoff.id}")  # someone acted on it meanwhile, and has yet to be checked
     request, task = external.request, _current(tx, external.task)
     authority = task if external.authority is external.task else _current(tx, external.authority)
     barred = implementers(tx, handoff.task, external.pulls) if "merge" in handoff.brief.allowed_actions else set()
@@ -91,12 +111,18 @@ def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: Exte
         siblings=[other for other in tx.handoffs.of_task(handoff.task) if other.id != handoff.id],
         pending_dependencies=dependencies.pending(tx, handoff),
         pulls=external.pulls,
+        departed=external.departed | _revoked(tx, handoff.rests_on),
         draft_comment_intact=not handoff.draft.target
         or handoff.state not in UNSENT
         or comments.shows_draft(task.item, draft_comment, handoff),
         audit_fault=tx.meta.audit_fault.get(),
         dry_run=service.dry_run,
     )
+
+
+def _revoked(tx: Transaction, names: Set[str]) -> Set[str]:
+    tokens = [token for token in tx.tokens.all() if token.name in names] if names else []
+    return {token.name for token in tokens} - {token.name for token in tokens if token.revoked_at is None}
 
 
 def _current(tx: Transaction, snapshot: ItemSnapshot) -> ItemSnapshot:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bot.domain.agents import Session
 from bot.domain.authorization import gate, labels
-from bot.domain.authorization.request import FROM_QUEUE
+from bot.domain.authorization.request import SendRequest
 from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.domain.handoffs import lifecycle
 from bot.domain.handoffs.handoff import Draft, Handoff
@@ -34,7 +34,7 @@ def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
         if isinstance(sighting := lookup.look(service, agent), Reason):
             raise Refusal.of(sighting)
         session = sighting.session
-    external = read_authority(service, old, FROM_QUEUE) if old.is_label_made else None
+    external = read_authority(service, old, SendRequest(by=caller.name)) if old.is_label_made else None
     if external and external.rule and external.rule.confirm and not session:
         names = external.rule.candidates(old.brief.only_agent, old.brief.verifier)
 
@@ -48,7 +48,7 @@ def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
             raise Refusal(
                 Kind.DUPLICATE, f"Handoff {taken} has taken its place.", "Look at that one.", handoff_id=taken
             )
-        successor = _successor(old, agent, session, tx.now)
+        successor = _successor(old, agent, session, tx.now, caller.name)
         if external and old.approval:
             reason = gate.lacks_authority(facts_of(service, tx, successor, external))
             if reason and reason.kind in (Kind.AUTHORIZATION_MISSING, Kind.APPROVAL_STALE):
@@ -59,11 +59,11 @@ def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
         return _start(service, tx, successor)
 
 
-def _successor(old: Handoff, agent: str | None, session: Session | None, now: float) -> Handoff:
+def _successor(old: Handoff, agent: str | None, session: Session | None, now: float, by: str | None = None) -> Handoff:
     origin = f"{old.draft.origin.partition(' ')[0]} after:{old.id}"
-    source = old.source.model_copy(update={"previous": old.id, "packets": {}})
+    source = old.source.model_copy(update={"previous": old.id, "retried_by": by})
     handoff = Handoff.of(Draft.of(old.brief, origin, agent, session), source, now)
-    handoff.task, handoff.waived = old.task, old.waived
+    handoff.task, handoff.waived_by = old.task, old.waived_by
     if old.approval and not session:  # the label covers it, as it did before
         handoff.approval = old.approval
     elif old.approval and (old.is_label_made or old.approval.item != old.task):

@@ -189,7 +189,7 @@ def _settle(service: Service, tx: Transaction, handoff: Handoff) -> None:
 
 def waive(service: Service, caller: Caller, given: steps.Waive) -> Handoff:
     with stepping(service, caller, given.id, "waive") as (tx, handoff):
-        handoff.waived = True
+        handoff.waived_by = caller.name
         transitions.take(service, tx, handoff, "waive", caller.name, override=handoff.brief.depends_on)
         tx.jobs.add(Job("item", handoff.task))
     return handoff

@@ -1,14 +1,16 @@
 """One more message for the agent that has a handoff: an answer, rework, or the names of failed checks."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal
 
-from bot.domain.authorization import gate
+from bot.domain.agents import Sighting
+from bot.domain.authorization import agent_checks, gate
 from bot.domain.authorization.labels import ItemSnapshot
-from bot.domain.authorization.request import FROM_QUEUE
+from bot.domain.authorization.request import SendRequest
 from bot.domain.briefs import pane_text
 from bot.domain.briefs.brief import clean
-from bot.domain.errors import Refusal, invalid
+from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
 from bot.domain.handoffs.messages import FollowUp
@@ -18,6 +20,7 @@ from bot.domain.roles import SERVICE, Caller
 from bot.domain.text.secrets import mask_secrets
 from bot.domain.text.visible import visible_markdown, visible_plain
 from bot.domain.values import canonical, sha256
+from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
 from bot.flows.policy.approvers import Approvers
 from bot.flows.sending.dispatch import item_lease
@@ -33,11 +36,36 @@ REVIEW_LIMIT = 60_000  # bytes of review comments in one message
 def reply(service: Service, caller: Caller, given: steps.Reply) -> Handoff:
     if not (text := clean("text", given.text)):
         raise invalid("The reply is empty.")
+    with service.store.read() as tx:
+        handoff = agent_steps.load(tx, caller, given.id)
+    if handoff.state is State.QUEUED and handoff.waits_on(Kind.WORKER_UNAVAILABLE):
+        return _try_past_limit(service, caller, handoff.id, text)
+    agent_steps.require(handoff, caller, "reply")
+    _refuse_during_dialog(service, handoff)
     with agent_steps.stepping(service, caller, given.id, "reply") as (tx, handoff):
         if handoff.is_loop:
             raise invalid("A loop has no conversation to reply to.", "Reply to its present round.")
         if not any(message.pending and message.source == sha256(text) for message in handoff.messages.follow_ups):
             _queue(service, tx, handoff, "reply", caller.name, "The owner replies:", text)
+    return handoff
+
+
+def _refuse_during_dialog(service: Service, handoff: Handoff) -> None:
+    """A reply is typed as a new turn, so a "y" that was meant for a dialog would come later and mean something else."""
+    seen = lookup.look(service, handoff.agent or "") if handoff.holds_agent else None
+    if isinstance(seen, Sighting) and (reason := agent_checks.unfit_target(handoff.agent or "", seen)):
+        raise Refusal.of(replace(reason, message=f"{reason.message} A reply cannot answer a dialog."))
+
+
+def _try_past_limit(service: Service, caller: Caller, handoff_id: str, text: str) -> Handoff:
+    if text.casefold().strip(".!") != "continue":
+        message = "Its brief has not been sent yet, so there is nothing to reply to."
+        raise Refusal(Kind.INVALID_STATE, message, "If the usage limit has lifted, reply `continue`.")
+    with service.store.write() as tx:
+        handoff = tx.handoffs.get(handoff_id)
+        handoff.target.past_limit = True
+        transitions.take(service, tx, handoff, "continue", caller.name)
+        tx.jobs.add(Job("item", handoff.task))
     return handoff
 
 
@@ -50,7 +78,7 @@ def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
     if handoff.is_part or handoff.is_loop:
         raise invalid("A loop, a round or a review is not sent back.", "Label the item again for a new one.")
     with item_lease(service, handoff.task):
-        external = read_authority(service, handoff, FROM_QUEUE)
+        external = read_authority(service, handoff, SendRequest(by=caller.name))
         snapshot = external.task
         pulls = evidence.examine(service, handoff, snapshot.item, siblings).pulls
         unsent = approvers_reviews(service, snapshot, handoff, pulls)

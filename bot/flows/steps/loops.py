@@ -1,5 +1,7 @@
 """Loops: the same task again, with a fresh context, until a check in the policy holds."""
 
+from collections.abc import Sequence
+
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.handoffs.handoff import Draft, Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
@@ -11,25 +13,34 @@ from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
 
 
+def is_due(loop: Handoff, siblings: Sequence[Handoff]) -> bool:
+    """Whether it is a loop with no round under way."""
+    if not loop.is_loop or loop.state not in WITH_AGENT:
+        return False
+    last = _last_round(loop, siblings)
+    return not last or not last.live or last.state is State.UNCERTAIN
+
+
+def _last_round(loop: Handoff, siblings: Sequence[Handoff]) -> Handoff | None:
+    rounds = (part for part in loop.parts_among(siblings) if part.brief.loop)
+    return max(rounds, key=lambda each: each.brief.loop.round if each.brief.loop else 0, default=None)
+
+
 def advance(service: Service, ref: str) -> None:
     with service.store.read() as tx:
         handoffs = tx.handoffs.of_task(ref)
     for loop in handoffs:
-        if loop.is_loop and loop.state in WITH_AGENT:
-            rounds = (part for part in loop.parts_among(handoffs) if part.brief.loop)
-            last = max(rounds, key=lambda each: each.brief.loop.round if each.brief.loop else 0, default=None)
-            _advance(service, loop, last)
+        if is_due(loop, handoffs):
+            _advance(service, loop, _last_round(loop, handoffs))
 
 
 def _advance(service: Service, loop: Handoff, last: Handoff | None) -> None:
     assert loop.session
     if host := lookup.served_elsewhere(service, loop.session.machine):
-        return service.store.add_jobs(Job("item", loop.task, host=host))
+        return service.store.add_jobs(Job("check", loop.task, host=host))
     outcome: bool | Reason
     if last is None or last.state is State.COMPLETED:
         outcome = _check(service, loop)
-    elif last.live and last.state is not State.UNCERTAIN:
-        return None
     else:
         why = f" {last.reason.message}" if last.reason else ""
         message = f"Round {loop.messages.rounds} is {last.state}, which stops the loop.{why}"
@@ -87,4 +98,5 @@ def _conclude(service: Service, tx: Transaction, handoff: Handoff, outcome: bool
     )
     part.target.session = handoff.session
     transitions.save(service, tx, handoff)
+    tx.jobs.add(Job("item", handoff.task))
     return transitions.create(service, tx, part)

@@ -14,7 +14,7 @@ from bot.domain.policy.model import Rule
 from bot.domain.roles import Caller
 from bot.flows.handoffs import transitions
 from bot.flows.service import Service
-from bot.flows.steps import evidence, follow_ups, verify
+from bot.flows.steps import evidence, follow_ups
 from bot.store.database import Transaction
 
 REPORT_GRACE = 8  # seconds after a turn in which its pull request may still show up
@@ -52,8 +52,6 @@ def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings
         if handoff.state is State.COMPLETED:
             _move_on(service, tx, handoff, rule, open_pulls)
         _void_stale_reviews(service, tx, handoff)
-    if handoff.state is State.COMPLETED:
-        verify.by_merge(service, handoff, snapshot.item)
 
 
 def _move_on(

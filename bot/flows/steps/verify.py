@@ -8,7 +8,7 @@ from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.evidence import verdict
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
-from bot.domain.items import Item
+from bot.domain.items import Actor
 from bot.domain.operations import steps
 from bot.domain.refs import repo_of
 from bot.domain.roles import Caller
@@ -35,36 +35,51 @@ def verify(service: Service, caller: Caller, given: steps.Verify) -> Handoff:
         next_step = "Name each with --criterion N, or all with --accept-all-criteria."
         message = f"Not confirmed: {', '.join(missing[:20])}."
         raise Refusal(Kind.INVALID_INPUT, message, next_step, missing=missing, state=handoff.state)
-    with item_lease(service, handoff.task):
-        return _conclude(service, caller, handoff.id, service.reads.item(handoff.task), summary)
+    return _conclude(service, caller, handoff.id, summary)
 
 
-def by_merge(service: Service, handoff: Handoff, item: Item) -> None:
+def awaits_merge_check(service: Service, handoff: Handoff) -> bool:
+    rule, work = transitions.rule_of(service, handoff), handoff.work
+    is_merged = handoff.state is State.COMPLETED and any(pull.merged_by for pull in work.pulls)
+    return bool(is_merged and rule and rule.verify == "merge" and not work.missing and not work.violations)
+
+
+def by_merge(service: Service, ref: str) -> None:
     """Under `verify = "merge"`, an approver's merge of the green pull request is the verification."""
-    rule = transitions.rule_of(service, handoff)
-    if not rule or rule.verify != "merge" or handoff.work.missing or handoff.work.violations:
-        return
-    assert handoff.approval
-    approvers = Approvers(service, repo_of(handoff.task))
-    for merger in (pull.merged_by for pull in handoff.work.pulls):
-        is_person = merger and not verdict.is_agent_login(service.policy, merger.login)
-        if merger and is_person and approvers.basis(handoff.approval.label, merger):
+    with service.store.read() as tx:
+        merged = [handoff for handoff in tx.handoffs.of_task(ref) if awaits_merge_check(service, handoff)]
+    for handoff in merged:
+        if merger := _approving_merger(service, handoff):
             try:
-                _conclude(service, Caller.on_github(merger.login), handoff.id, item, "Verified by the merge.")
+                _conclude(service, Caller.on_github(merger.login), handoff.id, "Verified by the merge.")
             except Refusal as refusal:
-                if refusal.kind != Kind.UNVERIFIED:
+                if refusal.kind not in (Kind.UNVERIFIED, Kind.INVALID_STATE):
                     raise
-            return
 
 
-def _conclude(service: Service, caller: Caller, handoff_id: str, item: Item, summary: str) -> Handoff:
+def _approving_merger(service: Service, handoff: Handoff) -> Actor | None:
+    assert handoff.approval
+    approvers, label = Approvers(service, repo_of(handoff.task)), handoff.approval.label
+    mergers = (pull.merged_by for pull in handoff.work.pulls if pull.merged_by)
+    people = (merger for merger in mergers if not verdict.is_agent_login(service.policy, merger.login))
+    return next((merger for merger in people if approvers.basis(label, merger)), None)
+
+
+def _conclude(service: Service, caller: Caller, handoff_id: str, summary: str) -> Handoff:
     with service.store.read() as tx:
         judged = tx.handoffs.get(handoff_id)
-        siblings = tx.handoffs.of_task(judged.task)
-    findings = evidence.examine(service, judged, item, siblings)
+    # Artifacts may be of any size, so the item's lease is taken only afterwards.
     changes = artifacts.differences(service, judged.work.evidence.artifacts if judged.work.evidence else ())
+    with item_lease(service, judged.task):
+        return _judge(service, caller, judged, changes, summary)
+
+
+def _judge(service: Service, caller: Caller, judged: Handoff, changes: list[str], summary: str) -> Handoff:
+    with service.store.read() as tx:
+        siblings = tx.handoffs.of_task(judged.task)
+    findings = evidence.examine(service, judged, service.reads.item(judged.task), siblings)
     with service.store.write() as tx:
-        handoff = tx.handoffs.get(handoff_id)
+        handoff = tx.handoffs.get(judged.id)
         agent_steps.require(handoff, caller, "verify")
         if handoff.work.evidence != judged.work.evidence:
             raise Refusal(Kind.BUSY, "The evidence changed while it was being checked.", "Look at it again.")

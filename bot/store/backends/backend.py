@@ -12,6 +12,7 @@ from sqlalchemy import URL, Connection, create_engine, event
 
 from bot.domain.errors import Kind, Refusal
 from bot.store.backends.leases import Leases
+from bot.store.errors import as_refusal, store_fault
 
 
 class Signals:
@@ -77,9 +78,20 @@ class SQLite(Backend):
         self._writer = self._engine.connect()
         self._turn = threading.Lock()
         self._lock_file: Any = None
+        files = [Path(f"{url.database}{end}") for end in ("", "-wal") if url.database not in (None, ":memory:")]
+        self._writer.exec_driver_sql("SELECT 1 FROM sqlite_master").all()  # which opens the second file
+        self._files = {file: file.stat().st_ino for file in files}
+
+    def _require_files(self) -> None:
+        """SQLite would go on writing to a file that was removed or replaced, and all of that would be lost."""
+        for file, inode in self._files.items():
+            with as_refusal(OSError):
+                if file.stat().st_ino != inode:
+                    raise store_fault(f"{file} was replaced while the service ran")
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
+        self._require_files()
         with self._engine.connect() as connection:
             connection.exec_driver_sql("BEGIN")
             yield connection
@@ -90,6 +102,7 @@ class SQLite(Backend):
             try:
                 self._writer.exec_driver_sql("BEGIN IMMEDIATE")
                 yield self._writer
+                self._require_files()
                 self._writer.commit()
             except BaseException:
                 self._writer.rollback()

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ class Postgres:
     def __init__(self, url: URL, signals: Signals) -> None:
         self._engine = create_engine(url.set(drivername="postgresql+psycopg"), connect_args=_TIMEOUTS, **_POOL)
         event.listen(self._engine, "connect", _configure)
-        self._signals, self._turn, self._closed = signals, threading.Lock(), threading.Event()
+        self._signals, self._closed = signals, threading.Event()
         self._leases = SharedLeases(self._engine)
         self._listener = threading.Thread(target=self._listen, name="listen", daemon=True)
         self.leases: Leases = self._leases
@@ -42,7 +42,7 @@ class Postgres:
 
     @contextmanager
     def writing(self, *, serial: bool = True) -> Iterator[Connection]:
-        with self._turn if serial else nullcontext(), self._engine.begin() as connection:
+        with self._engine.begin() as connection:
             if serial:
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_TURN})")
             yield connection

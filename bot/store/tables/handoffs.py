@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, func, or_, select
 from bot.domain.errors import Kind, Refusal
 from bot.domain.handoffs import owner_alerts
 from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.lifecycle import UNSENT
 from bot.domain.handoffs.messages import Attempt
 from bot.domain.refs import repo_of
 from bot.domain.roles import agent_identity
@@ -114,8 +115,10 @@ class Handoffs(Rows):
         live = self.connection.scalars(select(_c.repo).where(_c.live).distinct())
         return {*live, *self.connection.scalars(select(_c.repo).where(_c.needs_owner).distinct())}
 
-    def tasks_in(self, *states: str) -> set[str]:
-        return set(self.connection.scalars(select(_c.task).where(_c.state.in_(states))))
+    def tasks_waiting(self) -> set[str]:
+        """Those with a brief or a follow-up that has not been sent, or that waits on something."""
+        waiting = or_(_c.state.in_(UNSENT), _c.reason_kind.is_not(None))
+        return set(self.connection.scalars(select(_c.task).where(_c.live, waiting)))
 
     def linked_tasks(self, names: Collection[str]) -> set[str]:
         linked = select(links.c.handoff_id).where(links.c.name.in_(names))

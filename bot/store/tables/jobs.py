@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, func, or_, select, text
@@ -12,7 +12,7 @@ from bot.domain.authorization.labels import HISTORY_LAG
 from bot.store.tables.columns import jobs
 from bot.store.tables.rows import Rows
 
-JobKind = Literal["item", "post", "pull", "repo"]
+JobKind = Literal["item", "post", "pull", "repo", "check"]
 BACKLOG_PATIENCE = 10  # seconds for which a send waits for other labels of the same poll to reach the queue
 
 # psycopg sends a statement for each row, and waits for the interpreter's lock after each. This is one for them all.
@@ -27,7 +27,7 @@ class Job:
     notice: LabelNotice | None = None
     delay: float = 0
     host: str | None = None  # only the replica on this host may take it
-    backlog: bool = False  # one of several that a poll found
+    backlog: bool = False  # one of several that a poll found, or that waited for GitHub to come back
     tries: int = 0
 
 
@@ -65,12 +65,12 @@ class Jobs(Rows):
         place = {"kind": job.kind, "key": job.key, "host": job.host}
         return place | {"due_at": self.now + job.delay, "tries": job.tries, "backlog": job.backlog, "notice": notice}
 
-    def upcoming(self, host: str, skip: Collection[str], limit: int, *, post: bool, backlog: bool) -> list[Upcoming]:
-        """The earliest jobs, due or not, but for those whose `kind:key` is in `skip`."""
+    def upcoming(self, host: str, skip: Collection[str], limit: int, full: Collection[str] = ()) -> list[Upcoming]:
+        """The earliest jobs, due or not, but for those whose `kind:key` is in `skip` or whose share is `full`."""
         query = select(jobs.c.kind, jobs.c.key, jobs.c.due_at, jobs.c.backlog).where(_for(host))
-        if not post:
-            query = query.where(jobs.c.kind != "post")
-        if not backlog:
+        if full:
+            query = query.where(jobs.c.kind.not_in(full))
+        if "backlog" in full:
             query = query.where(~jobs.c.backlog)
         if skip:
             query = query.where((jobs.c.kind + ":" + jobs.c.key).not_in(skip))
@@ -83,14 +83,15 @@ class Jobs(Rows):
             return None
         return Taken(kind, key, [row.id for row in rows], max(row.tries for row in rows))
 
-    def finish(self, taken: Taken, again: float | None = None, *, failed: bool = False) -> None:
+    def finish(self, taken: Taken, again: float | None = None, *, failed: bool = False, backlog: bool = False) -> None:
         """Drop what was taken. If there is to be another look, keep the notices that it will need."""
         notices = self.notices(taken.key, taken.ids) if again is not None else []
         self.connection.execute(jobs.delete().where(jobs.c.id.in_(taken.ids)))
         if again is not None:
             tries = taken.tries + 1 if failed else 0
             young = [each for each in dict.fromkeys(notices) if self.now - each.received_at < HISTORY_LAG]
-            self.add(*(Job(taken.kind, taken.key, notice, again, tries=tries) for notice in young or (None,)))
+            later = Job(taken.kind, taken.key, delay=again, tries=tries, backlog=backlog)
+            self.add(*(replace(later, notice=notice) for notice in young or (None,)))
 
     def notices(self, item: str, ids: Sequence[int] | None = None) -> list[LabelNotice]:
         query = select(jobs.c.notice).where(*_of("item", item), jobs.c.notice.is_not(None))

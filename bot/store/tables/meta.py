@@ -1,5 +1,6 @@
 """Small named values. Each is declared here with its type, and is checked when it is read."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar, get_args
@@ -8,6 +9,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import bindparam, select
 
 from bot.domain.audit import Head
+from bot.domain.policy.history import Span
 from bot.domain.values import Value
 from bot.store.tables.columns import meta
 from bot.store.tables.rows import Rows
@@ -64,7 +66,8 @@ class Meta(Rows):
     epoch = Key[float | None]("epoch")  # the first run or the last restore. No older label or command counts
     policy_digest = Key[str | None]("policy")
     policy_problem = Key[str | None]("policy_problem")
-    policy_since = Key[dict[str, float]]("since", "{}")  # when each entry of the policy began to count
+    policy_since = Key[Mapping[str, float]]("since", "{}")  # when each entry of the policy began to count
+    policy_ended = Key[Sequence[Span]]("policy_ended", "[]")  # the entries that it has lost
     user_ids = Key[dict[str, int]]("pins", "{}")  # by an approver's login
     renames = Key[dict[str, str]]("renames", "{}")  # a repository's new name, and the one that the policy knows
     moved_to = Key[str | None]("moved_to")  # the database that has taken this one's place

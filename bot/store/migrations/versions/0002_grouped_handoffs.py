@@ -17,6 +17,7 @@ _GROUPS = {
     "messages": ("attempts", "follow_ups", "questions", "rounds"),
     "work": ("evidence", "pulls", "reworked_heads", "missing", "changed_artifacts", "violations", "verified_by"),
 }
+_WAIVERS = sa.text("SELECT line FROM audit WHERE handoff_id = :id AND kind IN ('waive', 'waive_override')")
 _ADD_NOTE = sa.text("INSERT INTO notes (handoff_id, at, words, doc) VALUES (:id, :at, :words, :doc)")
 
 
@@ -31,10 +32,19 @@ def upgrade() -> None:
     with op.batch_alter_table("notes") as notes:
         notes.alter_column("repo", nullable=True)
 
+    op.execute(  # what a dry run stopped is in no queue, so nothing else would bring it up again
+        "INSERT INTO jobs (kind, key, due_at, tries, backlog) "
+        "SELECT 'item', task, updated_at, 0, false FROM handoffs WHERE reason_kind = 'dry_run'"
+    )
+
     connection = op.get_bind()
     for handoff_id in connection.scalars(sa.text("SELECT id FROM handoffs")).all():
         row = {"id": handoff_id}
         doc = json.loads(connection.scalars(sa.text("SELECT doc FROM handoffs WHERE id = :id"), row).one())
+        if doc.pop("waived", False):
+            doc["waived_by"] = next(
+                (json.loads(line)["actor"] for line in connection.scalars(_WAIVERS, row).all()), "service"
+            )
         for note in doc.pop("notes", ()):
             connection.execute(
                 _ADD_NOTE, row | {"at": note["at"], "words": note["text"].casefold(), "doc": json.dumps(note)}
