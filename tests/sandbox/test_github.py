@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.sandbox_api import PATH, REPO
+from tests.support.sandbox_api import PATH, REPO, ask, bearer
 
 
 def history(api, number=1):
@@ -102,6 +102,40 @@ def test_unchanged_list_is_a_free_304(github, api, issue):
     assert seen == [(200, "4999"), (304, "4999"), (200, "4998")]
 
 
+def test_etag_holds_for_one_token_only(github, api):
+    tag = {"If-None-Match": api.get(PATH).headers["ETag"]}
+    assert api.get(PATH, headers=tag).status_code == 304
+    assert api.get(PATH, headers=tag | bearer(github.token(REPO))).status_code == 200
+    assert github.limits.spent == 2
+
+
+@pytest.mark.parametrize(
+    ("version", "selected", "has_assignee"),
+    [(None, "2022-11-28", True), ("2022-11-28", "2022-11-28", True), ("2026-03-10", "2026-03-10", False)],
+)
+def test_api_version_decides_the_fields(github, api, issue, version, selected, has_assignee):
+    reply = api.get(f"{PATH}/issues", headers={"X-GitHub-Api-Version": version} if version else {})
+    assert (reply.headers["X-GitHub-Api-Version-Selected"], "assignee" in reply.json()[0]) == (selected, has_assignee)
+    assert github.versions_asked == {version}
+
+
+@pytest.mark.parametrize("version", ["2026-03-10", "latest"])
+def test_version_that_the_server_lacks_is_refused_before_anything_is_stored(github, api, version):
+    github.api_versions.remove("2026-03-10")
+    reply = api.post(f"{PATH}/issues", json={"title": "T"}, headers={"X-GitHub-Api-Version": version})
+    assert (reply.status_code, github.issues(REPO)) == (400, [])
+
+
+def test_visibility_is_shown_and_can_change(github, api, issue):
+    def shown():
+        repo, (item, _) = api.get(PATH).json(), ask(api, "issue", 1, "repository { isPrivate }")
+        return repo["private"], repo["visibility"], item["repository"]["isPrivate"]
+
+    assert shown() == (True, "private", True)
+    github.set_private(REPO, False)
+    assert (shown(), github.deliveries[-1].action) == ((False, "public", False), "publicized")
+
+
 def test_renamed_repository_redirects_until_its_name_is_taken(github, api, issue):
     github.rename_repo(REPO, "tool")
     assert api.get(f"{PATH}/issues/1").status_code == 301
@@ -122,11 +156,6 @@ def test_transferred_issue_redirects_and_keeps_known_labels(github, api, issue):
     assert github.labels(moved) == ["bug"]
     github.uninstall("octo-owner/lib")
     assert api.get(f"{PATH}/issues/1").status_code == 404
-
-
-def test_deleted_issue_is_gone(github, api, issue):
-    github.delete_issue(issue)
-    assert api.get(f"{PATH}/issues/1").status_code == 410
 
 
 @pytest.mark.parametrize(

@@ -61,19 +61,48 @@ def test_token_can_only_narrow(github, app_api, issue):
 
 def test_labelling_a_pull_request_needs_its_own_permission(github):
     github.open_pull(REPO, "Change")
-    github.app.permissions["pull_requests"] = "read"
+    github.set_permission("pull_requests", "read")
     with client(github, github.token(REPO)) as http:
         assert http.post(f"{PATH}/issues/1/labels", json=["bug"]).status_code == 403
 
 
 def test_other_accounts_repository_is_hidden(github, api):
+    github.app.public = True
     github.add_repo("acme/secret")
     assert api.get("/repos/acme/secret").status_code == 404
     assert [row["full_name"] for row in api.get("/installation/repositories").json()["repositories"]] == [REPO]
 
 
-def confirm(browser, page):
-    reply = browser.post(f"{page}?state=abc", data={"manifest": json.dumps(MANIFEST), "confirm": "yes"})
+def test_private_app_is_installed_on_its_owners_account_alone(github):
+    with pytest.raises(ValueError, match="private to octo-owner"):
+        github.add_repo("acme/site")
+    github.add_repo("acme/site", installed=False)
+    with pytest.raises(ValueError, match="private to octo-owner"):
+        github.install("acme")
+    github.app.public = True
+    assert github.install("acme") == github.installation_for(github.repo("acme/site")).id
+
+
+def test_anyone_can_tell_an_organization_from_a_person(github):
+    github.add_org("acme")
+    with client(github) as browser:
+        assert [browser.get(f"/users/{name}").json()["type"] for name in ("acme", "octo-owner")] == [
+            "Organization",
+            "User",
+        ]
+        assert browser.get("/users/acme", headers=bearer("wrong")).status_code == 401
+        form = {"manifest": json.dumps(MANIFEST)}
+        assert browser.post("/organizations/octo-owner/settings/apps/new", data=form).status_code == 404
+
+
+@pytest.mark.parametrize(("more", "public"), [({}, False), ({"public": False}, False), ({"public": True}, True)])
+def test_manifest_says_whether_the_app_is_public(github, api, more, public):
+    api.post(confirm(api, "/settings/apps/new", **more))
+    assert github.app.public == public
+
+
+def confirm(browser, page, **more):
+    reply = browser.post(f"{page}?state=abc", data={"manifest": json.dumps(MANIFEST | more), "confirm": "yes"})
     query = parse_qs(urlsplit(reply.headers["Location"]).query)
     assert query["state"] == ["abc"]
     return f"/app-manifests/{query['code'][0]}/conversions"
@@ -81,7 +110,8 @@ def confirm(browser, page):
 
 @pytest.mark.parametrize(("place", "owner"), [("", "octo-owner"), ("/organizations/acme", "acme")])
 def test_manifest_makes_an_app_that_still_has_to_be_installed(github, app_api, place, owner):
-    github.add_repo("acme/site")
+    github.add_org("acme")
+    github.add_repo("acme/site", installed=False)
     with client(github) as browser:
         page = browser.post(f"{place}/settings/apps/new", data={"manifest": json.dumps(MANIFEST)}).text
         assert f"Create GitHub App for {owner}" in page

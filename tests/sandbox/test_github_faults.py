@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from bot.sandbox.github import Response, Sandbox
-from tests.support.sandbox_api import PATH, client
+from tests.support.sandbox_api import PATH, ask, client
 from tests.support.waiting import eventually
 
 
@@ -62,6 +62,27 @@ def test_rate_limit_lasts_by_the_sandboxs_clock(github, api, options, remaining,
     assert (reply.headers["X-RateLimit-Remaining"], reply.headers.get("Retry-After")) == (remaining, retry_after)
     github.advance(30)
     assert api.get(PATH).status_code == 200
+
+
+@pytest.mark.parametrize(("status", "retry_after"), [(403, "30"), (403, None), (429, "30")])
+def test_limit_on_writes_lets_reads_through(github, api, issue, status, retry_after):
+    github.rate_limit(30, writes_only=True, retry_after=bool(retry_after), status=status)
+    reply = api.post(f"{PATH}/issues/1/comments", json={"body": "Hi"})
+    assert (reply.status_code, reply.headers.get("Retry-After")) == (status, retry_after)
+    assert "secondary rate limit" in reply.json()["message"]
+    assert (api.get(PATH).status_code, ask(api, "issue", 1, "number")) == (200, ({"number": 1}, []))
+    github.advance(30)
+    assert post(api) == 201
+
+
+@pytest.mark.parametrize(("field", "data"), [("editor", {"number": 1, "editor": None}), ("number", None)])
+def test_failing_field_is_null_beside_the_rest_of_the_data(github, api, issue, field, data):
+    github.edit(issue, body="New")
+    github.fail_field(field, "FORBIDDEN")
+    item, [error] = ask(api, "issue", 1, "number editor { login }")
+    assert (item, error["type"], error["path"]) == (data, "FORBIDDEN", ["repository", "issue", field])
+    github.heal()
+    assert ask(api, "issue", 1, "editor { login }") == ({"editor": {"login": "octo-owner"}}, [])
 
 
 def test_graphql_reports_its_limit_in_the_body(github, api):

@@ -1,4 +1,4 @@
-"""Pull requests, checks and GraphQL on the local GitHub."""
+"""Pull requests, their links and reviews, and GraphQL on the local GitHub."""
 
 import pytest
 
@@ -66,6 +66,80 @@ def test_closing_keywords_link_and_close(github, api, issue, body, base, message
     assert api.get(f"{PATH}/issues/1").json()["state"] == state
 
 
+def references(api):
+    source = "source { ... on PullRequest { number baseRefName } ... on Issue { number } }"
+    event = f"nodes {{ ... on CrossReferencedEvent {{ willCloseTarget {source} }} }}"
+    item, errors = ask(api, "issue", 1, f"timelineItems(first: 9, itemTypes: [CROSS_REFERENCED_EVENT]) {{ {event} }}")
+    return item["timelineItems"]["nodes"], errors
+
+
+@pytest.mark.parametrize(("default", "closes"), [("main", False), ("develop", True)])
+def test_closing_words_off_the_default_branch_leave_only_a_cross_reference(github, api, issue, default, closes):
+    github.repo(REPO).default_branch = default
+    github.edit(issue, title="Renamed")
+    before = api.get(f"{PATH}/issues/1").json()
+    github.advance(5)
+    pull = github.open_pull(REPO, "Change", "Closes #1", base="develop")
+    assert references(api) == ([{"willCloseTarget": closes, "source": {"number": 2, "baseRefName": "develop"}}], [])
+    assert api.get(f"{PATH}/issues/1").json() == before
+    github.push(pull, "Fixes #1")
+    github.merge(pull)
+    assert (github.item(issue).state == "closed") == closes
+
+
+@pytest.mark.parametrize(
+    ("body", "closes"),
+    [
+        ("See #1 and #1.", [False]),
+        ("Fixes SITE/octo-owner/app/issues/1", [True]),
+        ("[The issue](SITE/octo-owner/app/issues/1)", [False]),
+        ("- Closes #1\r\n", [True]),
+        ("Fixes\n\n#1", [False]),
+        ("`Fixes #1`", []),
+        ("```\nFixes #1\n```", []),
+        ("<!-- Fixes #1 -->", []),
+        ("Fixes #10, other/app#1 and page#1", []),
+    ],
+)
+def test_only_prose_names_an_issue(github, api, issue, body, closes):
+    github.open_pull(REPO, "Change", body.replace("SITE", github.url))
+    assert [node["willCloseTarget"] for node in references(api)[0]] == closes
+
+
+def test_cross_reference_comes_from_a_comment_too_and_outlives_the_words(github, api, issue):
+    pull = github.open_pull(REPO, "Change", "Closes #1")
+    github.edit(pull, body="Nothing")
+    github.comment(github.open_pull(REPO, "Other"), "Closes #1")
+    assert [(node["source"]["number"], node["willCloseTarget"]) for node in references(api)[0]] == [
+        (2, False),
+        (3, False),
+    ]
+
+
+@pytest.mark.parametrize(("private", "shown"), [(True, 0), (False, 1)])
+def test_link_from_a_repository_that_the_app_cannot_see_is_left_out(github, api, issue, private, shown):
+    github.open_pull(github.add_repo("other/lib", private=private, installed=False), "Change", f"Fixes {issue}")
+    linked = ask(api, "issue", 1, CLOSING)[0]["closedByPullRequestsReferences"]["nodes"]
+    assert len(references(api)[0]) == len(linked) == shown
+
+
+def test_pull_request_that_the_app_may_not_read_is_null_with_an_error(github, api, issue):
+    github.open_pull(REPO, "Change", "Fixes #1")
+    github.set_permission("pull_requests", None)
+    nodes, [error] = references(api)
+    assert (nodes, error["type"]) == ([None], "FORBIDDEN")
+
+
+@pytest.mark.parametrize("state", ["approved", "changes_requested"])
+def test_author_can_only_comment_on_their_own_pull_request(github, api, state):
+    pull = github.open_pull(REPO, "Change", by="builder")
+    with pytest.raises(ValueError, match="your own pull request"):
+        github.review(pull, state, by="Builder")
+    github.review(pull, "commented", by="builder")
+    github.review(pull, state)
+    assert [row["state"] for row in api.get(f"{PATH}/pulls/1/reviews").json()] == ["COMMENTED", state.upper()]
+
+
 def test_reviews_are_paged_and_show_tampering(github, api):
     pull = github.open_pull(REPO, "Change", by="builder")
     for _ in range(100):
@@ -79,16 +153,3 @@ def test_reviews_are_paged_and_show_tampering(github, api):
     [node] = rest["nodes"]
     assert (node["state"], node["commit"]["oid"]) == ("CHANGES_REQUESTED", github.head(pull))
     assert node["comments"]["nodes"][0]["editor"]["login"] == "builder"
-
-
-def test_checks_belong_to_a_commit_and_the_newest_counts(github, api):
-    pull = github.open_pull(REPO, "Change")
-    first = f"{PATH}/commits/{github.head(pull)}"
-    for result in ("failed", "passed"):
-        github.set_check(pull, "tests", result)
-        github.set_status(pull, "lint", result)
-    second = f"{PATH}/commits/{github.push(pull)[:7]}"
-    assert [run["conclusion"] for run in api.get(f"{first}/check-runs").json()["check_runs"]] == ["success"]
-    assert api.get(f"{second}/check-runs").json()["total_count"] == 0
-    assert [api.get(f"{commit}/status").json()["state"] for commit in (first, second)] == ["success", "pending"]
-    assert api.get(f"{PATH}/commits/{'0' * 40}").status_code == 422

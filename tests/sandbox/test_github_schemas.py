@@ -1,15 +1,15 @@
 """The local GitHub against GitHub's official schemas and payloads."""
 
 import json
-from pathlib import Path
+import subprocess
+import sys
 
 import pytest
-import yaml
 from graphql import is_enum_type, is_scalar_type, is_union_type
 
 from bot.sandbox.github.routes.graph import schema
 from tests.support import extras, schemas
-from tests.support.sandbox_api import PATH, REPO, app_jwt, bearer
+from tests.support.sandbox_api import PATH, REPO, app_jwt, bearer, client
 
 
 @pytest.fixture
@@ -75,7 +75,35 @@ def test_reply_fits_the_official_schema(github, api, busy, method, path, body):
     assert schemas.reply_errors(reply) == []
 
 
-def test_refusals_fit_the_official_schema(api, issue):
+VALIDATE = """
+import json, sys
+from githubkit_schemas.latest import models
+for name, reply in json.load(sys.stdin).items():
+    getattr(models, name).model_validate(reply)
+"""
+
+
+def test_replies_outside_the_subset_fit_the_models_made_from_the_whole_description(github, busy):
+    """In a process of its own, as another test holds that the service never loads these models."""
+    github.set_permission("actions", "read")
+    for ruleset in (False, True):
+        github.require_checks(REPO, "test", ruleset=ruleset, app="github-actions")
+    with client(github, github.token(REPO)) as api:
+        replies = {
+            "WorkflowRun": api.get(f"{PATH}/actions/runs").json()["workflow_runs"][0],
+            "BranchWithProtection": api.get(f"{PATH}/branches/main").json(),
+            "RepositoryRuleDetailedOneof8": api.get(f"{PATH}/rules/branches/main").json()[-1],
+        }
+    run = subprocess.run(
+        [sys.executable, "-c", VALIDATE], input=json.dumps(replies), text=True, capture_output=True, check=False
+    )
+    assert run.returncode == 0, run.stderr
+
+
+def test_refusals_fit_the_official_schema(github, api, issue):
+    github.lock_issue(issue)
+    assert schemas.reply_errors(api.post(f"{PATH}/issues/1/comments", json={"body": "Hi"})) == []
+    assert schemas.reply_errors(api.get(f"{PATH}/issues/1/events")) == []
     assert schemas.reply_errors(api.post(f"{PATH}/issues", json={})) == []
     assert schemas.reply_errors(api.get(f"{PATH}/issues/9")) == []
 
@@ -109,6 +137,9 @@ def test_payloads_have_the_parts_that_real_ones_always_have(github, issue, busy)
     github.delete_label(REPO, "fault")
     github.merge(f"{REPO}#2")
     github.reopen(issue)
+    github.lock_issue(issue)
+    github.unlock_issue(issue)
+    github.set_permission("actions", "read")
     github.delete_issue(github.transfer(issue, "octo-owner/lib"))
     github.uninstall("octo-owner/lib")
     github.uninstall(REPO)
@@ -118,10 +149,4 @@ def test_payloads_have_the_parts_that_real_ones_always_have(github, issue, busy)
         if examples := [set(json.loads(path.read_text())) - {"organization", "requester"} for path in paths]:
             assert set.intersection(*examples) <= set(delivery.payload), (delivery.event, delivery.action)
             compared.add((delivery.event, delivery.action))
-    assert len(compared) >= 18
-
-
-def test_app_has_the_permissions_and_events_of_the_manifest(github):
-    manifest = yaml.safe_load((Path(__file__).parents[2] / "app.yml").read_text())
-    assert github.app.permissions == manifest["default_permissions"]
-    assert github.app.events == manifest["default_events"]
+    assert len(compared) >= 21

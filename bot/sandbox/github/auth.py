@@ -32,6 +32,13 @@ def grants(permissions: dict[str, str], name: str, level: str) -> bool:
     return level in _LEVELS and _LEVELS.get(permissions.get(name, ""), 0) >= _LEVELS[level]
 
 
+def narrow(permissions: dict[str, str], name: str, level: str | None) -> None:
+    if not level:
+        permissions.pop(name, None)
+    elif grants(permissions, name, level):
+        permissions[name] = level
+
+
 @dataclass
 class Token:
     text: str

@@ -43,7 +43,7 @@ class Chaos:
         if roll < self.errors:
             return Fault(failure(self.rng.choice([500, 502, 503, 504])), stored)
         if roll < self.errors + self.limits:
-            return Fault(secondary_limit(1).response)
+            return Fault(secondary_limit(1))
         if roll < self.errors + self.limits + self.timeouts:
             return Fault(failure(0), stored, self.hang_seconds)
         return None

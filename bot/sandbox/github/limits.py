@@ -5,9 +5,13 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot.sandbox.github.messages import ApiError, Response
+from bot.sandbox.github.messages import Response
 
 _SECONDARY = "You have exceeded a secondary rate limit. Please wait a few minutes before you try again."
+_CONTENT_CREATION = (
+    "You have exceeded a secondary rate limit and have been temporarily blocked from content creation. "
+    "Please retry your request again later."
+)
 
 
 @dataclass
@@ -16,8 +20,20 @@ class _Window:
     used: int = 0
 
 
-def secondary_limit(seconds: float | None) -> ApiError:
-    return ApiError(403, _SECONDARY, None if seconds is None else {"Retry-After": str(math.ceil(seconds))})
+@dataclass
+class Imposed:
+    """A limit that holds until a given time, whatever has been used."""
+
+    until: float = 0
+    secondary: bool = False
+    retry_after: bool = True
+    writes_only: bool = False
+    status: int = 403
+
+
+def secondary_limit(seconds: float | None, *, on_writes: bool = False, status: int = 403) -> Response:
+    headers = None if seconds is None else {"Retry-After": str(math.ceil(seconds))}
+    return Response.error(status, _CONTENT_CREATION if on_writes else _SECONDARY, headers)
 
 
 class Limits:
@@ -25,38 +41,33 @@ class Limits:
         self.quota = 5000  # an hour, for each installation; REST and GraphQL are counted apart
         self.writes_per_minute: int | None = None  # GitHub allows 80
         self.spent = 0
+        self.imposed = Imposed()
         self._now = now
         self._windows: dict[tuple[int, str], _Window] = {}
         self._writes: deque[float] = deque()
-        self._primary_until = self._secondary_until = 0.0
-        self._says_retry_after = True
-
-    def impose(self, seconds: float, secondary: bool, retry_after: bool) -> None:
-        until = self._now() + seconds
-        self._primary_until, self._secondary_until = (0, until) if secondary else (until, 0)
-        self._says_retry_after = retry_after
 
     def state(self, installation: int, resource: str) -> dict[str, int]:
         window = self._window(installation, resource)
-        if self._now() < self._primary_until:
-            window = _Window(math.ceil(self._primary_until), self.quota)
+        if self._now() < self.imposed.until and not self.imposed.secondary:
+            window = _Window(math.ceil(self.imposed.until), self.quota)
         return {"limit": self.quota, "remaining": max(self.quota - window.used, 0), **vars(window)}
 
     def admit(self, installation: int, resource: str, is_write: bool) -> Response | None:
         """The refusal, if there is one. GraphQL reports its primary limit with status 200."""
-        now = self._now()
+        now, imposed = self._now(), self.imposed
         if not self.state(installation, resource)["remaining"]:
             message = f"API rate limit exceeded for installation ID {installation}."
             if resource == "graphql":
                 return Response.json({"errors": [{"type": "RATE_LIMITED", "message": message}]})
-            return Response.error(403, message)
-        if now < self._secondary_until:
-            return secondary_limit(self._secondary_until - now if self._says_retry_after else None).response
+            return Response.error(imposed.status if now < imposed.until else 403, message)
+        if now < imposed.until and (is_write or not imposed.writes_only):
+            seconds = imposed.until - now if imposed.retry_after else None
+            return secondary_limit(seconds, on_writes=imposed.writes_only, status=imposed.status)
         if is_write and self.writes_per_minute:
             while self._writes and self._writes[0] <= now - 60:
                 self._writes.popleft()
             if len(self._writes) >= self.writes_per_minute:
-                return secondary_limit(self._writes[0] + 60 - now).response
+                return secondary_limit(self._writes[0] + 60 - now, on_writes=True)
             self._writes.append(now)
         return None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(eq=False)
@@ -22,6 +23,7 @@ class App:
     permissions: dict[str, str] = field(default_factory=dict)
     events: list[str] = field(default_factory=list)
     setup_url: str | None = None
+    public: bool = False  # a private App can be installed on its owner's account alone
 
     @property
     def slug(self) -> str:
@@ -37,6 +39,7 @@ class Installation:
     id: int
     account: User
     at: int
+    permissions: dict[str, str]  # those of the App's that the account has accepted
     repos: list[Repo] = field(default_factory=list)
 
 
@@ -56,7 +59,15 @@ class Event:
     shows_at: float
     via_app: App | None
     commit: str | None
-    details: dict[str, dict[str, str]]
+    details: dict[str, Any]
+
+
+@dataclass(eq=False)
+class CrossReference:
+    id: int
+    source: Item = field(repr=False)
+    actor: User
+    at: int
 
 
 @dataclass(eq=False)
@@ -115,6 +126,50 @@ class Check:
     name: str
     result: str
     at: int
+    updated_at: int
+
+    @property
+    def done(self) -> bool:
+        return self.result not in ("queued", "in_progress", "waiting", "pending")
+
+
+def latest(checks: list[Check]) -> list[Check]:
+    return list({check.name: check for check in checks}.values())
+
+
+@dataclass(eq=False)
+class Workflow:
+    id: int
+    name: str
+    runs: list[Suite] = field(default_factory=list, repr=False)
+
+
+@dataclass(eq=False)
+class Suite:
+    """One App's check runs on a commit. GitHub Actions makes one for each run of a workflow."""
+
+    id: int
+    app: App
+    branch: str
+    at: int
+    workflow: Workflow | None
+    event: str
+    runs: list[Check] = field(default_factory=list)
+
+    @property
+    def conclusion(self) -> str | None:
+        runs = latest(self.runs)
+        if not all(run.done for run in runs):
+            return None
+        return next((run.result for run in runs if run.result not in ("success", "neutral", "skipped")), "success")
+
+
+@dataclass
+class RequiredCheck:
+    name: str
+    branch: str
+    app: App | None  # None: from any source
+    ruleset: bool  # or else by branch protection
 
 
 @dataclass(eq=False)
@@ -123,7 +178,7 @@ class Commit:
     author: User
     message: str
     at: int
-    runs: list[Check] = field(default_factory=list)
+    suites: list[Suite] = field(default_factory=list)
     statuses: list[Check] = field(default_factory=list)
 
 
@@ -134,10 +189,16 @@ class Item(Text):
     title: str
     updated_at: int
     closed_at: int | None = None
+    locked: bool = False
     via_app: App | None = None
     labels: list[Label] = field(default_factory=list)
     events: list[Event] = field(default_factory=list, repr=False)
     comments: list[Comment] = field(default_factory=list, repr=False)
+    references: list[CrossReference] = field(default_factory=list, repr=False)
+
+    @property
+    def permission(self) -> str:
+        return "pull_requests" if isinstance(self, Pull) else "issues"
 
     @property
     def ref(self) -> str:
@@ -175,12 +236,17 @@ class Repo:
     site: str
     private: bool
     created_at: int
+    default_branch: str
+    archived: bool = False
+    free_plan: bool = False  # on which a private repository can have no rulesets
     last_number: int = 0
     labels: list[Label] = field(default_factory=list)
     items: dict[int, Item] = field(default_factory=dict)
     gone: dict[int, Item | None] = field(default_factory=dict)  # transferred to that item, or deleted
     commits: dict[str, Commit] = field(default_factory=dict)
     roles: dict[User, str] = field(default_factory=dict)
+    workflows: dict[str, Workflow] = field(default_factory=dict)
+    required: list[RequiredCheck] = field(default_factory=list)
 
     @property
     def full_name(self) -> str:

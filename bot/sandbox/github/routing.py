@@ -9,11 +9,12 @@ from functools import cached_property
 from typing import TypeVar
 from urllib.parse import urlencode
 
+from bot.sandbox.github import versions
+from bot.sandbox.github.acts import Acts
 from bot.sandbox.github.auth import Auth, Token
 from bot.sandbox.github.limits import Limits
 from bot.sandbox.github.messages import ApiError, Json, Request, Response, invalid
-from bot.sandbox.github.model import Item, Pull, Repo
-from bot.sandbox.github.pull_acts import PullActs
+from bot.sandbox.github.model import Item, Repo
 from bot.sandbox.github.shapes import Shapes
 
 T = TypeVar("T")
@@ -21,16 +22,19 @@ T = TypeVar("T")
 _PARTS = {
     "repo": r"(?P<place>/repos/(?P<repo>[^/]+/[^/]+)|/repositories/(?P<repo_id>\d{1,18}))",
     "number": r"(?P<number>\d{1,18})",
+    "branch": r"(?P<branch>.+)",
     "id": r"(?P<id>\d{1,19})",
 }
 
 
 @dataclass
 class Backend:
-    world: PullActs
+    world: Acts
     auth: Auth
     limits: Limits
     manifests: dict[str, tuple[Json, str, float]] = field(default_factory=dict)  # by code: manifest, owner, time
+    api_versions: list[str] = field(default_factory=lambda: list(versions.ALL))
+    failing_fields: dict[str, str] = field(default_factory=dict)  # GraphQL fields, each with its error's type
 
 
 @dataclass
@@ -41,7 +45,7 @@ class Call:
     headers: dict[str, str] = field(default_factory=dict)  # for the reply
 
     @property
-    def world(self) -> PullActs:
+    def world(self) -> Acts:
         return self.backend.world
 
     @cached_property
@@ -67,9 +71,14 @@ class Call:
 
     @cached_property
     def repo(self) -> Repo:
-        if self.any_repo in self.token.repos or (self.request.method == "GET" and not self.any_repo.private):
-            return self.any_repo
-        raise ApiError() if self.any_repo.private else ApiError(403, "Resource not accessible by integration")
+        repo, reading = self.any_repo, self.request.method == "GET"
+        if not self.can_see(repo):
+            raise ApiError()
+        if not reading and repo not in self.token.repos:
+            raise ApiError(403, "Resource not accessible by integration")
+        if not reading and repo.archived:
+            raise ApiError(403, "Repository was archived so is read-only.")
+        return repo
 
     @cached_property
     def item(self) -> Item:
@@ -81,11 +90,16 @@ class Call:
         raise ApiError()
 
     def permitted(self, item: Item) -> Item:
-        level = "read" if self.request.method == "GET" else "write"
-        self.token.require("pull_requests" if isinstance(item, Pull) else "issues", level)
+        self.require(item.permission)
         return item
 
-    def can_read(self, repo: Repo) -> bool:
+    def require(self, permission: str) -> None:
+        """Reading a public repository takes no permission."""
+        reading, repo = self.request.method == "GET", self.repo if "place" in self.params else None
+        if not (reading and repo and not repo.private):
+            self.token.require(permission, "read" if reading else "write")
+
+    def can_see(self, repo: Repo) -> bool:
         return not repo.private or repo in self.token.repos
 
     def redirect(self, path: str) -> ApiError:
@@ -141,7 +155,11 @@ ROUTES: list[Route] = []
 
 
 def route(method: str, path: str, needs: str) -> Callable[[Handler], Handler]:
-    """`needs` is "nothing", "app" (a JSON Web Token), "token" (any installation's), or the name of a permission."""
+    """`needs` is the name of a permission, or one of these.
+
+    "nothing": credentials are not looked at. "anyone": none, or a valid token. "app": a JSON Web Token.
+    "token": any installation's.
+    """
     pattern = re.sub(r"\{(\w+)\}", lambda part: _PARTS.get(part[1], f"(?P<{part[1]}>[^/]+)"), path)
 
     def register(handler: Handler) -> Handler:

@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from email.utils import formatdate
 from typing import Any, NamedTuple, Self
 
-from bot.sandbox.github import api
-from bot.sandbox.github.auth import Auth, private_key
+from bot.sandbox.github import api, versions
+from bot.sandbox.github.acts import Acts
+from bot.sandbox.github.auth import Auth, Token, narrow, private_key
 from bot.sandbox.github.faults import Chaos, Fault, Faults, Plan, failure
-from bot.sandbox.github.limits import Limits
+from bot.sandbox.github.limits import Imposed, Limits
 from bot.sandbox.github.messages import ApiError, Request, Response
-from bot.sandbox.github.model import Comment, Item, Pull
-from bot.sandbox.github.pull_acts import PullActs
+from bot.sandbox.github.model import App, Comment, Installation, Item, Pull
 from bot.sandbox.github.routing import Backend
 from bot.sandbox.github.server import Server
 from bot.sandbox.github.webhooks import Delivery, DeliveryChaos
@@ -38,7 +38,7 @@ class Write(NamedTuple):
     body: Any
 
 
-class Sandbox(PullActs):
+class Sandbox(Acts):
     """`with Sandbox() as github:` serves at `github.url`. People's acts are not checked against their roles."""
 
     def __init__(
@@ -50,11 +50,13 @@ class Sandbox(PullActs):
         self.limits = Limits(self.now)
         self.requests: list[Seen] = []
         self.writes: list[Write] = []  # refused ones too: it matters that they were asked for
+        self.versions_asked: set[str | None] = set()  # of the REST API; None for a request that names none
         self.down = False
         self.latency = 0.0
         self.on_request: Callable[[Request], Response | None] | None = None
         self._faults = Faults()
         self._backend = Backend(self, Auth(self), self.limits)
+        self.api_versions = self._backend.api_versions
 
     def __enter__(self) -> Self:
         self._server.start()
@@ -93,7 +95,20 @@ class Sandbox(PullActs):
         """An installation token, for calling the API without a client of the App."""
         if not (installation := self.installation_for(self.repo(repo))):
             raise LookupError(f"The App is not installed on {repo}")
-        return self._backend.auth.mint(installation, dict(self.app.permissions), None).text
+        return self._backend.auth.mint(installation, dict(installation.permissions), None).text
+
+    @atomic
+    def set_permission(self, name: str, level: str | None, *, accepted: bool = True) -> None:
+        """Less holds at once. More holds once the installations have accepted it, and for new tokens only."""
+        holders: list[App | Installation | Token] = [self.app, *self.installations.values()]
+        holders += self._backend.auth.tokens.values()
+        for holder in holders:
+            narrow(holder.permissions, name, level)
+        if level:
+            self.app.permissions[name] = level
+            for installation in self.installations.values() if accepted else ():
+                installation.permissions[name] = level
+                self._notify_installation("new_permissions_accepted", installation)
 
     @atomic
     def url_of(self, ref: str) -> str:
@@ -174,9 +189,22 @@ class Sandbox(PullActs):
         return self._plan(method, path_pattern, fault, times)
 
     @atomic
-    def rate_limit(self, seconds: float = 60, *, secondary: bool = False, retry_after: bool = True) -> None:
-        """Refuse installations' requests for so long, by the sandbox's clock."""
-        self.limits.impose(seconds, secondary, retry_after)
+    def fail_field(self, name: str, kind: str = "SERVICE_UNAVAILABLE") -> None:
+        """Until `heal`, GraphQL gives an error of this type for the field, beside the rest of the data."""
+        self._backend.failing_fields[name] = kind
+
+    @atomic
+    def rate_limit(
+        self,
+        seconds: float = 60,
+        *,
+        secondary: bool = False,
+        retry_after: bool = True,
+        writes_only: bool = False,
+        status: int = 403,
+    ) -> None:
+        """Refuse installations' requests for so long, by the sandbox's clock. A limit on writes is a secondary one."""
+        self.limits.imposed = Imposed(self.now() + seconds, secondary or writes_only, retry_after, writes_only, status)
 
     def late_events(self, seconds: float) -> None:
         """From now on a label shows `seconds` before its event does. 0 shows all events at once."""
@@ -206,6 +234,7 @@ class Sandbox(PullActs):
         """End every fault."""
         self.down, self.latency, self.webhooks.chaos = False, 0, DeliveryChaos()
         self._faults.clear()
+        self._backend.failing_fields.clear()
         self.rate_limit(0)
         self.late_events(0)
 
@@ -230,6 +259,8 @@ class Sandbox(PullActs):
 
     def _note(self, request: Request, status: int) -> None:
         self.requests.append(Seen(request.method, request.path, status))
+        if request.path != "/graphql":
+            self.versions_asked.add(request.headers.get(versions.HEADER))
         if request.method == "GET" or _CHANGES_NO_CONTENT.fullmatch(request.path):
             return
         try:

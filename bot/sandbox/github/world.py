@@ -7,16 +7,25 @@ import zlib
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
+from bot.github import site
 from bot.sandbox.github.messages import Json
 from bot.sandbox.github.model import App, Comment, Event, Installation, Item, Repo, User
 from bot.sandbox.github.shapes import Shapes
 from bot.sandbox.github.webhooks import Webhooks
 
-_PERMISSIONS = {"issues": "write", "pull_requests": "write"} | dict.fromkeys(
-    ["checks", "contents", "members", "metadata", "statuses"], "read"
-)
-_EVENTS = "issues issue_comment label pull_request pull_request_review check_run check_suite status repository"
+_EVENT_PERMISSIONS = {
+    "issues": "issues",
+    "issue_comment": "issues",
+    "label": "metadata",
+    "pull_request": "pull_requests",
+    "pull_request_review": "pull_requests",
+    "check_run": "checks",
+    "check_suite": "checks",
+    "status": "statuses",
+    "repository": "metadata",
+}
 _ALWAYS_SENT = ("installation", "installation_repositories", "ping")
+_manifest = functools.cache(site.manifest)
 
 
 class World:
@@ -36,7 +45,8 @@ class World:
         self._user_ids: set[int] = set()
         self._ids = itertools.count(3_000_000_001)  # past GraphQL's Int, as GitHub's are
         self._small_ids = itertools.count(1001)
-        self.app = App(4242, "Coordinator", self.user("octo-owner"), dict(_PERMISSIONS), _EVENTS.split())
+        permissions, events = dict(_manifest()["default_permissions"]), list(_manifest()["default_events"])
+        self.app = App(4242, "Coordinator", self.user("octo-owner"), permissions, events)
 
     def now(self) -> float:
         return self.clock() + self._offset
@@ -88,17 +98,21 @@ class World:
         return [event for event in item.events if not self.event_delay or event.shows_at <= now]
 
     def _actor(self, repo: Repo, login: str | None) -> User:
+        """Who acts in the repository. Nobody can in an archived one."""
+        if repo.archived:
+            raise ValueError(f"{repo.full_name} is archived, so it is read-only")
         return self.user(login) if login else repo.owner
 
     def _via(self, actor: User, slug: str | None = None) -> App | None:
         """The App through which someone acts: a bot's own, or the one named."""
         slug = slug or (actor.login.removesuffix("[bot]") if actor.type == "Bot" else None)
-        if not slug:
-            return None
+        return self._app_named(slug) if slug else None
+
+    def _app_named(self, slug: str) -> App:
         return self.app if slug == self.app.slug else App(zlib.crc32(slug.encode()) >> 12, slug, self.user(slug))
 
     def _emit(self, event: str, action: str | None, repo: Repo, sender: User, **parts: object) -> None:
-        if installation := self.installation_for(repo):
+        if (installation := self.installation_for(repo)) and _EVENT_PERMISSIONS[event] in installation.permissions:
             place: Json = {"id": installation.id, "node_id": f"IN_{installation.id}"}
             self._send(event, action, sender, **parts, repository=self.shapes.repo(repo), installation=place)
 

@@ -37,7 +37,8 @@ def repo_installation(call: Call) -> Json:
 
 @route("POST", "/app/installations/{id}/access_tokens", "app")
 def mint(call: Call) -> Response:
-    found, asked, granted = _installation(call), call.request.fields(), call.world.app.permissions
+    found, asked = _installation(call), call.request.fields()
+    granted = found.permissions
     permissions = asked.get("permissions") or granted
     if not isinstance(permissions, dict) or not all(grants(granted, k, str(v)) for k, v in permissions.items()):
         raise ApiError(422, "The permissions requested are not granted to this installation.")

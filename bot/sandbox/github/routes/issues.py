@@ -40,7 +40,7 @@ def create_issue(call: Call) -> Response:
 @route("GET", "{repo}/issues/{number}", "token")
 def issue(call: Call) -> Json:
     moved = call.repo.gone.get(int(call.params["number"]))
-    if moved and call.can_read(moved.repo):
+    if moved and call.can_see(moved.repo):
         raise call.redirect(f"/repositories/{moved.repo.id}/issues/{moved.number}")
     return call.shapes.issue(call.item)
 
@@ -125,7 +125,7 @@ def repo_comments(call: Call) -> list[Json]:
 
 @route("POST", "{repo}/issues/{number}/comments", "token")
 def create_comment(call: Call) -> Response:
-    made = call.world.comment(call.item.ref, _comment_body(call), by=call.world.bot_login)
+    made = call.world.comment(_unlocked(call, call.item).ref, _comment_body(call), by=call.world.bot_login)
     return Response.json(call.shapes.comment(made), 201)
 
 
@@ -164,8 +164,15 @@ def _comment(call: Call) -> Comment:
     repo, found = call.repo, call.world.comments_by_id.get(int(call.params["id"]))
     if not found or found.item.repo is not repo:
         raise ApiError()
-    call.permitted(found.item)
+    _unlocked(call, call.permitted(found.item))
     return found
+
+
+def _unlocked(call: Call, item: Item) -> Item:
+    """An App is no collaborator, so a lock stops its writing of comments whatever its permissions."""
+    if item.locked and call.request.method != "GET":
+        raise ApiError(403, "Unable to create comment because issue is locked.")
+    return item
 
 
 def _title(fields: Json) -> str:

@@ -16,6 +16,7 @@ _TYPES = {
     "name": str,
     "redirect_url": str,
     "setup_url": str,
+    "public": bool,
     "hook_attributes": dict,
     "default_permissions": dict,
     "default_events": list,
@@ -25,12 +26,14 @@ _TYPES = {
 @route("POST", "/settings/apps/new", "nothing")
 @route("POST", "/organizations/{org}/settings/apps/new", "nothing")
 def register(call: Call) -> Response:
-    form = _form(call)
+    form, org = _form(call), call.params.get("org")
+    if org and not ((account := call.world.users.get(org.lower())) and account.type == "Organization"):
+        return _page("Page not found", "", 404)
     try:
         manifest = _manifest(form.get("manifest", ""))
     except ValueError as error:
         return _page("Invalid GitHub App configuration", f"<p>{escape(str(error))}</p>", 422)
-    owner = call.params.get("org") or call.world.app.owner.login
+    owner = org or call.world.app.owner.login
     state = form.get("state") or call.request.query.get("state")
     if "confirm" not in form:
         kept = {"manifest": form["manifest"], "state": state or ""}
@@ -41,8 +44,6 @@ def register(call: Call) -> Response:
     code = secrets.token_hex(20)
     manifest["name"] = form.get("name") or manifest.get("name") or call.world.app.name
     call.backend.manifests[code] = manifest, owner, call.world.now()
-    if "org" in call.params:
-        call.world.user(owner).type = "Organization"
     return _redirect(manifest["redirect_url"], {"code": code, **({"state": state} if state else {})})
 
 
@@ -56,6 +57,7 @@ def convert(call: Call) -> Response:
     permissions = {"metadata": "read", **manifest.get("default_permissions", {})}
     events, hook = manifest.get("default_events", []), manifest.get("hook_attributes", {})
     world.app = App(world.app.id, manifest["name"], world.user(owner), permissions, events, manifest.get("setup_url"))
+    world.app.public = manifest.get("public", False)
     world.installations.clear()
     world.webhooks.urls = [hook["url"]] if hook and hook.get("active", True) else []
     keys = {"pem": private_key(), "client_secret": secrets.token_hex(20)}

@@ -7,7 +7,7 @@ from bot.sandbox.github.routing import Call, route
 _PERMISSIONS = {"admin": "admin", "maintain": "write", "write": "write", "": "none"}
 
 
-@route("GET", "/users/{login}", "token")
+@route("GET", "/users/{login}", "anyone")
 def user(call: Call) -> Json:
     return call.shapes.profile(_user(call))
 

@@ -1,7 +1,7 @@
-"""Pull requests, commits, check runs and commit statuses."""
+"""Pull requests and commits."""
 
 from bot.sandbox.github.messages import ApiError, Json
-from bot.sandbox.github.model import Check, Commit, Pull
+from bot.sandbox.github.model import Commit, Pull
 from bot.sandbox.github.routing import Call, route
 
 _MAX_COMMITS = 250
@@ -31,31 +31,7 @@ def reviews(call: Call) -> list[Json]:
 
 @route("GET", "{repo}/commits/{ref}", "contents")
 def commit(call: Call) -> Json:
-    return call.shapes.commit(call.repo, _commit(call))
-
-
-@route("GET", "{repo}/commits/{ref}/check-runs", "checks")
-def check_runs(call: Call) -> Json:
-    found = _commit(call)
-    runs = (found.runs if call.request.query.get("filter") == "all" else _latest(found.runs))[::-1]
-    shown = [call.shapes.check_run(call.repo, found, run) for run in call.page(runs)]
-    return {"total_count": len(runs), "check_runs": shown}
-
-
-@route("GET", "{repo}/commits/{ref}/status", "statuses")
-def combined_status(call: Call) -> Json:
-    found = _commit(call)
-    statuses, url = _latest(found.statuses), f"{call.shapes.repo_url(call.repo)}/commits/{found.sha}"
-    results = {status.result for status in statuses}
-    return {
-        "state": "failure" if results & {"failure", "error"} else "success" if results == {"success"} else "pending",
-        "sha": found.sha,
-        "total_count": len(statuses),
-        "statuses": [call.shapes.status(call.repo, found, status) for status in call.page(statuses)],
-        "repository": call.shapes.repo(call.repo),
-        "commit_url": url,
-        "url": f"{url}/status",
-    }
+    return call.shapes.commit(call.repo, find_commit(call))
 
 
 def _pull(call: Call) -> Pull:
@@ -64,7 +40,7 @@ def _pull(call: Call) -> Pull:
     return call.item
 
 
-def _commit(call: Call) -> Commit:
+def find_commit(call: Call) -> Commit:
     """By its hash, the start of it, or the name of a pull request's branch."""
     ref, repo = call.params["ref"], call.repo
     found = [commit for sha, commit in repo.commits.items() if len(ref) >= 7 and sha.startswith(ref.lower())]
@@ -72,7 +48,3 @@ def _commit(call: Call) -> Commit:
     if not found:
         raise ApiError(422, f"No commit found for SHA: {ref}")
     return found[0]
-
-
-def _latest(checks: list[Check]) -> list[Check]:
-    return list({check.name: check for check in checks}.values())

@@ -14,7 +14,7 @@ _REPO_LINKS = (
     "teams trees"
 )
 _REPO_COUNTS = "forks forks_count network_count size stargazers_count subscribers_count watchers watchers_count"
-_REPO_FLAGS = "archived disabled fork has_discussions has_downloads has_pages has_projects has_wiki"
+_REPO_FLAGS = "disabled fork has_discussions has_downloads has_pages has_projects has_wiki"
 _LONG_AGO = "2020-01-01T00:00:00Z"
 
 
@@ -90,7 +90,7 @@ class AccountShapes:
             "access_tokens_url": f"{self.api}/app/installations/{installation.id}/access_tokens",
             "repositories_url": f"{self.api}/installation/repositories",
             "html_url": f"{self.site}/settings/installations/{installation.id}",
-            "permissions": app.permissions,
+            "permissions": installation.permissions,
             "events": app.events,
             **dict.fromkeys(["created_at", "updated_at"], stamp(installation.at)),
             **dict.fromkeys(["single_file_name", "suspended_at", "suspended_by"]),
@@ -118,7 +118,9 @@ class AccountShapes:
             **dict.fromkeys(["created_at", "pushed_at", "updated_at"], stamp(repo.created_at)),
             **dict.fromkeys(["open_issues", "open_issues_count"], open_items),
             "has_issues": True,
-            "default_branch": "main",
+            "archived": repo.archived,
+            "visibility": "private" if repo.private else "public",
+            "default_branch": repo.default_branch,
         }
 
     def label(self, repo: Repo, label: Label) -> Json:

@@ -19,7 +19,7 @@ class IssueShapes(AccountShapes):
             "author_association": association(item.repo, item.author),
             "labels": [self.label(item.repo, label) for label in item.labels],
             "state": item.state,
-            "locked": False,
+            "locked": item.locked,
             "assignee": None,
             "assignees": [],
             "milestone": None,

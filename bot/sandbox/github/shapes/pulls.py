@@ -1,7 +1,9 @@
 """Pull requests, reviews, commits and checks, which complete the shapes."""
 
+from collections import Counter
+
 from bot.sandbox.github.messages import Json
-from bot.sandbox.github.model import Check, Commit, Pull, Repo, Review
+from bot.sandbox.github.model import Check, Commit, Pull, Repo, Review, Suite, Workflow
 from bot.sandbox.github.shapes.accounts import association, identity, links, stamp
 from bot.sandbox.github.shapes.issues import IssueShapes
 
@@ -77,8 +79,44 @@ class Shapes(IssueShapes):
             if isinstance(pull, Pull) and pull.head is commit and pull.closed_at is None
         ]
 
-    def check_run(self, repo: Repo, commit: Commit, run: Check) -> Json:
-        url, done = f"{self.repo_url(repo)}/check-runs/{run.id}", run.result not in ("queued", "in_progress")
+    def _progress(self, repo: Repo, commit: Commit, suite: Suite) -> Json:
+        return {
+            "head_branch": suite.branch,
+            "head_sha": commit.sha,
+            "status": "completed" if suite.conclusion else "in_progress",
+            "conclusion": suite.conclusion,
+            "pull_requests": self.pulls_at(repo, commit),
+            "created_at": stamp(suite.at),
+            "updated_at": stamp(max(run.updated_at for run in suite.runs)),
+        }
+
+    def check_suite(self, repo: Repo, commit: Commit, suite: Suite) -> Json:
+        url = f"{self.repo_url(repo)}/check-suites/{suite.id}"
+        return {**identity("CS", suite.id, url), **self._progress(repo, commit, suite), "app": self.app(suite.app)}
+
+    def workflow_run(self, repo: Repo, commit: Commit, suite: Suite, workflow: Workflow) -> Json:
+        number = suite.id + 10**10  # a run and its suite have different ids
+        url = f"{self.repo_url(repo)}/actions/runs/{number}"
+        return {
+            **identity("WFR", number, url),
+            **self._progress(repo, commit, suite),
+            **links(url, "artifacts cancel check_suite jobs logs rerun workflow"),
+            "html_url": f"{repo.url}/actions/runs/{number}",
+            "name": workflow.name,
+            "display_title": commit.message,
+            "path": f".github/workflows/{workflow.id}.yml",
+            "workflow_id": workflow.id,
+            "check_suite_id": suite.id,
+            "event": suite.event,
+            "run_number": workflow.runs.index(suite) + 1,
+            "run_attempt": max(Counter(run.name for run in suite.runs).values()),
+            "head_commit": None,
+            **dict.fromkeys(["head_repository", "repository"], self.repo(repo)),
+        }
+
+    def check_run(self, repo: Repo, commit: Commit, suite: Suite, run: Check) -> Json:
+        """Names neither the workflow nor the event."""
+        url, done = f"{self.repo_url(repo)}/check-runs/{run.id}", run.done
         output = {"annotations_count": 0, "annotations_url": f"{url}/annotations"}
         return {
             **identity("CR", run.id, url),
@@ -87,12 +125,13 @@ class Shapes(IssueShapes):
             "status": "completed" if done else run.result,
             "conclusion": run.result if done else None,
             "started_at": stamp(run.at),
-            "completed_at": stamp(run.at) if done else None,
+            "completed_at": stamp(run.updated_at) if done else None,
             "html_url": f"{repo.url}/runs/{run.id}",
-            "check_suite": {"id": commit.runs[0].id},
+            "check_suite": {"id": suite.id},
+            "app": self.app(suite.app),
             "output": {**output, **dict.fromkeys(["summary", "text", "title"])},
             "pull_requests": self.pulls_at(repo, commit),
-            **dict.fromkeys(["app", "details_url", "external_id"]),
+            **dict.fromkeys(["details_url", "external_id"]),
         }
 
     def status(self, repo: Repo, commit: Commit, status: Check) -> Json:

@@ -2,17 +2,29 @@
 
 from collections.abc import Iterable
 
-from bot.sandbox.github.model import Installation, Label, Repo
+from bot.sandbox.github.model import Installation, Label, Repo, User
 from bot.sandbox.github.world import World, atomic
 
 
 class RepoActs(World):
     @atomic
-    def add_repo(self, name: str, labels: Iterable[str] = (), *, private: bool = True, installed: bool = True) -> str:
+    def add_repo(
+        self,
+        name: str,
+        labels: Iterable[str] = (),
+        *,
+        private: bool = True,
+        installed: bool = True,
+        default_branch: str = "main",
+    ) -> str:
         owner, short_name = name.split("/")
         if (taken := self.repos.get(name.lower())) and taken.full_name.lower() == name.lower():
             raise ValueError(f"The sandbox already has {name}")
-        repo = Repo(next(self._small_ids), self.user(owner), short_name, self.url, private, int(self.now()))
+        if installed:
+            self._check_installable(self.user(owner))
+        repo = Repo(
+            next(self._small_ids), self.user(owner), short_name, self.url, private, int(self.now()), default_branch
+        )
         repo.roles[repo.owner] = "admin"
         repo.labels = [Label(next(self._ids), label) for label in labels]
         self.repos[name.lower()] = repo
@@ -27,18 +39,33 @@ class RepoActs(World):
         owner, _, short_name = new_name.rpartition("/")
         if owner and self.user(owner) is not repo.owner:
             raise ValueError("A rename keeps the owner")
-        changes = {"repository": {"name": {"from": repo.name}}}
+        actor, changes = self._actor(repo, by), {"repository": {"name": {"from": repo.name}}}
         repo.name = short_name
         self.repos[repo.full_name.lower()] = repo
-        self._emit("repository", "renamed", repo, self._actor(repo, by), changes=changes)
+        self._emit("repository", "renamed", repo, actor, changes=changes)
         return repo.full_name
+
+    @atomic
+    def archive(self, name: str, archived: bool = True) -> None:
+        repo = self.repo(name)
+        repo.archived = archived
+        self._emit("repository", "archived" if archived else "unarchived", repo, repo.owner)
+
+    @atomic
+    def set_private(self, name: str, private: bool) -> None:
+        repo = self.repo(name)
+        repo.private = private
+        self._emit("repository", "privatized" if private else "publicized", repo, repo.owner)
 
     @atomic
     def install(self, target: str) -> int:
         """Install the App on a repository, or on all that an account has. Returns the installation's id."""
         account = self.user(target.partition("/")[0])
+        self._check_installable(account)
         earlier = self.installation_on(account)
-        installation = earlier or Installation(next(self._small_ids), account, int(self.now()))
+        installation = earlier or Installation(
+            next(self._small_ids), account, int(self.now()), dict(self.app.permissions)
+        )
         self.installations[installation.id] = installation
         added = [repo for repo in self._repos_of(target) if repo not in installation.repos]
         installation.repos += added
@@ -64,11 +91,12 @@ class RepoActs(World):
     @atomic
     def create_label(self, repo: str, name: str, *, by: str | None = None) -> Label:
         place = self.repo(repo)
+        actor = self._actor(place, by)
         if place.label(name):
             raise ValueError(f"{repo} already has the label {name}")
         label = Label(next(self._ids), name)
         place.labels.append(label)
-        self._emit("label", "created", place, self._actor(place, by), label=self.shapes.label(place, label))
+        self._emit("label", "created", place, actor, label=self.shapes.label(place, label))
         return label
 
     @atomic
@@ -77,19 +105,20 @@ class RepoActs(World):
         place, label = self._existing_label(repo, name)
         if place.label(new_name) not in (None, label):
             raise ValueError(f"{repo} already has the label {new_name}")
-        changes = {"name": {"from": label.name}}
+        actor, changes = self._actor(place, by), {"name": {"from": label.name}}
         label.name = new_name
         shown = self.shapes.label(place, label)
-        self._emit("label", "edited", place, self._actor(place, by), label=shown, changes=changes)
+        self._emit("label", "edited", place, actor, label=shown, changes=changes)
 
     @atomic
     def delete_label(self, repo: str, name: str, *, by: str | None = None) -> None:
         """Takes it off every item and leaves no event there, which is the harder case for a reader."""
         place, label = self._existing_label(repo, name)
+        actor = self._actor(place, by)
         place.labels.remove(label)
         for item in place.items.values():
             item.labels = [other for other in item.labels if other is not label]
-        self._emit("label", "deleted", place, self._actor(place, by), label=self.shapes.label(place, label))
+        self._emit("label", "deleted", place, actor, label=self.shapes.label(place, label))
 
     @atomic
     def set_role(self, repo: str, login: str, role: str | None) -> None:
@@ -101,9 +130,13 @@ class RepoActs(World):
             roles.pop(user, None)
 
     @atomic
+    def add_org(self, login: str) -> None:
+        self.user(login).type = "Organization"
+
+    @atomic
     def add_to_team(self, team: str, login: str, *, state: str = "active") -> None:
         """`team` is "org/slug"; `state` is "active" or "pending"."""
-        self.user(team.partition("/")[0]).type = "Organization"
+        self.add_org(team.partition("/")[0])
         self.teams.setdefault(team.lower(), {})[self.user(login)] = state
 
     @atomic
@@ -120,6 +153,10 @@ class RepoActs(World):
     @atomic
     def delete_user(self, login: str) -> None:
         self.users.pop(login.lower()).deleted = True
+
+    def _check_installable(self, account: User) -> None:
+        if not self.app.public and account is not self.app.owner:
+            raise ValueError(f"The App is private to {self.app.owner.login}; set app.public to install it elsewhere")
 
     def _existing_label(self, repo: str, name: str) -> tuple[Repo, Label]:
         if not (label := self.repo(repo).label(name)):

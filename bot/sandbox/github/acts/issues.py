@@ -1,14 +1,12 @@
 """What people do to issues, pull requests as issues, and comments. `by` defaults to the repository's owner."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from bot.sandbox.github.model import Comment, Edit, Event, Item, Label, Pull, User
-from bot.sandbox.github.repo_acts import RepoActs
+from bot.sandbox.github.acts.mentions import mentions
+from bot.sandbox.github.acts.repos import RepoActs
+from bot.sandbox.github.model import Comment, CrossReference, Edit, Event, Item, Label, Pull, User
 from bot.sandbox.github.world import atomic
-
-_CLOSING = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+([\w.-]+/[\w.-]+)?#(\d+)", re.IGNORECASE)
 
 
 class IssueActs(RepoActs):
@@ -41,6 +39,7 @@ class IssueActs(RepoActs):
         )
         place.items[item.number] = item
         item.labels = list(dict.fromkeys(self._label_in(item, name, author) for name in labels))
+        self._link(item, author)
         self._notify(item, "opened", author)
         for label in item.labels:
             if label_events:
@@ -78,7 +77,7 @@ class IssueActs(RepoActs):
             changes["body"] = {"from": item.body}
             item.body, item.updated_at = body, int(self.now())
             item.edits.append(Edit(actor, item.updated_at))
-            self._link(item)
+            self._link(item, actor)
         if changes:
             self._notify(item, "edited", actor, changes=changes)
 
@@ -97,6 +96,22 @@ class IssueActs(RepoActs):
             item.closed_at = None
             self._record(item, "reopened", actor)
             self._notify(item, "reopened", actor)
+
+    @atomic
+    def lock_issue(self, ref: str, *, by: str | None = None) -> None:
+        item, actor = self._item_and_actor(ref, by)
+        if not item.locked:
+            item.locked = True
+            self._record(item, "locked", actor, lock_reason=None)
+            self._notify(item, "locked", actor)
+
+    @atomic
+    def unlock_issue(self, ref: str, *, by: str | None = None) -> None:
+        item, actor = self._item_and_actor(ref, by)
+        if item.locked:
+            item.locked = False
+            self._record(item, "unlocked", actor)
+            self._notify(item, "unlocked", actor)
 
     @atomic
     def transfer(self, ref: str, repo: str, *, by: str | None = None) -> str:
@@ -132,6 +147,7 @@ class IssueActs(RepoActs):
         comment = Comment(id=next(self._ids), item=item, author=actor, body=body, created_at=at, via_app=via)
         item.comments.append(comment)
         self.comments_by_id[comment.id] = comment
+        self._cross_reference(item, body, actor)
         self._notify_comment(comment, "created", actor)
         return comment
 
@@ -143,14 +159,16 @@ class IssueActs(RepoActs):
         if body != stored.body:
             stored.body = body
             stored.edits.append(Edit(actor, int(self.now())))
+            self._cross_reference(stored.item, body, actor)
             self._notify_comment(stored, "edited", actor, changes=changes)
 
     @atomic
     def delete_comment(self, comment: Comment | int, *, by: str | None = None) -> None:
         stored = self._stored(comment)
+        actor = self._actor(stored.item.repo, by)
         del self.comments_by_id[stored.id]
         stored.item.comments.remove(stored)
-        self._notify_comment(stored, "deleted", self._actor(stored.item.repo, by))
+        self._notify_comment(stored, "deleted", actor)
 
     def _stored(self, comment: Comment | int) -> Comment:
         return self.comments_by_id[comment if isinstance(comment, int) else comment.id]
@@ -162,13 +180,21 @@ class IssueActs(RepoActs):
     def _label_in(self, item: Item, name: str, actor: User) -> Label:
         return item.repo.label(name) or self.create_label(item.repo.full_name, name, by=actor.login)
 
-    def _closed_by(self, item: Item, text: str) -> list[Item]:
-        named = (self.find(f"{repo or item.repo.full_name}#{number}") for repo, number in _CLOSING.findall(text))
+    def _closed_by(self, item: Item, text: str, *, markdown: bool = True) -> list[Item]:
+        named = (self.find(ref) for ref, closes in mentions(text, item.repo, markdown=markdown) if closes)
         return [issue for issue in dict.fromkeys(named) if issue and not isinstance(issue, Pull)]
 
-    def _link(self, item: Item) -> None:
-        if isinstance(item, Pull) and item.base == "main" and not item.merge:
+    def _link(self, item: Item, actor: User) -> None:
+        self._cross_reference(item, item.body, actor)
+        if isinstance(item, Pull) and item.base == item.repo.default_branch and not item.merge:
             item.closes = self._closed_by(item, item.body)
+
+    def _cross_reference(self, source: Item, text: str, actor: User) -> None:
+        """Once for each source, and for good. The item named gets no webhook and no new `updated_at`."""
+        for ref, _ in mentions(text, source.repo):
+            target = self.find(ref)
+            if target and target is not source and all(each.source is not source for each in target.references):
+                target.references.append(CrossReference(next(self._ids), source, actor, int(self.now())))
 
     def _record(
         self,
@@ -179,7 +205,7 @@ class IssueActs(RepoActs):
         at: int | None = None,
         via_app: str | None = None,
         commit: str | None = None,
-        **details: dict[str, str],
+        **details: object,
     ) -> None:
         item.updated_at = at = int(self.now()) if at is None else at
         shows_at, via = self.now() + self.event_delay, self._via(actor, via_app)

@@ -1,15 +1,11 @@
-"""What people and CI do to pull requests and commits."""
+"""What people do to pull requests and commits."""
 
 import hashlib
 from collections.abc import Iterable
 
-from bot.sandbox.github.issue_acts import IssueActs
-from bot.sandbox.github.model import Check, Commit, Edit, LineComment, Pull, Repo, Review, Text, User
+from bot.sandbox.github.acts.issues import IssueActs
+from bot.sandbox.github.model import Commit, Edit, Item, LineComment, Pull, Repo, Review, Text, User
 from bot.sandbox.github.world import atomic
-
-_CI = "github-actions[bot]"
-_STATES = {"passed": "success", "failed": "failure"}
-_RUN_RESULTS = "queued in_progress success failure neutral cancelled skipped timed_out action_required"
 
 
 class PullActs(IssueActs):
@@ -22,7 +18,7 @@ class PullActs(IssueActs):
         *,
         by: str | None = None,
         branch: str | None = None,
-        base: str = "main",
+        base: str | None = None,
         draft: bool = False,
     ) -> str:
         """Has one commit by its author. Closing keywords in `body` link it, if `base` is the default branch."""
@@ -38,11 +34,11 @@ class PullActs(IssueActs):
             created_at=at,
             updated_at=at,
             branch=branch or f"change-{number}",
-            base=base,
+            base=base or place.default_branch,
             draft=draft,
             commits=[self._commit(place, author, title)],
         )
-        self._link(pull)
+        self._link(pull, author)
         self._notify(pull, "opened", author)
         return pull.ref
 
@@ -55,7 +51,7 @@ class PullActs(IssueActs):
     def push(self, pull: str, message: str = "Change", *, by: str | None = None, sha: str | None = None) -> str:
         """A new head, with no checks yet. `by` defaults to the pull request's author."""
         item = self.pull(pull)
-        author, before = self.user(by) if by else item.author, item.head.sha
+        author, before = self._actor(item.repo, by or item.by), item.head.sha
         item.commits.append(self._commit(item.repo, author, message, sha))
         item.updated_at = item.head.at
         self._notify(item, "synchronize", author, before=before, after=item.head.sha)
@@ -64,31 +60,6 @@ class PullActs(IssueActs):
     @atomic
     def head(self, pull: str) -> str:
         return self.pull(pull).head.sha
-
-    @atomic
-    def set_check(self, pull: str, name: str, result: str) -> None:
-        """A new check run at the head. `result` is passed, failed, pending, or any of GitHub's conclusions."""
-        item = self.pull(pull)
-        run = self._check(name, {**_STATES, "pending": "in_progress"}.get(result, result), _RUN_RESULTS)
-        item.head.runs.append(run)
-        shown = self.shapes.check_run(item.repo, item.head, run)
-        action = "completed" if shown["conclusion"] else "created"
-        self._emit("check_run", action, item.repo, self.user(_CI), check_run=shown)
-
-    @atomic
-    def set_status(self, pull: str, name: str, result: str) -> None:
-        """A new commit status at the head. `result` is passed, failed, pending, or any of GitHub's states."""
-        item = self.pull(pull)
-        repo, head = item.repo, item.head
-        status = self._check(name, _STATES.get(result, result), "success failure error pending")
-        head.statuses.append(status)
-        parts = self.shapes.status(repo, head, status) | {
-            "sha": head.sha,
-            "name": repo.full_name,
-            "commit": self.shapes.commit(repo, head),
-            "branches": [{"name": item.branch, "commit": {"sha": head.sha}, "protected": False}],
-        }
-        self._emit("status", None, repo, self.user(_CI), **parts)
 
     @atomic
     def review(
@@ -105,6 +76,9 @@ class PullActs(IssueActs):
             raise ValueError(f"A review cannot be submitted as {state}")
         item = self.pull(pull)
         author, at = self._actor(item.repo, by), int(self.now())
+        if author is item.author and state != "commented":
+            act = "approve" if state == "approved" else "request changes on"
+            raise ValueError(f"Can not {act} your own pull request")
         lines = [
             LineComment(id=next(self._ids), author=author, body=text, created_at=at, path=path, line=line)
             for path, line, text in comments
@@ -134,7 +108,7 @@ class PullActs(IssueActs):
 
     @atomic
     def merge(self, pull: str, *, by: str | None = None) -> str:
-        """Closes the linked issues, and those that a commit message names. Returns the merge commit."""
+        """Returns the merge commit. On the default branch, it closes linked issues and those that commits name."""
         item = self.pull(pull)
         if item.closed_at is not None or item.draft:
             raise ValueError(f"{pull} is closed or a draft")
@@ -142,11 +116,12 @@ class PullActs(IssueActs):
         item.merge = self._commit(item.repo, actor, f"Merge pull request #{item.number}")
         self._record(item, "merged", actor, commit=item.merge.sha)
         self.close(pull, by=actor.login)
-        for issue in filter(None, (self.find(linked.ref) for linked in item.closes)):
-            self.close(issue.ref, by=actor.login)
-        for commit in item.commits if item.base == "main" else ():
-            for issue in self._closed_by(item, commit.message):
-                self.close(issue.ref, by=actor.login, commit=commit.sha)
+        closed: list[tuple[Item | None, str | None]] = [(self.find(linked.ref), None) for linked in item.closes]
+        for commit in item.commits if item.base == item.repo.default_branch else ():
+            closed += [(issue, commit.sha) for issue in self._closed_by(item, commit.message, markdown=False)]
+        for issue, sha in closed:
+            if issue and not issue.repo.archived:
+                self.close(issue.ref, by=actor.login, commit=sha)
         return item.merge.sha
 
     def pull(self, ref: str) -> Pull:
@@ -158,11 +133,6 @@ class PullActs(IssueActs):
         sha = sha or hashlib.sha256(str(next(self._ids)).encode()).hexdigest()[:40]
         repo.commits[sha] = Commit(sha, author, message, int(self.now()))
         return repo.commits[sha]
-
-    def _check(self, name: str, result: str, known: str) -> Check:
-        if result not in known.split():
-            raise ValueError(f"{result} is not passed, failed, pending or one of: {known}")
-        return Check(next(self._ids), name, result, int(self.now()))
 
     def _notify_review(self, pull: Pull, review: Review, action: str, actor: User, **parts: object) -> None:
         pull.updated_at = int(self.now())

@@ -1,0 +1,61 @@
+"""What all nodes share: errors, pages, actors and edited text."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from graphql import GraphQLError
+
+from bot.sandbox.github.messages import Json
+from bot.sandbox.github.model import Text, User
+from bot.sandbox.github.shapes import stamp
+
+T = TypeVar("T")
+Node = Json | GraphQLError
+Field = Callable[..., Node]
+
+
+def refusal(kind: str, message: str) -> GraphQLError:
+    return GraphQLError(message, extensions={"type": kind})
+
+
+def forbidden() -> GraphQLError:
+    return refusal("FORBIDDEN", "Resource not accessible by integration")
+
+
+def connection(rows: Sequence[T], node: Callable[[T], Node]) -> Field:
+    def window(_: object, first: int | None = None, last: int | None = None, **more: Any) -> Json:
+        if (size := last if first is None else first) is None:
+            raise refusal("MISSING_PAGINATION_BOUNDARIES", "You must provide a `first` or `last` value.")
+        if not 0 <= size <= 100:
+            raise refusal("EXCESSIVE_PAGINATION", f"Requesting {size} records exceeds the limit of 100 records.")
+        after, before = more.get("after"), more.get("before")
+        places = range(len(rows))[int(after) + 1 if after else 0 : int(before) if before else None]
+        places = places[max(len(places) - size, 0) :] if first is None else places[:size]
+        info = {
+            "hasNextPage": places.stop < len(rows),
+            "hasPreviousPage": places.start > 0,
+            "startCursor": str(places[0]) if places else None,
+            "endCursor": str(places[-1]) if places else None,
+        }
+        return {"nodes": [node(rows[place]) for place in places], "pageInfo": info, "totalCount": len(rows)}
+
+    return window
+
+
+def actor(user: User) -> Json | None:
+    """Unlike REST, GraphQL gives a bot's login without "[bot]"."""
+    if user.deleted:
+        return None
+    return {"__typename": user.type, "login": user.login.removesuffix("[bot]"), "databaseId": user.id}
+
+
+def text_fields(text: Text) -> Json:
+    edit = text.edits[-1] if text.edits else None
+    return {
+        "fullDatabaseId": str(text.id),
+        "author": actor(text.author),
+        "body": text.body,
+        "createdAt": stamp(text.created_at),
+        "editor": edit and actor(edit.editor),
+        "lastEditedAt": edit and stamp(edit.at),
+    }
