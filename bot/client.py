@@ -16,6 +16,7 @@ from bot.domain.operations.base import SCHEMA_VERSION, Operation, route
 from bot.domain.refs import find_repo
 from bot.environment import ClientSettings, agent_token_path
 from bot.files import MissingFile, read_text
+from bot.terminals import git
 
 Answer = dict[str, Any]
 
@@ -162,7 +163,7 @@ def _project(project: str) -> str:
 def _remotes(folder: str) -> dict[str, str]:
     import subprocess
 
-    command = ["git", "-C", folder, "config", "--get-regexp", r"^remote\..*\.url$"]
+    command = git.command(folder, "config", "--get-regexp", r"^remote\..*\.url$")
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=10)
     except (OSError, subprocess.TimeoutExpired):

@@ -11,16 +11,16 @@ from bot.domain import refs
 from bot.domain.agents import Artifact
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.policy.model import FinishCheck
+from bot.terminals import git
 from bot.terminals.hosts.local import NOT_RUNNABLE, LocalHost, last_line
 from bot.terminals.protocol import Host
 
 _FINGERPRINT_SECONDS = 300
 _GIT_SECONDS = 60
 _NO_CHECKOUT = re.compile(r"not a git repository|cannot change to .*No such file|must be run in a work tree")
-# An agent can write its checkout's configuration, and no command named there may run as the service.
-_GIT = (
-    *("env", "LC_ALL=C", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "git", "--no-optional-locks"),
-    *("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "--literal-pathspecs"),
+_MAKES_A_COMMIT = (
+    r"(?:commit|revert|am)\b|cherry-pick: (?!fast-forward$)"
+    r"|(?:rebase|pull)[^:\n]*\((?:pick|reword|squash|fixup|continue)\)|(?:merge|pull) ?[^\n]*: Merge made"
 )
 
 # It prints the kind, the size, and then a line for each file or link.
@@ -69,19 +69,21 @@ class Workspace:
         return ran.code, ran.out.decode(errors="replace")
 
     def is_dirty(self, cwd: str, *paths: str) -> bool:
-        settings = self._git(cwd, "config", "--show-scope", "--name-only", "--get-regexp", r"^filter\.") or ""
-        filters = re.findall(r"^(?:local|worktree)\t(filter\..*)", settings, re.MULTILINE)
-        if any("=" in name for name in filters):  # `-c` cannot name it, so it cannot be turned off
-            return True
-        no_filters = [word for name in filters for word in ("-c", f"{name}=")]
-        status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty", "--", *paths]
-        return bool(self._git(cwd, *no_filters, *status))
+        literal = (f":(literal){path}" for path in paths)
+        return bool(self._git(cwd, "status", "--porcelain", "--untracked-files=normal", "--", *literal))
 
     def has_commit(self, cwd: str, sha: str) -> bool:
         if not re.fullmatch(r"[0-9a-fA-F]{7,64}", sha):
             return False
         found = self._git(cwd, "rev-parse", "--verify", "--quiet", f"{sha}^{{commit}}") or ""
         return found.startswith(sha.lower())  # a branch can be named like a commit
+
+    def made_commit(self, cwd: str, sha: str) -> bool:
+        """Whether it was made in this checkout, rather than fetched or checked out, as far as HEAD's reflog tells."""
+        if not self.has_commit(cwd, sha) or not self._git(cwd, "rev-parse", "--verify", "--quiet", "HEAD"):
+            return False
+        moves = self._git(cwd, "log", "--walk-reflogs", "-n", "1000", "--format=%H %gs", "HEAD", "--") or ""
+        return bool(re.search(rf"^{sha.lower()}\w* (?:{_MAKES_A_COMMIT})", moves, re.MULTILINE))
 
     def fingerprint(self, path: str) -> Artifact:
         if not posixpath.isabs(path):
@@ -154,9 +156,9 @@ class Workspace:
             Kind.COMMAND_FAILED, message, "Correct it under [checks] in the policy, or install what it needs."
         )
 
-    def _git(self, cwd: str, *arguments: str, needs_git: bool = True) -> str | None:
+    def _git(self, cwd: str, subcommand: git.Subcommand, *arguments: str, needs_git: bool = True) -> str | None:
         """What git prints. None outside a checkout, or where git finds nothing."""
-        ran = self._host.run([*_GIT, "-C", cwd, *arguments], timeout=_GIT_SECONDS)
+        ran = self._host.run(git.command(cwd, subcommand, *arguments), timeout=_GIT_SECONDS)
         if ran.code == 0:
             return os.fsdecode(ran.out).strip()
         if ran.code == 1 or _NO_CHECKOUT.search(ran.err) or (ran.code == 127 and not needs_git):

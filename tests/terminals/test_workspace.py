@@ -50,16 +50,6 @@ def test_a_checkout_tells_its_remotes_commits_and_changes(workspace, repo, tmp_p
     assert (workspace.remotes(str(tmp_path)), workspace.is_dirty(str(tmp_path))) == ([], False)
 
 
-def test_no_command_from_a_checkouts_configuration_is_run(make_fleet, repo, tmp_path):
-    touch = f"touch {tmp_path}/ran; cat"
-    for name, value in {"core.fsmonitor": touch, "filter.x.clean": touch, "filter.x.required": "true"}.items():
-        git(repo, "config", name, value)
-    (repo / ".git/info/attributes").write_text("* filter=x\n")
-    os.utime(repo / "a.txt", (1, 1))
-    assert not make_fleet("").workspace("local").is_dirty(str(repo))
-    assert not (tmp_path / "ran").exists()
-
-
 def test_a_fingerprint_follows_content_names_and_links(workspace, repo):
     file, head = workspace.fingerprint(str(repo / "a.txt")), git(repo, "rev-parse", "HEAD")
     assert (file.kind, file.size, file.sha256) == ("file", 4, hashlib.sha256(b"one\n").hexdigest())

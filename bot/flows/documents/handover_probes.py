@@ -9,6 +9,7 @@ from pathlib import PurePath, PurePosixPath
 from bot.domain.errors import Refusal, invalid
 from bot.domain.handovers.claims import PATH_KINDS, Claim, Finding
 from bot.domain.packets.fields import in_words
+from bot.terminals import git
 from bot.terminals.hosts.local import NOT_RUNNABLE, LocalHost
 from bot.terminals.workspace import Workspace
 
@@ -41,8 +42,8 @@ class Checkout:
         code, out = self._run(argv, self._folder)
         return None if code else out.removesuffix("\n")
 
-    def git(self, *arguments: str) -> str | None:
-        return self.ask("git", "--no-optional-locks", *arguments)
+    def git(self, subcommand: git.Subcommand, *arguments: str) -> str | None:
+        return self.ask(*git.command(".", subcommand, *arguments))
 
     @cached_property
     def root(self) -> str | None:
@@ -59,7 +60,7 @@ class Checkout:
     @cached_property
     def changes(self) -> dict[str, str] | None:
         """Git's two status letters for each uncommitted path."""
-        out = self.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")
+        out = self.git("status", "--porcelain", "-z", "--untracked-files=normal")
         return None if out is None else {entry[3:]: entry[:2] for entry in out.split("\0") if entry}
 
     @cached_property

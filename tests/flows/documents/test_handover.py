@@ -137,7 +137,7 @@ def test_nothing_in_a_note_is_run_and_every_probe_goes_through_run(sender):
 
     state = "Process: `touch ran`\nPath: `a; touch ran`\nPath: `src`\nBranch: `--output=ran`\n```sh\ntouch ran\n```"
     assert results(state, "/on/another/machine", run) == ["contradicted", "contradicted", "confirmed", "contradicted"]
-    assert programs == {"test", "git", "ps"}
+    assert programs == {"test", "sh", "ps"}
     assert git(sender, "status", "--porcelain") == ""
 
 
