@@ -10,7 +10,7 @@ from bot.domain.agents import NOTHING_WRITTEN, AgentState, Delivery, Mark, Sessi
 from bot.domain.authorization.agent_checks import not_ready, session_change
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.terminals.protocol import PANE_CHANGED, Harness, Host, Multiplexer, Pane
-from bot.terminals.running_agent import RunningAgent, agent_in
+from bot.terminals.running_agent import Limits, RunningAgent, agent_in
 
 RECEIPT_SECONDS = 6.0
 RESET_SECONDS = 20.0
@@ -26,6 +26,7 @@ class Panes:
         self.host = host
         self.multiplexer = multiplexer
         self.harnesses = harnesses
+        self._limits = Limits()
         self._lock = threading.Lock()
         self._typing: set[str] = set()
         self._begun: dict[str, tuple[object, Turn]] = {}  # by pane: the last mark that a turn was seen to follow
@@ -100,7 +101,7 @@ class Panes:
             return self._fresh(before.sighting.session)
 
     def _agent_in(self, pane: Pane) -> RunningAgent | None:
-        return agent_in(self.name, self.host, pane, self.harnesses)
+        return agent_in(self.name, self.host, pane, self.harnesses, self._limits)
 
     @contextmanager
     def _keyboard(self, session: Session) -> Iterator[None]:

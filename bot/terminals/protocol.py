@@ -86,6 +86,13 @@ class Reading:
     detail: str = ""  # fixed words, never pane text
     limited_until: str | None = None
     conversation: str | None = None
+    held: bool = False  # under its limit there is no empty prompt: it retries, say
+    limited_since: float | None = None  # where the agent's own records tell
+
+    @property
+    def at_prompt(self) -> bool:
+        """Nothing stands in the way but, perhaps, a limit that ends at a stated time."""
+        return self.state.ready or (self.state is AgentState.LIMITED and bool(self.limited_until) and not self.held)
 
 
 PANE_CHANGED = Delivery(outcome="agent_blocked", detail="The pane changed just before the paste.")

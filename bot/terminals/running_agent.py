@@ -8,6 +8,9 @@ from dataclasses import dataclass, replace
 from bot.domain.agents import AgentState, Mark, Session, Sighting, Turn
 from bot.domain.policy.model import HarnessRules
 from bot.terminals.harnesses.configured import Configured
+from bot.terminals.harnesses.readings import LIMIT_PASSED
+from bot.terminals.harnesses.records import Recent, life_of
+from bot.terminals.harnesses.reset_times import ends_at, zone_of
 from bot.terminals.hosts.line_mode import as_one_turn, line_limit
 from bot.terminals.hosts.processes import ancestors
 from bot.terminals.protocol import Harness, Host, Pane, Process, Reading
@@ -16,6 +19,7 @@ _SHELL = re.compile(r"(?:.*/)?-?(?:ba|da|a|z|k|mk|c|tc|fi)?sh")
 _COMMAND_OPTION = re.compile(r"-[a-z]*c[a-z]*")
 _NEVER = HarnessRules(command="(?!)", idle="(?!)")
 _IN_A_TURN = (AgentState.WORKING, AgentState.BLOCKED, AgentState.LIMITED)
+_MISREPORTED = ("codex", "opencode")  # Herdr does not follow these into a new conversation
 _REACTION_SECONDS = 120  # work that is first seen later than this may well be someone else's
 
 
@@ -26,16 +30,18 @@ class RunningAgent:
     process: Process
     harness: Harness
     sighting: Sighting
+    shown: AgentState  # as the sighting's, but a limit that has passed is still one
 
     def mark(self) -> Mark:
         own = self.harness.mark(self.host, self.process, self.pane) if self._asks_harness else {}
-        before = {"state_before": self.sighting.state.value, "seq_before": self.pane.state_change_seq}
+        before = {"state_before": self.shown.value, "seq_before": self.pane.state_change_seq}
         return {**own, **before, "marked_at": time.time()}
 
     def typable(self, text: str) -> str:
         """The text in the form that makes one turn. The built-in agents are known to take a paste whole."""
-        may_read_lines = isinstance(self.harness, Configured) and self.pane.tty
-        return as_one_turn(text, line_limit(self.host, self.pane.tty)) if may_read_lines else text
+        if not isinstance(self.harness, Configured):
+            return text
+        return as_one_turn(text, line_limit(self.host, self.pane.tty, self.process.pid))
 
     def turn(self, text: str, mark: Mark) -> Turn:
         """The agent's own records are the better witness; failing them, a change of state soon after the mark."""
@@ -45,7 +51,7 @@ class RunningAgent:
         if self.pane.state is AgentState.DONE and self.pane.state_change_seq != mark.get("seq_before"):
             return Turn(receipt="state", ended=self.sighting.state.ready)
         # Patterns can match the text's echo, which only their harness can allow for.
-        state = self.pane.state if isinstance(self.harness, Configured) else self.sighting.state
+        state = self.pane.state if isinstance(self.harness, Configured) else self.shown
         return Turn(receipt="state") if state in _IN_A_TURN and state != mark.get("state_before") else turn
 
     @property
@@ -53,19 +59,41 @@ class RunningAgent:
         return self.process.probed or isinstance(self.harness, Configured)
 
 
-def agent_in(machine: str, host: Host, pane: Pane, harnesses: Mapping[str, Harness]) -> RunningAgent | None:
+class Limits:
+    """A screen goes on showing a usage limit after it has ended, and "resets 3pm" does not say on which day."""
+
+    def __init__(self) -> None:
+        self._first_seen: Recent[tuple[str, float] | None] = Recent()
+
+    def has_passed(self, host: Host, process: Process, seen: Reading) -> bool:
+        life, now = life_of(host, process), time.time()
+        if seen.state.ready or seen.state is AgentState.WORKING:
+            self._first_seen.put(life, None)
+        if not seen.limited_until:
+            return False
+        first = self._first_seen.get(life)
+        if not first or first[0] != seen.limited_until:
+            self._first_seen.put(life, first := (seen.limited_until, now))
+        end = ends_at(seen.limited_until, seen.limited_since or first[1], zone_of(host, process))
+        return seen.at_prompt and end is not None and now >= end
+
+
+def agent_in(
+    machine: str, host: Host, pane: Pane, harnesses: Mapping[str, Harness], limits: Limits
+) -> RunningAgent | None:
     if not (found := _by_command(pane, harnesses) or _by_kind(pane, harnesses)):
         return None
     process, harness = found
     seen = harness.observe(host, process, pane) if process.probed else harness.classify(pane.screen)
-    reading = _weighed(seen, process, pane)
+    passed = limits.has_passed(host, process, seen)
+    reading = _weighed(LIMIT_PASSED if passed else seen, process, pane)
     session = Session(
         machine=machine,
         host=host.name,
         agent_id=pane.id,
         harness=harness.name,
         process=f"{pane.terminal}:{process.pid}" if pane.terminal else f"{process.pid}:{process.start_token}",
-        conversation=pane.conversation or seen.conversation,
+        conversation=_conversation(seen, harness, process, pane),
     )
     sighting = Sighting(
         session=session,
@@ -77,7 +105,14 @@ def agent_in(machine: str, host: Host, pane: Pane, harnesses: Mapping[str, Harne
         pid=process.pid or None,
         state_change_seq=pane.state_change_seq,
     )
-    return RunningAgent(host, pane, process, harness, sighting)
+    return RunningAgent(host, pane, process, harness, sighting, _weighed(seen, process, pane).state)
+
+
+def _conversation(seen: Reading, harness: Harness, process: Process, pane: Pane) -> str | None:
+    """The agent's own record wins, even where it says that none has begun: Herdr's may be old, or another pane's."""
+    if process.probed and harness.name in _MISREPORTED and not isinstance(harness, Configured):
+        return seen.conversation
+    return seen.conversation or pane.conversation
 
 
 def _by_command(pane: Pane, harnesses: Mapping[str, Harness]) -> tuple[Process, Harness] | None:

@@ -47,7 +47,8 @@ class StandInHerdr:
         next(entry for entry in self.setup["agents"] if entry["name"] == agent.target)["overrides"] = fields
         self.set()
 
-    def save_machine(self, label, target="stand-in.invalid", *, enabled=True, down=False):
+    def save_machine(self, label, target="box", *, enabled=True, down=False):
+        """The default target needs the `sshd` fixture."""
         machine = {"id": f"id-{label}", "label": label, "target": target, "session": "default", "enabled": enabled}
         self.set(machines=[*self.setup["machines"], machine], down=self.setup["down"] + [label] * down)
 

@@ -93,9 +93,9 @@ class Server:
         }
 
     def processes(self, agent):
-        shell_pid, tty = self.tmux(agent, "display-message", "-p", last=["#{pane_pid} #{pane_tty}"]).split()
+        shell_pid = self.tmux(agent, "display-message", "-p", last=["#{pane_pid}"])
         program = {"pid": self.events(agent)[0]["pid"], "name": "python", "argv": agent["argv"]}
-        return {"pane_id": agent["pane_id"], "shell_pid": int(shell_pid), "tty": tty, "foreground_processes": [program]}
+        return {"pane_id": agent["pane_id"], "shell_pid": int(shell_pid), "foreground_processes": [program]}
 
     def prompt(self, agent, text, options):
         before, fault = self.record(agent), self.setup["fault"]

@@ -1,12 +1,15 @@
 """Agents that are known only by the policy's patterns."""
 
 import sys
+import time
+from types import SimpleNamespace
 
 import pytest
 
 from bot.domain.errors import Refusal
 from bot.domain.policy.model import parse_policy
 from bot.terminals import panes as sending
+from bot.terminals import running_agent
 from bot.terminals.harnesses import harness_named
 from bot.terminals.protocol import Screen
 from tests.support.panes import BRIEF, machine_toml, send
@@ -149,6 +152,17 @@ def test_a_text_that_the_terminal_would_cut_is_not_typed(start):
 def test_a_key_reader_that_submits_on_enter_alone_needs_no_bracketed_paste(start):
     fleet, idle, log = start(key_reader([b"\r"], seconds=0.1))
     assert (send(fleet, idle(), LONG_TEXT).outcome, log.read_text()) == ("delivered", f"{LONG_TEXT}\n")
+
+
+@pytest.mark.parametrize(("reaction", "outcome"), [(r'"\nok\ntoy> "', "delivered"), ('""', "agent_prompt_stalled")])
+def test_past_its_reset_a_limit_on_the_screen_is_no_obstacle_and_no_receipt(start, monkeypatch, reaction, outcome):
+    if outcome == "agent_prompt_stalled":
+        monkeypatch.setattr(sending, "RECEIPT_SECONDS", 0.3)
+    fleet, idle, log = start('print("usage limit, resets in 2h")' + RAW_READER.replace("REACTION", reaction))
+    eventually(lambda: [seen for seen in fleet.look("local", ["work"]).values() if seen.state == "limited"])
+    monkeypatch.setattr(running_agent, "time", SimpleNamespace(time=lambda: time.time() + 3 * 3600))
+    assert send(fleet, idle(), BRIEF).outcome == outcome
+    eventually(lambda: log.read_text() == f"{BRIEF}\n")
 
 
 @pytest.mark.parametrize(("echoes", "seconds"), [(True, 60), (True, 0), (False, 0)])

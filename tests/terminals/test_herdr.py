@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import jsonschema
 import pytest
@@ -133,7 +134,7 @@ def test_the_oldest_herdr_is_not_asked_for_saved_machines(herdr, make_fleet):
     }
 
 
-def test_saved_machines_are_reached_through_herdr(herdr, make_fleet):
+def test_saved_machines_are_reached_through_herdr(sshd, herdr, make_fleet):
     herdr.save_machine("gpu")
     herdr.save_machine("asleep", down=True)
     herdr.save_machine("retired", enabled=False)
@@ -145,6 +146,29 @@ def test_saved_machines_are_reached_through_herdr(herdr, make_fleet):
     assert (session.machine, session.address, list(found.unreachable)) == ("local/gpu", "gpu/w1:p1", ["local/asleep"])
     assert send(fleet, *found.sightings).outcome == "delivered"
     assert (far.messages(), [words[:2] for words in herdr.prompts()]) == ([BRIEF], [["--machine", "gpu"]])
+
+
+@pytest.mark.parametrize("place", ["local", "box", "local/gpu"])
+def test_the_line_limit_holds_although_herdr_names_no_terminal(sshd, herdr, make_fleet, place):
+    herdr.save_machine("gpu")
+    (folder := sshd.home / ".local" / "bin").mkdir(parents=True)
+    (folder / "herdr").symlink_to(herdr.folder / "herdr")
+    agent = herdr.start_agent("builder", machine="gpu" if "/" in place else None)
+    fleet = make_fleet(f'{HERDR_TOML}[machines.box]\nvia = "herdr"\nssh = "box"')
+    tty = agent.tmux.run("display", "-p", "-t", agent.pane_id, "#{pane_tty}")
+    subprocess.run(["sh", "-c", 'stty icanon <"$1"', "sh", tty], check=True)
+    delivery = send(fleet, see(fleet, agent, place), "a line\n" * 1000)
+    assert (delivery.outcome, "has 9,000" in delivery.detail, herdr.prompts()) == ("agent_blocked", True, [])
+
+
+def test_the_least_line_limit_is_assumed_of_a_terminal_that_is_out_of_reach(sshd, herdr, fleet):
+    (sshd.folder / "user_key.pub").write_text("")
+    herdr.save_machine("gpu")
+    far = herdr.start_agent("far", machine="gpu")
+    far.hold()
+    assert "at most 1,023 bytes" in send(fleet, see(fleet, far, "gpu"), "x" * 1024).detail
+    assert send(fleet, see(fleet, far, "gpu")).outcome == "delivered"
+    assert far.messages() == [BRIEF.replace("\n", "\u2028")]
 
 
 def test_saved_machines_that_cannot_be_listed_make_the_inventory_partial(herdr, agent, fleet):

@@ -48,9 +48,13 @@ class Claude:
             reading = _WAITING_FOR.get(str(field(published, "waitingFor")), shown)
         elif status == "busy" and reading.state is not AgentState.BLOCKED:
             reading = readings.WORKING
-        elif status not in (None, *_AT_REST) and reading.state.ready:
+        elif status not in (None, *_AT_REST) and reading.at_prompt:
             reading = Reading(AgentState.UNKNOWN, "it reports a state that Coordinator does not know")
-        return replace(reading, conversation=self._conversation(host, process, published))
+        conversation = self._conversation(host, process, published)
+        if reading.limited_until and conversation:
+            transcript = self._transcript(host, _folder(host, process), conversation)
+            reading = replace(reading, limited_since=turns.last_end(host, transcript, _events))
+        return replace(reading, conversation=conversation)
 
     def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
         folder = _folder(host, process)

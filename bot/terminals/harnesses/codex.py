@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from bot.domain.agents import Mark, Turn
 from bot.terminals.harnesses import readings, turns
 from bot.terminals.harnesses.layout import Box, find_box, offers_choice
-from bot.terminals.harnesses.records import Recent, field, folder_of, is_program, life_of, names, parse, query, text_of
+from bot.terminals.harnesses.records import Recent, field, folder_of, is_program, life_of, names, query, text_of
 from bot.terminals.harnesses.screen import Row, joined, rows_of
 from bot.terminals.harnesses.turns import Event
 from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
@@ -72,8 +72,10 @@ class Codex:
 
     def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
         reading, thread = self.classify(pane.screen), self._thread(host, process, pane)
-        if reading.state.ready and thread and thread.transcript and _is_mid_turn(host, process, thread.transcript):
+        if reading.at_prompt and thread and thread.transcript and _is_mid_turn(host, process, thread.transcript):
             reading = readings.WORKING
+        if reading.limited_until and thread:
+            reading = replace(reading, limited_since=turns.last_end(host, thread.transcript, _events))
         return replace(reading, conversation=thread.id if thread else None)
 
     def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
@@ -169,8 +171,8 @@ def _ask(host: Host, folder: str, database: str, sql: str) -> list[list[Any]]:
 
 def _is_mid_turn(host: Host, process: Process, transcript: str) -> bool:
     """A turn that an earlier process left unfinished does not count."""
-    for line in reversed((host.read(transcript, -(1 << 16)) or b"").split(b"\n")):
-        payload = field(parse(line), "payload")
+    for record in turns.newest_records(host, transcript):
+        payload = field(record, "payload")
         if field(payload, "type") in ("task_started", "task_complete", "turn_aborted"):
             started = field(payload, "started_at")
             return (

@@ -6,6 +6,7 @@ from collections import Counter
 
 from bot.domain.agents import AgentState, Mark, Turn
 from bot.domain.policy.model import HarnessRules
+from bot.terminals.harnesses.reset_times import stated_in
 from bot.terminals.harnesses.screen import plain
 from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
 
@@ -21,12 +22,9 @@ class Configured:
         self.reset = rules.reset
         self._command = re.compile(rules.command)
         self._idle = re.compile(rules.idle, re.MULTILINE)
-        not_idle = (
-            (rules.blocked, Reading(AgentState.BLOCKED, "a dialog")),
-            (rules.limit, Reading(AgentState.LIMITED)),
-            (rules.working, Reading(AgentState.WORKING)),
+        self._blocked, self._limit, self._working = (
+            re.compile(pattern or "(?!)", re.MULTILINE) for pattern in (rules.blocked, rules.limit, rules.working)
         )
-        self._not_idle = [(re.compile(pattern, re.MULTILINE), reading) for pattern, reading in not_idle if pattern]
 
     def runs(self, process: Process) -> bool:
         return bool(self._command.search(" ".join(process.argv)))
@@ -51,24 +49,38 @@ class Configured:
     def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
         """A turn can be over before anyone looks. What is left of it is an empty prompt under words of its own."""
         rows, echo = _rows(pane.screen), Echo(text, str(mark.get("prompt") or ""))
-        state = self._judge(rows).state
+        state = self._state_since(mark, rows)
         gone = max(0, pane.scrolled - int(mark.get("scrolled") or 0))
         new = _new(rows, str(mark.get("rows")).split()[gone:])
         if echo.line_by_line(new, finished=state.ready):
             return Turn()
         if state in (AgentState.WORKING, AgentState.BLOCKED, AgentState.LIMITED):
-            moved = state != mark.get("state_before") and self._judge(echo.without(rows)).state is state
+            moved = state != mark.get("state_before") and self._state_since(mark, echo.without(rows)) is state
             return Turn(receipt="state" if moved else None)
         same_size = pane.size == mark.get("size")  # a new size wraps old rows into new ones
         if state.ready and same_size and (reply := echo.without(new)):
             return Turn(receipt="state", ended=True, reply="\n".join(reply))
         return Turn()
 
+    def _state_since(self, mark: Mark, rows: list[str]) -> AgentState:
+        """A limit that showed before the mark says nothing of what came after."""
+        state = self._judge(rows).state
+        stale = state is AgentState.LIMITED and mark.get("state_before") == state
+        return self._apart_from_limits(_tail(rows)).state if stale else state
+
     def _judge(self, rows: list[str]) -> Reading:
         tail = _tail(rows)
-        for pattern, reading in self._not_idle:
-            if pattern.search(tail):
-                return reading
+        if self._blocked.search(tail):
+            return Reading(AgentState.BLOCKED, "a dialog")
+        reading = self._apart_from_limits(tail)
+        if limit := max(self._limit.finditer(tail), key=re.Match.end, default=None):
+            until = stated_in(" ".join(tail[limit.start() :].split()))
+            return Reading(AgentState.LIMITED, limited_until=until, held=not reading.state.ready)
+        return reading
+
+    def _apart_from_limits(self, tail: str) -> Reading:
+        if self._working.search(tail):
+            return Reading(AgentState.WORKING)
         if not (prompt := self._prompt(tail)):
             return Reading(AgentState.UNKNOWN, "no pattern of its harness matches the screen")
         if prompt[0].strip() and f"\n{prompt[0].strip()}" in tail[prompt.end() :]:  # the empty prompt is an old one

@@ -1,6 +1,7 @@
 """opencode. Its window title names the session, and its own database holds the messages."""
 
 import re
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -49,12 +50,13 @@ class Opencode:
 
     def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
         reading, session = classify(pane.screen), self._session(host, process, pane)
-        if reading.state.ready and has_blanks_typed(pane.screen, pane.column):
+        if reading.at_prompt and has_blanks_typed(pane.screen, pane.column):
             reading = readings.TYPING
-        if reading.state.ready and session:
+        if reading.at_prompt and session:
             for created, data, age in query(host, _database(host, process), _NEWEST, session) or []:
                 if created / 1000 > process.started_at:
-                    reading = _after(parse(data), age)
+                    recorded = replace(_after(parse(data), age), limited_since=time.time() - age)
+                    reading = reading if recorded.state.ready else recorded
         return replace(reading, conversation=session)
 
     def mark(self, host: Host, process: Process, pane: Pane) -> Mark:

@@ -5,7 +5,7 @@ A wide window has a side bar on the right, and dialogs float over the messages w
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import dropwhile, takewhile
 
 from bot.terminals.harnesses import readings
@@ -47,7 +47,7 @@ def classify(screen: Screen) -> Reading:
         return _panel(rows)
     footer = joined(box.footer[:3])
     if _BUSY.search(footer):
-        return readings.limit_in(footer) or readings.WORKING
+        return replace(limit, held=True) if (limit := readings.limit_in(footer)) else readings.WORKING
     blank = len(box.lines) == _EMPTY_HEIGHT and not joined(box.lines)
     if box.mode.words.startswith("Shell") or not (blank or box.shows_placeholder):
         return readings.TYPING

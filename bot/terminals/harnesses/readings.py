@@ -3,9 +3,11 @@
 import re
 
 from bot.domain.agents import AgentState
+from bot.terminals.harnesses.reset_times import stated_in
 from bot.terminals.protocol import Reading
 
 IDLE = Reading(AgentState.IDLE)
+LIMIT_PASSED = Reading(AgentState.IDLE, "its usage limit has passed")
 WORKING = Reading(AgentState.WORKING)
 TYPING = Reading(AgentState.TYPING)
 PERMISSION = Reading(AgentState.BLOCKED, "a permission dialog")
@@ -22,11 +24,6 @@ _LIMIT = re.compile(
     r"usage.limit|(?:hit|reached) your [\w -]{0,30}limit|limit reached|out of (?:extra )?usage|quota", re.IGNORECASE
 )
 _RATE = re.compile(r"\b429\b|rate.limit|too many requests", re.IGNORECASE)
-_RESET = re.compile(
-    r"(?:resets(?: at| on)?|again at|automatically at) "
-    r"((?:[A-Z][a-z]{2} (?:\d\d?(?:st|nd|rd|th)?)?,? ?(?:\d{4} )?(?:at )?)?"
-    r"\d\d?(?::\d\d(?: ?[aApP][mM])?| ?[aApP][mM])(?: \((?:UTC|[A-Z][a-z]{2,9}/[A-Za-z_/]{2,30})\))?)"
-)
 
 
 def limit_in(notice: str) -> Reading | None:
@@ -35,8 +32,7 @@ def limit_in(notice: str) -> Reading | None:
         return Reading(AgentState.LIMITED, "no credit left")
     if not _LIMIT.search(notice):
         return None
-    reset = _RESET.search(notice)
-    return Reading(AgentState.LIMITED, "a usage limit", reset[1] if reset else None)
+    return Reading(AgentState.LIMITED, "a usage limit", stated_in(notice))
 
 
 def after_error(notice: str) -> Reading:

@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from bot.domain.agents import Mark, Turn
@@ -66,6 +68,20 @@ def follow(host: Host, path: str, start: int, text: str, reader: Reader) -> Prog
             position += limit
     _followed.put(key, (position, progress))
     return progress
+
+
+def newest_records(host: Host, transcript: str) -> Iterable[Any]:
+    return map(parse, reversed((host.read(transcript, -(1 << 16)) or b"").split(b"\n")))
+
+
+def last_end(host: Host, transcript: str | None, reader: Reader) -> float | None:
+    """When the latest turn in a transcript ended."""
+    for record in newest_records(host, transcript) if transcript else ():
+        if any(event.kind == "end" for event in reader(record)):
+            with suppress(TypeError, ValueError):
+                return datetime.fromisoformat(field(record, "timestamp")).timestamp()
+            break
+    return None
 
 
 def hook_log(folder: str, conversation: str) -> str:

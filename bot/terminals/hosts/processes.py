@@ -1,6 +1,7 @@
 """Which processes are on a terminal: from /proc on this machine if it is Linux, and from `ps` anywhere else."""
 
 import os
+import re
 import threading
 import time
 from collections import defaultdict
@@ -128,6 +129,13 @@ def ask_ps(host: Host, terminals: Iterable[str], proc: str = "/proc") -> dict[st
             if process := _from_ps(os.fsdecode(row), stat, os.fsdecode(argv), bool(stdin)):
                 found[os.fsdecode(tty)].append(process)
     return {tty: parents_first(processes) for tty, processes in found.items()}
+
+
+def terminal_of(host: Host, pid: int) -> str:
+    """The path of a process's terminal, or nothing."""
+    script = 'ps -o tty= -p "$1" 2>/dev/null || readlink "/proc/$1/fd/0"'
+    name = host.run(["sh", "-c", script, "sh", str(pid)]).out.decode(errors="replace").strip().removeprefix("/dev/")
+    return f"/dev/{name}" if re.fullmatch(r"pts/\d+|tty\w+", name) else ""
 
 
 def _from_ps(row: str, stat: bytes, exact_argv: str, reads_terminal: bool) -> Process | None:

@@ -8,6 +8,8 @@ from contextlib import suppress
 
 from bot.domain.agents import AgentState, Delivery, Outcome
 from bot.domain.errors import Kind, Refusal
+from bot.terminals.harnesses.records import Recent
+from bot.terminals.hosts.processes import terminal_of
 from bot.terminals.multiplexers.herdr_cli import Failure, HerdrCli, ProcessInfo, Record
 from bot.terminals.protocol import Host, Multiplexer, Pane, Process, Screen
 
@@ -37,6 +39,7 @@ class Herdr:
         self._saved = saved
         self._version: tuple[int, ...] = ()
         self._version_until = 0.0
+        self._terminals: Recent[str] = Recent()
         self._first_seen: dict[str, dict[int, float]] = {}
 
     def version(self) -> str:
@@ -123,25 +126,33 @@ class Herdr:
             if failure.code in _NO_AGENT:
                 return None
             raise
+        tty = self._terminal(record, info)
         return Pane(
             id=record.pane_id,
             screen=Screen(screen, record.terminal_title or ""),
             cwd=record.foreground_cwd or record.cwd,
-            processes=self._processes(record, info),
+            processes=self._processes(record, info, tty),
             obstacle="it is still starting" if record.launch_pending else "",
             terminal=record.terminal_id,
             agent=record.agent,
             conversation=record.agent_session.value if record.agent_session else None,
             state=_STATES.get(record.agent_status, AgentState.UNKNOWN),
             state_change_seq=record.state_change_seq,
-            tty="" if self._saved else info.tty or "",
+            tty=tty,
         )
 
-    def _processes(self, record: Record, info: ProcessInfo) -> tuple[Process, ...]:
+    def _terminal(self, record: Record, info: ProcessInfo) -> str:
+        """Herdr does not say which device a pane's terminal is, so its host is asked, once."""
+        pid = info.shell_pid or min((program.pid for program in info.foreground_processes), default=0)
+        if self._saved or not pid:
+            return ""
+        key = (record.terminal_id, pid)
+        return self._terminals.get(key) or self._terminals.put(key, terminal_of(self._host, pid))
+
+    def _processes(self, record: Record, info: ProcessInfo, tty: str) -> tuple[Process, ...]:
         """From the machine itself where that is in reach, since Herdr gives no start times and no suspended process."""
         pids = {program.pid for program in info.foreground_processes}
         if pids and not self._saved:
-            tty = info.tty or ""
             probed = self._host.processes({tty: info.shell_pid or min(pids)})[tty]
             if any(process.foreground and process.pid in pids for process in probed):
                 return probed

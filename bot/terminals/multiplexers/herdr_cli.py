@@ -47,7 +47,6 @@ class Program(Value):
 
 
 class ProcessInfo(Value):
-    tty: str | None = None
     shell_pid: int | None = None
     foreground_processes: tuple[Program, ...] = ()
 
