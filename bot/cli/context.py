@@ -2,9 +2,11 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from bot.cli.remote import Remote
-from bot.client import Answer, Client, answer_or_refuse
+from bot.client import Answer, answer_or_refuse
+from bot.connected import OPTION_HELP, hook_client
 from bot.domain.errors import Refusal
 from bot.environment import client_settings
 
@@ -15,12 +17,13 @@ class Context(Remote):
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
         parser.add_argument("--hook", action="store_true", help="For an agent's start-up: exit with 0 whatever happens")
+        parser.add_argument("--connected", type=Path, metavar="FILE", help=f"With --hook. {OPTION_HELP}")
 
     def run(self, args: Namespace) -> Answer:
         if not args.hook:
             return super().run(args)
         try:
-            client = Client(client_settings(), args.as_agent)
+            client = hook_client(client_settings(), args.connected, args.as_agent)
             return answer_or_refuse(client.call(self.operation, self.given(args), seconds=HOOK_SECONDS))
         except Refusal as refusal:
             # The agent reads standard output as context. Standard error goes to its log.

@@ -159,7 +159,15 @@ def _written(write: Write) -> results.Write:
 
 
 def _whoami(service: Service, caller: Caller, given: looking.Whoami) -> results.Identity:
-    return {"name": caller.name, "role": caller.role, "agent": caller.agent, "dry_run": service.dry_run}
+    who: results.Identity = {
+        "name": caller.name,
+        "role": caller.role,
+        "agent": caller.agent,
+        "dry_run": service.dry_run,
+    }
+    if given.running:
+        who["running"] = lookup.running(service, caller.agent or "")
+    return who
 
 
 def _held_write(service: Service, name: str) -> Write | None:

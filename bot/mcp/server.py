@@ -12,6 +12,7 @@ from mcp.server.stdio import stdio_server
 from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, TextContent
 
 from bot.client import Answer, Client, refused
+from bot.connected import Connected
 from bot.domain.errors import Kind, Refusal
 from bot.domain.operations import OPERATIONS
 from bot.mcp.tools import tools_for
@@ -25,7 +26,7 @@ _INSTRUCTIONS = (
 )
 
 
-def serve(client: Client) -> None:
+def serve(client: Client | Connected) -> None:
     """Until standard input ends."""
 
     async def run() -> None:
@@ -36,11 +37,15 @@ def serve(client: Client) -> None:
     anyio.run(run)
 
 
-def server_for(client: Client) -> Server[Any]:
-    async def call(name: str, arguments: dict[str, Any], seconds: float | None = None) -> Answer:
+def server_for(client: Client | Connected) -> Server[Any]:
+    def ask(name: str, arguments: dict[str, Any], seconds: float | None, meta: object) -> Answer:
+        sender = client.for_tool_call(meta) if isinstance(client, Connected) else client
+        return sender.call(OPERATIONS[name], arguments, seconds=seconds)
+
+    async def call(name: str, arguments: dict[str, Any], seconds: float | None = None, meta: object = None) -> Answer:
         if name not in OPERATIONS:
             return refused(Refusal(Kind.NOT_FOUND, f"There is no tool {name[:80]!r}.", "Use one of the listed tools."))
-        request = partial(client.call, OPERATIONS[name], arguments, seconds=seconds)
+        request = partial(ask, name, arguments, seconds, meta)
         try:
             return await to_thread.run_sync(request, abandon_on_cancel=True)
         except Refusal as refusal:
@@ -52,7 +57,7 @@ def server_for(client: Client) -> Server[Any]:
         return ListToolsResult(tools=tools_for("agent" if caller["error"] else caller["role"]))
 
     async def call_tool(_context: object, params: CallToolRequestParams) -> CallToolResult:
-        answer = await call(params.name, params.arguments or {})
+        answer = await call(params.name, params.arguments or {}, meta=params.meta)
         content = TextContent(text=json.dumps(answer, ensure_ascii=False))
         return CallToolResult(content=[content], structured_content=answer, is_error=bool(answer["error"]))
 

@@ -15,6 +15,7 @@ import structlog
 from bot.domain.agents import Delivery, Inventory, Mark, Session, Sighting, Turn
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.policy.model import Machine, Policy, Via
+from bot.terminals.connect import connection_fault
 from bot.terminals.harnesses import BUILT_IN, known_harnesses
 from bot.terminals.hosts.local import LocalHost
 from bot.terminals.hosts.ssh import SshHost
@@ -126,6 +127,10 @@ class Machines:
         ran = self._panes(session.machine).host.run([session.harness, "--version"])
         found = re.search(rb"\d+(?:\.\d+)+", ran.out)
         return found[0].decode() if found and not ran.code else None
+
+    def connection_fault(self, agent: str, sighting: Sighting) -> Reason | None:
+        host = self._panes(sighting.session.machine).host
+        return connection_fault(host, sighting.pid, sighting.session.harness, agent) if sighting.pid else None
 
     def lasting_target(self, session: Session) -> str:
         """What to call the agent's pane in a policy, so that it is found again after its multiplexer restarts."""

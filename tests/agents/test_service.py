@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from bot.domain.briefs.pane_text import TEXT_LIMIT
-from tests.support.model_server import ModelServer, Say
+from tests.support.model_server import Call, ModelServer, Say
 from tests.support.real_agents import FILE_CONTENT, HARNESSES, RealAgent
 from tests.support.waiting import eventually
 from tests.support.world import COORDINATOR
@@ -22,9 +22,9 @@ def real(world, request):
         world.stop()
 
 
-def connect(world, agent):
+def connect(world, agent, name="builder"):
     world.write_policy()
-    argv = [*COORDINATOR, "connect", agent.harness, "--agent", "builder", "--pre-allow"]
+    argv = [*COORDINATOR, "connect", agent.harness, "--agent", name, "--pre-allow"]
     subprocess.run(argv, env=agent.env | world.environ, cwd=world.folder, check=True)
 
 
@@ -62,6 +62,45 @@ def test_a_label_is_one_turn_at_every_size_and_a_cleared_draft_is_refused(world,
     order = {"issue": "#1", "label": "approved", "confirm": f"{draft['host']}/{draft['agent_id']}"}
     assert world.refused("send", id=draft["handoff_id"], **order) == "agent_changed"
     assert real.model.turns() == turns
+
+
+def ask_who_it_is(agent):
+    """What the model was sent by the end of a turn in which it called for its context."""
+    agent.model.forget()
+    agent.model.will(Call("context"), Say(f"Over in {agent.target}."))
+    agent.submit(f"Prompt in {agent.target}")
+    agent.wait_for(f"Over in {agent.target}.")
+    return agent.model.requests[0], agent.model.requests[-1]
+
+
+@pytest.mark.parametrize("real", HARNESSES, indirect=True)
+def test_in_one_home_each_pane_is_its_own_agent_and_the_owners_session_is_nobodys(world, real):
+    second, owners = (RealAgent(real.harness, world.tmux, real.model, name, beside=real) for name in ("two", "own"))
+    agents = {"builder": real, "reviewer": second}
+    world.policy["agents"]["reviewer"] = {"pane": second.target}
+    world.policy["labels"]["review"] = {"agents": ["reviewer"]}
+    for name, agent in agents.items():
+        connect(world, agent, name)
+    world.start()
+    ids = {}
+    for (name, agent), label in zip(agents.items(), ("approved", "review"), strict=True):
+        agent.start()
+        ref = world.labelled(f"Task for {name}", "Do it.", label=label)
+        ids[name] = world.wait_for(ref, "sent", timeout=90)["handoff_id"]
+        world.ok("await", id=ids[name], timeout=90)
+    owners.start()
+
+    for name, agent in agents.items():
+        before, after = ask_who_it_is(agent)
+        assert before.mentions("Coordinator context")
+        assert after.count(ids[name]) > before.count(ids[name])
+        assert [other for other in ids if after.mentions(ids[other])] == [name]
+    _, after = ask_who_it_is(owners)
+    assert after.mentions("not one of Coordinator's agents")
+    assert not any(map(after.mentions, ["Coordinator context", *ids.values()]))
+    logs = [path.read_text() for path in real.home.rglob("coordinator/hooks/*.jsonl")]
+    recorded = [agent.target for agent in (real, second, owners) for log in logs if f"in {agent.target}" in log]
+    assert (len(logs), recorded) == (2, [real.target, second.target])
 
 
 @pytest.mark.parametrize("real", ["claude"], indirect=True)

@@ -45,6 +45,18 @@ class Run:
         return "Bash" if "Bash" in tools else "bash", {"command": self.command, "description": "Run it"}
 
 
+@dataclass
+class Call:
+    """One of Coordinator's MCP tools."""
+
+    tool: str
+
+    def call(self, tools):
+        if "exec_command" in tools:
+            return f"mcp__coordinator.{self.tool}", {}
+        return f"mcp__coordinator__{self.tool}" if "Bash" in tools else f"coordinator_{self.tool}", {}
+
+
 class Ask:
     """A multiple-choice question to the user."""
 
@@ -86,7 +98,10 @@ class Request:
         return text if kind == "user" else None
 
     def mentions(self, text):
-        return text in json.dumps(self.body, ensure_ascii=False)
+        return bool(self.count(text))
+
+    def count(self, text):
+        return json.dumps(self.body, ensure_ascii=False).count(text)
 
     def _entries(self):
         for item in self.body.get("messages") or self.body["input"]:

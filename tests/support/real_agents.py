@@ -55,13 +55,16 @@ trust_level = "trusted"
 
 
 class RealAgent:
-    """A shell in the pane `SESSION:0.0`, from which `start` runs the agent. Leaving the `with` ends all of it."""
+    """A shell in the pane `SESSION:0.0`, from which `start` runs the agent. Leaving the `with` ends all of it.
 
-    def __init__(self, harness, tmux, model, session="real"):
+    One that is `beside` another has the same home folder, and so the same settings.
+    """
+
+    def __init__(self, harness, tmux, model, session="real", beside=None):
         if not (PROGRAMS / harness).exists() or [name for _, name in socket.if_nameindex() if _is_way_out(name)]:
             extras.missing("the real agents run only through scripts/test-agents, which leaves them loopback alone")
         self.harness, self.tmux, self.model, self.target = harness, tmux, model, f"{session}:0.0"
-        self.home = tmux.folder / session
+        self.home = beside.home if beside else tmux.folder / session
         self.project = self.home / "project"
         self.env = {
             "HOME": str(self.home),
@@ -75,7 +78,8 @@ class RealAgent:
             "ANTHROPIC_BASE_URL": model.url,
             "ANTHROPIC_API_KEY": _KEY,
         } | dict.fromkeys(_SWITCHED_OFF, "1")
-        self._furnish()
+        if not beside:
+            self._furnish()
 
     def __enter__(self):
         return self

@@ -6,7 +6,9 @@ import tomllib
 import pytest
 
 from bot.domain.errors import Refusal
-from bot.terminals.connect import connect, disconnect
+from bot.terminals.connect import connect, connection_fault, disconnect
+from bot.terminals.connect.plans import Link
+from bot.terminals.hosts.local import LocalHost
 
 COMMAND = ["/opt/my tools/coordinator"]
 OWN_HOOK = {"hooks": [{"type": "command", "command": "say done"}]}
@@ -25,8 +27,8 @@ def join(home, harness, agent="builder", pre_allow=True, **env):
     return connect(harness, command=COMMAND, agent=agent, env={"HOME": str(home), **env}, pre_allow=pre_allow)
 
 
-def leave(home, harness):
-    return disconnect(harness, env={"HOME": str(home)})
+def leave(home, harness, agent=None):
+    return disconnect(harness, env={"HOME": str(home)}, agent=agent)
 
 
 def write(path, content):
@@ -75,14 +77,40 @@ def test_connecting_twice_changes_nothing(home, harness):
 
 
 @each_program
-def test_a_new_connection_replaces_the_old_one(home, harness):
+def test_a_second_agent_joins_the_first_and_the_last_word_on_permissions_holds(home, harness):
+    before = contents(home)
     join(home, harness)
     assert "heartbeat" in str(contents(home))
     join(home, harness, agent="reviewer", pre_allow=False)
-    everything = str(contents(home))
-    assert "reviewer" in everything
-    assert "builder" not in everything
-    assert "heartbeat" not in everything
+    assert "heartbeat" not in str(contents(home))
+    [agents] = home.rglob("agents.json")
+    assert list(read(agents)) == ["builder", "reviewer"]
+    assert leave(home, harness, "stranger") == []
+    assert leave(home, harness, "Builder")
+    assert list(read(agents)) == ["reviewer"]
+    assert leave(home, harness, "reviewer")
+    assert contents(home) == before
+
+
+@each_program
+def test_connecting_again_replaces_a_user_wide_connection_and_deletes_its_copies(home, harness, monkeypatch):
+    def fault(agent):
+        found = connection_fault(LocalHost("desk"), 0, harness, agent)
+        return found and found.message
+
+    monkeypatch.setattr(LocalHost, "environ", lambda *_: {"HOME": str(home)})
+    assert fault("builder") is None
+    with monkeypatch.context() as as_released:
+        as_released.setattr(Link, "mcp", [*COMMAND, "mcp", "--agent", "builder"])
+        as_released.setattr(Link, "context", [*COMMAND, "context", "--agent", "builder", "--hook"])
+        join(home, harness)
+    [agents] = home.rglob("agents.json")
+    agents.unlink()
+    write(agents.with_name("hooks") / "private.jsonl", "a private prompt")
+    assert "An earlier release" in fault("builder")
+    join(home, harness)
+    assert not any(words in str(contents(home)) for words in ("--agent", "a private prompt"))
+    assert (fault("builder"), "connected for builder, so reviewer" in fault("reviewer")) == (None, True)
 
 
 def test_claude_gets_hooks_a_server_and_permission_to_report_only(home):
@@ -90,8 +118,9 @@ def test_claude_gets_hooks_a_server_and_permission_to_report_only(home):
     settings, state = read(home / ".claude/settings.json"), read(home / ".claude.json")
     assert settings["hooks"]["Stop"][0] == OWN_HOOK
     start_up = settings["hooks"]["SessionStart"][0]["hooks"][0]["command"]
-    assert shlex.split(start_up) == [*COMMAND, "context", "--agent", "builder", "--hook"]
-    assert state["mcpServers"]["coordinator"]["args"] == ["mcp", "--agent", "builder"]
+    connected = ["--connected", str(home / ".claude/coordinator/agents.json")]
+    assert shlex.split(start_up) == [*COMMAND, "context", "--hook", *connected]
+    assert state["mcpServers"]["coordinator"]["args"] == ["mcp", *connected]
     assert "mcp__coordinator__complete" in settings["permissions"]["allow"]
     assert not [rule for rule in settings["permissions"]["allow"] if "verify" in rule or "send" in rule]
 
@@ -138,6 +167,7 @@ def test_what_the_user_changed_after_connecting_stays(home):
         ("claude", ".claude.json", "[]"),
         ("claude", ".claude/settings.json", '{"hooks": {"Stop": "say done"}}'),
         ("claude", ".claude/coordinator/added.json", "{}"),
+        ("claude", ".claude/coordinator/agents.json", "[]"),
         ("codex", ".codex/config.toml", "model = "),
         ("codex", ".codex/config.toml", "tui = 3"),
         ("codex", ".codex/config.toml", 'mcp_servers.docs.command = "docs"\nmodel = "m"\n'),
@@ -176,12 +206,17 @@ def test_an_unknown_program_is_refused_with_the_known_ones(tmp_path):
     assert "claude, codex, opencode" in refused.value.reason.next_step
 
 
-def test_the_hook_files_a_record_by_its_own_session_and_says_nothing(home):
+def test_the_hook_records_only_a_session_that_has_a_log_and_says_nothing(home):
     join(home, "claude")
     command = read(home / ".claude/settings.json")["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"]
     record = {"prompt": '"session_id":"other" $(touch x) %s \\n 漢字\n', "session_id": "abc-1"}
-    for text in (json.dumps(record, ensure_ascii=False), '{"session_id":"../out"}', "not json"):
+    write(log := home / ".claude/coordinator/hooks/abc-1.jsonl", "")
+    for text in (
+        json.dumps(record, ensure_ascii=False),
+        '{"session_id":"owners"}',
+        '{"session_id":"../out"}',
+        "not json",
+    ):
         ran = subprocess.run(shlex.split(command), input=text.encode(), capture_output=True)
         assert (ran.returncode, ran.stdout, ran.stderr) == (0, b"", b"")
-    [log] = (home / ".claude/coordinator").rglob("*.jsonl")
-    assert (log.name, json.loads(log.read_text()), log.stat().st_mode & 0o777) == ("abc-1.jsonl", record, 0o600)
+    assert (list(home.rglob("*.jsonl")), json.loads(log.read_text())) == ([log], record)

@@ -30,11 +30,11 @@ class Connect(Command):
         parser.add_argument("--pre-allow", action=BooleanOptionalAction, help=help_)
         help_ = "The service is on another host: save the agent's token from COORDINATOR_TOKEN, and issue none"
         parser.add_argument("--remote", action="store_true", help=help_)
-        parser.add_argument("--undo", action="store_true", help="Take Coordinator out of the program's settings")
+        parser.add_argument("--undo", action="store_true", help="Disconnect the --agent, or else all of the program's")
 
     def run(self, args: Namespace) -> Answer:
         if args.undo:
-            return {"harness": args.harness, "changes": disconnect(args.harness, env=os.environ)}
+            return {"harness": args.harness, "changes": disconnect(args.harness, env=os.environ, agent=args.as_agent)}
         settings = load_settings()
         agent = _adopt_token(settings, args.as_agent) if args.remote else _issue_token(settings, args.as_agent)
         pre_allow = (not args.json and _agrees(agent)) if args.pre_allow is None else args.pre_allow

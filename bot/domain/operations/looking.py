@@ -8,6 +8,8 @@ class Whoami(Operation):
 
     command, roles, example = "whoami", EVERYONE, "--agent builder"
 
+    running: bool = option("--running", "With --json, also give the process and conversation of your agent", False)
+
 
 class Agents(Operation):
     """List the running agents on every machine, with their state."""

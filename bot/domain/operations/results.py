@@ -37,7 +37,10 @@ Message = TypedDict("Message", {"id": str, "kind": str, "text": str})
 Violation = TypedDict("Violation", {"kind": str, "action": str, "login": str, "at": str})
 Evidence = TypedDict("Evidence", {"summary": str, "artifacts": list[Record], "source_refs": Texts, "reported": bool})
 Tried = TypedDict("Tried", {"audit_id": str, "outcome": str, "receipt": str | None, "error": Error}, total=False)
-Identity = TypedDict("Identity", {"name": str, "role": str, "agent": str | None, "dry_run": bool})
+Running = dict[str, str | int | None] | None
+Identity = TypedDict(
+    "Identity", {"name": str, "role": str, "agent": str | None, "dry_run": bool, "running": NotRequired[Running]}
+)
 Captured = TypedDict("Captured", {"handoff_id": str | None, "state": str | None, "project": str, "note": Note})
 Events = TypedDict("Events", {"events": Sequence[Record], "cursor": int})
 OpenWork = TypedDict("OpenWork", {"handoff_id": str, "state": str, "task_ref": str})

@@ -69,6 +69,13 @@ def look(service: Service, name: str) -> Sighting | Reason:
         return refusal.reason
 
 
+def running(service: Service, name: str) -> dict[str, str | int | None] | None:
+    """By this a hook or an MCP server tells whether it was started by that agent."""
+    if isinstance(seen := look(service, name), Reason):
+        return None
+    return {"harness": seen.session.harness, "pid": seen.pid, "conversation": seen.session.conversation}
+
+
 def candidates(service: Service, names: Sequence[str], *, fresh: bool) -> list[Candidate]:
     """What the machines say of these agents. What the store says is added at the gate."""
     if len(names) < 2:

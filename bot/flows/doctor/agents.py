@@ -49,6 +49,8 @@ def _agent(name: str, agent: Agent, settings: Settings, policy: Policy, machines
         yield warning(title, f"{_program(sighting, machines)}: {reason.message}", reason.next_step)
     else:
         yield ok(title, f"{_program(sighting, machines)} in {agent.pane}, {sighting.state}.")
+    if fault := machines.connection_fault(name, sighting):
+        yield warning(title, fault.message, fault.next_step)
     if not sighting.cwd:
         return
     workspace = machines.workspace(sighting.session.machine)

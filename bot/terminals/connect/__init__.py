@@ -6,42 +6,79 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.terminals.connect.files import Files
-from bot.terminals.connect.plans import PROGRAMS, Link, Plan, Program
+from bot.terminals.connect.plans import PROGRAMS, Link, OwnFile, Plan, Program
 from bot.terminals.connect.settings import Added
+from bot.terminals.harnesses.records import parse
+from bot.terminals.harnesses.turns import HOOK_LOGS
+from bot.terminals.protocol import Host
 
-_LEDGER = "coordinator/added.json"  # in the agent's settings folder
+_LEDGER, _AGENTS = "coordinator/added.json", "coordinator/agents.json"  # in the agent's settings folder
 _Ledger = TypeAdapter(tuple[list[Added], list[Path]])
+_Agents = TypeAdapter(dict[str, str])  # the folder in which each was connected
 
 
 def connect(harness: str, *, command: Sequence[str], agent: str, env: Mapping[str, str], pre_allow: bool) -> list[str]:
-    """Say what changed, a sentence a file. An earlier connection is replaced, and the same one changes nothing.
+    """Say what changed, a sentence a file. Agents that were connected before stay so, under this call's settings.
 
-    `command` runs Coordinator. `env` is the agent's environment, which says where its settings are.
+    `command` runs Coordinator. `env` is the agent's environment, which says where its settings are. The
+    current folder is noted, as an agent that has no pane is known by it.
     """
     program = _program(harness)
     folder, files = program.folder(env), Files()
-    plan = program.plan(folder, env, Link(tuple(command), agent, pre_allow))
+    plan = program.plan(folder, env, Link(tuple(command), folder / _AGENTS, pre_allow))
+    earlier = _agents(folder, files)
+    agents = _Agents.dump_json(earlier | {agent: str(Path.cwd())}, indent=2).decode()
+    plan.files.append(OwnFile(f"{agent} to the connected agents", folder / _AGENTS, agents))
     _undo(folder, files)
     added = [done for addition in plan.additions if (done := addition.apply(files))]
     files.put(folder / _LEDGER, _Ledger.dump_json((added, [own.path for own in plan.files]), indent=2).decode())
     for own in plan.files:
         files.put(own.path, own.text)
     changed = files.save(first=folder / _LEDGER)
+    if not earlier:  # hooks that were set up with no list of agents recorded every session
+        shutil.rmtree(folder / HOOK_LOGS, ignore_errors=True)
     lines = [f"{path}: added {', '.join(whats)}." for path in changed if (whats := _described(plan, path))]
     lines += [f"{path}: removed what an earlier connection added." for path in changed if not _described(plan, path)]
     return [*lines, program.afterwards] if lines else []
 
 
-def disconnect(harness: str, *, env: Mapping[str, str]) -> list[str]:
-    """Take out what `connect` added. What the user has added or changed since then stays."""
+def disconnect(harness: str, *, env: Mapping[str, str], agent: str | None = None) -> list[str]:
+    """Take out one agent, or with the last of them all that `connect` added. What the user has changed stays."""
     folder, files = _program(harness).folder(env), Files()
+    agents = _agents(folder, files) if agent else {}
+    if others := {name: cwd for name, cwd in agents.items() if agent and name.casefold() != agent.casefold()}:
+        if others != agents:
+            files.put(folder / _AGENTS, _Agents.dump_json(others, indent=2).decode())
+        return [f"{path}: removed {agent} from the connected agents." for path in files.save()]
     if not _undo(folder, files):
         return []
     changed = files.save()
     shutil.rmtree((folder / _LEDGER).parent, ignore_errors=True)
     return [f"{path}: removed {'what Coordinator added' if path.exists() else 'the file'}." for path in changed]
+
+
+def connection_fault(host: Host, pid: int, harness: str, agent: str) -> Reason | None:
+    """What is wrong with the settings of the running agent. It need not be connected at all."""
+    if harness not in PROGRAMS:
+        return None
+    folder = PROGRAMS[harness].folder(host.environ(pid))
+    next_step = f"On {host.name}, run `coordinator connect {harness} --agent {agent}`, and restart the agent."
+    agents = parse(host.read(str(folder / _AGENTS)))
+    if isinstance(agents, dict):
+        message = f"{harness} is connected for {', '.join(agents)}, so {agent} gets no context and no MCP tools."
+        return None if agent in agents else Reason(Kind.UNAUTHORIZED, message, next_step)
+    message = f"An earlier release connected {harness}: every session of it is recorded, and acts as one agent."
+    return Reason(Kind.INVALID_SETTINGS, message, next_step) if host.size(str(folder / _LEDGER)) else None
+
+
+def _agents(folder: Path, files: Files) -> dict[str, str]:
+    try:
+        return _Agents.validate_json(files.text(folder / _AGENTS) or "{}")
+    except ValidationError:
+        next_step = "Delete it, and connect each agent again."
+        raise invalid(f"{folder / _AGENTS}, the list of connected agents, is damaged.", next_step) from None
 
 
 def _program(harness: str) -> Program:

@@ -1,17 +1,20 @@
 // Written by `coordinator connect opencode`, which puts `link` above this line.
 import { execFile } from "node:child_process";
-import { appendFile, mkdir } from "node:fs/promises";
+import { constants } from "node:fs";
+import { appendFile } from "node:fs/promises";
 
-// In the form of Claude Code's hooks. A failure here must not stop a turn.
+// In the form of Claude Code's hooks. Only a connected agent's session has a log, which the start-up hook makes.
+// A failure here must not stop a turn.
 const record = (session, entry) =>
-  mkdir(link.logs, { recursive: true, mode: 0o700 })
-    .then(() => appendFile(`${link.logs}/${session}.jsonl`, `${JSON.stringify(entry)}\n`, { mode: 0o600 }))
-    .catch(() => {});
+  appendFile(`${link.logs}/${session}.jsonl`, `${JSON.stringify(entry)}\n`, {
+    flag: constants.O_WRONLY | constants.O_APPEND,
+  }).catch(() => {});
 
-const readContext = (cwd) =>
+const runStartUpHook = (cwd, session) =>
   new Promise((resolve) => {
     const [program, ...args] = link.context;
-    execFile(program, args, { cwd, timeout: 10_000 }, (error, out) => resolve(error ? "" : out.trim())).stdin?.end();
+    const hook = execFile(program, args, { cwd, timeout: 10_000 }, (error, out) => resolve(error ? "" : out.trim()));
+    hook.stdin?.on("error", () => {}).end(JSON.stringify({ session_id: session }));
   });
 
 // The last rule that matches wins, so these go after the user's own.
@@ -27,19 +30,25 @@ function allowReporting(config) {
 
 export const Coordinator = async ({ directory }) => {
   const contexts = new Map();
+  const contextOf = (session) => {
+    if (!contexts.has(session)) contexts.set(session, runStartUpHook(directory, session));
+    return contexts.get(session);
+  };
   return {
     config: async (config) => {
       config.mcp = { ...config.mcp, [link.server]: { type: "local", command: link.mcp } };
       if (link.allowed.length) allowReporting(config);
     },
-    "chat.message": ({ sessionID }, { parts }) =>
-      record(sessionID, { hook_event_name: "UserPromptSubmit", prompt: parts.filter(({ type }) => type === "text") }),
+    "chat.message": async ({ sessionID }, { parts }) => {
+      const prompt = parts.filter(({ type }) => type === "text");
+      // Not awaited, as opencode shows no sign of the turn until this returns.
+      contextOf(sessionID).then(() => record(sessionID, { hook_event_name: "UserPromptSubmit", prompt }));
+    },
     event: async ({ event }) => {
       if (event.type === "session.idle") await record(event.properties.sessionID, { hook_event_name: "Stop" });
     },
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
-      if (!contexts.has(sessionID)) contexts.set(sessionID, readContext(directory));
-      const context = await contexts.get(sessionID);
+      const context = await contextOf(sessionID);
       if (context) system.push(context);
     },
   };

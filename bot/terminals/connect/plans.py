@@ -14,8 +14,8 @@ SERVER = "coordinator"
 REPORTING = ("accept", "heartbeat", "complete", "fail", "ask", "capture", "inbox", "context", "resume", "status")
 _HOOK_SECONDS = 10
 _MCP = f"the MCP server `{SERVER}`"
-_RECEIPTS = "hooks that record a prompt's receipt and a turn's end"
-_CONTEXT = "a read-only start-up hook that gives the agent its context"
+_RECEIPTS = "hooks that record a prompt's receipt and a turn's end for a connected agent"
+_CONTEXT = "a start-up hook that gives a connected agent its context"
 _ALLOWED = f"permission to call {', '.join(REPORTING)}"
 
 Env = Mapping[str, str]
@@ -23,16 +23,16 @@ Env = Mapping[str, str]
 
 class Link(NamedTuple):
     command: tuple[str, ...]
-    agent: str
+    agents: Path  # the list of connected agents
     pre_allow: bool
 
     @property
     def mcp(self) -> list[str]:
-        return [*self.command, "mcp", "--agent", self.agent]
+        return [*self.command, "mcp", "--connected", str(self.agents)]
 
     @property
     def context(self) -> list[str]:
-        return [*self.command, "context", "--agent", self.agent, "--hook"]
+        return [*self.command, "context", "--hook", "--connected", str(self.agents)]
 
     @property
     def allowed(self) -> Sequence[str]:
