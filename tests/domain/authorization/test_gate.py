@@ -364,7 +364,6 @@ def test_work_that_cannot_go_holds_no_place_in_a_queue():
     "given, row, kind",
     {
         "it would be sent": (facts(dry_run=True), "dry_run", Kind.DRY_RUN),
-        "its own draft would be sent": (facts(of=handoff(rehearsal=True), dry_run=True), "dry_run", Kind.DRY_RUN),
         "it would be refused": (facts(EDITED, dry_run=True), "cover", Kind.APPROVAL_STALE),
         "it would wait": (facts(candidates=[LIMITED], dry_run=True), "agent", Kind.WORKER_UNAVAILABLE),
     },

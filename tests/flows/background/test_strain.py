@@ -71,7 +71,8 @@ def test_an_owner_s_word_sends_a_brief_past_a_limit_that_is_still_on_the_screen(
     assert f"/handoff reply {status['handoff_id']} continue" in status["reason"]["next_step"]
     assert world.refused("reply", id=status["handoff_id"], text="Use tabs.") == "invalid_state"
     world.ok("reply", id=status["handoff_id"], text="Continue")
-    assert world.until(lambda: world.status(ref)["attempts"])[0]["outcome"] != "agent_blocked"
+    assert status["handoff_id"] in world.until(builder.stray_keys)[0]
+    builder.log.clear()  # the scripted agent counts all that it gets at a limit as stray
 
 
 def test_a_loop_s_check_holds_no_lease_of_its_item(world, builder, monkeypatch):

@@ -17,13 +17,15 @@ def test_work_waits_by_priority_then_label_time(world, builder):
     assert len(builder.messages()) == 5
 
 
-def test_a_dry_run_types_and_posts_nothing_then_or_later(world, builder):
+def test_a_dry_run_before_the_first_run_types_and_posts_nothing_then_or_later(world, builder):
+    world.token("owner")
     world.start(dry_run=True)
     ref = world.labelled()
     world.wait_for(ref, reason="dry_run")
     assert world.github.writes == []
+    world.sleep(2)
     world.restart()
-    world.wait_for(ref, "cancelled")
+    world.wait_for(ref, None, "authorization_missing")
     assert builder.messages() == []
 
 
