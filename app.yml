@@ -13,6 +13,8 @@ default_permissions:
   # Whether a pull request's checks passed.
   checks: read
   statuses: read
+  # Which workflow a check belongs to, so that its new run replaces its old one.
+  actions: read
   # Approvers by role.
   metadata: read
   # Approvers by team.

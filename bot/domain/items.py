@@ -57,6 +57,8 @@ class Item(Value):
     author: Actor | None
     is_open: bool
     is_pull: bool
+    is_private: bool = True  # its repository is private or internal
+    is_locked: bool = False
     labels: tuple[Label, ...] = ()
     events: tuple[Event, ...] = ()  # all of them, by ascending id
     edits: tuple[Edit, ...] = ()  # read in one query with title and body, so that they describe that very text
@@ -103,18 +105,27 @@ class PullRequest(Value):
     merged_at: float | None = None
     merged_by: Actor | None = None
     closes: tuple[str, ...] = ()
+    names_handoffs: tuple[str, ...] = ()  # the handoff ids in its branch's name and its description
     committers: tuple[str, ...] = ()  # the logins of its commits' authors
-    checks: tuple[CheckRun, ...] = ()  # at `head`, the newest of each name
+    checks: tuple[CheckRun, ...] = ()  # at `head`, without those that a newer run replaced
+    required: tuple[str, ...] = ()  # the names of the checks that its base branch requires
     reviews: tuple[Review, ...] = ()
 
     def checks_that(self, result: str) -> list[str]:
         return [check.name for check in self.checks if check.result == result]
+
+    def deciding_checks(self, result: str) -> list[str]:
+        """Where checks are required, only those decide, and one that has not run is pending."""
+        ran = {check.name for check in self.checks}
+        absent = [name for name in self.required if name not in ran and result == "pending"]
+        return [name for name in self.checks_that(result) if not self.required or name in self.required] + absent
 
 
 class Repository(Value):
     id: int
     name: str
     installation_id: int
+    is_private: bool = True
 
 
 class Change(Value):

@@ -57,6 +57,7 @@ class App(Value):
     id: int
     slug: str
     login: Annotated[str, AfterValidator("{}[bot]".format)] = source("slug")
+    owner: str = source("owner", "login", default="")  # an enterprise has no login
     permissions: dict[str, str]
     events: tuple[str, ...]
     html_url: str
@@ -87,6 +88,7 @@ class Hook(Value):
 class RepositoryRow(Value):
     id: int
     full_name: str
+    private: bool
 
 
 class Permission(Value):
@@ -103,6 +105,7 @@ class Issue(Value):
     author: User = source("user")
     is_open: Annotated[bool, BeforeValidator({"open": True, "closed": False}.get)] = source("state")
     is_pull: Present = source("pull_request", default=False)
+    is_locked: bool = source("locked", default=False)
     labels: tuple[Label, ...]
     updated_at: Time
     row: object = Field(repr=False)

@@ -16,12 +16,20 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_afte
 from bot.domain.errors import Kind
 from bot.github.allowlist import AllowList
 from bot.github.answers import parse
-from bot.github.errors import CHECK_INSTALLATION, GitHubError, before_write, expecting, stopping, unless_missing
+from bot.github.errors import (
+    CHECK_INSTALLATION,
+    GitHubError,
+    Trouble,
+    before_write,
+    expecting,
+    stopping,
+    unless_missing,
+)
 from bot.github.keys import signing_key
 from bot.github.transport.cache import Cache
 from bot.github.transport.endpoint import Endpoint, repo_path
 from bot.github.transport.exchange import UNCONDITIONAL, Exchange
-from bot.github.transport.limits import Spacing
+from bot.github.transport.limits import BackOff, Spacing
 from bot.github.transport.tokens import InstallationAuth
 
 T = TypeVar("T")
@@ -48,8 +56,9 @@ class Connection:
         self.delegated_labels: frozenset[str] = frozenset()  # authorizing labels that may be added, never removed
         network = transport or self._endpoint.transport()
         self._allow_list = AllowList(network, self._endpoint, read_only, lambda: self.delegated_labels)
-        exchange = Exchange(self._allow_list, self._cache, "app", lambda _: signed.cleanup())
-        self._app = self._endpoint.client(auth, exchange, cache_strategy=signed)
+        self._back_off = BackOff()
+        self._as_app = Exchange(self._allow_list, self._cache, self._back_off, "app", lambda _: signed.cleanup())
+        self._app = self._endpoint.client(auth, self._as_app, cache_strategy=signed)
         self._spacing = Spacing(write_spacing)
         self._clients: dict[int, GitHub[InstallationAuth]] = {}
         self.installed: dict[str, int] = {}  # each repository's installation, as last seen
@@ -58,6 +67,12 @@ class Connection:
     def close(self) -> None:
         self._pool.shutdown(wait=False)
         self._allow_list.close()
+
+    def trouble(self) -> list[Trouble]:
+        """What keeps it from GitHub now. An installation's 401 is none, as a new token follows."""
+        installations = [cast(Exchange, client.config.transport) for client in self._clients.copy().values()]
+        limits = [found for exchange in (self._as_app, *installations) for found in exchange.limits.trouble()]
+        return [*filter(None, [self._as_app.unauthorized]), *self._back_off.trouble(), *limits]
 
     def get(self, scope: Scope, path: str, shape: type[T], within: str | None = None, **params: str | int) -> T:
         """The reply as a `shape`, or one field `within` it."""
@@ -137,7 +152,14 @@ class Connection:
     def _client(self, installation_id: int) -> GitHub[InstallationAuth]:
         if installation_id not in self._clients:
             auth = InstallationAuth(self._app, installation_id)
-            exchange = Exchange(self._allow_list, self._cache, str(installation_id), auth.discard)
+            exchange = Exchange(
+                self._allow_list,
+                self._cache,
+                self._back_off,
+                str(installation_id),
+                auth.discard,
+                auth.gained_permission,
+            )
             self._clients.setdefault(installation_id, self._endpoint.client(auth, exchange))
         return self._clients[installation_id]
 

@@ -2,23 +2,36 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from textwrap import shorten
+from typing import Literal
 
 import httpx
 from githubkit.exception import GitHubException, GraphQLFailed, RequestError
 from pydantic import ValidationError
 
-from bot.domain.errors import Kind, Refusal
+from bot.domain.errors import Kind, Reason, Refusal
 
 CHECK_URL = "Check COORDINATOR_GITHUB_URL, the network and GitHub's status page."
 CHECK_INSTALLATION = "Check the name, and that the App is installed on the repository."
 _NEXT_STEPS = {
     401: "Check COORDINATOR_APP_ID, the App's private key and this machine's clock.",
-    403: "Run `coordinator doctor`: the App may lack a permission or be suspended, or the item may be locked.",
+    403: "Run `coordinator doctor`, and check what stands between this machine and GitHub, such as an IP allow list.",
     404: CHECK_INSTALLATION,
-    410: "The item was deleted, or the repository has issues turned off.",
     422: "Correct what GitHub names and try again.",
 }
+Lasting = Literal["locked", "archived", "suspended", "permission", "deleted", "issues_off"]
+NO_PERMISSION = "not accessible by integration"
+# Each refusal that stays until a person acts: its status, GitHub's words for it, and its fix.
+_LASTING: dict[Lasting, tuple[int, str, str]] = {
+    "locked": (403, "is locked", "Unlock the conversation on GitHub."),
+    "archived": (403, "archived", "Unarchive the repository, or take it out of the policy."),
+    "suspended": (403, "suspended", "Unsuspend the App in the account's settings, under GitHub Apps."),
+    "permission": (403, NO_PERMISSION, "Give the App the permission that `coordinator doctor` names, and accept it."),
+    "issues_off": (410, "disabled", "Turn issues on in the repository's settings."),
+    "deleted": (410, "", "The item was deleted. Open a new one for the work."),
+}
+_UNTRUSTED = "Add your certificate authority to the system's store, or name its PEM file in SSL_CERT_FILE."
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 
@@ -35,12 +48,27 @@ class GitHubError(Refusal):
         retry_after: float | None = None,
         maybe_written: bool = False,
         transient: bool = False,
+        lasting: Lasting | None = None,
     ) -> None:
         super().__init__(kind, message, next_step)
         self.status = status
         self.retry_after = retry_after
         self.maybe_written = maybe_written
         self.transient = transient  # the same read may well succeed at once
+        self.lasting = lasting  # trying again is of no use until someone does what `next_step` says
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """What keeps a connection from GitHub now. `until` is by this machine's clock, and None if a person must act."""
+
+    kind: Literal["unauthorized", "rate_limit", "back_off"]
+    reason: Reason
+    until: float | None = None
+
+    def refusal(self, now: float, *, write: bool, status: int | None = None) -> GitHubError:
+        kind, wait = Kind.COMMAND_FAILED if write else Kind.GH_ERROR, self.until and self.until - now
+        return GitHubError(kind, self.reason.message, self.reason.next_step, status=status, retry_after=wait)
 
 
 def forbidden(message: str, next_step: str = "Do it on GitHub yourself if it is needed.") -> GitHubError:
@@ -63,7 +91,7 @@ def unreachable(request: httpx.Request, error: httpx.RequestError, *, write: boo
     return GitHubError(
         kind if write else Kind.GH_ERROR,
         f"GitHub at {request.url.host} did not answer: {detail or type(error).__name__}.",
-        CHECK_URL,
+        _UNTRUSTED if "certificate" in detail.lower() else CHECK_URL,
         maybe_written=write and not isinstance(error, _NEVER_SENT),
         transient=True,
     )
@@ -73,14 +101,21 @@ def rejected(response: httpx.Response, *, write: bool) -> GitHubError:
     status, request = response.status_code, response.request
     kind = Kind.COMMAND_FAILED if write else Kind.NOT_FOUND if status in (404, 410) else Kind.GH_ERROR
     moved = "The repository was renamed or the item was transferred: use its new name."
+    lasting = _lasting(status, words := explanation(response))
+    next_step = moved if response.is_redirect else _NEXT_STEPS.get(status, CHECK_URL)
     return GitHubError(
         kind,
-        f"GitHub answered {status} to {request.method} {request.url.path}: {explanation(response)}.",
-        moved if response.is_redirect else _NEXT_STEPS.get(status, CHECK_URL),
+        f"GitHub answered {status} to {request.method} {request.url.path}: {words}.",
+        _LASTING[lasting][2] if lasting else next_step,
         status=status,
         maybe_written=write and status >= 500,
         transient=status >= 500,
+        lasting=lasting,
     )
+
+
+def _lasting(status: int, words: str) -> Lasting | None:
+    return next((name for name, (code, sign, _) in _LASTING.items() if code == status and sign in words.lower()), None)
 
 
 def explanation(response: httpx.Response) -> str:
@@ -108,7 +143,10 @@ def expecting(*, write: bool = False) -> Iterator[None]:
         message = f"GitHub could not answer a query: {shorten('; '.join(f.message for f in faults), 300).rstrip('.')}."
         if all(fault.type == "NOT_FOUND" and len(fault.path or ()) <= 2 for fault in faults):
             raise GitHubError(Kind.NOT_FOUND, message, CHECK_INSTALLATION, status=404) from None
-        raise GitHubError(Kind.GH_ERROR, message, "Run `coordinator doctor` to check the App's permissions.") from None
+        lasting = _lasting(403, message)
+        raise GitHubError(
+            Kind.GH_ERROR, message, _LASTING[lasting][2] if lasting else CHECK_URL, lasting=lasting
+        ) from None
     except (GitHubException, LookupError, TypeError, ValueError, AttributeError, RecursionError, httpx.InvalidURL) as e:
         if isinstance(cause := e.exc if isinstance(e, RequestError) else e, GitHubError):
             raise cause from None
@@ -136,8 +174,6 @@ def before_write() -> Iterator[None]:
     try:
         yield
     except GitHubError as error:
-        if error.kind == Kind.FORBIDDEN:
-            raise
-        raise GitHubError(
-            Kind.COMMAND_FAILED, str(error), error.reason.next_step, status=error.status, retry_after=error.retry_after
-        ) from None
+        if error.kind != Kind.FORBIDDEN:
+            error.reason = replace(error.reason, kind=Kind.COMMAND_FAILED)
+        raise

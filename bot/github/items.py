@@ -1,5 +1,7 @@
 """Reading one issue or pull request with its whole history, in one round trip."""
 
+import math
+from collections.abc import Iterable
 from concurrent.futures import wait
 
 from pydantic import AliasChoices, Field
@@ -17,6 +19,15 @@ from bot.github.transport.endpoint import issue_path
 
 _ATTEMPTS = 3
 _HISTORY = 100  # as many edits and renames as the query asks for
+
+
+class PartlyRead(GitHubError):
+    """GraphQL failed, so nothing says who edited a text. What REST told is enough to stop work, never to start it."""
+
+    def __init__(self, cause: GitHubError, item: Item) -> None:
+        super().__init__(cause.kind, str(cause), cause.reason.next_step)
+        vars(self).update(vars(cause))
+        self.item = item
 
 
 class _Edit(Value):
@@ -43,6 +54,7 @@ class _Text(Value):
 
 class _Repository(Value):
     databaseId: int
+    isPrivate: bool
     text: _Text = source("issueOrPullRequest")
 
 
@@ -58,7 +70,7 @@ def _read_at(conn: Connection, ref: str) -> tuple[str, Item | None]:
     """Where the item is, and the item if it is at `ref` and all of GitHub's answers are about one state of it."""
     repo, path = refs.repo_of(ref), issue_path(ref)
     query = conn.start(repo, lambda: conn.query(repo, queries.ITEM, _Repository, number=refs.number_of(ref)))
-    history = conn.start(repo, lambda: {row.id: row.event() for row in conn.rows(repo, f"{path}/events", EventRow)})
+    history = conn.start(repo, lambda: _in_order(conn.rows(repo, f"{path}/events", EventRow)))
     talk = conn.start(repo, lambda: list(conn.rows(repo, f"{path}/comments", CommentRow)))
     try:
         issue = conn.get(repo, path, Issue)
@@ -67,11 +79,16 @@ def _read_at(conn: Connection, ref: str) -> tuple[str, Item | None]:
     if issue.ref != ref:
         return issue.ref, None
     with unless_missing():
-        return ref, _item(issue, query.result()[0], history.result(), talk.result())
+        events, comments = history.result(), talk.result()
+        if isinstance(error := query.exception(), GitHubError) and error.kind == Kind.GH_ERROR:
+            unknown = Edit(part="body", at=math.inf, actor=None)
+            said = tuple(row.comment() for row in comments)
+            raise PartlyRead(error, Item(**vars(issue), repo_id=0, events=events, edits=(unknown,), comments=said))
+        return ref, _item(issue, query.result()[0], events, comments)
     return ref, None  # the item exists, so a part of GitHub is behind
 
 
-def _item(issue: Issue, repository: _Repository, events: dict[int, Event], comments: list[CommentRow]) -> Item | None:
+def _item(issue: Issue, repository: _Repository, events: tuple[Event, ...], comments: list[CommentRow]) -> Item | None:
     text = repository.text
     # A text that trails the labels could be an earlier one than the approver saw.
     if (issue.title.split(), issue.body.split()) != (text.title.split(), text.body.split()):
@@ -81,10 +98,15 @@ def _item(issue: Issue, repository: _Repository, events: dict[int, Event], comme
     return Item(
         **vars(issue) | {"title": text.title, "body": text.body},
         repo_id=repository.databaseId,
-        events=tuple(events[id] for id in sorted(events)),
+        is_private=repository.isPrivate,
+        events=events,
         edits=tuple(sorted([*_body_edits(text), *_title_edits(text)], key=lambda edit: edit.at)),
         comments=tuple(row.comment(edited=row.id in edited) for row in sorted(comments, key=lambda c: (c.at, c.id))),
     )
+
+
+def _in_order(rows: Iterable[EventRow]) -> tuple[Event, ...]:
+    return tuple(row.event() for _, row in sorted({row.id: row for row in rows}.items()))
 
 
 def _body_edits(text: _Text) -> list[Edit]:

@@ -1,4 +1,6 @@
-"""The last step of registering an App from its manifest."""
+"""What is asked before the App has a key: who would own it, and the last step of registering it."""
+
+from contextlib import suppress
 
 from githubkit import UnauthAuthStrategy
 from githubkit.exception import RequestError, RequestFailed
@@ -17,6 +19,15 @@ class NewApp(Value):
     html_url: str
     pem: str = Field(repr=False)
     webhook_secret: str | None = Field(None, repr=False)
+
+
+def public_account_type(base_url: str, login: str) -> str | None:
+    """User or Organization. None if GitHub does not tell a stranger."""
+    endpoint = Endpoint(base_url)
+    github = endpoint.client(UnauthAuthStrategy(), endpoint.transport(), follow_redirects=False)
+    with suppress(GitHubError, RequestError):
+        return parse(str, github.request("GET", f"/users/{segment(login)}").raw_response, "type")
+    return None
 
 
 def convert_manifest(base_url: str, code: str) -> NewApp:

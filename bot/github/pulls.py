@@ -1,21 +1,25 @@
 """Reading pull requests: their state, checks, reviews and the issues that they close."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated
 
 from pydantic import BeforeValidator
 
 from bot.domain import refs
 from bot.domain.errors import Kind
-from bot.domain.items import Actor, CheckRun, PullRequest, Review
+from bot.domain.evidence.closing_words import closed_by
+from bot.domain.items import Actor, PullRequest, Review
 from bot.domain.values import Value
 from bot.github import queries
 from bot.github.answers import Time, actor, source
+from bot.github.checks import read_checks, read_required
 from bot.github.connection import Connection
 from bot.github.errors import GitHubError
 from bot.github.queries import Visible, Who
-from bot.github.transport.endpoint import repo_path, segment
+from bot.github.transport.endpoint import repo_path
 
 _Ref = Annotated[str, BeforeValidator(lambda node: refs.item_ref(node["repository"]["nameWithOwner"], node["number"]))]
+_HANDOFF_ID = re.compile(r"(?<![0-9a-f])[0-9a-f]{16}(?![0-9a-f])")
 
 
 class _Written(Value):
@@ -40,7 +44,28 @@ class _Review(_Written):
     total: int = source("comments", "totalCount")
 
 
-class _Pull(Value):
+class _Link(Value):
+    number: int
+    repo: Annotated[str, BeforeValidator(str.lower)] = source("repository", "nameWithOwner")
+    body: str
+    base: str = source("baseRefName")
+    default_branch: str = source("repository", "defaultBranchRef", "name", default="")
+
+    @property
+    def ref(self) -> str:
+        return refs.item_ref(self.repo, self.number)
+
+    @property
+    def unlinked(self) -> tuple[str, ...]:
+        """What it says it closes, where GitHub makes no link of that."""
+        return closed_by(self.body, self.repo) if self.base != self.default_branch else ()
+
+
+class _Mention(Value):
+    pull: Annotated[_Link | None, BeforeValidator(lambda found: found or None)] = source("source")  # {} for an issue
+
+
+class _Pull(_Link):
     url: str
     state: str
     author: Who
@@ -55,45 +80,37 @@ class _Pull(Value):
 
 
 class _PullPage(Value):
-    nameWithOwner: str
     pull: _Pull = source("pullRequest")
 
 
 class _ClosingPage(Value):
     type: str = source("issueOrPullRequest", "__typename")
     pulls: Visible[_Ref] = source("issueOrPullRequest", "closedByPullRequestsReferences", default=[])
+    mentions: Visible[_Mention] = source("issueOrPullRequest", "timelineItems", default=[])
 
 
 class _Commit(Value):
     author: Annotated[Actor | None, BeforeValidator(lambda user: actor(user or None))]  # {} for an unknown address
 
 
-class _Run(Value):
-    id: int
-    name: str
-    status: str
-    conclusion: str | None
-    app: int | None = source("app", "id", default=None)
-
-
-class _Status(Value):
-    id: int
-    context: str
-    state: str
-
-
 def read_pull(conn: Connection, ref: str) -> PullRequest:
-    pages = conn.query(refs.repo_of(ref), queries.PULL, _PullPage, number=(number := refs.number_of(ref)))
-    repo, pull = pages[-1].nameWithOwner.lower(), pages[-1].pull
-    checks = conn.start(repo, lambda: read_checks(conn, repo, pull.head))
-    commits = conn.rows(repo, f"{repo_path(repo)}/pulls/{number}/commits", _Commit)
+    pages = conn.query(refs.repo_of(ref), queries.PULL, _PullPage, number=refs.number_of(ref))
+    pull = pages[-1].pull
+    reading_checks = conn.start(pull.repo, lambda: read_checks(conn, pull.repo, pull.head))
+    reading_required = conn.start(pull.repo, lambda: read_required(conn, pull.repo, pull.base))
+    commits = list(conn.rows(pull.repo, f"{repo_path(pull.repo)}/pulls/{pull.number}/commits", _Commit))
+    checks, (required, requires_workflows) = reading_checks.result(), reading_required.result()
+    if requires_workflows:  # their jobs have no names to go by, so any check may be one
+        required += [check.name for check in checks]
     reviews = [_review(node) for page in pages for node in page.pull.reviews if node.state != "PENDING"]
     return PullRequest(
-        **vars(pull) | {"reviews": reviews},
-        ref=refs.item_ref(repo, number),
+        **vars(pull) | {"reviews": reviews, "closes": tuple(dict.fromkeys([*pull.closes, *pull.unlinked]))},
+        ref=pull.ref,
+        names_handoffs=tuple(dict.fromkeys(_HANDOFF_ID.findall(f"{pull.branch} {pull.body}".lower())))[:20],
         is_open=pull.state == "OPEN",
         committers=tuple(dict.fromkeys(commit.author.login for commit in commits if commit.author)),
-        checks=checks.result(),
+        checks=checks,
+        required=tuple(dict.fromkeys(required)),
     )
 
 
@@ -101,8 +118,10 @@ def read_closing(conn: Connection, ref: str) -> list[PullRequest]:
     pages = conn.query(refs.repo_of(ref), queries.CLOSING_PULLS, _ClosingPage, number=refs.number_of(ref))
     if pages[0].type == "PullRequest":
         return [read_pull(conn, ref)]
+    linked = [pull for page in pages for pull in page.pulls]
+    unlinked = [mention.pull.ref for mention in pages[0].mentions if mention.pull and ref in mention.pull.unlinked]
     pulls = []
-    for pull in (pull for page in pages for pull in page.pulls):
+    for pull in dict.fromkeys([*linked, *unlinked]):
         try:
             pulls.append(read_pull(conn, pull))
         except GitHubError as error:
@@ -110,23 +129,6 @@ def read_closing(conn: Connection, ref: str) -> list[PullRequest]:
             if error.kind != Kind.NOT_FOUND or refs.repo_of(pull) == refs.repo_of(ref):
                 raise
     return pulls
-
-
-def read_checks(conn: Connection, repo: str, sha: str) -> tuple[CheckRun, ...]:
-    """Kept apart by source: anyone who can push can post a status, and it must not hide a failed run of its name."""
-    commit = f"{repo_path(repo)}/commits/{segment(sha)}"
-    results: dict[tuple[object, str], str | None] = {}
-    for run in sorted(conn.rows(repo, f"{commit}/check-runs", _Run, "check_runs"), key=lambda run: run.id):
-        results[run.app, run.name] = run.conclusion if run.status == "completed" else "pending"
-    for status in sorted(conn.rows(repo, f"{commit}/status", _Status, "statuses"), key=lambda status: status.id):
-        results["status", status.context] = status.state
-    return tuple(CheckRun(name=name, result=_result(word)) for (_, name), word in results.items())
-
-
-def _result(word: str | None) -> Literal["passed", "failed", "pending"]:
-    if word in ("success", "neutral", "skipped"):
-        return "passed"
-    return "pending" if word == "pending" else "failed"
 
 
 def _review(node: _Review) -> Review:

@@ -39,7 +39,7 @@ _TEXT_AND_EDITS = f"""
 ITEM = f"""
 query Item($owner: String!, $name: String!, $number: Int!) {{
   repository(owner: $owner, name: $name) {{
-    databaseId
+    databaseId isPrivate
     issueOrPullRequest(number: $number) {{
       ... on Issue {{ {_TEXT_AND_EDITS} }}
       ... on PullRequest {{ {_TEXT_AND_EDITS} }}
@@ -48,26 +48,32 @@ query Item($owner: String!, $name: String!, $number: Int!) {{
 }}
 {_ACTOR}"""
 
-CLOSING_PULLS = """
-query ClosingPulls($owner: String!, $name: String!, $number: Int!, $cursor: String) {
-  repository(owner: $owner, name: $name) {
-    issueOrPullRequest(number: $number) {
+_LINK = (
+    "fragment link on PullRequest { number body baseRefName repository { nameWithOwner defaultBranchRef { name } } }"
+)
+
+CLOSING_PULLS = f"""
+query ClosingPulls($owner: String!, $name: String!, $number: Int!, $cursor: String) {{
+  repository(owner: $owner, name: $name) {{
+    issueOrPullRequest(number: $number) {{
       __typename
-      ... on Issue {
-        closedByPullRequestsReferences(first: 100, after: $cursor, includeClosedPrs: true) {
-          pageInfo { hasNextPage endCursor }
-          nodes { number repository { nameWithOwner } }
-        }
-      }
-    }
-  }
-}
-"""
+      ... on Issue {{
+        closedByPullRequestsReferences(first: 100, after: $cursor, includeClosedPrs: true) {{
+          pageInfo {{ hasNextPage endCursor }}
+          nodes {{ number repository {{ nameWithOwner }} }}
+        }}
+        timelineItems(last: 100, itemTypes: [CROSS_REFERENCED_EVENT]) {{
+          nodes {{ ... on CrossReferencedEvent {{ source {{ ...link }} }} }}
+        }}
+      }}
+    }}
+  }}
+}}
+{_LINK}"""
 
 PULL = f"""
 query Pull($owner: String!, $name: String!, $number: Int!, $cursor: String) {{
   repository(owner: $owner, name: $name) {{
-    nameWithOwner
     pullRequest(number: $number) {{
       reviews(first: 100, after: $cursor) {{
         pageInfo {{ hasNextPage endCursor }}
@@ -78,9 +84,11 @@ query Pull($owner: String!, $name: String!, $number: Int!, $cursor: String) {{
       }}
       url state isDraft createdAt headRefOid headRefName author {{ ...actor }} mergedAt mergedBy {{ ...actor }}
       closingIssuesReferences(first: 100) {{ nodes {{ number repository {{ nameWithOwner }} }} }}
+      ...link
     }}
   }}
 }}
-{_ACTOR}"""
+{_ACTOR}
+{_LINK}"""
 
 ALL = (ITEM, CLOSING_PULLS, PULL)  # the allow-list lets no other document out

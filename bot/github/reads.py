@@ -8,12 +8,14 @@ from typing import TypeVar
 from bot.domain import refs
 from bot.domain.errors import Kind
 from bot.domain.items import Actor, Change, CheckRun, Comment, Event, Item, Label, PullRequest, Repository
+from bot.domain.values import iso
 from bot.github import answers
 from bot.github.answers import App, CommentRow, Delivery, EventRow, Hook, Installation, Issue, RepositoryRow
+from bot.github.checks import read_checks
 from bot.github.connection import Connection
 from bot.github.errors import GitHubError
 from bot.github.items import read_item
-from bot.github.pulls import read_checks, read_closing, read_pull
+from bot.github.pulls import read_closing, read_pull
 from bot.github.transport.endpoint import issue_path, repo_path, segment
 
 __all__ = ["App", "Hook", "Reads"]
@@ -125,6 +127,11 @@ class Reads:
     def comments(self, ref: str) -> list[Comment]:
         return [row.comment() for row in self._conn.rows(refs.repo_of(ref), f"{issue_path(ref)}/comments", CommentRow)]
 
+    def recent_comments(self, repo: str, since: float) -> list[Comment]:
+        """On all of a repository's items: those made or edited from the second of `since` on."""
+        rows = self._conn.rows(repo, f"{repo_path(repo)}/issues/comments", CommentRow, since=iso(since - 1))
+        return [row.comment() for row in rows]
+
     def comments_by(self, repo: str, login: str) -> list[Comment]:
         """On all of a repository's items."""
         rows = self._conn.rows(repo, f"{repo_path(repo)}/issues/comments", CommentRow)
@@ -140,7 +147,9 @@ class Reads:
 
     def _repository(self, row: RepositoryRow, installation_id: int) -> Repository:
         self._conn.installed[row.full_name.lower()] = installation_id
-        return Repository(id=row.id, name=row.full_name.lower(), installation_id=installation_id)
+        return Repository(
+            id=row.id, name=row.full_name.lower(), installation_id=installation_id, is_private=row.private
+        )
 
     def _find(
         self, repo: str | None, path: str, shape: type[T], within: str | None = None, absent: tuple[int, ...] = (404,)

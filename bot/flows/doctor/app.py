@@ -19,8 +19,9 @@ _SECRET = f"{PREFIX}WEBHOOK_SECRET"
 
 
 def permissions(reads: Reads, policy: Policy) -> Iterator[Finding]:
-    """`members` belongs to organizations and serves only teams, so nothing else needs it."""
-    full: dict[str, str] = site.manifest()["default_permissions"]
+    """`members` belongs to organizations and serves only teams. Without `actions`, checks are judged more harshly."""
+    listed: dict[str, str] = site.manifest()["default_permissions"]
+    full = {name: level for name, level in listed.items() if name != "actions"}
     entries = [*policy.approvers, *(entry for rule in policy.labels.values() for entry in rule.approvers or ())]
     orgs = {entry.removeprefix("team:").partition("/")[0] for entry in entries if entry.startswith("team:")}
     basic = {name: level for name, level in full.items() if name != "members"}
@@ -33,7 +34,12 @@ def permissions(reads: Reads, policy: Policy) -> Iterator[Finding]:
         if lacking := _beyond(full if found.account.lower() in orgs else basic, found.permissions):
             fix = f"Review the App's request at {found.html_url}"
             yield failed("permissions", f"{found.account} has not accepted {lacking}.", fix)
-    if extra := _beyond(granted, full):
+    if without := [found.account for found in reads.installations() if "actions" not in found.permissions]:
+        message = (
+            f"The App lacks actions: read on {some(without)}, so a failed run of a workflow counts after a new one."
+        )
+        yield warning("permissions", message, f"{_SETTINGS}, add it under Permissions & events. Then accept it.")
+    if extra := _beyond(granted, listed):
         yield warning("permissions", f"The App has more than it needs: {extra}.", f"{_SETTINGS}, take them away.")
 
 

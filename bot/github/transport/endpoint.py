@@ -7,10 +7,12 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 from githubkit import BaseAuthStrategy, GitHub
 
+from bot.certificates import trusted_roots
 from bot.domain import refs
 from bot.domain.errors import invalid
 from bot.urls import plain_url
 
+_VERSION = {"X-GitHub-Api-Version": "2022-11-28"}  # which every supported Enterprise Server has too
 A = TypeVar("A", bound=BaseAuthStrategy)
 
 
@@ -46,6 +48,7 @@ class Endpoint:
             trust_env=False,
             http_cache=False,
             auto_retry=False,  # it would repeat a write, and sleep out a rate limit
+            event_hooks={"request": [lambda request: request.headers.update(_VERSION)]},
             **options,
         )
 
@@ -55,7 +58,9 @@ class Endpoint:
         if proxy and "://" not in proxy:
             proxy = f"http://{proxy}"
         limits = httpx.Limits(max_connections=50, max_keepalive_connections=20, keepalive_expiry=30)
-        return httpx.HTTPTransport(limits=limits, proxy=proxy if self._base.scheme == "https" else None)
+        return httpx.HTTPTransport(
+            verify=trusted_roots(), limits=limits, proxy=proxy if self._base.scheme == "https" else None
+        )
 
 
 def segment(name: str) -> str:

@@ -7,9 +7,18 @@ import httpx
 
 from bot.domain.errors import Kind
 from bot.github.allowlist import AllowList
-from bot.github.errors import CHECK_URL, GitHubError, rejected, stopping, unreachable
+from bot.github.errors import (
+    CHECK_URL,
+    NO_PERMISSION,
+    GitHubError,
+    Trouble,
+    explanation,
+    rejected,
+    stopping,
+    unreachable,
+)
 from bot.github.transport.cache import Cache
-from bot.github.transport.limits import Limits
+from bot.github.transport.limits import BackOff, Limits
 
 UNCONDITIONAL = {"Pragma": "no-cache"}
 
@@ -20,9 +29,12 @@ class Exchange(httpx.BaseTransport):
 
     allow_list: AllowList
     cache: Cache
+    back_off: BackOff
     name: str
     discard: Callable[[str], None]  # is told of a token that GitHub refused
+    gained_permission: Callable[[str], bool] = lambda token: False
     limits: Limits = field(default_factory=Limits)
+    unauthorized: Trouble | None = None  # while the latest answer is a 401
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         if not self.allow_list.endpoint.holds(url := request.url):
@@ -57,19 +69,44 @@ class Exchange(httpx.BaseTransport):
         if self.allow_list.closed:
             raise stopping(write=write)
         self.limits.check(budget, write=write)
-        try:
-            response = self.allow_list.handle_request(request)
-            response.request = request
-            response.read()
-        except httpx.RequestError as error:
-            raise unreachable(request, error, write=write) from None
-        if self.limits.note(budget, response):
+        response = self._ask(request, write=write)
+        if self.limits.note(budget, response, write=write):
             self.limits.check(budget, write=write, status=response.status_code)
-        if response.status_code in (401, 403):  # revoked, or minted before a permission was granted
-            self.discard(request.headers["authorization"].partition(" ")[2])
+        self._check_token(response, write=write)
         if response.status_code == 404 and budget == "graphql":  # a missing item is a 200 there
             message = f"There is no GraphQL API at {request.url}, and only that tells who edited a text."
             raise GitHubError(Kind.GH_ERROR, message, CHECK_URL)
         if not (response.is_success or (response.is_redirect and request.method == "GET")):
             raise rejected(response, write=write)
         return response
+
+    def _ask(self, request: httpx.Request, *, write: bool) -> httpx.Response:
+        self.back_off.check(write=write)
+        try:
+            response = self.allow_list.handle_request(request)
+            response.request = request
+            response.read()
+        except httpx.RequestError as error:
+            self.back_off.failed(request, "no answer")
+            raise unreachable(request, error, write=write) from None
+        if response.is_server_error:
+            self.back_off.failed(request, f"status {response.status_code}")
+        else:
+            self.back_off.answered()
+        return response
+
+    def _check_token(self, response: httpx.Response, *, write: bool) -> None:
+        """A new token empties the cache of ETags, so one is minted only where it would help."""
+        token, is_revoked = response.request.headers["authorization"].partition(" ")[2], response.status_code == 401
+        self.unauthorized = Trouble("unauthorized", rejected(response, write=False).reason) if is_revoked else None
+        if is_revoked:
+            self.discard(token)
+        elif _lacks_permission(response) and self.gained_permission(token):
+            self.discard(token)
+            kind = Kind.COMMAND_FAILED if write else Kind.GH_ERROR
+            raise GitHubError(kind, "The App has only just been given a permission.", "Try again.", transient=True)
+
+
+def _lacks_permission(response: httpx.Response) -> bool:
+    """GraphQL says so with status 200."""
+    return NO_PERMISSION.encode() in response.content and NO_PERMISSION in explanation(response)

@@ -1,4 +1,4 @@
-"""GitHub's rate limits. A limit is never slept out: the caller is told how long it lasts."""
+"""When not to ask GitHub. A wait is never slept out: the caller is told how long it lasts."""
 
 import math
 import re
@@ -10,13 +10,18 @@ from email.utils import parsedate_to_datetime
 
 import httpx
 
-from bot.domain.errors import Kind
-from bot.github.errors import GitHubError, explanation
+from bot.domain.errors import Kind, Reason
+from bot.domain.values import iso
+from bot.github.errors import CHECK_URL, GitHubError, Trouble, explanation
 
 _LIMITED = re.compile(r"rate limit|abuse detection|submitted too quickly", re.IGNORECASE)
+_ON_CONTENT = re.compile(r"content creation|submitted too quickly", re.IGNORECASE)
+_HELD = {"rest": "REST requests", "graphql": "GraphQL queries", "writes": "comments and labels", "all": "all requests"}
 _FIRST_PAUSE = 60.0
 _LONGEST_PAUSE = 3600.0
 _LONGEST_QUEUE = 15.0
+_OUTAGE = 5  # addresses that fail in a row. One item has four, and must not hold up the others
+_LONGEST_BACK_OFF = 30.0
 
 
 class Limits:
@@ -24,41 +29,76 @@ class Limits:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._spent_until: dict[str, float] = {}  # primary limits: REST and GraphQL each have a budget
-        self._paused_until = 0.0  # the secondary limit covers both
-        self._pause = _FIRST_PAUSE
+        # REST and GraphQL each have a primary limit. A secondary one is on all requests, or on making content.
+        self._until = dict.fromkeys(_HELD, 0.0)
+        self._pause = {"writes": _FIRST_PAUSE, "all": _FIRST_PAUSE}
+
+    def trouble(self, *held: str) -> list[Trouble]:
+        """The limits in force, the longest first."""
+        with self._lock:
+            ends = [(self._until[name], name) for name in held or _HELD if self._until[name] > time.time()]
+        return [Trouble("rate_limit", _limited(name, until), until) for until, name in sorted(ends, reverse=True)]
 
     def check(self, budget: str, *, write: bool, status: int | None = None) -> None:
-        with self._lock:
-            wait = max(self._spent_until.get(budget, 0), self._paused_until) - time.time()
-        if wait > 0:
-            raise GitHubError(
-                Kind.COMMAND_FAILED if write else Kind.GH_ERROR,
-                "GitHub's rate limit is reached.",
-                "Wait until it lifts, within the hour. If it happens often, raise COORDINATOR_POLL_SECONDS.",
-                status=status,
-                retry_after=wait,
-            )
+        if found := self.trouble(budget, "all", *(["writes"] if write else [])):
+            raise found[0].refusal(time.time(), write=write, status=status)
 
-    def note(self, budget: str, response: httpx.Response) -> bool:
+    def note(self, budget: str, response: httpx.Response, *, write: bool) -> bool:
         """Learns from a response, and says whether a limit refused the request."""
         spent = response.headers.get("x-ratelimit-remaining") == "0"
         told = _number(response, "retry-after")
         refused = _is_refusal(budget, response) or (response.status_code == 403 and spent)
         refused |= told is not None and response.status_code == 403
         reset = _number(response, "x-ratelimit-reset") if spent else None
-        now = time.time()
+        now, held = time.time(), "writes" if write and refused and _ON_CONTENT.search(response.text) else "all"
         with self._lock:
             if reset is not None:
-                self._spent_until[budget] = now + _bounded(reset - server_time(response))
+                self._until[budget] = now + _bounded(reset - server_time(response))
             if told is not None and (refused or response.is_error):
-                self._paused_until = max(self._paused_until, now + _bounded(told))
-            elif refused and reset is None and now >= self._paused_until:  # parallel refusals count once
-                self._paused_until = now + self._pause
-                self._pause = min(self._pause * 2, _LONGEST_PAUSE)
-            elif not refused and now >= self._paused_until + self._pause:
-                self._pause = _FIRST_PAUSE
+                self._until[held] = max(self._until[held], now + _bounded(told))
+            elif refused and reset is None and now >= self._until[held]:  # parallel refusals count once
+                self._until[held] = now + self._pause[held]
+                self._pause[held] = min(self._pause[held] * 2, _LONGEST_PAUSE)
+            for name, pause in self._pause.items():
+                if not refused and now >= self._until[name] + pause:
+                    self._pause[name] = _FIRST_PAUSE
         return refused or (told is not None and response.is_error and response.request.method == "GET")
+
+
+def _limited(name: str, until: float) -> Reason:
+    advice = " If it happens often, raise COORDINATOR_POLL_SECONDS." if name == "rest" else ""
+    message = f"GitHub's rate limit is reached: {_HELD[name]} wait until {iso(math.ceil(until))}."
+    return Reason(Kind.GH_ERROR, message, f"Coordinator goes on by itself then.{advice}")
+
+
+class BackOff:
+    """One pause for the whole connection while GitHub fails whatever is asked. It doubles until an answer comes."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._failing: set[str] = set()
+        self._pause = 1.0
+        self._latest: Trouble | None = None
+
+    def trouble(self) -> list[Trouble]:
+        return [latest] if (latest := self._latest) and (latest.until or 0) > time.time() else []
+
+    def check(self, *, write: bool) -> None:
+        if found := self.trouble():
+            raise found[0].refusal(time.time(), write=write)
+
+    def answered(self) -> None:
+        with self._lock:
+            self._failing, self._pause, self._latest = set(), 1.0, None
+
+    def failed(self, request: httpx.Request, how: str) -> None:
+        with self._lock:
+            if not self.trouble():  # those that were under way count once
+                self._failing.add(request.url.path)
+            if len(self._failing) >= _OUTAGE:
+                reason = Reason(Kind.GH_ERROR, f"GitHub fails every request ({how}), so Coordinator pauses.", CHECK_URL)
+                self._latest = Trouble("back_off", reason, time.time() + self._pause)
+                self._failing, self._pause = set(), min(self._pause * 2, _LONGEST_BACK_OFF)
 
 
 class Spacing:

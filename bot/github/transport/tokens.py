@@ -9,14 +9,17 @@ from pydantic import Field
 
 from bot.domain.values import Value
 from bot.github.answers import Time, parse
+from bot.github.errors import expecting
 from bot.github.transport.limits import server_time
 
 _RENEW_BEFORE = 120
+_LEVELS = "read write admin"
 
 
 class _Minted(Value):
     token: str = Field(pattern=r"^[!-~]+$")
     expires_at: Time
+    permissions: dict[str, str] = Field(default_factory=dict)
 
 
 class InstallationAuth(BaseAuthStrategy):
@@ -24,19 +27,32 @@ class InstallationAuth(BaseAuthStrategy):
 
     def __init__(self, app: GitHub[AppAuthStrategy], installation_id: int) -> None:
         self._app = app
-        self._path = f"/app/installations/{installation_id}/access_tokens"
+        self._path = f"/app/installations/{installation_id}"
         self._lock = threading.Lock()
         self._token = ""
         self._renew_at = 0.0
+        self._permissions: dict[str, str] = {}  # the token's
 
     def get_auth_flow(self, github: object) -> httpx.Auth:
         with self._lock:
             # The wall clock, as the monotonic one stands still while a laptop sleeps.
             if (now := time.time()) >= self._renew_at:
-                reply = self._app.request("POST", self._path).raw_response
+                reply = self._app.request("POST", f"{self._path}/access_tokens").raw_response
                 minted = parse(_Minted, reply)
                 self._token, self._renew_at = minted.token, now + minted.expires_at - server_time(reply) - _RENEW_BEFORE
+                self._permissions = minted.permissions
             return TokenAuthStrategy(self._token).get_auth_flow(self._app)
+
+    def gained_permission(self, token: str) -> bool:
+        """Whether a new token could do more than this one. A token loses permissions, and never gains one."""
+        with expecting():
+            granted = parse(dict[str, str], self._app.request("GET", self._path).raw_response, "permissions")
+        with self._lock:
+            held = self._permissions
+            self._permissions = {
+                name: min(level, held[name], key=_LEVELS.find) for name, level in granted.items() if name in held
+            }
+            return token != self._token or self._permissions != granted
 
     def discard(self, token: str) -> None:
         with self._lock:
