@@ -60,6 +60,7 @@ class Verify(Step):
 
     criteria: tuple[int, ...] = option("--criterion", "The number of a criterion that is met", ())
     accept_all_criteria: bool = option("--accept-all-criteria", "Every criterion is met", False)
+    override: bool = option("--override", "For an owner: verify although checks have failed or not finished", False)
 
 
 class Ask(OnHandoff):
