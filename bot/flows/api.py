@@ -8,7 +8,6 @@ from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
-from bot.domain.audit import is_signed
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.operations import OPERATIONS, auditing, looking, posting, results, sending, steps
@@ -30,7 +29,6 @@ from bot.flows.steps import agent_steps, follow_ups, owner_steps, verify
 
 Given = TypeVar("Given", bound=Operation)
 Handler = Callable[[Service, Caller, Given], Result]
-SESSION_SECONDS = 7 * 86400
 _KEY_LENGTH = 200
 
 
@@ -41,22 +39,6 @@ def authenticate(service: Service, secret: str | None) -> Caller:
         message = "That token is unknown or revoked." if secret else "There is no token."
         raise Refusal(Kind.UNAUTHORIZED, message, "An owner issues one with `coordinator token create`.")
     return caller
-
-
-def begin_session(service: Service, secret: str) -> str:
-    """The dashboard's cookie. It is no token: every port of a host gets a cookie, an agent's dev server too."""
-    token, until = sha256(secret), str(int(service.now() + SESSION_SECONDS))
-    return ".".join([token, until, service.store.key.signer.sign("session", token, until)])
-
-
-def signed_in(service: Service, cookie: str) -> Caller | None:
-    """Revoking the token, or rotating the signing key, ends the session."""
-    token, until, signature, *_ = *cookie.split("."), "", ""
-    public_key = service.store.key.signer.public_key
-    if not is_signed(public_key, signature, "session", token, until) or int(until) < service.now():
-        return None
-    with service.store.read() as tx:
-        return tx.tokens.by_hash(token)
 
 
 def admit(service: Service, secret: str | None, as_agent: str | None, name: str) -> tuple[Caller, type[Operation]]:

@@ -34,19 +34,28 @@ def backup(store: Store, path: Path, *, overwrite: bool = False) -> dict[str, An
 def restore(
     settings: Settings, path: Path, *, overwrite: bool = False, clock: Callable[[], float] = time.time
 ) -> dict[str, Any]:
+    """What the store that is there has revoked stays revoked: its tokens, and the signing keys that it replaced."""
     with path.open("rb") as file, archive.opened(file) as saved, Store(settings, clock) as store:
         signer = from_pem(saved.key, "The backup's key")
         _require_stopped(store, settings)
         kept = _keep_what_is_there(store, settings, overwrite=overwrite)
+        with store.read() as tx:
+            revoked, retired = tx.tokens.revoked(), tx.audit.retired_keys()
         previous = store.key.signer
         store.key.stage(signer)
         store.key.signer = signer
         with store.write() as tx:
             store.backend.unhurried(tx.connection)
             copying.replace(tx.connection, saved.manifest.revision, saved.tables())
+            tx.tokens.keep_revoked(revoked)
+            record: dict[str, Any] = {"revoked_tokens": [token["name"] for token in revoked], "retired_keys": retired}
+            tx.audit.append("lifecycle", step="restore", actor=local_actor(), backup_at=saved.manifest.at, **record)
             doubtful = _start_over(tx, saved.manifest.at)
+            if signer.public_key in retired:
+                tx.audit.rotate(previous, local_actor())
         store.key.signer = previous
         public_key(store)  # the key's file is replaced only now that the store is
+        store.key.discard_staged()
     return {"backup_at": saved.manifest.at, "uncertain": doubtful, "previous": kept}
 
 
@@ -71,7 +80,6 @@ def _start_over(tx: Transaction, backup_at: str) -> list[str]:
     """Whatever was still to be typed or posted may have been since. Gives the handoffs that are in doubt."""
     tx.meta.epoch.set(tx.now + 1)  # GitHub's times are whole seconds
     tx.meta.moved_to.delete()
-    tx.audit.append("lifecycle", step="restore", actor=local_actor(), backup_at=backup_at)
     doubtful = []
     for handoff in tx.handoffs.newest(Filter(live=True), None):
         if handoff.state in UNFINISHED and _doubt(handoff, backup_at, tx.now):

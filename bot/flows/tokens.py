@@ -1,4 +1,4 @@
-"""Issue, list and revoke tokens. This works on the store itself, whether or not the service runs."""
+"""Tokens, and the dashboard sessions that rest on them. This works on the store, whether or not the service runs."""
 
 import getpass
 import os
@@ -17,6 +17,7 @@ from bot.store.keys import write_private
 from bot.store.tables.tokens import Token
 
 PREFIX = "cdt_"
+SESSION_SECONDS = 7 * 86400
 
 _NAME = re.compile(r"\w[\w .@:+-]{0,79}(?<! )")
 _AGENT = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
@@ -75,6 +76,26 @@ def revoke(store: Store, name: str) -> Caller:
         caller = Caller(token.name, token.role, token.agent)
         _record(tx, "revoke", caller)
     return caller
+
+
+def begin_session(store: Store, secret: str) -> str:
+    """Gives the cookie. It is in the store, so every replica knows when it has ended."""
+    cookie = secrets.token_urlsafe(32)
+    with store.write() as tx:
+        tx.tokens.begin_session(cookie, secret, tx.now + SESSION_SECONDS)
+    return cookie
+
+
+def signed_in(store: Store, cookie: str) -> Caller | None:
+    """A browser sends a cookie to every port of a host, an agent's dev server too. So it only ever lets one look."""
+    with store.read() as tx:
+        caller = tx.tokens.signed_in(cookie)
+    return Caller(caller.name, "auditor") if caller else None
+
+
+def end_session(store: Store, cookie: str) -> None:
+    with store.write() as tx:
+        tx.tokens.end_session(cookie)
 
 
 def _check(role: Role, agent: str | None, name: str | None) -> None:

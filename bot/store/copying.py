@@ -11,13 +11,14 @@ from bot.store.tables.columns import audit, handoffs, metadata
 
 Row = Mapping[str, Any]
 _BATCH = 500
+_LEFT_OUT = ("alembic_version", "leases", "sessions")  # a copy would bring back sessions that have ended since
 
 
 def tables(connection: Connection) -> Iterator[tuple[str, Iterator[Row]]]:
     """Each table with its rows, which must be read before the next table is asked for."""
     (stored := MetaData()).reflect(connection)  # as they are, which may be as an earlier release made them
     for name, table in stored.tables.items():
-        if name not in ("leases", "alembic_version"):
+        if name not in _LEFT_OUT:
             query = select(table).order_by(*table.primary_key).execution_options(yield_per=_BATCH)
             yield name, map(dict, connection.execute(query).mappings())
 

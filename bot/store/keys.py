@@ -71,6 +71,9 @@ class KeyFile:
         if not self.path.exists():
             raise store_fault(f"{self.path} is gone")
 
+    def discard_staged(self) -> None:
+        self._next.unlink(missing_ok=True)
+
     def sign_head(self, seq: int, digest: str) -> Head:
         self.require_file()
         self._last = Head.signed(self.signer, seq, digest)

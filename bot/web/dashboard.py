@@ -16,7 +16,7 @@ from starlette.routing import Route
 from bot.domain.errors import Kind, Refusal
 from bot.domain.operations.base import OVERSEERS
 from bot.domain.roles import Caller
-from bot.flows import api
+from bot.flows import api, tokens
 from bot.flows.service import Service
 from bot.web import pages
 from bot.web.api import bearer, status_of
@@ -52,7 +52,7 @@ class Dashboard:
         ]
 
     def _viewer(self, request: Request) -> Caller:
-        caller = api.signed_in(self._service, request.cookies.get(COOKIE, ""))
+        caller = tokens.signed_in(self._service.store, request.cookies.get(COOKIE, ""))
         return overseer(caller or api.authenticate(self._service, bearer(request)))
 
     def _showing(self, page: Page) -> Callable[[Request], Response]:
@@ -85,22 +85,36 @@ class Dashboard:
         secret, then = form.get("token", [""])[0].strip(), form.get("then", ["/"])[0]
         then = then if then in PAGES or (then.startswith("/handoffs/") and then[10:].isalnum()) else "/"
         try:
-            overseer(await to_thread.run_sync(api.authenticate, self._service, secret))
+            cookie = await to_thread.run_sync(self._sign_in, request, secret)
         except Refusal as refusal:
             return _login_page(refusal, then)
-        response, cookie = RedirectResponse(then, 303), api.begin_session(self._service, secret)
-        is_tls = request.headers.get("x-forwarded-proto") == "https"
-        response.set_cookie(COOKIE, cookie, api.SESSION_SECONDS, httponly=True, samesite="lax", secure=is_tls)
+        response, is_tls = RedirectResponse(then, 303), request.headers.get("x-forwarded-proto") == "https"
+        response.set_cookie(COOKIE, cookie, tokens.SESSION_SECONDS, httponly=True, samesite="lax", secure=is_tls)
         return response
+
+    def _sign_in(self, request: Request, secret: str) -> str:
+        _require_own_form(request)
+        overseer(api.authenticate(self._service, secret))
+        if earlier := request.cookies.get(COOKIE):  # the browser is about to forget it, and could never end it
+            tokens.end_session(self._service.store, earlier)
+        return tokens.begin_session(self._service.store, secret)
 
     def _logout(self, request: Request) -> Response:
         try:
+            _require_own_form(request)
             self._viewer(request)
+            tokens.end_session(self._service.store, request.cookies.get(COOKIE, ""))
         except Refusal as refusal:
-            return _login_page(refusal, "/", quiet=True)
+            return _login_page(refusal, "/", quiet=refusal.kind == Kind.UNAUTHORIZED)
         response = RedirectResponse("/login", 303)
         response.delete_cookie(COOKIE)
         return response
+
+
+def _require_own_form(request: Request) -> None:
+    """To `SameSite`, a page on another port of this host is the same site."""
+    if request.headers.get("sec-fetch-site") in ("same-site", "cross-site"):
+        raise Refusal(Kind.FORBIDDEN, "That form was sent by another site's page.", "Use the dashboard's own form.")
 
 
 def _login_page(refusal: Refusal | None, then: str, *, quiet: bool = False) -> Response:

@@ -72,6 +72,7 @@ def rotate(store: Store) -> None:
         if fault := tx.meta.audit_fault.get() or tx.audit.fault(whole=False):
             raise Refusal.of(damaged_log(fault))
         tx.audit.rotate(Signer(Ed25519PrivateKey.generate()), local_actor())
+        tx.tokens.end_all_sessions()
 
 
 def recover(store: Store, reason: str, watched: Callable[[Rows], Rows] = iter) -> str:

@@ -4,6 +4,7 @@ import json
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
@@ -18,6 +19,7 @@ from bot.store.tables.meta import Meta
 from bot.store.tables.rows import Rows
 
 TAIL = 256  # the records that are checked before every send. A background scan checks them all
+FOLLOW_UP = "follow_up_"  # before the kind of a follow-up's outcome
 _PAGE = 2000
 
 
@@ -99,6 +101,13 @@ class Audit(Rows):
     def public_keys(self) -> list[str]:
         return [record["public_key"] for record in self.records(audit.c.phase == "key") if "public_key" in record]
 
+    def retired_keys(self) -> list[str]:
+        """Those that a later key has replaced, in this log or in one that a restore took the place of."""
+        restores = self.records(audit.c.phase == "lifecycle", audit.c.kind == "restore")
+        carried = [key for record in restores for key in record.get("retired_keys", ())]
+        keys = self.public_keys()
+        return sorted({*carried, *keys} - {*keys[-1:]})
+
     def rows(self, after: int = 0) -> Iterator[tuple[str, str]]:
         """Each line with its hash, read a page at a time."""
         last = self.last_seq()
@@ -133,8 +142,14 @@ class Audit(Rows):
 
 
 def row_of(record: dict[str, Any], now: float) -> dict[str, Any]:
-    line = canonical(record | {"at": iso(now)})
-    return search_columns(record) | {"at": now, "line": line, "hash": sha256(line)}
+    line, time = canonical(record | {"at": iso(now)}), time_of_act(record)
+    at = min(datetime.fromisoformat(time).timestamp(), now) if time else now  # GitHub's clock may be ahead
+    return search_columns(record) | {"at": at, "line": line, "hash": sha256(line)}
+
+
+def time_of_act(record: Mapping[str, Any]) -> str | None:
+    """For a record of something that Coordinator learnt of later. Its `at` is when it was written."""
+    return record.get("since" if record.get("step") == "downtime" else "time")
 
 
 def search_columns(record: Mapping[str, Any]) -> dict[str, Any]:
@@ -154,6 +169,8 @@ def kind_of(record: Mapping[str, Any]) -> str | None:
     if record.get("phase") == "attempt":
         return "resend" if record.get("resend_of") else "follow_up" if record.get("follow_up") else "brief"
     kind = next((record[name] for name in ("verdict", "outcome", "step", "kind") if name in record), None)
+    if record.get("phase") == "outcome" and record.get("message_id") != record.get("handoff_id"):
+        return f"{FOLLOW_UP}{kind}"
     return f"{kind}_override" if record.get("override") else kind
 
 

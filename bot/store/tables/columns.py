@@ -125,6 +125,9 @@ tokens = _table(
     Column("revoked_at", Double),
 )
 
+# Who is signed in to the dashboard: the hashes of a cookie and of the token that was given for it.
+sessions = _table("sessions", _key("hash"), _required("token"), _required("until", Double))
+
 answers = _table(
     "answers", _key("key"), _required("request"), Column("answer", Text), _required("at", Double, index=True)
 )
@@ -134,7 +137,7 @@ leases = _table("leases", _key("name"), _required("holder"), _required("until", 
 audit = _table(
     "audit",
     Column("seq", _SERIAL, primary_key=True, autoincrement=False),
-    _required("at", Double),
+    _required("at", Double),  # of the act, which may be before it was recorded
     _required("phase"),
     Column("kind", Text),
     Column("item", Text, index=True),

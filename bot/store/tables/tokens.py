@@ -1,13 +1,14 @@
-"""API tokens, stored hashed, and the answers kept for idempotency keys."""
+"""API tokens and dashboard sessions, stored hashed, and the answers kept for idempotency keys."""
 
 import json
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from bot.domain.roles import Caller, Role
 from bot.domain.values import sha256
-from bot.store.tables.columns import answers, tokens
+from bot.store.tables.columns import answers, sessions, tokens
 from bot.store.tables.rows import Rows
 
 
@@ -25,11 +26,15 @@ class Tokens(Rows):
         self.connection.execute(tokens.insert(), {**row, "created_at": self.now})
 
     def caller(self, secret: str) -> Caller | None:
-        return self.by_hash(sha256(secret))
+        return self._caller(tokens.c.hash == sha256(secret))
 
-    def by_hash(self, digest: str) -> Caller | None:
+    def signed_in(self, cookie: str) -> Caller | None:
+        token = select(sessions.c.token).where(sessions.c.hash == sha256(cookie), sessions.c.until > self.now)
+        return self._caller(tokens.c.hash.in_(token))
+
+    def _caller(self, condition: ColumnElement[bool]) -> Caller | None:
         query = select(tokens.c.name, tokens.c.role, tokens.c.agent)
-        row = self.connection.execute(query.where(tokens.c.hash == digest, tokens.c.revoked_at.is_(None))).first()
+        row = self.connection.execute(query.where(condition, tokens.c.revoked_at.is_(None))).first()
         return Caller(*row) if row else None
 
     def all(self) -> list[Token]:
@@ -39,6 +44,25 @@ class Tokens(Rows):
     def revoke(self, name: str) -> bool:
         query = tokens.update().where(tokens.c.name == name, tokens.c.revoked_at.is_(None))
         return bool(self.connection.execute(query, {"revoked_at": self.now}).rowcount)
+
+    def revoked(self) -> list[dict[str, Any]]:
+        return list(
+            map(dict, self.connection.execute(select(tokens).where(tokens.c.revoked_at.is_not(None))).mappings())
+        )
+
+    def keep_revoked(self, rows: Iterable[dict[str, Any]]) -> None:
+        """Takes what `revoked` gave. A token that this store lacks is added, as another backup may hold it."""
+        for row in rows:
+            self._put(tokens, **row)
+
+    def begin_session(self, cookie: str, secret: str, until: float) -> None:
+        self.connection.execute(sessions.insert(), {"hash": sha256(cookie), "token": sha256(secret), "until": until})
+
+    def end_session(self, cookie: str) -> None:
+        self.connection.execute(sessions.delete().where(sessions.c.hash == sha256(cookie)))
+
+    def end_all_sessions(self) -> None:
+        self.connection.execute(sessions.delete())
 
 
 class Answers(Rows):
