@@ -11,7 +11,7 @@ from bot.domain.operations import looking, results
 from bot.domain.packets.packet import parse_packet
 from bot.domain.roles import Caller
 from bot.domain.text.quoting import for_pane
-from bot.flows.queries import history, views
+from bot.flows.queries import history, projects, views
 from bot.flows.sending import inbox_agents
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -90,14 +90,12 @@ def _context(
     service: Service, tx: Transaction, caller: Caller, given: looking.Context, news: Sequence[results.Record]
 ) -> results.Context:
     require_within("max_chars", given.max_chars, 100, 200_000)
-    repos = history.projects(service, tx, caller, given.project)
+    repos = projects.asked_for(service, tx, caller, given.project)
     repo = refs.parse_repo(given.project) if given.project else None
     work, notes = _open_work(tx, caller, repo), history.notes_in(tx, repos, _MOST)
     open_ids = {None, *(handoff.id for handoff in work)}
     current = [note for note in notes if note["handoff_id"] in open_ids]  # decisions outlive their handoffs
-    first = next(((handoff, step) for handoff in work if (step := next_action(handoff, caller))), None)
-    who = f" --agent {shlex.quote(caller.agent)}" if caller.agent else ""  # by which the command finds its token
-    next_step = _NEXT_STEPS[first[1]].format(id=first[0].id, who=who) if first else "Nothing waits for you."
+    next_step = _next_step(service, tx, caller, work)
     sections = {
         "Open work": [f"{each.id} ({each.state}) on {each.task}: {each.brief.scope}" for each in work],
         "Constraints": [line for handoff in work if next_action(handoff, caller) for line in _constraints(handoff)],
@@ -122,6 +120,19 @@ def _context(
         "blockers": kept["Blockers"],
         "decisions": kept["Decisions"],
     }
+
+
+def _next_step(service: Service, tx: Transaction, caller: Caller, work: Sequence[Handoff]) -> str:
+    """What is queued is only said to be there: its text must pass the gate first."""
+    agent = caller.agent or ""
+    who = f" --agent {shlex.quote(agent)}" if agent else ""  # by which the command finds its token
+    queued, held = tx.queues.front(agent), tx.handoffs.held_task(agent)
+    if inbox_agents.fetches(service, agent) and queued and held in (None, queued[0].task):
+        return f"Work waits for you. Fetch it with `coordinator inbox{who}`."
+    for handoff in work:
+        if action := next_action(handoff, caller):
+            return _NEXT_STEPS[action].format(id=handoff.id, who=who)
+    return "Work is queued for you, and is sent once you are free." if queued else "Nothing waits for you."
 
 
 def _constraints(handoff: Handoff) -> Iterator[str]:

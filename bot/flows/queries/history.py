@@ -4,13 +4,12 @@ import time
 
 from bot.domain import refs
 from bot.domain.briefs.brief import clean
-from bot.domain.errors import Kind, Refusal, invalid, require_within
+from bot.domain.errors import invalid, require_within
 from bot.domain.handoffs.work import Note
 from bot.domain.operations import looking, results, steps
-from bot.domain.policy.model import matching
 from bot.domain.roles import Caller
 from bot.flows.handoffs import transitions
-from bot.flows.queries import views
+from bot.flows.queries import projects, views
 from bot.flows.service import Service
 from bot.flows.steps import agent_steps
 from bot.store.database import Transaction
@@ -28,7 +27,7 @@ def capture(service: Service, caller: Caller, given: steps.Capture) -> results.C
         note = Note(kind=given.kind, text=text, by=caller.name, at=tx.now)
         handoff = agent_steps.load(tx, caller, given.id) if given.id else None
         if handoff:
-            repo = refs.repo_of(handoff.task)
+            projects.require_works_in(service, tx, caller, repo := refs.repo_of(handoff.task))
             transitions.record(tx, handoff, "capture", caller.name, note=given.kind, summary=text)
         else:
             repo = _only_project(service, tx, caller, given.project)
@@ -40,32 +39,11 @@ def capture(service: Service, caller: Caller, given: steps.Capture) -> results.C
 
 
 def _only_project(service: Service, tx: Transaction, caller: Caller, project: str | None) -> str:
-    repos = projects(service, tx, caller, project)
+    repos = projects.asked_for(service, tx, caller, project)
     choices = list(service.written_policy.repos if repos is None else repos)
     if len(choices) != 1 or "*" in choices[0]:
         raise invalid("The note has no place.", "Give a handoff's id, or --project.")
     return choices[0]
-
-
-def projects(service: Service, tx: Transaction, caller: Caller, project: str | None) -> set[str] | None:
-    """The repositories whose notes the caller asks for and may read. None: all of them."""
-    own = _repos_of(service, tx, caller) if caller.role == "agent" else None
-    if not project:
-        return own
-    repo = refs.parse_repo(project)
-    if not service.policy.covers(repo):
-        raise Refusal(Kind.NOT_FOUND, f"{repo} is not in the policy.", "Name one of its `repos`.")
-    agent = service.policy.agents.get(caller.agent or "")
-    if own is not None and repo not in own and agent and agent.repos and not matching(agent.repos, repo):
-        raise Refusal(Kind.FORBIDDEN, f"`{caller.agent}` does not work in {repo}.", "Name one of its own repositories.")
-    return {repo}
-
-
-def _repos_of(service: Service, tx: Transaction, caller: Caller) -> set[str]:
-    agent = service.policy.agents.get(caller.agent or "")
-    named = {repo for repo in (agent.repos if agent else None) or () if "*" not in repo}
-    recent = views.visible(caller, tx.handoffs.newest(Filter(party=caller.agent), 50))
-    return named | {refs.repo_of(handoff.task) for handoff in recent}
 
 
 def notes_in(tx: Transaction, repos: set[str] | None, limit: int, *words: str) -> list[results.ProjectNote]:
@@ -79,7 +57,7 @@ def search(service: Service, caller: Caller, given: looking.Search) -> results.F
     require_within("The query's length", len(given.query), 1, 1000)
     require_within("limit", given.limit, 1, 200)
     with service.store.read() as tx:
-        repos = projects(service, tx, caller, given.project)
+        repos = projects.asked_for(service, tx, caller, given.project)
         among = Filter(party=views.party(caller), repo=given.project and refs.parse_repo(given.project), words=words)
         found = views.visible(caller, tx.handoffs.newest(among, given.limit))
         notes = notes_in(tx, repos, given.limit, *words)

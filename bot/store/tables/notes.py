@@ -3,12 +3,13 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, or_, select
 
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.work import Note
 from bot.domain.refs import repo_of
-from bot.store.tables.columns import notes, packets
+from bot.domain.roles import agent_identity
+from bot.store.tables.columns import attempts, handoffs, notes, packets, queue
 from bot.store.tables.rows import Rows, holding
 
 
@@ -27,6 +28,14 @@ class Notes(Rows):
 
     def move(self, old: str, new: str) -> None:
         self.connection.execute(notes.update().where(notes.c.repo == old).values(repo=new))
+
+    def repos_open_to(self, agent: str) -> set[str]:
+        """Where approved work waits for the agent or was sent to it, or where another has made it the verifier."""
+        c, identity = handoffs.c, agent_identity(agent)
+        is_its = or_(c.agent == agent, (c.verifier == identity) & (c.sender != identity))
+        sent = select(c.repo).where(is_its, c.id.in_(select(attempts.c.handoff_id)))
+        queued = select(c.repo).where(c.id.in_(select(queue.c.handoff_id).where(queue.c.agent == agent)))
+        return set(self.connection.scalars(sent.union(queued)))
 
     def of_handoff(self, handoff_id: str) -> list[Note]:
         return [captured.note for captured in reversed(self._newest([notes.c.handoff_id == handoff_id], 250))]

@@ -1,0 +1,37 @@
+"""The repositories whose notes a caller may read and write. Notes reach other agents at their start."""
+
+from bot.domain import refs
+from bot.domain.errors import Kind, Refusal
+from bot.domain.policy.model import matching
+from bot.domain.roles import Caller
+from bot.flows.service import Service
+from bot.store.database import Transaction
+
+
+def asked_for(service: Service, tx: Transaction, caller: Caller, project: str | None) -> set[str] | None:
+    """The one that the caller names, or else all of its own. None: every repository."""
+    if not project:
+        return _own(service, tx, caller.agent or "") if caller.role == "agent" else None
+    repo = refs.parse_repo(project)
+    if not service.policy.covers(repo):
+        raise Refusal(Kind.NOT_FOUND, f"{repo} is not in the policy.", "Name one of its `repos`.")
+    require_works_in(service, tx, caller, repo)
+    return {repo}
+
+
+def require_works_in(service: Service, tx: Transaction, caller: Caller, repo: str) -> None:
+    name = caller.agent or ""
+    if caller.role == "agent" and not matching(_in_policy(service, name), repo) and repo not in _own(service, tx, name):
+        next_step = f"Name one of its own repositories. An owner can add {repo} to the agent's `repos` in the policy."
+        raise Refusal(Kind.FORBIDDEN, f"`{name}` does not work in {repo}.", next_step)
+
+
+def _own(service: Service, tx: Transaction, agent: str) -> set[str]:
+    """Its drafts and its checkout's remotes do not count, as it can make those by itself."""
+    named = {repo for repo in _in_policy(service, agent) if "*" not in repo}
+    return named | tx.notes.repos_open_to(agent)
+
+
+def _in_policy(service: Service, name: str) -> tuple[str, ...]:
+    agent = service.policy.agents.get(name)
+    return (agent.repos if agent else None) or ()
