@@ -19,10 +19,12 @@ from bot.mcp.tools import tools_for
 
 WHOAMI_SECONDS = 5
 
-_INSTRUCTIONS = (
-    "Coordinator hands approved work to agents. Call `accept` before you start on a handoff, and `complete` with "
-    "evidence when it is done; someone else verifies it. `context` gives your open work. Every answer has `error`: "
-    "null, or the reason for a refusal with its `next_step`."
+# These are given before the token's role is known, so they name only tools that every role has.
+INSTRUCTIONS = (
+    "Coordinator hands approved work to agents, and work is done only when someone else has verified its evidence. "
+    "The tools that you see are those of your role, which `whoami` gives. `context` gives your open work and your "
+    "next step, and `status` says where a handoff stands and what you may do on it. Every answer has an error "
+    "field: null, or the reason for a refusal with its next step."
 )
 
 
@@ -64,7 +66,7 @@ def server_for(client: Client | Connected) -> Server[Any]:
     return Server(
         "coordinator",
         version=version("handoff-coordinator"),
-        instructions=_INSTRUCTIONS,
+        instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
