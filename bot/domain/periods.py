@@ -9,6 +9,8 @@ DAY = 86400
 _UNITS = {"m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 _AGO = re.compile(r"(\d{1,5}) ?([mhdw])", re.ASCII | re.IGNORECASE)
 _MONTH = re.compile(r"\d{4}-\d\d", re.ASCII)
+_WEEK = re.compile(r"\d{4}-?W\d\d", re.ASCII | re.IGNORECASE)
+_YEAR = re.compile(r"\d{4}", re.ASCII)
 _LAST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -29,14 +31,19 @@ def _bounds(text: str, now: float) -> tuple[float, float]:
         try:
             start, end = (at.replace(tzinfo=at.tzinfo or UTC).timestamp() for at in _calendar(text))
         except (ValueError, OverflowError):
-            next_step = "Write 2026-03, 2026-03-14, 2026-03-14T09:30Z, or an age such as 12h, 7d or 4w."
-            raise invalid(f"{text[:80]!r} is not a month, a day, a time or an age.", next_step) from None
+            next_step = "Write 2026, 2026-03, 2026-W11, 2026-03-14, 2026-03-14T09:30Z, or an age such as 12h, 7d or 4w."
+            raise invalid(
+                f"{text[:80]!r} is not a year, a month, a week, a day, a time or an age.", next_step
+            ) from None
     return min(max(start, 0), _LAST), min(max(end, 0), _LAST)
 
 
 def _calendar(text: str) -> tuple[datetime, datetime]:
+    if _YEAR.fullmatch(text):
+        return datetime(int(text), 1, 1), datetime(int(text) + 1, 1, 1)
     if _MONTH.fullmatch(text):
         first = datetime.fromisoformat(f"{text}-01")
         return first, (first + timedelta(days=31)).replace(day=1)
     at = datetime.fromisoformat(text.upper())
-    return at, at + timedelta(days=1 if len(text) <= len("2026-03-14") else 0)
+    days = 7 if _WEEK.fullmatch(text) else 1 if len(text) <= len("2026-03-14") else 0
+    return at, at + timedelta(days=days)

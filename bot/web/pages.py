@@ -16,7 +16,7 @@ from bot.flows.service import Service
 Values = dict[str, object]
 Asked = TypeVar("Asked", bound=Operation)
 MOST_NEEDS = 50
-CHARTS = {"Labels": ("approved", "refused"), "Outcomes": ("verified", "failed", "unknown")}
+CHARTS = {"Labels": ("approved", "refused"), "Outcomes": ("verified", "failed", "rejected", "expired", "unknown")}
 
 
 def overview(service: Service, caller: Caller, given: dict[str, str]) -> Values:

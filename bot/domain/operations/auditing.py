@@ -11,8 +11,8 @@ Verdict = Literal["authorized", "refused", "lapsed", "withdrawn", "held", "relea
 class AuditQuery(Operation):
     roles = OVERSEERS
 
-    since: str | None = option("--since", "From this month, day or time (UTC), or this long ago: 2026-03, 7d")
-    until: str | None = option("--until", "Up to the end of this month or day, or up to this time")
+    since: str | None = option("--since", "From this month, week, day or time (UTC), or this long ago: 2026-03, 7d")
+    until: str | None = option("--until", "Up to the end of this month, week or day, or up to this time")
     repo: str | None = option("--repo", "Only this repository, or OWNER/*")
     approver: str | None = option("--approver", "Only this login's labels, and the handoffs that it approved")
     limit: int | None = option("--limit", "At most this many rows of a list, newest first")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from bot.domain.operations import results
-from bot.store.tables.audit import kind_of
+from bot.store.tables.audit import FOLLOW_UP, kind_of, time_of_act
 
 _UNKNOWN = "Whether the message reached `{agent}` was not known when it was typed."
 
@@ -15,6 +15,8 @@ _WORDS = {
     ("lifecycle", "unattributed"): ("violation", "`{login}`, a login that an agent shares, did `{action}`."),
     ("outcome", "unknown_delivery"): ("unknown_delivery", _UNKNOWN),
     ("outcome", "agent_prompt_stalled"): ("unknown_delivery", _UNKNOWN),
+    ("outcome", f"{FOLLOW_UP}unknown_delivery"): ("unknown_delivery", _UNKNOWN),
+    ("outcome", f"{FOLLOW_UP}agent_prompt_stalled"): ("unknown_delivery", _UNKNOWN),
     ("attempt", "resend"): ("resend", "The attempt {resend_of} was sent to `{agent}` again."),
     ("lifecycle", "accept_override"): ("override", "Accepted in spite of: {override}"),
     ("lifecycle", "verify_override"): ("override", "Verified in spite of: {override}"),
@@ -30,12 +32,13 @@ TYPES = tuple(_WORDS)
 GROUPS = {name: [type_ for type_ in _WORDS if _WORDS[type_][0] == name] for name, _ in _WORDS.values()}
 
 
-def describe(record: results.Record) -> results.Record:
+def describe(record: results.Record, title: str) -> results.Record:
     type_ = str(record.get("phase")), kind_of(record) or ""
     name, words = _WORDS.get(type_, ("damaged", "This record is damaged: run `coordinator audit verify`."))
     fields = defaultdict(lambda: "none", {key: _in_words(value) for key, value in record.items() if value is not None})
-    copied = {key: record.get(key) for key in ("at", "item", "handoff_id", "actor", "seq", "audit_id")}
-    return {"kind": name, "message": words.format_map(fields)} | copied
+    copied = {key: record.get(key) for key in ("item", "handoff_id", "actor", "seq", "audit_id")}
+    times = {"at": time_of_act(record) or record.get("at"), "recorded_at": record.get("at")}
+    return {"kind": name, "message": words.format_map(fields), "title": title} | times | copied
 
 
 def _in_words(value: Any) -> str:

@@ -16,11 +16,17 @@ from bot.flows.audit import exceptions
 from bot.flows.audit.filters import limit_of, search_for
 from bot.flows.service import Service
 from bot.store.database import Transaction
-from bot.store.tables.audit_search import Scope, Search, Sort
+from bot.store.tables.audit import FOLLOW_UP
+from bot.store.tables.audit_search import RecordType, Scope, Search
 
 
-def _types(phase: str, *kinds: str) -> tuple[Sort, ...]:
+def _types(phase: str, *kinds: str) -> tuple[RecordType, ...]:
     return tuple((phase, kind) for kind in kinds)
+
+
+def _outcomes(*kinds: str) -> tuple[RecordType, ...]:
+    """Of briefs and of follow-ups."""
+    return _types("outcome", *kinds, *(FOLLOW_UP + kind for kind in kinds))
 
 
 TOTALS = {
@@ -29,15 +35,19 @@ TOTALS = {
     "withdrawn": _types("label", "withdrawn"),
     "attempts": _types("attempt", "brief", "follow_up", "resend"),
     "delivered": _types("outcome", "delivered"),
-    "unknown": _types("outcome", "unknown_delivery", "agent_prompt_stalled"),
-    "not_typed": _types("outcome", "agent_blocked", "agent_not_found"),
+    "follow_ups": _types("outcome", f"{FOLLOW_UP}delivered"),
+    "unknown": _outcomes("unknown_delivery", "agent_prompt_stalled"),
+    "not_typed": _outcomes("agent_blocked", "agent_not_found"),
     "verified": _types("lifecycle", "verify", "verify_override"),
-    "failed": _types("lifecycle", "fail", "lose", "reject", "expire"),
-    "cancelled": _types("lifecycle", "cancel", "supersede"),
+    "failed": _types("lifecycle", "fail", "lose"),
+    "rejected": _types("lifecycle", "reject"),
+    "expired": _types("lifecycle", "expire"),
+    "cancelled": _types("lifecycle", "cancel"),
+    "superseded": _types("lifecycle", "supersede"),
 }
-SERIES = ("approved", "refused", "delivered", "unknown", "verified", "failed")
+SERIES = ("approved", "refused", "delivered", "unknown", "verified", "failed", "rejected", "expired")
 _PER_APPROVER = {name: TOTALS[name] for name in ("approved", "refused", "delivered", "unknown")}
-_SENT = (*TOTALS["delivered"], *TOTALS["unknown"])
+_SENT = (*TOTALS["delivered"], *TOTALS["follow_ups"], *TOTALS["unknown"])
 
 
 def answer(service: Service, caller: Caller, given: Report) -> results.Report:
@@ -49,11 +59,13 @@ def answer(service: Service, caller: Caller, given: Report) -> results.Report:
         found["next"] = {}
         if given.only != "sent":
             records, found["next"]["exceptions"] = search.newest(exceptions.TYPES, limit, given.before)
-            found["exceptions"] = list(map(exceptions.describe, records))
+            found["exceptions"] = list(map(exceptions.describe, records, search.titles(records)))
         if given.only != "exceptions":
             records, found["next"]["sent"] = search.newest(_SENT, limit, given.before)
             states = search.states({record["handoff_id"] for record in records if "handoff_id" in record})
-            found["sent"] = [_sent(record, states) for record in records]
+            found["sent"] = [
+                _sent(record, title, states) for record, title in zip(records, search.titles(records), strict=True)
+            ]
     return found
 
 
@@ -80,7 +92,10 @@ def needs_owner(tx: Transaction) -> Iterator[results.Need]:
     for write in tx.writes.held():
         next_step = f"Read it with `coordinator status {write.key}`, then `confirm` or `cancel` it."
         reason = Reason(Kind.NOT_CONFIRMED, f"`{write.by}` asks for a write: {write.kind}.", next_step)
-        yield _need(write.item, reason) | {"at": iso(write.order), "title": write.title}
+        yield _need(write.item, reason) | {
+            "at": iso(write.order),
+            "title": write.title or tx.items.get(write.item).title,
+        }
     for record in tx.items.refused():
         if record.reason and record.is_open and record.labelled:
             yield _need(record.ref, record.reason) | {"title": record.title, "approver": record.approver}
@@ -119,11 +134,12 @@ def _summary(tx: Transaction, search: Search) -> results.Report:
     }
 
 
-def _sent(record: results.Record, states: Mapping[str, str]) -> results.Record:
+def _sent(record: results.Record, title: str, states: Mapping[str, str]) -> results.Record:
     authority = record.get("authorized_by") or {}
     return {
         **{name: record.get(name) for name in ("at", "item", "handoff_id", "agent", "allowed_actions", "outcome")},
         **{name: authority.get(name) for name in ("label", "labeled_at", "covered_by", "confirmed_by")},
+        "title": title,
         "approver": authority.get("labeled_by"),
         "follow_up": record.get("message_id") != record.get("handoff_id"),
         "state": states.get(record.get("handoff_id", "")),
@@ -132,9 +148,9 @@ def _sent(record: results.Record, states: Mapping[str, str]) -> results.Record:
     }
 
 
-def _all_of(groups: Mapping[str, Sequence[Sort]]) -> list[Sort]:
+def _all_of(groups: Mapping[str, Sequence[RecordType]]) -> list[RecordType]:
     return [type_ for types in groups.values() for type_ in types]
 
 
-def _summed(groups: Mapping[str, Sequence[Sort]], counts: Counter[Sort]) -> dict[str, int]:
+def _summed(groups: Mapping[str, Sequence[RecordType]], counts: Counter[RecordType]) -> dict[str, int]:
     return {name: sum(counts[type_] for type_ in types) for name, types in groups.items()}

@@ -8,6 +8,7 @@ from bot.domain.errors import Refusal
 from bot.domain.handoffs.lifecycle import State
 from bot.flows.queries import agent_list
 from bot.flows.service import Service
+from bot.store.tables.audit import FOLLOW_UP
 from bot.store.tables.audit_search import Scope, Search
 
 
@@ -41,6 +42,14 @@ def gauges_and_counters(service: Service) -> tuple[list[Figure], list[Figure]]:
         return gauges, [
             Figure("audit_records", "Records in the audit log", tx.audit.last_seq()),
             Figure("label_events", "Events on authorizing and hold labels", log.kinds_in("label"), "verdict"),
-            Figure("attempts", "Attempts to type a message", log.kinds_in("outcome"), "outcome"),
+            Figure("attempts", "Attempts to type a message", _outcomes(log), "outcome"),
             Figure("refusals", "Changes of the reason for not sending", log.kinds_in("refused"), "kind"),
         ]
+
+
+def _outcomes(log: Search) -> Counter[str]:
+    """Of briefs and follow-ups together."""
+    outcomes: Counter[str] = Counter()
+    for kind, count in log.kinds_in("outcome").items():
+        outcomes[kind.removeprefix(FOLLOW_UP)] += count
+    return outcomes

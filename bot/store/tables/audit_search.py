@@ -1,16 +1,18 @@
 """Counting and finding audit records. One index holds all that they are chosen by, so only results are read."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, or_, select, tuple_
 
+from bot.domain.authorization.item_record import ItemRecord
+from bot.domain.handoffs.handoff import Handoff
 from bot.store.tables.audit import parsed
-from bot.store.tables.columns import audit, handoffs
+from bot.store.tables.columns import audit, handoffs, items
 
-Sort = tuple[str, str]  # a record's phase and kind
+RecordType = tuple[str, str]  # a record's phase and kind
 _c = audit.c
 
 # What ties a handoff to an approver.
@@ -34,12 +36,14 @@ class Search:
     connection: Connection
     scope: Scope
 
-    def counts(self, sorts: Collection[Sort]) -> Counter[Sort]:
-        return next(self.counts_between(sorts, [(self.scope.since, self.scope.until)]))
+    def counts(self, types: Collection[RecordType]) -> Counter[RecordType]:
+        return next(self.counts_between(types, [(self.scope.since, self.scope.until)]))
 
-    def counts_between(self, sorts: Collection[Sort], spans: Sequence[tuple[float, float]]) -> Iterator[Counter[Sort]]:
+    def counts_between(
+        self, types: Collection[RecordType], spans: Sequence[tuple[float, float]]
+    ) -> Iterator[Counter[RecordType]]:
         within = _c.at >= bindparam("since"), _c.at < bindparam("until")
-        query = select(_c.phase, _c.kind, func.count()).where(_of(sorts), *within, *self._narrowed())
+        query = select(_c.phase, _c.kind, func.count()).where(_of(types), *within, *self._narrowed())
         query = query.group_by(_c.phase, _c.kind)
         for since, until in spans:
             rows = self.connection.execute(query, {"since": since, "until": until})
@@ -49,23 +53,35 @@ class Search:
         query = select(_c.kind, func.count()).where(_c.phase == phase, *self._conditions()).group_by(_c.kind)
         return {kind: count for kind, count in self.connection.execute(query)}  # noqa: C416
 
-    def by_actor(self, sorts: Collection[Sort]) -> dict[str | None, Counter[Sort]]:
+    def by_actor(self, types: Collection[RecordType]) -> dict[str | None, Counter[RecordType]]:
         columns = _c.phase, _c.kind, _c.actor
-        query = select(*columns, func.count()).where(_of(sorts), *self._conditions()).group_by(*columns)
-        found: dict[str | None, Counter[Sort]] = {}
+        query = select(*columns, func.count()).where(_of(types), *self._conditions()).group_by(*columns)
+        found: dict[str | None, Counter[RecordType]] = {}
         for phase, kind, actor, count in self.connection.execute(query):
             found.setdefault(actor, Counter())[phase, kind] = count
         return found
 
     def newest(
-        self, sorts: Collection[Sort], limit: int, before: int | None
+        self, types: Collection[RecordType], limit: int, before: int | None
     ) -> tuple[list[dict[str, Any]], int | None]:
-        """Records, and the `before` that gives the next ones if there are more."""
-        seq = _c.seq + 0  # or the database would walk the whole log backwards
-        query = select(_c.seq).where(_of(sorts), *self._conditions(), *([seq < before] if before else []))
-        found = self.connection.scalars(query.order_by(seq.desc()).limit(limit + 1)).all()
-        lines = self.connection.scalars(select(_c.line).where(_c.seq.in_(found[:limit])).order_by(_c.seq.desc()))
-        return list(map(parsed, lines)), found[limit - 1] if len(found) > limit else None
+        """Records by the time of their act, and the `before` that gives the next ones if there are more."""
+        order = _c.at + 0, _c.seq + 0  # or the database would walk the whole log backwards
+        query = select(_c.seq).where(_of(types), *self._conditions())
+        if before:
+            at = self.connection.scalar(select(_c.at).where(_c.seq == before))
+            query = query if at is None else query.where(tuple_(*order) < (at, before))
+        found = self.connection.scalars(query.order_by(*(part.desc() for part in order)).limit(limit + 1)).all()
+        lines = dict(self.connection.execute(select(_c.seq, _c.line).where(_c.seq.in_(found[:limit]))).all())
+        return [parsed(lines[seq]) for seq in found[:limit]], found[limit - 1] if len(found) > limit else None
+
+    def titles(self, records: Sequence[Mapping[str, Any]]) -> list[str]:
+        """For each record, the title of its handoff's brief, or where there is none, that of its item."""
+        ids, refs = ({record.get(name) for record in records} for name in ("handoff_id", "item"))
+        docs = self.connection.scalars(select(handoffs.c.doc).where(handoffs.c.id.in_(ids)))
+        titles = {handoff.id: handoff.brief.title for handoff in map(Handoff.model_validate_json, docs)}
+        docs = self.connection.scalars(select(items.c.doc).where(items.c.ref.in_(refs)))
+        titles |= {item.ref: item.title for item in map(ItemRecord.model_validate_json, docs)}
+        return [titles.get(each.get("handoff_id", "")) or titles.get(each.get("item", ""), "") for each in records]
 
     def states(self, handoff_ids: Collection[str]) -> dict[str, str]:
         """Where each handoff stands now. The log still knows those that are old enough to have been deleted."""
@@ -92,7 +108,7 @@ class Search:
             yield or_(item.is_(None), _c.actor == scope.approver, theirs)
 
 
-def _of(sorts: Collection[Sort]) -> ColumnElement[bool]:
+def _of(types: Collection[RecordType]) -> ColumnElement[bool]:
     """The first two terms are for the index. The third drops the pairs that they let through unasked."""
-    phases, kinds = (sorted(set(part)) for part in zip(*sorts, strict=True))
-    return and_(_c.phase.in_(phases), _c.kind.in_(kinds), (_c.phase + " " + _c.kind).in_(list(map(" ".join, sorts))))
+    phases, kinds = (sorted(set(part)) for part in zip(*types, strict=True))
+    return and_(_c.phase.in_(phases), _c.kind.in_(kinds), (_c.phase + " " + _c.kind).in_(list(map(" ".join, types))))
