@@ -44,8 +44,10 @@ def reason_after_look(handoff: Handoff, sighting: Sighting | Reason) -> Reason |
         message = f"The machine of `{handoff.agent}` cannot be reached."
         return Reason(Kind.UNOBSERVED, message, "Wake it, or check its connection.")
     if released or state not in (AgentState.BLOCKED, AgentState.LIMITED):
-        # An agent that is idle again after a limit still waits to be told to go on.
-        return handoff.reason if handoff.waits_on(Kind.WORKER_UNAVAILABLE) and state is not AgentState.WORKING else None
+        is_past_limit = handoff.waits_on(Kind.WORKER_UNAVAILABLE) and state is not AgentState.WORKING
+        message = f"`{handoff.agent}` stopped at a usage limit, which has lifted. It waits to be told to go on."
+        go_on = Reason(Kind.WORKER_UNAVAILABLE, message, f"Use `/handoff reply {handoff.id} continue`.")
+        return go_on if is_past_limit else None
     reason = agent_checks.not_ready(handoff.agent or "", sighting)
     if reason and state is AgentState.LIMITED:
         return Reason(reason.kind, reason.message, f"When it has reset, use `/handoff reply {handoff.id} continue`.")

@@ -18,6 +18,7 @@ from bot.store.tables.queues import Entry
 
 SURVEY_SECONDS = 15  # agents with no work are looked at this often, for the pages and for other replicas
 _AGENT_FAULTS = (Kind.AGENT_NOT_FOUND, Kind.AGENT_BLOCKED, Kind.WRONG_REPOSITORY, Kind.TIMEOUT, Kind.COMMAND_FAILED)
+_AGENT_STATES = (*_AGENT_FAULTS, Kind.WORKER_UNAVAILABLE, Kind.AGENT_STATE_UNKNOWN)
 
 
 @dataclass
@@ -142,6 +143,11 @@ class PaneWatcher:
                 waiting = (handoff for handoff in tx.handoffs.with_reason(*_AGENT_FAULTS) if handoff.wants_sending)
                 stranded |= {handoff.task for handoff in waiting if not handoff.target.waiting_for}
                 tx.jobs.add(*(Job("item", ref) for ref in stranded))
+            # Only the first in a queue is reminded, but those behind it may still give the agent's earlier state.
+            outdated = (
+                each for each in tx.handoffs.with_reason(*_AGENT_STATES) if {*moved} & {*each.target.waiting_for}
+            )
+            tx.jobs.add(*(Job("item", handoff.task) for handoff in outdated))
         self._survey = survey if surveying else survey.model_copy(update={"at": before.at})
 
 
