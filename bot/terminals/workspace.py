@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from bot.certificates import trusted_roots
 from bot.domain import refs
 from bot.domain.agents import Artifact
 from bot.domain.errors import Kind, Refusal, invalid
@@ -134,7 +135,7 @@ class Workspace:
         import httpx  # slow to import, and few policies have such a check
 
         try:
-            with httpx.stream("GET", url, timeout=seconds) as response:
+            with httpx.stream("GET", url, timeout=seconds, verify=trusted_roots()) as response:
                 return response.status_code
         except httpx.TimeoutException:
             raise _too_slow(seconds) from None
