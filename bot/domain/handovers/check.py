@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from textwrap import dedent
 
+from bot.domain.errors import invalid
 from bot.domain.handovers.claims import Finding
 from bot.domain.handovers.note import Gap, Note
 from bot.domain.handovers.outline import CHECK_SECTION, FIELDS, outline
@@ -12,6 +13,8 @@ from bot.domain.text.safe_yaml import refuse_size
 from bot.domain.text.secrets import refuse_secrets
 
 MAX_BYTES = 256 * 1024
+MOST_LINES = 10_000
+_MOST_NAMED = 20
 
 _QUESTIONS = {
     "branch": "Which branch should the work go on from?",
@@ -24,10 +27,13 @@ _QUESTIONS = {
 
 
 def parse_note(text: str, source: str) -> Note:
-    """A missing field or section is one of the note's gaps. Only text with none of the sections is refused."""
+    """Any Markdown is a note. A missing field or section is one of its gaps."""
     refuse_size(text, source, MAX_BYTES)
+    visible = clean(text)[0].replace("\xa0", " ")
+    if visible.count("\n") > MOST_LINES:
+        raise invalid(f"{source} has more than {MOST_LINES:,} lines.", "Link to long material instead of including it.")
     refuse_secrets(**{source: text})
-    note = Note.of(outline(dedent(clean(text)[0].replace("\xa0", " ")), source), source)
+    note = Note.of(outline(dedent(visible), source), source)
     refuse_secrets(**{source: note.as_markdown()})  # a table's row, for one, now reads `Password: ...`
     return note
 
@@ -59,6 +65,8 @@ class Checked:
     def risks(self) -> tuple[str, ...]:
         unchecked = sum(finding.result == "unchecked" for finding in self.findings)
         status = self.note.header["status"]
+        unread = self.note.not_understood
+        titles = "; ".join(unread[:_MOST_NAMED]) + ("; and more" if unread[_MOST_NAMED:] else "")
         risks = {
             f"The sender gives the status as {status}.": status.startswith(("blocked", "failed", "stuck")),
             "The sender had uncommitted changes, which git does not carry to another checkout.": any(
@@ -66,6 +74,7 @@ class Checked:
             ),
             f"{unchecked} of the note's {len(self.findings)} claims went unchecked.": unchecked,
             "Nothing in the note could be tested.": not self.findings,
+            f"These sections were not understood, and are carried whole among the notes: {titles}.": unread,
         }
         return (*(risk for risk, applies in risks.items() if applies), *self.note.pitfalls)
 
@@ -78,6 +87,7 @@ class Checked:
             "verified_state": [asdict(f.claim) | {"result": f.result, "detail": f.detail} for f in self.findings],
             "plan": [asdict(step) for step in note.plan],
             "gaps": [asdict(gap) for gap in self.gaps],
+            "not_understood": list(note.not_understood),
             "risks": list(self.risks),
             "questions": list(self.questions),
         }

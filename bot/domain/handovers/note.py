@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from bot.domain.handovers.claims import Claim, read_claims
 from bot.domain.handovers.entries import Entry, as_text, key, unwrapped, without_code
 from bot.domain.handovers.outline import FIELDS, SECTIONS, Outline
-from bot.domain.handovers.steps import Step, Steps, in_order, read_steps
+from bot.domain.handovers.steps import Step, Steps, in_order, last_numbered_list, read_steps
 from bot.domain.packets import fields
 
 _UNFILLED = re.compile(r"(?:^|: )(?:TODO|TBD|FIXME|\?\?\?)\.?$|\[(?:TODO|TBD)\b")
@@ -34,12 +34,14 @@ class Note:
     pitfalls: tuple[str, ...]
     claims: tuple[Claim, ...]
     gaps: tuple[Gap, ...]
+    not_understood: tuple[str, ...]  # the titles of sections that are carried in the context, unread
     source: str = field(compare=False)
 
     @classmethod
     def of(cls, outline: Outline, source: str) -> "Note":
         parts = {name: outline.sections.get(name, []) for name in SECTIONS}
-        steps = read_steps(parts["steps"], source)
+        likely = [] if "steps" in outline.sections else last_numbered_list(outline.loose)
+        steps = read_steps(parts["steps"] or likely, source)
         plan, cycles = in_order(steps.listed)
         header = {name: outline.fields[name].text if name in outline.fields else "" for name in FIELDS}
         header["status"] = re.sub(r"(?<=in)[_-](?=progress)", " ", header["status"].lower())
@@ -48,6 +50,8 @@ class Note:
         context = [*outline.preface, *parts["context"]]
         topics = list(_by_topic(context))
         gaps = [*_header_gaps(outline), *_section_gaps(outline), *_plan_gaps(steps, cycles)]
+        if likely:
+            gaps.append(Gap("A numbered list is taken for the plan", "Are those the next steps?", likely[0].line))
         if not any(_ROLLBACK.search(f"{topic} {words}") for topic, words in topics):
             line = _place(outline, "context")
             gaps.append(Gap("No rollback is described", "How can this work be undone if it goes wrong?", line))
@@ -61,6 +65,7 @@ class Note:
             pitfalls=tuple(w for topic, w in topics if _PITFALL.search(topic) and not fields.is_nothing(w)),
             claims=read_claims(parts["state"], parts["completed"], header["source"]),
             gaps=tuple(gaps),
+            not_understood=tuple(dict.fromkeys(title.words[:80] for title in outline.unknown if title.words)),
             source=source,
         )
 
@@ -96,6 +101,8 @@ def _header_gaps(outline: Outline) -> Iterator[Gap]:
             except ValueError:
                 question = "When was the note written, as in 2026-03-31T14:05:00Z?"
                 yield Gap(f"The time `{given.text[:80]}` is not clear", question, given.line)
+    if again := next((each for each in outline.preface if each.label == "status"), None):
+        yield Gap("The header gives the status twice", "Which holds?", again.line)
 
 
 def _place(outline: Outline, name: str) -> int:

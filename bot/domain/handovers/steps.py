@@ -81,6 +81,21 @@ def read_steps(entries: Sequence[Entry], source: str) -> Steps:
     return Steps(steps, remarks, renumber and len(numbers) > 1 and any(step.depends_on for step in steps))
 
 
+def last_numbered_list(entries: Sequence[Entry]) -> list[Entry]:
+    """With all that is indented under its items."""
+    found: list[Entry] = []
+    is_open = False
+    for each in entries:
+        if each.number is not None and not (each.level or each.indent):
+            found = found if is_open else []
+            is_open = True
+        elif not (each.indent or each.wraps or each.code):
+            is_open = False
+        if is_open:
+            found.append(each)
+    return found
+
+
 def in_order(steps: Sequence[Step]) -> tuple[list[Step], dict[int, str]]:
     """By priority, each step after those that it depends on; and any cycles."""
     by_number = {step.number: step for step in steps}

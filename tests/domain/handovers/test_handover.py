@@ -63,6 +63,12 @@ FORMS = {
     "bold titles": titles(r"**\1:**"),
     "underlined titles": titles(r"\1\n-----"),
     "other names": CLEAN.replace("Completed work", "Done").replace("Context and notes", "Notes"),
+    "usual wordings": CLEAN.replace("Completed work", "What Was Accomplished")
+    .replace("Current state", "Current System State")
+    .replace("Next steps", "Required Actions"),
+    "further wordings": CLEAN.replace("Completed work", "What we did")
+    .replace("Current state", "Where we are")
+    .replace("Next steps", "What's left"),
     "check marks": re.sub(r"(?m)^(-|\d\.) ", r"\1 ✅ ", CLEAN),
     "check boxes": re.sub(r"(?m)^- ", "* [x] ", CLEAN),
     "title on top": "Billing project\n\n" + CLEAN,
@@ -143,6 +149,7 @@ GAPS = {
     "Current state has a placeholder (n.md, line 16)": section("Current state", "- Tests: TBD"),
     "Step 3 depends on step 9, which the note does not have": CLEAN.replace("on: 2", "on: steps 1-2 and 9"),
     "Steps depend on each other (3 -> 3)": CLEAN.replace("on: 2", "on: 3"),
+    "The header gives the status twice (n.md, line 5)": CLEAN.replace("- Time", "- Status: blocked\n- Time"),
     "Steps share numbers": CLEAN.replace("3. Measure", "2. Measure"),
     "No outcome is expected of step 1": CLEAN.replace("The manual lists every column.", ""),
     "No rollback is described": re.sub("- Turn off.*", "", CLEAN),
@@ -158,12 +165,45 @@ def test_gap_is_named_and_becomes_a_question(words, text):
     assert f"- {checked.gaps[0].problem}\n" in checked.brief_text()
 
 
+def test_a_section_that_is_not_understood_is_carried_whole_and_named():
+    body = "| From | Port |\n|---|---|\n| web | 80 |\n\n```sh\nStatus: up\n```"
+    checked = Checked(parse(CLEAN.replace("## Completed", f"## Network\n\n{body}\n\n## Completed")), ())
+    assert checked.note.context.startswith(f"**Network**\n\n{body}\n")
+    assert checked.as_json()["not_understood"] == ["Network"]
+    assert "were not understood, and are carried whole among the notes: Network." in checked.brief_text()
+
+
+def test_without_a_section_of_steps_the_last_numbered_list_is_the_likely_plan():
+    note = parse("# Rechnungen\n\n## Start\n1. make\n\n## Danach\n1. Testen\n   - gründlich\n2. Liefern\n\nDanke.")
+    assert [(step.text, step.details) for step in note.plan] == [("Testen", ["- gründlich"]), ("Liefern", [])]
+    assert ("A numbered list is taken for the plan", 7) in [(gap.problem, gap.line) for gap in note.gaps]
+    assert (note.header["task"], note.not_understood) == ("Rechnungen", ("Start", "Danach"))
+
+
+def test_text_with_no_structure_is_a_note_with_gaps():
+    note = parse("The export works. Ask Kim about the rest.")
+    assert (note.context, note.plan) == ("The export works. Ask Kim about the rest.", ())
+    assert "The section Next steps is missing" in [gap.problem for gap in note.gaps]
+
+
+@pytest.mark.parametrize("title", ["## 4. Next steps", "## Export\n**Next steps:**", "## Export\n### Remaining work"])
+def test_the_plan_ends_at_the_next_section(title):
+    note = parse(f"# Handover\n{title}\n- Test it\n## 5. Contacts\n- Kim")
+    assert [step.text for step in note.plan] == ["Test it"]
+    assert note.context.endswith("**5. Contacts**\n- Kim")
+
+
+def test_a_second_section_of_steps_is_no_part_of_the_last_step():
+    note = parse("## Next steps\n1. Test it\n## To do\n- Tidy up")
+    assert ([step.details for step in note.plan], note.plan_remarks) == ([[]], "**To do**\n- Tidy up")
+
+
 REFUSALS = {
-    "n.md, line 1: not a handover note": "# Shopping\n- milk",
+    "n.md is empty": "\n<!-- a hint -->\n",
     "n.md seems to hold a GitHub token": CLEAN + "ghp_" + "a1B2" * 9,
     "n.md seems to hold a password": header("| {} | {} |", bottom="| Password | hunter2!x9 |\n"),
     "line 16: this code block never ends": section("Current state", "```"),
-    "line 5: Status is already given on line 4": CLEAN.replace("- Time", "- Status: blocked\n- Time"),
+    "more than 10,000 lines": CLEAN + "- x\n" * 60_000,
     "larger than 256 KiB": CLEAN + "x" * 300_000,
     "at most 500 steps": section("Next steps", "- x\n" * 501),
 }
