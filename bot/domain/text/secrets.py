@@ -51,6 +51,17 @@ _STATED = re.compile(
     r"(?:\bpassword is|--password) [\"'`]?(?P<value>[^\s\"'`]{5,100}[^\s\"'`.,;:)])(?![^\s\"'`.,;:)])", re.IGNORECASE
 )
 _ABOUT_PASSWORDS = re.compile(r"\d+\+?-(?:[a-z]+|\d{1,3})$|(?:sha|md|base|argon|utf|pbkdf|aes)-?\d", re.IGNORECASE)
+# A count, a share, a duration, a version or a date, as in a report of tests. Digits alone may well be a password.
+_MEASURE = re.compile(
+    r"(?:[v~]?\d{1,6}(?:[.,/:]\d{1,6}){1,5}(?:%|m?s|x)?|\d{1,6}(?:%|m?s|-?of-?\d{1,6})|\d{4}-\d\d-\d\d(?:T[\d:.+-]+Z?)?"
+    r"|\d{1,6} (?:of|out of|/|passed|tests?)\b.*)[*_!]{0,2}(?:$|[ ,;|()]|[^\x00-\x7f\w])"
+)
+# `pass` is short for a password in DB_PASS, but not after these.
+_OTHER_PASS = re.compile(
+    r"(?<![a-z])(?:tests|checks|specs?|cases|lint|build|quality|all|must|should|did|first|second|third|last|next|single"
+    r"|multi|one|two|forward|backward|render|compiler|high|low|band)[_-]pass$",
+    re.IGNORECASE,
+)
 _PLACEHOLDER = re.compile(
     r"^[$%<{\[(@~]|^\.{0,2}/|://|[$#]\{|\{\{|\.\.\.|…|\*\*\*|xxx|^(.)\1*$|\[masked"
     r"|(?<![a-z])(?:your|example|placeholder|redacted|change_?-?me|dummy|fake|sample|here|todo)(?![a-z])"
@@ -134,11 +145,15 @@ def _assignments(text: str) -> Iterator[_Found]:
 
 
 def _is_stand_in(value: str) -> bool:
-    return bool(_PLACEHOLDER.search(value, 0, _LONGEST_STAND_IN) or _ABOUT_PASSWORDS.match(value))
+    return bool(
+        _PLACEHOLDER.search(value, 0, _LONGEST_STAND_IN) or _ABOUT_PASSWORDS.match(value) or _MEASURE.match(value)
+    )
 
 
 def _is_password(value: str, assignment: re.Match[str]) -> bool:
     """A bare word may be prose, a type or a variable, so it counts only as `PASSWORD=word`, as in a shell."""
+    if _OTHER_PASS.search(assignment.string, max(0, assignment.start() - 20), assignment.end("password")):
+        return False
     if assignment["quote"]:
         return not re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+|[A-Z][a-z]+ .*|.*\bpassword\b.*|required|string|\W.*\W", value)
     if re.search(r"pass(?:word|wd)$|^\w*_(?:pass|pwd?)\d?$", value, re.IGNORECASE):
