@@ -36,6 +36,7 @@ _NEEDED = re.compile(
     r"|(?<=[0-9#*])\ufe0f(?=\u20e3)"
     r"|(?<=[\u1820-\u18aa])[\u180b-\u180f]"
     rf"|(?<={_JOINING_SCRIPT})[\u200c\u200d]"
+    rf"|(?<=\S)[\u200c\u200d](?={_JOINING_SCRIPT})"
     rf"|(?<={_IDEOGRAPH})[\ufe00-\ufe02\U000e0100-\U000e011f]"
 )
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from bot.domain.text.invisible import check_size, clean, counted
 from bot.domain.text.markdown.blocks import too_tangled
-from bot.domain.text.markdown.page import Page, plain_line_ends
+from bot.domain.text.markdown.page import BRACKETED, Page, plain_line_ends
 
 _MOST_PASSES = 4
+_ADVICE = {BRACKETED: " (GitHub hides <words> like these as HTML: put them in backticks)"}
 _MARKUP = re.compile(r"\\phantom|\\[hv]phantom|\\[^<&]|[<\[|]|&(?!lt;|amp;)|\A(?:```|~~~)")
 _AS_TEXT = {"<": "&lt;", "&": "&amp;", "[": r"\[", "|": r"\|", "```": r"\`\`\`", "~~~": r"\~~~"}
 
@@ -33,7 +34,9 @@ def visible_markdown(text: str) -> Visible:
     markup = Counter(part.noun for part in page.hidden)
     if shown != page.text:
         shown = _settle(shown)
-    return Visible(shown, (*(counted(count, noun) for noun, count in markup.items()), *characters))
+    return Visible(
+        shown, (*(counted(count, noun) + _ADVICE.get(noun, "") for noun, count in markup.items()), *characters)
+    )
 
 
 def _settle(text: str) -> str:

@@ -32,8 +32,10 @@ from bot.domain.text.visible import Visible, visible_markdown, visible_plain
         ("![hidden](/a.png)", "![](/a.png)", "1 image description"),
         ('<img width="9" alt="hidden" src="/a.png">', '<img width="9" src="/a.png">', "1 HTML attribute"),
         ('<b title="hidden">a</b>', "<b>a</b>", "1 HTML attribute"),
-        ("a <hidden words here> b", "a  b", "1 HTML tag"),
-        ("List<Hidden>", "List", "1 HTML tag"),
+        ("a <font>b</font>", "a b", "2 HTML tags"),
+        ("a <svg>hidden</svg> b", "a  b", "1 hidden HTML element"),
+        ("a <template> hidden", "a ", "1 hidden HTML element"),
+        ('a <video src="/v"> hidden', 'a <video src="/v">', "1 hidden HTML element"),
         ("a<template><template></template>hidden</template>b", "ab", "1 hidden HTML element"),
         ("a<video>hidden</video>", "a<video></video>", "1 hidden HTML element"),
         ("<div hidden><div>a</div>hidden</div>b", "<div></div>b", "1 HTML attribute; 1 hidden HTML element"),
@@ -78,6 +80,13 @@ def test_what_does_not_show_is_removed_and_listed(body, shown, removed):
 )
 def test_what_shows_is_kept_as_typed(body):
     assert visible_markdown(body) == Visible(body, ())
+
+
+@pytest.mark.parametrize("word", ["<User>", "<your name here>", "<svg>", "<video>", "<AUDIO>", "<math>"])
+def test_a_bracketed_word_takes_nothing_with_it_and_its_author_is_told(word):
+    visible = visible_markdown(f"Return a List{word} from it,\nand keep the order.")
+    assert visible.text == "Return a List from it,\nand keep the order."
+    assert visible.removed == ("1 bracketed word (GitHub hides <words> like these as HTML: put them in backticks)",)
 
 
 def test_a_comment_is_removed_from_prose_and_kept_in_code():

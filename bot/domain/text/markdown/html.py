@@ -23,6 +23,8 @@ SHOWN = VOID | _names(
 ESCAPED = _names("iframe noembed noframes plaintext script style textarea title xmp")
 # Their content may not be shown. That depends on the sanitiser's version, so it counts as hidden.
 OPAQUE = _names("audio iframe math noscript rp script style svg template video")
+# Bare and never closed, these are words of a sentence: the tag is dropped, and the text after it shows.
+NAMED_IN_PROSE = _names("audio math svg video")
 # GitHub drops the `<T>` of `List<T>` as an unknown tag. The sentence needs it, and these few words carry no message.
 _TYPE_ARGUMENT = re.compile(
     r"(?<=\w)<(?:[EKNRTV]\d?|[iuf](?:8|16|32|64|128|size)|Self|(?i:any|bool|boolean|byte|char|double|error|float|int"

@@ -13,6 +13,8 @@ from bot.domain.text.markdown import html
 from bot.domain.text.markdown.blocks import Block, Excerpt, Span, cells, parse_blocks
 from bot.domain.text.markdown.inlines import Link, definitions, parse_inlines
 
+BRACKETED = "bracketed word"  # as in List<User>: an unknown tag to GitHub, but hardly meant as one
+
 _LANGUAGE = re.compile(r"(?:`+|~+)[ \t]*([\w+#.-]{1,30}(?![\w+#.-]))?", re.ASCII)
 # GitHub draws these fences, so their comments do not show.
 _DRAWN = {"mermaid": re.compile(r"%%.*"), "math": re.compile(r"(?<!\\)%.*|\\[hv]?phantom\b.*")}
@@ -153,7 +155,11 @@ class Page:
 
     def _hide_tag(self, tag: html.Piece, closer: Span | None) -> None:
         start, end = tag.span
-        if tag.name in html.SHOWN and not tag.unfinished:
+        is_alone = tag.kind == "open" and not (closer or tag.unfinished)
+        is_bare = end - start == len(f"<{tag.name}>")
+        if is_alone and (is_bare if tag.name in html.NAMED_IN_PROSE else not (tag.name in html.SHOWN or tag.opaque)):
+            self._hide(BRACKETED, tag.span)
+        elif tag.name in html.SHOWN and not tag.unfinished:
             for attribute in tag.unseen:
                 self._hide("HTML attribute", attribute, tag.span)
             if tag.opaque and self.text[end : (last := closer[0] if closer else tag.block_end)].strip():
