@@ -8,7 +8,9 @@ from pydantic import ValidationError, field_validator, model_validator
 from bot.domain import refs
 from bot.domain.agents import Artifact
 from bot.domain.briefs.issue_sections import criteria, parse_sections
-from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.briefs.limits import FIELD_LIMIT, TEXT_LIMIT, check_length
+from bot.domain.briefs.limits import LIST_LIMIT as LIST_LIMIT
+from bot.domain.errors import invalid
 from bot.domain.items import Item
 from bot.domain.policy import actions
 from bot.domain.policy.model import Actions, Rule
@@ -16,9 +18,8 @@ from bot.domain.text.secrets import mask_secrets, refuse_secrets
 from bot.domain.text.visible import visible_markdown, visible_plain
 from bot.domain.values import Value, problems
 
-FIELD_LIMIT = 4000
-LIST_LIMIT = 100
 PRIORITIES = ("urgent", "high", "normal", "low")
+_LONGEST_HEADLINE = 256  # as of a title on GitHub
 
 
 class Loop(Value):
@@ -53,6 +54,14 @@ class ReviewOf(Value):
     head: str
 
 
+class EarlierWork(Value):
+    """The open pull request of an earlier handoff, which this one goes on with."""
+
+    url: str
+    branch: str
+    review: str = ""  # what its reviewers have asked for, already cleaned
+
+
 class Brief(Value):
     task_ref: str
     scope: str
@@ -63,6 +72,7 @@ class Brief(Value):
     title: str = ""
     body: str = ""
     removed: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()  # why a section of the item is quoted as text, and fills no field
     only_agent: str | None = None
     priority: Literal["urgent", "high", "normal", "low"] = "normal"
     depends_on: tuple[str, ...] = ()
@@ -74,7 +84,14 @@ class Brief(Value):
     packet: Attachment | None = None
     loop: Loop | None = None
     review: ReviewOf | None = None
+    continues: EarlierWork | None = None
     new_branch: bool = False
+
+    @property
+    def headline(self) -> str:
+        """What to call it. `title` is empty where the scope is the item's title, and in a caller's draft."""
+        line = self.title or self.scope.strip().partition("\n")[0]
+        return line if len(line) <= _LONGEST_HEADLINE else visible_plain(line[: _LONGEST_HEADLINE - 1]).text + "…"
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
@@ -103,8 +120,7 @@ def make_brief(**fields: Any) -> Brief:
 
 def clean(name: str, text: str, limit: int = FIELD_LIMIT, removed: list[str] | None = None) -> str:
     """A caller's text, safe to store, show and type. What is taken out is added to `removed`."""
-    if len(text) > limit:
-        raise invalid(f"{name} has {len(text):,} characters; the limit is {limit:,}.", "Shorten it, and link the rest.")
+    check_length(name, len(text), limit)
     refuse_secrets(**{name: text})
     visible = visible_plain(text)
     if removed is not None:
@@ -112,9 +128,23 @@ def clean(name: str, text: str, limit: int = FIELD_LIMIT, removed: list[str] | N
     return visible.text.strip()
 
 
+def clean_criteria(acceptance: str | Sequence[str], removed: list[str]) -> tuple[str, ...]:
+    """A caller's criteria, as text or as a list. They are measured together before any is looked at."""
+    if isinstance(acceptance, str):
+        return criteria_of(clean("acceptance", acceptance, removed=removed))
+    check_length("acceptance", sum(len(text) or 1 for text in acceptance), FIELD_LIMIT)
+    return criteria_of([clean("acceptance", text, removed=removed) for text in acceptance])
+
+
 def criteria_of(acceptance: str | Sequence[str]) -> tuple[str, ...]:
     listed = criteria(acceptance) if isinstance(acceptance, str) else acceptance
     return tuple(criterion.strip() for criterion in listed if criterion.strip())
+
+
+def dependencies_of(entries: Sequence[str], repo: str) -> list[str]:
+    if len(entries) > LIST_LIMIT:
+        raise invalid(f"depends_on has {len(entries):,} entries; the limit is {LIST_LIMIT}.")
+    return sorted({dependency(entry, repo) for entry in entries})
 
 
 def dependency(text: str, repo: str) -> str:
@@ -129,9 +159,10 @@ def is_handoff_id(text: str) -> bool:
 
 def from_item(item: Item, rule: Rule, conditions: dict[str, str]) -> Brief:
     """The brief that a label on `item` stands for. `conditions` describes the policy's finish checks by name."""
+    check_length("The item's body", len(item.body), TEXT_LIMIT)
     seen = visible_plain(item.title), visible_markdown(item.body)
     title, body = (mask_secrets(part.text) for part in seen)
-    sections = parse_sections(body.text)
+    sections = parse_sections(body.text, rule.agents, conditions)
     brief = make_brief(
         task_ref=item.ref,
         title=title.text if sections.scope else "",
@@ -142,9 +173,10 @@ def from_item(item: Item, rule: Rule, conditions: dict[str, str]) -> Brief:
         owner_input=sections.owner_input,
         body=sections.rest.strip("\n"),
         removed=[what for part in (*seen, title, body) for what in part.removed],
-        only_agent=_agent_named(sections.agent, rule) if sections.agent else None,
+        unread=sections.unread,
+        only_agent=next((name for name in rule.agents if name.casefold() == sections.agent.casefold()), None),
         priority=sections.priority or "normal",
-        depends_on=sorted({dependency(entry, refs.repo_of(item.ref)) for entry in sections.depends_on}),
+        depends_on=dependencies_of(sections.depends_on, refs.repo_of(item.ref)),
         verifier=rule.then.agent if rule.then else rule.verifier,
         loop=loop_of(sections.repeat_until, sections.limit, conditions) if sections.repeat_until else None,
         new_branch=rule.fresh,
@@ -164,11 +196,3 @@ def loop_of(until: str, limit: int | None, conditions: dict[str, str]) -> dict[s
             f"The finish condition must be the name of a check in the policy ({known}). A command is never run."
         )
     return {"until": name, "how": conditions[name]} | ({} if limit is None else {"limit": limit})
-
-
-def _agent_named(name: str, rule: Rule) -> str:
-    for agent in rule.agents:
-        if agent.casefold() == name.removeprefix("@").casefold():
-            return agent
-    message = f"The Agent section names none of this label's agents ({', '.join(rule.agents)})."
-    raise Refusal(Kind.INVALID_INPUT, message, "Name one of them, or leave the section out.")

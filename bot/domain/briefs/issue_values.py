@@ -1,6 +1,7 @@
 """The sections of an issue that hold names rather than prose.
 
 Each reader gives the value, and whether that is all the section says. If not, the section is also quoted to the agent.
+A reader refuses what looks like a value and is none; `issue_sections` decides whether that refuses the issue.
 """
 
 import re
@@ -14,9 +15,14 @@ LIST_MARK = re.compile(r"^\s*(?:[-*+•]|\d{1,9}[.)])(?:\s+|$)")
 CHECK_BOX = re.compile(r"^\[([ xX]?)\](?:\s+|$)")
 
 _PRIORITIES = {
-    **{name: name for name in ("urgent", "high", "normal", "low")},
-    "critical": "urgent",
-    "medium": "normal",
+    word: priority
+    for priority, words in {
+        "urgent": "urgent, critical, blocker, blocking, highest, very high, immediate, emergency, asap, p0",
+        "high": "high, major, important, must, must have, p1",
+        "normal": "normal, medium, moderate, default, should, should have, p2",
+        "low": "low, lowest, very low, minor, trivial, could, could have, nice to have, p3, p4, p5",
+    }.items()
+    for word in words.split(", ")
 }
 _NONE = ("none", "nothing")
 _EMPTY = ("", "no response", "n/a", *_NONE)
@@ -24,9 +30,21 @@ _NEGATION = re.compile(r"\b(?:no|not|never|false|except|forbidden|prohibited|den
 _ACTION = re.compile(r"\b(?:merg|clos|label|comment|deploy)")
 _NO_VALUE = re.compile(r"\s*(?:(?:```+|~~~+)\w*|[-*_=]{3,})?\s*")
 _REMARK = re.compile(r"\s[-–—(]|[:.]\s|—")
+_EMOJI_NAME = re.compile(r":\w+:")
+_PRIORITY_PART = re.compile(r"[-–—(),;./|]|:\s|\sor\s")
 _SEPARATOR = re.compile(r"[,;]|\s(?:and|&)\s|`\s+`")
 _WRAPPING = " \t\xa0`*_\"'“”."
 _HANDOFF_ID = re.compile(r"[0-9a-fA-F]{12,64}")
+_NO_DEPENDENCY = re.compile(
+    r"[\W_]{0,9}(?:none|nothing|n/a|no(?: dependencies| blockers)?)(?: yet)?[*_]* ?(?:[-–—.,;:(]|$)", re.IGNORECASE
+)
+_RELATION = (
+    r"\b(?:(?:un)?block(?:s|ing)|relate[ds](?: to| issues?)?|see(?: also)?|refs?|references?|cf|closes|fixes|resolves"
+    r"|parent|epic|part of|duplicates?(?: of)?|follow-up(?: to)?|needed by|required by|context|background)[*_.]{0,3}"
+)
+_RELATION_TITLE = re.compile(rf"\W{{0,9}}{_RELATION}[:*_ ]*", re.IGNORECASE)
+_RELATION_LABEL = re.compile(rf"{_RELATION}:", re.IGNORECASE)
+_RELATION_WORDS = re.compile(rf"{_RELATION}(?=:| \S{{0,200}}[#/][0-9])", re.IGNORECASE)
 _LONGEST_REFERENCE = 300
 _MOST_WORDS = 2  # more than this is prose, not an attempt at a name
 
@@ -67,15 +85,13 @@ def _names(entry: str) -> tuple[list[str], bool]:
     return [name for part in _SEPARATOR.split(head) if (name := part.strip(_WRAPPING))], not remark
 
 
-def _choice(section: str, text: str, known: Callable[[str], object] = lambda _: False) -> tuple[str, bool]:
+def _choice(section: str, text: str) -> tuple[str, bool]:
     """The one name in a section; empty if there is prose instead."""
     entries, complete = _entries(text)
     chosen: list[str] = []
     for entry in entries:
         names, bare = _names(entry)
-        if names and known(names[0]) and not any(map(known, names[1:])):
-            names, bare = names[:1], bare and len(names) == 1
-        elif any(len(name.split()) > _MOST_WORDS for name in names) or (not bare and " " in "".join(names)):
+        if any(len(name.split()) > _MOST_WORDS for name in names) or (not bare and " " in "".join(names)):
             return (_only(section, chosen), False)
         chosen += names
         complete &= bare
@@ -94,14 +110,27 @@ def _agent(text: str) -> tuple[str, bool]:
 
 
 def _known_priority(name: str) -> str:
-    return _PRIORITIES.get(" ".join(word for word in re.findall(r"\w+", name.lower()) if word != "priority"), "")
+    words = re.findall(r"[^\W_]+", name.lower())
+    return _PRIORITIES.get(" ".join(word for word in words if word not in ("priority", "prio")), "")
 
 
 def _priority(text: str) -> tuple[str, bool]:
-    name, complete = _choice("Priority", text, _known_priority)
-    if name and not _known_priority(name):
-        raise invalid(f"The section Priority says {name[:40]!r}.", "Write urgent, high, normal or low.")
-    return _known_priority(name), complete
+    """The first level that is named, as in "P1 - High" or "2 (high)". A template's list of levels chooses none."""
+    entries, complete = _entries(text)
+    parts = [
+        [part for part in _PRIORITY_PART.split(_EMOJI_NAME.sub("", entry)) if re.search(r"\w", part)]
+        for entry in entries
+    ]
+    named = [[level for part in entry if (level := _known_priority(part))] for entry in parts]
+    if len({levels[0] for levels in named if levels}) > 1 or any(len(set(levels)) > 2 for levels in named):
+        raise invalid("The section Priority gives more than one value.")
+    if not parts or not parts[0]:
+        return "", complete and not parts
+    if level := _known_priority(parts[0][0]) or (named[0][0] if named[0] and parts[0][0].strip().isdecimal() else ""):
+        return level, complete and len(parts) == len(parts[0]) == 1
+    if len(parts[0][0].split()) <= _MOST_WORDS:
+        raise invalid("The section Priority names no known level, such as urgent, high, normal or low.")
+    return "", False
 
 
 def _repeat_until(text: str) -> tuple[str, bool]:
@@ -159,14 +188,32 @@ def _actions(text: str) -> tuple[tuple[str, ...], bool]:
     return tuple(dict.fromkeys(actions)), complete
 
 
+def starts_with_reference(line: str) -> bool:
+    return any(_is_item(word) or _HANDOFF_ID.fullmatch(word) for word in _words(line)[:1])
+
+
+def names_dependency(line: str) -> bool:
+    """Whether a line answers "Depends on", if only with a no."""
+    return bool(_NO_DEPENDENCY.match(line)) or any(map(starts_with_reference, _words(line)))
+
+
+def _words(line: str) -> list[str]:
+    entry = CHECK_BOX.sub("", LIST_MARK.sub("", line))
+    return [word for part in re.split(r"[\s,;()<>\[\]]+", entry) if (word := part.strip(f"{_WRAPPING}:!?"))]
+
+
 def _depends_on(text: str) -> tuple[tuple[str, ...], bool]:
+    """An item that is named for another reason, as in "Blocks: #2" or "#1, see #2", is no dependency."""
     found: list[str] = []
     complete = True
-    for line in text.split("\n"):
-        entry = CHECK_BOX.sub("", LIST_MARK.sub("", line))
-        if _NO_VALUE.fullmatch(entry.strip()):
-            continue
-        words = [word for part in re.split(r"[\s,;()<>\[\]]+", entry) if (word := part.strip(f"{_WRAPPING}:!?"))]
+    lines = [line for line in text.split("\n") if not _NO_VALUE.fullmatch(line.strip())]
+    for number, line in enumerate(lines):
+        if _RELATION_TITLE.fullmatch(line) or (not number and _NO_DEPENDENCY.match(line)):
+            return tuple(dict.fromkeys(found)), False
+        other = _RELATION_WORDS.search(line)
+        if other and (found or _RELATION_LABEL.match(line, other.start()) or names_dependency(line[: other.start()])):
+            line, complete = line[: other.start()], False
+        words = _words(line)
         if words and all(word.isdecimal() and not _HANDOFF_ID.fullmatch(word) for word in words):
             raise invalid("The section Depends on has a bare number.", "Write #N, OWNER/REPO#N or the item's URL.")
         # In the middle of a sentence, a run of hex digits is more likely a commit than a handoff.
@@ -177,6 +224,8 @@ def _depends_on(text: str) -> tuple[tuple[str, ...], bool]:
             elif word.lower() not in ("and", "&", "handoff"):
                 prose = True
         complete &= not prose
+    if not found and re.search(r"(?<![\w#.])[0-9]{1,6}(?![\w.])", text):
+        raise invalid("The section Depends on has a bare number.", "Write #N, OWNER/REPO#N or the item's URL.")
     return tuple(dict.fromkeys(found)), complete
 
 

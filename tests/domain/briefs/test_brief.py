@@ -2,10 +2,12 @@
 
 import pytest
 
-from bot.domain.briefs.brief import clean, from_item
+from bot.domain.briefs.brief import clean, clean_criteria, dependencies_of, from_item
+from bot.domain.briefs.issue_sections import parse_sections
 from bot.domain.errors import Refusal
 from bot.domain.items import Item
 from bot.domain.policy.model import Rule
+from bot.domain.text.markdown.blocks import parse_blocks
 
 RULE = Rule(agents=("builder", "Second"), allowed_actions=("close", "comment"))
 TOKEN = "gh" + "p_" + "q7Lm2Zp9Rt4V" * 3
@@ -70,10 +72,9 @@ def test_a_secret_is_masked_even_when_a_comment_splits_it():
     [
         ("Allowed actions: merge", "asks for merge"),
         ("Allowed actions: delete", "'delete' is not one of"),
-        ("Agent: stranger", "none of this label's agents"),
-        ("Repeat until: make test", "name of a check"),
+        ("## Repeat until\nmake test", "name of a check"),
         ("Repeat until: no-todos\nLimit: 1001", "1 to 1,000"),
-        ("Scope: " + "a" * 4001, "4,001 characters"),
+        ("## Scope\n" + "a" * 4001, "4,001 characters"),
     ],
     ids=lambda value: value[:24],
 )
@@ -95,3 +96,34 @@ def test_a_callers_text_is_cleaned_and_the_removals_listed():
 def test_a_callers_text_is_refused_if_long_or_secret(text, cause):
     with pytest.raises(Refusal, match=cause):
         clean("summary", text)
+
+
+def test_a_section_that_is_not_understood_is_quoted_and_the_rule_decides():
+    brief = brief_of("### Agent\nFirefox\n\n### Priority\nSomeday")
+    assert (brief.only_agent, brief.priority) == (None, "normal")
+    assert "Firefox" in brief.body and "Someday" in brief.body
+    assert [why.split()[2] for why in brief.unread] == ["Agent", "Priority"]
+
+
+@pytest.mark.parametrize("title", ["نامه\u200cها و PDF\u200cها", "👩🏽\u200d💻 and 🏳\ufe0f\u200d🌈"])
+@pytest.mark.parametrize("body", ["", "## Scope\nRetry."])
+def test_the_headline_is_the_title_with_its_joiners_with_or_without_a_scope(title, body):
+    assert brief_of(body, title).headline == title
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda: brief_of("## Acceptance\n" + "- a\n" * 60_000),
+        lambda: parse_sections("## Acceptance\n" + "- a\n" * 60_000),
+        lambda: clean_criteria("- a\n" * 60_000, []),
+        lambda: clean_criteria([TOKEN, *["a"] * 60_000], []),
+        lambda: dependencies_of(["not an item"] * 101, "acme/app"),
+    ],
+    ids=["item", "file", "text", "list", "dependencies"],
+)
+def test_size_is_checked_before_anything_is_parsed(read):
+    parse_blocks.cache_clear()
+    with pytest.raises(Refusal, match="the limit is"):
+        read()
+    assert parse_blocks.cache_info().misses == 0

@@ -1,5 +1,6 @@
 """Issue forms and typed issues give the same fields, and the rest of the body is kept."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -159,14 +160,11 @@ def test_words_beside_the_actions_allow_nothing_and_are_kept(text):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("## Scope\na\n## Scope\nb", "Scope is there twice"),
-        ("Priority: P1", "Priority says 'P1'"),
-        ("Agent: a, b", "more than one value"),
-        ("Depends on: 12", "bare number"),
+        ("## Allowed actions\nlabel\n\nAllowed actions: merge", "Allowed actions is there twice"),
         ("Allowed actions:\n- merge: no", "says no to it"),
         ("Allowed actions:\n- merge (do not merge yet)", "says no to it"),
         ("## Allowed actions\nNot these:\n- merge", "names no action"),
-        ("Repeat until: all the tests are green", "does not name a check"),
+        ("## Repeat until\nall the tests are green", "does not name a check"),
         ("Repeat until: green\nLimit: 0", "whole number"),
     ],
 )
@@ -182,6 +180,7 @@ def test_an_ambiguous_section_is_refused_with_its_cause(body, cause):
         ("It works,\nand fast.", ("It works,\nand fast.",)),
         ("1. a\r\n2) b\r\n* [x] c", ("a", "b", "c")),
         ("• a\n• b", ("a", "b")),
+        ("✅ a\n✔️ b", ("a", "b")),
         ("[ ] a\n[x] b", ("a", "b")),
         ("- a\n  - detail\n- [ ]\n- b", ("a\n- detail", "b")),
         ("All of:\n- a\n- b\n\nThanks", ("All of:\na", "b\nThanks")),
@@ -190,3 +189,114 @@ def test_an_ambiguous_section_is_refused_with_its_cause(body, cause):
 )
 def test_each_list_item_is_one_criterion(text, expected):
     assert criteria(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "depends_on"),
+    [
+        ("Blocked by: none\n\nSee #1 for the background.", ()),
+        ("Depends on: #11\nBlocks: #13\nRelated: #14", ("#11",)),
+        ("**Depends on:** #11\n**Blocks:** #13", ("#11",)),
+        ("- Depends on: #11\n- Blocks: #13", ("#11",)),
+        ("Depends on: #11. Blocks: #13", ("#11",)),
+        ("Depends on: #11 (related to #14)", ("#11",)),
+        ("Depends on: #11\nIt broke in #5.", ("#11",)),
+        ("Depends on: #11\n\n- [ ] Look at #5", ("#11",)),
+        ("Depends on: #11,\nand #12", ("#11", "#12")),
+        ("Depends on: none (but see #1)", ()),
+        ("Depends on: nothing but #4", ("#4",)),
+        ("Depends on: the change that fixes #4", ("#4",)),
+        ("Depends on: these two\n\n- #1\n- #2", ("#1", "#2")),
+        ("Depends on:\n- API: #1\n\n- UI: #2\n\nIt broke in #5.", ("#1", "#2")),
+        ("Depends on: #1\nBlocked by: #2", ("#1", "#2")),
+        ("## Depends on\nNone.\n\nIt broke in #5.", ()),
+        ("## Depends on\n#11\n\nSee #1 for the background.", ("#11",)),
+        ("## Depends on\n- #11\n\n### Blocks\n- #13", ("#11",)),
+        ("## Depends on\n### Phase 1\n- #1\n### Phase 2\n- #2", ("#1", "#2")),
+    ],
+)
+def test_dependencies_end_where_their_author_would_say(body, depends_on):
+    sections = parse_sections(body)
+    assert sections.depends_on == depends_on
+    assert set(re.findall(r"#\d+", body)) == {*depends_on, *re.findall(r"#\d+", sections.rest)}
+
+
+def test_prose_beside_a_plain_label_ends_with_its_paragraph():
+    assert parse_sections("Acceptance: it retries\ntwice\n\nThanks!") == Sections(
+        acceptance=("it retries\ntwice",), rest="Thanks!"
+    )
+
+
+PRIORITIES = {
+    "urgent": ["P0", "Blocker", ":fire: Highest", "0 - Critical"],
+    "high": ["P1", "Major", "P1 - Important", "High (this week)", "High\n\nIt blocks the release."],
+    "normal": ["P2", "Medium priority", "Should have"],
+    "low": ["p3", "Nice to have", "Low, not urgent"],
+    "": ["None", "_No response_", "Select one", "Not urgent", "urgent - high - normal - low", "- urgent\n- low", "0"],
+}
+
+
+@pytest.mark.parametrize(("level", "text"), [(level, text) for level, texts in PRIORITIES.items() for text in texts])
+def test_common_scales_are_mapped_and_no_choice_is_no_priority(level, text):
+    assert parse_sections(f"### Priority\n\n{text}").priority == level
+
+
+@pytest.mark.parametrize(
+    ("body", "why"),
+    [
+        ("The output:\n\nName: eth0\nPriority: 0\nState: up", "no known level"),
+        ("### Priority\n\nSomeday", "no known level"),
+        ("Agent: a, b", "more than one value"),
+        ("### Agent\n\nFirefox", "none of this label's agents (builder)"),
+        ("**Blocked by:** 03 Contract types\n\n- [ ] Look at #5", "bare number"),
+        ("Depends on: 12", "bare number"),
+        ("Repeat until: it crashes again somehow", "does not name a check"),
+        ("Repeat until: crash\nLimit: 10 MB", "name of a check in the policy (green)"),
+        ("scope: link\nscope: global", "Scope is there twice"),
+        ("## Scope\na\n## Scope\nb", "Scope is there twice"),
+        ("Scope: link\n" + "a: b\n" * 1000, "limit is 4,000"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_word_that_is_also_a_fields_name_is_body_text_and_the_reason_is_given(body, why):
+    sections = parse_sections(body, ["builder"], ["green"])
+    assert replace(sections, unread=()) == Sections(rest=body.rstrip())
+    assert why in sections.unread[0]
+
+
+def test_pasted_output_neither_ends_nor_replaces_a_section():
+    scope = "It prints\nscope: global\nPriority: 0\nacceptance: 0.23\nand stops."
+    sections = parse_sections(f"## Scope\n{scope}")
+    assert (sections.scope, sections.acceptance, sections.rest) == (scope, (), "")
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "## Acceptance criteria (all must hold)",
+        "## Acceptance criteria (note: all of them)",
+        "## Acceptance Criteria / Definition of Done",
+        "## Acceptance criteria for the first release",
+        "**Acceptance criteria (all must hold):**",
+        "**Acceptance criteria** (all must hold)",
+        "Acceptance criteria (all must hold):",
+    ],
+)
+def test_a_title_may_say_more_than_the_name_and_is_then_quoted_too(title):
+    assert parse_sections(f"{title}\n- a\n- b") == Sections(acceptance=("a", "b"), rest=title)
+
+
+@pytest.mark.parametrize("gap", ["\n", "\n\n"])
+@pytest.mark.parametrize("title", ["## Acceptance", "**Acceptance criteria**", "Definition of done:"])
+@pytest.mark.parametrize("subtitle", ["### {}", "**{}:**"])
+def test_criteria_under_subheadings_are_each_led_by_theirs(title, subtitle, gap):
+    parts = [title, subtitle.format("Must"), "- a\n- b", subtitle.format("Must not"), "- c", "## Notes\n- d"]
+    assert parse_sections(gap.join(parts)) == Sections(
+        acceptance=("Must: a", "Must: b", "Must not: c"), rest="## Notes\n- d"
+    )
+
+
+def test_an_empty_acceptance_section_takes_no_other_topic_and_is_named():
+    assert parse_sections("**Acceptance**\n**Steps to reproduce**\n- a") == Sections(
+        rest="**Steps to reproduce**\n- a", unread=("The section Acceptance has nothing under it.",)
+    )
