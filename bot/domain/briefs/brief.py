@@ -57,9 +57,12 @@ class ReviewOf(Value):
 class EarlierWork(Value):
     """The open pull request of an earlier handoff, which this one goes on with."""
 
+    pull: str
     url: str
     branch: str
+    head: str
     review: str = ""  # what its reviewers have asked for, already cleaned
+    reviews: tuple[int, ...] = ()  # the ids of those reviews
 
 
 class Brief(Value):

@@ -106,9 +106,9 @@ def _fields(brief: Brief) -> Iterator[str]:
 def _instructions(brief: Brief) -> Iterator[str]:
     yield ""
     yield (
-        f"Allowed actions: {', '.join(brief.allowed_actions)}. Always allowed: reading, editing and testing in the "
-        "checkout (removing its files as the task needs), committing, pushing the task's branch and opening a pull "
-        "request. All else is not, and that includes deleting branches, data or anything outside the checkout."
+        f"Allowed actions: {', '.join(brief.allowed_actions)}. Reading, editing and testing in the checkout (removing "
+        "its files as the task needs), committing, pushing the task's branch and opening a pull request are always "
+        "allowed. All else is not, and that includes deleting branches, data or anything outside the checkout."
     )
     if brief.new_branch and not brief.continues:
         yield f"Work on a new branch named handoff/{ID}."
@@ -136,4 +136,4 @@ def _instructions(brief: Brief) -> Iterator[str]:
         "(or: --artifact PATH)"
     )
     yield f'  if you cannot finish: coordinator fail {ID}{AGENT} --summary "why"'
-    yield f'A pull request of yours that says "Closes {brief.task_ref}" also counts as your report.'
+    yield f'A pull request of yours that says "Closes {brief.task_ref}" and "Handoff {ID}" also counts as your report.'

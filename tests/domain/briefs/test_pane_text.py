@@ -31,6 +31,7 @@ def test_a_brief_has_fixed_ends_and_says_what_is_allowed_and_how_to_report():
     assert "\nAcceptance:\n> 1. a\n> 2. b\n" in text
     assert text.count("\nAllowed actions: comment. ") == 1
     assert f"coordinator accept {ID} --agent builder" in text
+    assert f'"Closes acme/app#7" and "Handoff {ID}"' in text
     assert "--agent" not in text_of(agent=None)
 
 
@@ -44,7 +45,7 @@ def test_a_brief_has_fixed_ends_and_says_what_is_allowed_and_how_to_report():
         lambda text: {"acceptance": [text], "source_refs": [text]},
         lambda text: {"packet": Attachment(name="a", text=text, digest="", lead=text)},
         lambda text: {"handover": Attachment(name="a", text=text, digest="")},
-        lambda text: {"continues": EarlierWork(url="u", branch=text, review=text)},
+        lambda text: {"continues": EarlierWork(pull="p", url="u", head="h", branch=text, review=text)},
         lambda text: {"loop": Loop(until=text, how=text)},
     ],
 )
@@ -99,7 +100,8 @@ def test_a_released_draft_keeps_its_text_and_id():
 
 
 def test_a_brief_that_continues_a_pull_request_names_it_and_asks_for_no_new_branch():
-    work = EarlierWork(url="https://github.example/acme/app/pull/8", branch="fix/uploads", review="Add a test.")
+    url = "https://github.example/acme/app/pull/8"
+    work = EarlierWork(pull="acme/app#8", url=url, head="4f2a9c1", branch="fix/uploads", review="Add a test.")
     text = text_of(continues=work, new_branch=True)
     assert f"continues the open pull request {work.url}." in text
     assert "\n> fix/uploads\n" in text
