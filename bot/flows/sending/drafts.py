@@ -1,13 +1,12 @@
 """`draft` and `offer`: a brief from a caller's fields, for an agent as it is running now."""
 
-from functools import partial
 from typing import Any
 
 from bot.domain import refs
 from bot.domain.agents import Sighting
 from bot.domain.authorization import agent_checks
 from bot.domain.authorization.agent_checks import Candidate
-from bot.domain.briefs.brief import Brief, clean, criteria_of, dependency, loop_of, make_brief
+from bot.domain.briefs.brief import Brief, clean, clean_criteria, dependencies_of, loop_of, make_brief
 from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.domain.handoffs.handoff import Draft, Handoff, Source
 from bot.domain.handoffs.lifecycle import State
@@ -89,19 +88,16 @@ def _fields(
         name: clean(name, getattr(given, name) or defaults.get(name, ""), removed=removed)
         for name in ("scope", "expected_evidence", "owner_input")
     }
-    acceptance = given.acceptance or defaults.get("acceptance", "")
-    cleaning = partial(clean, "acceptance", removed=removed)
-    cleaned = cleaning(acceptance) if isinstance(acceptance, str) else list(map(cleaning, acceptance))
     verifier = given.verifier and lookup.in_policy(service, given.verifier)
     if given.verifier and not verifier:
         raise invalid("The verifier is not an agent in the policy.")
     return texts | {
         "task_ref": task,
-        "acceptance": criteria_of(cleaned),
+        "acceptance": clean_criteria(given.acceptance or defaults.get("acceptance", ""), removed),
         "allowed_actions": given.allowed_actions,
         "removed": removed,
         "priority": given.priority,
-        "depends_on": sorted({dependency(entry, refs.repo_of(task)) for entry in given.depends_on}),
+        "depends_on": dependencies_of(given.depends_on, refs.repo_of(task)),
         "parent": given.parent and given.parent.strip().lower(),
         "verifier": verifier or None,
         "artifacts": artifacts.fingerprints(service, artifacts.machine_of(service, caller), sorted(given.artifacts)),
