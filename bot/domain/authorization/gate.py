@@ -194,7 +194,11 @@ def _unconfirmed(facts: Facts) -> Reason | None:
 
 def _ask_for_confirmation(handoff: Handoff, message: str = "No owner has confirmed this draft.") -> Reason:
     address = handoff.session.address if handoff.session else "HOST/AGENT_ID"
-    how = f"`/handoff confirm {handoff.id} {address}`" if handoff.shown else f"`--confirm {address}`"
+    how = (
+        f"`/handoff confirm {handoff.id} {handoff.agent_name or address}`"
+        if handoff.shown
+        else f"`--confirm {address}`"
+    )
     return Reason(Kind.NOT_CONFIRMED, message, f"An owner confirms it with {how}.")
 
 
@@ -209,7 +213,9 @@ def _task_rows(facts: Facts) -> dict[str, Reason | None]:
     if facts.pending_dependencies and (not handoff.waived_by or handoff.waived_by in facts.departed):
         message = f"It depends on {', '.join(facts.pending_dependencies)}, not yet verified."
         rows["dependencies"] = Reason(
-            Kind.DEPENDENCY_PENDING, message, f"Verify that, or use `/handoff waive {handoff.id}`."
+            Kind.DEPENDENCY_PENDING,
+            message,
+            f"It goes on once that is verified. To go ahead without it, use `/handoff waive {handoff.id}`.",
         )
     rows["once"] = _repeat(facts)
     rows["item"] = _item_busy(facts)

@@ -49,5 +49,6 @@ class ItemRecord(BaseModel):
     calls: set[str] = set()  # the calls that the present hold label stands for
 
     reason: Reason | None = None  # why the label on it has made no handoff
+    unasked: bool = False  # that label is a bot's, or older than its rule, so its reason is not posted
     checks: list[Check] = []
     approver: str | None = None  # whom to mention

@@ -141,6 +141,18 @@ class Agent(Table):
         return self
 
 
+class Pool(Table):
+    """Agents that Coordinator starts itself, one for each handoff."""
+
+    machine: str = "local"
+    start: Annotated[tuple[str, ...], Field(min_length=1)]
+    checkouts: Annotated[tuple[str, ...], Field(min_length=1)]
+    size: int = Field(3, ge=1, le=100)
+    parked: int = Field(6, ge=0, le=100)
+    github: Annotated[str, AfterValidator(_login)] | None = None
+    prepare: tuple[str, ...] = ()
+
+
 class HarnessRules(Table):
     command: Pattern
     idle: Pattern

@@ -33,7 +33,7 @@ class Approvers:
         if rule.approvers is not None and not any(self._is(entry, actor) for entry in rule.approvers):
             return None
         named = self._since(f"label {label} approver ", lambda entry: entry == "*" or self._is(entry, actor))
-        since = max(general.since, named, self._label_since(label))
+        since = max(general.since, named, self.label_since(label))
         return Basis(general.entry, since, self._since(f"label {label} autonomy"))
 
     def general(self, actor: Actor | None) -> Basis | None:
@@ -53,7 +53,7 @@ class Approvers:
         """An entry that is not on record, since the policy is changing this moment, counts from now."""
         return min(self._history.since(prefix, *allows), self._now)
 
-    def _label_since(self, label: str) -> float:
+    def label_since(self, label: str) -> float:
         has_agents = bool(self.policy.labels[label].agents)
         return max(
             self._epoch, min(self._history.label_since(label, self._repo_names, has_agents=has_agents), self._now)
@@ -95,7 +95,7 @@ class Approvers:
         )
         if decision.edited or decision.via_app or not approves:
             return None
-        since = [self._label_since(label) for label in delegation.labels if self.policy.rule(label, self.repo)]
+        since = [self.label_since(label) for label in delegation.labels if self.policy.rule(label, self.repo)]
         return Basis(
             f"delegation:{delegation.decision}", max([self._since(f"delegation {delegation.decision}"), *since])
         )
