@@ -71,6 +71,7 @@ class MemoryTmux(AbstractContextManager):
 
     def __init__(self, clock):
         self.clock, self.agents, self.pids = clock, [], itertools.count(100)
+        self.after_look = self.before_paste = lambda agent, *text: None
 
     def __exit__(self, *_):
         pass
@@ -87,12 +88,16 @@ class MemoryTmux(AbstractContextManager):
         return [pane for agent in self.agents if (pane := agent.pane())]
 
     def find(self, targets):
-        return {target: pane for target in targets if (agent := self._at(target)) and (pane := agent.pane())}
+        found = {target: pane for target in targets if (agent := self._at(target)) and (pane := agent.pane())}
+        for target in found:
+            self.after_look(self._at(target))
+        return found
 
     def prompt(self, pane, text, *, starts_turn=True):
         agent = self._at(pane.id)
         if not (current := agent.pane()) or current.stamp != pane.stamp:
             return PANE_CHANGED
+        self.before_paste(agent, text)
         agent.program.take(PASTE_START + text.encode() + PASTE_END + b"\r")
         return None
 

@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from bot.client import answered, refused
 from bot.domain.errors import Refusal
-from bot.flows import api
+from bot.flows import api, tokens
 from bot.flows.background.threads import BackgroundThreads
 from bot.flows.background.webhook_filter import WebhookFilter
 from bot.flows.policy import loading
@@ -50,7 +50,7 @@ class ByHand(BackgroundThreads):
 
     def __init__(self, service):
         super().__init__(service)
-        self.due_at = {}
+        self.due_at, self._failed = {}, set()
 
     def _run(self, name, step):
         self._threads[name] = step
@@ -59,10 +59,19 @@ class ByHand(BackgroundThreads):
 
     def take_turns(self):
         for name in [name for name, at in self.due_at.items() if at <= self.service.now()]:
-            wait = 2
-            with suppress(Refusal):
-                wait = self._threads[name]()
-            self.due_at[name] = self.service.now() + wait
+            try:
+                self.due_at[name] = self._threads[name]() + self.service.now()
+                self._failed.discard(name)
+            except Refusal:
+                self.retry(name, self.service.now() + 2)
+
+    def retry(self, name, at):
+        self.due_at[name] = at
+        self._failed.add(name)
+
+    def retries_due(self):
+        """When each step that failed has its next try."""
+        return [self.due_at[name] for name in self._failed]
 
     def work_off_jobs(self):
         for _ in range(_MOST_PASSES):
@@ -83,6 +92,7 @@ class Simulation(World):
         patches.setattr("bot.github.keys.load_pem_private_key", _load_key_once)
         patches.setattr("bot.sandbox.stage.PrivateTmux", lambda: MemoryTmux(self.now))
         patches.setitem(machines._ADAPTERS, "tmux", lambda *_: self.tmux)
+        patches.setattr("bot.terminals.running_agent.line_limit", lambda *_: None)  # the scripted agent is in raw mode
         super().__enter__()
         self.github.webhook_url, self._delivered = None, 0
         return self
@@ -113,6 +123,12 @@ class Simulation(World):
             self.background, self._filter = ByHand(service).__enter__(), WebhookFilter(service)
             self.background.take_turns()
             yield service
+
+    def token(self, who):
+        if who not in self._tokens and self.service and not self.service.dry_run:  # with no second store to open
+            role, agent = (who, None) if who in ("owner", "coordinator", "auditor") else ("agent", who)
+            self._tokens[who] = tokens.create(self.service.store, self.settings, role, agent).secret
+        return super().token(who)
 
     def call(self, command, /, by="owner", **fields):
         try:
