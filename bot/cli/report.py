@@ -13,10 +13,11 @@ from bot.cli.remote import Remote
 from bot.cli.text import blocks, facts, section, table, title, words
 from bot.client import Answer, Client, answer_or_refuse
 from bot.domain.operations.auditing import MOST_ROWS
+from bot.domain.text.invisible import clean
 from bot.environment import client_settings
 
 
-class _Inquiry(Remote):
+class _AuditQuery(Remote):
     """For a person it shows the newest rows. `--json` and `--csv` go on to the last one."""
 
     lists: tuple[str, ...]
@@ -36,6 +37,7 @@ class _Inquiry(Remote):
         for name in answer.keys() & self.lists if is_whole else ():
             answer[name] = self._all(name, answer.copy(), given)
         if args.csv:
+            print(_period(answer), file=sys.stderr)
             _write_csv(self.columns, counted(self.csv_rows(answer), "rows"))
             return {}
         whole = {name: list(counted(answer[name], "rows")) for name in self.lists if name in answer}
@@ -57,7 +59,7 @@ class _Inquiry(Remote):
         yield from answer[self.lists[0]]
 
 
-class Report(_Inquiry):
+class Report(_AuditQuery):
     lists = ("exceptions", "sent")
     columns = (
         *("section", "at", "kind", "item", "handoff_id", "title", "approver", "actor", "label", "covered_by"),
@@ -80,7 +82,7 @@ class Report(_Inquiry):
         exceptions = _table(answer.get("exceptions", ()), "at", "kind", "item", "message")
         sent = _table(answer.get("sent", ()), "at", "item", "approver", "covered_by", "agent", "outcome", "state")
         return blocks(
-            f"From {answer['since']} to {answer['until']}.",
+            _period(answer),
             section("Needs you", needs or "Nothing.") if "needs_owner" in answer else "",
             section("Exceptions", exceptions or "None.") if "exceptions" in answer else "",
             section("Totals", facts({title(name): f"{count:,}" for name, count in answer.get("totals", {}).items()})),
@@ -90,7 +92,7 @@ class Report(_Inquiry):
         )
 
 
-class Labels(_Inquiry):
+class Labels(_AuditQuery):
     lists = ("events",)
     columns = ("time", "item", "label", "action", "actor", "verdict", "reason", "handoff_id", "state", "audit_id")
 
@@ -99,7 +101,11 @@ class Labels(_Inquiry):
             return ""
         events = _table(answer["events"], "time", "item", "label", "actor", "verdict", "handoff_id", "state", "reason")
         more = f"These are the newest of {answer['total']:,}. --csv and --json give all." if answer["next"] else ""
-        return blocks(events or "No label event was found.", more)
+        return blocks(_period(answer), events or "No label event was found.", more)
+
+
+def _period(answer: Answer) -> str:
+    return f"From {answer['since']} up to {answer['until']}."
 
 
 def _table(rows: Sequence[Answer], *columns: str) -> str:
@@ -116,7 +122,7 @@ def _write_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Non
 
 def cell(value: Any) -> str:
     """Never a formula, also for a spreadsheet that splits cells at semicolons."""
-    text = "".join(filter(str.isprintable, words(value)))
+    text = clean(words(value))[0]
     return ";".join(
         f"'{part}" if part.lstrip(' "').startswith(tuple("=+-@＝＋－＠")) else part for part in text.split(";")
     )

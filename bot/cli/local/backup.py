@@ -39,7 +39,9 @@ class Restore(Command):
             f"Restored the backup of {answer['backup_at']}. Labels and commands from before now start nothing.",
             answer["previous"] and f"The store that was here is saved as {answer['previous']}.",
             section("These may have been typed since the backup", bullets(answer["uncertain"])),
-            "Tokens are as they were then: revoke again any that you have revoked since.",
+            "What that store had revoked stays revoked. Tokens made since the backup are gone."
+            if answer["previous"]
+            else "Tokens and the signing key are as they were then: revoke or rotate again any that you have since.",
         )
 
 
