@@ -43,6 +43,15 @@ def facts(values: Mapping[str, Any], *, indent: int = 0) -> str:
     return table(None, [(f"{name}:", value) for name, value in values.items() if is_given(value)], indent=indent)
 
 
+def checks_table(checks: Iterable[Mapping[str, Any]]) -> str:
+    rows = []
+    for check in checks:
+        rows.append((check["status"].replace("failed", "FAILED"), check["name"], check["message"]))
+        if check["fix"]:
+            rows.append(("", "", f"Fix: {check['fix']}"))
+    return table(None, rows)
+
+
 def section(heading: str, body: str) -> str:
     return f"{heading}:\n{indented(body)}" if body.strip() else ""
 

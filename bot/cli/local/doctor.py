@@ -4,7 +4,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from bot.cli.command import Command
-from bot.cli.text import blocks, table
+from bot.cli.text import blocks, checks_table
 from bot.client import Answer
 from bot.domain.errors import Kind, Reason
 from bot.flows.doctor import examine
@@ -25,9 +25,4 @@ class Doctor(Command):
         return blocks(self.show_refused(answer), "No check failed.")
 
     def show_refused(self, answer: Answer) -> str:
-        rows = []
-        for check in answer["checks"]:
-            rows.append((check["status"].replace("failed", "FAILED"), check["name"], check["message"]))
-            if check["fix"]:
-                rows.append(("", "", f"Fix: {check['fix']}"))
-        return table(None, rows)
+        return checks_table(answer["checks"])
