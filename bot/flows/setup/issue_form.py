@@ -11,6 +11,7 @@ from bot.domain.policy.model import Policy
 from bot.flows.setup.choices import Choices, Person
 
 PLACE = Path(".github/ISSUE_TEMPLATE/handoff.yml")
+_PRIORITIES = ["normal", "urgent", "high", "low"]
 _HEADER = (
     "# Give this form no authorizing label under `labels:`. GitHub would apply it in the name of whoever files it.\n"
 )
@@ -41,15 +42,17 @@ def offer(policy: Policy, choices: Choices, person: Person) -> dict[str, str]:
 def form(policy: Policy) -> str:
     rules = policy.labels.values()
     actions = dict.fromkeys(action for rule in rules for action in rule.allowed_actions)
-    agents = list(dict.fromkeys(agent for rule in rules for agent in rule.agents))
+    names = dict.fromkeys(agent for rule in rules for agent in rule.agents)
+    agents = ", ".join(names)
     fields = [
         _field("textarea", "Scope", "What is to be done, and what is not.") | {"validations": {"required": True}},
         _field("textarea", "Acceptance", "One criterion to a list item.", placeholder="- The tests pass"),
         _field("textarea", "Expected evidence", "What will show that it is done. Empty: the label's default."),
         _field("dropdown", "Allowed actions", "Empty: all that the label allows.", options=[*actions], multiple=True),
         _field("textarea", "Owner input", "Decisions and facts that the agent should not have to ask for."),
-        _field("dropdown", "Agent", "Empty: the first that is free.", options=agents if len(agents) > 1 else []),
-        _field("dropdown", "Priority", "Its place in the queue.", options=["urgent", "high", "normal", "low"]),
+        # GitHub may submit the first option of a dropdown that is left alone. So Agent is text, and `normal` is first.
+        *([_field("input", "Agent", f"One of {agents}. Empty: the first that is free.")] if len(names) > 1 else []),
+        _field("dropdown", "Priority", "Its place in the queue.", options=_PRIORITIES, default=0),
         _field("input", "Depends on", "Issues whose work must be verified first.", placeholder="#12, #15"),
     ]
     document = {
