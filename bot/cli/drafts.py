@@ -9,6 +9,7 @@ from typing import Any
 from bot.cli.files import read_input
 from bot.cli.remote import Remote
 from bot.domain.briefs.issue_sections import parse_sections
+from bot.domain.briefs.limits import TEXT_LIMIT, check_length
 from bot.domain.errors import invalid
 from bot.domain.packets import chain
 from bot.domain.text.safe_yaml import load_yaml
@@ -76,7 +77,10 @@ def _as_fields(value: Any, source: str) -> dict[str, Any]:
 
 def _from_markdown(text: str) -> dict[str, Any]:
     """A draft has no body, so text outside the sections joins the scope."""
+    check_length("The brief", len(text), TEXT_LIMIT)
     fields = {name: value for name, value in vars(parse_sections(visible_markdown(text).text)).items() if value}
+    if unread := fields.pop("unread", ()):
+        raise invalid(" ".join(unread))
     if rest := fields.pop("rest", ""):
         fields["scope"] = "\n\n".join(filter(None, [fields.get("scope"), rest]))
     if loop := {
