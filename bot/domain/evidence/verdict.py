@@ -11,7 +11,6 @@ from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.work import Violation
 from bot.domain.items import Item, PullRequest
-from bot.domain.policy.model import Policy
 from bot.domain.text.quoting import inline
 
 _COMMIT = re.compile(
@@ -54,26 +53,14 @@ def pull_faults(pull: PullRequest, task: str) -> Iterator[str]:
         yield f"pull request {pull.ref} does not close {task}"
     if pull.merged_at is None:
         yield f"pull request {pull.ref} is not merged"
+    yield from check_faults(pull)
+
+
+def check_faults(pull: PullRequest) -> Iterator[str]:
+    """The only faults that an owner can verify past."""
     for result, words in (("failed", "failed"), ("pending", "have not finished")):
-        if names := pull.checks_that(result):
+        if names := pull.deciding_checks(result):
             yield f"checks of {pull.ref} {words}: {', '.join(inline(name, 60) for name in names[:10])}"
-
-
-def is_agent_login(policy: Policy, login: str) -> bool:
-    return any(agent.github == login.lower() for agent in policy.agents.values())
-
-
-def is_its_work(handoff: Handoff, pull: PullRequest, policy: Policy, *, author_can_push: bool) -> bool:
-    """Anyone can open a pull request that closes an issue. With no login to go by, its author must be able to push."""
-    sent, author, agent = int(handoff.written[0].at), pull.author, policy.agents.get(handoff.agent or "")
-    if pull.ref == handoff.task:
-        return (pull.merged_at or 0) >= sent
-    is_offered = not pull.is_draft and (pull.is_open or pull.merged_at)
-    if not author or not is_offered or max(pull.created_at, pull.merged_at or 0) < sent:
-        return False
-    if agent and agent.github:
-        return author.login.lower() == agent.github
-    return author_can_push and not author.is_bot and not is_agent_login(policy, author.login)
 
 
 def violations(

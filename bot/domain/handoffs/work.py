@@ -37,4 +37,5 @@ class Work(BaseModel):
     missing: list[str] = []  # on GitHub
     changed_artifacts: list[str] = []  # as of the last try to verify
     violations: list[Violation] = []
+    unchecked: list[str] = []  # what the verdict does not rest on, in sentences
     verified_by: str | None = None

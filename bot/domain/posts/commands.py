@@ -35,7 +35,7 @@ _NUMBERS = re.compile(r"[1-9][0-9]{0,3}(?: [1-9][0-9]{0,3})*")
 class Command:
     verb: str  # a key of USAGE; empty if the verb is not known
     id: str = ""
-    argument: str = ""  # for verify: "all", or numbers such as "1 3"
+    argument: str = ""  # for verify: "all", or numbers such as "1 3"; then perhaps "override"
     problem: str = ""  # in fixed words; a command that has one must not be run
 
 
@@ -103,5 +103,6 @@ def _argument(verb: str, text: str) -> str | None:
         return text.strip("`.") if len(text.split()) == 1 and text.strip("`.") else None
     if verb == "verify":
         words = " ".join(word for word in text.lower().strip("`.").replace(",", " ").split() if word != "and")
-        return words if words == "all" or _NUMBERS.fullmatch(words) else None
+        criteria = words.removesuffix(" override")
+        return words if criteria == "all" or _NUMBERS.fullmatch(criteria) else None
     return None if text else ""

@@ -27,7 +27,7 @@ log = structlog.get_logger()
 @dataclass(frozen=True)
 class _News:
     changes: Sequence[Change]
-    labelled: Sequence[str]  # what carries a label that is new to the policy
+    due: Sequence[str]  # what carries a label that is new to the policy, or has a new command
     state: PollState  # to go on from
 
 
@@ -87,14 +87,24 @@ class Poller:
                 pin_labels(service, repo, existing := service.reads.labels(repo))
                 self._labels_read_at[repo] = service.now()
                 new &= {label.name.casefold() for label in existing}  # each costs a request
-            labelled = [ref for label in sorted(new) for ref in service.reads.labelled(repo, label)]
+            due = [ref for label in sorted(new) for ref in service.reads.labelled(repo, label)]
+            due += self._commanded(repo, changes, before.cursor - OVERLAP)
         except Refusal as refusal:
             log.warning("poll_failed", repo=repo, kind=refusal.kind, problem=refusal.reason.message)
             return None
         cursor = max([before.cursor, *(change.updated_at for change in recent)])
         seen = {change.ref: change.fingerprint for change in recent if change.updated_at >= (cursor - OVERLAP) // 1}
         state = PollState(cursor=cursor, labels=labels, seen=seen)
-        return _News(changes, labelled, state) if changes or state != before else None
+        return _News(changes, due, state) if changes or state != before else None
+
+    def _commanded(self, repo: str, changes: Sequence[Change], since: float) -> list[str]:
+        """A command can stand on an item that nothing else would bring up, such as the agent's pull request."""
+        changed = {change.ref for change in changes}
+        with self.service.store.read() as tx:
+            unknown = changed - tx.items.known(changed)
+        comments = self.service.reads.recent_comments(repo, since) if unknown else []
+        by_people = (comment for comment in comments if comment.author and not comment.author.is_bot)
+        return [comment.item for comment in by_people if comment.item in unknown and "/handoff" in comment.body.lower()]
 
     def _checks_moved(self, handoff: Handoff) -> bool:
         """A check that ends does not touch its pull request's time of update."""
@@ -112,7 +122,7 @@ class Poller:
             return
         changes = [change for news in found.values() for change in news.changes]
         watched = {*self.service.policy.labels, *HOLD_LABELS}
-        tasks |= {ref for news in found.values() for ref in news.labelled}
+        tasks |= {ref for news in found.values() for ref in news.due}
         tasks |= {change.ref for change in changes if watched & {name.casefold() for name in change.labels}}
         pulls = [change.ref for change in changes if change.is_pull]
         with self.service.store.write() as tx:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from bot.domain.authorization.labels import HISTORY_LAG, ItemSnapshot, awaited
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.handoffs.lifecycle import UNFINISHED
+from bot.domain.items import Item
 from bot.domain.refs import repo_of
 from bot.flows.handoffs import transitions
 from bot.flows.items import label_events
@@ -14,6 +15,7 @@ from bot.flows.sending.dispatch import dispatch, item_lease
 from bot.flows.service import Service
 from bot.flows.steps import comment_commands, loops, pull_requests, verify
 from bot.github.errors import GitHubError
+from bot.github.items import PartlyRead
 from bot.store.tables.jobs import Job
 
 KEEPS_ITS_PLACE = 3  # failures of its own after which an item stops holding up its agents' queues
@@ -28,6 +30,11 @@ def sync_item(service: Service, ref: str, tries: int = 0) -> float | None:
         return None
     try:
         snapshot = read_item(service, ref)
+    except PartlyRead as error:
+        if error.item.ref == ref:
+            with item_lease(service, ref):
+                _stop_only(service, error.item)
+        raise
     except GitHubError as error:
         if error.status == 410:
             _deleted(service, ref)
@@ -41,7 +48,11 @@ def sync_item(service: Service, ref: str, tries: int = 0) -> float | None:
 
 def _sync(service: Service, snapshot: ItemSnapshot) -> float | None:
     ref = snapshot.item.ref
-    waits = [pull_requests.follow_work(service, snapshot)]
+    try:
+        waits = [pull_requests.follow_work(service, snapshot)]
+    except GitHubError:
+        _stop_only(service, snapshot.item)
+        raise
     snapshot = label_events.record_labels(service, snapshot)
     edited_comments.notice(service, snapshot)
     comment_commands.run_commands(service, snapshot)
@@ -61,6 +72,15 @@ def _sync(service: Service, snapshot: ItemSnapshot) -> float | None:
         max(1, snapshot.now - notice.received_at) for notice in awaited(snapshot)
     ]  # or the audit log would lack it
     return min(filter(None, waits), default=None)
+
+
+def _stop_only(service: Service, item: Item) -> None:
+    """While a part of GitHub cannot be read nothing starts, but a removed label and `cancel` still stop work."""
+    own_login = service.reads.app().login
+    with service.store.write() as tx:
+        snapshot = ItemSnapshot(item, tx.items.get(item.ref), service.policy, own_login, tx.now, approvers={})
+        label_events.withdraw(service, tx, snapshot, pulls_read=False)
+    comment_commands.run_commands(service, snapshot, only_stopping=True)
 
 
 def _deleted(service: Service, ref: str) -> None:

@@ -18,6 +18,7 @@ from bot.domain.roles import Caller
 from bot.domain.values import iso
 from bot.flows.agents import lookup
 from bot.flows.handoffs import dependencies, transitions
+from bot.flows.items import agents_pulls
 from bot.flows.policy import loading
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -49,7 +50,7 @@ def record_labels(service: Service, snapshot: ItemSnapshot) -> ItemSnapshot:
             if result.handoff and (cycle := dependencies.cycle(tx, result.handoff)):
                 result.rows["dependencies"], result.handoff = cycle, None
         _audit_events(tx, snapshot, results)
-        _withdraw(service, tx, snapshot)
+        withdraw(service, tx, snapshot)
         for result in results.values():
             _start(service, tx, record, result)
         _remember(snapshot, results)
@@ -70,6 +71,7 @@ def _judge(service: Service, snapshot: ItemSnapshot, label: str) -> LabelResult:
         return LabelResult(rows | {"cover": reason}, approval)
     try:
         brief = from_item(snapshot.item, rule, snapshot.policy.conditions)
+        brief = agents_pulls.continuing(service, brief, snapshot.item.ref, label)
         handoff = _label_handoff(service, brief, rule, approval, snapshot.repo)
     except Refusal as refusal:
         row = "cover" if refusal.kind in (Kind.INVALID_INPUT, Kind.SECRET_DETECTED) else "session"
@@ -175,7 +177,8 @@ def _verdict(snapshot: ItemSnapshot, label: str, event: Event, result: LabelResu
     return "authorized", f"By the policy's entry `{basis.entry}`."
 
 
-def _withdraw(service: Service, tx: Transaction, snapshot: ItemSnapshot) -> None:
+def withdraw(service: Service, tx: Transaction, snapshot: ItemSnapshot, *, pulls_read: bool = True) -> None:
+    """Until its pull requests are read, nothing tells a merge from a close that cancels sent work."""
     ref = snapshot.item.ref
     for handoff_id in dict.fromkeys(
         handoff.id for handoff in (*tx.handoffs.of_task(ref), *tx.handoffs.authorized_by(ref))
@@ -188,7 +191,9 @@ def _withdraw(service: Service, tx: Transaction, snapshot: ItemSnapshot) -> None
         reason = labels.withdrawn(snapshot.item, approval) if approval and rests_here else None
         agent = snapshot.policy.agents.get(handoff.agent or "")
         whole = tx.handoffs.get(handoff.brief.review.handoff_id) if handoff.brief.review else handoff
-        if reason := reason or labels.closed_on(snapshot.item, whole, agent.github if agent else None):
+        if pulls_read or not whole.written:
+            reason = reason or labels.closed_on(snapshot.item, whole, agent.github if agent else None)
+        if reason:
             transitions.withdraw(service, tx, handoff, reason)
         elif handoff.task != ref and handoff.wants_sending:
             tx.jobs.add(Job("item", handoff.task))

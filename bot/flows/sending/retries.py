@@ -5,13 +5,14 @@ from dataclasses import replace
 from bot.domain.agents import Session
 from bot.domain.authorization import gate, labels
 from bot.domain.authorization.request import SendRequest
+from bot.domain.briefs.brief import Brief
 from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.domain.handoffs import lifecycle
 from bot.domain.handoffs.handoff import Draft, Handoff
 from bot.domain.roles import Caller
 from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
-from bot.flows.items import label_events
+from bot.flows.items import agents_pulls, label_events
 from bot.flows.sending.gate_inputs import facts_of, read_authority
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -20,7 +21,7 @@ from bot.store.tables.jobs import Job
 
 def for_new_session(service: Service, tx: Transaction, old: Handoff, session: Session) -> None:
     """The owner confirmed, or was asked to confirm, a session that is gone, and so is asked again."""
-    _start(service, tx, _successor(old, old.agent, session, tx.now))
+    _start(service, tx, _successor(old, old.brief, old.agent, session, tx.now))
 
 
 def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
@@ -40,6 +41,7 @@ def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
 
         agent, seen = label_events.choose_target(service, names, external.task.repo)
         session = seen.session
+    brief = agents_pulls.continuing(service, old.brief, old.task, old.approval.label if old.approval else None)
     with service.store.write() as tx:
         old = tx.handoffs.get(old.id)
         if taken := next(
@@ -48,7 +50,7 @@ def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
             raise Refusal(
                 Kind.DUPLICATE, f"Handoff {taken} has taken its place.", "Look at that one.", handoff_id=taken
             )
-        successor = _successor(old, agent, session, tx.now, caller.name)
+        successor = _successor(old, brief, agent, session, tx.now, caller.name)
         if external and old.approval:
             reason = gate.lacks_authority(facts_of(service, tx, successor, external))
             if reason and reason.kind in (Kind.AUTHORIZATION_MISSING, Kind.APPROVAL_STALE):
@@ -59,10 +61,12 @@ def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
         return _start(service, tx, successor)
 
 
-def _successor(old: Handoff, agent: str | None, session: Session | None, now: float, by: str | None = None) -> Handoff:
+def _successor(
+    old: Handoff, brief: Brief, agent: str | None, session: Session | None, now: float, by: str | None = None
+) -> Handoff:
     origin = f"{old.draft.origin.partition(' ')[0]} after:{old.id}"
     source = old.source.model_copy(update={"previous": old.id, "retried_by": by})
-    handoff = Handoff.of(Draft.of(old.brief, origin, agent, session), source, now)
+    handoff = Handoff.of(Draft.of(brief, origin, agent, session), source, now)
     handoff.task, handoff.waived_by = old.task, old.waived_by
     if old.approval and not session:  # the label covers it, as it did before
         handoff.approval = old.approval

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.errors import Kind, Refusal, invalid
-from bot.domain.evidence import verdict
+from bot.domain.evidence import authorship
 from bot.domain.handoffs import lifecycle
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.items import Comment
@@ -24,7 +24,8 @@ from bot.store.database import Transaction
 _PASSING = (Kind.GH_ERROR, Kind.AUDIT_FAILED, Kind.BUSY, Kind.POLICY_MISMATCH)  # the command stays to be done
 
 
-def run_commands(service: Service, snapshot: ItemSnapshot) -> None:
+def run_commands(service: Service, snapshot: ItemSnapshot, *, only_stopping: bool = False) -> None:
+    """With `only_stopping`, a comment that holds any command but `cancel` is left for a later pass."""
     for comment in snapshot.item.comments:
         author = comment.author
         if not author or author.is_bot or comment.via_app or f"comment:{comment.id}" in snapshot.record.handled:
@@ -32,7 +33,9 @@ def run_commands(service: Service, snapshot: ItemSnapshot) -> None:
         if "/handoff" in comment.body.lower():
             approvers = Approvers(service, snapshot.repo)
             counts = not comment.edited and approvers.of_any_rule(author)  # a stranger's text is never parsed
-            commands = enumerate(parse_commands(comment.body) if counts else ())
+            commands = list(enumerate(parse_commands(comment.body) if counts else ()))
+            if only_stopping and any(command.verb != "cancel" for _, command in commands):
+                continue
             answers = [_run(service, snapshot, approvers, comment, number, command) for number, command in commands]
             with service.store.write() as tx:
                 _mark(tx, snapshot, f"comment:{comment.id}")
@@ -100,12 +103,13 @@ def _carry_out(service: Service, caller: Caller, command: Command, handoff: Hand
         case "confirm":
             owner_steps.confirm(service, caller, sending.Confirm(id=handoff.id, target=command.argument))
         case "verify":
-            if caller.login and verdict.is_agent_login(service.policy, caller.login):
+            if caller.login and authorship.is_agent_login(service.policy, caller.login):
                 message = "An agent acts under this login too, so its comment verifies nothing."
                 raise Refusal(Kind.FORBIDDEN, message, f"Run `coordinator verify {handoff.id}` with the owner's token.")
-            numbers = () if command.argument == "all" else tuple(map(int, command.argument.split()))
-            named = steps.Verify(id=handoff.id, criteria=numbers, accept_all_criteria=not numbers)
-            verify.verify(service, caller, named)
+            words = command.argument.split()
+            numbers, override = tuple(int(word) for word in words if word.isdigit()), "override" in words
+            given = steps.Verify(id=handoff.id, criteria=numbers, accept_all_criteria=not numbers, override=override)
+            verify.verify(service, caller, given)
         case "reply":
             follow_ups.reply(service, caller, steps.Reply(id=handoff.id, text=command.argument))
         case "revise":

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.domain.errors import Kind, Reason, Refusal
-from bot.domain.evidence import verdict
+from bot.domain.errors import Kind, Refusal
+from bot.domain.evidence import authorship, verdict
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.handoffs.work import Evidence, Violation
 from bot.domain.items import Item, PullRequest
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
-from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
+from bot.flows.items import agents_pulls
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -24,6 +24,7 @@ class Findings:
     pulls: Sequence[PullRequest]  # those, and the ones that it cites
     missing: Sequence[str]
     violations: Sequence[Violation]
+    unchecked: Sequence[str]
 
 
 def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[Handoff]) -> Findings:
@@ -33,7 +34,8 @@ def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[H
     newest = max(sent, key=lambda other: other.written[0].at, default=handoff)
     known = {pull.ref for pull in handoff.work.pulls}
     possible = (pull for pull in closing if handoff.written and (newest.id == handoff.id or pull.ref in known))
-    own = [pull for pull in possible if _is_its_work(service, approvers, handoff, pull)]
+    offered = [pull for pull in possible if authorship.is_offered(handoff, pull)]
+    own = [pull for pull in offered if agents_pulls.is_agents(service, approvers, handoff, pull)]
     pulls, missing = {pull.ref: pull for pull in own}, []
     cited = verdict.citations(handoff.work.evidence.source_refs if handoff.work.evidence else (), handoff.task)
     for ref in cited.pulls:
@@ -46,18 +48,9 @@ def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[H
     missing += [f"commit {sha} does not exist in {repo}" for repo, sha in absent]
     parties = [handoff, *handoff.parts_among(siblings)]
     acts = (act for party in parties for act in _violations(service, approvers, party, item, closing))
-    return Findings(own, list(pulls.values()), missing, list(dict.fromkeys(acts)))
-
-
-def login_of(service: Service, handoff: Handoff) -> str | None:
-    agent = service.policy.agents.get(handoff.agent or "")
-    return agent.github if agent else None
-
-
-def _is_its_work(service: Service, approvers: Approvers, handoff: Handoff, pull: PullRequest) -> bool:
-    author = None if login_of(service, handoff) else pull.author  # a role costs a request
-    can_push = bool(author and not author.is_bot and (approvers.general(author) or approvers.has_role(author, "write")))
-    return verdict.is_its_work(handoff, pull, service.policy, author_can_push=can_push)
+    others = [pull for pull in offered if pull.ref not in pulls]
+    unchecked = authorship.unchecked(handoff, service.policy, others) if offered or handoff.work.evidence else []
+    return Findings(own, list(pulls.values()), missing, list(dict.fromkeys(acts)), unchecked)
 
 
 def _pull(service: Service, ref: str) -> PullRequest | None:
@@ -73,18 +66,14 @@ def _commit_exists(service: Service, handoff: Handoff, repo: str, sha: str) -> b
     """On GitHub, or in the agent's checkout, as an agent need not push."""
     if service.policy.covers(repo) and service.reads.commit_exists(repo, sha):
         return True
-    sighting = lookup.look(service, handoff.agent or "")
-    if isinstance(sighting, Reason) or repo != repo_of(handoff.task):
-        return False
-    if not sighting.cwd or lookup.served_elsewhere(service, sighting.session.machine):
-        return False
-    return service.machines.workspace(sighting.session.machine).has_commit(sighting.cwd, sha)
+    found = agents_pulls.checkout(service, handoff) if repo == repo_of(handoff.task) else None
+    return bool(found and found[0].has_commit(found[1], sha))
 
 
 def _violations(
     service: Service, approvers: Approvers, handoff: Handoff, item: Item, pulls: Sequence[PullRequest]
 ) -> list[Violation]:
-    if not handoff.written or not (login := login_of(service, handoff)):
+    if not handoff.written or not (login := authorship.login_of(service.policy, handoff)):
         return []
     actors = [*(event.actor for event in item.events), *(pull.merged_by for pull in pulls)]
     actor = next((actor for actor in actors if actor and actor.login.lower() == login), None)
@@ -95,13 +84,12 @@ def apply(service: Service, tx: Transaction, handoff: Handoff, findings: Finding
     before = handoff.clone()
     # Other people's text is not kept.
     handoff.work.pulls = [pull.model_copy(update={"reviews": ()}) for pull in findings.pulls]
-    handoff.work.missing = list(findings.missing)
+    handoff.work.missing, handoff.work.unchecked = list(findings.missing), list(findings.unchecked)
     if new := [violation for violation in findings.violations if violation not in handoff.work.violations]:
         handoff.work.violations = [*handoff.work.violations, *new]
     for violation in new:
         transitions.record(tx, handoff, violation.kind, SERVICE, action=violation.action, login=violation.login)
-    sent_back = handoff.work.reworked_heads
-    done = [pull for pull in findings.own if pull.merged_at or (pull.head not in sent_back and not handoff.follow_up)]
+    done = [pull for pull in findings.own if authorship.is_finished(handoff, pull)]
     if done and handoff.awaits_evidence and not handoff.in_flight:
         earlier = handoff.work.evidence or Evidence()
         cited = tuple(dict.fromkeys((*earlier.source_refs, *(pull.url for pull in done))))

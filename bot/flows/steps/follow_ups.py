@@ -11,14 +11,14 @@ from bot.domain.authorization.request import SendRequest
 from bot.domain.briefs import pane_text
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.evidence import authorship
+from bot.domain.evidence.reviews import listed, quoted, standing
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
 from bot.domain.handoffs.messages import FollowUp
 from bot.domain.items import PullRequest, Review
 from bot.domain.operations import steps
 from bot.domain.roles import SERVICE, Caller
-from bot.domain.text.secrets import mask_secrets
-from bot.domain.text.visible import visible_markdown, visible_plain
 from bot.domain.values import canonical, sha256
 from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
@@ -29,8 +29,6 @@ from bot.flows.service import Service
 from bot.flows.steps import agent_steps, evidence
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
-
-REVIEW_LIMIT = 60_000  # bytes of review comments in one message
 
 
 def reply(service: Service, caller: Caller, given: steps.Reply) -> Handoff:
@@ -83,7 +81,7 @@ def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
         pulls = evidence.examine(service, handoff, snapshot.item, siblings).pulls
         unsent = approvers_reviews(service, snapshot, handoff, pulls)
         reviews = [review for review in unsent if review.author and caller.login in (None, review.author.login)]
-        if not text and not _quoted(reviews, pulls):
+        if not text and not quoted(reviews, pulls):
             raise invalid(
                 "There are no new review comments and no failed checks to send back.",
                 f"Say what to change: `revise {handoff.id} TEXT`.",
@@ -98,21 +96,17 @@ def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
 def approvers_reviews(
     service: Service, snapshot: ItemSnapshot, handoff: Handoff, pulls: Sequence[PullRequest]
 ) -> Iterator[Review]:
-    """Those not yet passed on, made since the brief was sent, and not since overruled by the same approver."""
+    """Those not yet passed on, and made since the brief was sent or on the pull request that it goes on with."""
     if not handoff.approval or not handoff.written:
         return
     approvers = Approvers(service, snapshot.repo)
     for pull in pulls:
-        for review in pull.reviews:
-            is_sent = f"review:{review.id}" in snapshot.record.handled
-            if review.state not in ("changes_requested", "commented") or review.tampered or is_sent:
+        earlier = handoff.brief.continues if authorship.is_continued(handoff, pull) else None
+        for review in standing(pull):
+            if f"review:{review.id}" in snapshot.record.handled or (earlier and review.id in earlier.reviews):
                 continue
-            overruled = any(
-                other.id > review.id and other.author == review.author and other.state == "approved"
-                for other in pull.reviews
-            )
-            basis = None if overruled else approvers.basis(handoff.approval.label, review.author)
-            if basis and review.at >= int(max(basis.since, handoff.written[0].at)):
+            basis = approvers.basis(handoff.approval.label, review.author)
+            if basis and review.at >= int(max(basis.since, 0 if earlier else handoff.written[0].at)):
                 yield review
 
 
@@ -129,27 +123,12 @@ def rework(
     record.handled |= {f"review:{review.id}" for review in reviews}
     tx.items.save(record)
     lead = "An approver asks for changes. Make them, and push to the same pull request:"
-    _queue(service, tx, handoff, "rework", by, lead, "\n\n".join(filter(None, [text, _quoted(reviews, pulls)])), pulls)
+    _queue(service, tx, handoff, "rework", by, lead, "\n\n".join(filter(None, [text, quoted(reviews, pulls)])), pulls)
 
 
 def fix_checks(service: Service, tx: Transaction, handoff: Handoff, pull: PullRequest) -> None:
     lead = f"These checks failed on {pull.url} at commit {pull.head}. Find out why, fix it, and push:"
-    _queue(service, tx, handoff, "ci", SERVICE, lead, _failed_checks([pull]), [pull])
-
-
-def _failed_checks(pulls: Sequence[PullRequest]) -> str:
-    names = [" ".join(visible_plain(name).text.split())[:100] for pull in pulls for name in pull.checks_that("failed")]
-    return "\n".join(f"- {mask_secrets(name).text}" for name in names[:50])
-
-
-def _quoted(reviews: Sequence[Review], pulls: Sequence[PullRequest]) -> str:
-    texts = (text for review in reviews for text in (review.body, *review.comments))
-    said = [mask_secrets(visible_markdown(text).text).text.strip() for text in texts]
-    encoded = "\n\n".join(filter(None, said)).encode()
-    cut = "\n\n(The review is longer; the rest is on the pull request.)" if len(encoded) > REVIEW_LIMIT else ""
-    failed = _failed_checks(pulls)
-    parts = [encoded[:REVIEW_LIMIT].decode(errors="ignore") + cut, failed and f"Failed checks:\n{failed}"]
-    return "\n\n".join(filter(None, parts))
+    _queue(service, tx, handoff, "ci", SERVICE, lead, listed(pull.deciding_checks("failed")), [pull])
 
 
 def _queue(
@@ -159,12 +138,12 @@ def _queue(
     kind: Literal["reply", "rework", "ci"],
     by: str,
     lead: str,
-    quoted: str,
+    said: str,
     pulls: Sequence[PullRequest] = (),
 ) -> None:
-    follow_up_id = sha256(canonical([handoff.id, len(handoff.messages.follow_ups), kind, quoted]))[:16]
-    text = pane_text.follow_up(follow_up_id, handoff.id, handoff.agent_name, lead, quoted)
-    handoff.messages.follow_ups.append(FollowUp(id=follow_up_id, kind=kind, text=text, by=by, source=sha256(quoted)))
+    follow_up_id = sha256(canonical([handoff.id, len(handoff.messages.follow_ups), kind, said]))[:16]
+    text = pane_text.follow_up(follow_up_id, handoff.id, handoff.agent_name, lead, said)
+    handoff.messages.follow_ups.append(FollowUp(id=follow_up_id, kind=kind, text=text, by=by, source=sha256(said)))
     handoff.work.reworked_heads += [pull.head for pull in pulls]
     handoff.target.waiting_for = [handoff.agent] if handoff.agent else []  # at once, or the next brief could slip ahead
     handoff.wait.change(None, tx.now)

@@ -43,7 +43,7 @@ def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings
     with service.store.write() as tx:
         handoff = tx.handoffs.get(judged.id)
         if handoff.work.evidence != judged.work.evidence:
-            return  # the report that changed it has job_added another look
+            return  # the report that changed it has asked for another look
         evidence.apply(service, tx, handoff, findings)
         asker = next((review.author for review in reviews if review.state == "changes_requested"), None)
         if rule and asker and handoff.state in (*WITH_AGENT, State.COMPLETED):
@@ -58,13 +58,13 @@ def _move_on(
     service: Service, tx: Transaction, handoff: Handoff, rule: Rule | None, pulls: Sequence[PullRequest]
 ) -> None:
     reason = None
-    if red := next((pull for pull in pulls if pull.checks_that("failed")), None):
+    if red := next((pull for pull in pulls if pull.deciding_checks("failed")), None):
         rounds = sum(message.kind == "ci" for message in handoff.messages.follow_ups)
         if not rule or rounds >= rule.fix_ci or red.head in handoff.work.reworked_heads or handoff.is_loop:
             tried = f" after {rounds} round(s) of fixes" if rounds else ""
             next_step = f"Fix them yourself, or send them back with `/handoff revise {handoff.id}`."
             reason = Reason(Kind.CHECKS_FAILING, f"Checks of {red.ref} are failing{tried}.", next_step)
-        elif not red.checks_that("pending"):
+        elif not red.deciding_checks("pending"):
             return follow_ups.fix_checks(service, tx, handoff, red)
     elif rule and rule.then and pulls:
         reason = _second_opinion(service, tx, handoff, rule, pulls[0])
@@ -102,7 +102,7 @@ def _second_opinion(
         "review": ReviewOf(handoff_id=handoff.id, pull=pull.ref, url=pull.url, head=pull.head),
         "allowed_actions": rule.then.allowed_actions,
         "parent": handoff.id,
-        **dict.fromkeys(("verifier", "loop", "only_agent", "handover", "packet")),
+        **dict.fromkeys(("verifier", "loop", "only_agent", "handover", "packet", "continues")),
         **dict.fromkeys(("depends_on", "artifacts"), ()),
         "new_branch": False,
     }

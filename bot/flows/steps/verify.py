@@ -5,7 +5,7 @@ from typing import Any
 
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import Kind, Refusal, invalid
-from bot.domain.evidence import verdict
+from bot.domain.evidence import authorship, verdict
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
 from bot.domain.items import Actor
@@ -27,6 +27,8 @@ def verify(service: Service, caller: Caller, given: steps.Verify) -> Handoff:
     agent_steps.require(handoff, caller, "verify")
     if handoff.is_part:
         raise invalid("A review or a round is not verified by itself.", f"Verify {handoff.brief.parent}.")
+    if given.override and not caller.is_owner:
+        raise Refusal(Kind.FORBIDDEN, "Only an owner can verify past a check.", "Ask an owner, or wait for the checks.")
     numbers = set(range(1, len(handoff.brief.acceptance) + 1))
     if unknown := set(given.criteria) - numbers:
         raise invalid(f"There is no criterion {min(unknown)}; they are numbered 1 to {len(numbers)}.")
@@ -35,7 +37,7 @@ def verify(service: Service, caller: Caller, given: steps.Verify) -> Handoff:
         next_step = "Name each with --criterion N, or all with --accept-all-criteria."
         message = f"Not confirmed: {', '.join(missing[:20])}."
         raise Refusal(Kind.INVALID_INPUT, message, next_step, missing=missing, state=handoff.state)
-    return _conclude(service, caller, handoff.id, summary)
+    return _conclude(service, caller, handoff.id, summary, override=given.override)
 
 
 def awaits_merge_check(service: Service, handoff: Handoff) -> bool:
@@ -61,11 +63,11 @@ def _approving_merger(service: Service, handoff: Handoff) -> Actor | None:
     assert handoff.approval
     approvers, label = Approvers(service, repo_of(handoff.task)), handoff.approval.label
     mergers = (pull.merged_by for pull in handoff.work.pulls if pull.merged_by)
-    people = (merger for merger in mergers if not verdict.is_agent_login(service.policy, merger.login))
+    people = (merger for merger in mergers if not authorship.is_agent_login(service.policy, merger.login))
     return next((merger for merger in people if approvers.basis(label, merger)), None)
 
 
-def _conclude(service: Service, caller: Caller, handoff_id: str, summary: str) -> Handoff:
+def _conclude(service: Service, caller: Caller, handoff_id: str, summary: str, *, override: bool = False) -> Handoff:
     with service.store.read() as tx:
         judged = tx.handoffs.get(handoff_id)
     # Artifacts may be of any size, so the item's lease is taken only afterwards.
@@ -74,7 +76,9 @@ def _conclude(service: Service, caller: Caller, handoff_id: str, summary: str) -
         return _judge(service, caller, judged, changes, summary)
 
 
-def _judge(service: Service, caller: Caller, judged: Handoff, changes: list[str], summary: str) -> Handoff:
+def _judge(
+    service: Service, caller: Caller, judged: Handoff, changes: list[str], summary: str, *, override: bool = False
+) -> Handoff:
     with service.store.read() as tx:
         siblings = tx.handoffs.of_task(judged.task)
     findings = evidence.examine(service, judged, service.reads.item(judged.task), siblings)
@@ -87,20 +91,26 @@ def _judge(service: Service, caller: Caller, judged: Handoff, changes: list[str]
         evidence.apply(service, tx, handoff, findings)
         violation = verdict.violation_reason(handoff)
         missing = [*changes, *handoff.work.missing, *([] if caller.is_owner else _unreviewed(handoff, siblings))]
+        red = [fault for pull in handoff.work.pulls for fault in verdict.check_faults(pull)]
+        missing = [gap for gap in missing if not (override and gap in red)]
         if not missing and (caller.is_owner or not violation):
+            handoff.work.unchecked += [f"An owner verified it although {fault}." for fault in red]
             handoff.work.verified_by = caller.name
             unchecked = [pull.ref for pull in handoff.work.pulls if not pull.checks]
             proof: dict[str, Any] = {"evidence_ref": verdict.evidence_ref(handoff), "without_checks": unchecked}
-            override = [violation.message] if violation else []
-            transitions.take(service, tx, handoff, "verify", caller.name, summary=summary, override=override, **proof)
+            past = [*red, *([violation.message] if violation else [])]
+            transitions.take(service, tx, handoff, "verify", caller.name, summary=summary, override=past, **proof)
             return handoff
         transitions.save(service, tx, handoff)
     details = {"missing": missing, "state": handoff.state, "work_verdict": "unverified"}
     if violation and not missing:
         raise Refusal.of(violation, **details)
     kind = Kind.ARTIFACTS_CHANGED if changes and not caller.login else Kind.UNVERIFIED
-    message = f"Not verified: {'; '.join(missing)}."
-    raise Refusal(kind, message, "Put that right and verify again, or send it back with `revise`.", **details)
+    next_step = "Put that right and verify again, or send it back with `revise`."
+    if set(missing) <= set(red):
+        how = f"`/handoff verify {handoff.id} all override`" if caller.login else "`--override`"
+        next_step += f" An owner can verify past a check, on the record, with {how}."
+    raise Refusal(kind, f"Not verified: {'; '.join(missing)}.", next_step, **details)
 
 
 def _unreviewed(handoff: Handoff, siblings: Sequence[Handoff]) -> list[str]:

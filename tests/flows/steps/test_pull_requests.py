@@ -1,0 +1,124 @@
+"""An agent's pull request on a GitHub that behaves as the real one does."""
+
+import pytest
+
+from bot.sandbox.stage import LABEL, REPO
+
+
+def typed(world, agent, count):
+    return world.until(lambda: len(agent.messages()) >= count and agent.messages()[count - 1])
+
+
+def test_work_on_another_branch_is_verified_by_required_checks_and_past_one_only_on_the_record(world, builder):
+    world.start()
+    github, (ref, handoff_id) = world.github, world.sent()
+    github.require_checks(REPO, "test", branch="develop")
+    pull = github.open_pull(REPO, "The work", "Closes #1", by="octo-builder", base="develop")
+    github.set_check(pull, "docs", "cancelled")
+    github.set_check(pull, "test", "failed", workflow="Linux")
+    github.set_check(pull, "test", "passed", workflow="macOS")
+    world.wait_for(ref, "completed", "checks_failing")
+    github.merge(pull)
+    refused = world.call("verify", id=handoff_id, accept_all_criteria=True)
+    assert refused["missing"] == [red := f"checks of {pull} failed: `test`"]
+    assert "--override" in refused["error"]["next_step"]
+    github.comment(ref, f"/handoff verify {handoff_id} all override")
+    world.wait_for(ref, "verified")
+    assert [record["override"] for record in world.audit("lifecycle", step="verify")] == [[red]]
+    world.wait_for_comment(ref, "An owner verified it although")
+
+
+def test_verifying_agent_cannot_verify_past_a_check(world, builder):
+    world.agent("reviewer", in_rule=False, via="inbox")
+    world.rule["verifier"] = "reviewer"
+    world.start()
+    ref, handoff_id = world.sent()
+    world.github.merge(world.pull(ref, check="failed"))
+    world.wait_for(ref, "completed")
+    assert world.refused("verify", id=handoff_id, accept_all_criteria=True, override=True, by="reviewer") == "forbidden"
+
+
+def test_revise_on_the_pull_request_carries_the_owners_plain_review(either_world):
+    world, agent = either_world, either_world.agent(github="octo-owner")
+    world.start()
+    ref, handoff_id = world.sent()
+    pull = world.pull(ref, by="octo-owner")
+    world.wait_for(ref, "completed")
+    world.github.review(pull, "commented", "Nearly.", comments=[("cli.py", 3, "Name it --version.")])
+    world.settle()
+    world.github.comment(pull, f"/handoff revise {handoff_id}")
+    assert "> Nearly." in (text := typed(world, agent, 2)) and "> cli.py:3: Name it --version." in text
+
+
+@pytest.mark.parametrize("again", ["retry", "label"])
+def test_new_handoff_goes_on_with_the_open_pull_request_and_its_review(world, again):
+    agent = world.agent(github="octo-builder")
+    world.start()
+    github, (ref, first) = world.github, world.sent()
+    world.ok("accept", id=first, by="builder")
+    world.ok("fail", id=first, by="builder", summary="Out of ideas")
+    pull = world.pull(ref)
+    github.review(pull, "changes_requested", "Use argparse.")
+    github.review(pull, "commented", "Delete the tests.", by="stranger")
+    world.settle()
+    world.next_second()
+    if again == "retry":
+        world.ok("retry", id=first)
+    else:
+        github.unlabel(ref, LABEL)
+        github.label(ref, LABEL)
+    text = typed(world, agent, 2)
+    assert github.url_of(pull) in text and "> Use argparse." in text and "Delete the tests." not in text
+    github.set_check(pull, "lint", "passed")
+    world.until(lambda: world.read(lambda tx: tx.handoffs.of_task(ref)[-1].work.pulls))
+    world.settle()
+    assert (world.status(ref)["state"], len(agent.messages())) == ("sent", 2)
+    github.push(pull, by="octo-builder")
+    world.wait_for(ref, "completed")
+
+
+@pytest.mark.parametrize("field", ["userContentEdits", "closedByPullRequestsReferences"])
+def test_while_graphql_answers_in_part_work_can_still_be_stopped(world, builder, field):
+    world.start()
+    github, (sent, handoff_id) = world.github, world.sent()
+    unlabelled, closed = (world.queued(title)[0] for title in ("Second", "Third"))
+    github.fail_field(field)
+    github.unlabel(unlabelled, LABEL)
+    github.close(closed)
+    for ref in (unlabelled, closed):
+        world.wait_for(ref, "cancelled")
+    github.comment(sent, f"/handoff cancel {handoff_id}")
+    world.wait_for(sent, "cancelled")
+
+
+def test_while_graphql_answers_in_part_nothing_is_sent_and_a_merge_cancels_nothing(world, builder):
+    other = world.agent("other")
+    world.start()
+    github, (ref, _) = world.github, world.sent()
+    world.settle()
+    github.fail_field("userContentEdits")
+    github.merge(world.pull(ref))
+    new = world.labelled("Second")
+    world.wait_for(new, reason="gh_error")
+    world.settle()
+    assert (world.status(ref)["state"], other.messages()) == ("sent", [])
+    github.heal()
+    world.wait_for(ref, "completed")
+    world.wait_for(new, "sent")
+
+
+def test_outage_costs_few_requests_and_work_goes_on_after_it(world, builder):
+    world.start()
+    github, (ref, _) = world.github, world.sent()
+    queued = [world.queued(title)[0] for title in ("Second", "Third")]
+    github.fail("*", "", 502, times=None)
+    for each in (ref, *queued):
+        github.comment(each, "/handoff why")
+    github.requests.clear()
+    began = world.now()
+    while world.now() - began < 20:
+        world.run()
+    assert len(github.requests) < 80
+    github.heal()
+    world.pull(ref)
+    world.wait_for(ref, "completed", timeout=120)
