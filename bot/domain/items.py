@@ -126,6 +126,7 @@ class Repository(Value):
     name: str
     installation_id: int
     is_private: bool = True
+    is_archived: bool = False
 
 
 class Change(Value):

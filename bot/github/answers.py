@@ -88,7 +88,8 @@ class Hook(Value):
 class RepositoryRow(Value):
     id: int
     full_name: str
-    private: bool
+    is_private: bool = source("private")
+    is_archived: bool = source("archived", default=False)
 
 
 class Permission(Value):

@@ -147,9 +147,7 @@ class Reads:
 
     def _repository(self, row: RepositoryRow, installation_id: int) -> Repository:
         self._conn.installed[row.full_name.lower()] = installation_id
-        return Repository(
-            id=row.id, name=row.full_name.lower(), installation_id=installation_id, is_private=row.private
-        )
+        return Repository(**vars(row), name=row.full_name.lower(), installation_id=installation_id)
 
     def _find(
         self, repo: str | None, path: str, shape: type[T], within: str | None = None, absent: tuple[int, ...] = (404,)

@@ -71,7 +71,8 @@ def test_item_tells_whether_it_is_private_and_locked(github, reads, issue):
     github.set_private(REPO, False)
     github.lock_issue(issue)
     assert (reads.item(issue).is_private, reads.item(issue).is_locked) == (False, True)
-    assert not reads.repository(REPO).is_private
+    github.archive(REPO)
+    assert [(each.is_private, each.is_archived) for each in reads.repositories()] == [(False, True)]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from bot.domain.handoffs.work import Evidence, Violation
 from bot.domain.items import Item, PullRequest
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
+from bot.domain.values import iso
 from bot.flows.handoffs import transitions
 from bot.flows.items import agents_pulls
 from bot.flows.policy.approvers import Approvers
@@ -88,7 +89,8 @@ def apply(service: Service, tx: Transaction, handoff: Handoff, findings: Finding
     if new := [violation for violation in findings.violations if violation not in handoff.work.violations]:
         handoff.work.violations = [*handoff.work.violations, *new]
     for violation in new:
-        transitions.record(tx, handoff, violation.kind, SERVICE, action=violation.action, login=violation.login)
+        act = {"action": violation.action, "login": violation.login, "time": iso(violation.at)}
+        transitions.record(tx, handoff, violation.kind, SERVICE, **act)
     done = [pull for pull in findings.own if authorship.is_finished(handoff, pull)]
     if done and handoff.awaits_evidence and not handoff.in_flight:
         earlier = handoff.work.evidence or Evidence()

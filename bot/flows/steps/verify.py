@@ -73,11 +73,11 @@ def _conclude(service: Service, caller: Caller, handoff_id: str, summary: str, *
     # Artifacts may be of any size, so the item's lease is taken only afterwards.
     changes = artifacts.differences(service, judged.work.evidence.artifacts if judged.work.evidence else ())
     with item_lease(service, judged.task):
-        return _judge(service, caller, judged, changes, summary)
+        return _judge(service, caller, judged, changes, summary, override=override)
 
 
 def _judge(
-    service: Service, caller: Caller, judged: Handoff, changes: list[str], summary: str, *, override: bool = False
+    service: Service, caller: Caller, judged: Handoff, changes: list[str], summary: str, *, override: bool
 ) -> Handoff:
     with service.store.read() as tx:
         siblings = tx.handoffs.of_task(judged.task)
