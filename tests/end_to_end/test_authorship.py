@@ -20,8 +20,8 @@ def test_without_a_login_only_a_pull_request_that_shows_itself_as_the_agents_com
     world.start()
     ref, handoff_id = world.sent()
     theirs = world.pull(ref, by="teammate")
-    world.wait_for_comment(ref, f"Whether {theirs} is its work")
-    world.wait_for_comment(ref, "the policy gives no `github` login")
+    actions, whose = world.until(lambda: world.read(lambda tx: tx.handoffs.get(handoff_id).work.unchecked))
+    assert "no `github` login" in actions and f"Whether {theirs} is its work" in whose
     assert world.status(ref)["state"] == "sent"
     git("commit", "-q", "--allow-empty", "-m", "The work")
     own = world.github.open_pull(REPO, "The work", "Closes #1" + f"\n\nHandoff {handoff_id}" * (sign == "description"))

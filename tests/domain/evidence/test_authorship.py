@@ -2,7 +2,7 @@
 
 from bot.domain.briefs.brief import EarlierWork
 from bot.domain.evidence import authorship
-from tests.support.facts import BOT, BUILDER, OUTSIDER, PULL, SENT_AT, brief, merged, policy, pull, sent, table
+from tests.support.facts import BOT, BUILDER, OUTSIDER, PULL, SENT_AT, TASK, brief, merged, policy, pull, sent, table
 
 NO_LOGIN = sent(agent="reviewer")
 CONTINUES = sent(of=brief(continues=EarlierWork(pull=PULL, url="", branch="work", head=pull().head)))
@@ -26,6 +26,7 @@ CONTINUES = sent(of=brief(continues=EarlierWork(pull=PULL, url="", branch="work"
         "committed in its checkout": (NO_LOGIN, pull(author=OUTSIDER), True, True, True),
         "a stranger's copy": (NO_LOGIN, pull(author=OUTSIDER, names_handoffs=[NO_LOGIN.id]), False, True, False),
         "another agent's": (NO_LOGIN, pull(author=BUILDER), True, True, False),
+        "a deleted account's": (sent(), pull(author=None), True, True, False),
         "a bot's": (NO_LOGIN, pull(author=BOT), True, True, False),
         "known as its own": (sent(agent="reviewer", pulls=[pull()]), pull(author=OUTSIDER), False, False, True),
     },
@@ -39,6 +40,8 @@ def test_only_the_agents_own_pull_request_is_its_work(work, found, can_push, com
     "work, found, completes",
     {
         "opened since the send": (sent(), pull(), True),
+        "the item itself, open": (sent(), pull(ref=TASK), False),
+        "the item itself, merged since": (sent(), merged(ref=TASK), True),
         "a draft": (sent(), pull(is_draft=True), False),
         "closed unmerged": (sent(), pull(is_open=False), False),
         "older than the send": (sent(), pull(created_at=SENT_AT - 1), False),

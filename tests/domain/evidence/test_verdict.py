@@ -5,19 +5,15 @@ from bot.domain.evidence import verdict
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.handoffs.work import Evidence, Violation
 from tests.support.facts import (
-    BOT,
     BUILDER,
     NOW,
-    OUTSIDER,
     PULL,
     REPO,
-    SENT_AT,
     TASK,
     brief,
     event,
     item,
     merged,
-    policy,
     pull,
     sent,
     table,
@@ -53,6 +49,8 @@ def test_commits_and_pull_requests_are_found_however_they_are_cited(text, pulls,
         "unmerged": (pull(), [f"pull request {PULL} is not merged"]),
         "another issue's": (merged(closes=[f"{REPO}#9"]), [f"pull request {PULL} does not close {TASK}"]),
         "red": (merged(checks=[("lint", "passed"), ("tests", "failed")]), [f"checks of {PULL} failed: `tests`"]),
+        "an optional one red": (merged(checks=[("docs", "failed"), ("tests", "passed")], required=["tests"]), []),
+        "a required one not run": (merged(required=["lint"]), [f"checks of {PULL} have not finished: `lint`"]),
         "pending": (merged(checks=[("tests", "pending")]), [f"checks of {PULL} have not finished: `tests`"]),
     },
 )
@@ -136,26 +134,3 @@ def test_completed_is_not_verified(work, gaps):
 )
 def test_the_verdict_points_at_its_best_evidence(work, ref):
     assert verdict.evidence_ref(work) == ref
-
-
-@table(
-    "agent, found, can_push, is_its",
-    {
-        "by its login": ("builder", pull(), False, True),
-        "merged": ("builder", merged(), False, True),
-        "by another who can push": ("builder", pull(author=OUTSIDER), True, False),
-        "a draft": ("builder", pull(is_draft=True), True, False),
-        "closed unmerged": ("builder", pull(is_open=False), True, False),
-        "older than the brief": ("builder", pull(created_at=SENT_AT - 1), True, False),
-        "older, and merged since": ("builder", merged(created_at=SENT_AT - 1), True, True),
-        "a deleted account's": ("builder", pull(author=None), True, False),
-        "the item itself, open": ("builder", pull(ref=TASK), True, False),
-        "the item itself, merged since": ("builder", merged(ref=TASK, author=OUTSIDER), False, True),
-        "no login: by one who can push": ("reviewer", pull(author=OUTSIDER), True, True),
-        "no login: by a stranger": ("reviewer", pull(author=OUTSIDER), False, False),
-        "no login: by a bot": ("reviewer", pull(author=BOT), True, False),
-        "no login: by another agent": ("reviewer", pull(), True, False),
-    },
-)
-def test_a_pull_request_is_the_agents_work_only_by_its_author_and_its_time(agent, found, can_push, is_its):
-    assert verdict.is_its_work(sent(agent=agent), found, policy(), author_can_push=can_push) == is_its

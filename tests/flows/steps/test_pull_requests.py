@@ -25,7 +25,9 @@ def test_work_on_another_branch_is_verified_by_required_checks_and_past_one_only
     github.comment(ref, f"/handoff verify {handoff_id} all override")
     world.wait_for(ref, "verified")
     assert [record["override"] for record in world.audit("lifecycle", step="verify")] == [[red]]
-    world.wait_for_comment(ref, "An owner verified it although")
+    assert world.read(lambda tx: tx.handoffs.get(handoff_id).work.unchecked) == [
+        f"An owner verified it although {red}."
+    ]
 
 
 def test_verifying_agent_cannot_verify_past_a_check(world, builder):
