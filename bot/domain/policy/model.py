@@ -191,7 +191,7 @@ class Policy(Table):
     edit_window_seconds: int = Field(60, ge=0)
     lease_seconds: float = Field(3600, gt=0)
     accept_seconds: float = Field(7 * 86400, gt=0)
-    retention_days: float = Field(180, gt=0)
+    retention_days: float | None = Field(None, gt=0)  # unset: nothing is deleted
     coordinator_writes: Annotated[Literal["confirm", "autonomous"], AnyCase] = "confirm"
     labels: Annotated[dict[str, Rule], BeforeValidator(_by_folded_name)] = {}
     machines: dict[str, Machine] = {"local": Machine()}
