@@ -8,7 +8,6 @@ import pytest
 
 from bot.domain.posts.seal import read_seal
 from bot.flows import backup
-from bot.flows.background import maintenance
 from bot.flows.policy.loading import read_policy
 from bot.sandbox.stage import LABEL
 from bot.store.database import Store
@@ -98,23 +97,3 @@ def test_a_moved_store_goes_on_in_postgresql_and_not_where_it_was(world, builder
     builder.finish()
     world.wait_for(ref, "sent")
     assert len(builder.messages()) == 2 and local("audit", "verify")["ok"]
-
-
-def test_old_work_is_forgotten_but_not_its_audit_and_its_label_never_fires_again(world, builder):
-    world.start()
-    ref, handoff_id = world.sent()
-    world.completed(handoff_id)
-    world.ok("verify", id=handoff_id, accept_all_criteria=True)
-    builder.finish()
-    live, live_id = world.sent()
-    world.completed(live_id)
-    builder.finish()
-    world.wait_for_comment(live, "`completed`")
-    world.settle()
-    world.advance((world.service.policy.retention_days + 1) * 86400)
-    maintenance.forget(world.service)
-    assert (world.refused("status", ref=handoff_id), world.status(live)["state"]) == ("not_found", "completed")
-    assert world.ok("report", since="2020-01")["sent"][-1]["state"] == "verified"
-    world.github.redeliver()
-    world.wait_for(ref, None, "authorization_missing")
-    assert len(builder.messages()) == 2

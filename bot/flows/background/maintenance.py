@@ -1,16 +1,17 @@
-"""Checking the whole audit log now and then, and forgetting all else once it is old."""
+"""Checking the whole audit log now and then, and deleting old work if the policy asks for that."""
 
 import threading
 
 import structlog
 
 from bot.domain.audit import first_fault
+from bot.domain.periods import DAY
 from bot.flows.audit.export import paged
 from bot.flows.service import Service
 from bot.store import retention
-from bot.store.database import Store
+from bot.store.database import Store, Transaction
+from bot.store.tables.handoffs import Filter
 
-DAY = 86400
 log = structlog.get_logger()
 
 
@@ -33,11 +34,16 @@ def forget(service: Service) -> None:
     with service.store.read() as tx:
         if tx.now - tx.meta.forgot_at.get() < DAY / 24:
             return
+    with service.store.write() as tx:
+        tx.meta.forgot_at.set(tx.now)
+        retention.delete_expired(tx.connection, tx.now)
     more = True
-    while more:
+    while more and (days := service.policy.retention_days):
         with service.store.write() as tx:
-            cutoff = tx.now - service.policy.retention_days * DAY
-            # What remembers that a label has fired goes now, so no label from before the cutoff may fire again.
-            tx.meta.epoch.set(max((tx.meta.epoch.get() or tx.now), cutoff))
-            tx.meta.forgot_at.set(tx.now)
-            more = retention.forget(tx.connection, cutoff)
+            more = retention.delete_old_work(tx.connection, tx.now - days * DAY, _needed(tx))
+
+
+def _needed(tx: Transaction) -> set[str]:
+    """The handoffs and items that work under way builds on."""
+    briefs = (handoff.brief for handoff in tx.handoffs.newest(Filter(live=True), None))
+    return {name for brief in briefs for name in (*brief.depends_on, brief.parent) if name}

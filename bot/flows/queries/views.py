@@ -205,6 +205,9 @@ def _never_drafted(service: Service, record: ItemRecord) -> Reason | None:
             "Its label's rule named no agent, so the label only backs confirmations.",
             "To send the item itself, name one in the rule's `agents`, then remove the label and add it again.",
         )
+    if record.labelled and record.is_open:
+        message = "Its label has been used. That handoff ended, and was deleted after the policy's `retention_days`."
+        return Reason(Kind.AUTHORIZATION_MISSING, message, "To start again, remove the label and add it again.")
     return None
 
 
