@@ -63,4 +63,4 @@ def _kind(reason: Any) -> str | None:
 
 
 def _subject(row: results.Summary) -> str:
-    return shortened(row["title"] or row["scope"], 50)
+    return shortened(row["title"], 50)

@@ -24,6 +24,7 @@ def status(answer: results.Detail | results.NoHandoff) -> str:
         gate(answer["checks"]),
         section("Scope", answer["scope"]),
         section("Acceptance", numbered(answer["acceptance"])),
+        section("Quoted, not read as a field", bullets(answer["unread"])),
         section("Questions", bullets(answer["questions"])),
         section("Evidence", bullets(_evidence(answer))),
         section("Outside the allowed actions", table(None, map(_violation, answer["violations"]))),

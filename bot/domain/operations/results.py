@@ -110,6 +110,7 @@ class Detail(Summary, OnRequest):
     artifacts: list[Record]
     source_refs: Texts
     removed: Texts
+    unread: Texts
     loop: Loop | None
     packet: str | None
     checks: list[Check]

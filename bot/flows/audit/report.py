@@ -110,7 +110,7 @@ def _handoff_need(handoff: Handoff, reason: Reason) -> results.Need:
     return {
         **_need(handoff.task, reason),
         "handoff_id": handoff.id,
-        "title": handoff.brief.title or handoff.brief.scope[:200],
+        "title": handoff.brief.headline,
         "approver": handoff.approval.labeled_by.login if handoff.approval else None,
         "at": iso(handoff.wait.since),
     }

@@ -78,7 +78,7 @@ class Search:
         """For each record, the title of its handoff's brief, or where there is none, that of its item."""
         ids, refs = ({record.get(name) for record in records} for name in ("handoff_id", "item"))
         docs = self.connection.scalars(select(handoffs.c.doc).where(handoffs.c.id.in_(ids)))
-        titles = {handoff.id: handoff.brief.title for handoff in map(Handoff.model_validate_json, docs)}
+        titles = {handoff.id: handoff.brief.headline for handoff in map(Handoff.model_validate_json, docs)}
         docs = self.connection.scalars(select(items.c.doc).where(items.c.ref.in_(refs)))
         titles |= {item.ref: item.title for item in map(ItemRecord.model_validate_json, docs)}
         return [titles.get(each.get("handoff_id", "")) or titles.get(each.get("item", ""), "") for each in records]
