@@ -33,13 +33,14 @@ def test_a_limit_that_has_lifted_is_not_shown_as_standing(world, builder):
 def test_work_behind_the_front_of_a_queue_gives_the_agents_present_state(world, builder, trouble, cure, kind):
     getattr(builder, trouble)()
     world.start()
-    behind = world.labelled("Later")
-    world.wait_for(behind, "queued", kind)
-    urgent = world.labelled("Now", "Priority: urgent")
-    world.wait_for(urgent, "queued", kind)
+    refs = []
+    for priority in ("low", "normal", "urgent"):  # each is first in the queue for a while
+        refs.append(world.labelled(body=f"Priority: {priority}"))
+        world.wait_for(refs[-1], "queued", kind)
+    last, _, urgent = refs
     getattr(builder, cure)()
     world.wait_for(urgent, "sent")
-    world.wait_for(behind, "queued", "agent_busy")
+    world.wait_for(last, "queued", "agent_busy")
     assert world.ok("report")["needs_owner"] == []
 
 
