@@ -20,6 +20,7 @@ from bot.flows.agents import lookup
 from bot.flows.audit import labels as audit_labels
 from bot.flows.audit import report as audit_report
 from bot.flows.audit import seals
+from bot.flows.doctor import running
 from bot.flows.policy import loading
 from bot.flows.posting import requested
 from bot.flows.queries import agent_context, agent_list, await_turn, history, views
@@ -149,6 +150,8 @@ def _whoami(service: Service, caller: Caller, given: looking.Whoami) -> results.
     }
     if given.running:
         who["running"] = lookup.running(service, caller.agent or "")
+    if given.checks:
+        who["checks"] = [cast(results.Finding, asdict(finding)) for finding in running.examine(service, caller)]
     return who
 
 

@@ -1,6 +1,6 @@
 """Who is asking, who is running, and what their panes do."""
 
-from bot.cli.text import blocks, bullets, facts, section, table, words
+from bot.cli.text import blocks, bullets, checks_table, facts, section, table, words
 from bot.domain.operations import results
 
 
@@ -12,7 +12,8 @@ def address(row: results.Pane) -> str:
 def whoami(answer: results.Identity) -> str:
     agent = f", and speaks for the agent {answer['agent']}" if answer["agent"] else ""
     dry_run = "The service is in a dry run: it types and posts nothing." if answer["dry_run"] else ""
-    return blocks(f"The token {answer['name']} has the {answer['role']} role{agent}.", dry_run)
+    checks = checks_table(answer.get("checks", ()))
+    return blocks(f"The token {answer['name']} has the {answer['role']} role{agent}.", dry_run, checks)
 
 
 def agents(answer: results.Agents) -> str:

@@ -9,6 +9,7 @@ class Whoami(Operation):
     command, roles, example = "whoami", EVERYONE, "--agent builder"
 
     running: bool = option("--running", "With --json, also give the process and conversation of your agent", False)
+    checks: bool = option("--checks", "For an owner: also give the service's own part of `doctor`", False)
 
 
 class Agents(Operation):

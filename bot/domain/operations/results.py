@@ -38,8 +38,17 @@ Violation = TypedDict("Violation", {"kind": str, "action": str, "login": str, "a
 Evidence = TypedDict("Evidence", {"summary": str, "artifacts": list[Record], "source_refs": Texts, "reported": bool})
 Tried = TypedDict("Tried", {"audit_id": str, "outcome": str, "receipt": str | None, "error": Error}, total=False)
 Running = dict[str, str | int | None] | None
+Finding = TypedDict("Finding", {"name": str, "status": str, "message": str, "fix": str | None})
 Identity = TypedDict(
-    "Identity", {"name": str, "role": str, "agent": str | None, "dry_run": bool, "running": NotRequired[Running]}
+    "Identity",
+    {
+        "name": str,
+        "role": str,
+        "agent": str | None,
+        "dry_run": bool,
+        "running": NotRequired[Running],
+        "checks": NotRequired[list[Finding]],
+    },
 )
 Captured = TypedDict("Captured", {"handoff_id": str | None, "state": str | None, "project": str, "note": Note})
 Events = TypedDict("Events", {"events": Sequence[Record], "cursor": int})
