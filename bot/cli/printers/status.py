@@ -29,6 +29,7 @@ def status(answer: results.Detail | results.NoHandoff) -> str:
         section("Evidence", bullets(_evidence(answer))),
         section("Outside the allowed actions", table(None, map(_violation, answer["violations"]))),
         section("Missing for verification", bullets(answer["missing"])),
+        section("Could not be checked", bullets(answer["unchecked"])),
         section("Notes", table(None, map(lists.note_row, answer["notes"]))),
         section(
             f"History, without the first {earlier} (see --json)" if earlier > 0 else "History",

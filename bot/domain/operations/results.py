@@ -135,6 +135,7 @@ class Detail(Summary, OnRequest):
     verified_by: str | None
     evidence_ref: str | None
     missing: Texts
+    unchecked: Texts
     allowed_next: Texts
     history: list[Record]
 

@@ -14,6 +14,7 @@ from bot.domain.handoffs.messages import Attempt
 from bot.domain.handoffs.work import Evidence, Note
 from bot.domain.items import PullRequest
 from bot.domain.operations import looking, results
+from bot.domain.posts.comments import Place
 from bot.domain.roles import Caller
 from bot.domain.values import iso
 from bot.flows.agents import lookup
@@ -75,7 +76,7 @@ def detail(tx: Transaction, caller: Caller, handoff: Handoff, *, text: bool = Fa
         "loop": _loop(brief.loop, messages.rounds) if brief.loop else None,
         "packet": handoff.source.packets.get(brief.packet.name) if brief.packet else None,
         "checks": checks(handoff.wait.checks),
-        "queue": {"agent": place.agent, "place": place.number, "ahead": place.ahead} if place else None,
+        "queue": _queue(caller, handoff, place) if place else None,
         "authorized_by": delivery.authorized_by(approval, last.at if last else None) if approval else None,
         "attempts": [attempt(each) for each in messages.attempts],
         "follow_ups": [
@@ -91,10 +92,18 @@ def detail(tx: Transaction, caller: Caller, handoff: Handoff, *, text: bool = Fa
         "verified_by": work.verified_by,
         "evidence_ref": verdict.evidence_ref(handoff) if handoff.state is State.VERIFIED else None,
         "missing": verdict.missing(handoff),
+        "unchecked": work.unchecked,
         "allowed_next": [] if caller.role == "auditor" else lifecycle.possible(handoff.state, handoff.parties(caller)),
         "history": [event(record) for record in tx.audit.history(handoff.id) if record["phase"] != "gh"],
         **brief_text,
     }
+
+
+def _queue(caller: Caller, handoff: Handoff, place: Place) -> results.Queue:
+    """An agent is not told of items in other repositories."""
+    repo = refs.repo_of(handoff.task)
+    ahead = [item for item in place.ahead if caller.role != "agent" or refs.repo_of(item) == repo]
+    return {"agent": place.agent, "place": place.number, "ahead": ahead}
 
 
 def _loop(loop: Loop, rounds: int) -> results.Loop:

@@ -2,6 +2,8 @@
 
 import pytest
 
+from bot.cli import printers
+
 
 def messages(world, ref):
     """The reason, as `status`, `list` and `report` give it."""
@@ -51,3 +53,12 @@ def test_every_handoff_has_a_title(world, builder):
     titles = {handoff_id: "Add a flag", drafted: "Fix the export"}
     assert {row["handoff_id"]: row["title"] for row in world.ok("list")["handoffs"]} == titles
     assert {each: world.status(each)["title"] for each in titles} == titles
+
+
+def test_status_says_what_could_not_be_checked(world):
+    world.agent()
+    world.start()
+    ref, handoff_id = world.sent()
+    world.completed(handoff_id)
+    status = world.until(lambda: (found := world.status(ref))["unchecked"] and found)
+    assert status["unchecked"][0] in printers.show("status", status)
