@@ -16,7 +16,7 @@ COPY --from=build /opt/coordinator /opt/coordinator
 ENV PATH=/opt/coordinator/bin:$PATH \
     COORDINATOR_HOST=0.0.0.0 \
     COORDINATOR_STATE_DIR=/var/lib/coordinator \
-    COORDINATOR_POLICY=/etc/coordinator/coordinator.toml
+    COORDINATOR_CONFIG_DIR=/etc/coordinator
 USER 10001
 WORKDIR /home/coordinator
 VOLUME /var/lib/coordinator

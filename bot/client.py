@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.operations.base import SCHEMA_VERSION, Operation, route
 from bot.domain.refs import find_repo
-from bot.environment import ClientSettings, agent_token_path
+from bot.environment import ClientSettings, agent_token_path, env_file, setup_step
 from bot.files import MissingFile, read_text
 from bot.terminals import git
 
@@ -71,16 +71,25 @@ class Client:
             raise invalid(f"{self.agent[:80]!r} is not an agent's name.", "Give --agent a name from the policy.")
         token = self._saved_token() or self.settings.token
         if not token:
-            role = f"agent --agent {self.agent}" if self.agent else "owner"
-            raise Refusal(
-                Kind.UNAUTHORIZED,
-                f"There is no token for the agent {self.agent}." if self.agent else "There is no token.",
-                f"On the service's host, the owner runs `coordinator token create --role {role}`. "
-                "Put the token in COORDINATOR_TOKEN.",
-            )
+            raise self._no_token()
         if not _HEADER_VALUE.fullmatch(token):
             raise Refusal(Kind.UNAUTHORIZED, "The token has characters that no token has.", "Copy it again, whole.")
         return {"Authorization": f"Bearer {token}"} | ({"X-Coordinator-Agent": self.agent} if self.agent else {})
+
+    def _no_token(self) -> Refusal:
+        missing = f"There is no token for the agent {self.agent}." if self.agent else "There is no token."
+        issue = "On the service's host, the owner runs `coordinator token create --role {}`."
+        if self.agent:
+            next_step = (
+                f"{issue.format(f'agent --agent {self.agent}')} On another host, export it as COORDINATOR_TOKEN."
+            )
+        elif self.settings.withheld:
+            next_step = "Add --agent with your name in the policy. What only an owner may do, leave to the owner."
+        elif env_file().exists():
+            next_step = f"{issue.format('owner')} Save it in {env_file()} as COORDINATOR_TOKEN."
+        else:
+            next_step = f"Set COORDINATOR_TOKEN, if you have one. {setup_step()}"
+        return Refusal(Kind.UNAUTHORIZED, f"{missing} {self.settings.withheld}".strip(), next_step)
 
     def _saved_token(self) -> str | None:
         if not self.agent:

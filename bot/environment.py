@@ -1,4 +1,4 @@
-"""Where settings come from, and the few that a client of the service needs.
+"""Where settings come from, and the few that a client of the service needs. The current folder has no part in it.
 
 An agent's hook loads this on every start, so it imports little. `bot.settings` builds on it for the service.
 """
@@ -6,20 +6,23 @@ An agent's hook loads this on every start, so it imports little. `bot.settings` 
 import io
 import os
 import re
+import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from dotenv.parser import Binding, parse_stream
-from platformdirs import user_state_path
+from platformdirs import user_config_path, user_state_path
 
 from bot.domain.errors import Kind, Refusal
-from bot.files import read_text
+from bot.files import MissingFile, read_text
 from bot.urls import plain_url
 
 PREFIX = "COORDINATOR_"
-ENV_FILE = Path(".env")
 HOST, PORT = "127.0.0.1", 8000
+
+_PATHS = ("POLICY", "STATE_DIR", "PRIVATE_KEY_PATH")
+_VARIABLE = re.compile(r"\$(?:\{([^}]*)\}?|(\w+|\(.*))")
 
 
 @dataclass(frozen=True)
@@ -27,16 +30,55 @@ class ClientSettings:
     url: str
     state_dir: Path
     token: str | None = field(repr=False)
+    withheld: str = ""  # why the token in `.env` is not used
 
 
-def client_settings() -> ClientSettings:
-    given = saved_settings(("URL", "HOST", "PORT", "STATE_DIR", "TOKEN")) | own_settings(os.environ)
+def client_settings(*, for_agent: bool = False) -> ClientSettings:
+    """The token in `.env` is the owner's. An agent has its own file, or the one that it was given in a variable."""
+    exported = own_settings(os.environ)
+    given = saved_settings(("URL", "HOST", "PORT", "STATE_DIR", "TOKEN")) | exported
+    name = "URL" if given.get("URL") else f"HOST and {PREFIX}PORT together"
     try:
-        url = plain_url(given.get("URL") or local_url(given.get("HOST") or HOST, given.get("PORT") or PORT))
+        url = plain_url(
+            expanded(name, given.get("URL") or local_url(given.get("HOST") or HOST, given.get("PORT") or PORT))
+        )
     except ValueError as error:
-        raise bad_setting("URL" if given.get("URL") else f"HOST and {PREFIX}PORT together", str(error)) from None
+        raise bad_setting(name, str(error)) from None
     state_dir = setting_path("STATE_DIR", given.get("STATE_DIR") or default_state_dir())
-    return ClientSettings(url, state_dir, given.get("TOKEN") or None)
+    token = given.get("TOKEN") or None
+    if token and "TOKEN" not in exported:
+        from bot.started_by import sign_of_agent
+
+        if sign := "it is an MCP server or a hook" if for_agent else sign_of_agent(_policy()):
+            why = f"The token in {env_file()} is not for an agent's command, and {sign}."
+            return ClientSettings(url, state_dir, None, why)
+    return ClientSettings(url, state_dir, token)
+
+
+def _policy() -> Path:
+    given = saved_settings(["POLICY"]) | own_settings(os.environ)
+    return setting_path("POLICY", given.get("POLICY") or default_policy())
+
+
+def config_dir() -> Path:
+    return setting_path("CONFIG_DIR", own_settings(os.environ).get("CONFIG_DIR") or user_config_path("coordinator"))
+
+
+def env_file() -> Path:
+    return config_dir() / ".env"
+
+
+def default_policy() -> Path:
+    return config_dir() / "coordinator.toml"
+
+
+def setup_step() -> str:
+    """What to do where there are no settings."""
+    folder = shlex.quote(str(config_dir()))
+    return (
+        "Run `coordinator setup`. If you have used 0.1.0, which read the current folder, run this in that folder "
+        f"instead: mkdir -p {folder} && mv -i .env coordinator.toml {folder}"
+    )
 
 
 def local_url(host: str, port: int | str) -> str:
@@ -52,11 +94,22 @@ def agent_token_path(state_dir: Path, agent: str) -> Path:
     return state_dir / "tokens" / agent.replace("/", "%2F")
 
 
-def setting_path(name: str, path: str | Path) -> Path:
+def setting_path(name: str, path: str | Path, folder: Path = Path()) -> Path:
     try:
-        return Path(path).expanduser()
+        return (folder / Path(expanded(name, str(path))).expanduser()).absolute()
     except RuntimeError:
         raise bad_setting(name, "starts with the ~ of a user who does not exist") from None
+
+
+def expanded(name: str, text: str) -> str:
+    """With `$NAME` and `${NAME}` filled in. A secret may hold any character, so none comes through here."""
+
+    def value(found: re.Match[str]) -> str:
+        if not (value := os.environ.get(found[1] or found[2] or "")):
+            raise bad_setting(name, f"uses {found[0][:80]}, which is not a variable with a value", "Write it out.")
+        return value
+
+    return _VARIABLE.sub(value, text)
 
 
 def own_settings(variables: Mapping[str, str]) -> dict[str, str]:
@@ -73,20 +126,39 @@ def saved_settings(known: Collection[str] = ()) -> dict[str, str]:
         line = entry.original.line + text[: len(text) - len(text.lstrip())].count("\n")
         ours = re.search(rf"^[^#=\n]*?({PREFIX}\w+)", text, re.IGNORECASE | re.MULTILINE)
         if ours and (entry.error or entry.value is None):
-            message = f"{ENV_FILE} (line {line}): {ours[1].upper()} is not NAME=value, or a quote is not closed."
+            message = f"{env_file()} (line {line}): {ours[1].upper()} is not NAME=value, or a quote is not closed."
             raise Refusal(Kind.INVALID_SETTINGS, message, "Correct that line. If the value is cut off, paste it again.")
         for name, value in own_settings({entry.key or "": entry.value or ""}).items():
             if name not in known and (meant := meant_setting(name, known)):
-                message = f"{ENV_FILE} (line {line}): there is no setting {PREFIX}{name}."
+                message = f"{env_file()} (line {line}): there is no setting {PREFIX}{name}."
                 raise Refusal(Kind.INVALID_SETTINGS, message, f"Did you mean {PREFIX}{meant}?")
-            saved[name] = value
+            if name == "CONFIG_DIR":
+                raise bad_setting(name, f"cannot be set in {env_file()}, as it says where that file is", "Export it.")
+            saved[name] = _beside_file(name, value) if name in known and value else value
     return saved
 
 
+def _beside_file(name: str, value: str) -> str:
+    """A relative path in the file is relative to the file."""
+    if name == "DATABASE_URL":
+        return database_url(value, config_dir())
+    return str(setting_path(name, value, config_dir())) if name in _PATHS else value
+
+
+def database_url(value: str, folder: Path = Path()) -> str:
+    """A SQLite URL holds a path, which is read as any other."""
+    if found := re.fullmatch(r"(sqlite[+\w]*:///)(?!:memory:)(.+)", value):
+        return f"{found[1]}{setting_path('DATABASE_URL', found[2], folder)}"
+    return value
+
+
 def env_entries() -> list[Binding]:
-    if not ENV_FILE.exists() or ENV_FILE.is_dir():  # some people name a virtual environment .env
+    try:
+        return list(
+            parse_stream(io.StringIO(read_text(env_file(), kind=Kind.INVALID_SETTINGS, fix="Make it a readable file.")))
+        )
+    except MissingFile:
         return []
-    return list(parse_stream(io.StringIO(read_text(ENV_FILE, kind=Kind.INVALID_SETTINGS, fix="Make it readable."))))
 
 
 def meant_setting(name: str, known: Collection[str]) -> str | None:
@@ -95,5 +167,8 @@ def meant_setting(name: str, known: Collection[str]) -> str | None:
     return next(iter(get_close_matches(name, known, 1, 0.75)), None)
 
 
-def bad_setting(name: str, problem: str, next_step: str = "Correct it in .env or the environment.") -> Refusal:
+def bad_setting(name: str, problem: str, next_step: str = "") -> Refusal:
+    next_step = next_step or (
+        "Correct it." if name == "CONFIG_DIR" else f"Correct it in {env_file()} or the environment."
+    )
     return Refusal(Kind.INVALID_SETTINGS, f"{PREFIX}{name} {problem}.", next_step)

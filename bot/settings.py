@@ -1,4 +1,4 @@
-"""The service's settings, from the environment or `.env`. Its clients make do with `bot.environment`."""
+"""The service's settings, from the environment or the saved `.env`. Its clients make do with `bot.environment`."""
 
 import socket
 from pathlib import Path
@@ -13,8 +13,10 @@ from bot.urls import plain_url
 
 __all__ = ["NAMES", "PREFIX", "Settings", "bad_setting", "load_settings"]
 
-Url = Annotated[str, AfterValidator(plain_url)]
+Text = Annotated[str, AfterValidator(lambda text, info: environment.expanded(info.field_name.upper(), text))]
+Url = Annotated[Text, AfterValidator(plain_url)]
 Place = Annotated[Path, AfterValidator(lambda path, info: environment.setting_path(info.field_name.upper(), path))]
+DatabaseUrl = Annotated[str, AfterValidator(lambda url: environment.database_url(url))]
 Secret = Annotated[str | None, Field(repr=False)]
 Sources = tuple[PydanticBaseSettingsSource, ...]
 
@@ -23,18 +25,18 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, frozen=True, extra="ignore", hide_input_in_errors=True)
 
     state_dir: Place = Field(default_factory=environment.default_state_dir)
-    policy: Place = Path("coordinator.toml")
-    app_id: str | None = None
+    policy: Place = Field(default_factory=environment.default_policy)
+    app_id: Text | None = None
     private_key: Secret = None
     private_key_path: Place | None = None
     webhook_secret: Secret = None
     github_url: Url = "https://api.github.com"
-    database_url: Secret = None
-    host: str = environment.HOST
+    database_url: DatabaseUrl | None = Field(default=None, repr=False)
+    host: Text = environment.HOST
     port: int = Field(default=environment.PORT, ge=1, le=65535)
     poll_seconds: float = Field(default_factory=lambda done: 300 if done["webhook_secret"] else 10, ge=0.05, le=86400)
     write_spacing_seconds: float = Field(default=1, ge=0, le=60)
-    hostname: str = Field(default_factory=socket.gethostname)
+    hostname: Text = Field(default_factory=socket.gethostname)
     url: Url = Field(default_factory=lambda done: environment.local_url(done["host"], done["port"]))
     token: Secret = None
 

@@ -11,11 +11,9 @@ services:
     tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
-    # Settings are read from config/.env, and the policy from config/coordinator.toml.
-    working_dir: /etc/coordinator
     volumes:
       - state:/var/lib/coordinator
-      - ./config:/etc/coordinator:ro
+      - ./config:/etc/coordinator:ro  # the image's COORDINATOR_CONFIG_DIR, with .env and coordinator.toml
       - ./ssh:/home/coordinator/.ssh:ro
     ports:
       - 127.0.0.1:8000:8000  # the API and the dashboard, for this host alone

@@ -23,7 +23,7 @@ class Context(Remote):
         if not args.hook:
             return super().run(args)
         try:
-            client = hook_client(client_settings(), args.connected, args.as_agent)
+            client = hook_client(client_settings(for_agent=True), args.connected, args.as_agent)
             return answer_or_refuse(client.call(self.operation, self.given(args), seconds=HOOK_SECONDS))
         except Refusal as refusal:
             # The agent reads standard output as context. Standard error goes to its log.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from bot.domain.errors import Kind
 from bot.domain.policy.model import Policy
-from bot.environment import PREFIX, bad_setting
+from bot.environment import PREFIX, bad_setting, env_file, setup_step
 from bot.files import read_text
 from bot.github.connection import Connection
 from bot.github.keys import load_key
@@ -46,10 +46,14 @@ class Service:
         self.connection.close()
 
 
-def connect(settings: Settings, *, read_only: bool = False) -> Connection:
-    next_step = "Run `coordinator setup`, or set it in .env."
+def require_app(settings: Settings) -> str:
     if not settings.app_id:
-        raise bad_setting("APP_ID", "is not set", next_step)
+        raise bad_setting("APP_ID", f"is not set, in {env_file()} or the environment", setup_step())
+    return settings.app_id
+
+
+def connect(settings: Settings, *, read_only: bool = False) -> Connection:
+    app_id = require_app(settings)
     if settings.private_key:
         key = load_key(settings.private_key, f"{PREFIX}PRIVATE_KEY")
     elif settings.private_key_path:
@@ -57,6 +61,8 @@ def connect(settings: Settings, *, read_only: bool = False) -> Connection:
         text = read_text(settings.private_key_path, errors="replace", kind=Kind.INVALID_SETTINGS, fix=f"Check {name}.")
         key = load_key(text, name)
     else:
-        raise bad_setting("PRIVATE_KEY", f"is not set, nor is {PREFIX}PRIVATE_KEY_PATH", next_step)
+        raise bad_setting(
+            "PRIVATE_KEY", f"is not set, nor is {PREFIX}PRIVATE_KEY_PATH", f"Set one of them in {env_file()}."
+        )
     spacing = settings.write_spacing_seconds
-    return Connection(settings.app_id, key, settings.github_url, write_spacing=spacing, read_only=read_only)
+    return Connection(app_id, key, settings.github_url, write_spacing=spacing, read_only=read_only)

@@ -91,7 +91,7 @@ class Stage:
 
     @property
     def environ(self) -> dict[str, str]:
-        return {PREFIX + name: value for name, value in self.variables.items()}
+        return {PREFIX + name: value for name, value in (self.variables | {"CONFIG_DIR": str(self.folder)}).items()}
 
     @property
     def settings(self) -> Settings:

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp
 from bot.domain.errors import Kind, Refusal
 from bot.flows.background.threads import BackgroundThreads
 from bot.flows.policy import loading
-from bot.flows.service import Service
+from bot.flows.service import Service, require_app
 from bot.settings import Settings
 from bot.store.database import Store
 from bot.store.scratch import scratch_copy
@@ -46,6 +46,7 @@ def serve(settings: Settings, *, dry_run: bool = False) -> None:
 @contextmanager
 def running(settings: Settings, *, dry_run: bool = False, clock: Callable[[], float] = time.time) -> Iterator[Service]:
     """The whole service, on threads of this process."""
+    require_app(settings)
     policy = loading.read_policy(settings.policy)
     with ExitStack() as stack:
         store = stack.enter_context((scratch_copy if dry_run else Store)(settings, clock))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 from bot.cli.main import main
+from bot.environment import config_dir
 
 
 @dataclass
@@ -27,7 +28,7 @@ class Ran:
 def cli(tmp_path, monkeypatch, capsys):
     """The command, in this process, in an empty folder with a home and a state folder of its own."""
     for name in list(os.environ):
-        if name.startswith(("COORDINATOR_", "XDG_", "CLAUDE_", "CODEX_", "OPENCODE_")):
+        if name.startswith(("COORDINATOR_", "XDG_", "CLAUDE", "CODEX_", "OPENCODE")):
             monkeypatch.delenv(name)
     for name in ("home", "here"):
         (tmp_path / name).mkdir()
@@ -40,6 +41,13 @@ def cli(tmp_path, monkeypatch, capsys):
         return Ran(main([str(word) for word in argv]), *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def config(cli):
+    """The user's configuration folder, inside the test's home."""
+    config_dir().mkdir(parents=True)
+    return config_dir()
 
 
 @pytest.fixture

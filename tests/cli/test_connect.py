@@ -8,8 +8,9 @@ POLICY = 'repos = ["octo-owner/app"]\napprovers = ["octo-owner"]\n[agents.builde
 
 
 @pytest.fixture(autouse=True)
-def policy(cli):
-    Path("coordinator.toml").write_text(POLICY)
+def policy(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("COORDINATOR_CONFIG_DIR", str(tmp_path))
+    (tmp_path / "coordinator.toml").write_text(POLICY)
 
 
 def settings_files():
@@ -45,13 +46,20 @@ def test_reporting_is_pre_allowed_only_on_a_yes(cli, monkeypatch, flags, typed, 
     assert ("permissions" in json.loads((Path.home() / ".claude/settings.json").read_text())) is allowed
 
 
+def test_the_agents_program_is_told_the_configuration_folder(cli, tmp_path):
+    named = f"COORDINATOR_CONFIG_DIR={tmp_path}"
+    assert named in cli("connect", "claude", "--json").json["shell_needs"]
+    assert named in json.loads((Path.home() / ".claude.json").read_text())["mcpServers"]["coordinator"]["args"]
+    assert named in (Path.home() / ".claude/settings.json").read_text()
+
+
 def test_an_agent_that_the_policy_lacks_gets_nothing(cli):
     assert cli("connect", "claude", "--agent", "stranger", "--json").kind == "not_found"
     assert (settings_files(), cli("token", "list", "--json").json["tokens"]) == ([], [])
 
 
-def test_one_of_several_agents_must_be_named(cli):
-    Path("coordinator.toml").write_text(POLICY + '[agents.reviewer]\nvia = "inbox"\n')
+def test_one_of_several_agents_must_be_named(cli, tmp_path):
+    (tmp_path / "coordinator.toml").write_text(POLICY + '[agents.reviewer]\nvia = "inbox"\n')
     ran = cli("connect", "claude")
     assert ran.code == 2
     assert "builder, reviewer" in ran.err

@@ -30,14 +30,14 @@ def git(*arguments):
 
 
 @pytest.mark.parametrize(("screen", "state"), [(b"\xef\xbb\xbftoy>\r\n\r\n", "idle"), (b"Delete? (y/n)", "blocked")])
-def test_classify_knows_the_policys_harnesses(cli, screen, state):
-    Path("coordinator.toml").write_text(POLICY)
+def test_classify_knows_the_policys_harnesses(cli, config, screen, state):
+    (config / "coordinator.toml").write_text(POLICY)
     Path("screen").write_bytes(screen)
     assert cli("classify", "toy", "screen", "--json").json["state"] == state
 
 
-def test_classify_needs_no_policy_and_calls_a_shell_unknown(cli):
-    Path("coordinator.toml").write_text("broken")
+def test_classify_needs_no_policy_and_calls_a_shell_unknown(cli, config):
+    (config / "coordinator.toml").write_text("broken")
     Path("screen").write_bytes(b"dev@box:~$ \xff\n")
     assert cli("classify", "Claude", "screen").out.startswith("unknown")
 

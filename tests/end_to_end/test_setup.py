@@ -1,4 +1,4 @@
-"""From an empty folder to a first handoff."""
+"""From nothing to a first handoff."""
 
 import json
 import re
@@ -8,8 +8,13 @@ import subprocess
 import pytest
 import yaml
 
+from bot.domain.briefs.issue_sections import parse_sections
+from bot.domain.errors import invalid
+from bot.domain.policy.model import parse_policy
+from bot.flows.setup import issue_form
 from bot.sandbox.agent import HARNESS_TOML
 from bot.sandbox.stage import LABEL, OWNER, REPO
+from bot.started_by import MARKS
 from tests.support.world import COORDINATOR
 
 
@@ -24,13 +29,23 @@ def flags(world):
     for name in ("APP_ID", "PRIVATE_KEY", "WEBHOOK_SECRET", "GITHUB_URL"):
         del world.variables[name]
     world.write_policy = lambda: None
-    return ["--github-url", world.github.url, "--socket", world.tmux.socket, "--harnesses", "toy.toml", "--json"]
+    return [
+        "--github-url",
+        world.github.url,
+        "--socket",
+        world.tmux.socket,
+        "--harnesses",
+        str(world.folder / "toy.toml"),
+        "--json",
+    ]
 
 
 @pytest.fixture
 def command(local, monkeypatch):
     """With no token but the one that setup saves."""
     monkeypatch.delenv("COORDINATOR_TOKEN")
+    for mark in MARKS:
+        monkeypatch.delenv(mark, raising=False)
     return local
 
 
@@ -43,13 +58,14 @@ def findings(command, *statuses):
 @pytest.mark.parametrize("account", ["user, polling", "organization, webhooks"])
 def test_the_manifest_flow_then_doctor_then_a_first_handoff(world, command, flags, page, account):
     if account.startswith("organization"):
-        flags += ["--org", OWNER, "--approver", "Lead", "--webhook-url", world.settings.url]
+        world.github.add_org(OWNER)
+        flags += ["--repo", REPO, "--approver", "Lead", "--webhook-url", world.settings.url]
     else:
         world.variables["POLL_SECONDS"] = "0.2"
-    approver = world.github.user("lead").login if "--org" in flags else OWNER
-    argv = [*COORDINATOR, "setup", *flags, "--issue-form", "checkout", "--wait", "60"]
+    approver = world.github.user("lead").login if "--approver" in flags else OWNER
+    argv = [*COORDINATOR, "setup", *flags, "--issue-form", ".", "--wait", "60"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL, "text": True}
-    with subprocess.Popen(argv, env=world.env(), cwd=world.folder, **pipes) as setup:
+    with subprocess.Popen(argv, env=world.env(), cwd=world.folder / "checkout", **pipes) as setup:
         page.goto(next(found[0] for line in setup.stderr if (found := re.search(r"http://\S+state=\S+", line))))
         for button in ("Continue to GitHub", "Create GitHub App", "Install"):
             page.get_by_role("button", name=button).click()
@@ -57,6 +73,7 @@ def test_the_manifest_flow_then_doctor_then_a_first_handoff(world, command, flag
     assert (answer["error"], answer["repos"], answer["agents"]) == (None, [REPO], ["toy"])
     for name in (".env", "coordinator.toml"):
         assert stat.S_IMODE((world.folder / name).stat().st_mode) == 0o600
+    assert {path.name for path in (world.folder / "checkout").iterdir()} == {".git", ".github"}
     assert findings(command, "failed") == {}
 
     form = yaml.safe_load((world.folder / "checkout/.github/ISSUE_TEMPLATE/handoff.yml").read_text())
@@ -91,16 +108,42 @@ def test_an_existing_app_is_taken_and_nothing_is_overwritten_unasked(world, comm
     assert (world.folder / "coordinator.toml.1.bak").read_text() == before[1]
 
 
-def test_doctor_names_each_fault_with_its_fix(world, command, builder):
-    world.policy["agents"]["builder"]["github"] = OWNER
-    world.policy["agents"]["absent"] = {"pane": "absent:0.0"}
-    world.policy["repos"].append("octo-owner/not-installed")
-    world.policy["approvers"].append("nobody-by-that-name")
-    world.github.delete_label(REPO, LABEL)
-    del world.github.app.permissions["checks"]
-    world.write_policy()
-    found = findings(command, "failed", "warning")
-    assert {"agent absent", "installation", "approvers", "labels", "permissions", "logins"} <= found.keys()
-    assert world.github.writes == []
-    world.variables["PRIVATE_KEY"] = world.github.private_key[:500]
-    assert "key" in findings(command, "failed")
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("--repo acme/app --approver lead", "/organizations/acme/settings/apps/new"),
+        ("--repo ACME/* --org acme --approver lead", "/organizations/acme/settings/apps/new"),
+        (f"--repo {REPO}", "{github}/settings/apps/new"),
+        ("--repo acme/app", "An organization cannot approve"),
+        (f"--repo acme/app --repo {REPO}", "can be installed on one account"),
+        (f"--repo {REPO} --org acme --approver lead", "can be installed on one account"),
+    ],
+)
+def test_a_new_app_belongs_to_the_repositorys_owner(world, command, monkeypatch, words, said):
+    def register(registration, *_, **__):
+        raise invalid(registration.url)
+
+    monkeypatch.setattr("bot.cli.local.setup.register", register)
+    world.github.add_org("acme")
+    world.variables |= {"APP_ID": "", "PRIVATE_KEY": "", "WEBHOOK_SECRET": ""}
+    assert said.format(github=world.github.url) in command("setup", *words.split())["error"]["message"]
+
+
+def test_an_app_of_another_account_is_not_waited_for_without_saying_why(world, command):
+    error = command("setup", "--repo", "acme/app", "--approver", "lead", "--wait", "0")["error"]
+    assert f"belongs to {OWNER}" in error["next_step"] and "transfer it to acme" in error["next_step"]
+
+
+@pytest.mark.parametrize("left_alone", ["first option", "default"])
+def test_a_form_that_is_left_alone_asks_for_nothing(left_alone):
+    tables = "".join(f'[agents.{name}]\nvia = "inbox"\n' for name in "ab")
+    policy = parse_policy(f'repos = []\napprovers = []\n[labels.go]\nagents = ["a", "b"]\n{tables}')
+    body = ""
+    for field in yaml.safe_load(issue_form.form(policy))["body"]:
+        given = field["attributes"]
+        is_single_choice = field["type"] == "dropdown" and not given.get("multiple")
+        chosen = given["options"][given["default"] if left_alone == "default" else 0] if is_single_choice else None
+        body += f"### {given['label']}\n\n{chosen or '_No response_'}\n\n"
+    sections = parse_sections(body)
+    assert "### Agent" in body
+    assert (sections.priority, sections.agent, sections.allowed_actions) == ("normal", "", ())

@@ -11,7 +11,7 @@ from bot.cli.text import blocks, bullets
 from bot.client import Answer, Client, answer_or_refuse
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.operations.looking import Whoami
-from bot.environment import HOST, PORT, PREFIX, default_state_dir, local_url
+from bot.environment import PREFIX, client_settings, config_dir, own_settings
 from bot.flows import tokens
 from bot.flows.policy.loading import read_policy
 from bot.settings import Settings, load_settings
@@ -38,9 +38,11 @@ class Connect(Command):
         settings = load_settings()
         agent = _adopt_token(settings, args.as_agent) if args.remote else _issue_token(settings, args.as_agent)
         pre_allow = (not args.json and _agrees(agent)) if args.pre_allow is None else args.pre_allow
-        # The agent starts in another folder, without this one's `.env`. -P keeps a `bot` there from being imported.
-        place = _place(settings.url, settings.state_dir)
-        command = ["env", *place, sys.executable, "-P", "-m", "bot"]
+        # The agent may start without this shell's variables. -P keeps a `bot` in its folder from being imported.
+        place = {"CONFIG_DIR": config_dir(), "URL": settings.url, "STATE_DIR": settings.state_dir}
+        variables = {name: f"{PREFIX}{name}={value}" for name, value in place.items()}
+        exported = {"URL" if name in ("HOST", "PORT") else name for name in own_settings(os.environ)}
+        command = ["env", *variables.values(), sys.executable, "-P", "-m", "bot"]
         return {
             "harness": args.harness,
             "agent": agent,
@@ -48,7 +50,7 @@ class Connect(Command):
             "pre_allowed": list(REPORTING) if pre_allow else [],
             "changes": connect(args.harness, command=command, agent=agent, env=os.environ, pre_allow=pre_allow),
             "shell_needs": [
-                *(setting for setting in place if setting not in _place(local_url(HOST, PORT), default_state_dir())),
+                *(variable for name, variable in variables.items() if name in exported),
                 *([] if shutil.which("coordinator") else [f"{Path(sys.executable).parent} on its PATH"]),
             ],
         }
@@ -68,10 +70,6 @@ class Connect(Command):
         )
 
 
-def _place(url: str, state_dir: Path) -> list[str]:
-    return [f"{PREFIX}URL={url}", f"{PREFIX}STATE_DIR={state_dir.absolute()}"]
-
-
 def _issue_token(settings: Settings, wanted: str | None) -> str:
     """The agent's name as the policy spells it. A saved token that still works is kept."""
     names = list(read_policy(settings.policy).agents)
@@ -89,7 +87,7 @@ def _issue_token(settings: Settings, wanted: str | None) -> str:
 
 
 def _adopt_token(settings: Settings, wanted: str | None) -> str:
-    agent: str | None = answer_or_refuse(Client(settings.for_client(settings.token)).call(Whoami, {}))["agent"]
+    agent: str | None = answer_or_refuse(Client(client_settings()).call(Whoami, {}))["agent"]
     if not agent or (wanted or agent).casefold() != agent.casefold():
         next_step = f"On the service's host, run `coordinator token create --role agent --agent {wanted or 'NAME'}`."
         raise invalid(f"COORDINATOR_TOKEN is not the token of {wanted or 'an agent'}.", next_step)

@@ -19,7 +19,7 @@ class Mcp(Command):
     def run(self, args: Namespace) -> Answer:
         if args.json:
             raise BadUsage("`mcp` takes no --json: its output is the protocol.", "mcp")
-        settings = client_settings()
+        settings = client_settings(for_agent=True)
         client = Connected.listed_in(args.connected, settings) if args.connected else Client(settings, args.as_agent)
         from bot.mcp.server import serve
 

@@ -32,7 +32,7 @@ class Setup(Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument_group("the App").add_argument
         add("--github-url", metavar="URL", help="A GitHub Enterprise Server, as https://HOST (default: github.com)")
-        add("--org", help="The organization that is to own a new App (default: your own account)")
+        add("--org", help="The organization that is to own a new App (default: the owner of --repo, or else you)")
         add("--name", help="A new App's name, which must be free on GitHub")
         add("--webhook-url", metavar="URL", help="Where GitHub can reach the service (default: no webhook, poll)")
         add("--app-id", metavar="ID", help="Use this App, and create none")
@@ -81,7 +81,7 @@ class Setup(Command):
         missing = answer["missing_labels"]
         steps = [
             *([] if answer["agents"] else ["Add an agent to the policy: its comments show how."]),
-            "Run `coordinator doctor`, then `coordinator serve`, in this folder.",
+            "Run `coordinator doctor`, then `coordinator serve`.",
             f"Once it is serving, label an issue {' or '.join(answer['labels']) or 'with an authorizing label'}.",
             "So that an agent can accept and report by itself: `coordinator connect HARNESS --agent NAME`.",
         ]

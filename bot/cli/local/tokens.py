@@ -9,6 +9,7 @@ from bot.cli.text import blocks, table
 from bot.client import Answer
 from bot.domain.roles import Role
 from bot.domain.values import iso
+from bot.environment import env_file
 from bot.flows import tokens
 from bot.settings import load_settings
 from bot.store.database import Store
@@ -33,7 +34,7 @@ class Create(Command):
             f"  COORDINATOR_TOKEN={answer['token']}",
             f"`--agent {answer['agent']}` finds it in {answer['saved_at']}."
             if answer["saved_at"]
-            else "Put that line in .env or the environment, where only its holder can read it.",
+            else f"Export it where only its holder can read it. Your own can go in {env_file()}.",
         )
 
 

@@ -1,9 +1,12 @@
-"""Everything that a handoff depends on, checked one by one. It writes nothing to GitHub and types into no pane."""
+"""Everything that a handoff depends on, checked one by one. It creates, posts and types nothing."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bot.domain.errors import Refusal
+from bot.environment import config_dir
 from bot.flows.doctor import agents, app, host, people
 from bot.flows.doctor.findings import Finding, checked, ok, refused, skipped
 from bot.flows.policy.loading import read_policy, with_renames
@@ -21,7 +24,9 @@ def examine() -> Iterator[Finding]:
         yield refused("settings", refusal.reason)
         yield skipped("all else", "the settings")
         return
-    yield from checked("settings", host.settings(settings), "They can be read.")
+    yield from checked(
+        "settings", host.settings(settings), f"They can be read. The configuration folder is {config_dir()}."
+    )
     policy = store = None
     with ExitStack() as stack:
         try:
@@ -30,16 +35,20 @@ def examine() -> Iterator[Finding]:
         except Refusal as refusal:
             yield refused("policy", refusal.reason)
         try:
-            store = stack.enter_context(Store(settings))
+            store = stack.enter_context(Store(settings, create=False))
             with store.read() as tx:
                 policy = policy and with_renames(policy, tx.meta.renames.get())
             yield from checked("database", host.database(settings, store))
         except Refusal as refusal:
             store = None
             yield refused("database", refusal.reason)
-        yield from host.service(settings)
-        if policy:
-            machines = stack.enter_context(closing(Machines(policy, settings.state_dir, hostname=settings.hostname)))
+        answers, own = host.service()
+        yield answers
+        if own:  # these include the agents, as the service reaches them
+            yield from own
+        elif policy:
+            sockets = Path(stack.enter_context(TemporaryDirectory()))  # or ssh would make the state folder
+            machines = stack.enter_context(closing(Machines(policy, sockets, hostname=settings.hostname)))
             yield from agents.examine(settings, policy, machines)
         else:
             yield skipped("agents", "the policy")

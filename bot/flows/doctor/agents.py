@@ -7,7 +7,7 @@ from bot.domain.agents import AgentState, Sighting
 from bot.domain.authorization.agent_checks import not_ready
 from bot.domain.errors import Reason, Refusal
 from bot.domain.policy.model import Agent, Policy
-from bot.environment import ENV_FILE
+from bot.environment import env_file
 from bot.flows.doctor.findings import Finding, checked, failed, ok, refused, skipped, warning
 from bot.settings import Settings
 from bot.terminals.machines import Machines
@@ -60,7 +60,7 @@ def _agent(name: str, agent: Agent, settings: Settings, policy: Policy, machines
         yield warning(title, f"It works in {', '.join(remotes)}, which is not among the policy's repositories.", fix)
     machine = policy.machines.get(sighting.session.machine)
     if (machine and not machine.ssh) or (not machine and sighting.session.machine == "local"):
-        files = (settings.policy, ENV_FILE, settings.state_dir)
+        files = (settings.policy, env_file(), settings.state_dir)
         if inside := [str(path) for path in files if path.exists() and path.resolve().is_relative_to(sighting.cwd)]:
             message = f"Its working folder holds {', '.join(inside)}, so it can give itself the owner's powers."
             yield warning(title, message, f"Keep Coordinator's files outside {sighting.cwd}.")

@@ -9,7 +9,7 @@ from bot.client import Client, answer_or_refuse
 from bot.domain.errors import Kind, Refusal
 from bot.domain.operations.looking import Whoami
 from bot.domain.policy.model import Policy
-from bot.environment import ENV_FILE, PREFIX, meant_setting, own_settings, saved_settings
+from bot.environment import PREFIX, client_settings, env_file, meant_setting, own_settings, saved_settings
 from bot.flows.doctor.findings import Finding, failed, ok, warning
 from bot.settings import NAMES, Settings
 from bot.store.database import Store, database_url
@@ -19,11 +19,11 @@ _OTHERS_USE, _OTHERS_WRITE = 0o077, 0o022
 
 def settings(settings: Settings) -> Iterator[Finding]:
     saved = saved_settings()
-    for name in sorted((saved | own_settings(os.environ)).keys() - set(NAMES)):
+    for name in sorted((saved | own_settings(os.environ)).keys() - {*NAMES, "CONFIG_DIR"}):
         fix = f"Did you mean {PREFIX}{meant}?" if (meant := meant_setting(name, NAMES)) else "Remove it."
         yield warning("settings", f"{PREFIX}{name} is not a setting, and does nothing.", fix)
     if any(saved.get(name) for name in ("PRIVATE_KEY", "WEBHOOK_SECRET", "TOKEN", "DATABASE_URL")):
-        yield from _exposed("settings", ENV_FILE, _OTHERS_USE, "has secrets that other users can get at")
+        yield from _exposed("settings", env_file(), _OTHERS_USE, "has secrets that other users can get at")
     if settings.private_key_path:
         yield from _exposed("settings", settings.private_key_path, _OTHERS_USE, "is open to other users")
 
@@ -39,6 +39,7 @@ def policy(settings: Settings, policy: Policy) -> Iterator[Finding]:
 
 
 def database(settings: Settings, store: Store) -> Iterator[Finding]:
+    store.require_writable()
     with store.read() as tx:
         fault, records = tx.meta.audit_fault.get() or tx.audit.fault(whole=False), tx.audit.last_seq()
     if fault:
@@ -51,15 +52,19 @@ def database(settings: Settings, store: Store) -> Iterator[Finding]:
     yield from _exposed("database", settings.state_dir, _OTHERS_USE, "is open to other users")
 
 
-def service(settings: Settings) -> Iterator[Finding]:
-    """That it is not running is no fault: this is the check before its first start."""
+def service() -> tuple[Finding, list[Finding]]:
+    """Whether it answers, and what it finds by itself. That it does not run is no fault: it may be new."""
+    client = Client(client_settings())
     try:
-        caller = answer_or_refuse(Client(settings.for_client(settings.token)).call(Whoami, {}, seconds=5))
+        role = answer_or_refuse(client.call(Whoami, {}, seconds=5))["role"]
+        own = answer_or_refuse(client.call(Whoami, {"checks": True}))["checks"] if role == "owner" else []
     except Refusal as refusal:
-        report = failed if refusal.kind == Kind.UNAUTHORIZED and settings.token else warning
-        yield report("service", refusal.reason.message, refusal.reason.next_step)
-    else:
-        yield ok("service", f"It answers at {settings.url}, and the token has the {caller['role']} role.")
+        report = failed if client.settings.token and refusal.kind != Kind.SERVICE_UNAVAILABLE else warning
+        return report("service", refusal.reason.message, refusal.reason.next_step), []
+    message = f"It answers at {client.settings.url}, and the token has the {role} role."
+    if role != "owner":
+        return warning("service", message, "Use an owner's token, to see what the running service meets."), []
+    return ok("service", message), [Finding(**finding) for finding in own]
 
 
 def _exposed(name: str, path: Path, bits: int, problem: str) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
-"""From an empty folder to a working configuration. Each step saves its result, so a second run goes on from there."""
+"""From nothing to a working configuration. Each step saves its result, so a second run goes on from there."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.domain.errors import Refusal
 from bot.domain.policy.model import Policy
@@ -33,6 +33,7 @@ def set_up(choices: Choices, person: Person) -> Outcome:
     env = EnvFile(person, overwrite=choices.overwrite)
     path = load_settings().policy
     kept = read_policy(path) if path.exists() and not choices.overwrite else None
+    choices = replace(choices, org=app.owning_org(choices, choices.repos or (kept.repos if kept else ()), person))
     if not kept:
         policy_file.check(choices, person)
     issue_form.check(choices)

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
@@ -11,12 +12,30 @@ from bot.flows.service import connect
 from bot.flows.setup.choices import Choices, Person, Registration
 from bot.flows.setup.env_file import EnvFile
 from bot.github import site
-from bot.github.manifest import NewApp, convert_manifest
+from bot.github.manifest import NewApp, convert_manifest, public_account_type
 from bot.github.reads import Reads
 from bot.settings import Settings, load_settings
 from bot.urls import plain_url
 
 _CREDENTIALS = ("PRIVATE_KEY", "PRIVATE_KEY_PATH", "WEBHOOK_SECRET")
+
+
+def owning_org(choices: Choices, repos: Sequence[str], person: Person) -> str | None:
+    """The organization that a new App must belong to, as a private App can be installed only on its own account."""
+    settings = load_settings()
+    if choices.app_id or settings.app_id:
+        return choices.org
+    owners = sorted({name.partition("/")[0].lower() for name in (*repos, *filter(None, [choices.org]))})
+    if len(owners) > 1:
+        message = f"A new App can be installed on one account, but these are named: {', '.join(owners)}."
+        raise invalid(message, "Name one account's repositories, or make a public App and give its --app-id.")
+    if choices.org:
+        return choices.org
+    if owners and (kind := public_account_type(choices.github_url or settings.github_url, owners[0])):
+        return owners[0] if kind == "Organization" else None
+    if owners:
+        person.tell(f"GitHub does not say whether {owners[0]} is an organization. If it is, name it with --org.")
+    return person.ask("Organization that is to own the App (empty: your own account)").removeprefix("@") or None
 
 
 def obtain(choices: Choices, person: Person, env: EnvFile) -> Settings:
@@ -26,7 +45,11 @@ def obtain(choices: Choices, person: Person, env: EnvFile) -> Settings:
     env.clear_way(env.differing(values))
     settings = load_settings(**{name.lower(): value for name, value in values.items()})
     # The owner's token belongs to one store, and the App to one GitHub: a shell without these variables needs them too.
-    inherited = {"GITHUB_URL": settings.github_url, "STATE_DIR": str(settings.state_dir.absolute())}
+    inherited = {
+        "GITHUB_URL": settings.github_url,
+        "STATE_DIR": str(settings.state_dir),
+        "POLICY": str(settings.policy),
+    }
     exported, saved = own_settings(os.environ), saved_settings()
     values |= {name: value for name, value in inherited.items() if exported.get(name) and not saved.get(name)}
     if not settings.app_id:
@@ -48,7 +71,7 @@ def _create(settings: Settings, values: dict[str, str], choices: Choices, person
         if getattr(settings, name.lower()):
             message = f"There is a {name.lower().replace('_', ' ')} but no App id."
             raise invalid(message, f"Add --app-id. To make a new App, leave out {PREFIX}{name} and --private-key.")
-    org = choices.org or person.ask("Organization that is to own the App (empty: your own account)").removeprefix("@")
+    org = choices.org or ""
     hook = choices.webhook_url or person.ask("Public URL of this service, for webhooks (empty: poll GitHub instead)")
     manifest = _manifest(choices.name, hook and _webhook_url(hook), site.web_url(settings.github_url))
 

@@ -6,14 +6,14 @@ import tempfile
 from collections.abc import Iterable, Mapping
 
 from bot.domain.errors import Kind, Refusal
-from bot.environment import ENV_FILE, PREFIX, env_entries, own_settings, saved_settings
+from bot.environment import PREFIX, env_entries, env_file, own_settings, saved_settings
 from bot.flows.setup.choices import Person
 from bot.store.keys import write_private
 
 
 class EnvFile:
     def __init__(self, person: Person, *, overwrite: bool) -> None:
-        self.path = ENV_FILE.resolve()  # a link stays a link
+        self.path = env_file().resolve()  # a link stays a link
         self.changed = False
         self._person, self._overwrite = person, overwrite
 
@@ -30,13 +30,12 @@ class EnvFile:
             if not self._overwrite and not self._person.agrees(f"Replace {PREFIX}{name} in {self.path}?"):
                 message = f"{self.path} has another {PREFIX}{name}, and is left as it is."
                 raise Refusal(Kind.DUPLICATE, message, f"Delete its line in {self.path}, and run setup again.")
-        if self.path.is_dir():
-            raise Refusal(Kind.COMMAND_FAILED, f"{self.path} is a folder.", "Run setup in another folder.")
         try:
+            self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             tempfile.TemporaryFile(dir=self.path.parent).close()
         except OSError as error:
             message = f"{self.path} cannot be written: {error.strerror}."
-            raise Refusal(Kind.COMMAND_FAILED, message, "Run setup in a folder of your own.") from None
+            raise Refusal(Kind.COMMAND_FAILED, message, f"Name a folder of your own in {PREFIX}CONFIG_DIR.") from None
 
     def save(self, values: Mapping[str, str]) -> None:
         saved = saved_settings()

@@ -1,0 +1,94 @@
+"""`doctor` reports what the service meets, and changes nothing."""
+
+import os
+import shutil
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from bot.sandbox.stage import LABEL, OWNER, REPO
+
+
+@pytest.fixture
+def doctor(local):
+    def faults():
+        checks = [check for check in local("doctor")["checks"] if check["status"] in ("failed", "warning")]
+        assert all(check["fix"] for check in checks)
+        return {check["name"]: f"{check['status']}: {check['message']} {check['fix']}" for check in checks}
+
+    return faults
+
+
+def test_each_fault_is_named_with_its_fix(world, doctor, builder):
+    world.policy["agents"]["builder"]["github"] = OWNER
+    world.policy["agents"]["absent"] = {"pane": "absent:0.0"}
+    world.policy["repos"].append("octo-owner/not-installed")
+    world.policy["approvers"].append("nobody-by-that-name")
+    world.github.delete_label(REPO, LABEL)
+    world.github.set_permission("checks", None)
+    world.write_policy()
+    assert {"agent absent", "installation", "approvers", "labels", "permissions", "logins"} <= doctor().keys()
+    assert world.github.writes == []
+    world.variables["PRIVATE_KEY"] = world.github.private_key[:500]
+    assert doctor()["key"].startswith("failed")
+
+
+@pytest.mark.parametrize("lost", [".", "signing.key", "coordinator.db"])
+def test_a_missing_store_fails_and_is_not_made(world, doctor, lost):
+    if world.variables["DATABASE_URL"] and lost == "coordinator.db":
+        pytest.skip("only SQLite has that file")
+    world.write_policy()
+    path = world.settings.state_dir / lost
+    shutil.rmtree(path) if path.is_dir() else path.unlink()
+    before = set(world.folder.rglob("*"))
+    assert doctor()["database"].startswith("failed")
+    assert set(world.folder.rglob("*")) == before
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root can write to any folder")
+def test_a_read_only_state_folder_fails(world, doctor):
+    world.write_policy()
+    world.settings.state_dir.chmod(0o500)
+    try:
+        assert doctor()["database"].startswith("failed")
+    finally:
+        world.settings.state_dir.chmod(0o700)
+
+
+def test_a_read_only_database_fails(world, doctor):
+    if url := world.variables["DATABASE_URL"]:
+        world.variables["DATABASE_URL"] += f"{'&' if '?' in url else '?'}options=-cdefault_transaction_read_only%3Don"
+    else:
+        with (world.settings.state_dir / "coordinator.db").open("r+b") as file:
+            file.seek(18)  # SQLite only reads a file whose write version is newer than its own
+            file.write(b"\x03")
+    world.write_policy()
+    assert doctor()["database"].startswith("failed")
+
+
+def test_agents_are_looked_for_on_the_services_path(world, local, builder, monkeypatch):
+    with monkeypatch.context() as narrowed:
+        narrowed.setenv("PATH", str(world.folder))
+        world.start(process=True)
+    checks = {check["name"]: check for check in local("doctor")["checks"]}
+    assert checks["service PATH"]["message"] == str(world.folder)
+    assert checks["machine local"]["status"] == "failed" and "tmux" in checks["machine local"]["message"]
+
+
+def test_a_replaced_key_fails_until_the_service_is_restarted(world, doctor, monkeypatch):
+    world.start()
+    assert [name for name in doctor() if name.startswith("service")] == []
+    key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+    monkeypatch.setattr("bot.sandbox.github.auth._key", lambda: key)
+    world.variables["PRIVATE_KEY"] = world.github.private_key
+    found = doctor()
+    assert "key" not in found
+    assert found["service key"].startswith("failed") and "Restart" in found["service key"]
+    assert "COORDINATOR_PRIVATE_KEY" in found["service settings"] and "BEGIN" not in str(found)
+    world.restart()
+    assert [name for name in doctor() if name.startswith("service")] == []
+
+
+def test_only_an_owner_has_the_service_check_itself(world):
+    world.start()
+    assert world.refused("whoami", by="auditor", checks=True) == "forbidden"
