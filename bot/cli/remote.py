@@ -21,7 +21,6 @@ _VALUE_NAMES = {
     flag: name
     for name, flags in {
         "AGENT": "--to --verifier",
-        "AUDIT_ID": "--resend",
         "CURSOR": "--after",
         "FILE": "--handover --packet --upstream",
         "HOST/AGENT_ID": "--confirm",

@@ -14,6 +14,9 @@ class Caller:
     agent: str | None = None
     login: str | None = None  # of an approver who acts on GitHub. The holder of a token has none
 
+    belongs_to: str | None = None  # the approver whose token it is
+    borrowed: bool = False  # another token acts for this agent
+
     @classmethod
     def on_github(cls, login: str) -> "Caller":
         return cls(f"@{login}", "owner", login=login)

@@ -90,8 +90,8 @@ def test_an_unknown_delivery_fails_with_its_outcome_and_an_owner_may_resend(worl
     attempt = run(*send, "--confirm", f"{draft['host']}/{draft['agent_id']}", refused="agent_prompt_stalled")
     assert (attempt["outcome"], attempt["state"]) == ("agent_prompt_stalled", "uncertain")
     monkeypatch.setattr("bot.terminals.panes.RECEIPT_SECONDS", 30)
-    run(*send, "--resend", attempt["audit_id"], by="coordinator", refused="forbidden")
-    assert run(*send, "--resend", attempt["audit_id"])["outcome"] == "delivered"
+    run("resend", attempt["audit_id"], by="coordinator", refused="forbidden")
+    assert run("resend", attempt["audit_id"])["outcome"] == "delivered"
     run("resend", draft["handoff_id"], refused="duplicate")
     assert builder.messages() == [draft["text"]]
 

@@ -78,7 +78,6 @@ class Send(Change):
     issue: str = option("--issue", "The item that has the authorizing label", MISSING)
     label: str = option("--label", "That label", MISSING)
     confirm: str | None = option("--confirm", "An owner's confirmation: exactly HOST/AGENT_ID")
-    resend: str | None = option("--resend", "The audit id of an attempt whose delivery is unknown")
 
 
 class Resend(OnHandoff):

@@ -86,6 +86,8 @@ def _stop_only(service: Service, item: Item) -> None:
 def _deleted(service: Service, ref: str) -> None:
     reason = Reason(Kind.AUTHORIZATION_MISSING, f"{ref} was deleted.", "Open a new item for the work.")
     with service.store.write() as tx:
+        if tx.items.known([ref]):
+            tx.items.save(tx.items.get(ref).model_copy(update={"is_open": False}))
         for listed in (*tx.handoffs.of_task(ref), *tx.handoffs.authorized_by(ref)):
             if (handoff := tx.handoffs.get(listed.id)).state in UNFINISHED or handoff.awaits_evidence:
                 transitions.withdraw(service, tx, handoff, reason)

@@ -15,8 +15,9 @@ from bot.domain.handovers.claims import Finding
 from bot.domain.operations import sending
 from bot.domain.packets import chain
 from bot.domain.packets.packet import Packet, parse_packet
+from bot.domain.roles import Caller
 from bot.domain.values import sha256
-from bot.flows.agents import lookup
+from bot.flows.agents import lookup, projects
 from bot.flows.documents.handover_notes import check_note
 from bot.flows.handoffs import transitions
 from bot.flows.service import Service
@@ -44,13 +45,13 @@ def stored_packets(tx: Transaction, repo: str) -> dict[str, Packet]:
     return {name: parse_packet(text, name) for name, text in tx.packets.of_repo(repo).items()}
 
 
-def read_packet(service: Service, given: sending.Draft, repo: str) -> OfferedPacket | None:
+def read_packet(service: Service, caller: Caller, given: sending.Draft, repo: str) -> OfferedPacket | None:
     if given.packet is None:
         return None
     packet = _parse(given.packet, "packet")
     upstream = chain.index(_parse(each, f"upstream {number}") for number, each in enumerate(given.upstream, 1))
     with service.store.read() as tx:
-        stored = stored_packets(tx, repo)
+        stored, may_read = stored_packets(tx, repo), projects.works_in(service, tx, caller, repo)
     # What was offered stays as it was, or a copy without a constraint could stand in for it. A held one may be settled.
     for other in (*upstream.values(), packet):
         earlier = stored.get(other.artifact_id)
@@ -59,7 +60,7 @@ def read_packet(service: Service, given: sending.Draft, repo: str) -> OfferedPac
                 f"Another packet with the id {other.artifact_id} was offered in {repo}.",
                 "Give the changed packet a new artifact_id; `packet fork` does that.",
             )
-    known = stored | upstream
+    known = (stored if may_read else {}) | upstream
     chain.validate(packet, known)
     if not packet.next_role:
         raise invalid(f"Packet {packet.artifact_id} has no next_role, so it ends its chain.", "Name the next role.")

@@ -72,8 +72,8 @@ def record(tx: Transaction, handoff: Handoff, step: str, by: str, **details: Any
 
 def note_wait(tx: Transaction, handoff: Handoff, reason: Reason | None) -> None:
     """Say what a handoff that is under way waits on."""
-    if handoff.wait.change(reason, tx.now) and reason:
-        record(tx, handoff, "wait", SERVICE, reason=reason.as_error())
+    if handoff.wait.change(reason, tx.now):
+        record(tx, handoff, "wait" if reason else "wait_over", SERVICE, reason=reason and reason.as_error())
 
 
 def note_refusal(tx: Transaction, handoff: Handoff, reason: Reason, by: str = SERVICE) -> None:

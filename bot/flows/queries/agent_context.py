@@ -11,7 +11,8 @@ from bot.domain.operations import looking, results
 from bot.domain.packets.packet import parse_packet
 from bot.domain.roles import Caller
 from bot.domain.text.quoting import for_pane
-from bot.flows.queries import history, projects, views
+from bot.flows.agents import projects
+from bot.flows.queries import history, views
 from bot.flows.sending import inbox_agents
 from bot.flows.service import Service
 from bot.store.database import Transaction

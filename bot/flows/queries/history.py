@@ -8,8 +8,9 @@ from bot.domain.errors import invalid, require_within
 from bot.domain.handoffs.work import Note
 from bot.domain.operations import looking, results, steps
 from bot.domain.roles import Caller
+from bot.flows.agents import projects
 from bot.flows.handoffs import transitions
-from bot.flows.queries import projects, views
+from bot.flows.queries import views
 from bot.flows.service import Service
 from bot.flows.steps import agent_steps
 from bot.store.database import Transaction

@@ -26,7 +26,7 @@ from bot.store.tables.jobs import Job
 def draft(service: Service, caller: Caller, given: sending.Draft) -> Handoff:
     offered = isinstance(given, sending.Offer)
     task = _task(service, given.task_ref)
-    packet = attachments.read_packet(service, given, refs.repo_of(task))
+    packet = attachments.read_packet(service, caller, given, refs.repo_of(task))
     fields = _fields(service, caller, given, task, packet.defaults if packet else {})
     make_brief(**fields)  # faults of the input come before those of the target
     name, sighting = _target(service, given, packet)

@@ -22,20 +22,19 @@ from bot.store.tables.jobs import Job
 
 
 def send(service: Service, caller: Caller, given: sending.Send) -> tuple[Handoff, Attempt | None]:
-    if (given.confirm or given.resend) and not caller.is_owner:
-        raise Refusal(
-            Kind.FORBIDDEN, "Only an owner may confirm or resend.", "Use `offer`, and the owner is asked on the item."
-        )
+    if given.confirm and not caller.is_owner:
+        raise Refusal(Kind.FORBIDDEN, "Only an owner may confirm.", "Use `offer`, and the owner is asked on the item.")
     item = loading.covered_item(service, given.issue)
     label, target = given.label.strip().casefold(), given.confirm and given.confirm.strip()
-    request = SendRequest(
-        "direct", caller.name, item=item, label=label, confirmed_target=target, resend=given.resend is not None
-    )
-    return _send_now(service, given.id, request, given.resend)
+    request = SendRequest("direct", caller.name, item=item, label=label, confirmed_target=target)
+    return _send_now(service, given.id, request, None)
 
 
 def resend(service: Service, caller: Caller, given: sending.Resend) -> tuple[Handoff, Attempt | None]:
-    return _send_now(service, given.id, SendRequest("direct", caller.name, resend=True), None)
+    with service.store.read() as tx:
+        attempted = tx.handoffs.by_attempt(name := given.id.strip().lower())
+    request = SendRequest("direct", caller.name, resend=True)
+    return _send_now(service, attempted.id if attempted else given.id, request, name if attempted else None)
 
 
 def _send_now(

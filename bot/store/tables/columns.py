@@ -58,6 +58,7 @@ handoffs = _table(
     _required("sender"),
     _required("verifier"),
     Column("agent", Text, index=True),
+    Column("pool", Text, index=True),  # while it has a window there
     Column("held_pane", Text, index=True),
     Column("watched_on", Text, index=True),
     Column("reason_kind", Text, index=True),
@@ -123,6 +124,7 @@ tokens = _table(
     Column("agent", Text),
     _required("created_at", Double),
     Column("revoked_at", Double),
+    Column("login", Text),  # of the approver whom it belongs to
 )
 
 # Who is signed in to the dashboard: the hashes of a cookie and of the token that was given for it.

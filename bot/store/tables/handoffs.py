@@ -12,7 +12,7 @@ from bot.domain.handoffs.lifecycle import UNSENT
 from bot.domain.handoffs.messages import Attempt
 from bot.domain.refs import repo_of
 from bot.domain.roles import agent_identity
-from bot.store.tables.columns import attempts, handoffs, links, notes
+from bot.store.tables.columns import attempts, handoffs, links, notes, queue
 from bot.store.tables.rows import Rows, holding
 
 _c = handoffs.c
@@ -21,15 +21,29 @@ _c = handoffs.c
 @dataclass(frozen=True)
 class Filter:
     party: str | None = None  # an agent, which sees only what it sent, verifies or was sent
-    agent: str | None = None
+    agent: str | None = None  # or a pool. Also what waits in its queue
     repo: str | None = None
     state: str | None = None
     live: bool = False
     words: Sequence[str] = ()
+    before: str | None = None  # a handoff's id: only those that come after it, newest first
+    active: tuple[float, float] | None = None  # only those that were under way at some time in this span
+    with_packet: bool = False
 
     def conditions(self) -> list[ColumnElement[bool]]:
-        equal = {_c.agent: self.agent, _c.repo: self.repo, _c.state: self.state, _c.live: self.live}
+        equal = {_c.repo: self.repo, _c.state: self.state, _c.live: self.live}
         conditions = [column == value for column, value in equal.items() if value]
+        if self.agent:
+            queued = select(queue.c.handoff_id).where(queue.c.agent == self.agent)
+            in_pool = _c.agent.startswith(f"{self.agent}/", autoescape=True)
+            conditions.append(or_(_c.agent == self.agent, in_pool, _c.id.in_(queued)))
+        if self.before:
+            at = select(_c.created_at).where(_c.id == self.before).correlate(None).scalar_subquery()
+            conditions.append(or_(_c.created_at < at, (_c.created_at == at) & (_c.id > self.before)))
+        if self.active:
+            conditions += [or_(_c.live, _c.updated_at >= self.active[0]), _c.created_at < self.active[1]]
+        if self.with_packet:
+            conditions.append(_c.doc.contains('"packet":{'))
         if self.party:
             identity = agent_identity(self.party)
             conditions.append(or_(_c.agent == self.party, _c.sender == identity, _c.verifier == identity))
@@ -52,6 +66,9 @@ class Handoffs(Rows):
         raise Refusal(
             Kind.NOT_FOUND, "There is no handoff with that id.", "Copy the id from the status comment or `list`."
         )
+
+    def starting_with(self, prefix: str) -> list[Handoff]:
+        return self._all(_c.id >= prefix, _c.id < prefix + "g")
 
     def by_attempt(self, audit_id: str) -> Handoff | None:
         owner = select(attempts.c.handoff_id).where(attempts.c.audit_id == audit_id).scalar_subquery()

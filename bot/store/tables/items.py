@@ -14,6 +14,18 @@ class Items(Rows):
     def get(self, ref: str) -> ItemRecord:
         return self._one(items.c.ref == ref) or ItemRecord(ref=ref)
 
+    def present_ref(self, ref: str) -> str:
+        """Where an item is now, whose repository may have been renamed or which may have been transferred."""
+        if self.known([ref]):
+            return ref
+        docs = self.connection.scalars(select(items.c.doc).where(items.c.doc.contains(f'"{ref}"', autoescape=True)))
+        return next(
+            (each.ref for each in map(ItemRecord.model_validate_json, docs.all()) if ref in each.former_refs), ref
+        )
+
+    def numbered(self, number: int) -> list[str]:
+        return sorted(self.connection.scalars(select(items.c.ref).where(items.c.ref.endswith(f"#{number}"))))
+
     def by_github_id(self, github_id: int) -> ItemRecord | None:
         return self._one(items.c.github_id == github_id)
 

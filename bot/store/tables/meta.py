@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import bindparam, select
 
 from bot.domain.audit import Head
+from bot.domain.errors import Reason
 from bot.domain.policy.history import Span
 from bot.domain.values import Value
 from bot.store.tables.columns import meta
@@ -21,6 +22,11 @@ _GET = select(meta.c.value).where(meta.c.key == bindparam("name"))
 class LabelPin(NamedTuple):
     id: int
     since: float  # when the name came to stand for this label; 0 for the first that was seen
+
+
+class Outage(Value):
+    since: float
+    reason: Reason
 
 
 class PollState(Value):
@@ -73,6 +79,9 @@ class Meta(Rows):
     moved_to = Key[str | None]("moved_to")  # the database that has taken this one's place
     alive_at = Key[float | None]("alive_at")
     forgot_at = Key[float]("forgot_at", "0")
+    github_outage = Key[Outage | None]("github_outage")
+    machine_outages = Key[dict[str, Outage]]("machine_outages", "{}")
+    departed = Key[dict[str, str]]("departed", "{}")  # by running handoff, the login of its approver who has left
     repository_name = Key[str | None]("repository")  # `of` its id
     label_pins = Key[dict[str, LabelPin]]("labels", "{}")  # `of` a repository
     poll = Key[PollState | None]("poll")  # `of` a repository

@@ -3,6 +3,7 @@
 import pytest
 
 from bot.sandbox.stage import REPO
+from tests.support.packets import packet
 
 OTHER = "octo-owner/private"
 
@@ -46,3 +47,11 @@ def test_the_policy_opens_a_repository(world, noted, pattern):
     world.policy["agents"]["builder"]["repos"] = [pattern]
     world.reload()
     assert f"Decided in {OTHER}" in world.ok("context", by="builder", project=OTHER)["text"]
+
+
+def test_an_agent_reads_stored_packets_only_where_it_works(world, noted):
+    made = {"task_ref": world.github.open_issue(OTHER, "Secret", ""), "agent": "second"}
+    world.ok("offer", packet=packet("design").to_yaml(), **made)
+    building_on_it = made | {"packet": packet("code", ["design"]).to_yaml()}
+    assert "do not exist" in world.call("draft", by="builder", **building_on_it)["error"]["message"]
+    world.ok("draft", **building_on_it)

@@ -19,11 +19,15 @@ def asked_for(service: Service, tx: Transaction, caller: Caller, project: str | 
     return {repo}
 
 
-def require_works_in(service: Service, tx: Transaction, caller: Caller, repo: str) -> None:
+def works_in(service: Service, tx: Transaction, caller: Caller, repo: str) -> bool:
     name = caller.agent or ""
-    if caller.role == "agent" and not matching(_in_policy(service, name), repo) and repo not in _own(service, tx, name):
+    return caller.role != "agent" or bool(matching(_in_policy(service, name), repo)) or repo in _own(service, tx, name)
+
+
+def require_works_in(service: Service, tx: Transaction, caller: Caller, repo: str) -> None:
+    if not works_in(service, tx, caller, repo):
         next_step = f"Name one of its own repositories. An owner can add {repo} to the agent's `repos` in the policy."
-        raise Refusal(Kind.FORBIDDEN, f"`{name}` does not work in {repo}.", next_step)
+        raise Refusal(Kind.FORBIDDEN, f"`{caller.agent}` does not work in {repo}.", next_step)
 
 
 def _own(service: Service, tx: Transaction, agent: str) -> set[str]:
