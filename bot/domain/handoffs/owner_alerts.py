@@ -8,6 +8,7 @@ from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import ENDED, UNSENT, State
 
 PATIENCE = 3600  # seconds that anything but the queue may hold a handoff up before the owner is called
+KEY_PREFIX = "call:"
 
 _AT_ONCE = frozenset(
     {
@@ -25,6 +26,14 @@ _AT_ONCE = frozenset(
     }
 )
 _STOPS_THE_CLOCK = _AT_ONCE | {Kind.WORKER_UNAVAILABLE, Kind.UNOBSERVED}
+_NO_CALL_FOR_TIME = (
+    Kind.AGENT_BUSY,
+    Kind.CONDITION_MET,
+    Kind.DRY_RUN,
+    Kind.ITEM_BUSY,  # the other handoff calls, if it needs to
+    Kind.NOT_CONFIRMED,  # the draft has had its own comment
+    Kind.WORKER_UNAVAILABLE,  # unsent work goes when the limit resets
+)
 
 
 @dataclass(frozen=True)
@@ -36,13 +45,13 @@ class OwnerAlert:
     def key(self) -> str:
         """The owner is told once for each."""
         handoff = self.handoff
-        return f"call:{handoff.id}:{self.reason.kind}:{len(handoff.written)}:{len(handoff.messages.questions)}"
+        return f"{KEY_PREFIX}{handoff.id}:{self.reason.kind}:{len(handoff.written)}:{len(handoff.messages.questions)}"
 
 
-def open_alerts(handoffs: Sequence[Handoff]) -> list[OwnerAlert]:
-    """The alerts that stand on one task, given all its handoffs, oldest first."""
+def open_alerts(handoffs: Sequence[Handoff], *, item_is_open: bool = True) -> list[OwnerAlert]:
+    """The alerts that stand on one task, given all its handoffs, oldest first. A closed task cannot be retried."""
     newest = max((handoff.created_at for handoff in handoffs if handoff.shown and not handoff.is_part), default=0)
-    current = (handoff for handoff in handoffs if handoff.live or handoff.created_at >= newest)
+    current = (handoff for handoff in handoffs if handoff.live or (item_is_open and handoff.created_at >= newest))
     return [OwnerAlert(handoff, handoff.reason) for handoff in current if handoff.reason and needs_owner(handoff)]
 
 
@@ -56,7 +65,22 @@ def needs_owner(handoff: Handoff) -> bool:
     limited = handoff.waits_on(Kind.WORKER_UNAVAILABLE) and handoff.state not in UNSENT
     packet_held = handoff.waits_on(Kind.ON_HOLD) and bool(handoff.brief.packet and handoff.brief.packet.hold)
     lost_authority = handoff.waits_on(Kind.AUTHORIZATION_MISSING) and handoff.state not in UNSENT
-    return handoff.reason.kind in _AT_ONCE or lost_authority or limited or packet_held or handoff.wait.overdue
+    overdue = handoff.wait.overdue and not handoff.waits_on(*_NO_CALL_FOR_TIME)
+    return handoff.reason.kind in _AT_ONCE or lost_authority or limited or packet_held or overdue
+
+
+def whom_to_mention(last: str | None, known_as: Sequence[str], lists: Sequence[Sequence[str]]) -> str | None:
+    """The last approver to act, unless one of the policy's `lists` has dropped them: then one whom all admit.
+
+    `known_as` are the logins under which the policy has pinned that approver. A team or a role may hold anyone.
+    """
+
+    def is_admitted(*names: str) -> bool:
+        return all(any(":" in entry or entry in names for entry in entries) for entries in lists)
+
+    if last and is_admitted(last.lower(), *known_as):
+        return last
+    return next((entry for entries in lists for entry in entries if ":" not in entry and is_admitted(entry)), None)
 
 
 def clock_stops(handoff: Handoff) -> bool:
@@ -79,12 +103,6 @@ def due_at(handoff: Handoff) -> float | None:
     """When time alone next changes something."""
     times = [handoff.clock.deadline] if handoff.clock.deadline else []
     is_told = handoff.wait.overdue or needs_owner(handoff)
-    if handoff.live and handoff.shown and handoff.reason and not is_told and not _in_the_queue(handoff):
+    if handoff.live and handoff.shown and handoff.reason and not is_told and not handoff.waits_on(*_NO_CALL_FOR_TIME):
         times.append(handoff.wait.since + PATIENCE)
     return min(times, default=None)
-
-
-def _in_the_queue(handoff: Handoff) -> bool:
-    return handoff.waits_on(
-        Kind.AGENT_BUSY, Kind.DRY_RUN, Kind.NOT_CONFIRMED, Kind.CONDITION_MET
-    )  # an unconfirmed draft has had its own comment

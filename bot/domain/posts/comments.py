@@ -1,9 +1,11 @@
 """The words of Coordinator's own comments. They report, quote or ask; they never decide.
 
 A reason's words are Coordinator's, with any outside name in a code span. All other text goes through `quoting`.
+On their way out, the words lose what `privacy` keeps from their readers.
 """
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 
 from bot.domain.authorization.item_record import ItemRecord
@@ -16,10 +18,10 @@ from bot.domain.handoffs.work import Note
 from bot.domain.items import Item
 from bot.domain.posts.commands import USAGE
 from bot.domain.posts.write import Write
+from bot.domain.text.markdown.page import Page
 from bot.domain.text.quoting import for_comment, inline
 
 COMMENT_LIMIT = 64_000  # GitHub takes 65,536 characters, and the seal needs some
-SHOWN_PLACES = 10  # further back, each move of the queue would cost a write for every waiting item
 _EARLIER = 5
 
 _HEADLINES = {
@@ -28,29 +30,43 @@ _HEADLINES = {
     State.UNCERTAIN: "Delivery unknown",
     State.COMPLETED: "Completed, not verified",
 }
+# These reasons repeat what a program or a machine said, and that can name anything.
+_TOLD_ONLY_IN_STATUS = {
+    Kind.AUDIT_FAILED: "Coordinator cannot write its records.",
+    Kind.CHECK_FAILED: "The loop's check cannot be used.",
+    Kind.COMMAND_FAILED: "A machine cannot be reached, or a command that Coordinator ran failed.",
+    Kind.TIMEOUT: "A machine did not answer in time.",
+}
+_CHECK_BOX = re.compile(r"^(?:[ \t>]*(?:[-*+]|\d{1,9}[.)])[ \t])+[ \t]*(\[[ xX]\])(?=\s)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Place:
+    """Where a handoff stands in a queue. `status` gives all of it, and a comment only whether it is next."""
+
     agent: str
-    number: int | None  # None: further back than SHOWN_PLACES
-    ahead: Sequence[str]  # items, with the one that the agent holds first
+    number: int
+    ahead: Sequence[str]  # the first few items, with the one that the agent holds first
 
 
-def status(record: ItemRecord, handoffs: Sequence[Handoff], places: dict[str, Place]) -> str:
-    """The item's one status comment. Empty if there is nothing to say."""
+def status(record: ItemRecord, handoffs: Sequence[Handoff], next_up: Set[str]) -> str:
+    """The item's one status comment. Empty if there is nothing to say. `next_up` are the ids first in a queue."""
+    refusal = None if record.unasked else record.reason
     shown = [handoff for handoff in handoffs if handoff.shown and (handoff.live or not handoff.is_round)]
     main = [handoff for handoff in shown if not handoff.is_part]
-    current = [handoff for handoff in shown if handoff.live or (handoff in main[-1:] and not record.reason)][-_EARLIER:]
-    blocks = ["\n".join(_handoff(handoff, places.get(handoff.id))) for handoff in current]
-    if record.reason:
-        blocks.insert(0, f"### Not sent\n\n{explanation(record.reason)}")
+    current = [handoff for handoff in shown if handoff.live or (handoff in main[-1:] and not refusal)][-_EARLIER:]
+    blocks = ["\n".join(_handoff(handoff, handoff.id in next_up)) for handoff in current]
+    if refusal:
+        blocks.insert(0, f"### Not sent\n\n{explanation(refusal)}")
     if earlier := [handoff for handoff in shown if handoff not in current][-_EARLIER:]:
         blocks.append("Earlier: " + ", ".join(f"`{handoff.id}` {handoff.state}" for handoff in earlier) + ".")
     return "\n\n".join(blocks)
 
 
 def explanation(reason: Reason) -> str:
+    if words := _TOLD_ONLY_IN_STATUS.get(reason.kind):
+        commands = "".join(f" Then use {each}." for each in re.findall(r"`/handoff retry \w+`", reason.next_step))
+        reason = Reason(reason.kind, words, f"`coordinator status` gives the cause and its fix.{commands}")
     return f"{_prose(reason.message)} (`{reason.kind}`)\n\n**Next:** {_prose(reason.next_step)}"
 
 
@@ -63,21 +79,32 @@ def _prose(text: str) -> str:
     return "".join(inline(part) if index % 2 else part.translate(escapes) for index, part in enumerate(parts))
 
 
-def _handoff(handoff: Handoff, place: Place | None) -> Iterator[str]:
+def _lasting_reason(handoff: Handoff, is_next: bool) -> Reason | None:
+    """What an agent is busy with changes often, and is news to no item in its queue, unless the owner can end it."""
+    reason = handoff.reason
+    if not reason or reason.kind != Kind.AGENT_BUSY or not handoff.target.waiting_for:
+        return reason
+    if not is_next:
+        return Reason(reason.kind, "Other work is ahead in the queue.", "Wait for its turn.")
+    only_waits = reason.next_step.startswith("Wait")
+    return Reason(reason.kind, "The agent is busy.", "Wait until it is free.") if only_waits else reason
+
+
+def _handoff(handoff: Handoff, is_next: bool) -> Iterator[str]:
     what = "Review" if handoff.brief.review else "Round" if handoff.is_round else "Handoff"
-    agent = f" to {inline(handoff.agent)}" if handoff.agent else ""
+    agent = f" to {inline(handoff.agent_name)}" if handoff.agent_name else ""
     yield f"### {_HEADLINES.get(handoff.state, handoff.state.capitalize())}\n"
     yield f"{what} `{handoff.id}`{agent} is `{handoff.state}`.\n"
-    if handoff.reason:
-        yield explanation(handoff.reason) + "\n"
-    yield from (f"- {line}" for line in _details(handoff, place))
+    if reason := _lasting_reason(handoff, is_next):
+        yield explanation(reason) + "\n"
+    yield from (f"- {line}" for line in _details(handoff, is_next))
     if not handoff.is_part and (handoff.live or handoff.state is State.VERIFIED):
         yield from _work(handoff)
     if not handoff.reason and (commands := _commands(handoff)):
         yield "\nAn approver can comment " + " or ".join(f"`/handoff {command}`" for command in commands) + "."
 
 
-def _details(handoff: Handoff, place: Place | None) -> Iterator[str]:
+def _details(handoff: Handoff, is_next: bool) -> Iterator[str]:
     brief = handoff.brief
     if (approval := handoff.approval) and approval.covered_by:
         where = "" if approval.item == handoff.task else f" on {approval.item}"
@@ -85,10 +112,8 @@ def _details(handoff: Handoff, place: Place | None) -> Iterator[str]:
         label = f"{inline(approval.label)} from `{approval.labeled_by.login}`"
         yield f"Covered by {approval.covered_by}: {label}{where}{confirmed}"
     yield f"Allowed actions: {', '.join(f'`{action}`' for action in brief.allowed_actions)}"
-    if place:
-        number = f"number {place.number}" if place.number else f"behind more than {SHOWN_PLACES} others"
-        ahead = f", after {', '.join(f'`{item}`' for item in place.ahead)}" if place.ahead else ""
-        yield f"Queue: {number} for {inline(place.agent)}{ahead}"
+    if handoff.target.waiting_for:
+        yield f"Queue: {'next' if is_next else 'not next'}"
     if (attempt := handoff.last_attempt) and attempt.receipt:
         yield f"Delivered (receipt: {attempt.receipt}, audit id `{attempt.audit_id}`)"
     if brief.loop and handoff.is_loop:
@@ -100,16 +125,15 @@ def _details(handoff: Handoff, place: Place | None) -> Iterator[str]:
             "Left out of the brief, as an approver could not see it or it is secret: "
             f"{inline('; '.join(brief.removed), 600)}"
         )
+    if brief.unread:
+        yield f"Quoted as text, not read as a field: {inline(' '.join(brief.unread), 600)}"
     for violation in handoff.work.violations[:_EARLIER]:
         yield f"`{violation.kind}`: `{violation.action}` by `{violation.login}`, which the brief does not allow"
 
 
 def _work(handoff: Handoff) -> Iterator[str]:
     yield "\n**Criteria**\n"
-    tick = "x" if handoff.work.verified_by else " "
-    yield from (
-        f"- [{tick}] ({number}) {inline(text, 300)}" for number, text in enumerate(handoff.brief.acceptance[:20], 1)
-    )
+    yield from (f"- ({number}) {inline(text, 300)}" for number, text in enumerate(handoff.brief.acceptance[:20], 1))
     if len(handoff.brief.acceptance) > 20:
         yield f"- and {len(handoff.brief.acceptance) - 20} more"
     if evidence := handoff.work.evidence:
@@ -131,6 +155,9 @@ def _work(handoff: Handoff) -> Iterator[str]:
     elif handoff.work.evidence:
         yield "\n**Still missing**\n"
         yield from (f"- {_prose(gap)}" for gap in verdict.missing(handoff)[:10])
+    if handoff.work.unchecked:
+        yield "\n**Not checked**\n"
+        yield from (f"- {_prose(line)}" for line in handoff.work.unchecked[:10])
 
 
 def _commands(handoff: Handoff) -> list[str]:
@@ -162,31 +189,50 @@ def alert(made: OwnerAlert, approver: str | None, last_summary: Note | None) -> 
     return "\n\n".join(filter(None, parts))
 
 
-def draft(handoff: Handoff, approver: str | None) -> str:
-    assert handoff.session
-    address = handoff.session.address
-    what = f"this draft for {inline(handoff.agent or address)}, from {inline(handoff.sender)},"
-    opening = _addressed(approver, f"{what} waits for a confirmation. Nothing has been sent.")
-    removed = f"\n\nLeft out: {inline('; '.join(handoff.brief.removed), 600)}" if handoff.brief.removed else ""
-    if fits_a_comment(handoff):
-        return (
-            f"{opening}\n\n{for_comment(handoff.text)}{removed}\n\nTo send exactly this, "
-            f"an approver comments `/handoff confirm {handoff.id} {address}`"
-        )
+def draft(handoff: Handoff, approver: str | None, *, may_show: bool) -> str:
+    """It is posted exactly as it is made here, so its own words name no pane."""
+    name, quoted = handoff.agent_name, for_comment(handoff.text)
+    target = inline(name) if name else "an agent that the policy does not name"
+    sender = "such an agent" if "/" in handoff.sender else inline(handoff.sender)
+    opening = _addressed(
+        approver, f"this draft for {target}, from {sender}, waits for a confirmation. Nothing has been sent."
+    )
+    read = f"`coordinator status {handoff.id} --text`"
+    if may_show and len(quoted) <= COMMENT_LIMIT - 2000:
+        removed = f"\n\nLeft out: {inline('; '.join(handoff.brief.removed), 600)}" if handoff.brief.removed else ""
+        how = f"`/handoff confirm {handoff.id} {name or 'HOST/AGENT_ID'}`{'' if name else f', as {read} gives it'}"
+        return f"{opening}\n\n{quoted}{removed}\n\nTo send exactly this, an approver comments {how}"
+    why_not = "is too long to show here" if may_show else "names a machine, a local path or another repository"
     return (
-        f"{opening}\n\nIt is too long to show here. Read it with `coordinator status {handoff.id} "
-        f"--text`, then run `coordinator confirm {handoff.id} {address}`."
+        f"{opening}\n\nIt {why_not}. Read it with {read}, "
+        f"then run `coordinator confirm {handoff.id} HOST/AGENT_ID` with the target that it gives."
     )
 
 
 def shows_draft(item: Item, write: Write | None, handoff: Handoff) -> bool:
     """Whether the item shows the whole draft as Coordinator posted it, which a confirmation made there needs."""
     shown = next((comment for comment in item.comments if write and comment.id == write.comment_id), None)
-    return bool(write and shown and not shown.edited and shown.body.strip() == write.body and fits_a_comment(handoff))
+    is_intact = write and shown and not shown.edited and shown.body.strip() == write.body
+    return bool(write and is_intact and for_comment(handoff.text) in write.body)
 
 
-def fits_a_comment(handoff: Handoff) -> bool:
-    return len(for_comment(handoff.text)) <= COMMENT_LIMIT - 2000
+def without_check_boxes(markdown: str) -> str:
+    """To tick a box is to edit the comment, which breaks its seal. Signs that only look like boxes take their place."""
+    code = Page(markdown).code
+
+    def as_sign(item: re.Match[str]) -> str:
+        if any(start <= item.start(1) < end for start, end in code):
+            return item[0]
+        return item[0][:-3] + ("☐" if item[1] == "[ ]" else "☑")
+
+    return _CHECK_BOX.sub(as_sign, markdown)
+
+
+def differ_only_in_ticks(posted: str, now: str) -> bool:
+    def unticked(body: str) -> list[str]:
+        return _CHECK_BOX.sub(lambda item: item[0][:-3], body).strip().splitlines()
+
+    return unticked(posted) == unticked(now)
 
 
 def answer(reason: Reason, possible: Sequence[str]) -> str:

@@ -11,6 +11,14 @@ from bot.domain.roles import SERVICE
 WriteState = Literal["held", "pending", "unknown", "done", "failed", "cancelled"]
 
 
+class Obstacle(BaseModel):
+    """Why GitHub refuses a write until a person acts."""
+
+    cause: str
+    since: float
+    tries: int = 0  # since the cause was last seen to stand
+
+
 class Write(BaseModel):
     key: str  # wishes with one key are one write
     kind: Literal["comment", "label_add", "label_remove", "issue"]
@@ -32,7 +40,8 @@ class Write(BaseModel):
     seals: list[str] = []  # of the tries with an unknown result. Each is unique, which is how such a try is found
     comment_id: int | None = None
     url: str | None = None
-    failure: Reason | None = None
+    failure: Reason | None = None  # of the last try
+    obstacle: Obstacle | None = None
 
     @property
     def is_over(self) -> bool:

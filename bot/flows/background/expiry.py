@@ -1,9 +1,10 @@
 """What time alone changes: leases lapse, offers expire, and a long wait calls the owner."""
 
+from bot.domain.errors import Kind
 from bot.domain.handoffs import owner_alerts
 from bot.domain.roles import SERVICE
 from bot.domain.values import iso
-from bot.flows.handoffs import transitions
+from bot.flows.handoffs import dependencies, transitions
 from bot.flows.service import Service
 from bot.store.database import Transaction
 
@@ -40,6 +41,9 @@ def _time_is_up(service: Service, tx: Transaction, handoff_id: str) -> None:
         return
     if handoff.clock.deadline and handoff.clock.deadline <= tx.now:
         transitions.take(service, tx, handoff, "expire", reason=owner_alerts.expiry(handoff))
+    elif handoff.waits_on(Kind.DEPENDENCY_PENDING) and not dependencies.can_be_verified(tx, handoff):
+        handoff.wait.since = tx.now  # there is nothing yet that the owner could verify
+        transitions.save(service, tx, handoff)
     else:
         handoff.wait.overdue = True
         transitions.save(service, tx, handoff)

@@ -55,7 +55,7 @@ def _handle(service: Service, taken: Taken) -> float | None:
         case "item":
             return sync_item.sync_item(service, taken.key, taken.tries)
         case "post":
-            update_posts(service, taken.key)
+            return update_posts(service, taken.key)
         case "check":
             loops.advance(service, taken.key)
             verify.by_merge(service, taken.key)

@@ -25,6 +25,15 @@ def pending(tx: Transaction, handoff: Handoff) -> list[str]:
     return [name for name in wanted if not any(other.state is State.VERIFIED for other in _named(tx, name))]
 
 
+def can_be_verified(tx: Transaction, handoff: Handoff) -> bool:
+    """Whether something that it waits for is completed, and so waits only for its verification."""
+    return any(other.state is State.COMPLETED for name in pending(tx, handoff) for other in _named(tx, name))
+
+
+def is_among(tx: Transaction, dependency: Handoff, of: Handoff) -> bool:
+    return any(other.id == dependency.id for name in of.brief.depends_on for other in _named(tx, name))
+
+
 def cycle(tx: Transaction, handoff: Handoff) -> Reason | None:
     paths = [[dependency] for dependency in handoff.brief.depends_on]
     seen = set()

@@ -7,7 +7,6 @@ from bot.domain.handoffs import owner_alerts
 from bot.domain.handoffs.handoff import Clock, Handoff
 from bot.domain.handoffs.lifecycle import ENDED, UNFINISHED, State, StepName
 from bot.domain.policy.model import Rule
-from bot.domain.posts.comments import SHOWN_PLACES
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
 from bot.flows.handoffs import dependencies
@@ -100,10 +99,13 @@ def save(service: Service, tx: Transaction, handoff: Handoff) -> None:
         handoff.target.waiting_for = []
     tx.handoffs.save(handoff)
     affected = {handoff.task} if handoff.shown else set()
+    agents = {*handoff.target.waiting_for, *tx.queues.agents_of(handoff.id)}
+    fronts = {agent: tx.queues.front(agent) for agent in agents}
     for agent in tx.queues.place(handoff):
-        front = tx.queues.front(agent, SHOWN_PLACES + 1)
-        if agent not in handoff.target.waiting_for or (handoff.id, handoff.task) in front:
-            affected |= {entry.task for entry in front}
+        if (front := tx.queues.front(agent)) != fronts[agent]:
+            affected |= {entry.task for entry in (*front, *fronts[agent])}
+            # One that is overtaken now waits for another reason.
+            tx.jobs.add(*(Job("item", entry.task) for entry in fronts[agent] if entry.handoff_id != handoff.id))
     tx.jobs.add(*(Job("post", ref, delay=POST_DELAY) for ref in affected))
 
 
@@ -118,6 +120,6 @@ def _tell_relatives(service: Service, tx: Transaction, handoff: Handoff) -> None
                 take(service, tx, part, "evidence" if served else "cancel", reason=None if served else over)
     if handoff.state is State.VERIFIED:
         waiting = tx.handoffs.with_reason(Kind.DEPENDENCY_PENDING)
-        tx.jobs.add(*(Job("item", other.task) for other in waiting if not dependencies.pending(tx, other)))
+        tx.jobs.add(*(Job("item", other.task) for other in waiting if dependencies.is_among(tx, handoff, other)))
     if handoff.state not in UNFINISHED:
         tx.jobs.add(Job("item", handoff.task))

@@ -14,12 +14,14 @@ from bot.domain.handoffs.handoff import Approval, Draft, Handoff, Source
 from bot.domain.handoffs.lifecycle import UNFINISHED
 from bot.domain.items import Event
 from bot.domain.policy.model import HOLD_LABELS, Rule
+from bot.domain.posts.unasked import is_unasked
 from bot.domain.roles import Caller
 from bot.domain.values import iso
 from bot.flows.agents import lookup
 from bot.flows.handoffs import dependencies, transitions
 from bot.flows.items import agents_pulls
 from bot.flows.policy import loading
+from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
@@ -41,6 +43,9 @@ class LabelResult:
 def record_labels(service: Service, snapshot: ItemSnapshot) -> ItemSnapshot:
     """Gives the same reading, with the item's record as it is now."""
     results = {label: _judge(service, snapshot, label) for label in snapshot.labels if snapshot.item.is_open}
+    approvers = Approvers(service, snapshot.repo)
+    ruled = results.keys() & approvers.policy.labels.keys()
+    unasked = {label for label in ruled if is_unasked(snapshot, label, approvers.label_since(label))}
     with service.store.write() as tx:
         loading.require_unchanged(service, tx, snapshot.policy)
         record = tx.items.get(snapshot.item.ref)
@@ -53,7 +58,7 @@ def record_labels(service: Service, snapshot: ItemSnapshot) -> ItemSnapshot:
         withdraw(service, tx, snapshot)
         for result in results.values():
             _start(service, tx, record, result)
-        _remember(snapshot, results)
+        _remember(snapshot, results, unasked)
         if record.reason and record.reason != before.reason:
             transitions.audit_refusal(tx, record.ref, record.reason)
         if record != before:
@@ -199,7 +204,7 @@ def withdraw(service: Service, tx: Transaction, snapshot: ItemSnapshot, *, pulls
             tx.jobs.add(Job("item", handoff.task))
 
 
-def _remember(snapshot: ItemSnapshot, results: dict[str, LabelResult]) -> None:
+def _remember(snapshot: ItemSnapshot, results: dict[str, LabelResult], unasked: set[str]) -> None:
     item, record = snapshot.item, snapshot.record
     record.github_id, record.url, record.title = item.id, item.url, item.title
     record.is_open, record.labelled = item.is_open, bool(snapshot.labels)
@@ -207,6 +212,8 @@ def _remember(snapshot: ItemSnapshot, results: dict[str, LabelResult]) -> None:
     record.others_holds = [label for label in HOLD_LABELS if item.label(label) and label not in own]
     unexplained = labels.disagreements(snapshot)
     record.unexplained_since = {label: record.unexplained_since.get(label, snapshot.now) for label in unexplained}
-    unused = (each for each in results.values() if not (each.approval and each.approval.event_id in record.started))
+    ordered = [results[label] for label in sorted(results, key=lambda label: label in unasked)]
+    unused = (each for each in ordered if not (each.approval and each.approval.event_id in record.started))
     refused = [result for result in unused if result.reason]
     record.reason, record.checks = (refused[0].reason, checks_of(refused[0].rows)) if refused else (None, [])
+    record.unasked = bool(refused) and any(refused[0] is results[label] for label in unasked)

@@ -32,8 +32,11 @@ def notice(service: Service, snapshot: ItemSnapshot) -> None:
             tx.items.save(record)
             edit = {"item": ref, "url": comment.url, "body_hash": sha256(comment.body)}
             tx.audit.append("lifecycle", audit_id=None, step="comment_edited", actor=SERVICE, **edit)
-            text = comments.edited(comment.url, record.approver)
-            tx.writes.add_once(own_comment(f"edited:{comment.id}", ref, text, reason="A comment was edited."), tx.jobs)
+            # A status comment of release 0.1.0 has check boxes.
+            if not (status and is_status and comments.differ_only_in_ticks(status.body, comment.body)):
+                text = comments.edited(comment.url, record.approver)
+                warning = own_comment(f"edited:{comment.id}", ref, text, reason="A comment was edited.")
+                tx.writes.add_once(warning, tx.jobs)
             if status and is_status:
                 status.text = ""  # so that it is written afresh
                 tx.writes.save(status)

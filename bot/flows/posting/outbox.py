@@ -3,8 +3,10 @@
 from bot.domain import refs
 from bot.domain.errors import Kind, Refusal
 from bot.domain.posts.seal import sealed
-from bot.domain.posts.write import Write, status_key
+from bot.domain.posts.write import Obstacle, Write, draft_key, status_key
+from bot.domain.roles import SERVICE
 from bot.domain.values import iso, sha256
+from bot.flows.posting.readers import for_readers
 from bot.flows.service import Service
 from bot.github.errors import GitHubError
 from bot.store.database import Transaction
@@ -13,7 +15,7 @@ Result = tuple[int | None, str | None]  # a comment's id, and the URL of a comme
 
 
 def publish(service: Service, key: str) -> Write:
-    """The caller holds the lease `post:<item>`. A write that may succeed later raises, and stays to be done."""
+    """The caller holds the lease `post:<item>`. A write that may succeed soon raises, and stays to be done."""
     with service.store.read() as tx:
         write = tx.writes.find(key)
     assert write
@@ -21,12 +23,12 @@ def publish(service: Service, key: str) -> Write:
         if write.state == "unknown" and (found := look_for(service, write)):
             write = _conclude(service, write, found, "found")
     except GitHubError as error:
-        if error.status == 410:  # the item was deleted
-            return _fail(service, write, error)
+        if error.lasting:
+            return _fail(service, write, error, tried=False)
         raise
     if write.state not in ("pending", "unknown"):
         return write
-    write = _attempt(service, key)
+    write = _attempt(service, key, write.text, _words(service, write))
     try:
         return _conclude(service, write, _perform(service, write), "written")
     except GitHubError as error:
@@ -46,17 +48,24 @@ def look_for(service: Service, write: Write) -> Result | None:
     return None
 
 
-def _attempt(service: Service, key: str) -> Write:
+def _words(service: Service, write: Write) -> str:
+    """A caller's text goes as it was given, and a draft is shown exactly or not at all."""
+    is_exact = write.by != SERVICE or write.key == draft_key(write.handoff_id or "")
+    return write.text if is_exact or not write.text else for_readers(service, write.item, write.text)
+
+
+def _attempt(service: Service, key: str, text: str, words: str) -> Write:
+    """`words` are what is posted of `text`. If the stored text has changed since, the write stays to be done."""
     with service.store.write() as tx:
         write = tx.writes.find(key)
         assert write
         write.audit_id = None
-        write.audit_id = _audit(tx, write, "attempt", text_hash=sha256(write.text) if write.text else None)
+        write.audit_id = _audit(tx, write, "attempt", text_hash=sha256(words) if words else None)
         if write.kind in ("comment", "issue"):
             as_of = f"\n\n<sub>As of {iso(tx.now)}.</sub>" if key == status_key(write.item) else ""
-            write.body = sealed(service.store.key.signer, write.item, write.text + as_of, *tx.audit.end)
+            write.body = sealed(service.store.key.signer, write.item, words + as_of, *tx.audit.end)
             write.seals = [*(write.seals if write.comment_id is None else ()), write.body.split("\n")[-2]]
-        write.state, write.posted = "unknown", sha256(write.text)
+        write.state, write.posted = "unknown", sha256(text)
         tx.writes.save(write)
     return write
 
@@ -82,6 +91,7 @@ def _conclude(service: Service, write: Write, result: Result, outcome: str) -> W
         may_be_older = outcome == "found" and stored.key == status_key(stored.item) and len(stored.seals) > 1
         outdated = stored.posted != sha256(stored.text) or may_be_older
         stored.state, stored.seals = "pending" if outdated else "done", []
+        stored.failure = stored.obstacle = None
         _audit(tx, stored, "outcome", outcome=outcome, url=stored.url)
         if write.kind == "label_remove":
             record = tx.items.get(write.item)
@@ -91,10 +101,14 @@ def _conclude(service: Service, write: Write, result: Result, outcome: str) -> W
     return stored
 
 
-def _fail(service: Service, write: Write, error: GitHubError) -> Write:
-    was_deleted = write.comment_id is not None and error.status == 404
+def _fail(service: Service, write: Write, error: GitHubError, *, tried: bool = True) -> Write:
+    """Coordinator's own write waits out a lasting refusal. A caller's ends there, as the caller is told."""
+    was_deleted = write.comment_id is not None and error.status == 404 and _can_reach(service, write.item)
     was_renamed = write.kind == "issue" and error.status == 307  # other writes follow their item
-    final = not error.retry_after and (error.kind == Kind.FORBIDDEN or error.status in (404, 410, 422) or was_renamed)
+    cause = error.lasting or ("not_found" if error.status == 404 and not was_deleted else None)
+    waits = bool(cause) and cause != "deleted" and write.by == SERVICE
+    is_refused = cause or error.kind == Kind.FORBIDDEN or error.status == 422 or was_renamed
+    final = is_refused and not waits and not error.retry_after
     with service.store.write() as tx:
         stored = tx.writes.find(write.key) or write
         outcome = {"outcome": error.kind, "message": error.reason.message, "may_have_written": error.maybe_written}
@@ -102,15 +116,25 @@ def _fail(service: Service, write: Write, error: GitHubError) -> Write:
         if was_deleted:
             stored.comment_id, stored.state, stored.seals = None, "pending", []
         elif not error.maybe_written:
-            stored.seals = stored.seals[:-1]
+            stored.seals = stored.seals[:-1] if tried else stored.seals
             stored.state = "failed" if final else "unknown" if stored.seals else "pending"
-        stored.failure = error.reason
+        stored.failure, before = error.reason, stored.obstacle or Obstacle(cause="", since=tx.now)
+        stored.obstacle = Obstacle(cause=cause, since=before.since, tries=before.tries + 1) if cause else None
         tx.writes.save(stored)
     if was_deleted:
         return publish(service, write.key)
-    if stored.state == "failed":
+    if stored.state == "failed" or waits:
         return stored
     raise error
+
+
+def _can_reach(service: Service, ref: str) -> bool:
+    """A comment is "not found" too while the App is shut out of its repository, and then must not be posted anew."""
+    try:
+        service.reads.repository(refs.repo_of(ref))
+    except GitHubError:
+        return False
+    return True
 
 
 def _audit(tx: Transaction, write: Write, stage: str, **fields: object) -> str:

@@ -8,6 +8,7 @@ from bot.domain.briefs.brief import clean
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.operations import posting
 from bot.domain.policy.model import HOLD_LABELS, ISSUE_LABELS
+from bot.domain.posts.comments import without_check_boxes
 from bot.domain.posts.write import Write
 from bot.domain.roles import Caller
 from bot.domain.text.quoting import defuse
@@ -29,7 +30,8 @@ def label(service: Service, caller: Caller, given: posting.Label) -> Write:
 
 
 def comment(service: Service, caller: Caller, given: posting.Comment) -> Write:
-    return _ask(service, caller, given, kind="comment", item=_item(service, given.item), text=_body(given.body, 4000))
+    item = _item(service, given.item)
+    return _ask(service, caller, given, kind="comment", item=item, text=without_check_boxes(_body(given.body, 4000)))
 
 
 def issue(service: Service, caller: Caller, given: posting.Issue) -> Write:

@@ -1,46 +1,61 @@
 """Bringing an item up to date: its one status comment, drafts to confirm, calls to the owner, and their hold label."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from bot.domain.authorization import labels
 from bot.domain.authorization.item_record import ItemRecord
-from bot.domain.errors import Kind
+from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs import owner_alerts
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.posts import comments
-from bot.domain.posts.comments import SHOWN_PLACES, Place
+from bot.domain.posts.comments import Place
 from bot.domain.posts.write import Write, draft_key, own_comment, status_key
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
+from bot.flows.handoffs import transitions
+from bot.flows.posting import refused_writes
 from bot.flows.posting.outbox import publish
+from bot.flows.posting.readers import for_readers
 from bot.flows.service import Service
 from bot.github.errors import GitHubError
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
 
 ALERT_LABEL = "needs-decision"
+NAMED_AHEAD = 10
 
 
-def update_posts(service: Service, ref: str) -> None:
+def update_posts(service: Service, ref: str) -> float | None:
+    """Gives the seconds after which to look again at what GitHub refuses."""
     if service.dry_run or not service.policy.covers(repo_of(ref)):
-        return
+        return None
+    with service.store.read() as tx:
+        unshown = [
+            each for each in tx.handoffs.of_task(ref) if _is_draft(each) and not tx.writes.find(draft_key(each.id))
+        ]
+    may_show = {handoff.id: _may_show(service, handoff) for handoff in unshown}
     with service.store.write() as tx:
         record, handoffs = tx.items.get(ref), tx.handoffs.of_task(ref)
         if record.url and not any(handoff.in_flight for handoff in handoffs):  # the outcome is a moment away
             _update_status(tx, record, handoffs)
-            _show_drafts(service, tx, record, handoffs)
+            _show_drafts(service, tx, record, handoffs, may_show)
             _alert_owner(service, tx, record, handoffs)
         due = [write for write in tx.writes.of_item(ref) if write.state in ("pending", "unknown")]
-    for write in due:
-        if write.kind == "label_remove" and write.by == SERVICE and not _may_lift(service, write):
-            continue
-        try:
-            publish(service, write.key)
-        except GitHubError as error:
-            if error.status in (307, 404) and write.kind != "issue":
-                service.store.add_jobs(Job("item", ref))  # if the item has moved, a pass takes its writes along
-            raise
+    causes: dict[str, bool] = {}
+    after = [_publish(service, write) if refused_writes.may_try(service, write, causes) else write for write in due]
+    return min(filter(None, (refused_writes.next_look(write, service.now()) for write in after)), default=None)
+
+
+def _publish(service: Service, write: Write) -> Write:
+    if write.kind == "label_remove" and write.by == SERVICE and not _may_lift(service, write):
+        return write
+    try:
+        return publish(service, write.key)
+    except GitHubError as error:
+        if error.status in (307, 404) and write.kind != "issue":
+            service.store.add_jobs(Job("item", write.item))  # if the item has moved, a pass takes its writes along
+        raise
 
 
 def places(tx: Transaction, handoffs: Sequence[Handoff]) -> dict[str, Place]:
@@ -49,21 +64,29 @@ def places(tx: Transaction, handoffs: Sequence[Handoff]) -> dict[str, Place]:
     for handoff in handoffs:
         options = []
         for agent in handoff.target.waiting_for:
-            front = tx.queues.front(agent, SHOWN_PLACES)
-            ids = [entry.handoff_id for entry in front]
-            if handoff.id in ids:
-                ahead = [tx.handoffs.held_task(agent), *(entry.task for entry in front[: ids.index(handoff.id)])]
-                others = [task for task in ahead if task and task != handoff.task]
-                options.append(Place(agent, ids.index(handoff.id) + 1, others))
-            else:
-                options.append(Place(agent, None, []))
+            queue = tx.queues.front(agent, None)
+            before = queue[: [entry.handoff_id for entry in queue].index(handoff.id)]
+            ahead = [tx.handoffs.held_task(agent), *(entry.task for entry in before[:NAMED_AHEAD])]
+            options.append(Place(agent, len(before) + 1, [task for task in ahead if task and task != handoff.task]))
         if options:
-            found[handoff.id] = min(options, key=lambda place: place.number or SHOWN_PLACES + 1)
+            found[handoff.id] = min(options, key=lambda place: place.number)
     return found
 
 
+def unasked_labels(tx: Transaction) -> list[Reason]:
+    """What the items with an old label or a bot's would have been told, as one reason for them all."""
+    if not (refs := sorted(record.ref for record in tx.items.refused() if record.unasked)):
+        return []
+    named = ", ".join(refs[:5]) + (f" and {len(refs) - 5} more" if len(refs) > 5 else "")
+    message = f"A label that is a bot's, or older than its rule, sends nothing and gets no comment: {named}."
+    return [
+        Reason(Kind.AUTHORIZATION_MISSING, message, "To send one, an approver removes the label and adds it again.")
+    ]
+
+
 def _update_status(tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff]) -> None:
-    text = comments.status(record, handoffs, places(tx, handoffs))
+    agents = {agent for handoff in handoffs for agent in handoff.target.waiting_for}
+    text = comments.status(record, handoffs, {entry.handoff_id for agent in agents for entry in tx.queues.front(agent)})
     write = tx.writes.find(status_key(record.ref))
     passing = not write and record.reason and record.reason.kind == Kind.GH_ERROR and not handoffs
     if text and not passing and (not write or write.text != text):
@@ -75,10 +98,13 @@ def _update_status(tx: Transaction, record: ItemRecord, handoffs: Sequence[Hando
         tx.writes.save(write)
 
 
-def _approver(service: Service, record: ItemRecord, handoff: Handoff) -> str | None:
-    approval = handoff.approval
-    first = next((entry for entry in service.policy.approvers if ":" not in entry), None)
-    return approval.labeled_by.login if approval and not approval.delegated else record.approver or first
+def _approver(service: Service, tx: Transaction, record: ItemRecord, handoff: Handoff) -> str | None:
+    approval, rule = handoff.approval, transitions.rule_of(service, handoff)
+    last = approval.labeled_by.login if approval and not approval.delegated else record.approver
+    lists = [service.policy.approvers, *([rule.approvers] if rule and rule.approvers is not None else [])]
+    pins = tx.meta.user_ids.get()
+    known_as = [name for name in pins if approval and not approval.delegated and pins[name] == approval.labeled_by.id]
+    return owner_alerts.whom_to_mention(last, known_as, lists)
 
 
 def _post_once(tx: Transaction, key: str, handoff: Handoff, text: str) -> None:
@@ -86,17 +112,41 @@ def _post_once(tx: Transaction, key: str, handoff: Handoff, text: str) -> None:
         tx.writes.save(own_comment(key, handoff.task, text, handoff_id=handoff.id))
 
 
-def _show_drafts(service: Service, tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff]) -> None:
-    for handoff in handoffs:
-        if handoff.shown and handoff.state is State.DRAFTED and handoff.session and handoff.reason:
-            _post_once(tx, draft_key(handoff.id), handoff, comments.draft(handoff, _approver(service, record, handoff)))
+def _take_back(tx: Transaction, ref: str, prefix: str, wanted: Set[str]) -> None:
+    """What GitHub has kept waiting is not posted once it is no longer true."""
+    for write in tx.writes.of_item(ref):
+        if write.state == "pending" and write.key.startswith(prefix) and write.key not in wanted:
+            tx.writes.delete(write.key)
+
+
+def _is_draft(handoff: Handoff) -> bool:
+    return bool(handoff.shown and handoff.state is State.DRAFTED and handoff.session and handoff.reason)
+
+
+def _may_show(service: Service, handoff: Handoff) -> bool:
+    """What a label's draft takes from the item, the item's readers have seen already."""
+    loop = handoff.brief.loop
+    unseen = (loop.how if loop else "") if handoff.is_label_made else handoff.text
+    return for_readers(service, handoff.task, unseen) == unseen
+
+
+def _show_drafts(
+    service: Service, tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff], may_show: dict[str, bool]
+) -> None:
+    drafts = [handoff for handoff in handoffs if _is_draft(handoff)]
+    _take_back(tx, record.ref, draft_key(""), {draft_key(handoff.id) for handoff in drafts})
+    for handoff in drafts:
+        if handoff.id in may_show:  # one that is newer has a job of its own
+            text = comments.draft(handoff, _approver(service, tx, record, handoff), may_show=may_show[handoff.id])
+            _post_once(tx, draft_key(handoff.id), handoff, text)
 
 
 def _alert_owner(service: Service, tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff]) -> None:
-    alerts = owner_alerts.open_alerts(handoffs)
+    alerts = owner_alerts.open_alerts(handoffs, item_is_open=record.is_open)
     keys = {alert.key for alert in alerts}
+    _take_back(tx, record.ref, owner_alerts.KEY_PREFIX, keys)
     for alert in alerts:
-        approver, summary = _approver(service, record, alert.handoff), tx.notes.last_summary(alert.handoff.id)
+        approver, summary = _approver(service, tx, record, alert.handoff), tx.notes.last_summary(alert.handoff.id)
         _post_once(tx, alert.key, alert.handoff, comments.alert(alert, approver, summary))
     if keys == record.calls:
         return

@@ -68,10 +68,11 @@ def confirm(service: Service, caller: Caller, given: sending.Confirm) -> Handoff
         handoff = tx.handoffs.get(given.id)
     agent_steps.require(handoff, caller, "confirm")
     assert handoff.session
-    if (target := given.target.strip()) != handoff.session.address:
-        raise Refusal(
-            Kind.NOT_CONFIRMED, "That is not the draft's target.", f"If you mean it, name `{handoff.session.address}`."
-        )
+    target = handoff.session.address
+    name = handoff.agent_name if caller.login else None  # comments show no address
+    if (named := given.target.strip()) != target and not (name and named.casefold() == name.casefold()):
+        how = f"/handoff confirm {handoff.id} {name or target}" if caller.login else target
+        raise Refusal(Kind.NOT_CONFIRMED, "That is not the draft's target.", f"If you mean it, write `{how}`.")
     item = refs.parse_item(given.issue, service.policy.repos) if given.issue else None
     label = (given.label or "").strip().casefold()
     request = SendRequest(

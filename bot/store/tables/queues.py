@@ -30,7 +30,10 @@ class Queues(Rows):
                 self.connection.execute(queue.insert(), dict(zip(names, row, strict=True)))
         return {row[0] for row in before ^ after}
 
-    def front(self, agent: str, limit: int = 1) -> list[Entry]:
+    def agents_of(self, handoff_id: str) -> list[str]:
+        return list(self.connection.scalars(select(queue.c.agent).where(queue.c.handoff_id == handoff_id)))
+
+    def front(self, agent: str, limit: int | None = 1) -> list[Entry]:
         query = select(queue.c.handoff_id, queue.c.task).where(queue.c.agent == agent).order_by(*_ORDER).limit(limit)
         return [Entry(*row) for row in self.connection.execute(query)]
 

@@ -21,6 +21,9 @@ class Writes(Rows):
     def unfinished(self) -> list[Write]:
         return self._all(writes.c.state.in_(("held", "pending", "unknown")))
 
+    def not_written(self) -> list[Write]:
+        return self._all(writes.c.state.in_(("pending", "unknown", "failed")))
+
     def _all(self, condition: ColumnElement[bool]) -> list[Write]:
         found = map(Write.model_validate_json, self.connection.scalars(select(writes.c.doc).where(condition)))
         return sorted(found, key=lambda write: write.order)

@@ -4,7 +4,7 @@ import pytest
 
 from bot.domain.errors import Kind
 from bot.domain.handoffs.lifecycle import State
-from bot.domain.handoffs.owner_alerts import PATIENCE, clock_stops, due_at, needs_owner, open_alerts
+from bot.domain.handoffs.owner_alerts import PATIENCE, clock_stops, due_at, needs_owner, open_alerts, whom_to_mention
 from tests.support.facts import NOW, ROUND, attempt, brief, follow_up, handoff, packet, reason, sent, table
 
 CALLS_AT_ONCE = [
@@ -42,6 +42,8 @@ def test_what_only_the_owner_can_end_calls_at_once_and_stops_the_clock(kind):
         "a busy agent": (waiting(Kind.AGENT_BUSY), False),
         "a hold": (waiting(Kind.ON_HOLD), False),
         "a hold of over an hour": (waiting(Kind.ON_HOLD, overdue=True), True),
+        "an hour behind the item's other handoff": (waiting(Kind.ITEM_BUSY, overdue=True), False),
+        "an hour at a limit before the send": (waiting(Kind.WORKER_UNAVAILABLE, overdue=True), False),
         "a held packet": (waiting(Kind.ON_HOLD, of=brief(packet=packet("blocked"))), True),
         "a blocked agent": (waiting(Kind.AGENT_BLOCKED), True),
         "a limit before the send": (waiting(Kind.WORKER_UNAVAILABLE), False),
@@ -109,6 +111,25 @@ def test_time_alone_brings_an_expiry_or_a_call_after_an_hour_on_anything_but_the
 )
 def test_a_new_handoff_answers_the_call_about_an_ended_one(old, later, stands):
     assert [alert.handoff for alert in open_alerts([old, *later])] == [old] * stands
+
+
+def test_a_closed_item_calls_nobody_about_what_has_ended():
+    assert open_alerts([under_way(Kind.EXPIRED, State.EXPIRED)], item_is_open=False) == []
+
+
+@table(
+    "last, known_as, lists, mentioned",
+    {
+        "an approver": ("Bo", [], [["al", "bo"]], "Bo"),
+        "one who was removed": ("bo", ["bo"], [["al"]], "al"),
+        "one who was renamed": ("bob", ["bo"], [["al", "bo"]], "bob"),
+        "one of a team": ("bo", [], [["al", "team:acme/leads"]], "bo"),
+        "nobody yet, under a narrower rule": (None, [], [["al", "cy"], ["cy"]], "cy"),
+        "nobody yet, and only a team": (None, [], [["team:acme/leads"]], None),
+    },
+)
+def test_only_someone_who_may_still_act_is_mentioned(last, known_as, lists, mentioned):
+    assert whom_to_mention(last, known_as, lists) == mentioned
 
 
 def test_a_call_is_made_anew_for_each_cause_message_and_question():

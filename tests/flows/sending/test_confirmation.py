@@ -13,7 +13,7 @@ def drafted(either_world, builder):
     world.start()
     ref = world.labelled("Task", "Do it well.")
     status = world.wait_for(ref, "drafted", "not_confirmed")
-    command = f"/handoff confirm {status['handoff_id']} {status['host']}/{status['agent_id']}"
+    command = f"/handoff confirm {status['handoff_id']} builder"
     comment = world.wait_for_comment(ref, "To send exactly this")
     assert command in comment and "Do it well." in comment
     return ref, status["handoff_id"], command

@@ -8,8 +8,10 @@ def test_work_waits_by_priority_then_label_time(world, builder):
     _, current = world.sent("First")
     refs = [world.labelled(title, body) for title, body in [("Low", "### Priority\nlow"), ("Old", ""), ("New", "")]]
     urgent = world.labelled("Urgent", "### Priority\nurgent")
-    world.wait_for_comment(refs[0], "Queue: number 4")
-    assert f"after `{REPO}#1`, `{urgent}`" in world.wait_for_comment(refs[1], "Queue: number 2")
+    world.wait_for_comment(urgent, "Queue: next")
+    world.settle()
+    assert world.status(refs[0])["queue"]["place"] == 4
+    assert world.status(refs[1])["queue"]["ahead"] == [f"{REPO}#1", urgent]
     for ref in (urgent, refs[1], refs[2], refs[0]):
         world.completed(current)
         builder.finish()

@@ -41,7 +41,7 @@ def test_each_criterion_must_be_named(world, handoff):
     assert world.refused("verify", by="coordinator", **it, **ALL) == "forbidden"
     assert world.call("verify", criteria=[1], **it)["missing"] == ["criterion 2"]
     assert world.ok("verify", criteria=[1, 2], **it)["work_verdict"] == "verified"
-    assert "- [x] (2) `Two`" in world.wait_for_comment(ref, "`verified`")
+    assert "- (2) `Two`" in world.wait_for_comment(ref, "`verified`")
 
 
 @pytest.mark.parametrize("case", ["unknown commit", "another issue's", "red"])
