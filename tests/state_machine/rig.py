@@ -1,0 +1,134 @@
+"""A simulation that can be made to go wrong at any commit or look, and that notes all that leaves the service."""
+
+import json
+from contextlib import contextmanager
+
+from sqlalchemy.exc import OperationalError
+
+from bot.domain.authorization.agent_checks import MINIMUM_AGE
+from bot.domain.values import sha256
+from bot.flows.policy.loading import read_policy
+from bot.sandbox.stage import REPO
+from bot.store.tables.handoffs import Filter
+from tests.state_machine.ledger import LEAD, RULE, TOP, Ledger, Message, Rules
+from tests.support.simulation import Simulation
+
+PANES = ("builder", "second")
+MOST_ROUNDS = 30
+
+
+class Rig(Simulation):
+    def __enter__(self):
+        super().__enter__()
+        self.ledger, self.records, self.handoffs = Ledger(), [], {}
+        self.commits = []  # whether each of the next ones fails
+        self.looks = []  # what happens to an agent just after each of the next looks that a job takes at it
+        self.unrecorded_writes, self.is_broken = [], False
+        self._versions = {}
+        for name in PANES:
+            self.agent(name, github=f"octo-{name}").hold()
+        self.agent("fetcher", via="inbox", github="octo-fetcher")
+        self.agent("checker", via="inbox")
+        self.github.set_role(REPO, LEAD, "write")
+        self.policy |= {name: values[0] for name, values in TOP.items()} | {"retention_days": 100_000}
+        self.rule.update({name: values[0] for name, values in RULE.items() if values[0] is not None})
+        self.rule.update({"verifier": "checker", "acceptance": ["One", "Two"]})
+        self.tmux.after_look, self.tmux.before_paste = self._after_look, self._before_paste
+        self.github.on_request = self._before_request
+        return self
+
+    def start(self, **how):
+        super().start(**how)
+        backend, writing = self.service.store.backend, self.service.store.backend.writing
+
+        @contextmanager
+        def unreliable(**options):
+            with writing(**options) as connection:
+                yield connection
+                if self.commits and self.commits.pop(0):
+                    raise OperationalError("COMMIT", None, Exception("database or disk is full"))
+
+        backend.writing = unreliable
+
+    def write_policy(self):
+        super().write_policy()
+        self.file_digest, self.is_broken = read_policy(self.settings.policy).digest, False
+        rules = self._versions[self.file_digest] = Rules.of(self.policy)
+        self.ledger.policies.append(rules)
+        for label in self.ledger.labels:
+            label.possible.append(rules)
+
+    def advance(self, seconds, **how):
+        planned, self.commits = self.commits, []  # its own commit is the test's
+        super().advance(seconds, **how)
+        self.commits = planned
+
+    def come_to_rest(self):
+        """Let the service do all that it has to. False if a fault keeps it from that, and None if it never ends."""
+        if not self.variables["WEBHOOK_SECRET"]:
+            self.sleep(max(0, self.background.due_at["poll"] - self.now()))
+        wait = 0.6
+        for _ in range(MOST_ROUNDS):
+            before = self.service.store.signals.generation, len(self.looks)
+            self.run(wait)
+            if self.github.down or any(self.commits[:1]):
+                return False
+            with self.service.store.read() as tx:
+                jobs = tx.connection.exec_driver_sql("SELECT due_at FROM jobs").scalars().all()
+            due = [*jobs, *self.background.retries_due()]
+            if not due and before == (self.service.store.signals.generation, len(self.looks)):
+                return True
+            wait = max(0.6, min(due, default=0) - self.now())
+        return None
+
+    def deliver_webhooks(self):
+        """GitHub does not repeat one that was refused, but the next poll finds what it was about."""
+        first = self._delivered
+        super().deliver_webhooks()
+        if any(delivery.status == 503 for delivery in self.github.deliveries[first:]):
+            self.background.retry("poll", self.now())
+
+    def catch_up(self):
+        """Read what the service has stored since the last time."""
+        with self.service.store.read() as tx:
+            self._read_audit(tx)
+            self.handoffs = {each.id: each for each in reversed(tx.handoffs.newest(Filter(), None))}
+
+    def _read_audit(self, tx):
+        for line, _ in tx.audit.rows(len(self.records)):
+            self.records.append(record := json.loads(line))
+            if (record["phase"], record.get("step")) == ("policy", "load"):
+                self.recorded_digest = record["policy_hash"]
+                for label in self.ledger.labels:
+                    replaced = label.in_force if self.now() - label.at < 1 else ()
+                    label.in_force = [*label.in_force[len(replaced) :], self.rules]
+
+    @property
+    def rules(self):
+        """The policy that the audit log names last."""
+        return self._versions[self.recorded_digest]
+
+    def note_message(self, name, text, process=None, obstacle=None):
+        with self.service.store.read() as tx:
+            self._read_audit(tx)
+        last = next(record for record in reversed(self.records) if record["phase"] in ("attempt", "outcome", "key"))
+        is_on_disk = process is None or (last["phase"], last.get("text_hash")) == ("attempt", sha256(text))
+        self.ledger.messages.append(Message(text, name, process, self.rules, obstacle, is_on_disk, self.github.down))
+
+    def _before_paste(self, agent, text):
+        program, age = agent.program, self.now() - agent.process.started_at
+        obstacles = {program.state: program.state != "idle", "half-typed": program.box, "new": age < MINIMUM_AGE}
+        obstacle = next((name for name, holds in obstacles.items() if holds), None)
+        if text != "/clear" or obstacle:
+            self.note_message(agent.target.partition(":")[0], text, agent.pid, obstacle)
+
+    def _after_look(self, agent):
+        if self.looks and self.service.store.leases.held() and (happening := self.looks.pop(0)):
+            happening(agent)
+
+    def _before_request(self, request):
+        if request.method != "GET" and request.path.startswith("/repos/"):
+            with self.service.store.read() as tx:
+                self._read_audit(tx)
+            if (self.records[-1]["phase"], self.records[-1].get("stage")) != ("gh", "attempt"):
+                self.unrecorded_writes.append((request.method, request.path))

@@ -1,0 +1,32 @@
+"""Whatever happens in whatever order, the promises hold. STEPS and SEED set how long it runs, and from where."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from tests.state_machine.promises import Promises
+from tests.state_machine.steps import Steps
+
+STEPS, SEED = int(os.environ.get("STEPS", "200")), int(os.environ.get("SEED", "0"))
+RUN = 50  # steps from one start of the service
+
+
+@pytest.mark.timeout(900 + STEPS)
+def test_the_promises_hold_after_every_step():
+    Steps.taken, batch = 0, 0
+    while (left := STEPS - Steps.taken) > 0:
+        options = settings(
+            max_examples=min(left // RUN + 2, 100),
+            stateful_step_count=RUN,
+            phases=[Phase.generate, Phase.shrink],
+            deadline=None,
+            database=None,
+            derandomize=False,
+            report_multiple_bugs=False,
+            suppress_health_check=list(HealthCheck),
+        )
+        run_state_machine_as_test(seed(f"{SEED}.{batch}")(Promises), settings=options)
+        batch += 1
+    print(f"The promises held for {Steps.taken:,} steps.")
