@@ -10,6 +10,7 @@ from typing import Any
 from bot.domain.briefs import issue_values
 from bot.domain.briefs.issue_values import CHECK_BOX, LIST_MARK, READERS, is_empty, says_none
 from bot.domain.briefs.limits import FIELD_LIMIT, TEXT_LIMIT, check_length
+from bot.domain.briefs.stated_dependencies import stated_dependencies
 from bot.domain.errors import Refusal, invalid
 from bot.domain.text.markdown.blocks import Block, parse_blocks
 from bot.domain.text.markdown.page import plain_line_ends
@@ -118,6 +119,7 @@ def parse_sections(body: str, agents: Collection[str] | None = None, checks: Col
             rest.append("\n".join(lines[at : title.lines.stop if title.aside else title.lines.start]))
             at = section.end
     rest.append("\n".join(lines[at:]))
+    values["depends_on"] = tuple(dict.fromkeys(values.get("depends_on", ()) + stated_dependencies(body)))
     return Sections(**values, rest="\n\n".join(filter(None, map(_trim, rest))), unread=tuple(dict.fromkeys(unread)))
 
 

@@ -5,7 +5,7 @@ A reader refuses what looks like a value and is none; `issue_sections` decides w
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from bot.domain.errors import invalid
 from bot.domain.policy.actions import PLAIN
@@ -114,6 +114,20 @@ def _known_priority(name: str) -> str:
     return _PRIORITIES.get(" ".join(word for word in words if word not in ("priority", "prio")), "")
 
 
+def priority_of_labels(labels: Iterable[str]) -> str:
+    """The highest that any names. A level alone, such as "major", could be about anything."""
+    levels = set()
+    for label in labels:
+        words = re.findall(r"[^\W_]+", _EMOJI_NAME.sub("", label.lower()) if label.startswith(":") else label.lower())
+        if words[1:] and words[0] in ("priority", "prio", "pri", "p"):
+            levels.add(_known_priority(" ".join(words[1:])) or _known_priority(words[1]))
+        elif words[-1:] == ["priority"]:
+            levels.add(_known_priority(" ".join(words)))
+        elif words and re.fullmatch("p[0-9]", words[0]):
+            levels.add(_known_priority(words[0]))
+    return next((level for level in _PRIORITIES.values() if level in levels), "")
+
+
 def _priority(text: str) -> tuple[str, bool]:
     """The first level that is named, as in "P1 - High" or "2 (high)". A template's list of levels chooses none."""
     entries, complete = _entries(text)
@@ -189,7 +203,7 @@ def _actions(text: str) -> tuple[tuple[str, ...], bool]:
 
 
 def starts_with_reference(line: str) -> bool:
-    return any(_is_item(word) or _HANDOFF_ID.fullmatch(word) for word in _words(line)[:1])
+    return any(is_item(word) or _HANDOFF_ID.fullmatch(word) for word in _words(line)[:1])
 
 
 def names_dependency(line: str) -> bool:
@@ -219,7 +233,7 @@ def _depends_on(text: str) -> tuple[tuple[str, ...], bool]:
         # In the middle of a sentence, a run of hex digits is more likely a commit than a handoff.
         prose = False
         for word in words:
-            if _is_item(word) or (not prose and _HANDOFF_ID.fullmatch(word)):
+            if is_item(word) or (not prose and _HANDOFF_ID.fullmatch(word)):
                 found.append(word)
             elif word.lower() not in ("and", "&", "handoff"):
                 prose = True
@@ -229,7 +243,7 @@ def _depends_on(text: str) -> tuple[tuple[str, ...], bool]:
     return tuple(dict.fromkeys(found)), complete
 
 
-def _is_item(word: str) -> bool:
+def is_item(word: str) -> bool:
     return len(word) <= _LONGEST_REFERENCE and find_item(word, ["any/repository"]) is not None
 
 
