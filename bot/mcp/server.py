@@ -3,7 +3,7 @@
 import json
 from functools import partial
 from importlib.metadata import version
-from typing import Any
+from typing import Any, cast
 
 import anyio
 from anyio import to_thread
@@ -13,18 +13,19 @@ from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, Te
 
 from bot.client import Answer, Client, refused
 from bot.connected import Connected
-from bot.domain.errors import Kind, Refusal
+from bot.domain.errors import Refusal
 from bot.domain.operations import OPERATIONS
-from bot.mcp.tools import tools_for
+from bot.domain.roles import Role
+from bot.mcp import worker
+from bot.mcp.tools import no_such_tool, tools_for
 
 WHOAMI_SECONDS = 5
 
 # These are given before the token's role is known, so they name only tools that every role has.
 INSTRUCTIONS = (
     "Coordinator hands approved work to agents, and work is done only when someone else has verified its evidence. "
-    "The tools that you see are those of your role, which `whoami` gives. `context` gives your open work and your "
-    "next step, and `status` says where a handoff stands and what you may do on it. Every answer has an error "
-    "field: null, or the reason for a refusal with its next step."
+    "The tools that you see are those of your role. `status` says where a handoff stands and what you may do on it. "
+    "Every answer has an error field: null, or the reason for a refusal with its next step."
 )
 
 
@@ -46,20 +47,29 @@ def server_for(client: Client | Connected) -> Server[Any]:
 
     async def call(name: str, arguments: dict[str, Any], seconds: float | None = None, meta: object = None) -> Answer:
         if name not in OPERATIONS:
-            return refused(Refusal(Kind.NOT_FOUND, f"There is no tool {name[:80]!r}.", "Use one of the listed tools."))
+            return refused(no_such_tool(name))
         request = partial(ask, name, arguments, seconds, meta)
         try:
             return await to_thread.run_sync(request, abandon_on_cancel=True)
         except Refusal as refusal:
             return refused(refusal)
 
-    async def list_tools(_context: object, _params: object) -> ListToolsResult:
+    listed: Role | None = None  # calls follow the tools that were listed, whatever is learnt later
+
+    async def role() -> Role:
         # Agent programs list the tools once, and may start before the service. Each call then says what is wrong.
         caller = await call("whoami", {}, WHOAMI_SECONDS)
-        return ListToolsResult(tools=tools_for("agent" if caller["error"] else caller["role"]))
+        return "agent" if caller["error"] else cast(Role, caller["role"])
+
+    async def list_tools(_context: object, _params: object) -> ListToolsResult:
+        nonlocal listed
+        listed = await role()
+        return ListToolsResult(tools=worker.tools() if listed == "agent" else tools_for(listed))
 
     async def call_tool(_context: object, params: CallToolRequestParams) -> CallToolResult:
-        answer = await call(params.name, params.arguments or {}, meta=params.meta)
+        request, arguments = partial(call, meta=params.meta), params.arguments or {}
+        is_worker = (listed or await role()) == "agent"
+        answer = await (worker.use(params.name, arguments, request) if is_worker else request(params.name, arguments))
         content = TextContent(text=json.dumps(answer, ensure_ascii=False))
         return CallToolResult(content=[content], structured_content=answer, is_error=bool(answer["error"]))
 

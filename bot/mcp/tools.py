@@ -1,4 +1,4 @@
-"""The operations, described as MCP tools."""
+"""The operations, described as MCP tools for the roles that oversee work."""
 
 from dataclasses import fields
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from mcp.types import Tool, ToolAnnotations
 from pydantic import TypeAdapter
 
+from bot.domain.errors import Kind, Refusal
 from bot.domain.operations import OPERATIONS
 from bot.domain.operations.base import Operation, route
 from bot.domain.roles import Role
@@ -18,15 +19,22 @@ def tools_for(role: Role) -> list[Tool]:
     return [_tool(operation) for operation in OPERATIONS.values() if role in operation.roles]
 
 
-def _tool(operation: type[Operation]) -> Tool:
-    hints = ToolAnnotations(
+def hints_of(operation: type[Operation]) -> ToolAnnotations:
+    return ToolAnnotations(
         read_only_hint=operation.read_only,
         idempotent_hint=operation.idempotent,
         destructive_hint=operation.command in _DESTRUCTIVE,
     )
-    return Tool(
-        name=route(operation), description=operation.__doc__, input_schema=_schema(operation), annotations=hints
-    )
+
+
+def no_such_tool(name: str) -> Refusal:
+    next_step = "Use one of the listed tools, or the `coordinator` command."
+    return Refusal(Kind.NOT_FOUND, f"There is no tool {name[:80]!r}.", next_step)
+
+
+def _tool(operation: type[Operation]) -> Tool:
+    schema, hints = _schema(operation), hints_of(operation)
+    return Tool(name=route(operation), description=operation.__doc__, input_schema=schema, annotations=hints)
 
 
 def _schema(operation: type[Operation]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The SDK's own client against `coordinator mcp`."""
 
+import json
 from contextlib import asynccontextmanager
 
 import anyio
@@ -38,16 +39,31 @@ def test_two_agents_go_from_offer_to_verify(world):
             assert tools["status"].read_only_hint and tools["heartbeat"].idempotent_hint
             assert not tools["accept"].read_only_hint
 
-            it = {"id": (await call(planner, "offer", task_ref=ref, agent="builder", **BRIEF))["handoff_id"]}
+            it = {"id": world.ok("offer", by="planner", task_ref=ref, agent="builder", **BRIEF)["handoff_id"]}
             assert (await call(builder, "inbox"))["handoffs"] == []
             world.ok("confirm", target="inbox/builder", **it)
             world.wait_for(ref, "queued", "awaiting_fetch")
             [entry] = (await call(builder, "inbox"))["handoffs"]
             assert BRIEF["scope"] in entry["text"]
-            await call(builder, "accept", **it)
+            accepted = await call(builder, "accept", **it)
+            assert accepted.items() >= (it | {"item": ref, "state": "accepted"}).items()
+            assert set(accepted["next"]) == {"heartbeat", "ask", "complete", "fail"}
+            status = await call(builder, "status", id=ref)
+            assert status["id"] == it["id"] and status["acceptance"] and len(json.dumps(status)) < 1000
             await call(builder, "complete", source_refs=["https://example.com/log"], **it)
             assert (await call(builder, "verify", accept_all_criteria=True, **it))["error"]["kind"] == "forbidden"
             assert (await call(planner, "inbox"))["handoffs"][0]["action"] == "verify"
             assert (await call(planner, "verify", criteria=[1], **it))["state"] == "verified"
+
+            other = BRIEF | {"scope": "Something else."}
+            it = {"id": world.ok("offer", by="planner", task_ref=ref, agent="builder", **other)["handoff_id"]}
+            world.ok("confirm", target="inbox/builder", **it)
+            world.wait_for(it["id"], "queued", "awaiting_fetch")
+            await call(builder, "inbox")
+            assert (await call(builder, "fail", summary="Not mine.", **it))["state"] == "rejected"
+
+        async with session_of(world, "owner") as owner:
+            assert {"offer", "send"} <= {tool.name for tool in (await owner.list_tools()).tools}
+            assert (await call(owner, "status", ref=it["id"]))["history"]
 
     anyio.run(story)
