@@ -30,3 +30,5 @@ default_events:
   - check_suite
   - status
   - repository
+  # A push to a base branch can make a pull request conflict.
+  - push

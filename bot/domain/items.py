@@ -59,6 +59,7 @@ class Item(Value):
     is_pull: bool
     is_private: bool = True  # its repository is private or internal
     is_locked: bool = False
+    default_branch: str = ""  # empty in a repository with no commit
     labels: tuple[Label, ...] = ()
     events: tuple[Event, ...] = ()  # all of them, by ascending id
     edits: tuple[Edit, ...] = ()  # read in one query with title and body, so that they describe that very text
@@ -100,8 +101,10 @@ class PullRequest(Value):
     created_at: float
     head: str
     branch: str
+    base: str = ""
     is_open: bool
     is_draft: bool = False
+    conflicts: bool | None = None  # with its base; None until GitHub has worked it out
     merged_at: float | None = None
     merged_by: Actor | None = None
     closes: tuple[str, ...] = ()
@@ -119,6 +122,20 @@ class PullRequest(Value):
         ran = {check.name for check in self.checks}
         absent = [name for name in self.required if name not in ran and result == "pending"]
         return [name for name in self.checks_that(result) if not self.required or name in self.required] + absent
+
+
+class Blocker(Value):
+    """An item that another one waits for."""
+
+    ref: str
+    state: Literal["open", "completed", "dropped"]  # a merged pull request is completed
+
+
+class Blockers(Value):
+    """What GitHub links to an issue as blocking it, and its sub-issues."""
+
+    shown: tuple[Blocker, ...] = ()
+    unseen: int = 0  # open ones in repositories that the App cannot read
 
 
 class Repository(Value):

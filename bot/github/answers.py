@@ -8,7 +8,7 @@ import httpx
 from pydantic import AfterValidator, AliasChoices, AliasPath, BeforeValidator, Field, TypeAdapter, model_validator
 
 from bot.domain import refs
-from bot.domain.items import Actor, Change, Comment, Event, Label
+from bot.domain.items import Actor, Blocker, Change, Comment, Event, Label
 from bot.domain.values import Value, canonical, sha256
 from bot.github.errors import expecting, malformed
 
@@ -92,6 +92,10 @@ class RepositoryRow(Value):
     is_archived: bool = source("archived", default=False)
 
 
+class Mergeable(Value):
+    mergeable: bool | None
+
+
 class Permission(Value):
     role_name: Text = ""
     permission: str
@@ -109,6 +113,13 @@ class Issue(Value):
     is_locked: bool = source("locked", default=False)
     labels: tuple[Label, ...]
     updated_at: Time
+    state_reason: str | None = None
+    merged_at: Time | None = source("pull_request", "merged_at", default=None)
+    # An Enterprise Server that has no such links gives no counts.
+    blockers: int = source("issue_dependencies_summary", "total_blocked_by", default=0)
+    open_blockers: int = source("issue_dependencies_summary", "blocked_by", default=0)
+    sub_issues: int = source("sub_issues_summary", "total", default=0)
+    closed_sub_issues: int = source("sub_issues_summary", "completed", default=0)
     row: object = Field(repr=False)
 
     @model_validator(mode="before")
@@ -118,6 +129,10 @@ class Issue(Value):
 
     def carries(self, name: str) -> bool:
         return any(label.name.casefold() == name.casefold() for label in self.labels)
+
+    def blocker(self) -> Blocker:
+        completed = self.merged_at is not None if self.is_pull else self.state_reason in (None, "completed")
+        return Blocker(ref=self.ref, state="open" if self.is_open else "completed" if completed else "dropped")
 
     def change(self) -> Change:
         labels, digest = tuple(label.name for label in self.labels), sha256(canonical(self.row))

@@ -40,14 +40,17 @@ class _Comment(Value):
     lastEditedAt: Time | None
 
 
-class _Text(Value):
-    title: str
+class _Written(Value):
     body: str
     createdAt: Time
     lastEditedAt: Time | None
     author: Who
     editor: Who
     userContentEdits: Nodes[_Edit]
+
+
+class _Text(_Written):
+    title: str
     timelineItems: Nodes[_Edit]
     comments: Visible[_Comment]
 
@@ -55,6 +58,7 @@ class _Text(Value):
 class _Repository(Value):
     databaseId: int
     isPrivate: bool
+    default_branch: str = source("defaultBranchRef", "name", default="")
     text: _Text = source("issueOrPullRequest")
 
 
@@ -99,6 +103,7 @@ def _item(issue: Issue, repository: _Repository, events: tuple[Event, ...], comm
         **vars(issue) | {"title": text.title, "body": text.body},
         repo_id=repository.databaseId,
         is_private=repository.isPrivate,
+        default_branch=repository.default_branch,
         events=events,
         edits=tuple(sorted([*_body_edits(text), *_title_edits(text)], key=lambda edit: edit.at)),
         comments=tuple(row.comment(edited=row.id in edited) for row in sorted(comments, key=lambda c: (c.at, c.id))),
@@ -109,7 +114,7 @@ def _in_order(rows: Iterable[EventRow]) -> tuple[Event, ...]:
     return tuple(row.event() for _, row in sorted({row.id: row for row in rows}.items()))
 
 
-def _body_edits(text: _Text) -> list[Edit]:
+def _body_edits(text: _Written) -> list[Edit]:
     """Where the history has a gap, an edit by nobody stands in for it, as late as the gap could be."""
     edits = [Edit(part="body", at=node.at, actor=node.actor) for node in text.userContentEdits]
     # Once a body is edited, GitHub lists its first version as an edit too.

@@ -73,6 +73,9 @@ class _Pull(_Link):
     head: str = source("headRefOid")
     branch: str = source("headRefName")
     is_draft: bool = source("isDraft")
+    conflicts: Annotated[bool | None, BeforeValidator({"CONFLICTING": True, "MERGEABLE": False}.get)] = source(
+        "mergeable"
+    )
     merged_at: Time | None = source("mergedAt")
     merged_by: Who = source("mergedBy")
     closes: Visible[_Ref] = source("closingIssuesReferences")

@@ -25,11 +25,14 @@ Visible = Annotated[list[T], BeforeValidator(lambda found: list(filter(None, (fo
 
 _ACTOR = "fragment actor on Actor { __typename login ... on User { databaseId } ... on Bot { databaseId } }"
 _WRITTEN = "body lastEditedAt editor { ...actor }"
+_HISTORY = f"""
+  createdAt author {{ ...actor }} {_WRITTEN}
+  userContentEdits(first: 100) {{ nodes {{ editedAt editor {{ ...actor }} }} }}
+"""
 
 # Issues and pull requests have these fields alike, but no interface that holds them all.
 _TEXT_AND_EDITS = f"""
-  title createdAt author {{ ...actor }} {_WRITTEN}
-  userContentEdits(first: 100) {{ nodes {{ editedAt editor {{ ...actor }} }} }}
+  title {_HISTORY}
   timelineItems(last: 100, itemTypes: [RENAMED_TITLE_EVENT]) {{
     nodes {{ ... on RenamedTitleEvent {{ createdAt actor {{ ...actor }} }} }}
   }}
@@ -39,7 +42,7 @@ _TEXT_AND_EDITS = f"""
 ITEM = f"""
 query Item($owner: String!, $name: String!, $number: Int!) {{
   repository(owner: $owner, name: $name) {{
-    databaseId isPrivate
+    databaseId isPrivate defaultBranchRef {{ name }}
     issueOrPullRequest(number: $number) {{
       ... on Issue {{ {_TEXT_AND_EDITS} }}
       ... on PullRequest {{ {_TEXT_AND_EDITS} }}
@@ -82,6 +85,7 @@ query Pull($owner: String!, $name: String!, $number: Int!, $cursor: String) {{
           comments(first: 100) {{ totalCount nodes {{ path line originalLine {_WRITTEN} }} }}
         }}
       }}
+      mergeable
       url state isDraft createdAt headRefOid headRefName author {{ ...actor }} mergedAt mergedBy {{ ...actor }}
       closingIssuesReferences(first: 100) {{ nodes {{ number repository {{ nameWithOwner }} }} }}
       ...link
@@ -91,4 +95,19 @@ query Pull($owner: String!, $name: String!, $number: Int!, $cursor: String) {{
 {_ACTOR}
 {_LINK}"""
 
-ALL = (ITEM, CLOSING_PULLS, PULL)  # the allow-list lets no other document out
+_COMMENTS = f"""
+  comments(first: 100, after: $cursor) {{
+    pageInfo {{ hasNextPage endCursor }}
+    nodes {{ fullDatabaseId isMinimized {_HISTORY} }}
+  }}
+"""
+
+COMMENTS = f"""
+query Comments($owner: String!, $name: String!, $number: Int!, $cursor: String) {{
+  repository(owner: $owner, name: $name) {{
+    issueOrPullRequest(number: $number) {{ ... on Issue {{ {_COMMENTS} }} ... on PullRequest {{ {_COMMENTS} }} }}
+  }}
+}}
+{_ACTOR}"""
+
+ALL = (ITEM, CLOSING_PULLS, PULL, COMMENTS)  # the allow-list lets no other document out

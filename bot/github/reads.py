@@ -7,7 +7,19 @@ from typing import TypeVar
 
 from bot.domain import refs
 from bot.domain.errors import Kind
-from bot.domain.items import Actor, Change, CheckRun, Comment, Event, Item, Label, PullRequest, Repository
+from bot.domain.items import (
+    Actor,
+    Blocker,
+    Blockers,
+    Change,
+    CheckRun,
+    Comment,
+    Event,
+    Item,
+    Label,
+    PullRequest,
+    Repository,
+)
 from bot.domain.values import iso
 from bot.github import answers
 from bot.github.answers import App, CommentRow, Delivery, EventRow, Hook, Installation, Issue, RepositoryRow
@@ -73,6 +85,23 @@ class Reads:
     def checks(self, repo: str, sha: str) -> tuple[CheckRun, ...]:
         """A commit's check runs and statuses, as a pull request with that head has them."""
         return read_checks(self._conn, repo, sha)
+
+    def conflicts(self, ref: str) -> bool | None:
+        """Whether a pull request conflicts with its base, at no cost in quota while it has not changed."""
+        path = f"{repo_path(refs.repo_of(ref))}/pulls/{refs.number_of(ref)}"
+        mergeable = self._conn.get(refs.repo_of(ref), path, answers.Mergeable).mergeable
+        return None if mergeable is None else not mergeable
+
+    def blocker(self, ref: str) -> Blocker:
+        return self._conn.get(refs.repo_of(ref), issue_path(ref), Issue).blocker()
+
+    def blockers(self, ref: str) -> Blockers:
+        repo, path = refs.repo_of(ref), issue_path(ref)
+        issue = self._conn.get(repo, path, Issue)
+        lists = {"dependencies/blocked_by": issue.blockers, "sub_issues": issue.sub_issues}
+        rows = [row for name, count in lists.items() if count for row in self._conn.rows(repo, f"{path}/{name}", Issue)]
+        unseen = issue.open_blockers + issue.sub_issues - issue.closed_sub_issues - sum(row.is_open for row in rows)
+        return Blockers(shown=tuple(dict.fromkeys(row.blocker() for row in rows)), unseen=max(unseen, 0))
 
     def commit_exists(self, repo: str, sha: str) -> bool:
         """By its id or a prefix of it. GitHub would take a branch's name too."""

@@ -41,6 +41,7 @@ def test_optional_fields_may_be_absent(github, reads, altered, issue):
     github.label(issue, "approved")
     github.comment(issue, "Hello")
     github.set_check(github.open_pull(REPO, "Flag", "Fixes #1"), "test", "passed")
+    reads.pulls_closing(issue)  # which has GitHub try the merge
     sparse = altered(strip)
     assert sparse.item(issue) == reads.item(issue)
     assert sparse.pulls_closing(issue) == reads.pulls_closing(issue)

@@ -240,3 +240,28 @@ def test_checks_are_the_newest_of_each_and_a_status_hides_no_run(github, reads):
     expected = [("lint", "passed"), ("test", "failed"), ("docs", "pending"), ("test", "passed")]
     checks = reads.checks(REPO, github.head(ref))
     assert checks == reads.pull(ref).checks == tuple(CheckRun(name=name, result=result) for name, result in expected)
+
+
+def test_blockers_are_the_linked_issues_and_sub_issues_as_far_as_they_can_be_seen(github, reads, issue):
+    done, dropped, waiting = (github.open_issue(REPO, title) for title in ("Done", "Dropped", "Waiting"))
+    unseen = github.open_issue(github.add_repo("octo-owner/secret", installed=False), "Unseen")
+    github.close(done)
+    github.close(dropped, reason="not_planned")
+    github.set_blockers(issue, done, unseen)
+    github.set_sub_issues(issue, dropped, waiting)
+    found = reads.blockers(issue)
+    assert [(each.ref, each.state) for each in found.shown] == [
+        (done, "completed"),
+        (dropped, "dropped"),
+        (waiting, "open"),
+    ]
+    assert found.unseen == 1
+    github.without_issue_links()
+    assert (reads.blockers(issue).shown, reads.item(issue).default_branch) == ((), "main")
+
+
+def test_pull_request_that_another_item_waits_for_is_completed_only_by_its_merge(github, reads):
+    merged, closed = github.open_pull(REPO, "Merged"), github.open_pull(REPO, "Closed")
+    github.merge(merged)
+    github.close(closed)
+    assert [reads.blocker(ref).state for ref in (merged, closed)] == ["completed", "dropped"]

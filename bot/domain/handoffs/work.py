@@ -33,9 +33,11 @@ class Note(Value):
 class Work(BaseModel):
     evidence: Evidence | None = None
     pulls: list[PullRequest] = []
+    pulls_changed_at: float = 0  # when they were last seen to get a new commit, or a merge to be tried anew
     reworked_heads: list[str] = []
     missing: list[str] = []  # on GitHub
     changed_artifacts: list[str] = []  # as of the last try to verify
     violations: list[Violation] = []
     unchecked: list[str] = []  # what the verdict does not rest on, in sentences
+    remarks: list[str] = []  # what else the status has to say, in sentences
     verified_by: str | None = None

@@ -50,7 +50,7 @@ class Poller:
             found = {repo: news for repo, news in zip(names, pool.map(self._read, names), strict=True) if news}
         with service.store.read() as tx:
             waiting = tx.handoffs.with_links()
-        self._commit(found, {handoff.task for handoff in waiting if self._checks_moved(handoff)})
+        self._commit(found, {handoff.task for handoff in waiting if self._pulls_moved(handoff)})
 
     def _follow(self, repositories: list[Repository]) -> list[Repository]:
         installed = {repository.id: repository.name for repository in repositories}
@@ -106,13 +106,14 @@ class Poller:
         by_people = (comment for comment in comments if comment.author and not comment.author.is_bot)
         return [comment.item for comment in by_people if comment.item in unknown and "/handoff" in comment.body.lower()]
 
-    def _checks_moved(self, handoff: Handoff) -> bool:
-        """A check that ends does not touch its pull request's time of update."""
-        unsettled = [
-            pull for pull in handoff.work.pulls if pull.is_open or len(pull.checks_that("passed")) < len(pull.checks)
-        ]
+    def _pulls_moved(self, handoff: Handoff) -> bool:
+        """Neither a check that ends nor a conflict touches a pull request's time of update."""
+        reads, pulls = self.service.reads, handoff.work.pulls
+        unsettled = (pull for pull in pulls if pull.is_open or len(pull.checks_that("passed")) < len(pull.checks))
         try:
-            return any(self.service.reads.checks(repo_of(pull.ref), pull.head) != pull.checks for pull in unsettled)
+            return any(reads.checks(repo_of(pull.ref), pull.head) != pull.checks for pull in unsettled) or any(
+                reads.conflicts(pull.ref) not in (None, pull.conflicts) for pull in pulls if pull.is_open
+            )
         except Refusal:
             return False
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from bot.domain.authorization.item_record import LabelNotice
 from bot.domain.policy.model import HOLD_LABELS
+from bot.domain.refs import repo_of
 from bot.flows.service import Service
 from bot.store.tables.jobs import Job
 
@@ -24,6 +25,7 @@ class WebhookFilter:
         self._generation, self._refreshing = -1, threading.Lock()
         self._items: set[str] = set()
         self._repos: set[str] = set()
+        self._bases: set[tuple[str, str, str]] = set()  # of open pull requests: repository, branch and task
 
     def jobs(self, event: str, payload: Any) -> list[Job]:
         try:
@@ -44,6 +46,8 @@ class WebhookFilter:
         if event == "label":
             names = payload["label"]["name"], (payload.get("changes") or {}).get("name", {}).get("from", "")
             return [Job("repo", repo)] if any(name.casefold() in self.service.policy.labels for name in names) else []
+        if event == "push":
+            return self._on_base(repo, payload["ref"].removeprefix("refs/heads/"))
         if event in ("check_run", "check_suite", "status"):
             sha = payload["sha"] if event == "status" else payload[event]["head_sha"]
             return [Job("pull", f"{repo}@{sha}")] if _SHA.fullmatch(sha) and repo in self._repos else []
@@ -51,8 +55,14 @@ class WebhookFilter:
             item = payload["issue" if event.startswith("issue") else "pull_request"]
             ref = f"{repo}#{item['number']:d}"
             on_pull = event.startswith("pull") and action in _PULL_ACTIONS and repo in self._repos
-            return [*self._item_jobs(event, payload, item, ref), *([Job("pull", ref)] if on_pull else [])]
+            jobs = [*self._item_jobs(event, payload, item, ref), *([Job("pull", ref)] if on_pull else [])]
+            if action == "closed" and item.get("merged"):  # for an App that is not subscribed to `push`
+                jobs += self._on_base(repo, item["base"]["ref"])
+            return jobs
         return []
+
+    def _on_base(self, repo: str, branch: str) -> list[Job]:
+        return [Job("item", task, backlog=True) for *base, task in sorted(self._bases) if base == [repo, branch]]
 
     def _item_jobs(self, event: str, payload: Any, item: Any, ref: str) -> list[Job]:
         labels, action = self.service.policy.labels, payload.get("action")
@@ -88,6 +98,8 @@ class WebhookFilter:
             if (generation := self.service.store.signals.generation) != self._generation:
                 with self.service.store.read() as tx:
                     self._items, self._repos = tx.handoffs.live_items(), tx.handoffs.repos_at_work()
+                    linked = [(pull, each.task) for each in tx.handoffs.with_links() for pull in each.work.pulls]
+                self._bases = {(repo_of(pull.ref), pull.base, task) for pull, task in linked if pull.is_open}
                 self._generation = generation
 
 

@@ -81,8 +81,15 @@ def _violations(
     return verdict.violations(handoff, item, pulls, login, shared=bool(approvers.general(actor))) if actor else []
 
 
+def _moves(pulls: Sequence[PullRequest]) -> set[tuple[str, str]]:
+    untried = {(pull.ref, "untried") for pull in pulls if pull.is_open and pull.conflicts is None}
+    return {(pull.ref, pull.head) for pull in pulls} | untried
+
+
 def apply(service: Service, tx: Transaction, handoff: Handoff, findings: Findings) -> None:
     before = handoff.clone()
+    if _moves(findings.pulls) - _moves(handoff.work.pulls):
+        handoff.work.pulls_changed_at = tx.now
     # Other people's text is not kept.
     handoff.work.pulls = [pull.model_copy(update={"reviews": ()}) for pull in findings.pulls]
     handoff.work.missing, handoff.work.unchecked = list(findings.missing), list(findings.unchecked)

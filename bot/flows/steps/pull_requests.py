@@ -18,6 +18,7 @@ from bot.flows.steps import evidence, follow_ups
 from bot.store.database import Transaction
 
 REPORT_GRACE = 8  # seconds after a turn in which its pull request may still show up
+MERGE_TRIAL = 120  # seconds for which GitHub is asked again whether a pull request conflicts; then polling asks
 
 
 def follow_work(service: Service, snapshot: ItemSnapshot) -> float | None:
@@ -27,13 +28,13 @@ def follow_work(service: Service, snapshot: ItemSnapshot) -> float | None:
     waits = []
     for handoff in siblings:
         if not handoff.is_part and (handoff.awaits_evidence or handoff.state is State.COMPLETED):
-            _examine(service, snapshot, handoff, siblings)
+            waits.append(_examine(service, snapshot, handoff, siblings))
         if handoff.state in WITH_AGENT and not handoff.is_round:
             waits.append(_silence(service, handoff.id, snapshot.now))
     return min(filter(None, waits), default=None)
 
 
-def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings: Sequence[Handoff]) -> None:
+def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings: Sequence[Handoff]) -> float | None:
     findings = evidence.examine(service, judged, snapshot.item, siblings)
     open_pulls = [pull for pull in findings.pulls if pull.is_open and judged.task in (pull.ref, *pull.closes)]
     reviews = list(follow_ups.approvers_reviews(service, snapshot, judged, open_pulls))
@@ -43,7 +44,7 @@ def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings
     with service.store.write() as tx:
         handoff = tx.handoffs.get(judged.id)
         if handoff.work.evidence != judged.work.evidence:
-            return  # the report that changed it has asked for another look
+            return None  # the report that changed it has asked for another look
         evidence.apply(service, tx, handoff, findings)
         asker = next((review.author for review in reviews if review.state == "changes_requested"), None)
         if rule and asker and handoff.state in (*WITH_AGENT, State.COMPLETED):
@@ -52,6 +53,8 @@ def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings
         if handoff.state is State.COMPLETED:
             _move_on(service, tx, handoff, rule, open_pulls)
         _void_stale_reviews(service, tx, handoff)
+    age = tx.now - handoff.work.pulls_changed_at
+    return max(age, 1) if age < MERGE_TRIAL and any(pull.conflicts is None for pull in open_pulls) else None
 
 
 def _move_on(

@@ -95,6 +95,7 @@ class Text:
 class Comment(Text):
     item: Item = field(repr=False)
     via_app: App | None
+    hidden: bool = False
 
     @property
     def url(self) -> str:
@@ -189,12 +190,15 @@ class Item(Text):
     title: str
     updated_at: int
     closed_at: int | None = None
+    state_reason: str | None = None
     locked: bool = False
     via_app: App | None = None
     labels: list[Label] = field(default_factory=list)
     events: list[Event] = field(default_factory=list, repr=False)
     comments: list[Comment] = field(default_factory=list, repr=False)
     references: list[CrossReference] = field(default_factory=list, repr=False)
+    blocked_by: list[Item] = field(default_factory=list, repr=False)
+    sub_issues: list[Item] = field(default_factory=list, repr=False)
 
     @property
     def permission(self) -> str:
@@ -222,6 +226,13 @@ class Pull(Item):
     reviews: list[Review] = field(default_factory=list)
     closes: list[Item] = field(default_factory=list, repr=False)
     merge: Commit | None = None
+    conflicts: bool = False
+    merge_tried: bool = False  # since its head or base last moved
+
+    def mergeable(self) -> bool | None:
+        """GitHub begins to work it out when it is asked, so the first answer after a change is that it is unknown."""
+        known, self.merge_tried = self.merge_tried and self.closed_at is None, True
+        return not self.conflicts if known else None
 
     @property
     def head(self) -> Commit:

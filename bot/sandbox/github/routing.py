@@ -34,6 +34,7 @@ class Backend:
     limits: Limits
     manifests: dict[str, tuple[Json, str, float]] = field(default_factory=dict)  # by code: manifest, owner, time
     api_versions: list[str] = field(default_factory=lambda: list(versions.ALL))
+    links_issues: bool = True  # older Enterprise Servers have no sub-issues and no blocked-by links
     failing_fields: dict[str, str] = field(default_factory=dict)  # GraphQL fields, each with its error's type
 
 

@@ -189,6 +189,10 @@ class Sandbox(Acts):
         return self._plan(method, path_pattern, fault, times)
 
     @atomic
+    def without_issue_links(self) -> None:
+        """As an Enterprise Server from before sub-issues and blocked-by links."""
+        self._backend.links_issues = False
+
     def fail_field(self, name: str, kind: str = "SERVICE_UNAVAILABLE") -> None:
         """Until `heal`, GraphQL gives an error of this type for the field, beside the rest of the data."""
         self._backend.failing_fields[name] = kind

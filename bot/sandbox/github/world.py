@@ -23,6 +23,7 @@ _EVENT_PERMISSIONS = {
     "check_suite": "checks",
     "status": "statuses",
     "repository": "metadata",
+    "push": "contents",
 }
 _ALWAYS_SENT = ("installation", "installation_repositories", "ping")
 _manifest = functools.cache(site.manifest)

@@ -124,3 +124,17 @@ def test_outage_costs_few_requests_and_work_goes_on_after_it(world, builder):
     github.heal()
     world.pull(ref)
     world.wait_for(ref, "completed", timeout=120)
+
+
+def test_conflict_is_seen_when_the_base_moves(either_world, builder):
+    world = either_world
+    world.start()
+    ref, handoff_id = world.sent()
+    pull = world.pull(ref)
+
+    def seen():
+        return [pull.conflicts for pull in world.read(lambda tx: tx.handoffs.get(handoff_id).work.pulls)]
+
+    for conflicts in (False, True, False):
+        world.github.set_conflict(pull, conflicts)
+        world.until(lambda conflicts=conflicts: seen() == [conflicts])

@@ -82,10 +82,11 @@ class IssueActs(RepoActs):
             self._notify(item, "edited", actor, changes=changes)
 
     @atomic
-    def close(self, ref: str, *, by: str | None = None, commit: str | None = None) -> None:
+    def close(self, ref: str, *, by: str | None = None, commit: str | None = None, reason: str = "completed") -> None:
+        """`reason` is completed, not_planned or duplicate. A pull request has none."""
         item, actor = self._item_and_actor(ref, by)
         if item.closed_at is None:
-            item.closed_at = int(self.now())
+            item.closed_at, item.state_reason = int(self.now()), None if isinstance(item, Pull) else reason
             self._record(item, "closed", actor, commit=commit)
             self._notify(item, "closed", actor)
 
@@ -93,9 +94,22 @@ class IssueActs(RepoActs):
     def reopen(self, ref: str, *, by: str | None = None) -> None:
         item, actor = self._item_and_actor(ref, by)
         if item.closed_at is not None:
-            item.closed_at = None
+            item.closed_at, item.state_reason = None, None if isinstance(item, Pull) else "reopened"
             self._record(item, "reopened", actor)
             self._notify(item, "reopened", actor)
+
+    @atomic
+    def set_blockers(self, ref: str, *blockers: str) -> None:
+        """GitHub does not promise a new `updated_at` for such a link, and the App gets no webhook for one."""
+        self.item(ref).blocked_by = [self.item(blocker) for blocker in blockers]
+
+    @atomic
+    def set_sub_issues(self, ref: str, *sub_issues: str) -> None:
+        self.item(ref).sub_issues = [self.item(sub_issue) for sub_issue in sub_issues]
+
+    @atomic
+    def hide_comment(self, comment: Comment | int) -> None:
+        self._stored(comment).hidden = True
 
     @atomic
     def lock_issue(self, ref: str, *, by: str | None = None) -> None:

@@ -49,13 +49,26 @@ class PullActs(IssueActs):
 
     @atomic
     def push(self, pull: str, message: str = "Change", *, by: str | None = None, sha: str | None = None) -> str:
-        """A new head, with no checks yet. `by` defaults to the pull request's author."""
+        """A new head, with no checks yet. `by` defaults to the pull request's author. A conflict stays."""
         item = self.pull(pull)
         author, before = self._actor(item.repo, by or item.by), item.head.sha
         item.commits.append(self._commit(item.repo, author, message, sha))
-        item.updated_at = item.head.at
+        item.updated_at, item.merge_tried = item.head.at, False
         self._notify(item, "synchronize", author, before=before, after=item.head.sha)
         return item.head.sha
+
+    @atomic
+    def set_conflict(self, pull: str, conflicts: bool = True) -> None:
+        """A push to its base makes or ends a conflict. The pull request gets no webhook and no new `updated_at`."""
+        item = self.pull(pull)
+        item.conflicts = conflicts
+        self._move_base(item, self._commit(item.repo, self._actor(item.repo, None), "Change"))
+
+    def _move_base(self, pull: Pull, commit: Commit) -> None:
+        for other in pull.repo.items.values():
+            if isinstance(other, Pull) and other.base == pull.base:
+                other.merge_tried = False
+        self._emit("push", None, pull.repo, commit.author, ref=f"refs/heads/{pull.base}", after=commit.sha)
 
     @atomic
     def head(self, pull: str) -> str:
@@ -116,6 +129,7 @@ class PullActs(IssueActs):
         item.merge = self._commit(item.repo, actor, f"Merge pull request #{item.number}")
         self._record(item, "merged", actor, commit=item.merge.sha)
         self.close(pull, by=actor.login)
+        self._move_base(item, item.merge)
         closed: list[tuple[Item | None, str | None]] = [(self.find(linked.ref), None) for linked in item.closes]
         for commit in item.commits if item.base == item.repo.default_branch else ():
             closed += [(issue, commit.sha) for issue in self._closed_by(item, commit.message, markdown=False)]

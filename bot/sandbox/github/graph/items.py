@@ -6,7 +6,7 @@ from typing import Any
 
 from bot.sandbox.github.graph.nodes import Field, Node, actor, connection, forbidden, refusal, text_fields
 from bot.sandbox.github.messages import Json
-from bot.sandbox.github.model import CrossReference, Edit, Event, Item, LineComment, Pull, Repo, Review
+from bot.sandbox.github.model import Comment, CrossReference, Edit, Event, Item, LineComment, Pull, Repo, Review, Text
 from bot.sandbox.github.routing import Call
 from bot.sandbox.github.shapes import stamp
 
@@ -49,8 +49,6 @@ class Graph:
     def _item(self, item: Item) -> Node:
         if refused := self._needing(item.permission, item.repo):
             return refused
-        # Once there is an edit, GitHub lists the creation as one too. The newest comes first.
-        edits = [*reversed(item.edits), Edit(item.author, item.created_at)] if item.edits else []
         return {
             **text_fields(item),
             "__typename": "Issue",
@@ -60,8 +58,8 @@ class Graph:
             "locked": item.locked,
             "state": item.state.upper(),
             "repository": lambda _: self._repo(item.repo),
-            "comments": connection(item.comments, text_fields),
-            "userContentEdits": connection(edits, lambda e: {"editedAt": stamp(e.at), "editor": actor(e.editor)}),
+            "comments": connection(item.comments, _comment),
+            "userContentEdits": _edits(item),
             "timelineItems": functools.partial(self._timeline, item),
             "closedByPullRequestsReferences": functools.partial(self._closing_pulls, item),
             **(self._pull(item) if isinstance(item, Pull) else {}),
@@ -73,6 +71,7 @@ class Graph:
             "__typename": "PullRequest",
             "state": "MERGED" if merge else pull.state.upper(),
             "isDraft": pull.draft,
+            "mergeable": lambda _: {True: "MERGEABLE", False: "CONFLICTING", None: "UNKNOWN"}[pull.mergeable()],
             "baseRefName": pull.base,
             "headRefName": pull.branch,
             "headRefOid": pull.head.sha,
@@ -122,6 +121,16 @@ class Graph:
         ]
         shown = [pull for pull in pulls if includeClosedPrs or pull.closed_at is None]
         return connection(shown, self._item)(info, **window)
+
+
+def _edits(text: Text) -> Field:
+    """Once there is an edit, GitHub lists the creation as one too. The newest comes first."""
+    edits = [*reversed(text.edits), Edit(text.author, text.created_at)] if text.edits else []
+    return connection(edits, lambda edit: {"editedAt": stamp(edit.at), "editor": actor(edit.editor)})
+
+
+def _comment(comment: Comment) -> Json:
+    return {**text_fields(comment), "isMinimized": comment.hidden, "userContentEdits": _edits(comment)}
 
 
 def _rename(event: Event) -> Json:

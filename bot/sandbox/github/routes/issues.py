@@ -42,7 +42,24 @@ def issue(call: Call) -> Json:
     moved = call.repo.gone.get(int(call.params["number"]))
     if moved and call.can_see(moved.repo):
         raise call.redirect(f"/repositories/{moved.repo.id}/issues/{moved.number}")
-    return call.shapes.issue(call.item)
+    has_links = call.backend.links_issues and call.item.permission == "issues"
+    return call.shapes.issue(call.item) | (call.shapes.issue_links(call.item) if has_links else {})
+
+
+@route("GET", "{repo}/issues/{number}/dependencies/blocked_by", "issues")
+def blocked_by(call: Call) -> list[Json]:
+    return _linked(call, call.item.blocked_by)
+
+
+@route("GET", "{repo}/issues/{number}/sub_issues", "issues")
+def sub_issues(call: Call) -> list[Json]:
+    return _linked(call, call.item.sub_issues)
+
+
+def _linked(call: Call, items: list[Item]) -> list[Json]:
+    if not call.backend.links_issues:
+        raise ApiError()
+    return [call.shapes.issue(item) for item in call.page([item for item in items if call.can_see(item.repo)])]
 
 
 @route("PATCH", "{repo}/issues/{number}", "token")

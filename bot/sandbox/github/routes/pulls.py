@@ -16,7 +16,7 @@ def pulls(call: Call) -> list[Json]:
 
 @route("GET", "{repo}/pulls/{number}", "pull_requests")
 def pull(call: Call) -> Json:
-    return call.shapes.pull(_pull(call))
+    return call.shapes.pull(_pull(call)) | {"mergeable": _pull(call).mergeable()}
 
 
 @route("GET", "{repo}/pulls/{number}/commits", "pull_requests")

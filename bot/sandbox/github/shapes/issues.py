@@ -37,11 +37,29 @@ class IssueShapes(AccountShapes):
             **links(self.item_url(item), "events labels timeline"),
             "repository_url": self.repo_url(item.repo),
             "performed_via_github_app": item.via_app and self.app(item.via_app),
+            "state_reason": item.state_reason,
         }
         if isinstance(item, Pull):
             issue["draft"] = item.draft
             issue["pull_request"] = {"url": self.item_url(item, "pulls"), "html_url": item.url, **self._changes(item)}
         return issue
+
+    def issue_links(self, item: Item) -> Json:
+        done, blocking = sum(each.state == "closed" for each in item.sub_issues), item.repo.items.values()
+        blocked = [other for other in blocking if item in other.blocked_by]
+        return {
+            "sub_issues_summary": {
+                "total": len(item.sub_issues),
+                "completed": done,
+                "percent_completed": 100 * done // max(len(item.sub_issues), 1),
+            },
+            "issue_dependencies_summary": {
+                "blocked_by": sum(each.state == "open" for each in item.blocked_by),
+                "total_blocked_by": len(item.blocked_by),
+                "blocking": sum(each.state == "open" for each in blocked),
+                "total_blocking": len(blocked),
+            },
+        }
 
     def _changes(self, pull: Pull) -> Json:
         merged_at = stamp(pull.merge.at) if pull.merge else None
