@@ -96,6 +96,18 @@ class Mergeable(Value):
     mergeable: bool | None
 
 
+class Member(Value):
+    id: int
+    login: str
+    type: str
+    role_name: Text = ""  # this and the rest only in a repository's list
+    admin: bool = source("permissions", "admin", default=False)
+    push: bool = source("permissions", "push", default=False)
+
+    def actor(self) -> Actor:
+        return Actor(id=self.id, login=self.login, is_bot=self.type == "Bot")
+
+
 class Permission(Value):
     role_name: Text = ""
     permission: str

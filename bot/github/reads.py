@@ -25,7 +25,7 @@ from bot.github import answers
 from bot.github.answers import App, CommentRow, Delivery, EventRow, Hook, Installation, Issue, RepositoryRow
 from bot.github.checks import read_checks
 from bot.github.connection import Connection
-from bot.github.errors import GitHubError
+from bot.github.errors import GitHubError, unless_missing
 from bot.github.items import read_item
 from bot.github.pulls import read_closing, read_pull
 from bot.github.transport.endpoint import issue_path, repo_path, segment
@@ -144,6 +144,19 @@ class Reads:
         """An invitation that is still pending does not count."""
         path = f"/orgs/{segment(org)}/teams/{segment(team)}/memberships/{segment(login)}"
         return self._find(repo, path, str, "state") == "active"
+
+    def team_members(self, repo: str, org: str, team: str) -> list[Actor]:
+        with unless_missing():
+            path = f"/orgs/{segment(org)}/teams/{segment(team)}/members"
+            return [row.actor() for row in self._conn.rows(repo, path, answers.Member)]
+        return []
+
+    def collaborators(self, repo: str) -> list[tuple[Actor, str, str]]:
+        """Each with what `role` gives."""
+        return [
+            (row.actor(), row.role_name.lower(), "admin" if row.admin else "write" if row.push else "read")
+            for row in self._conn.rows(repo, f"{repo_path(repo)}/collaborators", answers.Member)
+        ]
 
     def role(self, repo: str, login: str) -> tuple[str, str]:
         """The exact role, which may be a custom one, and the admin, write, read or none that it amounts to."""

@@ -192,6 +192,10 @@ def test_people_their_teams_and_roles(github, reads):
     logins = ["lead", "invited", "nobody"]
     assert [reads.in_team(REPO, "octo-owner", "leads", login) for login in logins] == [True, False, False]
     assert [reads.role(REPO, login) for login in logins] == [("triage", "read"), ("", "none"), ("", "none")]
+    teams = [reads.team_members(REPO, "octo-owner", team) for team in ("leads", "absent")]
+    assert teams == [[reads.user(REPO, "lead")], []]
+    listed = {actor.login: (role, base) for actor, role, base in reads.collaborators(REPO)}
+    assert listed == {login: reads.role(REPO, login) for login in ("octo-owner", "lead")}
 
 
 def test_repository_without_the_app_is_an_error_not_an_absent_user(github, reads):

@@ -4,6 +4,7 @@ from bot.sandbox.github.messages import ApiError, Json
 from bot.sandbox.github.model import User
 from bot.sandbox.github.routing import Call, route
 
+_ROLES = ("read", "triage", "write", "maintain", "admin")
 _PERMISSIONS = {"admin": "admin", "maintain": "write", "write": "write", "": "none"}
 
 
@@ -25,6 +26,25 @@ def permission(call: Call) -> Json:
     role = call.repo.roles.get(found := _user(call), "" if call.repo.private else "read")
     person = call.shapes.user(found) | {"role_name": role}
     return {"permission": _PERMISSIONS.get(role, "read"), "role_name": role, "user": person}
+
+
+@route("GET", "{repo}/collaborators", "metadata")
+def collaborators(call: Call) -> list[Json]:
+    def granted(role: str) -> dict[str, bool]:
+        rank = _ROLES.index(role) if role in _ROLES else 0
+        return {name: rank >= at for at, name in enumerate(("pull", "triage", "push", "maintain", "admin"))}
+
+    rows = call.page([(person, role) for person, role in call.repo.roles.items() if role and not person.deleted])
+    return [call.shapes.user(person) | {"role_name": role, "permissions": granted(role)} for person, role in rows]
+
+
+@route("GET", "/orgs/{org}/teams/{team}/members", "members")
+def members(call: Call) -> list[Json]:
+    org = call.params["org"].lower()
+    team = call.world.teams.get(f"{org}/{call.params['team'].lower()}")
+    if team is None or call.token.installation.account.login.lower() != org:
+        raise ApiError()
+    return [call.shapes.user(person) for person in call.page([each for each in team if team[each] == "active"])]
 
 
 @route("GET", "/orgs/{org}/teams/{team}/memberships/{login}", "members")
