@@ -114,6 +114,10 @@ class PullRequest(Value):
     required: tuple[str, ...] = ()  # the names of the checks that its base branch requires
     reviews: tuple[Review, ...] = ()
 
+    @property
+    def is_dropped(self) -> bool:
+        return not self.is_open and self.merged_at is None
+
     def checks_that(self, result: str) -> list[str]:
         return [check.name for check in self.checks if check.result == result]
 

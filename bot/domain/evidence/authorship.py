@@ -64,3 +64,11 @@ def unchecked(handoff: Handoff, policy: Policy, others: Sequence[PullRequest]) -
             for pull in others[:5]
         ),
     ]
+
+
+def was_mid_turn(handoff: Handoff, at: float) -> bool:
+    """Whether its agent could have written what GitHub dates to the second `at`."""
+    return any(
+        int(attempt.at) <= at and (attempt.turn_ended_at is None or at <= attempt.turn_ended_at)
+        for attempt in handoff.written
+    )

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from bot.domain.text.invisible import check_size, clean
@@ -27,16 +27,17 @@ MOST_COMMANDS = 10
 _TAKES_TEXT = ("reply", "revise")
 # A phone's keyboard may split the word or add a space to the slash.
 _START = re.compile(r"\s*/ ?hand[ -]?off:?(?!\S)", re.IGNORECASE)
-_ID = re.compile(r"[a-z0-9][a-z0-9_-]{0,79}")
+_ID = re.compile(r"[0-9a-f]{6,16}")
 _NUMBERS = re.compile(r"[1-9][0-9]{0,3}(?: [1-9][0-9]{0,3})*")
 
 
 @dataclass(frozen=True)
 class Command:
     verb: str  # a key of USAGE; empty if the verb is not known
-    id: str = ""
+    id: str = ""  # or its start; empty if it was left out
     argument: str = ""  # for verify: "all", or numbers such as "1 3"; then perhaps "override"
     problem: str = ""  # in fixed words; a command that has one must not be run
+    as_text: str = field(default="", compare=False)  # the argument, if `id` turns out to be a word such as "facade"
 
 
 def parse_commands(comment_body: str) -> list[Command]:
@@ -87,13 +88,17 @@ def _command(verb: str, line: str, below: str) -> Command:
     if verb == "why":
         return Command(verb)
     _, word, after = [*line.split(maxsplit=2), "", ""][:3]
-    handoff_id = word.lower().strip("`.,:")
-    if not _ID.fullmatch(handoff_id):
+    whole = f"{''.join(line.split(maxsplit=1)[1:])}{below}".strip()
+    handoff_id = name if _ID.fullmatch(name := word.lower().strip("`.,:")) else ""
+    if verb == "confirm" and not handoff_id:
         return Command(verb, problem=f"The handoff's id is missing; write `{USAGE[verb]}`.")
-    argument = _argument(verb, f"{after}{below}".strip())
+    argument = _argument(verb, f"{after}{below}".strip() if handoff_id else whole)
+    may_be_a_word = verb in _TAKES_TEXT and 0 < len(handoff_id) < 16
+    if argument is None and may_be_a_word and handoff_id.isalpha():
+        return Command(verb, argument=whole)
     if argument is None:
         return Command(verb, handoff_id, problem=f"That does not fit the command; write `{USAGE[verb]}`.")
-    return Command(verb, handoff_id, argument)
+    return Command(verb, handoff_id, argument, as_text=whole if may_be_a_word else "")
 
 
 def _argument(verb: str, text: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
@@ -11,6 +12,7 @@ from bot.domain.handoffs.handoff import Handoff
 from bot.domain.items import Change, Repository
 from bot.domain.policy.model import HOLD_LABELS
 from bot.domain.refs import repo_of
+from bot.flows.handoffs import dependencies
 from bot.flows.items import renames
 from bot.flows.items.reading import pin_labels
 from bot.flows.policy import loading
@@ -36,6 +38,7 @@ class Poller:
         self.service = service
         self._labels_read_at: dict[str, float] = {}
         self._installed: dict[int, str] = {}
+        self._waits_for: dict[str, list[str]] = {}
         self._pinned: set[str] = set()
 
     def poll(self) -> None:
@@ -49,8 +52,16 @@ class Poller:
         with ThreadPoolExecutor(4) as pool:
             found = {repo: news for repo, news in zip(names, pool.map(self._read, names), strict=True) if news}
         with service.store.read() as tx:
-            waiting = tx.handoffs.with_links()
-        self._commit(found, {handoff.task for handoff in waiting if self._pulls_moved(handoff)})
+            linked, blocked = tx.handoffs.with_links(), tx.handoffs.with_reason(Kind.DEPENDENCY_PENDING)
+        self._commit(found, {handoff.task for handoff in linked if self._pulls_moved(handoff)} | self._unblocked(blocked))
+
+    def _unblocked(self, blocked: Sequence[Handoff]) -> set[str]:
+        """The tasks that wait for something else than at the last poll. No time of update tells of a removed link."""
+        before, self._waits_for = self._waits_for, {}
+        for handoff in blocked:
+            with suppress(Refusal):
+                self._waits_for[handoff.id] = dependencies.waiting(self.service, handoff)
+        return {each.task for each in blocked if self._waits_for.get(each.id) not in (None, before.get(each.id))}
 
     def _follow(self, repositories: list[Repository]) -> list[Repository]:
         installed = {repository.id: repository.name for repository in repositories}

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from bot.domain.authorization.item_record import LabelNotice
+from bot.domain.errors import Kind
 from bot.domain.policy.model import HOLD_LABELS
 from bot.domain.refs import repo_of
 from bot.flows.service import Service
@@ -25,6 +26,8 @@ class WebhookFilter:
         self._generation, self._refreshing = -1, threading.Lock()
         self._items: set[str] = set()
         self._repos: set[str] = set()
+        self._asking: set[str] = set()  # where a plain comment may be an answer
+        self._blocked: set[str] = set()  # those that wait for other items
         self._bases: set[tuple[str, str, str]] = set()  # of open pull requests: repository, branch and task
 
     def jobs(self, event: str, payload: Any) -> list[Job]:
@@ -58,6 +61,8 @@ class WebhookFilter:
             jobs = [*self._item_jobs(event, payload, item, ref), *([Job("pull", ref)] if on_pull else [])]
             if action == "closed" and item.get("merged"):  # for an App that is not subscribed to `push`
                 jobs += self._on_base(repo, item["base"]["ref"])
+            if action == "closed":
+                jobs += [Job("item", task, backlog=True) for task in sorted(self._blocked)]
             return jobs
         return []
 
@@ -68,9 +73,8 @@ class WebhookFilter:
         labels, action = self.service.policy.labels, payload.get("action")
         if event == "issue_comment":
             author, sender = payload["comment"]["user"], payload["sender"]
-            commands = (
-                action == "created" and author["type"] != "Bot" and "/handoff" in payload["comment"]["body"].lower()
-            )
+            is_said = action == "created" and author["type"] != "Bot"
+            commands = is_said and (ref in self._asking or "/handoff" in payload["comment"]["body"].lower())
             tampered = action != "created" and author["type"] == "Bot" and sender["id"] != author["id"]
             return [Job("item", ref)] if commands or tampered else []
         name = (
@@ -98,6 +102,8 @@ class WebhookFilter:
             if (generation := self.service.store.signals.generation) != self._generation:
                 with self.service.store.read() as tx:
                     self._items, self._repos = tx.handoffs.live_items(), tx.handoffs.repos_at_work()
+                    self._asking = {handoff.task for handoff in tx.handoffs.with_reason(Kind.QUESTION)}
+                    self._blocked = {handoff.task for handoff in tx.handoffs.with_reason(Kind.DEPENDENCY_PENDING)}
                     linked = [(pull, each.task) for each in tx.handoffs.with_links() for pull in each.work.pulls]
                 self._bases = {(repo_of(pull.ref), pull.base, task) for pull, task in linked if pull.is_open}
                 self._generation = generation

@@ -26,6 +26,7 @@ class Findings:
     missing: Sequence[str]
     violations: Sequence[Violation]
     unchecked: Sequence[str]
+    abandoned: Sequence[PullRequest]  # those that it had, if all were closed unmerged
 
 
 def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[Handoff]) -> Findings:
@@ -44,6 +45,10 @@ def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[H
             pulls[pull.ref] = pull
         else:
             missing.append(f"{ref} is not a pull request in one of the policy's repositories")
+    dropped = {pull.ref: pull for pull in (*closing, *pulls.values()) if pull.ref in known | pulls.keys() and pull.is_dropped}
+    if kept := {ref: pull for ref, pull in pulls.items() if ref not in dropped}:  # another has taken its place
+        pulls, dropped = kept, {}
+    pulls |= dropped
     missing += [fault for pull in pulls.values() for fault in verdict.pull_faults(pull, handoff.task)]
     absent = [(repo, sha) for repo, sha in cited.commits if not _commit_exists(service, handoff, repo, sha)]
     missing += [f"commit {sha} does not exist in {repo}" for repo, sha in absent]
@@ -51,7 +56,7 @@ def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[H
     acts = (act for party in parties for act in _violations(service, approvers, party, item, closing))
     others = [pull for pull in offered if pull.ref not in pulls]
     unchecked = authorship.unchecked(handoff, service.policy, others) if offered or handoff.work.evidence else []
-    return Findings(own, list(pulls.values()), missing, list(dict.fromkeys(acts)), unchecked)
+    return Findings(own, list(pulls.values()), missing, list(dict.fromkeys(acts)), unchecked, list(dropped.values()))
 
 
 def _pull(service: Service, ref: str) -> PullRequest | None:

@@ -6,19 +6,20 @@ from bot.domain.authorization import labels
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.briefs.brief import ReviewOf
 from bot.domain.errors import Kind, Reason
-from bot.domain.evidence import verdict
+from bot.domain.evidence import authorship, next_steps, verdict
+from bot.domain.evidence.reviews import quoted
 from bot.domain.handoffs.handoff import Draft, Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
-from bot.domain.items import PullRequest
+from bot.domain.items import Actor, PullRequest, Review
 from bot.domain.policy.model import Rule
 from bot.domain.roles import Caller
 from bot.flows.handoffs import transitions
 from bot.flows.service import Service
-from bot.flows.steps import evidence, follow_ups
+from bot.flows.steps import evidence, follow_ups, verify
+from bot.flows.policy.approvers import Approvers
 from bot.store.database import Transaction
 
 REPORT_GRACE = 8  # seconds after a turn in which its pull request may still show up
-MERGE_TRIAL = 120  # seconds for which GitHub is asked again whether a pull request conflicts; then polling asks
 
 
 def follow_work(service: Service, snapshot: ItemSnapshot) -> float | None:
@@ -37,7 +38,17 @@ def follow_work(service: Service, snapshot: ItemSnapshot) -> float | None:
 def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings: Sequence[Handoff]) -> float | None:
     findings = evidence.examine(service, judged, snapshot.item, siblings)
     open_pulls = [pull for pull in findings.pulls if pull.is_open and judged.task in (pull.ref, *pull.closes)]
-    reviews = list(follow_ups.approvers_reviews(service, snapshot, judged, open_pulls))
+    reviews = [
+        review
+        for review in follow_ups.approvers_reviews(service, snapshot, judged, open_pulls)
+        if _asks_for_rework(service, judged, review)
+    ]
+    unverified = verify.unverified_merge(service, judged, findings.pulls)
+    closer = _closer(service, findings.abandoned[-1]) if findings.abandoned else None
+    edits = [edit for edit in snapshot.item.edits if judged.written and edit.at >= int(judged.written[0].at)]
+    approvers = Approvers(service, snapshot.repo)
+    is_edited = _text_differs(snapshot, judged) and any(approvers.general(edit.actor) for edit in edits)
+    closed_by_approver = bool(approvers.general(closer))
     approval = judged.approval
     withdrawn = approval and approval.item == judged.task and labels.withdrawn(snapshot.item, approval)
     rule = transitions.rule_of(service, judged) if snapshot.item.is_open and not withdrawn else None
@@ -46,21 +57,52 @@ def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings
         if handoff.work.evidence != judged.work.evidence:
             return None  # the report that changed it has asked for another look
         evidence.apply(service, tx, handoff, findings)
-        asker = next((review.author for review in reviews if review.state == "changes_requested"), None)
+        if is_edited and handoff.live and not handoff.work.remarks:
+            handoff.work.remarks = [next_steps.unsent_edit(handoff)]
+            transitions.save(service, tx, handoff)
+        if findings.abandoned and handoff.live and not _may_open_another(handoff, findings.abandoned[-1], closer):
+            handoff.wait.dismissed = closed_by_approver  # who needs no telling
+            message = f"Its pull request {findings.abandoned[-1].ref} was closed without being merged."
+            reason = Reason(Kind.PULL_CLOSED, message, "To have it done anew, comment `/handoff retry`.")
+            transitions.take(service, tx, handoff, "drop_pull", reason=reason)
+        asker = reviews[0].author if reviews else None
         if rule and asker and handoff.state in (*WITH_AGENT, State.COMPLETED):
             own = [review for review in reviews if review.author == asker]
             follow_ups.rework(service, tx, handoff, Caller.on_github(asker.login).name, own, open_pulls)
         if handoff.state is State.COMPLETED:
-            _move_on(service, tx, handoff, rule, open_pulls)
+            _move_on(service, tx, handoff, rule, open_pulls, unverified)
         _void_stale_reviews(service, tx, handoff)
-    age = tx.now - handoff.work.pulls_changed_at
-    return max(age, 1) if age < MERGE_TRIAL and any(pull.conflicts is None for pull in open_pulls) else None
+    return next_steps.look_again_in(handoff, open_pulls, tx.now)
+
+
+def _asks_for_rework(service: Service, handoff: Handoff, review: Review) -> bool:
+    """Not a plain review with nothing in it, nor one that an agent may have written under the approver's login."""
+    shared = review.author is not None and authorship.is_agent_login(service.policy, review.author.login)
+    if shared and authorship.was_mid_turn(handoff, review.at):
+        return False
+    return review.state == "changes_requested" or bool(quoted([review], []))
+
+
+def _text_differs(snapshot: ItemSnapshot, handoff: Handoff) -> bool:
+    approval = handoff.approval
+    return bool(approval and approval.item == handoff.task and approval.content_digest != snapshot.item.content_digest)
+
+
+def _closer(service: Service, pull: PullRequest) -> Actor | None:
+    closings = [event for event in service.reads.item(pull.ref).events if event.action == "closed"]
+    return closings[-1].actor if closings else None
+
+
+def _may_open_another(handoff: Handoff, pull: PullRequest, closer: Actor | None) -> bool:
+    """An agent that closes its own pull request has until the end of its turn."""
+    attempt = handoff.last_attempt
+    return closer == pull.author and attempt is not None and attempt.turn_ended_at is None
 
 
 def _move_on(
-    service: Service, tx: Transaction, handoff: Handoff, rule: Rule | None, pulls: Sequence[PullRequest]
+    service: Service, tx: Transaction, handoff: Handoff, rule: Rule | None, pulls: Sequence[PullRequest], unverified: Reason | None
 ) -> None:
-    reason = None
+    reason = unverified
     if red := next((pull for pull in pulls if pull.deciding_checks("failed")), None):
         rounds = sum(message.kind == "ci" for message in handoff.messages.follow_ups)
         if not rule or rounds >= rule.fix_ci or red.head in handoff.work.reworked_heads or handoff.is_loop:
@@ -71,6 +113,8 @@ def _move_on(
             return follow_ups.fix_checks(service, tx, handoff, red)
     elif rule and rule.then and pulls:
         reason = _second_opinion(service, tx, handoff, rule, pulls[0])
+    elif rule and pulls:
+        reason = next_steps.ready_for_review(handoff, pulls, tx.now, merge_verifies=rule.verify == "merge")
     reason = verdict.violation_reason(handoff) or reason
     if reason != handoff.reason and not (reason is None and handoff.waits_on(Kind.CONDITION_MET)):
         transitions.note_wait(tx, handoff, reason)

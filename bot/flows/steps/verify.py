@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from bot.domain.briefs.brief import clean
-from bot.domain.errors import Kind, Refusal, invalid
-from bot.domain.evidence import authorship, verdict
+from bot.domain.errors import Kind, Reason, Refusal, invalid
+from bot.domain.evidence import authorship, next_steps, verdict
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
-from bot.domain.items import Actor
+from bot.domain.items import Actor, PullRequest
 from bot.domain.operations import steps
 from bot.domain.refs import repo_of
 from bot.domain.roles import Caller
@@ -65,6 +65,17 @@ def _approving_merger(service: Service, handoff: Handoff) -> Actor | None:
     mergers = (pull.merged_by for pull in handoff.work.pulls if pull.merged_by)
     people = (merger for merger in mergers if not authorship.is_agent_login(service.policy, merger.login))
     return next((merger for merger in people if approvers.basis(label, merger)), None)
+
+
+def unverified_merge(service: Service, handoff: Handoff, pulls: Sequence[PullRequest]) -> Reason | None:
+    """Why the merge that was to verify the work does not, unless an agent is its verifier."""
+    rule, merged = transitions.rule_of(service, handoff), [pull for pull in pulls if pull.merged_at]
+    if not (rule and rule.verify == "merge" and merged and handoff.approval) or handoff.brief.verifier:
+        return None
+    merger = merged[-1].merged_by
+    by_approver = bool(Approvers(service, repo_of(handoff.task)).basis(handoff.approval.label, merger))
+    shared = bool(merger and authorship.is_agent_login(service.policy, merger.login))
+    return next_steps.merge_verified_nothing(handoff, merged[-1], by_approver=by_approver, shared=shared)
 
 
 def _conclude(service: Service, caller: Caller, handoff_id: str, summary: str, *, override: bool = False) -> Handoff:

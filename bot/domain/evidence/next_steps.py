@@ -1,0 +1,49 @@
+"""What completed work asks of its approver."""
+
+from collections.abc import Sequence
+
+from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.items import PullRequest
+
+CHECKS_START = 30  # seconds after a push within which its first check shows, if it has any
+MERGE_TRIAL = 120  # seconds for which GitHub is asked again whether a pull request conflicts; then polling asks
+
+
+def look_again_in(handoff: Handoff, pulls: Sequence[PullRequest], now: float) -> float | None:
+    """The seconds until GitHub may know more of open pull requests, which no event would tell."""
+    age = now - handoff.work.pulls_changed_at
+    if age < MERGE_TRIAL and any(pull.conflicts is None for pull in pulls):
+        return max(age, 1)
+    return CHECKS_START - age + 0.1 if age < CHECKS_START and not all(pull.checks for pull in pulls) else None
+
+
+def ready_for_review(handoff: Handoff, pulls: Sequence[PullRequest], now: float, *, merge_verifies: bool) -> Reason | None:
+    """`pulls` are its open ones. Once ready, it stays so while GitHub tries the merge with a base that moved."""
+    held_up = (pull.is_draft or pull.conflicts or pull.deciding_checks("failed") or pull.deciding_checks("pending") for pull in pulls)
+    if not pulls or any(held_up) or (look_again_in(handoff, pulls, now) and not handoff.waits_on(Kind.NEEDS_MERGE)):
+        return None
+    then = "" if merge_verifies or handoff.brief.verifier else ", then verify the work"
+    next_step = f"Review it and merge it{then}. A review with comments goes back to the agent."
+    return Reason(Kind.NEEDS_MERGE, f"{', '.join(pull.ref for pull in pulls)} is ready for review.", next_step)
+
+
+def merge_verified_nothing(handoff: Handoff, pull: PullRequest, *, by_approver: bool, shared: bool) -> Reason | None:
+    """Under `verify = "merge"`, why a merged pull request leaves the work unverified, with the one command."""
+    command = "Comment `/handoff verify all`"
+    if pull.deciding_checks("failed"):
+        why, command = "its checks failed", "Comment `/handoff verify all override`"
+    elif shared and by_approver:
+        why = "an agent acts under the same login as the one who merged it"
+    elif not by_approver:
+        why = "no approver merged it"
+    else:
+        return None
+    if shared and by_approver:  # a comment would prove as little
+        flags = " --override" if pull.deciding_checks("failed") else ""
+        command = f"Run `coordinator verify {handoff.id} --accept-all-criteria{flags}`"
+    return Reason(Kind.UNVERIFIED, f"The merge of {pull.ref} verifies nothing: {why}.", f"{command} if the work is right.")
+
+
+def unsent_edit(handoff: Handoff) -> str:
+    return f"The item was edited after the brief was sent, and `{handoff.agent}` has not seen that. To tell it, comment `/handoff reply TEXT`."
