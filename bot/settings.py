@@ -3,15 +3,14 @@
 import socket
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from bot import environment
 from bot.environment import PREFIX, bad_setting
-from bot.urls import plain_url
-
-__all__ = ["NAMES", "PREFIX", "Settings", "bad_setting", "load_settings"]
+from bot.urls import plain_url, whole_url
 
 Text = Annotated[str, AfterValidator(lambda text, info: environment.expanded(info.field_name.upper(), text))]
 Url = Annotated[Text, AfterValidator(plain_url)]
@@ -19,6 +18,14 @@ Place = Annotated[Path, AfterValidator(lambda path, info: environment.setting_pa
 DatabaseUrl = Annotated[str, AfterValidator(lambda url: environment.database_url(url))]
 Secret = Annotated[str | None, Field(repr=False)]
 Sources = tuple[PydanticBaseSettingsSource, ...]
+
+
+def _origin(url: str) -> str:
+    """As a browser names it."""
+    parts = urlsplit(url.lower())
+    if parts.path or not (parts.scheme == "https" or parts.hostname == "localhost"):
+        raise ValueError("must look like https://HOST, with no path")
+    return parts.geturl().removesuffix(":443" if parts.scheme == "https" else ":80")
 
 
 class Settings(BaseSettings):
@@ -30,6 +37,7 @@ class Settings(BaseSettings):
     private_key: Secret = None
     private_key_path: Place | None = None
     webhook_secret: Secret = None
+    old_webhook_secret: Secret = None  # also taken, while the secret is being replaced
     github_url: Url = "https://api.github.com"
     database_url: DatabaseUrl | None = Field(default=None, repr=False)
     host: Text = environment.HOST
@@ -39,6 +47,8 @@ class Settings(BaseSettings):
     hostname: Text = Field(default_factory=socket.gethostname)
     url: Url = Field(default_factory=lambda done: environment.local_url(done["host"], done["port"]))
     token: Secret = None
+    public_url: Annotated[Url, AfterValidator(_origin)] | None = None
+    heartbeat_url: Annotated[str, AfterValidator(whole_url)] | None = Field(default=None, repr=False)
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: type[BaseSettings], *_: Any, **sources: Any) -> Sources:

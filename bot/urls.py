@@ -1,4 +1,4 @@
-"""The one check of an address that a person gave: GitHub's, the service's or a webhook's."""
+"""The one check of an address that a person gave."""
 
 import re
 from contextlib import suppress
@@ -15,3 +15,12 @@ def plain_url(text: str, *, with_login: bool = False) -> str:
             url.hostname.encode("idna")  # a socket would refuse what this refuses
             return text
     raise ValueError("must look like http://HOST:PORT or https://HOST/PATH, with no login or query")
+
+
+def whole_url(text: str) -> str:
+    """An address that is requested as it stands, with any login and query."""
+    try:
+        plain_url(text.partition("?")[0], with_login=True)
+    except ValueError:
+        raise ValueError("must look like https://HOST/PATH") from None
+    return text

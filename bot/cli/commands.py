@@ -14,17 +14,14 @@ LOCAL = {
     "doctor": ("doctor.Doctor", "Check the App, the policy, the store and the agents, and say how to mend them."),
     "connect": ("connect.Connect", "Give an agent program its token, the MCP tools and the start-up hook."),
     "mcp": ("mcp.Mcp", "Serve the commands of your role as MCP tools, on standard input and output."),
-    "skill": ("texts.Skill", "Print the skill file for a coordinator agent or for a worker."),
+    "print": ("texts.Print", "Print a skill file, a handover prompt or the schema of a packet."),
     "classify": ("classify.Classify", "Tell an agent's state from a saved screen."),
     "handover new": ("handover.New", "Start a handover note from the git state and a handoff's record."),
     "handover check": ("handover.Check", "Test a handover note against this checkout, and give its plan and gaps."),
-    "handover prompt": ("texts.HandoverPrompt", "Print the prompt for the agent that writes a note or receives one."),
     "packet validate": ("packets.Validate", "Check packets and their chains."),
     "packet export": ("packets.Export", "Save a handoff's packet as a file."),
-    "packet chain": ("packets.Chain", "Show packets as a tree."),
-    "packet replay": ("packets.Replay", "Show what each role in a chain received and decided. It sends nothing."),
+    "packet chain": ("packets.Chain", "Show packets as a tree, or what each role in a chain received and decided."),
     "packet fork": ("packets.Fork", "Start a new chain from a packet."),
-    "packet schema": ("texts.PacketSchema", "Print the JSON Schema of a packet."),
     "audit export": ("audit.Export", "Write the audit log as JSON Lines, with its signed head."),
     "audit verify": ("audit.Verify", "Check the audit log or an export, and name the first bad record."),
     "audit key": ("audit.Key", "Show the public key, or replace the signing key."),
@@ -42,8 +39,24 @@ EXTENDED = {
     "draft": "drafts.Drafting",
     "offer": "drafts.Drafting",
     "context": "context.Context",
+    "cancel": "cancel.Cancel",
+    "policy check": "policy.Check",
     "report": "report.Report",
     "audit labels": "report.Labels",
+}
+
+# `--help` explains these, in this order.
+FIRST = ("setup", "doctor", "serve", "list", "status", "reply", "cancel", "report")
+
+# It only names the rest. A word stands for all the commands that start with it.
+GROUPS = {
+    "Steer work": "allow deny confirm revise verify retry resend waive pause",
+    "Look": "agents inspect search events await whoami",
+    "For an agent at work": "inbox context accept reject heartbeat ask capture complete fail",
+    "Hand work to an agent": "draft offer send handover packet",
+    "Write to GitHub": "comment label issue",
+    "Connect agents": "connect mcp print classify",
+    "Run the service": "demo policy token audit backup restore move",
 }
 
 _OPERATIONS = {operation.command: operation for operation in OPERATIONS.values()}

@@ -7,15 +7,8 @@ from typing import NoReturn
 
 from bot.cli import commands
 from bot.cli.command import BadUsage, Command
-from bot.cli.text import blocks, section, table
+from bot.cli.text import blocks, facts, section, table
 from bot.client import Answer
-from bot.domain.operations import OPERATIONS
-
-_TOPICS = {
-    "sending": "Make a brief and send it",
-    "steps": "Take a step on a handoff",
-    "posting": "Write to GitHub",
-}
 
 _OVERVIEW = """\
 usage: coordinator {group}COMMAND [--json] [--agent NAME] ...
@@ -100,13 +93,18 @@ def _read_shared(name: str, args: Namespace) -> list[str]:
 
 def _overview(group: str) -> str:
     found = commands.under(group)
-    rows = table(None, [(name, summary.partition(". ")[0].rstrip(".")) for name, summary in found.items()])
-    topics = {each.command: _TOPICS.get(each.__module__.rpartition(".")[2], "Look") for each in OPERATIONS.values()}
-    listed: dict[str, list[str]] = {}
-    for name, row in zip(found, rows.splitlines(), strict=True):
-        listed.setdefault(topics.get(name, "Set up, and work on this host's files"), []).append(row)
-    sections = (section("Commands" if group else topic, "\n".join(lines)) for topic, lines in listed.items())
-    return _OVERVIEW.format(group=f"{group} ".lstrip(), commands=blocks(*sections), example=next(iter(found)))
+    explained = found if group else {name: found[name] for name in commands.FIRST}
+    rows = table(None, [(name, summary.partition(". ")[0].rstrip(".")) for name, summary in explained.items()])
+    listed = (
+        section("Commands", rows) if group else blocks(section("To begin with", rows), section("More", _the_rest()))
+    )
+    return _OVERVIEW.format(group=f"{group} ".lstrip(), commands=listed, example=next(iter(explained)))
+
+
+def _the_rest() -> str:
+    left = dict.fromkeys(word for name in commands.SUMMARIES if (word := name.split()[0]) not in commands.FIRST)
+    grouped = {topic: [word for word in words.split() if word in left] for topic, words in commands.GROUPS.items()}
+    return facts(grouped | {"Other": [word for word in left if not any(word in words for words in grouped.values())]})
 
 
 def _unknown(group: str, words: Sequence[str]) -> BadUsage:

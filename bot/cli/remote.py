@@ -27,6 +27,7 @@ _VALUE_NAMES = {
         "ID": "--parent --handoff",
         "ITEM": "--task-ref --depends-on --issue",
         "JSON": "--loop",
+        "LOGIN": "--approver",
         "N": "--limit --lines --max-chars --criterion",
         "PATH": "--artifact",
         "SECONDS": "--timeout --wait",

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -21,7 +21,9 @@ from bot.flows.audit import labels as audit_labels
 from bot.flows.audit import report as audit_report
 from bot.flows.audit import seals
 from bot.flows.doctor import running
-from bot.flows.policy import loading
+from bot.flows.handoffs import naming
+from bot.flows.policy import check as policy_check
+from bot.flows.policy import loading, membership
 from bot.flows.posting import requested
 from bot.flows.queries import agent_context, agent_list, await_turn, history, views
 from bot.flows.sending import drafts, retries
@@ -39,7 +41,7 @@ def authenticate(service: Service, secret: str | None) -> Caller:
     if not caller:
         message = "That token is unknown or revoked." if secret else "There is no token."
         raise Refusal(Kind.UNAUTHORIZED, message, "An owner issues one with `coordinator token create`.")
-    return caller
+    return membership.current(service, caller)
 
 
 def admit(service: Service, secret: str | None, as_agent: str | None, name: str) -> tuple[Caller, type[Operation]]:
@@ -72,7 +74,7 @@ def _acting_as(service: Service, caller: Caller, as_agent: str | None, operation
         raise Refusal(
             Kind.AGENT_NOT_FOUND, "The policy has no agent of that name.", "Take one from `coordinator agents`."
         )
-    return Caller(f"{name} (by {caller.name})", "agent", name)
+    return Caller(f"{name} (by {caller.name})", "agent", name, borrowed=True)
 
 
 def parse(operation: type[Given], given: bytes | dict[str, str]) -> Given:
@@ -84,11 +86,19 @@ def parse(operation: type[Given], given: bytes | dict[str, str]) -> Given:
 
 
 def perform(service: Service, caller: Caller, operation: type[Operation], body: bytes) -> Result:
-    given, handler = parse(operation, body), HANDLERS[operation]
+    given = parse(operation, body)
     loading.catch_up(service)
     if isinstance(given, Change) and given.idempotency_key is not None:
-        return _once(service, caller, given, handler)
-    return handler(service, caller, given)
+        return _once(service, caller, given)
+    return _handle(service, caller, given)
+
+
+def _handle(service: Service, caller: Caller, given: Operation) -> Result:
+    """A handler gets a handoff's full id, however the caller named it. `status` shows an item as an item."""
+    for field in ("id", "handoff", "parent", "ref"):
+        if (name := getattr(given, field, None)) and (field != "ref" or name.strip().isalnum()):
+            given = replace(given, **{field: naming.full_id(service, caller, name, given.command)})
+    return HANDLERS[type(given)](service, caller, given)
 
 
 @cache
@@ -96,7 +106,7 @@ def _adapter(name: str) -> TypeAdapter[Operation]:
     return TypeAdapter(OPERATIONS[name])
 
 
-def _once(service: Service, caller: Caller, given: Change, handler: Handler[Change]) -> Result:
+def _once(service: Service, caller: Caller, given: Change) -> Result:
     """A key is spent before its request is carried out, so a crash in between cannot lead to a second run."""
     if not 0 < len(given.idempotency_key or "") <= _KEY_LENGTH:
         raise invalid(f"An idempotency key has 1 to {_KEY_LENGTH} characters.")
@@ -114,7 +124,7 @@ def _once(service: Service, caller: Caller, given: Change, handler: Handler[Chan
         if earlier and earlier[1] is not None:
             return earlier[1]
         try:
-            answer = handler(service, caller, given)
+            answer = _handle(service, caller, given)
         except Refusal:
             with service.store.write() as tx:
                 tx.answers.delete(key)
@@ -187,7 +197,6 @@ HANDLERS = {
     **_handles(looking.Search, history.search),
     **_handles(looking.Events, history.events),
     **_handles(looking.Context, agent_context.context),
-    **_handles(looking.Resume, agent_context.resume),
     **_handles(looking.Inbox, agent_context.inbox),
     **_handles(sending.Draft, _step(drafts.draft, text=True)),
     **_handles(sending.Offer, _step(drafts.draft, text=True)),
@@ -209,6 +218,7 @@ HANDLERS = {
     **_handles(steps.Capture, history.capture),
     **_handles(auditing.Report, audit_report.answer),
     **_handles(auditing.AuditLabels, audit_labels.answer),
+    **_handles(auditing.PolicyCheck, lambda service, _, given: policy_check.answer(service, given.file)),
     **_handles(auditing.AuditComment, seals.answer),
     **_handles(posting.Label, _post(requested.label)),
     **_handles(posting.Comment, _post(requested.comment)),

@@ -30,13 +30,21 @@ class Issued:
     saved_at: Path | None
 
 
-def create(store: Store, settings: Settings, role: Role, agent: str | None = None, name: str | None = None) -> Issued:
+def create(
+    store: Store,
+    settings: Settings,
+    role: Role,
+    agent: str | None = None,
+    name: str | None = None,
+    login: str | None = None,
+) -> Issued:
     """An agent with no working token on this host also gets this one as a file, which `--agent` then uses."""
     _check(role, agent, name)
+    login = None if login is None else _login(role, login)
     path = settings.agent_token_path(agent) if agent and not saved(store, settings, agent) else None
     secret = PREFIX + secrets.token_urlsafe(32)
     with store.write() as tx:
-        caller = Caller(_free_name(tx, name, agent or role), role, agent)
+        caller = Caller(_free_name(tx, name, agent or login or role), role, agent, belongs_to=login)
         tx.tokens.add(secret, caller)
         _record(tx, "create", caller)
     if path:
@@ -73,7 +81,7 @@ def revoke(store: Store, name: str) -> Caller:
             message = "That is a token's secret." if name.startswith(PREFIX) else f"No live token is named {name!r}."
             raise Refusal(Kind.NOT_FOUND, message, "Give a name that `coordinator token list` shows.")
         tx.tokens.revoke(token.name)
-        caller = Caller(token.name, token.role, token.agent)
+        caller = Caller(token.name, token.role, token.agent, belongs_to=token.login)
         _record(tx, "revoke", caller)
     return caller
 
@@ -90,7 +98,7 @@ def signed_in(store: Store, cookie: str) -> Caller | None:
     """A browser sends a cookie to every port of a host, an agent's dev server too. So it only ever lets one look."""
     with store.read() as tx:
         caller = tx.tokens.signed_in(cookie)
-    return Caller(caller.name, "auditor") if caller else None
+    return Caller(caller.name, "auditor", belongs_to=caller.belongs_to) if caller else None
 
 
 def end_session(store: Store, cookie: str) -> None:
@@ -114,6 +122,14 @@ def _check(role: Role, agent: str | None, name: str | None) -> None:
         raise invalid(f"{name[:80]!r} cannot name a token.", "Use up to 80 letters, digits, spaces and . _ - + @ :")
 
 
+def _login(role: Role, text: str) -> str:
+    if role != "owner":
+        raise invalid("Only an owner's token belongs to an approver.", "Leave out --login, or use --role owner.")
+    if not re.fullmatch(r"[\w-]{1,39}", login := text.strip().removeprefix("@").lower(), re.ASCII):
+        raise invalid(f"{text[:80]!r} is not a person's login.", "Give the approver's name on GitHub.")
+    return login
+
+
 def _is_reserved(name: str) -> bool:
     return name.casefold() == SERVICE or name.casefold().startswith(("@", agent_identity("")))
 
@@ -131,7 +147,8 @@ def _live(tx: Transaction) -> list[Token]:
 
 
 def _record(tx: Transaction, step: str, caller: Caller) -> None:
-    tx.audit.append("token", actor=local_actor(), step=step, name=caller.name, role=caller.role, agent=caller.agent)
+    whose = {"name": caller.name, "role": caller.role, "agent": caller.agent, "login": caller.belongs_to}
+    tx.audit.append("token", actor=local_actor(), step=step, **whose)
 
 
 def local_actor() -> str:

@@ -14,6 +14,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from bot.domain.errors import Kind, Refusal
+from bot.flows.background import liveness
 from bot.flows.background.threads import BackgroundThreads
 from bot.flows.policy import loading
 from bot.flows.service import Service, require_app
@@ -59,6 +60,7 @@ def running(settings: Settings, *, dry_run: bool = False, clock: Callable[[], fl
         stack.enter_context(BackgroundThreads(service))
         stack.enter_context(answering(make_app(service), listener))
         stack.callback(service.stopping.set)  # first of all, to end the requests that wait for something
+        liveness.start(service)
         yield service
 
 

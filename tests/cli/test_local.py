@@ -107,7 +107,7 @@ def test_a_fork_branches_the_chain_and_can_be_replayed(cli, packets):
         "└── export-design",
     ]
     assert cli("packet", "chain", "--mermaid").out.count("p1 -->") == 2
-    steps = cli("packet", "replay", "parquet", "--json").json["steps"]
+    steps = cli("packet", "chain", "--replay", "parquet", "--json").json["steps"]
     assert [step["role"] for step in steps] == ["analyst", "designer", "architect"]
 
 
@@ -118,7 +118,7 @@ def test_a_fork_takes_no_id_that_is_in_use_or_leaves_the_folder(cli, packets):
 
 
 def test_an_unknown_packet_is_not_found(cli, packets):
-    assert cli("packet", "replay", "nothing", "--json").kind == "not_found"
+    assert cli("packet", "chain", "--replay", "nothing", "--json").kind == "not_found"
 
 
 def test_a_token_is_shown_once_and_can_be_revoked(cli):

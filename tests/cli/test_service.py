@@ -201,3 +201,12 @@ def test_without_json_a_refusal_goes_to_standard_error(world, builder):
     assert (refused.returncode, refused.stdout, misused.returncode, misused.stdout) == (1, "", 2, "")
     assert refused.stderr.startswith("Error (not_found): ")
     assert "\nNext: " in refused.stderr
+
+
+def test_cancel_takes_several_and_one_that_is_refused_stops_no_other(world, run, cli):
+    ids = [world.draft(world.github.open_issue(REPO, title, ""))["handoff_id"] for title in "abc"]
+    words = ["cancel", ids[0], "0123456789abcdef", ids[1], "--idempotency-key", "once"]
+    answer = run(*words, refused="not_found")
+    assert [row["state"] for row in answer["results"]] == ["cancelled", None, "cancelled"]
+    assert (run(*words, refused="not_found"), world.status(ids[2])["state"]) == (answer, "drafted")
+    assert f"{ids[2]}  cancelled" in cli("cancel", ids[2], ids[2]).out

@@ -41,11 +41,34 @@ def test_a_fault_in_a_setting_is_named_without_its_value(save, load, line):
     assert "hunter2" not in str(refused.value)
 
 
-@pytest.mark.parametrize("line", ["POLL_SECONDS=nan", "POLL_SECONDS=0", "GITHUB_URL=github.com", "POLICY=~no-one/p"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "POLL_SECONDS=nan",
+        "POLL_SECONDS=0",
+        "GITHUB_URL=github.com",
+        "POLICY=~no-one/p",
+        "PUBLIC_URL=http://box",
+        "PUBLIC_URL=https://box/path",
+        "HEARTBEAT_URL=box/ping",
+    ],
+)
 def test_a_fault_in_a_setting_of_the_service_is_named(save, line):
     save(f"COORDINATOR_{line}")
     with pytest.raises(Refusal, match=f"COORDINATOR_{line.partition('=')[0]}"):
         load_settings()
+
+
+def test_the_public_address_is_an_origin_and_the_monitors_stays_as_it_is(save):
+    save(
+        "COORDINATOR_PUBLIC_URL=https://Box.example:443/\nCOORDINATOR_HEARTBEAT_URL=https://me:pw@up.example/Key/?ok=1"
+    )
+    settings = load_settings()
+    assert (settings.public_url, settings.heartbeat_url) == (
+        "https://box.example",
+        "https://me:pw@up.example/Key/?ok=1",
+    )
+    assert "up.example" not in repr(settings) and client_settings().url == "http://127.0.0.1:8000"
 
 
 def test_nothing_in_the_current_folder_is_a_setting(cli, monkeypatch):

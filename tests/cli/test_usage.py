@@ -7,6 +7,7 @@ import pytest
 
 from bot import resources
 from bot.cli import commands
+from bot.cli.local.texts import TEXTS
 from bot.cli.parser import parse
 
 
@@ -18,9 +19,12 @@ def test_every_command_has_help_with_an_example_that_parses(cli, name):
     assert type(parse(example)[0]) is type(commands.load(name))
 
 
-def test_the_overview_names_every_command(cli):
-    out = cli().out
-    assert [name for name in commands.SUMMARIES if f"\n  {name} " not in out] == []
+def test_the_overview_opens_with_what_an_owner_needs_and_groups_every_other_command(cli):
+    first, _, rest = cli().out.partition("More:")
+    assert re.findall(r"(?m)^  (\w+)", first) == list(commands.FIRST)
+    assert {name.split()[0] for name in commands.SUMMARIES} <= {*commands.FIRST, *re.findall(r"\w+", rest)}
+    assert "Other:" not in rest
+    assert "audit verify " in cli("audit", "--help").out
 
 
 @pytest.mark.parametrize(
@@ -45,11 +49,14 @@ def test_bad_usage_exits_with_2_and_still_answers_in_json(cli, line):
     assert set(ran.json["error"]) == {"kind", "message", "next_step", "retryable"}
 
 
-@pytest.mark.parametrize("line", ["--json packet schema", "packet --json schema", "packet schema --json"])
+@pytest.mark.parametrize("line", ["--json token list", "token --json list", "token list --json"])
 def test_json_may_stand_anywhere(cli, line):
-    answer = cli(*line.split()).json
-    assert (answer["schema_version"], answer["error"]) == (1, None)
-    assert "artifact_id" in answer["schema"]["properties"]
+    assert cli(*line.split()).json == {"schema_version": 1, "error": None, "tokens": []}
+
+
+def test_each_text_can_be_printed(cli):
+    assert all(cli("print", name).out == resources.read(file) for name, (file, _) in TEXTS.items())
+    assert "artifact_id" in cli("print", "packet-schema").json["properties"]
 
 
 def test_a_misspelt_command_gets_a_suggestion(cli):
@@ -82,7 +89,7 @@ def test_the_hook_never_fails_an_agents_start(cli, no_service, monkeypatch, faul
 
 @pytest.mark.parametrize("reader", ["coordinator", "worker"])
 def test_every_command_in_a_skill_parses(cli, reader):
-    text = cli("skill", reader).out
+    text = cli("print", f"{reader}-skill").out
     assert text == resources.read(f"skills/{reader}.md")
     lines = re.findall(r"`coordinator ([^`]+)`", text)
     assert len(lines) > 5

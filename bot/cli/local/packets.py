@@ -4,7 +4,7 @@ import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from bot.cli.command import Command
+from bot.cli.command import BadUsage, Command
 from bot.cli.remote import status_of
 from bot.cli.text import blocks, table
 from bot.client import Answer, refused
@@ -62,11 +62,19 @@ class Chain(Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         help_ = "A folder; or a packet's file or id, for that packet and what it builds on"
         parser.add_argument("packet", metavar="PACKET", nargs="?", help=help_)
-        parser.add_argument("--mermaid", action="store_true", help="Print a Mermaid flowchart")
+        form = parser.add_mutually_exclusive_group().add_argument
+        form("--mermaid", action="store_true", help="Print a Mermaid flowchart")
+        form("--replay", action="store_true", help="Show what each role up to PACKET received and decided")
         _add_folder(parser)
 
     def run(self, args: Namespace) -> Answer:
-        if args.packet is None or Path(args.packet).is_dir():
+        is_folder = args.packet is None or Path(args.packet).is_dir()
+        if args.replay:
+            if is_folder:
+                raise BadUsage("--replay needs the file or id of the chain's last packet.", "packet chain")
+            lineage, _ = _lineage(args)
+            return {"steps": chain.replay(lineage[-1].artifact_id, chain.index(lineage))}
+        if is_folder:
             packets = packet_files.validate_paths([Path(args.packet or args.folder)]).refuse_faults().packets
         else:
             packets = chain.index(_lineage(args)[0])
@@ -74,22 +82,7 @@ class Chain(Command):
         return {"packets": listed, "tree": chain.tree(packets), "mermaid": chain.mermaid(packets)}
 
     def show(self, answer: Answer, args: Namespace) -> str:
-        return str(answer["mermaid" if args.mermaid else "tree"])
-
-
-class Replay(Command):
-    example = "export-implementation"
-
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("packet", metavar="PACKET", help="The file or id of the chain's last packet")
-        _add_folder(parser)
-
-    def run(self, args: Namespace) -> Answer:
-        packets, _ = _lineage(args)
-        return {"steps": chain.replay(packets[-1].artifact_id, chain.index(packets))}
-
-    def show(self, answer: Answer, args: Namespace) -> str:
-        return chain.replay_text(answer["steps"])
+        return chain.replay_text(answer["steps"]) if args.replay else str(answer["mermaid" if args.mermaid else "tree"])
 
 
 class Fork(Command):

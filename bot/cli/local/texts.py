@@ -1,39 +1,29 @@
-"""Commands that print a file that ships with the package."""
+"""`coordinator print`: a file that ships with the package."""
 
-import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
-from typing import ClassVar
 
 from bot import resources
 from bot.cli.command import Command
+from bot.cli.text import table
 from bot.client import Answer
 
+TEXTS: dict[str, tuple[resources.Name, str]] = {
+    "worker-skill": ("skills/worker.md", "The skill file for an agent that takes handoffs"),
+    "coordinator-skill": ("skills/coordinator.md", "The skill file for an agent that hands work to others"),
+    "handover-writer": ("handover-writer.md", "The prompt for an agent that writes a handover note"),
+    "handover-receiver": ("handover-receiver.md", "The prompt for an agent that receives one"),
+    "packet-schema": ("packet.schema.json", "The JSON Schema of a packet"),
+}
 
-class _OneOf(Command):
-    files: ClassVar[Mapping[str, resources.Name]]
+
+class Print(Command):
+    example = "worker-skill"
     sentence = "{text}"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("reader", type=str.lower, choices=self.files, help="Whom it is for")
+        listed = table(None, [(name, what) for name, (_, what) in TEXTS.items()], indent=2)
+        parser.description = f"{parser.description}\n\n{listed}"
+        parser.add_argument("name", metavar="NAME", type=str.lower, choices=TEXTS, help="One of those above")
 
     def run(self, args: Namespace) -> Answer:
-        return {"text": resources.read(self.files[args.reader])}
-
-
-class Skill(_OneOf):
-    example = "worker"
-    files: ClassVar = {"coordinator": "skills/coordinator.md", "worker": "skills/worker.md"}
-
-
-class HandoverPrompt(_OneOf):
-    example = "receiver"
-    files: ClassVar = {"writer": "handover-writer.md", "receiver": "handover-receiver.md"}
-
-
-class PacketSchema(Command):
-    def run(self, args: Namespace) -> Answer:
-        return {"schema": json.loads(resources.read("packet.schema.json"))}
-
-    def show(self, answer: Answer, args: Namespace) -> str:
-        return json.dumps(answer["schema"], indent=2)
+        return {"text": resources.read(TEXTS[args.name][0])}

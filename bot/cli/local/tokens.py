@@ -1,13 +1,12 @@
 """`coordinator token`: create, list and revoke."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 from typing import get_args
 
 from bot.cli.command import Command
 from bot.cli.text import blocks, table
 from bot.client import Answer
-from bot.domain.roles import Role
+from bot.domain.roles import Caller, Role
 from bot.domain.values import iso
 from bot.environment import env_file
 from bot.flows import tokens
@@ -15,18 +14,23 @@ from bot.settings import load_settings
 from bot.store.database import Store
 
 
+def _whose(caller: Caller) -> Answer:
+    return {"name": caller.name, "role": caller.role, "agent": caller.agent, "login": caller.belongs_to}
+
+
 class Create(Command):
     example = "--role agent --agent builder"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--role", required=True, type=str.lower, choices=get_args(Role), help="What it may do")
-        parser.add_argument("--name", help="Its name in the audit log (default: the agent's, or the role's)")
+        parser.add_argument("--name", help="Its name in the audit log (default: that of its agent, login or role)")
+        parser.add_argument("--login", help="The approver whose it is: it then works only while they are one")
 
     def run(self, args: Namespace) -> Answer:
         settings = load_settings()
         with Store(settings) as store:
-            issued = tokens.create(store, settings, args.role, args.as_agent, args.name)
-        return {"token": issued.secret, **asdict(issued.caller), "saved_at": issued.saved_at and str(issued.saved_at)}
+            issued = tokens.create(store, settings, args.role, args.as_agent, args.name, args.login)
+        return {"token": issued.secret, **_whose(issued.caller), "saved_at": issued.saved_at and str(issued.saved_at)}
 
     def show(self, answer: Answer, args: Namespace) -> str:
         return blocks(
@@ -51,7 +55,9 @@ class List(Command):
     def show(self, answer: Answer, args: Namespace) -> str:
         if not answer["tokens"]:
             return "There are no tokens. Issue one with `coordinator token create --role owner`."
-        return table(("name", "role", "agent", "created", "revoked"), (list(row.values()) for row in answer["tokens"]))
+        return table(
+            ("name", "role", "agent", "created", "revoked", "login"), (list(row.values()) for row in answer["tokens"])
+        )
 
 
 class Revoke(Command):
@@ -63,4 +69,4 @@ class Revoke(Command):
 
     def run(self, args: Namespace) -> Answer:
         with Store(load_settings()) as store:
-            return asdict(tokens.revoke(store, args.name)) | {"revoked": True}
+            return _whose(tokens.revoke(store, args.name)) | {"revoked": True}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from bot.cli.printers import agents, lists, status, steps
+from bot.cli.printers import agents, lists, policy, status, steps
 
 _STEPS = ("confirm", "accept", "reject", "heartbeat", "complete", "fail", "cancel", "verify")
 _FOLLOW_UPS = ("ask", "reply", "revise", "retry", "waive")
@@ -20,8 +20,9 @@ PRINTERS: dict[str, Callable[[Any], str]] = {
     "events": lists.events,
     "inbox": lists.inbox,
     "audit comment": lambda answer: f"It is {answer['verdict']}. {answer['message']}",
+    "policy check": policy.check,
     "capture": steps.captured,
-    **dict.fromkeys(("context", "resume"), lambda answer: str(answer["text"])),
+    "context": lambda answer: str(answer["text"]),
     **dict.fromkeys(("draft", "offer"), steps.drafted),
     **dict.fromkeys(("send", "resend"), steps.sent),
     **dict.fromkeys(("label", "comment", "issue"), steps.write),

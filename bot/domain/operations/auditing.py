@@ -36,6 +36,14 @@ class AuditLabels(AuditQuery):
     verdict: Verdict | None = option("--verdict", "Only events with this verdict")
 
 
+class PolicyCheck(Operation):
+    """Show who may make which agent do what. Given a file, also show what it would change. It changes nothing."""
+
+    command, roles, example = "policy check", ("owner", "auditor"), "candidate.toml"
+
+    file: str | None = argument("A candidate policy: its text, or on the command line its file", None)
+
+
 class AuditComment(Operation):
     """Tell a comment of Coordinator's from an edited, moved or imitated one."""
 

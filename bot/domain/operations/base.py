@@ -51,7 +51,7 @@ def route(operation: type[Operation]) -> str:
     return operation.command.replace(" ", "_")
 
 
-ID_HELP = "The handoff's id"
+ID_HELP = "The handoff's id, its first six or more characters, or its item"
 ITEM_HELP = "OWNER/REPO#N, or the item's URL"
 EXAMPLE_ID = "3f9a1c07be52d481"
 

@@ -44,6 +44,7 @@ class List(Operation):
     state: str | None = option("--state", "Only those in this state")
     repo: str | None = option("--repo", "Only those in this repository")
     to: str | None = option("--to", "Only those for this agent")
+    approver: str | None = option("--approver", "Only work that rests on this person's word and has not ended")
     limit: int = option("--limit", "At most this many, up to 10,000", 200)
 
 
@@ -82,15 +83,8 @@ class Context(Operation):
 
     project: str | None = option("--project", "A repository, or the path of its checkout")
     max_chars: int = option("--max-chars", "The most that the pack may hold", 6000)
-
-
-class Resume(Context):
-    """Give the context pack, and what is new since you last looked."""
-
-    command, roles, example = "resume", EVERYONE, "--agent builder"
-    read_only = idempotent = False
-
-    no_mark: bool = option("--no-mark", "Do not record that you have looked", False)
+    new: bool = option("--new", "Also give what is new since you last asked for that", False)
+    no_mark: bool = option("--no-mark", "With --new: do not record that you have looked", False)
 
 
 class Inbox(Operation):

@@ -263,3 +263,22 @@ Listing = TypedDict("Listing", {"handoffs": list[Summary], "more": bool, "held_w
 Agents = TypedDict("Agents", {"partial": bool, "agents": list[Agent], "unreachable": dict[str, str], "absent": Texts})
 Found = TypedDict("Found", {"handoffs": list[Summary], "notes": list[ProjectNote]})
 Inbox = TypedDict("Inbox", {"agent": str | None, "handoffs": list[InboxEntry]})
+
+
+class Grant(TypedDict):
+    repo: str
+    label: str
+    approvers: Texts
+    agents: Texts
+    allowed_actions: Texts
+    options: Record
+
+
+class PolicyCheck(TypedDict):
+    """The last three come with a candidate."""
+
+    grants: Sequence[Grant]
+    notes: Texts
+    changes: NotRequired[Sequence[Mapping[str, str]]]
+    other_changes: NotRequired[Texts]
+    would_lose_authority: NotRequired[Sequence[Mapping[str, str | None]]]

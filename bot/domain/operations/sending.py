@@ -6,7 +6,6 @@ from typing import Any, Literal
 from bot.domain.operations.base import (
     ACTORS,
     EXAMPLE_ID,
-    ID_HELP,
     ITEM_HELP,
     LEADS,
     OWNER,
@@ -74,7 +73,7 @@ class Send(Change):
     command, roles = "send", LEADS
     example = f"{EXAMPLE_ID} --issue octo-owner/app#12 --label approved --confirm laptop/%3"
 
-    id: str = argument(ID_HELP)
+    id: str = argument("The draft's id")
     issue: str = option("--issue", "The item that has the authorizing label", MISSING)
     label: str = option("--label", "That label", MISSING)
     confirm: str | None = option("--confirm", "An owner's confirmation: exactly HOST/AGENT_ID")

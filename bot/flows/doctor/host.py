@@ -22,8 +22,11 @@ def settings(settings: Settings) -> Iterator[Finding]:
     for name in sorted((saved | own_settings(os.environ)).keys() - {*NAMES, "CONFIG_DIR"}):
         fix = f"Did you mean {PREFIX}{meant}?" if (meant := meant_setting(name, NAMES)) else "Remove it."
         yield warning("settings", f"{PREFIX}{name} is not a setting, and does nothing.", fix)
-    if any(saved.get(name) for name in ("PRIVATE_KEY", "WEBHOOK_SECRET", "TOKEN", "DATABASE_URL")):
+    if any(saved.get(name) for name in ("PRIVATE_KEY", "WEBHOOK_SECRET", "TOKEN", "DATABASE_URL", "HEARTBEAT_URL")):
         yield from _exposed("settings", env_file(), _OTHERS_USE, "has secrets that other users can get at")
+    if settings.old_webhook_secret:
+        fix = "Once GitHub signs with the new secret, remove it and restart the service."
+        yield warning("settings", f"Deliveries that are signed with {PREFIX}OLD_WEBHOOK_SECRET are still taken.", fix)
     if settings.private_key_path:
         yield from _exposed("settings", settings.private_key_path, _OTHERS_USE, "is open to other users")
 

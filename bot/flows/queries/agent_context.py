@@ -1,10 +1,10 @@
-"""`inbox`, `context` and `resume`: what an agent needs to pick up its work."""
+"""`inbox` and `context`: what an agent needs to pick up its work."""
 
 import shlex
 from collections.abc import Iterator, Sequence
 
 from bot.domain import refs
-from bot.domain.errors import Kind, invalid, require_within
+from bot.domain.errors import Kind, require_within
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.operations import looking, results
@@ -69,19 +69,16 @@ def _entry(handoff: Handoff, caller: Caller) -> results.InboxEntry:
 
 
 def context(service: Service, caller: Caller, given: looking.Context) -> results.Context:
-    with service.store.read() as tx:
-        return _context(service, tx, caller, given, [])
-
-
-def resume(service: Service, caller: Caller, given: looking.Resume) -> results.Context:
-    if caller.role == "auditor" and not given.no_mark:
-        raise invalid("An auditor changes nothing.", "Add --no-mark.")
+    """Only a caller's own token moves their mark, so that this stays a look for an auditor or with `--agent`."""
+    if not given.new:
+        with service.store.read() as tx:
+            return _context(service, tx, caller, given, [])
     repo = refs.parse_repo(given.project) if given.project else None
     reader = caller.identity, repo or "*"
     with service.store.read() as tx:
         news, cursor = history.since(tx, caller, tx.meta.resume_cursor.of(*reader).get(), repo)
         answer = _context(service, tx, caller, given, news)
-    if not given.no_mark:
+    if not (given.no_mark or caller.borrowed or caller.role == "auditor"):
         with service.store.write() as tx:
             tx.meta.resume_cursor.of(*reader).set(cursor)
     return answer | {"new": news, "cursor": cursor}

@@ -1,6 +1,7 @@
 """Handoffs and items as the API shows them. These field names are public."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bot.domain import refs
 from bot.domain.authorization.item_record import ItemRecord
@@ -18,6 +19,7 @@ from bot.domain.posts.comments import Place
 from bot.domain.roles import Caller
 from bot.domain.values import iso
 from bot.flows.agents import lookup
+from bot.flows.policy import membership
 from bot.flows.posting import status_comment
 from bot.flows.sending import delivery
 from bot.flows.service import Service
@@ -229,7 +231,10 @@ def listing(service: Service, caller: Caller, given: looking.List) -> results.Li
     among = Filter(party=party(caller), agent=agent, repo=given.repo and refs.parse_repo(given.repo), state=state)
     require_within("limit", given.limit, 1, 10_000)
     with service.store.read() as tx:
-        found = tx.handoffs.newest(among, given.limit + 1)
+        if given.approver is None:
+            found = tx.handoffs.newest(among, given.limit + 1)
+        else:
+            found = membership.resting_on(tx, given.approver, tx.handoffs.newest(replace(among, live=not state), None))
         held = [] if caller.role == "agent" else tx.writes.held()
     return {
         "handoffs": [summary(handoff) for handoff in visible(caller, found[: given.limit])],

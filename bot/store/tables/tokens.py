@@ -18,12 +18,13 @@ class Token(NamedTuple):
     agent: str | None
     created_at: float
     revoked_at: float | None
+    login: str | None
 
 
 class Tokens(Rows):
     def add(self, secret: str, caller: Caller) -> None:
         row = {"hash": sha256(secret), "name": caller.name, "role": caller.role, "agent": caller.agent}
-        self.connection.execute(tokens.insert(), {**row, "created_at": self.now})
+        self.connection.execute(tokens.insert(), {**row, "login": caller.belongs_to, "created_at": self.now})
 
     def caller(self, secret: str) -> Caller | None:
         return self._caller(tokens.c.hash == sha256(secret))
@@ -33,13 +34,18 @@ class Tokens(Rows):
         return self._caller(tokens.c.hash.in_(token))
 
     def _caller(self, condition: ColumnElement[bool]) -> Caller | None:
-        query = select(tokens.c.name, tokens.c.role, tokens.c.agent)
+        query = select(tokens.c.name, tokens.c.role, tokens.c.agent, tokens.c.login)
         row = self.connection.execute(query.where(condition, tokens.c.revoked_at.is_(None))).first()
-        return Caller(*row) if row else None
+        return Caller(row.name, row.role, row.agent, belongs_to=row.login) if row else None
 
     def all(self) -> list[Token]:
         query = select(*(tokens.c[name] for name in Token._fields)).order_by(tokens.c.created_at)
         return [Token(*row) for row in self.connection.execute(query)]
+
+    def logins(self) -> dict[str, str]:
+        """Whose each name is. Of several tokens that have had one name, the newest counts."""
+        newest = {token.name: token.login for token in self.all()}
+        return {name: login for name, login in newest.items() if login}
 
     def revoke(self, name: str) -> bool:
         query = tokens.update().where(tokens.c.name == name, tokens.c.revoked_at.is_(None))

@@ -1,0 +1,12 @@
+"""`coordinator policy check`, which takes a candidate policy from a file."""
+
+from argparse import Namespace
+from typing import Any
+
+from bot.cli.files import read_input
+from bot.cli.remote import Remote
+
+
+class Check(Remote):
+    def given(self, args: Namespace) -> dict[str, Any]:
+        return {} if args.file is None else {"file": read_input(args.file)}
