@@ -20,6 +20,7 @@ class Kind(StrEnum):
     DRY_RUN = auto()
     ITEM_BUSY = auto()
     ON_HOLD = auto()
+    PAUSED = auto()
     # The agent
     AGENT_BLOCKED = auto()
     AGENT_BUSY = auto()
@@ -42,8 +43,10 @@ class Kind(StrEnum):
     ARTIFACTS_CHANGED = auto()
     BOUNDARY_VIOLATION = auto()
     CHECKS_FAILING = auto()
+    MERGE_CONFLICT = auto()
     NEEDS_MERGE = auto()
     NO_REPORT = auto()
+    PERMISSION_REQUEST = auto()
     QUESTION = auto()
     REVIEW_FAILED = auto()
     UNVERIFIED = auto()
@@ -56,6 +59,7 @@ class Kind(StrEnum):
     LIMIT_REACHED = auto()
     LOOP_STOPPED = auto()
     PARENT_ENDED = auto()
+    PULL_CLOSED = auto()
     REJECTED = auto()
     REPLACED = auto()
     REVIEW_STALE = auto()
@@ -95,6 +99,7 @@ RETRYABLE = frozenset(
         Kind.GH_ERROR,
         Kind.ITEM_BUSY,
         Kind.ON_HOLD,
+        Kind.PAUSED,
         Kind.SERVICE_UNAVAILABLE,
         Kind.TIMEOUT,
         Kind.WORKER_UNAVAILABLE,

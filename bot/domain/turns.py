@@ -6,9 +6,12 @@ from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
 from bot.domain.handoffs.messages import Attempt
+from bot.domain.text.invisible import clean
+from bot.domain.text.secrets import mask_secrets
 
 RECEIPT_WINDOW = 300  # seconds after an attempt in which a turn that starts is taken to be its turn
 UNSEEN_TURN = 10  # seconds after a receipt at which an idle agent is taken to have had its turn
+LAST_WORDS = 1000  # characters
 _FROM_A_LOOK = (Kind.AGENT_BLOCKED, Kind.WORKER_UNAVAILABLE, Kind.UNOBSERVED)
 _ACTIVE = (AgentState.WORKING, AgentState.BLOCKED, AgentState.LIMITED)
 
@@ -35,7 +38,8 @@ def after_look(attempt: Attempt, sighting: Sighting, turn: Turn, now: float) -> 
 
 def reason_after_look(handoff: Handoff, sighting: Sighting | Reason) -> Reason | None:
     """One that waits on something other than its agent keeps that reason."""
-    state, released = sighting.state if isinstance(sighting, Sighting) else None, handoff.target.released
+    state = sighting.state if isinstance(sighting, Sighting) else None
+    released = handoff.target.released and not handoff.window  # only then may the pane show other work
     back_at_work = handoff.waits_on(Kind.NO_REPORT) and state in _ACTIVE and not released
     waits_otherwise = handoff.reason and not handoff.waits_on(*_FROM_A_LOOK) and not back_at_work
     if handoff.state not in WITH_AGENT or handoff.follow_up or handoff.is_loop or waits_otherwise:
@@ -52,6 +56,11 @@ def reason_after_look(handoff: Handoff, sighting: Sighting | Reason) -> Reason |
     if reason and state is AgentState.LIMITED:
         return Reason(reason.kind, reason.message, f"When it has reset, use `/handoff reply {handoff.id} continue`.")
     return reason
+
+
+def last_words(turn: Turn) -> str:
+    """The end of the agent's reply, fit to be stored."""
+    return mask_secrets(clean((turn.reply or "")[-10 * LAST_WORDS :])[0]).text[-LAST_WORDS:].strip()
 
 
 def renews_lease(handoff: Handoff, sighting: Sighting | Reason, lease_seconds: float, now: float) -> bool:

@@ -28,7 +28,7 @@ from bot.flows.posting import requested
 from bot.flows.queries import agent_context, agent_list, await_turn, history, views
 from bot.flows.sending import drafts, retries
 from bot.flows.service import Service
-from bot.flows.steps import agent_steps, follow_ups, owner_steps, verify
+from bot.flows.steps import agent_steps, follow_ups, owner_steps, pausing, permission_requests, verify
 
 Given = TypeVar("Given", bound=Operation)
 Handler = Callable[[Service, Caller, Given], Result]
@@ -215,6 +215,10 @@ HANDLERS = {
     **_handles(steps.Revise, _step(follow_ups.revise)),
     **_handles(steps.Retry, _step(lambda service, caller, given: retries.retry(service, caller, given.id))),
     **_handles(steps.Waive, _step(agent_steps.waive)),
+    **_handles(steps.Pause, pausing.pause),
+    **_handles(steps.Allow, _step(permission_requests.answer)),
+    **_handles(steps.Deny, _step(permission_requests.answer)),
+    **_handles(steps.Permission, permission_requests.ask),
     **_handles(steps.Capture, history.capture),
     **_handles(auditing.Report, audit_report.answer),
     **_handles(auditing.AuditLabels, audit_labels.answer),

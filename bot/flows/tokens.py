@@ -157,3 +157,17 @@ def local_actor() -> str:
         return f"unix:{getpass.getuser()}"
     except (KeyError, OSError):
         return f"unix:{os.getuid()}"
+
+
+def issue_for_window(tx: Transaction, agent: str) -> str:
+    """A pool's agent is named for one handoff, so its token is good for that alone. It replaces any earlier one."""
+    revoke_for_window(tx, agent)
+    secret, caller = PREFIX + secrets.token_urlsafe(32), Caller(agent, "agent", agent)
+    tx.tokens.add(secret, caller)
+    tx.audit.append("token", actor=SERVICE, step="create", name=agent, role=caller.role, agent=agent)
+    return secret
+
+
+def revoke_for_window(tx: Transaction, agent: str) -> None:
+    if tx.tokens.revoke(agent):
+        tx.audit.append("token", actor=SERVICE, step="revoke", name=agent, role="agent", agent=agent)

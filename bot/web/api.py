@@ -12,7 +12,7 @@ from bot.flows.service import Service
 from bot.web.bodies import TooLargeError, read_body
 
 SIZE_LIMIT = 8 << 20
-_WAITING = ("await", "events")
+_WAITING = ("await", "events", "permission")
 _STATUSES = {
     Kind.UNAUTHORIZED: 401,
     Kind.FORBIDDEN: 403,

@@ -15,17 +15,29 @@ NO_AGENT = Reason(Kind.AGENT_NOT_FOUND, "The label's rule has no agent that may 
 
 
 @dataclass(frozen=True)
+class PoolPlace:
+    """The place in a pool that a message needs before it can go."""
+
+    pool: str
+    is_free: bool = True
+    ahead: bool = False  # other work is, in the pool's queue
+    trouble: Reason | None = None  # why the pool is paused
+    limited: bool = False  # its agents are at their usage limit, and the rule has others
+
+
+@dataclass(frozen=True)
 class Candidate:
     """An agent that a message could go to."""
 
     name: str
-    sighting: Sighting | Reason  # or why there is none
+    sighting: Sighting | Reason | None  # or why there is none. None: a pool has yet to start it
     age: float = MINIMUM_AGE
     login: str | None = None
     repos: tuple[str, ...] = ()  # none: any
     dirty: bool = False
     holding: Sequence[str] = ()  # other handoffs
     ahead: bool = False  # other work is, in its queue
+    place: PoolPlace | None = None
     implemented: bool = False  # it has had a brief to work on this task
 
 
@@ -74,7 +86,7 @@ def unfit_target(name: str, sighting: Sighting) -> Reason | None:
 def presence(candidate: Candidate, session: Session | None) -> Reason | None:
     if isinstance(candidate.sighting, Reason):
         return candidate.sighting
-    return session_change(session, candidate.sighting.session) if session else None
+    return session_change(session, candidate.sighting.session) if session and candidate.sighting else None
 
 
 def availability(candidate: Candidate, *, past_limit: bool) -> Reason | None:
@@ -93,6 +105,23 @@ def availability(candidate: Candidate, *, past_limit: bool) -> Reason | None:
             Kind.AGENT_BUSY, f"`{name}` started less than {MINIMUM_AGE} seconds ago.", "Wait until it has settled."
         )
     return None
+
+
+def room(place: PoolPlace, *, starts: bool) -> Reason | None:
+    if starts and place.trouble:
+        next_step = f"{place.trouble.next_step} Then run `coordinator pause --off`."
+        return Reason(Kind.PAUSED, f"The pool `{place.pool}` is paused. {place.trouble.message}", next_step)
+    if starts and place.limited:
+        return Reason(Kind.WORKER_UNAVAILABLE, f"`{place.pool}` is at its usage limit.", "Wait for the limit to reset.")
+    if not place.is_free:
+        return Reason(Kind.AGENT_BUSY, f"Every place in `{place.pool}` is taken.", "Wait until one is free.")
+    if place.ahead:
+        return Reason(Kind.AGENT_BUSY, f"Other work is ahead in the queue for `{place.pool}`.", "Wait for its turn.")
+    return None
+
+
+def starting(name: str) -> Reason:
+    return Reason(Kind.AGENT_BUSY, f"`{name}` is being started.", "Wait until it shows its prompt.")
 
 
 def workspace(candidate: Candidate, repo: str) -> Reason | None:

@@ -36,9 +36,13 @@ def effect(handoff: Handoff, kind: Kind, request: SendRequest, *, someone_left: 
         return "redraft" if handoff.shown and not handoff.is_round else "supersede"
     if request.way == "direct":  # its own mistake ends nothing
         return "answer" if handoff.shown or not unsent else "wait"
-    if kind is Kind.NOT_CONFIRMED and unsent and handoff.state is State.QUEUED and handoff.draft.target:
+    if kind is Kind.NOT_CONFIRMED and unsent and handoff.state is State.QUEUED and not handoff.is_part:
         return "unconfirm"
-    if kind is Kind.AUTHORIZATION_MISSING and handoff.follow_up and someone_left:
+    if (
+        kind is Kind.AUTHORIZATION_MISSING
+        and handoff.follow_up
+        and (someone_left or handoff.follow_up.needs_unattended)
+    ):
         return "drop"
     may_yet_be_covered = handoff.state is not State.QUEUED and not handoff.is_label_made
     return _ENDS.get(kind, "wait") if unsent and not may_yet_be_covered else "wait"

@@ -36,6 +36,7 @@ class Facts:
     departed: Set[str] = frozenset()  # of those whom it rests on: no longer approvers, or revoked tokens
     draft_comment_intact: bool = True
     audit_fault: str | None = None
+    paused: bool = False
     dry_run: bool = False
 
     @property
@@ -74,6 +75,8 @@ def gate(facts: Facts) -> Decision:
     waiting = [
         c.name for c, own in per_agent if not own.get("merge") and not agent_checks.workspace(c, facts.task.repo)
     ]
+    # One that waits for its own agent must not hold up the pool's queue meanwhile.
+    waiting += [c.place.pool for c, own in per_agent if c.place and c.sighting and _lacks_only_room(c, own)]
     authorized = not any(rows.values())
     # The first agent that is ready; failing that, one that will be, as its reason is the most useful.
     candidate, own = min(
@@ -85,6 +88,11 @@ def gate(facts: Facts) -> Decision:
         reason = Reason(Kind.DRY_RUN, message, "Start the service without --dry-run.")
         return Decision([*checks, Check(name="dry_run", ok=False, reason=reason)], candidate)
     return Decision(checks, candidate, waiting if authorized else ())
+
+
+def _lacks_only_room(candidate: Candidate, rows: dict[str, Reason | None]) -> bool:
+    assert candidate.place
+    return [*filter(None, rows.values())] in ([], [agent_checks.room(candidate.place, starts=False)])
 
 
 def lacks_authority(facts: Facts) -> Reason | None:
@@ -146,7 +154,10 @@ def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
         return Reason(Kind.AUTHORIZATION_MISSING, message, "An approver's new label starts a new handoff.")
     if reason := _departure(facts):
         return reason
-    if facts.follow_up and facts.follow_up.kind != "ci":
+    if facts.follow_up and facts.follow_up.needs_unattended and not rule.unattended:
+        message = f"The rule of `{current.label}` no longer says `unattended = true`."
+        return Reason(Kind.AUTHORIZATION_MISSING, message, f"Go on with `/handoff reply {handoff.id} TEXT`.")
+    if facts.follow_up and facts.follow_up.is_owners:
         return None  # an owner's own act covers it
     if facts.follow_up or handoff.brief.review:
         return labels.too_old(facts.authority, current)  # fixed words: no text from the item can be stale
@@ -165,7 +176,7 @@ def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
 def _departure(facts: Facts) -> Reason | None:
     """An act counts only while the one who made it could still make it."""
     handoff, approval, follow_up = facts.handoff, facts.approval, facts.follow_up
-    if follow_up and follow_up.kind != "ci":
+    if follow_up and follow_up.is_owners:
         name, act, again = follow_up.by, "wrote this message", f"`/handoff reply {handoff.id} TEXT`"
     elif approval and approval.confirmed_by:
         name, act, again = approval.confirmed_by, "confirmed this", f"`/handoff cancel {handoff.id}` and a new label"
@@ -176,7 +187,7 @@ def _departure(facts: Facts) -> Reason | None:
     if name not in facts.departed:
         return None
     message = f"`{name}`, who {act}, may no longer approve, so it was not sent."
-    if approval and approval.confirmed_by and not follow_up and handoff.draft.target:
+    if approval and approval.confirmed_by and not follow_up and not handoff.is_part:
         return _ask_for_confirmation(handoff, message)
     return Reason(Kind.AUTHORIZATION_MISSING, message, f"An approver can go on with {again}.")
 
@@ -184,7 +195,7 @@ def _departure(facts: Facts) -> Reason | None:
 def _unconfirmed(facts: Facts) -> Reason | None:
     handoff, approval = facts.handoff, facts.approval
     assert approval
-    if not handoff.session or approval.confirmed_target != handoff.session.address:
+    if not handoff.confirm_target or approval.confirmed_target != handoff.confirm_target:
         return _ask_for_confirmation(handoff, "The confirmation names another target.")
     if approval.confirmed_in_comment and not facts.draft_comment_intact:
         message = "The comment that showed this draft was edited or deleted."
@@ -193,7 +204,7 @@ def _unconfirmed(facts: Facts) -> Reason | None:
 
 
 def _ask_for_confirmation(handoff: Handoff, message: str = "No owner has confirmed this draft.") -> Reason:
-    address = handoff.session.address if handoff.session else "HOST/AGENT_ID"
+    address = handoff.confirm_target or "HOST/AGENT_ID"
     how = (
         f"`/handoff confirm {handoff.id} {handoff.agent_name or address}`"
         if handoff.shown
@@ -210,6 +221,8 @@ def _task_rows(facts: Facts) -> dict[str, Reason | None]:
         rows["hold"] = Reason(
             Kind.ON_HOLD, "Its packet is blocked or has open decisions.", "Settle them, and offer the packet again."
         )
+    if facts.paused and not facts.follow_up:
+        rows["hold"] = rows["hold"] or Reason(Kind.PAUSED, "Coordinator is paused.", "Run `coordinator pause --off`.")
     if facts.pending_dependencies and (not handoff.waived_by or handoff.waived_by in facts.departed):
         message = f"It depends on {', '.join(facts.pending_dependencies)}, not yet verified."
         rows["dependencies"] = Reason(
@@ -262,7 +275,7 @@ def _item_busy(facts: Facts) -> Reason | None:
         ):
             message = f"Handoff {other.id} on this item is {other.state}."
             return Reason(Kind.ITEM_BUSY, message, "Wait until it is completed, or cancel it.")
-        if other.state is State.CANCELLED and (last := other.last_attempt) and last.turn_ended_at is None:
+        if other.state is State.CANCELLED and other.mid_turn:
             message = f"`{other.agent}` is still in the turn of the cancelled handoff {other.id}."
             return Reason(Kind.ITEM_BUSY, message, "Wait, or interrupt it in its pane.")
     return None
@@ -274,12 +287,18 @@ def _agent_rows(facts: Facts, candidate: Candidate) -> dict[str, Reason | None]:
         "session": agent_checks.presence(candidate, facts.handoff.session),
         "merge": agent_checks.author_merge(candidate, facts.pulls) if may_merge else None,
     }
-    if isinstance(candidate.sighting, Sighting) and not rows["session"]:
+    if candidate.sighting is None:
+        assert candidate.place
+        rows["workspace"] = agent_checks.workspace(candidate, facts.task.repo)
+        rows["agent"] = agent_checks.room(candidate.place, starts=True)
+    elif isinstance(candidate.sighting, Sighting) and not rows["session"]:
         past_limit = facts.follow_up.kind == "reply" if facts.follow_up else facts.handoff.target.past_limit
         rows["agent"] = agent_checks.availability(candidate, past_limit=past_limit)
         if (reason := rows["agent"]) and reason.kind is Kind.WORKER_UNAVAILABLE:
             go_on = f"If it has, use `/handoff reply {facts.handoff.id} continue`."
             rows["agent"] = replace(reason, next_step=f"{reason.next_step} {go_on}")
+        if candidate.place and not rows["agent"]:
+            rows["agent"] = agent_checks.room(candidate.place, starts=False)
         at_rest = not candidate.holding and candidate.sighting.state is not AgentState.WORKING
         rows["workspace"] = agent_checks.workspace(candidate, facts.task.repo) or (
             agent_checks.tidiness(candidate) if at_rest else None

@@ -1,5 +1,7 @@
 """A brief: the fields of one task, checked and cleaned."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
@@ -88,7 +90,15 @@ class Brief(Value):
     loop: Loop | None = None
     review: ReviewOf | None = None
     continues: EarlierWork | None = None
-    new_branch: bool = False
+    branch: str = ""
+    base: str = ""  # the branch that it starts from, and that its pull request goes to
+    instructions: str = ""  # the rule's
+    left_behind: str = ""  # in fixed words, what an attempt whose agent died has left on the branch
+    new_branch: bool = False  # only in drafts that release 0.1.0 stored
+
+    @property
+    def work_branch(self) -> str | None:
+        return self.continues.branch if self.continues else self.branch or None
 
     @property
     def headline(self) -> str:
@@ -182,13 +192,21 @@ def from_item(item: Item, rule: Rule, conditions: dict[str, str]) -> Brief:
         depends_on=dependencies_of(sections.depends_on, refs.repo_of(item.ref)),
         verifier=rule.then.agent if rule.then else rule.verifier,
         loop=loop_of(sections.repeat_until, sections.limit, conditions) if sections.repeat_until else None,
-        new_branch=rule.fresh,
+        branch="" if item.is_pull else branch_name(item.ref, title.text),
+        base=item.default_branch,
+        instructions=clean("The rule's instructions", rule.instructions),
     )
     if extra := actions.beyond(brief.allowed_actions, rule.allowed_actions):
         raise invalid(
             f"The item asks for {', '.join(extra)}, and the label allows only {', '.join(rule.allowed_actions)}."
         )
     return brief
+
+
+def branch_name(ref: str, title: str) -> str:
+    """Of the title only ASCII letters and digits are kept, so nothing in it means anything to git or a shell."""
+    words = re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower())
+    return "-".join([f"handoff/{refs.number_of(ref)}", *words])[:50].rstrip("-")
 
 
 def loop_of(until: str, limit: int | None, conditions: dict[str, str]) -> dict[str, object]:

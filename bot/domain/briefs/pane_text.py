@@ -4,7 +4,7 @@ Every message starts and ends with fixed words, so that no agent takes it for a 
 its last word. All other text is quoted line by line, so that it cannot pose as a field.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from bot.domain.briefs.brief import Brief, Loop, ReviewOf
 from bot.domain.briefs.limits import TEXT_LIMIT
@@ -22,6 +22,18 @@ _READERS = (
 )
 
 
+# The follow-ups that the label covers under `unattended`.
+FIXED_WORDS = {
+    "nudge": "Your turn ended with no report and no pull request, and nobody is watching. Finish the work. If you need "
+    f'a decision, run: coordinator ask {ID} "question"{AGENT}. If it cannot be done, run: coordinator fail {ID}{AGENT}',
+    "commit": "This work waits for the owner, and you may get other work meanwhile. Commit all of your changes to its "
+    "branch, new files included, so that the working tree is clean. Do nothing else, and end your turn.",
+    "continue": "The usage limit has lifted. Continue from where you stopped.",
+    "conflict": "The pull request conflicts with its base branch. Fetch the base, merge it into the pull request's "
+    "branch, resolve the conflicts, run the tests, and push.",
+}
+
+
 def template(brief: Brief) -> str:
     text = "\n".join([*_opening(brief), *_fields(brief), *_instructions(brief), "", "End of the Coordinator brief."])
     _within_limit(fill(text, "0" * 16, None))
@@ -32,9 +44,14 @@ def fill(template: str, handoff_id: str, agent: str | None) -> str:
     return template.replace(ID, handoff_id).replace(AGENT, f" --agent {agent}" if agent else "")
 
 
-def follow_up(follow_up_id: str, handoff_id: str, agent: str | None, lead: str, quoted: str) -> str:
+def follow_up(follow_up_id: str, handoff_id: str, about: Iterable[str], lead: str, quoted: str) -> str:
+    """A template, for `fill`. `about` is from `standing_alone`, as the agent may remember nothing of the work."""
     lines = [
         f"Coordinator follow-up {follow_up_id} to handoff {ID}. Go on with that work as follows.",
+        _QUOTED,
+        "",
+        *about,
+        f"The whole brief: coordinator status {ID} --text{AGENT}",
         "",
         lead,
         *([for_pane(quoted)] if quoted else []),
@@ -45,7 +62,16 @@ def follow_up(follow_up_id: str, handoff_id: str, agent: str | None, lead: str, 
         "",
         "End of the Coordinator follow-up.",
     ]
-    return _within_limit(fill("\n".join(lines), handoff_id, agent))
+    return _within_limit("\n".join(lines).replace(ID, handoff_id))
+
+
+def standing_alone(task: str, brief: Brief, pulls: Iterable[str], question: str | None) -> Iterator[str]:
+    yield from (f"Task: {task}", for_pane(brief.headline))
+    if brief.work_branch:
+        yield from ("Its branch, which you check out first if you are on another:", for_pane(brief.work_branch))
+    yield from (f"Its pull request: {url}" for url in pulls)
+    if question:
+        yield from ("You asked:", for_pane(question))
 
 
 def _within_limit(text: str) -> str:
@@ -66,10 +92,18 @@ def _opening(brief: Brief) -> Iterator[str]:
         yield from _loop(brief.loop)
     if brief.review:
         yield from _review(brief.review)
+    if brief.left_behind:
+        yield brief.left_behind
     if brief.continues:
         yield f"This continues the open pull request {brief.continues.url}. Read it and its reviews first."
         yield "Push to its branch, and open no second pull request. The branch is:"
         yield for_pane(brief.continues.branch)
+    elif brief.branch and not brief.review:
+        yield "Work on this branch, and make it if it does not exist:"
+        yield for_pane(brief.branch)
+        if brief.base:
+            yield "It starts from the newest commit of this base branch, to which its pull request goes:"
+            yield for_pane(brief.base)
 
 
 def _loop(loop: Loop) -> Iterator[str]:
@@ -91,6 +125,7 @@ def _fields(brief: Brief) -> Iterator[str]:
         "Expected evidence": brief.expected_evidence,
         "Acceptance": "\n".join(f"{number}. {text}" for number, text in enumerate(brief.acceptance, 1)),
         "Owner input": brief.owner_input,
+        "Instructions for all work under this label": brief.instructions,
         "Review of the pull request": brief.continues and brief.continues.review,
         "Artifacts": "\n".join(artifact.path for artifact in brief.artifacts),
         "Sources": "\n".join(brief.source_refs),

@@ -8,12 +8,11 @@ from bot.domain.policy.model import Policy
 
 
 def login_of(policy: Policy, handoff: Handoff) -> str | None:
-    agent = policy.agents.get(handoff.agent or "")
-    return agent.github if agent else None
+    return policy.login_of(handoff.agent)
 
 
 def is_agent_login(policy: Policy, login: str) -> bool:
-    return any(agent.github == login.lower() for agent in policy.agents.values())
+    return any(agent.github == login.lower() for agent in policy.workers)
 
 
 def is_continued(handoff: Handoff, pull: PullRequest) -> bool:
@@ -44,7 +43,7 @@ def is_agents(
         return True
     if not pull.author or pull.author.is_bot or is_agent_login(policy, pull.author.login):
         return False
-    return can_push() and (handoff.id in pull.names_handoffs or committed())
+    return can_push() and (handoff.id in pull.names_handoffs or pull.branch == handoff.brief.branch or committed())
 
 
 def is_finished(handoff: Handoff, pull: PullRequest) -> bool:

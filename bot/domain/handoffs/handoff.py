@@ -13,6 +13,7 @@ from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs import lifecycle
 from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, WITH_AGENT, State, StepName
 from bot.domain.handoffs.messages import Attempt, FollowUp, Messages
+from bot.domain.handoffs.window import Window
 from bot.domain.handoffs.work import Evidence, Work
 from bot.domain.items import Actor
 from bot.domain.roles import SERVICE, Caller, agent_identity
@@ -96,7 +97,9 @@ class Target(BaseModel):
     session: Session | None = None  # followed through Coordinator's own resets
     waiting_for: list[str] = []  # the agents in whose queues it stands
     past_limit: bool = False  # the owner says that a usage limit which its agents still show has lifted
-    released: bool = False  # the agent is free for other work, though this is not complete
+    released: bool = False  # the agent, or the place in its pool, is free for other work, though this is not complete
+    reviewer: str | None = None  # the agent that a pool started to review it
+    stopped: Literal["closed", "at_next_tool", "not_stopped"] | None = None  # what a cancel did to its agent
 
 
 class Wait(BaseModel):
@@ -147,6 +150,8 @@ class Handoff(BaseModel):
     shown: bool = True  # on its item. A bare `draft` is not
     approval: Approval | None = None
     waived_by: str | None = None  # who let it go ahead of its dependencies
+    unattended: bool = False  # as its rule said when that was last read
+    window: Window | None = None
     source: Source
     target: Target = Field(default_factory=Target)
     wait: Wait = Field(default_factory=Wait)
@@ -204,7 +209,7 @@ class Handoff(BaseModel):
 
     @property
     def agent_name(self) -> str | None:
-        """The agent's name in the policy. A pane that has none goes by `machine/agent_id`."""
+        """The agent's name in the policy. A pool's agent has none, and nor has a pane that is `machine/agent_id`."""
         return self.agent if self.agent and "/" not in self.agent else None
 
     @property
@@ -273,10 +278,28 @@ class Handoff(BaseModel):
         return self.in_flight is not None or (self.state in WITH_AGENT and not self.target.released)
 
     @property
+    def parked(self) -> bool:
+        """It waits for the owner, and meanwhile its agent or its place serves other work."""
+        return self.state in WITH_AGENT and self.target.released and self.reason is not None and not self.follow_up
+
+    @property
+    def takes_place(self) -> bool:
+        """Whether it counts against the size of its pool."""
+        return bool(self.window and self.window.is_active) and (self.state in UNSENT or self.holds_agent)
+
+    @property
+    def mid_turn(self) -> bool:
+        return self.last_attempt is not None and self.last_attempt.turn_ended_at is None
+
+    @property
+    def confirm_target(self) -> str | None:
+        """What a confirmation names: the pane that it was drafted for, or else the pool."""
+        return self.draft.target.address if self.draft.target else self.draft.agent
+
+    @property
     def is_watched(self) -> bool:
         """Whether what its agent does next can change it."""
-        mid_turn = self.last_attempt is not None and self.last_attempt.turn_ended_at is None
-        return mid_turn or self.state in WITH_AGENT or (self.state in UNSENT and self.shown)
+        return self.mid_turn or self.state in WITH_AGENT or (self.state in UNSENT and self.shown)
 
     @property
     def words(self) -> str:
@@ -287,7 +310,8 @@ class Handoff(BaseModel):
 
     @property
     def wants_sending(self) -> bool:
-        return self.in_flight is None and ((self.state in UNSENT and self.shown) or self.follow_up is not None)
+        has_message = (self.state in UNSENT and self.shown) or self.follow_up is not None
+        return has_message and self.in_flight is None and not self.messages.open_requests
 
     @property
     def awaits_evidence(self) -> bool:
@@ -298,7 +322,8 @@ class Handoff(BaseModel):
 
     @property
     def verifier(self) -> str:
-        return agent_identity(self.brief.verifier) if self.brief.verifier else self.sender
+        name = self.target.reviewer or self.brief.verifier
+        return agent_identity(name) if name else self.sender
 
     @property
     def rank(self) -> tuple[int, float, int]:

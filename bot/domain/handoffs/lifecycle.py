@@ -43,6 +43,7 @@ StepName = (
     Literal["accept", "reject", "heartbeat", "ask", "complete", "amend", "fail"]  # an agent's
     | Literal["confirm", "reply", "revise", "verify", "waive", "cancel", "retry", "dismiss", "continue"]  # an owner's
     | Literal["queue", "unqueue", "deliver", "doubt", "start_loop", "evidence", "lose", "expire", "supersede"]
+    | Literal["drop_pull"]
 )
 
 STEPS: dict[StepName, Step] = {
@@ -51,7 +52,7 @@ STEPS: dict[StepName, Step] = {
     "reject": Step(_OFFERED, State.REJECTED, ("target", "owner")),
     "heartbeat": Step({State.ACCEPTED}, None, ("target", "owner")),
     "ask": Step(_WORKING, None, ("target", "owner")),
-    "reply": Step(_WORKING, None, ("owner",)),
+    "reply": Step(UNFINISHED | {State.COMPLETED}, None, ("owner",)),
     "complete": Step({State.ACCEPTED}, State.COMPLETED, ("target", "owner")),
     "fail": Step({State.ACCEPTED}, State.FAILED, ("target", "owner")),
     "revise": Step({State.COMPLETED}, State.ACCEPTED, ("owner",)),
@@ -70,6 +71,7 @@ STEPS: dict[StepName, Step] = {
     "amend": Step({State.COMPLETED}, None),
     "dismiss": Step(ENDED, None),
     "lose": Step(UNFINISHED, State.FAILED),
+    "drop_pull": Step(WITH_AGENT | {State.COMPLETED}, State.FAILED),  # its pull request was closed unmerged
     "expire": Step(UNFINISHED, State.EXPIRED),
     "supersede": Step(UNFINISHED | {State.COMPLETED}, State.SUPERSEDED),
 }

@@ -56,6 +56,19 @@ OpenWork = TypedDict("OpenWork", {"handoff_id": str, "state": str, "task_ref": s
 Seal = TypedDict("Seal", {"item": str, "seq": int, "hash": str, "key_id": str})
 
 
+Paused = TypedDict("Paused", {"paused": bool, "since": str | None, "pools": Texts})  # the pools that may try again
+Permission = TypedDict("Permission", {"decision": str | None, "reason": str, "waiting": bool})
+Request = TypedDict("Request", {"id": str, "tool": str, "text": str, "at": str})
+
+
+class Window(TypedDict):
+    pool: str
+    name: str
+    stage: str
+    worktree: str | None
+    kept: str | None  # why the worktree was not removed
+
+
 class Pane(TypedDict):
     machine: str | None
     host: str | None
@@ -96,6 +109,7 @@ class Summary(Pane):
     expires_at: str | None
     reason: Reason | None
     needs_owner: bool
+    parked: bool
     work_verdict: str
 
 
@@ -128,6 +142,10 @@ class Detail(Summary, OnRequest):
     attempts: list[Record]
     follow_ups: list[FollowUp]
     questions: Texts
+    permission_requests: list[Request]  # those that are open
+    branch: str | None
+    window: Window | None
+    stopped: str | None
     notes: list[Note]
     evidence: Evidence | None
     pulls: list[Pull]

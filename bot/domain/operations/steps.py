@@ -3,7 +3,17 @@
 from dataclasses import MISSING
 from typing import Literal
 
-from bot.domain.operations.base import ACTORS, EXAMPLE_ID, OWNER, WORKERS, Change, OnHandoff, argument, option
+from bot.domain.operations.base import (
+    ACTORS,
+    EXAMPLE_ID,
+    OWNER,
+    WORKERS,
+    Change,
+    OnHandoff,
+    Operation,
+    argument,
+    option,
+)
 
 
 class Step(OnHandoff):
@@ -109,3 +119,37 @@ class Capture(Change):
     kind: Literal["progress", "decision", "blocker", "correction"] = option("--kind", "What it is", "progress")
     summary: str = option("--summary", "The note", MISSING)
     project: str | None = option("--project", "Without a handoff: a repository, or the path of its checkout")
+
+
+class Pause(Change):
+    """Start nothing new, and let nothing expire. Work that is under way goes on."""
+
+    command, roles, example = "pause", OWNER, "--off"
+    idempotent = True
+    off: bool = option("--off", "Go on, and let a pool that could not start an agent try again", False)
+
+
+class Allow(Change):
+    """Let an agent do the one thing that it asks permission for."""
+
+    command, roles, example = "allow", OWNER, EXAMPLE_ID
+    id: str = argument("The request's id")
+
+
+class Deny(Change):
+    """Refuse an agent's permission request."""
+
+    command, roles, example = "deny", OWNER, f'{EXAMPLE_ID} "Use the staging database."'
+    id: str = argument("The request's id")
+    reason: str = argument("What to tell the agent", "")
+
+
+class Permission(Operation):
+    """For an agent program's hook: ask the owner for permission, and wait a while for the answer."""
+
+    command, roles, example = "permission", ("agent",), '--key 1 --tool Bash --text "make deploy"'
+    read_only = False
+    key: str = option("--key", "The same for every poll of one request", MISSING)
+    tool: str = option("--tool", "The tool's name", MISSING)
+    text: str = option("--text", "The exact request", MISSING)
+    wait: float = option("--wait", "Seconds to wait for the answer, at most 30", 0)

@@ -4,9 +4,11 @@ import re
 import shlex
 import tomllib
 from collections.abc import Iterator
+from datetime import time
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -60,6 +62,12 @@ def _comment_url(url: str) -> str:
     return url
 
 
+def _item(text: str) -> str:
+    if ref := refs.find_item(text):
+        return ref
+    raise ValueError(f"{text!r} is not OWNER/REPO#N or an issue's URL")
+
+
 def _by_folded_name(tables: Any) -> Any:
     if not isinstance(tables, dict):
         return tables
@@ -95,6 +103,9 @@ class Rule(Table):
     next_after: Annotated[Literal["completed", "turn"], AnyCase] = "completed"
     verify: Annotated[Literal["explicit", "merge"], AnyCase] = "explicit"
     fresh: bool = False
+    unattended: bool = False
+    instructions: Annotated[str, Field(max_length=4000)] = ""
+    quote_agent: bool = False
     repos: Repos | None = None
     approvers: Approvers | None = None
     verifier: str | None = None
@@ -180,6 +191,14 @@ class FinishCheck(Table):
         return f"`{shlex.join(self.run)}` exits with 0" if self.run else f"{self.url} answers with status {self.status}"
 
 
+class Summary(Table):
+    """Where and when the table of a day's work is posted."""
+
+    issue: Annotated[str, AfterValidator(_item)]
+    at: time = time(7, 30)
+    timezone: ZoneInfo = ZoneInfo("UTC")
+
+
 class Delegation(Table):
     decision: Annotated[str, AfterValidator(_comment_url)]
     labels: tuple[Annotated[str, AfterValidator(str.casefold)], ...]
@@ -196,9 +215,11 @@ class Policy(Table):
     labels: Annotated[dict[str, Rule], BeforeValidator(_by_folded_name)] = {}
     machines: dict[str, Machine] = {"local": Machine()}
     agents: dict[str, Agent] = {}
+    pools: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")], Pool] = {}
     harnesses: dict[str, HarnessRules] = {}
     checks: dict[str, FinishCheck] = {}
     delegation: Delegation | None = None
+    summary: Summary | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -211,13 +232,20 @@ class Policy(Table):
             if label in ISSUE_LABELS:
                 yield f"labels.{label}: Coordinator can write this label, so it cannot authorize"
             for name in (*rule.agents, rule.verifier, rule.then and rule.then.agent):
-                if name and name not in self.agents:
-                    yield f"labels.{label}: there is no [agents.{name}]"
+                if name and name not in self.agents and name not in self.pools:
+                    yield f"labels.{label}: there is no [agents.{name}] or [pools.{name}]"
+            if rule.verifier in self.pools:
+                yield f"labels.{label}: a pool has no agent that waits to verify; name it under `then`"
             if rule.agents and not rule.candidates(None, rule.then.agent if rule.then else rule.verifier):
                 yield f"labels.{label}: an agent cannot verify its own work"
 
     def _name_faults(self) -> Iterator[str]:
+        for name in self.pools.keys() & {*self.agents, *self.machines, "local", "inbox"}:
+            yield f"pools.{name}: an agent or a machine has that name"
+        if self.summary and not self.covers(refs.repo_of(self.summary.issue)):
+            yield "summary.issue: its repository is not in `repos`"
         places = {f"agents.{name}": agent.machine for name, agent in self.agents.items() if agent.pane}
+        places |= {f"pools.{name}": pool.machine for name, pool in self.pools.items()}
         places |= {f"checks.{name}": check.machine for name, check in self.checks.items() if check.machine}
         for place, machine in places.items():
             if machine not in self.machines and machine != "local" and not self._with_saved_machines():
@@ -241,6 +269,20 @@ class Policy(Table):
         """`MACHINE`, or `MACHINE/LABEL` for a saved one. A label alone is that of the first machine that saves any."""
         known = machine in self.machines or machine.partition("/")[0] in (*self.machines, "local")
         return machine if known or not (first := self._with_saved_machines()) else f"{first}/{machine}"
+
+    @property
+    def workers(self) -> list[Agent | Pool]:
+        return [*self.agents.values(), *self.pools.values()]
+
+    def pool_of(self, agent: str | None) -> Pool | None:
+        """The pool of that name, or the one whose agent this is. Those are named `POOL/WINDOW`."""
+        return self.pools.get((agent or "").partition("/")[0])
+
+    def table_of(self, agent: str | None) -> Agent | Pool | None:
+        return self.agents.get(agent or "") or self.pool_of(agent)
+
+    def login_of(self, agent: str | None) -> str | None:
+        return table.github if (table := self.table_of(agent)) else None
 
     def covers(self, repo: str) -> bool:
         return bool(matching(self.repos, repo))

@@ -12,7 +12,7 @@ from bot.flows.service import Service
 
 
 def machine_of(service: Service, caller: Caller) -> str:
-    agent = service.policy.agents.get(caller.agent or "")
+    agent = service.policy.table_of(caller.agent)
     return agent.machine if agent else "local"
 
 

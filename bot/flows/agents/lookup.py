@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from bot.domain.agents import AgentState, Inventory, Session, Sighting
 from bot.domain.authorization.agent_checks import MINIMUM_AGE, Candidate
 from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.policy.model import Pool
 from bot.flows.service import Service
 
 INBOX = "inbox"
@@ -18,7 +20,15 @@ def place_of(service: Service, name: str) -> tuple[str, str]:
     if agent:
         return (INBOX, name) if agent.via else (agent.machine, agent.pane or "")
     machine, _, pane = name.rpartition("/")
+    if pool := service.policy.pool_of(name):
+        return pool.machine, _window_target(service, pool, machine, pane) if machine else ""
     return machine, pane
+
+
+def _window_target(service: Service, pool: Pool, name: str, window: str) -> str:
+    with suppress(Refusal):  # its machine is another replica's, where no pane is needed here
+        return service.machines.windows(pool.machine).target(name, window)
+    return window
 
 
 def root_machine(service: Service, machine: str) -> str:
@@ -54,6 +64,9 @@ def look(service: Service, name: str) -> Sighting | Reason:
         return Reason(
             Kind.AGENT_NOT_FOUND, f"The policy has no agent `{name}`.", "Add it to the policy, or name another."
         )
+    if name in service.policy.pools:
+        message = f"`{name}` is a pool, whose agents are started for a label's brief."
+        return Reason(Kind.AGENT_NOT_FOUND, message, "Name one of the agents that `coordinator agents` lists.")
     if machine == INBOX:
         return inbox_sighting(name)
     if host := served_elsewhere(service, machine):
@@ -85,8 +98,10 @@ def candidates(service: Service, names: Sequence[str], *, fresh: bool) -> list[C
 
 
 def _candidate(service: Service, name: str, fresh: bool) -> Candidate:
-    agent, sighting = service.policy.agents.get(name), look(service, name)
-    login, repos = (agent.github, agent.repos) if agent else (None, None)
+    agent, login = service.policy.agents.get(name), service.policy.login_of(name)
+    if pool := service.policy.pools.get(name):
+        return Candidate(name, None, login=login, repos=_repos_of(service, pool))
+    sighting, repos = look(service, name), agent.repos if agent else None
     if isinstance(sighting, Reason):
         return Candidate(name, sighting, login=login, repos=repos or ())
     machine, dirty = sighting.session.machine, False
@@ -99,6 +114,13 @@ def _candidate(service: Service, name: str, fresh: bool) -> Candidate:
             return Candidate(name, refusal.reason, login=login, repos=repos or ())
     age = MINIMUM_AGE if machine == INBOX else service.now() - sighting.started_at
     return Candidate(name, sighting, age, login, repos or (), dirty)
+
+
+def _repos_of(service: Service, pool: Pool) -> tuple[str, ...]:
+    """If they cannot be told, any: the start then meets the fault, and pauses the pool."""
+    with suppress(Refusal):
+        return _with_new_names(service, service.machines.windows(pool.machine).repos(pool))
+    return ()
 
 
 def _with_new_names(service: Service, remotes: Iterable[str]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from bot.domain.errors import Kind
 from bot.domain.handoffs import owner_alerts
+from bot.domain.handoffs.handoff import Handoff
 from bot.domain.roles import SERVICE
 from bot.domain.values import iso
 from bot.flows.handoffs import dependencies, transitions
@@ -14,25 +15,21 @@ DOWNTIME = 60  # a longer gap between them is downtime, or sleep
 
 def tick(service: Service) -> None:
     with service.store.read() as tx:
-        if tx.now - (tx.meta.alive_at.get() or 0) < PULSE and not tx.handoffs.due():
+        if tx.now - (tx.meta.alive_at.get() or 0) < PULSE and not _due(tx):
             return
     with service.store.write() as tx:
         last = tx.meta.alive_at.get() or tx.now
         tx.meta.alive_at.set(tx.now)
         if tx.now - last > DOWNTIME:
-            _discount(service, tx, last)
-        for listed in tx.handoffs.due():
+            tx.audit.append("lifecycle", step="downtime", actor=SERVICE, since=iso(last), seconds=round(tx.now - last))
+            if tx.meta.paused_at.get() is None:  # the end of a pause gives back all of its time
+                transitions.give_back(service, tx, tx.now - last)
+        for listed in _due(tx):
             _time_is_up(service, tx, listed.id)
 
 
-def _discount(service: Service, tx: Transaction, since: float) -> None:
-    """No time runs while nothing could be sent, and nobody could see an agent work or take its calls."""
-    tx.audit.append("lifecycle", step="downtime", actor=SERVICE, since=iso(since), seconds=round(tx.now - since))
-    for handoff in tx.handoffs.timed():
-        if handoff.clock.deadline:
-            handoff.clock.expires_at = handoff.clock.deadline + tx.now - since
-        handoff.wait.since = min(handoff.wait.since + tx.now - since, tx.now)
-        transitions.save(service, tx, handoff)
+def _due(tx: Transaction) -> list[Handoff]:
+    return tx.handoffs.due() if tx.meta.paused_at.get() is None else []
 
 
 def _time_is_up(service: Service, tx: Transaction, handoff_id: str) -> None:

@@ -11,12 +11,15 @@ from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT
 from bot.flows.agents import lookup
 from bot.flows.background import turn_tracking
+from bot.flows.policy import logins
 from bot.flows.service import Service
 from bot.store.backends.leases import Busy
 from bot.store.tables.jobs import Job
 from bot.store.tables.queues import Entry
 
 SURVEY_SECONDS = 15  # agents with no work are looked at this often, for the pages and for other replicas
+GH_SECONDS = 60  # how often `gh` is asked whom it is set up for
+DIALOG_GRACE = 2  # seconds for a dialog's hook to say what it asks, or for the dialog to go after its answer
 _AGENT_FAULTS = (Kind.AGENT_NOT_FOUND, Kind.AGENT_BLOCKED, Kind.WRONG_REPOSITORY, Kind.TIMEOUT, Kind.COMMAND_FAILED)
 _AGENT_STATES = (*_AGENT_FAULTS, Kind.WORKER_UNAVAILABLE, Kind.AGENT_STATE_UNKNOWN)
 
@@ -36,6 +39,10 @@ class PaneWatcher:
         self._loaded: tuple[int, float] = (-1, 0)
         self._handoffs: dict[str, Handoff] = {}
         self._fronts: dict[str, Entry] = {}
+        self._places_taken: dict[str, int] = {}  # of each pool that has a queue
+        self._paused: set[str] = set()
+        self._blocked_since: dict[str, float] = {}
+        self._asked_gh_at = 0.0
         self._to_sync: set[str] = set()  # agents that share a queue have the same task in front
 
     def look(self) -> float:
@@ -44,14 +51,24 @@ class PaneWatcher:
         own = [name for name in service.policy.agents if self._is_here(name)]
         self._load()  # before the look, so that no handoff is judged by a sighting older than itself
         names = {*self._fronts, *(handoff.agent for handoff in self._handoffs.values() if handoff.agent)}
+        names -= service.policy.pools.keys()
         surveying = service.now() - self._survey.at >= SURVEY_SECONDS
         seen = self._look_at(names | set(own) if surveying else names)
+        blocked = (
+            name for name, each in seen.items() if isinstance(each, Sighting) and each.state is AgentState.BLOCKED
+        )
+        self._blocked_since = {name: self._blocked_since.get(name, service.now()) for name in blocked}
         for handoff in self._handoffs.values():
             with suppress(Busy):  # a send to that pane is under way
                 self._follow(handoff, seen[handoff.agent or ""])
         self._remind_queues(seen)
         self._store_jobs()
         self._record(seen, surveying=surveying)
+        if service.now() - self._asked_gh_at >= GH_SECONDS:
+            self._asked_gh_at = service.now()
+            for machine in logins.unnamed_machines(service.policy):
+                if lookup.root_machine(service, machine) == self.machine:
+                    logins.ask_gh(service, machine)
         return 0.3 + 0.04 * len(names)
 
     def _is_here(self, name: str) -> bool:
@@ -68,6 +85,9 @@ class PaneWatcher:
             watched = tx.handoffs.watched(self.machine).items()
             self._handoffs = {key[0]: known.get(key) or tx.handoffs.get(key[0]) for key in watched}
             self._fronts = {agent: tx.queues.front(agent)[0] for agent in tx.queues.lengths() if self._is_here(agent)}
+            pools = self._fronts.keys() & self.service.policy.pools.keys()
+            self._paused = set(tx.meta.pool_troubles.get()) if pools else set()
+            self._places_taken = {pool: sum(each.takes_place for each in tx.handoffs.in_pool(pool)) for pool in pools}
 
     def _look_at(self, names: set[str]) -> dict[str, Sighting | Reason]:
         if self.machine == lookup.INBOX:
@@ -88,13 +108,22 @@ class PaneWatcher:
             assert handoff.session
             if isinstance(sighting, Sighting) and agent_checks.session_change(handoff.session, sighting.session):
                 self._remind(handoff.id, handoff.task, sighting.session, again=True)
-        else:
+        elif not self._is_dialog_new(handoff):
             turn_tracking.follow(self.service, handoff, sighting)
 
+    def _is_dialog_new(self, handoff: Handoff) -> bool:
+        since = self._blocked_since.get(handoff.agent or "")
+        is_news = since is not None and not handoff.reason and not handoff.in_flight
+        return is_news and self.service.now() - max(since or 0, handoff.wait.since) < DIALOG_GRACE
+
     def _remind_queues(self, seen: Mapping[str, Sighting | Reason]) -> None:
-        """Job the first in each queue when its agent's state changes, and now and then while the agent is free."""
+        """Sync the first in each queue when its agent's state changes, and now and then while the agent is free."""
         holders = {handoff.agent: handoff.id for handoff in self._handoffs.values() if handoff.holds_agent}
         for agent, front in self._fronts.items():
+            if pool := self.service.policy.pools.get(agent):
+                taken = self._places_taken.get(agent, 0)
+                self._remind(agent, front.task, (front, taken), again=taken < pool.size and agent not in self._paused)
+                continue
             sighting, holder = seen[agent], holders.get(agent)
             # What the agent holds goes first, whatever is ahead of it in the queue.
             waiting = (
@@ -128,13 +157,20 @@ class PaneWatcher:
 
     def _record(self, seen: Mapping[str, Sighting | Reason], *, surveying: bool) -> None:
         before = self._survey
-        agents = {name: each for name, each in (before.agents | dict(seen)).items() if isinstance(each, Sighting)}
+        agents = {
+            name: each
+            for name, each in (({} if surveying else before.agents) | dict(seen)).items()
+            if isinstance(each, Sighting)
+        }
         moved = [name for name in seen if _state(agents.get(name)) != _state(before.agents.get(name))]
         if not moved and not surveying:
             return
         faults = (each for each in seen.values() if isinstance(each, Reason) and each.kind != Kind.AGENT_NOT_FOUND)
         with self.service.store.write() as tx:
             counts = (tx.sightings.get(self.machine) or before).changes
+            counts = {
+                name: count for name, count in counts.items() if name in agents or name in self.service.policy.agents
+            }
             changes = counts | {name: counts.get(name, 0) + 1 for name in moved}
             survey = MachineStatus(at=tx.now, agents=agents, changes=changes, fault=next(faults, None))
             tx.sightings.save(self.machine, survey)

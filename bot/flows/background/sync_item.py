@@ -13,7 +13,7 @@ from bot.flows.items.reading import read_item
 from bot.flows.posting import edited_comments
 from bot.flows.sending.dispatch import dispatch, item_lease
 from bot.flows.service import Service
-from bot.flows.steps import comment_commands, loops, pull_requests, verify
+from bot.flows.steps import comment_commands, loops, pull_requests, stalls, verify
 from bot.github.errors import GitHubError
 from bot.github.items import PartlyRead
 from bot.store.tables.jobs import Job
@@ -56,6 +56,7 @@ def _sync(service: Service, snapshot: ItemSnapshot) -> float | None:
     snapshot = label_events.record_labels(service, snapshot)
     edited_comments.notice(service, snapshot)
     comment_commands.run_commands(service, snapshot)
+    waits.append(stalls.keep_moving(service, snapshot))
     with service.store.read() as tx:
         handoffs = tx.handoffs.of_task(ref)
     if any(loops.is_due(each, handoffs) or verify.awaits_merge_check(service, each) for each in handoffs):
@@ -64,6 +65,8 @@ def _sync(service: Service, snapshot: ItemSnapshot) -> float | None:
     waits += [
         dispatch(service, handoff, reading=snapshot).again for handoff in sorted(waiting, key=lambda each: each.rank)
     ]
+    if any(handoff.window and handoff.window.stage != "done" for handoff in handoffs):
+        service.store.add_jobs(Job("agent", ref))
     if reason := snapshot.record.reason:
         waits.append(1 if reason.kind == Kind.GH_ERROR and not snapshot.record.unexplained_since else None)
     ages = [snapshot.now - since for since in snapshot.record.unexplained_since.values()]

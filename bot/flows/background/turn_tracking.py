@@ -1,14 +1,16 @@
 """Storing what a look at its agent tells of a handoff: a receipt, the end of a turn, or a lost session."""
 
-from bot.domain import turns
+from bot.domain import pools, turns
 from bot.domain.agents import Delivery, Sighting, Turn
 from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED, WITH_AGENT
 from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
+from bot.flows.pools import stops
 from bot.flows.sending import delivery
 from bot.flows.service import Service
+from bot.flows.steps import permission_requests
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
 
@@ -21,6 +23,8 @@ def follow(service: Service, handoff: Handoff, sighting: Sighting | Reason) -> N
         return None
     if turns.session_gone(handoff, sighting):
         return _lose(service, handoff)
+    if handoff.messages.open_requests and permission_requests.follow(service, handoff, sighting):
+        return None
     attempt = handoff.last_attempt
     turn = Turn()
     is_open = attempt and attempt.turn_ended_at is None
@@ -53,9 +57,12 @@ def _lose(service: Service, seen: Handoff) -> None:
             handoff = tx.handoffs.get(seen.id)
             if handoff.revision != seen.revision or not (cause := turns.session_gone(handoff, sighting)):
                 return
+            was_resting = pools.can_be_resumed(handoff)
             if attempt := handoff.last_attempt:
                 attempt.turn_ended_at = attempt.turn_ended_at or tx.now
-            if handoff.state in UNFINISHED:
+            if was_resting:
+                stops.begin_closing(service, tx, handoff)
+            elif handoff.state in UNFINISHED:
                 message = f"The session of `{handoff.agent}` is gone. {cause.message}"
                 reason = Reason(Kind.SESSION_LOST, message, f"Start again with `/handoff retry {handoff.id}`.")
                 transitions.take(service, tx, handoff, "lose", reason=reason)
@@ -88,10 +95,17 @@ def _apply(service: Service, tx: Transaction, handoff: Handoff, sighting: Sighti
     reason = turns.reason_after_look(handoff, sighting)
     if attempt and handoff.waits_on(Kind.NO_REPORT) and reason != handoff.reason:
         attempt.turn_ended_at = None
+    if reason and reason.kind is Kind.WORKER_UNAVAILABLE and not handoff.waits_on(reason.kind):
+        handoff.messages.limits += 1
+    if handoff.window and handoff.reason and not reason:
+        handoff.target.released = False  # someone has answered it in its window
+    if handoff.unattended and reason != handoff.reason:
+        tx.jobs.add(Job("item", handoff.task))
     transitions.note_wait(tx, handoff, reason)
     if turns.renews_lease(handoff, sighting, service.policy.lease_seconds, service.now()):
         handoff.clock.expires_at = tx.now + service.policy.lease_seconds
-    if ends:
+    if ends and attempt:
+        attempt.last_words = turns.last_words(turn)
         rule = transitions.rule_of(service, handoff)
         if rule and rule.next_after == "turn" and not handoff.waits_on(Kind.WORKER_UNAVAILABLE):
             handoff.target.released = True

@@ -11,6 +11,7 @@ import structlog
 from bot.domain.errors import Kind, Refusal
 from bot.flows.background import polling, sync_item
 from bot.flows.policy import loading
+from bot.flows.pools.sync import sync_agents
 from bot.flows.posting.status_comment import update_posts
 from bot.flows.service import Service
 from bot.flows.steps import loops, verify
@@ -18,9 +19,10 @@ from bot.github.errors import GitHubError
 from bot.store.backends.leases import Busy
 from bot.store.tables.jobs import JobKind, Taken
 
-THREADS = 16
+THREADS = 24
 SHARES = {
     "post": 2,  # writes are spaced, so more threads would only wait, and keep labels waiting
+    "agent": 6,  # a fetch and a `prepare` may take minutes
     "check": 4,  # a loop's check may run for an hour
     "backlog": 6,  # so that a free agent does not wait for all that a poll found
 }
@@ -59,6 +61,8 @@ def _handle(service: Service, taken: Taken) -> float | None:
         case "check":
             loops.advance(service, taken.key)
             verify.by_merge(service, taken.key)
+        case "agent":
+            return sync_agents(service, taken.key)
         case "pull":
             sync_item.follow_pull(service, taken.key)
         case "repo":

@@ -9,7 +9,6 @@ from bot.domain.handoffs.lifecycle import ENDED, UNFINISHED, State, StepName
 from bot.domain.policy.model import Rule
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
-from bot.flows.handoffs import dependencies
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
@@ -84,6 +83,15 @@ def audit_refusal(tx: Transaction, item: str, reason: Reason, by: str = SERVICE,
     tx.audit.append("refused", item=item, handoff_id=handoff_id, actor=by, kind=reason.kind, message=reason.message)
 
 
+def give_back(service: Service, tx: Transaction, seconds: float) -> None:
+    """No time runs during a pause, or while the service is down or asleep."""
+    for handoff in tx.handoffs.timed():
+        if handoff.clock.deadline:
+            handoff.clock.expires_at = handoff.clock.deadline + seconds
+        handoff.wait.since = min(handoff.wait.since + seconds, tx.now)
+        save(service, tx, handoff)
+
+
 def _restart_clock(service: Service, tx: Transaction, handoff: Handoff) -> None:
     allowed = service.policy.lease_seconds if handoff.state is State.ACCEPTED else service.policy.accept_seconds
     runs = handoff.state in UNFINISHED and not (handoff.is_loop and handoff.state is State.ACCEPTED)
@@ -120,6 +128,8 @@ def _tell_relatives(service: Service, tx: Transaction, handoff: Handoff) -> None
                 take(service, tx, part, "evidence" if served else "cancel", reason=None if served else over)
     if handoff.state is State.VERIFIED:
         waiting = tx.handoffs.with_reason(Kind.DEPENDENCY_PENDING)
-        tx.jobs.add(*(Job("item", other.task) for other in waiting if dependencies.is_among(tx, handoff, other)))
+        tx.jobs.add(*(Job("item", other.task) for other in waiting))
     if handoff.state not in UNFINISHED:
         tx.jobs.add(Job("item", handoff.task))
+    if not handoff.live and (handoff.window or handoff.mid_turn or handoff.source.previous):
+        tx.jobs.add(Job("agent", handoff.task))

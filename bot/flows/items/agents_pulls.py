@@ -4,7 +4,7 @@ from bot.domain.briefs.brief import Brief, EarlierWork
 from bot.domain.errors import Reason, Refusal
 from bot.domain.evidence import authorship, reviews
 from bot.domain.handoffs.handoff import Handoff
-from bot.domain.items import PullRequest
+from bot.domain.items import Item, PullRequest
 from bot.domain.refs import repo_of
 from bot.domain.text.visible import visible_plain
 from bot.flows.agents import lookup
@@ -35,6 +35,20 @@ def checkout(service: Service, handoff: Handoff) -> tuple[Workspace, str] | None
     if isinstance(sighting, Reason) or not sighting.cwd or lookup.served_elsewhere(service, sighting.session.machine):
         return None
     return service.machines.workspace(sighting.session.machine), sighting.cwd
+
+
+def on_its_branch(service: Service, brief: Brief, item: Item) -> Brief:
+    """A pull request's own; or an earlier attempt's, whatever the title is now; or a new one after a merge."""
+    if item.is_pull:
+        return brief.model_copy(update={"branch": visible_plain(service.reads.pull(item.ref).branch).text, "base": ""})
+    with service.store.read() as tx:
+        earlier = [each for each in tx.handoffs.of_task(item.ref) if each.brief.branch and not each.is_part]
+    if not (begun := [each for each in earlier if each.written or each.window]):
+        return brief
+    is_merged = any(pull.merged_at for pull in begun[-1].work.pulls)
+    return brief.model_copy(
+        update={"branch": f"{brief.branch}-{len(earlier) + 1}" if is_merged else begun[-1].brief.branch}
+    )
 
 
 def continuing(service: Service, brief: Brief, task: str, label: str | None) -> Brief:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from bot.domain.agents import Sighting
+from bot.domain.agents import Session, Sighting
 from bot.domain.authorization import agent_checks, labels
 from bot.domain.authorization.gate import checks_of, label_rows
 from bot.domain.authorization.item_record import ItemRecord
@@ -76,7 +76,9 @@ def _judge(service: Service, snapshot: ItemSnapshot, label: str) -> LabelResult:
         return LabelResult(rows | {"cover": reason}, approval)
     try:
         brief = from_item(snapshot.item, rule, snapshot.policy.conditions)
-        brief = agents_pulls.continuing(service, brief, snapshot.item.ref, label)
+        brief = agents_pulls.continuing(
+            service, agents_pulls.on_its_branch(service, brief, snapshot.item), snapshot.item.ref, label
+        )
         handoff = _label_handoff(service, brief, rule, approval, snapshot.repo)
     except Refusal as refusal:
         row = "cover" if refusal.kind in (Kind.INVALID_INPUT, Kind.SECRET_DETECTED) else "session"
@@ -88,20 +90,27 @@ def _label_handoff(service: Service, brief: Brief, rule: Rule, approval: Approva
     origin, now = f"label:{approval.event_id}", service.now()
     if rule.confirm:
         pane_text.template(brief)  # a brief that is too long is refused whether or not an agent runs
-        name, sighting = choose_target(service, rule.candidates(brief.only_agent, brief.verifier), repo)
-        draft = Draft.of(brief, origin, name, sighting.session)
+        draft = Draft.of(
+            brief, origin, *choose_target(service, rule.candidates(brief.only_agent, brief.verifier), repo)
+        )
     else:
         draft, approval = Draft.of(brief, origin), approval.covering("label", now)
     source = Source(sender=Caller.on_github(approval.labeled_by.login).name)
     return Handoff.of(draft, source, now, approval)
 
 
-def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, Sighting]:
+def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, Session | None]:
     """For a draft to be confirmed by its target: the first agent that is ready, or else the first that will be."""
-    usable, faults = [], []
+    usable: list[tuple[str, Sighting]] = []
+    faults: list[Reason] = []
     for candidate in lookup.candidates(service, names, fresh=False):
         sighting = candidate.sighting
-        if isinstance(sighting, Reason):
+        if sighting is None:  # a pool, which is confirmed by its name
+            if fault := agent_checks.workspace(candidate, repo):
+                faults.append(fault)
+            elif not usable:
+                return candidate.name, None
+        elif isinstance(sighting, Reason):
             faults.append(sighting)
         elif fault := agent_checks.workspace(candidate, repo) or agent_checks.unfit_target(candidate.name, sighting):
             faults.append(fault)
@@ -110,9 +119,10 @@ def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, S
     if not usable:
         raise Refusal.of(faults[0] if faults else agent_checks.NO_AGENT)
     with service.store.read() as tx:
-        return min(
+        name, seen = min(
             usable, key=lambda pair: (bool(tx.handoffs.holding(pair[1].session.address)), not pair[1].state.ready)
         )
+    return name, seen.session
 
 
 def _start(service: Service, tx: Transaction, record: ItemRecord, result: LabelResult) -> None:
@@ -194,10 +204,9 @@ def withdraw(service: Service, tx: Transaction, snapshot: ItemSnapshot, *, pulls
         approval = handoff.approval
         rests_here = approval and approval.item == ref and (approval.covered_by or handoff.is_label_made)
         reason = labels.withdrawn(snapshot.item, approval) if approval and rests_here else None
-        agent = snapshot.policy.agents.get(handoff.agent or "")
         whole = tx.handoffs.get(handoff.brief.review.handoff_id) if handoff.brief.review else handoff
         if pulls_read or not whole.written:
-            reason = reason or labels.closed_on(snapshot.item, whole, agent.github if agent else None)
+            reason = reason or labels.closed_on(snapshot.item, whole, snapshot.policy.login_of(handoff.agent))
         if reason:
             transitions.withdraw(service, tx, handoff, reason)
         elif handoff.task != ref and handoff.wants_sending:

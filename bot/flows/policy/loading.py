@@ -82,6 +82,7 @@ def adopt(service: Service, policy: Policy) -> None:
             tx.meta.policy_since.set(history.present)
             tx.meta.policy_ended.set(history.ended)
             tx.meta.policy_digest.set(policy.digest)
+            tx.meta.pool_troubles.delete()  # the edit may be the fix
             granting = {"repos", "approvers", "labels", "delegation", "coordinator_writes"}
             summary = policy.model_dump(mode="json", include=granting)
             tx.audit.append("policy", step="load", actor=SERVICE, policy_hash=policy.digest, policy=summary)
@@ -104,7 +105,7 @@ def apply_renames(service: Service, tx: Transaction, policy: Policy | None = Non
 
 def _put_in_force(service: Service, policy: Policy, renames: dict[str, str]) -> None:
     old = service.written_policy
-    if (old.machines, old.agents, old.harnesses) != (policy.machines, policy.agents, policy.harnesses):
+    if any(getattr(old, part) != getattr(policy, part) for part in ("machines", "agents", "pools", "harnesses")):
         # The old ones stay open, as a send may be using them. Their ssh connections end when they fall idle.
         service.machines = Machines(policy, service.settings.state_dir, hostname=service.settings.hostname)
     service.connection.delegated_labels = frozenset(policy.delegation.labels if policy.delegation else ())

@@ -12,6 +12,7 @@ from bot.domain.handoffs import lifecycle, owner_alerts
 from bot.domain.handoffs.handoff import Check, Handoff
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.handoffs.messages import Attempt
+from bot.domain.handoffs.window import Window
 from bot.domain.handoffs.work import Evidence, Note
 from bot.domain.items import PullRequest
 from bot.domain.operations import looking, results
@@ -51,6 +52,7 @@ def summary(handoff: Handoff) -> results.Summary:
         "expires_at": iso(handoff.clock.deadline) if handoff.clock.deadline else None,
         "reason": reason(handoff.reason),
         "needs_owner": owner_alerts.needs_owner(handoff),
+        "parked": handoff.parked,
         "work_verdict": "verified" if handoff.state is State.VERIFIED else "unverified",
     }
 
@@ -85,6 +87,13 @@ def detail(tx: Transaction, caller: Caller, handoff: Handoff, *, text: bool = Fa
             {"id": each.id, "kind": each.kind, "by": each.by, "pending": each.pending} for each in messages.follow_ups
         ],
         "questions": [*(brief.handover.questions if brief.handover else ()), *messages.questions],
+        "permission_requests": [
+            {"id": each.id, "tool": each.tool, "text": each.text, "at": iso(each.at)}
+            for each in handoff.messages.open_requests
+        ],
+        "branch": brief.work_branch,
+        "window": _window(handoff.window) if handoff.window else None,
+        "stopped": handoff.target.stopped,
         "notes": [note(each) for each in tx.notes.of_handoff(handoff.id)],
         "evidence": evidence(work.evidence) if work.evidence else None,
         "pulls": [_pull(pull) for pull in work.pulls],
@@ -110,6 +119,12 @@ def _queue(caller: Caller, handoff: Handoff, place: Place) -> results.Queue:
 
 def _loop(loop: Loop, rounds: int) -> results.Loop:
     return {"until": loop.until, "how": loop.how, "limit": loop.limit, "round": loop.round, "rounds": rounds}
+
+
+def _window(window: Window) -> results.Window:
+    return results.Window(
+        pool=window.pool, name=window.name, stage=window.stage, worktree=window.worktree, kept=window.kept
+    )
 
 
 def _pull(pull: PullRequest) -> results.Pull:

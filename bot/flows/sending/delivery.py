@@ -9,7 +9,9 @@ import structlog
 from bot.domain.agents import Delivery, Mark, Receipt, Session, Sighting
 from bot.domain.authorization import agent_checks
 from bot.domain.authorization.gate import Facts
+from bot.domain.briefs import pane_text
 from bot.domain.errors import Kind, Reason, Refusal, invalid
+from bot.domain.handoffs import permissions
 from bot.domain.handoffs.handoff import Approval, Handoff
 from bot.domain.handoffs.lifecycle import UNSENT, WITH_AGENT, State
 from bot.domain.handoffs.messages import Attempt
@@ -39,11 +41,18 @@ def pane_lease(session: Session) -> str:
     return f"pane:{session.address}"
 
 
-def begin(service: Service, tx: Transaction, facts: Facts, name: str, sighting: Sighting, mark: Mark) -> Sending | None:
+def begin(
+    service: Service, tx: Transaction, facts: Facts, name: str, sighting: Sighting, mark: Mark, *, unattended: bool
+) -> Sending | None:
     """Bind the handoff to the agent, and store the attempt. A loop as a whole is only bound: its rounds are typed."""
     handoff, before, by = facts.handoff, facts.handoff.clone(), facts.request.by
     handoff.approval = handoff.approval if facts.follow_up else facts.approval
     handoff.target.agent, handoff.target.session, handoff.shown = name, sighting.session, True
+    handoff.unattended = unattended
+    if handoff.window and handoff.window.agent == name:
+        handoff.window.starts = 0
+    else:
+        handoff.window = None  # a pool could not start it, and another agent has it now
     assert handoff.approval
     if not before.shown:
         attachments.publish_packets(service, tx, handoff)
@@ -69,7 +78,7 @@ def begin(service: Service, tx: Transaction, facts: Facts, name: str, sighting: 
         state_change_seq=sighting.state_change_seq,
     )
     tx.handoffs.add_attempt(handoff, attempt)
-    handoff.wait.change(None, tx.now)
+    handoff.wait.change(permissions.reason_now(handoff), tx.now)
     text = handoff.message(attempt.message_id)
     follow_up = facts.follow_up and facts.follow_up.model_dump(include={"id", "kind", "by"})
     fields = _fields(service, handoff, attempt)
@@ -114,6 +123,11 @@ def conclude(
     if not attempt.may_have_written:
         return _undo(service, tx, handoff, delivery, before)
     for message in handoff.messages.follow_ups:
+        message.text = pane_text.fill(
+            message.text, handoff.id, handoff.agent_name
+        )  # one that came before the brief went
+        if message.id == attempt.message_id and message.kind == "reply":  # what was there before is not its answer
+            handoff.work.reworked_heads += [pull.head for pull in handoff.work.pulls if not pull.is_draft]
         if message.id == attempt.message_id:
             message.pending, handoff.target.released = False, False
     doubt = None if attempt.settled else doubt_about(handoff, Kind(delivery.outcome), delivery.detail)
@@ -123,7 +137,9 @@ def conclude(
         if doubt and handoff.state in WITH_AGENT:
             transitions.note_wait(tx, handoff, doubt)
         transitions.save(service, tx, handoff)
-    if (doubt and handoff.is_round) or handoff.follow_up:
+    if not handoff.live:  # it was cancelled while it was being typed
+        tx.jobs.add(Job("agent", handoff.task))
+    if (doubt and (handoff.is_round or handoff.window)) or handoff.follow_up:
         tx.jobs.add(Job("item", handoff.task))
     return None
 

@@ -15,7 +15,7 @@ from bot.domain.handoffs.lifecycle import UNSENT, State
 from bot.domain.handoffs.messages import Attempt
 from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
-from bot.flows.sending import delivery, retries
+from bot.flows.sending import delivery, pool_starts, retries
 from bot.flows.sending.gate_inputs import ExternalFacts, facts_of, read_external
 from bot.flows.service import Service
 from bot.store.backends.leases import Busy
@@ -67,7 +67,14 @@ def dispatch(
 
 def _needs_reset(facts: Facts, external: ExternalFacts, sighting: Sighting) -> bool:
     wanted = facts.handoff.is_round or (bool(external.rule and external.rule.fresh) and not facts.handoff.is_loop)
-    return wanted and not facts.follow_up and not facts.request.resend and sighting.session.machine != lookup.INBOX
+    is_new = facts.handoff.window is not None
+    return (
+        wanted
+        and not is_new
+        and not facts.follow_up
+        and not facts.request.resend
+        and sighting.session.machine != lookup.INBOX
+    )
 
 
 def _send(service: Service, handoff_id: str, external: ExternalFacts, name: str) -> Result:
@@ -82,7 +89,9 @@ def _send(service: Service, handoff_id: str, external: ExternalFacts, name: str)
             return stopped
         if decision.target[0] != name:
             return Result(facts.handoff, reason=Busy(f"agent:{name}").reason, again=SOON)
-        sending = delivery.begin(service, tx, facts, *decision.target, mark)
+        sending = delivery.begin(
+            service, tx, facts, *decision.target, mark, unattended=bool(external.rule and external.rule.unattended)
+        )
     return Result(*delivery.finish(service, sending)) if sending else Result(facts.handoff)
 
 
@@ -102,6 +111,9 @@ def _act_on(service: Service, tx: Transaction, facts: Facts, decision: Decision)
         if _refuse(service, tx, handoff, reason, request, before, someone_left=bool(facts.departed)) == "redraft":
             retries.for_new_session(service, tx, handoff, decision.target[1].session)
         return Result(handoff, reason=reason, again=effects.try_again_in(decision, reason))
+    if decision.candidate and decision.candidate.sighting is None:
+        pool_starts.reserve(service, tx, facts, decision.candidate.name)
+        return Result(handoff, reason=handoff.reason)
     put_off = _put_off(service, tx, handoff, decision, request)
     if put_off and handoff != before:
         transitions.save(service, tx, handoff)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 from bot.domain.agents import Sighting
 from bot.domain.authorization import approvals
-from bot.domain.authorization.agent_checks import Candidate
+from bot.domain.authorization.agent_checks import Candidate, PoolPlace, starting
 from bot.domain.authorization.gate import Facts
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.authorization.request import SendRequest
+from bot.domain.errors import Kind
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT
 from bot.domain.items import PullRequest
@@ -84,8 +85,10 @@ def read_external(
     external = read_authority(service, handoff, request, reading)
     brief, rule = handoff.brief, external.rule
     of_rule = rule.candidates(brief.only_agent, brief.verifier) if rule else []
-    names = [name for name in ([handoff.agent] if handoff.agent else of_rule) if request.agent in (None, name)]
-    fresh = bool(rule and rule.fresh) and not handoff.follow_up and not handoff.is_round
+    window = handoff.window
+    bound = window.pool if window and not window.is_active and handoff.agent == window.agent else handoff.agent
+    names = [name for name in ([bound] if bound else of_rule) if request.agent in (None, name)]
+    fresh = bool(rule and rule.fresh) and not handoff.follow_up and not handoff.is_round and not window
     pulls = service.reads.pulls_closing(external.task.item.ref) if "merge" in brief.allowed_actions else []
     return replace(external, candidates=lookup.candidates(service, names, fresh=fresh), pulls=pulls)
 
@@ -98,24 +101,30 @@ def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: Exte
     request, task = external.request, _current(tx, external.task)
     authority = task if external.authority is external.task else _current(tx, external.authority)
     barred = implementers(tx, handoff.task, external.pulls) if "merge" in handoff.brief.allowed_actions else set()
-    draft_comment = tx.writes.find(draft_key(handoff.id)) if handoff.draft.target else None
+    draft_comment = tx.writes.find(draft_key(handoff.id)) if handoff.confirm_target else None
     return Facts(
         handoff=handoff,
         label=external.label,
         approval=approvals.claimed(handoff, authority, external.label, request, tx.now),
         authority=authority,
         task=task,
-        candidates=[_with_duties(tx, handoff, candidate, barred, request) for candidate in external.candidates],
+        candidates=[
+            _in_pool(
+                service, tx, handoff, _with_duties(tx, handoff, candidate, barred, request), len(external.candidates)
+            )
+            for candidate in external.candidates
+        ],
         follow_up=handoff.last_follow_up if request.resend else handoff.follow_up,
         request=request,
         siblings=[other for other in tx.handoffs.of_task(handoff.task) if other.id != handoff.id],
         pending_dependencies=dependencies.pending(tx, handoff),
         pulls=external.pulls,
         departed=external.departed | _revoked(tx, handoff.rests_on),
-        draft_comment_intact=not handoff.draft.target
+        draft_comment_intact=not handoff.confirm_target
         or handoff.state not in UNSENT
         or comments.shows_draft(task.item, draft_comment, handoff),
         audit_fault=tx.meta.audit_fault.get(),
+        paused=tx.meta.paused_at.get() is not None,
         dry_run=service.dry_run,
     )
 
@@ -135,7 +144,8 @@ def implementers(tx: Transaction, task: str, pulls: Sequence[PullRequest]) -> se
     """The agents that have had a brief to work on the task. An issue and its pull requests are one task."""
     same_task = {task, *(ref for pull in pulls for ref in (pull.ref, *pull.closes))}
     sent = (other for ref in same_task for other in tx.handoffs.of_task(ref) if other.reached_agent)
-    return {other.agent for other in sent if not other.brief.review and "merge" not in other.brief.allowed_actions}
+    workers = [other for other in sent if not other.brief.review and "merge" not in other.brief.allowed_actions]
+    return {other.agent for other in workers}
 
 
 def _with_duties(
@@ -147,3 +157,26 @@ def _with_duties(
     has_the_agent = len(holding) < len(held)
     ahead = not has_the_agent and request.way != "direct" and tx.queues.is_behind(handoff, candidate.name)
     return replace(candidate, holding=holding, ahead=ahead, implemented=candidate.name in barred)
+
+
+def _in_pool(service: Service, tx: Transaction, handoff: Handoff, candidate: Candidate, of: int) -> Candidate:
+    """`of` counts the candidates. A handoff that has its place already, or is a round of one that has, needs none."""
+    pool, name = service.policy.pool_of(candidate.name), candidate.name.partition("/")[0]
+    window = (
+        handoff.window if handoff.window and (handoff.window.pool == name or handoff.window.stage != "closed") else None
+    )
+    is_vacancy = candidate.sighting is None
+    if window and window.stage != ("closed" if is_vacancy else "open"):
+        return replace(candidate, name=window.agent, sighting=starting(window.agent))
+    if not pool or handoff.takes_place or not (window or is_vacancy):
+        return candidate
+    at_work = [other for other in tx.handoffs.in_pool(name) if other.takes_place]
+    trouble = tx.meta.pool_troubles.get().get(name)
+    place = PoolPlace(
+        name,
+        is_free=len(at_work) < pool.size,
+        ahead=tx.queues.is_behind(handoff, name),
+        trouble=trouble.reason if trouble else None,
+        limited=of > 1 and any(other.waits_on(Kind.WORKER_UNAVAILABLE) for other in at_work),
+    )
+    return replace(candidate, place=place)

@@ -1,15 +1,16 @@
 """A new, linked handoff in the place of one that has ended."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from bot.domain.agents import Session
 from bot.domain.authorization import gate, labels
 from bot.domain.authorization.request import SendRequest
 from bot.domain.briefs.brief import Brief
-from bot.domain.errors import Kind, Reason, Refusal, invalid
+from bot.domain.errors import RETRYABLE, Kind, Reason, Refusal, invalid
 from bot.domain.handoffs import lifecycle
 from bot.domain.handoffs.handoff import Draft, Handoff
-from bot.domain.roles import Caller
+from bot.domain.roles import SERVICE, Caller
 from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
 from bot.flows.items import agents_pulls, label_events
@@ -28,6 +29,30 @@ def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
     with service.store.read() as tx:
         old = tx.handoffs.get(handoff_id)
     lifecycle.require(old.id, old.state, "retry", old.parties(caller))
+    return _retry(service, old, caller.name)
+
+
+def after_crash(service: Service, old: Handoff) -> bool:
+    """The one retry that `unattended` makes by itself. Gives whether the label still covers one."""
+    try:
+        _retry(service, old, SERVICE, _left_behind(service, old))
+    except Refusal as refusal:
+        if refusal.kind in RETRYABLE or refusal.kind is Kind.POLICY_MISMATCH:
+            raise
+        return False
+    return True
+
+
+def _left_behind(service: Service, old: Handoff) -> str:
+    there = "It may have left commits and uncommitted changes on the branch."
+    if old.window and old.window.worktree:
+        with suppress(Refusal):
+            commits, dirty = service.machines.windows(old.window.machine).progress(old.window.worktree)
+            there = f"It left {commits} commit(s) on the branch, and {'some' if dirty else 'no'} uncommitted changes."
+    return f"The agent of an earlier attempt, {old.id}, died. {there} Look at what is there first, and go on from it."
+
+
+def _retry(service: Service, old: Handoff, by: str, left_behind: str = "") -> Handoff:
     if old.is_round:
         raise invalid("A round is not retried by itself.", f"Retry its loop, {old.brief.parent}.")
     agent, session = old.draft.agent, None
@@ -35,13 +60,13 @@ def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
         if isinstance(sighting := lookup.look(service, agent), Reason):
             raise Refusal.of(sighting)
         session = sighting.session
-    external = read_authority(service, old, SendRequest(by=caller.name)) if old.is_label_made else None
-    if external and external.rule and external.rule.confirm and not session:
+    external = read_authority(service, old, SendRequest(by=by)) if old.is_label_made else None
+    if external and external.rule and external.rule.confirm and not agent:
         names = external.rule.candidates(old.brief.only_agent, old.brief.verifier)
 
-        agent, seen = label_events.choose_target(service, names, external.task.repo)
-        session = seen.session
+        agent, session = label_events.choose_target(service, names, external.task.repo)
     brief = agents_pulls.continuing(service, old.brief, old.task, old.approval.label if old.approval else None)
+    brief = brief.model_copy(update={"left_behind": left_behind})
     with service.store.write() as tx:
         old = tx.handoffs.get(old.id)
         if taken := next(
@@ -50,14 +75,14 @@ def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
             raise Refusal(
                 Kind.DUPLICATE, f"Handoff {taken} has taken its place.", "Look at that one.", handoff_id=taken
             )
-        successor = _successor(old, brief, agent, session, tx.now, caller.name)
+        successor = _successor(old, brief, agent, session, tx.now, by)
         if external and old.approval:
             reason = gate.lacks_authority(facts_of(service, tx, successor, external))
             if reason and reason.kind in (Kind.AUTHORIZATION_MISSING, Kind.APPROVAL_STALE):
                 raise Refusal.of(replace(reason, next_step=labels.relabel(old.approval.label)))
         old.messages.settle()
         old.wait.dismissed = True
-        transitions.take(service, tx, old, "retry", caller.name)
+        transitions.take(service, tx, old, "retry", by)
         return _start(service, tx, successor)
 
 
@@ -68,7 +93,7 @@ def _successor(
     source = old.source.model_copy(update={"previous": old.id, "retried_by": by})
     handoff = Handoff.of(Draft.of(brief, origin, agent, session), source, now)
     handoff.task, handoff.waived_by = old.task, old.waived_by
-    if old.approval and not session:  # the label covers it, as it did before
+    if old.approval and (old.brief.review or not agent):  # the label covers it, as it did before
         handoff.approval = old.approval
     elif old.approval and (old.is_label_made or old.approval.item != old.task):
         handoff.approval = old.approval.uncovered()

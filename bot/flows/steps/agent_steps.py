@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import Kind, Reason, Refusal, invalid
-from bot.domain.handoffs import lifecycle
+from bot.domain.handoffs import lifecycle, permissions
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import ENDED, State, StepName
 from bot.domain.handoffs.work import Evidence, Note
@@ -50,11 +50,11 @@ def stepping(
     with service.store.write() as tx:
         handoff = load(tx, caller, handoff_id)
         require(handoff, caller, step)
-        _heard_from(service, tx, handoff, caller)
+        heard_from(service, tx, handoff, caller)
         yield tx, handoff
 
 
-def _heard_from(service: Service, tx: Transaction, handoff: Handoff, caller: Caller) -> None:
+def heard_from(service: Service, tx: Transaction, handoff: Handoff, caller: Caller) -> None:
     attempt = handoff.unsettled
     if attempt and attempt.message_id == handoff.id and caller.agent == handoff.agent:
         delivery.receive(service, tx, handoff, attempt, "call")
@@ -126,9 +126,14 @@ def complete(service: Service, caller: Caller, given: steps.Complete) -> Handoff
             summary=summary, artifacts=made, source_refs=tuple(dict.fromkeys((*earlier, *source_refs))), reported=True
         )
         handoff.messages.settle()
+        unheard = [message for message in handoff.messages.follow_ups if message.pending and message.is_owners]
         transitions.take(
             service, tx, handoff, step, caller.name, evidence=handoff.work.evidence.model_dump(mode="json")
         )
+        if unheard and not caller.is_owner:  # the owner wrote during this turn, so the work is not finished yet
+            for message in unheard:
+                message.pending = True
+            transitions.take(service, tx, handoff, "revise", unheard[0].by, follow_up=unheard[0].id)
         tx.jobs.add(Job("item", handoff.task))
     return handoff
 
@@ -153,9 +158,9 @@ def ask(service: Service, caller: Caller, given: steps.Ask) -> Handoff:
         if len(handoff.messages.questions) >= MOST_QUESTIONS:
             raise invalid(f"A handoff may ask {MOST_QUESTIONS} questions.", "Fail it, and say what is unclear.")
         handoff.messages.questions.append(question)
-        reason = Reason(
-            Kind.QUESTION, f"`{handoff.agent}` has a question.", f"Answer with `/handoff reply {handoff.id} TEXT`."
-        )
+        handoff.messages.asking = True
+        reason = permissions.reason_now(handoff)
+        tx.jobs.add(Job("item", handoff.task))
         transitions.take(service, tx, handoff, "ask", caller.name, reason, summary=question)
     return handoff
 

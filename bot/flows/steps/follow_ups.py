@@ -1,8 +1,7 @@
-"""One more message for the agent that has a handoff: an answer, rework, or the names of failed checks."""
+"""One more message for the agent that has a handoff: an answer, rework, or fixed words about a stall."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal
 
 from bot.domain.agents import Sighting
 from bot.domain.authorization import agent_checks, gate
@@ -13,9 +12,10 @@ from bot.domain.briefs.brief import clean
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.evidence import authorship
 from bot.domain.evidence.reviews import listed, quoted, standing
+from bot.domain.handoffs import permissions
 from bot.domain.handoffs.handoff import Handoff
-from bot.domain.handoffs.lifecycle import WITH_AGENT, State
-from bot.domain.handoffs.messages import FollowUp
+from bot.domain.handoffs.lifecycle import UNSENT, State
+from bot.domain.handoffs.messages import FollowUp, FollowUpKind
 from bot.domain.items import PullRequest, Review
 from bot.domain.operations import steps
 from bot.domain.roles import SERVICE, Caller
@@ -36,13 +36,14 @@ def reply(service: Service, caller: Caller, given: steps.Reply) -> Handoff:
         raise invalid("The reply is empty.")
     with service.store.read() as tx:
         handoff = agent_steps.load(tx, caller, given.id)
-    if handoff.state is State.QUEUED and handoff.waits_on(Kind.WORKER_UNAVAILABLE):
-        return _try_past_limit(service, caller, handoff.id, text)
+    is_limited = handoff.state is State.QUEUED and handoff.waits_on(Kind.WORKER_UNAVAILABLE)
+    if is_limited and text.casefold().strip(".!") == "continue":
+        return _try_past_limit(service, caller, handoff.id)
     agent_steps.require(handoff, caller, "reply")
     _refuse_during_dialog(service, handoff)
     with agent_steps.stepping(service, caller, given.id, "reply") as (tx, handoff):
-        if handoff.is_loop:
-            raise invalid("A loop has no conversation to reply to.", "Reply to its present round.")
+        if handoff.is_loop or (handoff.is_part and not handoff.live):
+            raise invalid("It has no conversation to reply to.", "Reply to the handoff that is under way.")
         if not any(message.pending and message.source == sha256(text) for message in handoff.messages.follow_ups):
             _queue(service, tx, handoff, "reply", caller.name, "The owner replies:", text)
     return handoff
@@ -50,15 +51,15 @@ def reply(service: Service, caller: Caller, given: steps.Reply) -> Handoff:
 
 def _refuse_during_dialog(service: Service, handoff: Handoff) -> None:
     """A reply is typed as a new turn, so a "y" that was meant for a dialog would come later and mean something else."""
-    seen = lookup.look(service, handoff.agent or "") if handoff.holds_agent else None
+    if reason := handoff.messages.open_requests and permissions.reason_now(handoff):
+        raise Refusal.of(replace(reason, message=f"{reason.message} A reply cannot answer that."))
+    is_its_pane = handoff.holds_agent or (handoff.window and handoff.window.stage == "open")
+    seen = lookup.look(service, handoff.agent or "") if is_its_pane else None
     if isinstance(seen, Sighting) and (reason := agent_checks.unfit_target(handoff.agent or "", seen)):
         raise Refusal.of(replace(reason, message=f"{reason.message} A reply cannot answer a dialog."))
 
 
-def _try_past_limit(service: Service, caller: Caller, handoff_id: str, text: str) -> Handoff:
-    if text.casefold().strip(".!") != "continue":
-        message = "Its brief has not been sent yet, so there is nothing to reply to."
-        raise Refusal(Kind.INVALID_STATE, message, "If the usage limit has lifted, reply `continue`.")
+def _try_past_limit(service: Service, caller: Caller, handoff_id: str) -> Handoff:
     with service.store.write() as tx:
         handoff = tx.handoffs.get(handoff_id)
         handoff.target.past_limit = True
@@ -131,28 +132,45 @@ def fix_checks(service: Service, tx: Transaction, handoff: Handoff, pull: PullRe
     _queue(service, tx, handoff, "ci", SERVICE, lead, listed(pull.deciding_checks("failed")), [pull])
 
 
+def fixed_words(
+    service: Service, tx: Transaction, handoff: Handoff, kind: FollowUpKind, pulls: Sequence[PullRequest] = ()
+) -> None:
+    _queue(service, tx, handoff, kind, SERVICE, pane_text.FIXED_WORDS[kind], "", pulls)
+
+
 def _queue(
     service: Service,
     tx: Transaction,
     handoff: Handoff,
-    kind: Literal["reply", "rework", "ci"],
+    kind: FollowUpKind,
     by: str,
     lead: str,
     said: str,
     pulls: Sequence[PullRequest] = (),
 ) -> None:
-    follow_up_id = sha256(canonical([handoff.id, len(handoff.messages.follow_ups), kind, said]))[:16]
-    text = pane_text.follow_up(follow_up_id, handoff.id, handoff.agent_name, lead, said)
-    handoff.messages.follow_ups.append(FollowUp(id=follow_up_id, kind=kind, text=text, by=by, source=sha256(said)))
+    messages, question = handoff.messages, None
+    if by != SERVICE:  # the owner's word answers what was asked, and takes the place of any prompt in fixed words
+        question, messages.asking = messages.questions[-1] if messages.asking else None, False
+        for message in messages.follow_ups:
+            message.pending = message.pending and (not message.needs_unattended or message.kind == "conflict")
+    follow_up_id = sha256(canonical([handoff.id, len(messages.follow_ups), kind, said]))[:16]
+    about = pane_text.standing_alone(handoff.task, handoff.brief, [pull.url for pull in handoff.work.pulls], question)
+    text = pane_text.follow_up(follow_up_id, handoff.id, about, lead, said)
+    if handoff.written:  # or else its agent is named once the brief has gone to one
+        text = pane_text.fill(text, handoff.id, handoff.agent_name)
+    messages.follow_ups.append(FollowUp(id=follow_up_id, kind=kind, text=text, by=by, source=sha256(said)))
     handoff.work.reworked_heads += [pull.head for pull in pulls]
-    handoff.target.waiting_for = [handoff.agent] if handoff.agent else []  # at once, or the next brief could slip ahead
-    handoff.wait.change(None, tx.now)
+    if handoff.state not in UNSENT:
+        needs_place = handoff.window and not handoff.takes_place
+        queues = [handoff.agent, handoff.window.pool if handoff.window and needs_place else None]
+        handoff.target.waiting_for = list(filter(None, queues))  # at once, or the next brief could slip ahead
+    if handoff.state not in UNSENT and not handoff.unsettled:
+        handoff.wait.change(permissions.reason_now(handoff), tx.now)
     if handoff.state is State.COMPLETED:
         handoff.target.released = True  # its agent may be at other work, and is held again when the message goes
         transitions.take(service, tx, handoff, "revise", by, follow_up=follow_up_id, follow_up_kind=kind)
     else:
-        assert handoff.state in WITH_AGENT
-        step = "reply" if kind == "reply" else "revise"
+        step = "revise" if kind in ("rework", "ci", "conflict") else kind
         transitions.record(tx, handoff, step, by, follow_up=follow_up_id, follow_up_kind=kind)
         transitions.save(service, tx, handoff)
     tx.jobs.add(Job("item", handoff.task))

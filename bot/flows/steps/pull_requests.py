@@ -103,8 +103,11 @@ def _move_on(
     service: Service, tx: Transaction, handoff: Handoff, rule: Rule | None, pulls: Sequence[PullRequest], unverified: Reason | None
 ) -> None:
     reason = unverified
-    if red := next((pull for pull in pulls if pull.deciding_checks("failed")), None):
-        rounds = sum(message.kind == "ci" for message in handoff.messages.follow_ups)
+    if conflicting := next((pull for pull in pulls if pull.conflicts), None):
+        next_step = f"Resolve it yourself, or send it back with `/handoff revise {handoff.id} TEXT`."
+        reason = Reason(Kind.MERGE_CONFLICT, f"{conflicting.ref} conflicts with its base branch.", next_step)
+    elif red := next((pull for pull in pulls if pull.deciding_checks("failed")), None):
+        rounds = handoff.messages.count("ci")
         if not rule or rounds >= rule.fix_ci or red.head in handoff.work.reworked_heads or handoff.is_loop:
             tried = f" after {rounds} round(s) of fixes" if rounds else ""
             next_step = f"Fix them yourself, or send them back with `/handoff revise {handoff.id}`."
@@ -151,6 +154,7 @@ def _second_opinion(
         "parent": handoff.id,
         **dict.fromkeys(("verifier", "loop", "only_agent", "handover", "packet", "continues")),
         **dict.fromkeys(("depends_on", "artifacts"), ()),
+        **dict.fromkeys(("branch", "base", "left_behind"), ""),
         "new_branch": False,
     }
     draft = Draft.of(handoff.brief.model_copy(update=changes), f"review:{len(earlier) + 1}", rule.then.agent)

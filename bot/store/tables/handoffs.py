@@ -83,6 +83,10 @@ class Handoffs(Rows):
     def live_of_agent(self, agent: str) -> list[Handoff]:
         return self._all(_c.agent == agent, _c.live)
 
+    def in_pool(self, pool: str) -> list[Handoff]:
+        """Those that have a window there."""
+        return self._all(_c.pool == pool)
+
     def with_reason(self, *kinds: Kind) -> list[Handoff]:
         return self._all(_c.reason_kind.in_(kinds), _c.live)
 
@@ -160,6 +164,7 @@ class Handoffs(Rows):
             sender=handoff.sender,
             verifier=handoff.verifier,
             agent=handoff.agent,
+            pool=handoff.window.pool if handoff.window and handoff.window.is_active else None,
             held_pane=session.address if session and handoff.holds_agent else None,
             watched_on=session.machine.partition("/")[0] if session and handoff.is_watched else None,
             reason_kind=handoff.reason and handoff.reason.kind,

@@ -12,7 +12,7 @@ from bot.domain.authorization.labels import HISTORY_LAG
 from bot.store.tables.columns import jobs
 from bot.store.tables.rows import Rows
 
-JobKind = Literal["item", "post", "pull", "repo", "check"]
+JobKind = Literal["item", "post", "pull", "repo", "check", "agent"]
 BACKLOG_PATIENCE = 10  # seconds for which a send waits for other labels of the same poll to reach the queue
 
 # psycopg sends a statement for each row, and waits for the interpreter's lock after each. This is one for them all.

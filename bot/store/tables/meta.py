@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, select
 
 from bot.domain.audit import Head
 from bot.domain.errors import Reason
+from bot.domain.handoffs.window import PoolTrouble
 from bot.domain.policy.history import Span
 from bot.domain.values import Value
 from bot.store.tables.columns import meta
@@ -74,6 +75,9 @@ class Meta(Rows):
     policy_problem = Key[str | None]("policy_problem")
     policy_since = Key[Mapping[str, float]]("since", "{}")  # when each entry of the policy began to count
     policy_ended = Key[Sequence[Span]]("policy_ended", "[]")  # the entries that it has lost
+    paused_at = Key[float | None]("paused_at")
+    pool_troubles = Key[dict[str, PoolTrouble]]("pool_troubles", "{}")  # by pool
+    gh_logins = Key[dict[str, set[str]]]("gh_logins", "{}")  # whom `gh` has been set up for, by machine
     user_ids = Key[dict[str, int]]("pins", "{}")  # by an approver's login
     renames = Key[dict[str, str]]("renames", "{}")  # a repository's new name, and the one that the policy knows
     moved_to = Key[str | None]("moved_to")  # the database that has taken this one's place

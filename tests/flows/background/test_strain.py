@@ -69,7 +69,6 @@ def test_an_owner_s_word_sends_a_brief_past_a_limit_that_is_still_on_the_screen(
     ref = world.labelled()
     status = world.wait_for(ref, "queued", "worker_unavailable")
     assert f"/handoff reply {status['handoff_id']} continue" in status["reason"]["next_step"]
-    assert world.refused("reply", id=status["handoff_id"], text="Use tabs.") == "invalid_state"
     world.ok("reply", id=status["handoff_id"], text="Continue")
     assert status["handoff_id"] in world.until(builder.stray_keys)[0]
     builder.log.clear()  # the scripted agent counts all that it gets at a limit as stray

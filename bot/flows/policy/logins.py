@@ -1,0 +1,52 @@
+"""The GitHub logins that agents act under, and whether one of them is an approver's."""
+
+from contextlib import suppress
+
+from bot.domain.errors import Refusal
+from bot.domain.policy.model import Policy
+from bot.flows.policy.approvers import Approvers
+from bot.flows.service import Service
+
+
+def unnamed_machines(policy: Policy) -> set[str]:
+    """Those with an agent or a pool for which the policy gives no login."""
+    return {table.machine for table in policy.workers if not table.github}
+
+
+def ask_gh(service: Service, machine: str) -> None:
+    """Store whom `gh` is set up for there. Earlier answers stand too, or an agent could log out to be trusted."""
+    with suppress(Refusal):
+        answer = set(filter(None, [service.machines.gh_login(machine)]))
+        if not ((known := _found(service).get(machine)) is not None and answer <= known):
+            with service.store.write() as tx:
+                found = tx.meta.gh_logins.get()
+                tx.meta.gh_logins.set(found | {machine: found.get(machine, set()) | answer})
+
+
+def of_agents(service: Service, agent: str | None = None) -> set[str]:
+    """The login of this agent or pool, or else those of all, in lower case. Not for use within a transaction."""
+    policy = service.policy
+    tables = policy.workers if agent is None else [*filter(None, [policy.table_of(agent)])]
+    machines = {table.machine for table in tables if not table.github}
+    for machine in machines - _found(service).keys():
+        ask_gh(service, machine)
+    found = _found(service) if machines else {}
+    return {
+        login.lower()
+        for table in tables
+        for login in ([table.github] if table.github else found.get(table.machine, ()))
+    }
+
+
+def shared(service: Service, repo: str, agent: str | None = None) -> set[str]:
+    """Those of `of_agents` that are an approver's in the repository."""
+    logins, approvers = of_agents(service, agent), Approvers(service, repo)
+    named = logins.intersection(service.policy.approvers)
+    if not any(":" in entry for entry in service.policy.approvers):  # only a team or a role takes a request
+        return named
+    return named | {login for login in logins - named if approvers.general(service.reads.user(repo, login))}
+
+
+def _found(service: Service) -> dict[str, set[str]]:
+    with service.store.read() as tx:
+        return tx.meta.gh_logins.get()

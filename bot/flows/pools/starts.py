@@ -1,0 +1,122 @@
+"""Starting a pool's agent: its worktree, its token, its window, and the wait for its prompt."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from bot.domain import pools
+from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.lifecycle import UNFINISHED
+from bot.domain.handoffs.window import PoolTrouble, Stage, Window
+from bot.domain.refs import repo_of
+from bot.domain.roles import SERVICE
+from bot.flows import tokens
+from bot.flows.agents import lookup
+from bot.flows.handoffs import transitions
+from bot.flows.pools import stops
+from bot.flows.posting import pool_alerts
+from bot.flows.service import Service
+from bot.store.database import Transaction
+from bot.store.tables.jobs import Job
+
+LOOK_AGAIN = 0.5  # seconds
+
+
+def go_on(service: Service, handoff: Handoff, siblings: Sequence[Handoff]) -> float | None:
+    """Take the next step of its start, if it is being started. Gives the seconds until the one after."""
+    window = handoff.window
+    if not window or window.stage not in ("starting", "launched"):
+        return None
+    if window.stage == "launched":
+        return _await_prompt(service, handoff, window)
+    if occupying := [
+        other for other in pools.sharing_branch(handoff, siblings) if other.window and other.window.is_active
+    ]:
+        return 0.01 if stops.close_to_make_way(service, occupying) else 5  # one worktree has one agent at a time
+    try:
+        _launch(service, handoff, window, siblings)
+    except Refusal as refusal:
+        if refusal.kind is Kind.AUDIT_FAILED:
+            raise
+        _fail(service, handoff, window, refusal.reason)
+    return LOOK_AGAIN
+
+
+def _launch(service: Service, handoff: Handoff, window: Window, siblings: Sequence[Handoff]) -> None:
+    if not (pool := service.policy.pools.get(window.pool)):
+        raise Refusal(Kind.INVALID_STATE, f"The policy no longer has the pool `{window.pool}`.", "Put it back.")
+    if window.starts > pools.MOST_STARTS:
+        raise Refusal(Kind.AGENT_NOT_FOUND, f"The agent of `{window.pool}` keeps exiting.", "Run `coordinator doctor`.")
+    windows, review = service.machines.windows(window.machine), handoff.brief.review
+    repo, ours = _repo_in(service, windows.repos(pool), handoff), pools.owns_branch(handoff, siblings)
+    worktree = windows.worktree(pool, repo, pools.branch_of(handoff), ours=ours, commit=review.head if review else None)
+    windows.close(window.pool, window.name)  # one that a crash left behind has a token that is revoked now
+    with service.store.write() as tx:
+        stored = tx.handoffs.get(handoff.id)
+        assert stored.window
+        stored.window.worktree = worktree
+        tx.handoffs.save(stored)
+        if not stored.live or stored.window.stage != "starting":
+            return
+        token = tokens.issue_for_window(tx, window.agent)
+    url = service.settings.url
+    windows.open(
+        window.pool, pool, window.name, worktree, agent=window.agent, url=url, token=token, resume=window.conversation
+    )
+    with _still(service, handoff, "starting") as (tx, current):
+        if current and current.window:
+            current.window.stage, current.window.since = "launched", tx.now
+            tx.handoffs.save(current)
+
+
+def _repo_in(service: Service, checkouts: dict[str, str], handoff: Handoff) -> str:
+    """A checkout's remote may still have a repository's old name."""
+    repo = repo_of(handoff.task)
+    return repo if repo in checkouts else service.renames.get(repo, repo)
+
+
+def _await_prompt(service: Service, handoff: Handoff, window: Window) -> float | None:
+    result = pools.launch_result(window.pool, lookup.look(service, window.agent), service.now() - window.since)
+    if isinstance(result, Reason):
+        _fail(service, handoff, window, result)
+    elif result:
+        with _still(service, handoff, "launched") as (tx, current):
+            if current and current.window:
+                current.window.stage, current.window.since = "open", tx.now
+                transitions.record(tx, current, "start", SERVICE, stage="outcome", worktree=window.worktree)
+                transitions.save(service, tx, current)
+                tx.jobs.add(Job("item", current.task))
+        return None
+    return LOOK_AGAIN
+
+
+def _fail(service: Service, handoff: Handoff, window: Window, reason: Reason) -> None:
+    """A fault of this one item fails its handoff. Any other would meet every item, and so pauses the pool."""
+    with _still(service, handoff, window.stage) as (tx, current):
+        if not current or not current.window:
+            return
+        transitions.record(tx, current, "start", SERVICE, stage="outcome", reason=reason.as_error())
+        could_not_resume, current.window.conversation, current.window.starts = bool(window.conversation), None, 0
+        stops.begin_closing(service, tx, current)
+        if reason.kind is Kind.INVALID_STATE and current.state in UNFINISHED:
+            next_step = f"{reason.next_step} Then use `/handoff retry {current.id}`."
+            transitions.take(service, tx, current, "lose", reason=Reason(Kind.FAILED, reason.message, next_step))
+        elif not (could_not_resume and window.stage == "launched"):  # that is tried once more with a new conversation
+            _pause(service, tx, current, window.pool, reason)
+
+
+def _pause(service: Service, tx: Transaction, handoff: Handoff, pool: str, reason: Reason) -> None:
+    troubles = tx.meta.pool_troubles.get()
+    if pool not in troubles:
+        tx.meta.pool_troubles.set(troubles | {pool: (trouble := PoolTrouble(reason=reason, since=tx.now))})
+        tx.audit.append("lifecycle", step="pause_pool", actor=SERVICE, pool=pool, reason=reason.as_error())
+        pool_alerts.tell_owner(service, tx, handoff, pool, trouble)
+        tx.jobs.add(*(Job("item", entry.task) for entry in tx.queues.front(pool, 1000)))
+
+
+@contextmanager
+def _still(service: Service, handoff: Handoff, stage: Stage) -> Iterator[tuple[Transaction, Handoff | None]]:
+    """The handoff as it is now, if its window is still at that stage."""
+    with service.store.write() as tx:
+        current = tx.handoffs.get(handoff.id)
+        yield tx, current if current.window and current.window.stage == stage else None

@@ -1,0 +1,39 @@
+"""Bringing the agents of one item into line with its handoffs. It asks GitHub nothing, so stopping works without it."""
+
+from bot.domain import pools
+from bot.domain.handoffs.handoff import Handoff
+from bot.flows.agents import lookup
+from bot.flows.pools import starts, stops
+from bot.flows.service import Service
+from bot.store.tables.jobs import Job
+
+
+def sync_agents(service: Service, ref: str) -> float | None:
+    """Gives the seconds after which it needs another look. Stops come first, as a start may need their worktree."""
+    if service.dry_run:
+        return None
+    stops.mark_for_closing(service, ref)
+    for handoff in _here(service, ref):
+        if handoff.window and handoff.window.stage == "closing":
+            stops.close(service, handoff)
+        elif stops.is_to_be_interrupted(handoff):
+            stops.interrupt(service, handoff)
+    handoffs = _here(service, ref)
+    for handoff in handoffs:
+        if pools.is_done_with_worktree(handoff, handoffs):
+            stops.remove_worktree(service, handoff)
+    return min(filter(None, [starts.go_on(service, handoff, handoffs) for handoff in handoffs]), default=None)
+
+
+def _here(service: Service, ref: str) -> list[Handoff]:
+    """The item's handoffs, without those that it has handed to the replica that serves their machine."""
+    with service.store.read() as tx:
+        handoffs = tx.handoffs.of_task(ref)
+    own = []
+    for handoff in handoffs:
+        place = handoff.window or handoff.session
+        if not (host := place and lookup.served_elsewhere(service, place.machine)):
+            own.append(handoff)
+        elif stops.is_to_be_interrupted(handoff) or pools.has_work_to_do(handoff, handoffs):
+            service.store.add_jobs(Job("agent", ref, host=host))
+    return own
