@@ -115,6 +115,11 @@ class Machines:
         panes = self._panes(machine)
         return Workspace(panes.name, panes.host)
 
+    def gh_login(self, machine: str) -> str | None:
+        """Whom `gh` is set up for there. Its token is not read."""
+        ran = self._panes(machine).host.run(["sh", "-c", "gh config get --host github.com user"])
+        return (ran.out.decode().strip() or None) if not ran.code else None
+
     def versions(self) -> dict[str, str | Reason]:
         deadline = time.monotonic() + 10
         asked = {name: _start(self._built[name].multiplexer.version) for name in self._in_use() if self.serves(name)}

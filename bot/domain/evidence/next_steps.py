@@ -18,9 +18,14 @@ def look_again_in(handoff: Handoff, pulls: Sequence[PullRequest], now: float) ->
     return CHECKS_START - age + 0.1 if age < CHECKS_START and not all(pull.checks for pull in pulls) else None
 
 
-def ready_for_review(handoff: Handoff, pulls: Sequence[PullRequest], now: float, *, merge_verifies: bool) -> Reason | None:
+def ready_for_review(
+    handoff: Handoff, pulls: Sequence[PullRequest], now: float, *, merge_verifies: bool
+) -> Reason | None:
     """`pulls` are its open ones. Once ready, it stays so while GitHub tries the merge with a base that moved."""
-    held_up = (pull.is_draft or pull.conflicts or pull.deciding_checks("failed") or pull.deciding_checks("pending") for pull in pulls)
+    held_up = (
+        pull.is_draft or pull.conflicts or pull.deciding_checks("failed") or pull.deciding_checks("pending")
+        for pull in pulls
+    )
     if not pulls or any(held_up) or (look_again_in(handoff, pulls, now) and not handoff.waits_on(Kind.NEEDS_MERGE)):
         return None
     then = "" if merge_verifies or handoff.brief.verifier else ", then verify the work"
@@ -42,8 +47,13 @@ def merge_verified_nothing(handoff: Handoff, pull: PullRequest, *, by_approver: 
     if shared and by_approver:  # a comment would prove as little
         flags = " --override" if pull.deciding_checks("failed") else ""
         command = f"Run `coordinator verify {handoff.id} --accept-all-criteria{flags}`"
-    return Reason(Kind.UNVERIFIED, f"The merge of {pull.ref} verifies nothing: {why}.", f"{command} if the work is right.")
+    return Reason(
+        Kind.UNVERIFIED, f"The merge of {pull.ref} verifies nothing: {why}.", f"{command} if the work is right."
+    )
 
 
 def unsent_edit(handoff: Handoff) -> str:
-    return f"The item was edited after the brief was sent, and `{handoff.agent}` has not seen that. To tell it, comment `/handoff reply TEXT`."
+    return (
+        f"The item was edited after the brief was sent, and `{handoff.agent}` has not seen that. "
+        "To tell it, comment `/handoff reply TEXT`."
+    )

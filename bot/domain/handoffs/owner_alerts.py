@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs import unattended
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import ENDED, UNSENT, State
 
@@ -18,20 +19,23 @@ _AT_ONCE = frozenset(
         Kind.BOUNDARY_VIOLATION,
         Kind.CHECKS_FAILING,
         Kind.DUPLICATE,
+        Kind.MERGE_CONFLICT,
         Kind.NEEDS_MERGE,
+        Kind.PERMISSION_REQUEST,
         Kind.NO_REPORT,
         Kind.QUESTION,
         Kind.REVIEW_FAILED,
         Kind.UNKNOWN_DELIVERY,
     }
 )
-_STOPS_THE_CLOCK = _AT_ONCE | {Kind.WORKER_UNAVAILABLE, Kind.UNOBSERVED}
+_STOPS_THE_CLOCK = _AT_ONCE | {Kind.WORKER_UNAVAILABLE, Kind.UNOBSERVED, Kind.PAUSED}
 _NO_CALL_FOR_TIME = (
     Kind.AGENT_BUSY,
     Kind.CONDITION_MET,
     Kind.DRY_RUN,
     Kind.ITEM_BUSY,  # the other handoff calls, if it needs to
     Kind.NOT_CONFIRMED,  # the draft has had its own comment
+    Kind.PAUSED,  # the owner asked for it, or has been told once for the whole pool
     Kind.WORKER_UNAVAILABLE,  # unsent work goes when the limit resets
 )
 
@@ -45,7 +49,8 @@ class OwnerAlert:
     def key(self) -> str:
         """The owner is told once for each."""
         handoff = self.handoff
-        return f"{KEY_PREFIX}{handoff.id}:{self.reason.kind}:{len(handoff.written)}:{len(handoff.messages.questions)}"
+        key = f"{KEY_PREFIX}{handoff.id}:{self.reason.kind}:{len(handoff.written)}:{len(handoff.messages.questions)}"
+        return ":".join([key, *(request.id for request in handoff.messages.open_requests[:1])])
 
 
 def open_alerts(handoffs: Sequence[Handoff], *, item_is_open: bool = True) -> list[OwnerAlert]:
@@ -57,6 +62,8 @@ def open_alerts(handoffs: Sequence[Handoff], *, item_is_open: bool = True) -> li
 
 def needs_owner(handoff: Handoff) -> bool:
     if not handoff.reason or not handoff.shown or (handoff.wait.dismissed and not handoff.live):
+        return False
+    if unattended.needs_no_owner(handoff):
         return False
     if handoff.state in ENDED:
         stale = handoff.state is State.SUPERSEDED and handoff.waits_on(Kind.APPROVAL_STALE)
@@ -85,7 +92,8 @@ def whom_to_mention(last: str | None, known_as: Sequence[str], lists: Sequence[S
 
 def clock_stops(handoff: Handoff) -> bool:
     """An agent's time does not run while it is blocked, limited, unobserved or waiting for the owner."""
-    return handoff.state not in UNSENT and (handoff.waits_on(*_STOPS_THE_CLOCK) or handoff.follow_up is not None)
+    is_kept_waiting = handoff.waits_on(*_STOPS_THE_CLOCK) or handoff.follow_up is not None or handoff.parked
+    return handoff.state not in UNSENT and is_kept_waiting
 
 
 def expiry(handoff: Handoff) -> Reason:

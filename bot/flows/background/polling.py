@@ -53,7 +53,9 @@ class Poller:
             found = {repo: news for repo, news in zip(names, pool.map(self._read, names), strict=True) if news}
         with service.store.read() as tx:
             linked, blocked = tx.handoffs.with_links(), tx.handoffs.with_reason(Kind.DEPENDENCY_PENDING)
-        self._commit(found, {handoff.task for handoff in linked if self._pulls_moved(handoff)} | self._unblocked(blocked))
+        self._commit(
+            found, {handoff.task for handoff in linked if self._pulls_moved(handoff)} | self._unblocked(blocked)
+        )
 
     def _unblocked(self, blocked: Sequence[Handoff]) -> set[str]:
         """The tasks that wait for something else than at the last poll. No time of update tells of a removed link."""

@@ -4,6 +4,7 @@ from bot.domain.briefs.brief import is_handoff_id
 from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT, State
+from bot.flows.service import Service
 from bot.store.database import Transaction
 
 
@@ -23,6 +24,11 @@ def _named(tx: Transaction, dependency: str) -> list[Handoff]:
 def pending(tx: Transaction, handoff: Handoff) -> list[str]:
     wanted = handoff.brief.depends_on
     return [name for name in wanted if not any(other.state is State.VERIFIED for other in _named(tx, name))]
+
+
+def waiting(service: Service, handoff: Handoff) -> list[str]:
+    with service.store.read() as tx:
+        return pending(tx, handoff)
 
 
 def can_be_verified(tx: Transaction, handoff: Handoff) -> bool:

@@ -98,7 +98,7 @@ def _update_status(tx: Transaction, record: ItemRecord, handoffs: Sequence[Hando
         tx.writes.save(write)
 
 
-def _approver(service: Service, tx: Transaction, record: ItemRecord, handoff: Handoff) -> str | None:
+def approver_to_mention(service: Service, tx: Transaction, record: ItemRecord, handoff: Handoff) -> str | None:
     approval, rule = handoff.approval, transitions.rule_of(service, handoff)
     last = approval.labeled_by.login if approval and not approval.delegated else record.approver
     lists = [service.policy.approvers, *([rule.approvers] if rule and rule.approvers is not None else [])]
@@ -120,7 +120,7 @@ def _take_back(tx: Transaction, ref: str, prefix: str, wanted: Set[str]) -> None
 
 
 def _is_draft(handoff: Handoff) -> bool:
-    return bool(handoff.shown and handoff.state is State.DRAFTED and handoff.session and handoff.reason)
+    return bool(handoff.shown and handoff.state is State.DRAFTED and handoff.confirm_target and handoff.reason)
 
 
 def _may_show(service: Service, handoff: Handoff) -> bool:
@@ -137,7 +137,9 @@ def _show_drafts(
     _take_back(tx, record.ref, draft_key(""), {draft_key(handoff.id) for handoff in drafts})
     for handoff in drafts:
         if handoff.id in may_show:  # one that is newer has a job of its own
-            text = comments.draft(handoff, _approver(service, tx, record, handoff), may_show=may_show[handoff.id])
+            text = comments.draft(
+                handoff, approver_to_mention(service, tx, record, handoff), may_show=may_show[handoff.id]
+            )
             _post_once(tx, draft_key(handoff.id), handoff, text)
 
 
@@ -146,7 +148,10 @@ def _alert_owner(service: Service, tx: Transaction, record: ItemRecord, handoffs
     keys = {alert.key for alert in alerts}
     _take_back(tx, record.ref, owner_alerts.KEY_PREFIX, keys)
     for alert in alerts:
-        approver, summary = _approver(service, tx, record, alert.handoff), tx.notes.last_summary(alert.handoff.id)
+        approver, summary = (
+            approver_to_mention(service, tx, record, alert.handoff),
+            tx.notes.last_summary(alert.handoff.id),
+        )
         _post_once(tx, alert.key, alert.handoff, comments.alert(alert, approver, summary))
     if keys == record.calls:
         return

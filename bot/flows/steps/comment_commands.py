@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bot.domain.authorization.labels import ItemSnapshot
-from bot.domain.errors import Kind, Reason, Refusal, invalid
+from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.evidence import authorship
 from bot.domain.evidence.closing_words import closed_by
 from bot.domain.handoffs import lifecycle
@@ -44,7 +44,9 @@ class _Said:
     def counts(self, handoff: Handoff | None = None) -> bool:
         """Whether its author was an approver then, for this handoff or else for any rule."""
         approval = handoff and handoff.approval
-        basis = self.approvers.basis(approval.label, self.author) if approval else self.approvers.of_any_rule(self.author)
+        basis = (
+            self.approvers.basis(approval.label, self.author) if approval else self.approvers.of_any_rule(self.author)
+        )
         restarts = [event.at for event in self.snapshot.item.events if event.action in ("reopened", "transferred")]
         return basis is not None and self.comment.at >= int(max([basis.since, *restarts]))
 
@@ -81,13 +83,19 @@ def _commands(service: Service, said: _Said, asking: Sequence[Handoff]) -> list[
             commands = [_plain_reply(service, said, asking, text)]
     except Refusal as refusal:
         return [Command("", problem=refusal.reason.message)]
-    return [Command("", problem="A comment that was edited does nothing.")] if commands and said.comment.edited else commands
+    return (
+        [Command("", problem="A comment that was edited does nothing.")]
+        if commands and said.comment.edited
+        else commands
+    )
 
 
 def _plain_reply(service: Service, said: _Said, asking: Sequence[Handoff], text: str) -> Command:
     if len(asking) > 1:
         return Command("reply", problem="More than one question is open here, so that was passed to no agent.")
-    if authorship.is_agent_login(service.policy, said.author.login) and authorship.was_mid_turn(asking[0], said.comment.at):
+    if authorship.is_agent_login(service.policy, said.author.login) and authorship.was_mid_turn(
+        asking[0], said.comment.at
+    ):
         problem = "That was written while an agent with the same login was at work, so it was not passed on."
         return Command("reply", problem=problem)
     return Command("reply", asking[0].id, text)
@@ -174,7 +182,9 @@ def _possible(handoffs: Sequence[Handoff]) -> list[str]:
     usages = []
     for handoff in handoffs:
         verbs = [*lifecycle.possible(handoff.state, {"owner"}), *(["resend"] if handoff.unsettled else [])]
-        verbs = [verb for verb in verbs if verb in USAGE and (verb != "waive" or handoff.waits_on(Kind.DEPENDENCY_PENDING))]
+        verbs = [
+            verb for verb in verbs if verb in USAGE and (verb != "waive" or handoff.waits_on(Kind.DEPENDENCY_PENDING))
+        ]
         address = handoff.session.address if handoff.session else "HOST/AGENT_ID"
         usages += [USAGE[verb].replace("HOST/AGENT_ID", address).replace(" ID", f" {handoff.id}", 1) for verb in verbs]
     return [*usages, USAGE["why"]]

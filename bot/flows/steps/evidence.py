@@ -45,7 +45,9 @@ def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[H
             pulls[pull.ref] = pull
         else:
             missing.append(f"{ref} is not a pull request in one of the policy's repositories")
-    dropped = {pull.ref: pull for pull in (*closing, *pulls.values()) if pull.ref in known | pulls.keys() and pull.is_dropped}
+    dropped = {
+        pull.ref: pull for pull in (*closing, *pulls.values()) if pull.ref in known | pulls.keys() and pull.is_dropped
+    }
     if kept := {ref: pull for ref, pull in pulls.items() if ref not in dropped}:  # another has taken its place
         pulls, dropped = kept, {}
     pulls |= dropped

@@ -67,8 +67,8 @@ def confirm(service: Service, caller: Caller, given: sending.Confirm) -> Handoff
     with service.store.read() as tx:
         handoff = tx.handoffs.get(given.id)
     agent_steps.require(handoff, caller, "confirm")
-    assert handoff.session
-    target = handoff.session.address
+    target = handoff.confirm_target
+    assert target
     name = handoff.agent_name if caller.login else None  # comments show no address
     if (named := given.target.strip()) != target and not (name and named.casefold() == name.casefold()):
         how = f"/handoff confirm {handoff.id} {name or target}" if caller.login else target

@@ -14,9 +14,9 @@ from bot.domain.items import Actor, PullRequest, Review
 from bot.domain.policy.model import Rule
 from bot.domain.roles import Caller
 from bot.flows.handoffs import transitions
+from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
 from bot.flows.steps import evidence, follow_ups, verify
-from bot.flows.policy.approvers import Approvers
 from bot.store.database import Transaction
 
 REPORT_GRACE = 8  # seconds after a turn in which its pull request may still show up
@@ -100,7 +100,12 @@ def _may_open_another(handoff: Handoff, pull: PullRequest, closer: Actor | None)
 
 
 def _move_on(
-    service: Service, tx: Transaction, handoff: Handoff, rule: Rule | None, pulls: Sequence[PullRequest], unverified: Reason | None
+    service: Service,
+    tx: Transaction,
+    handoff: Handoff,
+    rule: Rule | None,
+    pulls: Sequence[PullRequest],
+    unverified: Reason | None,
 ) -> None:
     reason = unverified
     if conflicting := next((pull for pull in pulls if pull.conflicts), None):
