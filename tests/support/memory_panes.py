@@ -21,9 +21,12 @@ class _Program(Agent):
 
 
 class MemoryAgent(ScriptedAgent):
-    def __init__(self, tmux, name, turn_seconds):
-        self.tmux, self.turn_seconds, self.log = tmux, turn_seconds, []
-        self.target, self.pane_id = f"{name}:0.0", f"%{len(tmux.agents)}"
+    conversation = None
+    has_hooks = False  # whether it can be stopped at its next tool call
+
+    def __init__(self, tmux, name, turn_seconds, cwd=None):
+        self.tmux, self.turn_seconds, self.cwd, self.log = tmux, turn_seconds, cwd, []
+        self.target, self.pane_id = f"{name}:0.0", f"%{sum(type(agent) is MemoryAgent for agent in tmux.agents)}"
         self.restart()
 
     def restart(self):
@@ -55,7 +58,16 @@ class MemoryAgent(ScriptedAgent):
             return None
         screen = self.screen()
         cursor = screen.count("\n"), len(screen.rpartition("\n")[2])
-        return Pane(self.pane_id, Screen(screen), None, (self.process,), stamp=f"{self.process.pid} {cursor}")
+        stamp = f"{self.process.pid} {cursor}"
+        return Pane(
+            self.pane_id, Screen(screen), self.cwd, (self.process,), conversation=self.conversation, stamp=stamp
+        )
+
+    def stop_at_next_tool(self):
+        """Its turn goes on until a test ends it."""
+        if self.has_hooks:
+            self._record("told_to_stop")
+        return self.has_hooks
 
     def _steer(self, word):
         self.program.steer(word)
@@ -77,8 +89,7 @@ class MemoryTmux(AbstractContextManager):
         pass
 
     def start_agent(self, name, cwd=None, *, turn_seconds):
-        assert cwd is None, "a checkout needs a real pane"
-        self.agents.append(MemoryAgent(self, name, turn_seconds))
+        self.agents.append(MemoryAgent(self, name, turn_seconds, cwd and str(cwd)))
         return self.agents[-1]
 
     def saved_machines(self):
@@ -95,7 +106,7 @@ class MemoryTmux(AbstractContextManager):
 
     def prompt(self, pane, text, *, starts_turn=True):
         agent = self._at(pane.id)
-        if not (current := agent.pane()) or current.stamp != pane.stamp:
+        if not agent or not (current := agent.pane()) or current.stamp != pane.stamp:
             return PANE_CHANGED
         self.before_paste(agent, text)
         agent.program.take(PASTE_START + text.encode() + PASTE_END + b"\r")
@@ -106,6 +117,10 @@ class MemoryTmux(AbstractContextManager):
 
     def read(self, pane_id, lines):
         return self._at(pane_id).screen()
+
+    def stop_at_next_tool(self, session):
+        agent = self._at(session.agent_id)
+        return bool(agent and agent.pane() and agent.stop_at_next_tool())
 
     def _at(self, target):
         return next((agent for agent in self.agents if target in (agent.target, agent.pane_id)), None)

@@ -24,10 +24,12 @@ from bot.flows.background.webhook_filter import WebhookFilter
 from bot.flows.policy import loading
 from bot.flows.service import Service
 from bot.sandbox.github.messages import Request
+from bot.sandbox.stage import REPO
 from bot.store.database import Store
 from bot.store.scratch import scratch_copy
 from bot.terminals import machines
 from tests.support.memory_panes import MemoryTmux
+from tests.support.memory_pools import MemoryWindows, memory_workspace
 from tests.support.world import World
 
 START = 1_800_000_000
@@ -81,6 +83,8 @@ class ByHand(BackgroundThreads):
 
 
 class Simulation(World):
+    gh_login = None  # whom `gh` is set up for, on every machine
+
     def __enter__(self):
         self._patches = patches = pytest.MonkeyPatch()
         clock = SimpleNamespace(time=self.now, monotonic=self.now, sleep=self.sleep, thread_time=lambda: 0)
@@ -95,7 +99,36 @@ class Simulation(World):
         patches.setattr("bot.terminals.running_agent.line_limit", lambda *_: None)  # the scripted agent is in raw mode
         super().__enter__()
         self.github.webhook_url, self._delivered = None, 0
+        self.windows = MemoryWindows(self.tmux, self._tokens.__setitem__)
+        patches.setattr(machines, "Workspace", memory_workspace(self.windows))
+        patches.setattr(machines.Machines, "windows", self._on_machine(lambda: self.windows), raising=False)
+        patches.setattr(machines.Machines, "gh_login", self._on_machine(lambda: self.gh_login))
+        patches.setattr(machines.Machines, "stop_at_next_tool", self.tmux.stop_at_next_tool, raising=False)
         return self
+
+    @staticmethod
+    def _on_machine(answer):
+        def method(self, machine):
+            self._panes(machine)  # it refuses a machine that is unknown, or another replica's
+            return answer()
+
+        return method
+
+    def pool(self, name="builders", *, in_rule=True, repos=(REPO,), **table):
+        """`table` is added to the pool's policy table."""
+        checkouts = [self.windows.clone(repo) for repo in repos]
+        self.policy.setdefault("pools", {})[name] = {"start": ["toy"], "checkouts": checkouts} | table
+        if in_rule:
+            self.rule["agents"].append(name)
+
+    def agent_of(self, ref):
+        """The agent that a pool has started for an item's newest handoff, or for the handoff with this id."""
+        handoff_id = self.status(ref)["handoff_id"]
+        return self.windows.agents[self.read(lambda tx: tx.handoffs.get(handoff_id).window.agent)]
+
+    def check_log_and_keys(self):
+        self.agents |= self.windows.agents
+        super().check_log_and_keys()
 
     def __exit__(self, *_):
         try:
