@@ -44,6 +44,7 @@ class Comment(Value):
     body: str
     at: float
     edited: bool = False
+    hidden: bool | None = None  # None where GitHub was not asked
     via_app: str | None = None
 
 
@@ -59,6 +60,7 @@ class Item(Value):
     is_pull: bool
     is_private: bool = True  # its repository is private or internal
     is_locked: bool = False
+    has_blockers: bool = False  # or sub-issues, by GitHub's own links
     default_branch: str = ""  # empty in a repository with no commit
     labels: tuple[Label, ...] = ()
     events: tuple[Event, ...] = ()  # all of them, by ascending id

@@ -175,5 +175,5 @@ class CommentRow(Comment):
     updated_at: Time
     via_app: _Slug = source("performed_via_github_app", default=None)
 
-    def comment(self, *, edited: bool = False) -> Comment:
-        return Comment(**vars(self) | {"edited": edited or self.updated_at != self.at})
+    def comment(self, *, edited: bool = False, hidden: bool | None = None) -> Comment:
+        return Comment(**vars(self) | {"edited": edited or self.updated_at != self.at, "hidden": hidden})

@@ -7,6 +7,7 @@ from concurrent.futures import wait
 from pydantic import AliasChoices, Field
 
 from bot.domain import refs
+from bot.domain.briefs.approver_comments import CommentHistory
 from bot.domain.errors import Kind
 from bot.domain.items import Edit, Event, Item
 from bot.domain.values import Value
@@ -38,6 +39,7 @@ class _Edit(Value):
 class _Comment(Value):
     fullDatabaseId: int
     lastEditedAt: Time | None
+    isMinimized: bool
 
 
 class _Written(Value):
@@ -55,6 +57,14 @@ class _Text(_Written):
     comments: Visible[_Comment]
 
 
+class _WholeComment(_Written, _Comment):
+    pass
+
+
+class _CommentPage(Value):
+    comments: Visible[_WholeComment] = source("issueOrPullRequest", "comments")
+
+
 class _Repository(Value):
     databaseId: int
     isPrivate: bool
@@ -68,6 +78,19 @@ def read_item(conn: Connection, ref: str) -> Item:
         if item:
             return item
     raise GitHubError(Kind.GH_ERROR, f"GitHub's answers about {ref} disagree: it has only just changed.", "Try again.")
+
+
+def read_comment_histories(conn: Connection, item: Item) -> dict[int, CommentHistory]:
+    """Of people's comments. The item tells all about one that nobody has edited, which saves a request."""
+    by_people = [comment for comment in item.comments if comment.author and not comment.author.is_bot]
+    if not any(comment.edited or comment.hidden is None for comment in by_people):
+        return {each.id: CommentHistory(body=each.body, edits=(), hidden=bool(each.hidden)) for each in by_people}
+    pages = conn.query(refs.repo_of(item.ref), queries.COMMENTS, _CommentPage, number=refs.number_of(item.ref))
+    return {
+        node.fullDatabaseId: CommentHistory(body=node.body, edits=tuple(_body_edits(node)), hidden=node.isMinimized)
+        for page in pages
+        for node in page.comments
+    }
 
 
 def _read_at(conn: Connection, ref: str) -> tuple[str, Item | None]:
@@ -99,14 +122,17 @@ def _item(issue: Issue, repository: _Repository, events: tuple[Event, ...], comm
         return None
     # REST cannot show an edit made in the second in which the comment was.
     edited = {node.fullDatabaseId for node in text.comments if node.lastEditedAt}
+    hidden = {node.fullDatabaseId: node.isMinimized for node in text.comments}
+    in_order = sorted(comments, key=lambda row: (row.at, row.id))
     return Item(
         **vars(issue) | {"title": text.title, "body": text.body},
         repo_id=repository.databaseId,
         is_private=repository.isPrivate,
+        has_blockers=bool(issue.blockers or issue.sub_issues),
         default_branch=repository.default_branch,
         events=events,
         edits=tuple(sorted([*_body_edits(text), *_title_edits(text)], key=lambda edit: edit.at)),
-        comments=tuple(row.comment(edited=row.id in edited) for row in sorted(comments, key=lambda c: (c.at, c.id))),
+        comments=tuple(row.comment(edited=row.id in edited, hidden=hidden.get(row.id)) for row in in_order),
     )
 
 

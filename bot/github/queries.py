@@ -36,7 +36,7 @@ _TEXT_AND_EDITS = f"""
   timelineItems(last: 100, itemTypes: [RENAMED_TITLE_EVENT]) {{
     nodes {{ ... on RenamedTitleEvent {{ createdAt actor {{ ...actor }} }} }}
   }}
-  comments(last: 100) {{ nodes {{ fullDatabaseId lastEditedAt }} }}
+  comments(last: 100) {{ nodes {{ fullDatabaseId lastEditedAt isMinimized }} }}
 """
 
 ITEM = f"""

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import TypeVar
 
 from bot.domain import refs
+from bot.domain.briefs.approver_comments import CommentHistory
 from bot.domain.errors import Kind
 from bot.domain.items import (
     Actor,
@@ -26,7 +27,7 @@ from bot.github.answers import App, CommentRow, Delivery, EventRow, Hook, Instal
 from bot.github.checks import read_checks
 from bot.github.connection import Connection
 from bot.github.errors import GitHubError, unless_missing
-from bot.github.items import read_item
+from bot.github.items import read_comment_histories, read_item
 from bot.github.pulls import read_closing, read_pull
 from bot.github.transport.endpoint import issue_path, repo_path, segment
 
@@ -168,6 +169,9 @@ class Reads:
 
     def comments(self, ref: str) -> list[Comment]:
         return [row.comment() for row in self._conn.rows(refs.repo_of(ref), f"{issue_path(ref)}/comments", CommentRow)]
+
+    def comment_histories(self, item: Item) -> dict[int, CommentHistory]:
+        return read_comment_histories(self._conn, item)
 
     def recent_comments(self, repo: str, since: float) -> list[Comment]:
         """On all of a repository's items: those made or edited from the second of `since` on."""

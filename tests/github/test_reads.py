@@ -269,3 +269,18 @@ def test_pull_request_that_another_item_waits_for_is_completed_only_by_its_merge
     github.merge(merged)
     github.close(closed)
     assert [reads.blocker(ref).state for ref in (merged, closed)] == ["completed", "dropped"]
+
+
+def test_comments_history_costs_a_request_only_once_one_was_edited(github, reads, issue):
+    plain, hidden = github.comment(issue, "As written"), github.comment(issue, "Off topic")
+    github.hide_comment(hidden)
+    item = reads.item(issue)
+    github.requests.clear()
+    found = reads.comment_histories(item)
+    assert (found[plain.id].body, found[plain.id].hidden, found[hidden.id].hidden) == ("As written", False, True)
+    assert not github.requests
+    github.edit_comment(plain, "Changed", by="stranger")
+    github.edit_comment(plain, "Changed again")
+    found = reads.comment_histories(reads.item(issue))
+    assert (found[plain.id].body, found[hidden.id].hidden) == ("Changed again", True)
+    assert {edit.actor.login for edit in found[plain.id].edits} == {"stranger", plain.by}
