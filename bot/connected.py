@@ -114,11 +114,16 @@ class Connected:
         return client
 
 
-def hook_client(settings: ClientSettings, connected: Path | None, agent: str | None) -> Client:
+def hook_input() -> dict[str, Any]:
+    """What the agent program tells its hook."""
+    with suppress(OSError, ValueError, TypeError):
+        return {} if sys.stdin.isatty() else dict(json.load(sys.stdin))
+    return {}
+
+
+def hook_client(settings: ClientSettings, connected: Path | None, agent: str | None, told: object) -> Client:
     """A hook that names its agent may be user-wide too, so it also speaks only in that agent's session."""
-    conversation = None
-    with suppress(OSError, ValueError):
-        conversation = None if sys.stdin.isatty() else _text(json.load(sys.stdin), "session_id")
+    conversation = _text(told, "session_id")
     if connected:
         return Connected.listed_in(connected, settings).start(conversation)
     return Connected(settings, {agent: None}).start(conversation) if agent else Client(settings)

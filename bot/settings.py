@@ -62,6 +62,15 @@ class Settings(BaseSettings):
         trimmed = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
         return {name: value for name, value in trimmed.items() if value != ""}
 
+    @property
+    def origin(self) -> str:
+        """Where passkeys are enrolled and used."""
+        return self.public_url or f"http://localhost:{self.port}"
+
+    @property
+    def signing_url(self) -> str:
+        return f"{self.origin}/sign"
+
     def agent_token_path(self, agent: str) -> Path:
         return environment.agent_token_path(self.state_dir, agent)
 

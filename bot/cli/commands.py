@@ -40,6 +40,8 @@ EXTENDED = {
     "offer": "drafts.Drafting",
     "context": "context.Context",
     "cancel": "cancel.Cancel",
+    "permission": "permission.PermissionHook",
+    "passkey add": "local.passkeys.Add",
     "policy check": "policy.Check",
     "report": "report.Report",
     "audit labels": "report.Labels",
@@ -55,8 +57,8 @@ GROUPS = {
     "For an agent at work": "inbox context accept reject heartbeat ask capture complete fail",
     "Hand work to an agent": "draft offer send handover packet",
     "Write to GitHub": "comment label issue",
-    "Connect agents": "connect mcp print classify",
-    "Run the service": "demo policy token audit backup restore move",
+    "Connect agents": "connect mcp permission print classify",
+    "Run the service": "demo policy passkey token audit backup restore move",
 }
 
 _OPERATIONS = {operation.command: operation for operation in OPERATIONS.values()}

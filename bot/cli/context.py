@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bot.cli.remote import Remote
 from bot.client import Answer, answer_or_refuse
-from bot.connected import OPTION_HELP, hook_client
+from bot.connected import OPTION_HELP, hook_client, hook_input
 from bot.domain.errors import Refusal
 from bot.environment import client_settings
 
@@ -23,7 +23,7 @@ class Context(Remote):
         if not args.hook:
             return super().run(args)
         try:
-            client = hook_client(client_settings(for_agent=True), args.connected, args.as_agent)
+            client = hook_client(client_settings(for_agent=True), args.connected, args.as_agent, hook_input())
             return answer_or_refuse(client.call(self.operation, self.given(args), seconds=HOOK_SECONDS))
         except Refusal as refusal:
             # The agent reads standard output as context. Standard error goes to its log.

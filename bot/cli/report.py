@@ -10,10 +10,11 @@ from typing import Any
 from bot.cli.command import BadUsage
 from bot.cli.progress import counted
 from bot.cli.remote import Remote
-from bot.cli.text import blocks, facts, section, table, title, words
+from bot.cli.text import blocks, facts, section, shortened, table, title, words
 from bot.client import Answer, Client, answer_or_refuse
 from bot.domain.operations.auditing import MOST_ROWS
 from bot.domain.text.invisible import clean
+from bot.domain.values import duration
 from bot.environment import client_settings
 
 
@@ -38,7 +39,7 @@ class _AuditQuery(Remote):
             answer[name] = self._all(name, answer.copy(), given)
         if args.csv:
             print(_period(answer), file=sys.stderr)
-            _write_csv(self.columns, counted(self.csv_rows(answer), "rows"))
+            _write_csv(self.csv_columns(answer), counted(self.csv_rows(answer), "rows"))
             return {}
         whole = {name: list(counted(answer[name], "rows")) for name in self.lists if name in answer}
         return answer | whole | ({"next": None} if is_whole else {})
@@ -55,6 +56,9 @@ class _AuditQuery(Remote):
                 return
             page = self._ask(given | {"before": before})
 
+    def csv_columns(self, answer: Answer) -> Sequence[str]:
+        return self.columns
+
     def csv_rows(self, answer: Answer) -> Iterator[Mapping[str, Any]]:
         yield from answer[self.lists[0]]
 
@@ -66,7 +70,13 @@ class Report(_AuditQuery):
         *("confirmed_by", "agent", "allowed_actions", "outcome", "state", "count", "message", "next_step", "audit_id"),
     )
 
+    def csv_columns(self, answer: Answer) -> Sequence[str]:
+        if answer.keys() & {"items", "repos"}:
+            return list(dict.fromkeys(name for row in self.csv_rows(answer) for name in row))
+        return self.columns
+
     def csv_rows(self, answer: Answer) -> Iterator[Mapping[str, Any]]:
+        yield from (*answer.get("items", ()), *answer.get("repos", ()))
         totals = [{"kind": kind, "count": count} for kind, count in answer.get("totals", {}).items()]
         for name in ("needs_owner", "exceptions", "totals", "sent"):
             yield from ({"section": name, **row} for row in (totals if name == "totals" else answer.get(name, ())))
@@ -74,6 +84,9 @@ class Report(_AuditQuery):
     def show(self, answer: Answer, args: Namespace) -> str:
         if args.csv:
             return ""
+        if answer.keys() & {"items", "repos"}:
+            tables = blocks(_by_item(answer.get("items", ())), _by_repo(answer.get("repos", ())))
+            return blocks(_period(answer), tables or "No handoff was under way.")
         needs = "\n".join(
             f"{row['item'] or 'The service'} ({row['kind']}): {words(row['message'])}\n  Next: "
             f"{words(row['next_step'])}"
@@ -102,6 +115,23 @@ class Labels(_AuditQuery):
         events = _table(answer["events"], "time", "item", "label", "actor", "verdict", "handoff_id", "state", "reason")
         more = f"These are the newest of {answer['total']:,}. --csv and --json give all." if answer["next"] else ""
         return blocks(_period(answer), events or "No label event was found.", more)
+
+
+def _by_item(rows: Sequence[Answer]) -> str:
+    times = [{name: duration(row[f"{name}_seconds"]) for name in ("queued", "worked")} for row in rows]
+    shown = [row | time | {"title": shortened(row["title"], 40)} for row, time in zip(rows, times, strict=True)]
+    return _table(shown, "item", "title", "state", "pull", "checks", "agent", "queued", "worked", "needs")
+
+
+def _by_repo(rows: Sequence[Answer]) -> str:
+    def times(row: Answer, phase: str) -> str:
+        return " / ".join(duration(row[f"{phase}_{figure}_seconds"]) or "-" for figure in ("median", "longest"))
+
+    shown = [row | {phase: times(row, phase) for phase in ("queued", "worked", "waited")} for row in rows]
+    columns = [name for name in (shown[0] if shown else ()) if not name.endswith("_seconds")]
+    return blocks(
+        _table(shown, *columns), "Times are the median and the longest. Waited is for the owner." * bool(rows)
+    )
 
 
 def _period(answer: Answer) -> str:

@@ -120,6 +120,11 @@ class PullRequest(Value):
     def is_dropped(self) -> bool:
         return not self.is_open and self.merged_at is None
 
+    @property
+    def outcome_of_checks(self) -> str:
+        found = (result for result in ("failed", "pending") if self.deciding_checks(result))
+        return next(found, "passed" if self.checks else "none")
+
     def checks_that(self, result: str) -> list[str]:
         return [check.name for check in self.checks if check.result == result]
 

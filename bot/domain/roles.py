@@ -8,6 +8,16 @@ SERVICE = "service"  # the actor of what Coordinator does by itself
 
 
 @dataclass(frozen=True)
+class Signature:
+    """An approver's passkey has signed it. The assertion is in the audit record."""
+
+    passkey: str
+    login: str
+    audit_id: str
+    agents: tuple[str, ...] = ()  # that it may go to
+
+
+@dataclass(frozen=True)
 class Caller:
     name: str  # as the audit log shows it
     role: Role
@@ -16,10 +26,15 @@ class Caller:
 
     belongs_to: str | None = None  # the approver whose token it is
     borrowed: bool = False  # another token acts for this agent
+    signature: Signature | None = None  # of this very request
 
     @classmethod
     def on_github(cls, login: str) -> "Caller":
         return cls(f"@{login}", "owner", login=login)
+
+    @classmethod
+    def signing(cls, signature: Signature) -> "Caller":
+        return cls(f"@{signature.login}", "owner", belongs_to=signature.login, signature=signature)
 
     @property
     def identity(self) -> str:

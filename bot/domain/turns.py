@@ -1,6 +1,6 @@
 """What one look at its agent means for a handoff that was sent."""
 
-from bot.domain.agents import AgentState, Sighting, Turn
+from bot.domain.agents import AgentState, Delivery, Sighting, Turn
 from bot.domain.authorization import agent_checks
 from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs.handoff import Handoff
@@ -11,6 +11,7 @@ from bot.domain.text.secrets import mask_secrets
 
 RECEIPT_WINDOW = 300  # seconds after an attempt in which a turn that starts is taken to be its turn
 UNSEEN_TURN = 10  # seconds after a receipt at which an idle agent is taken to have had its turn
+PASTE_UNDER_WAY = 30  # seconds for which a paste that a dying service began could still arrive
 LAST_WORDS = 1000  # characters
 _FROM_A_LOOK = (Kind.AGENT_BLOCKED, Kind.WORKER_UNAVAILABLE, Kind.UNOBSERVED)
 _ACTIVE = (AgentState.WORKING, AgentState.BLOCKED, AgentState.LIMITED)
@@ -21,6 +22,21 @@ def session_gone(handoff: Handoff, sighting: Sighting | Reason) -> Reason | None
     if isinstance(sighting, Reason):
         return sighting if sighting.kind == Kind.AGENT_NOT_FOUND else None
     return agent_checks.session_change(handoff.session, sighting.session)
+
+
+def after_crash(turn: Turn, age: float, *, is_untouched: bool) -> Delivery | None:
+    """The outcome of an attempt that a crash cut short `age` seconds ago. None while it is too early to tell.
+
+    `is_untouched`: the same session shows an empty prompt, and the records that it keeps of every prompt have not
+    grown. That proves nothing until a paste that was already on its way has had the time to arrive.
+    """
+    if turn.receipt in ("hook", "transcript"):
+        return Delivery(outcome="delivered", receipt=turn.receipt)
+    if not is_untouched:
+        return Delivery(outcome="unknown_delivery", detail="the service stopped during the send")
+    if age < PASTE_UNDER_WAY:
+        return None
+    return Delivery(outcome="agent_blocked", detail="the service stopped before the paste, as the agent's records show")
 
 
 def after_look(attempt: Attempt, sighting: Sighting, turn: Turn, now: float) -> Attempt:

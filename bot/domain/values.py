@@ -32,3 +32,10 @@ def problems(error: ValidationError) -> str:
         ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")]))
         for fault in error.errors()[:10]
     )
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{round(seconds)} s" if seconds < 60 else f"{hours} h {minutes} min" if hours else f"{minutes} min"

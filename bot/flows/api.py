@@ -10,18 +10,20 @@ from pydantic import TypeAdapter, ValidationError
 
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.handoffs.handoff import Handoff
-from bot.domain.operations import OPERATIONS, auditing, looking, posting, results, sending, steps
+from bot.domain.operations import OPERATIONS, auditing, looking, passkeys, posting, results, sending, steps
 from bot.domain.operations.base import Change, Operation, route
 from bot.domain.operations.results import Result
 from bot.domain.posts.write import Write
 from bot.domain.roles import Caller
 from bot.domain.values import canonical, problems, sha256
 from bot.flows.agents import lookup
+from bot.flows.audit import erasing, seals
 from bot.flows.audit import labels as audit_labels
 from bot.flows.audit import report as audit_report
-from bot.flows.audit import seals
 from bot.flows.doctor import running
 from bot.flows.handoffs import naming
+from bot.flows.passkeys import commands as passkey_commands
+from bot.flows.passkeys import holding
 from bot.flows.policy import check as policy_check
 from bot.flows.policy import loading, membership
 from bot.flows.posting import requested
@@ -98,7 +100,7 @@ def _handle(service: Service, caller: Caller, given: Operation) -> Result:
     for field in ("id", "handoff", "parent", "ref"):
         if (name := getattr(given, field, None)) and (field != "ref" or name.strip().isalnum()):
             given = replace(given, **{field: naming.full_id(service, caller, name, given.command)})
-    return HANDLERS[type(given)](service, caller, given)
+    return HANDLERS[type(given)](service, caller, holding.admit(service, caller, given))
 
 
 @cache
@@ -138,7 +140,7 @@ def _step(flow: Callable[[Service, Caller, Given], Handoff], *, text: bool = Fal
     def handle(service: Service, caller: Caller, given: Given) -> results.Detail:
         handoff = flow(service, caller, given)
         with service.store.read() as tx:
-            return views.detail(tx, caller, handoff, text=text)
+            return views.detail(service, tx, caller, handoff, text=text)
 
     return handle
 
@@ -177,6 +179,8 @@ def _confirm(service: Service, caller: Caller, given: sending.Confirm) -> Result
 
 
 def _cancel(service: Service, caller: Caller, given: steps.Cancel) -> Result:
+    if holding.discard(service, caller, given.id):
+        return {"discarded": given.id}
     if write := _held_write(service, given.id):
         return _written(requested.decline(service, caller, write.key))
     return _step(agent_steps.cancel)(service, caller, given)
@@ -223,7 +227,11 @@ HANDLERS = {
     **_handles(auditing.Report, audit_report.answer),
     **_handles(auditing.AuditLabels, audit_labels.answer),
     **_handles(auditing.PolicyCheck, lambda service, _, given: policy_check.answer(service, given.file)),
+    **_handles(auditing.AuditErase, erasing.erase),
     **_handles(auditing.AuditComment, seals.answer),
+    **_handles(passkeys.PasskeyAdd, passkey_commands.add),
+    **_handles(passkeys.PasskeyList, passkey_commands.listed),
+    **_handles(passkeys.PasskeyRemove, passkey_commands.remove),
     **_handles(posting.Label, _post(requested.label)),
     **_handles(posting.Comment, _post(requested.comment)),
     **_handles(posting.Issue, _post(requested.issue)),

@@ -11,6 +11,7 @@ from bot.domain.handoffs.lifecycle import UNFINISHED, State
 from bot.domain.values import iso
 from bot.flows.audit.verification import public_key
 from bot.flows.handoffs import transitions
+from bot.flows.passkeys import enrolment
 from bot.flows.tokens import local_actor
 from bot.settings import Settings
 from bot.store import archive, copying, schema
@@ -34,13 +35,14 @@ def backup(store: Store, path: Path, *, overwrite: bool = False) -> dict[str, An
 def restore(
     settings: Settings, path: Path, *, overwrite: bool = False, clock: Callable[[], float] = time.time
 ) -> dict[str, Any]:
-    """What the store that is there has revoked stays revoked: its tokens, and the signing keys that it replaced."""
+    """What the store that is there has revoked stays revoked: tokens, passkeys and replaced signing keys."""
     with path.open("rb") as file, archive.opened(file) as saved, Store(settings, clock) as store:
         signer = from_pem(saved.key, "The backup's key")
         _require_stopped(store, settings)
         kept = _keep_what_is_there(store, settings, overwrite=overwrite)
         with store.read() as tx:
             revoked, retired = tx.tokens.revoked(), tx.audit.retired_keys()
+            removed = {passkey.name for passkey in tx.meta.passkeys.get().values() if passkey.removed_at}
         previous = store.key.signer
         store.key.stage(signer)
         store.key.signer = signer
@@ -50,6 +52,8 @@ def restore(
             tx.tokens.keep_revoked(revoked)
             record: dict[str, Any] = {"revoked_tokens": [token["name"] for token in revoked], "retired_keys": retired}
             tx.audit.append("lifecycle", step="restore", actor=local_actor(), backup_at=saved.manifest.at, **record)
+            for name in removed & {passkey.name for passkey in enrolment.standing(tx)}:
+                enrolment.remove(tx, None, name, local_actor())
             doubtful = _start_over(tx, saved.manifest.at)
             if signer.public_key in retired:
                 tx.audit.rotate(previous, local_actor())
@@ -79,7 +83,8 @@ def _keep_what_is_there(store: Store, settings: Settings, *, overwrite: bool) ->
 def _start_over(tx: Transaction, backup_at: str) -> list[str]:
     """Whatever was still to be typed or posted may have been since. Gives the handoffs that are in doubt."""
     tx.meta.epoch.set(tx.now + 1)  # GitHub's times are whole seconds
-    tx.meta.moved_to.delete()
+    for entry in (tx.meta.moved_to, tx.meta.held_acts, tx.meta.challenges, tx.meta.enrolment_links):
+        entry.delete()
     doubtful = []
     for handoff in tx.handoffs.newest(Filter(live=True), None):
         if handoff.state in UNFINISHED and _doubt(handoff, backup_at, tx.now):

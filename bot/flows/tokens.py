@@ -7,9 +7,11 @@ import secrets
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.roles import SERVICE, Caller, Role, agent_identity
+from bot.domain.values import sha256
 from bot.files import read_text
 from bot.settings import Settings
 from bot.store.database import Store, Transaction
@@ -86,19 +88,38 @@ def revoke(store: Store, name: str) -> Caller:
     return caller
 
 
-def begin_session(store: Store, secret: str) -> str:
-    """Gives the cookie. It is in the store, so every replica knows when it has ended."""
-    cookie = secrets.token_urlsafe(32)
+class Session(NamedTuple):
+    """A browser sends a cookie to every port of a host, an agent's dev server too. So a cookie only lets one look.
+
+    To act takes the key, which the page keeps where no other port can read it. The cookie is its hash.
+    """
+
+    cookie: str
+    key: str
+
+
+def begin_session(store: Store, secret: str) -> Session:
+    """It is in the store, so every replica knows when it has ended."""
+    key = secrets.token_urlsafe(32)
     with store.write() as tx:
-        tx.tokens.begin_session(cookie, secret, tx.now + SESSION_SECONDS)
-    return cookie
+        tx.tokens.begin_session(sha256(key), secret, tx.now + SESSION_SECONDS)
+    return Session(sha256(key), key)
 
 
-def signed_in(store: Store, cookie: str) -> Caller | None:
-    """A browser sends a cookie to every port of a host, an agent's dev server too. So it only ever lets one look."""
+def signed_in(store: Store, cookie: str) -> tuple[Caller, bool] | None:
+    """Who may look, and whether their key could act."""
     with store.read() as tx:
         caller = tx.tokens.signed_in(cookie)
-    return Caller(caller.name, "auditor", belongs_to=caller.belongs_to) if caller else None
+    return (Caller(caller.name, "auditor", belongs_to=caller.belongs_to), caller.is_owner) if caller else None
+
+
+def holder_of(store: Store, key: str) -> Caller:
+    with store.read() as tx:
+        if caller := tx.tokens.signed_in(sha256(key)):
+            return caller
+    raise Refusal(
+        Kind.UNAUTHORIZED, "This browser is not signed in to act.", "Sign out, and in again with an owner's token."
+    )
 
 
 def end_session(store: Store, cookie: str) -> None:

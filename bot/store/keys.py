@@ -10,7 +10,7 @@ from typing import IO
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
 
-from bot.domain.audit import Head, Signer
+from bot.domain.audit.chain import Head, Signer
 from bot.domain.errors import Kind, Refusal
 from bot.store.errors import store_fault
 

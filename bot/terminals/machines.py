@@ -15,13 +15,14 @@ import structlog
 from bot.domain.agents import Delivery, Inventory, Mark, Session, Sighting, Turn
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.policy.model import Machine, Policy, Via
-from bot.terminals.connect import connection_fault
+from bot.terminals.connect import ask_to_stop, connection_fault
 from bot.terminals.harnesses import BUILT_IN, known_harnesses
 from bot.terminals.hosts.local import LocalHost
 from bot.terminals.hosts.ssh import SshHost
 from bot.terminals.multiplexers.herdr import Herdr
 from bot.terminals.multiplexers.tmux import Tmux
 from bot.terminals.panes import Panes
+from bot.terminals.pools.windows import Windows
 from bot.terminals.protocol import Host, Multiplexer
 from bot.terminals.workspace import Workspace
 
@@ -40,6 +41,7 @@ class Machines:
         self._state_dir = Path(state_dir)
         self._harnesses = known_harnesses(policy)
         self._machines = {"local": Machine(), **policy.machines}
+        self._windows: dict[str, Windows] = {}
         self._built = {name: self._build(name, machine) for name, machine in self._machines.items()}
 
     def serves(self, machine: str) -> bool:
@@ -94,6 +96,10 @@ class Machines:
                 return Turn()
             raise
 
+    def is_untouched(self, session: Session, mark: Mark) -> bool:
+        """Whether its own records and its empty prompt prove that nothing has reached it since the mark."""
+        return self._panes(session.machine).same(session).is_untouched(mark)
+
     def reply(self, session: Session, text: str, mark: Mark) -> str | None:
         try:
             return self._panes(session.machine).reply(session, text, mark)
@@ -115,10 +121,28 @@ class Machines:
         panes = self._panes(machine)
         return Workspace(panes.name, panes.host)
 
-    def gh_login(self, machine: str) -> str | None:
+    def windows(self, machine: str) -> Windows:
+        panes = self._panes(machine)
+        if panes.name not in self._windows:
+            ssh = panes.host.destination if isinstance(panes.host, SshHost) else None
+            self._windows[panes.name] = Windows(panes.name, panes.host, panes.multiplexer, self._state_dir, ssh)
+        return self._windows[panes.name]
+
+    def stop_at_next_tool(self, session: Session) -> bool:
+        """Whether its hooks will refuse each tool call until its next prompt."""
+        try:
+            found = self._panes(session.machine).same(session)
+        except Refusal as refusal:
+            if refusal.kind in _GONE:
+                return False
+            raise
+        return found.process.probed and ask_to_stop(found.host, found.process.pid, found.sighting.session)
+
+    def gh_login(self, machine: str, host: str) -> str | None:
         """Whom `gh` is set up for there. Its token is not read."""
-        ran = self._panes(machine).host.run(["sh", "-c", "gh config get --host github.com user"])
-        return (ran.out.decode().strip() or None) if not ran.code else None
+        ran = self._panes(machine).host.run(["gh", "config", "get", "--host", host, "user"])
+        login = ran.out.decode(errors="replace").strip()
+        return login.lower() if not ran.code and re.fullmatch(r"[\w-]{1,39}", login) else None
 
     def versions(self) -> dict[str, str | Reason]:
         deadline = time.monotonic() + 10
@@ -152,7 +176,8 @@ class Machines:
 
     def _in_use(self) -> list[str]:
         """`local` exists for checks and artifacts even where the policy has no panes on it."""
-        return [name for name in self._machines if name in self._policy.machines or self._targets(name)]
+        pooled = {pool.machine for pool in self._policy.pools.values()}
+        return [name for name in self._machines if name in {*self._policy.machines, *pooled} or self._targets(name)]
 
     def _targets(self, machine: str) -> dict[str, str]:
         agents, full_name = self._policy.agents.items(), self._policy.full_name

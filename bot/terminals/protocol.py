@@ -95,6 +95,16 @@ class Reading:
         return self.state.ready or (self.state is AgentState.LIMITED and bool(self.limited_until) and not self.held)
 
 
+@dataclass(frozen=True)
+class Launch:
+    """How to start a pool's agent: by running `script`, or else `argv` with these `variables`."""
+
+    cwd: str
+    script: str
+    argv: Sequence[str]
+    variables: Mapping[str, str]
+
+
 PANE_CHANGED = Delivery(outcome="agent_blocked", detail="The pane changed just before the paste.")
 
 
@@ -123,6 +133,16 @@ class Multiplexer(Protocol):
         """Return once the agent is not working, or at once if that cannot be told from here."""
 
     def read(self, pane_id: str, lines: int) -> str: ...
+
+    def window_target(self, pool: str, window: str) -> str:
+        """What `find` takes for the agent in a pool's window."""
+
+    def open_window(self, pool: str, window: str, launch: Launch) -> None: ...
+
+    def close_window(self, pool: str, window: str) -> None:
+        """End its programs too, if `open_window` made it."""
+
+    def attach_command(self, pool: str, window: str | None) -> list[str]: ...
 
 
 class Harness(Protocol):

@@ -54,6 +54,14 @@ class RunningAgent:
         state = self.pane.state if isinstance(self.harness, Configured) else self.shown
         return Turn(receipt="state") if state in _IN_A_TURN and state != mark.get("state_before") else turn
 
+    def is_untouched(self, mark: Mark) -> bool:
+        """Only a record that existed at the mark is known to be kept. Herdr queues a prompt out of our sight."""
+        if mark.get("transcript") is None and mark.get("hooks") is None and not mark.get("after"):
+            return False
+        now = self.mark()
+        is_same = all(now.get(name) == mark.get(name) for name in ("conversation", "transcript", "hooks", "after"))
+        return is_same and self.sighting.state.ready and self.pane.state is None
+
     @property
     def _asks_harness(self) -> bool:
         return self.process.probed or isinstance(self.harness, Configured)

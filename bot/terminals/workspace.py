@@ -13,6 +13,7 @@ from bot.domain.agents import Artifact
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.policy.model import FinishCheck
 from bot.terminals import git
+from bot.terminals.git import Subcommand
 from bot.terminals.hosts.local import NOT_RUNNABLE, LocalHost, last_line
 from bot.terminals.protocol import Host
 
@@ -60,9 +61,13 @@ class Workspace:
         self._host = host
 
     def remotes(self, cwd: str) -> list[str]:
-        urls = re.findall(r"\t(\S+)", self._git(cwd, "remote", "-v") or "")
-        with_user = (re.sub(r"^(?=[\w-]+:[^/])", "git@", url) for url in urls)  # an ssh alias needs none
-        return sorted({repo for url in with_user if (repo := refs.find_repo(url))})
+        return sorted({repo for _, url in self.remote_urls(cwd) if (repo := repo_at(url))})
+
+    def remote_urls(self, cwd: str) -> list[tuple[str, str]]:
+        """Each remote's name and address: first as `insteadOf` rewrites it, and then as it is written."""
+        written = self.git(cwd, "config", "--get-regexp", r"^remote\..*\.url$") or ""
+        rewritten = re.findall(r"^(\S+)\t(.+?) \((?:fetch|push)\)", self.git(cwd, "remote", "-v") or "", re.MULTILINE)
+        return [*rewritten, *re.findall(r"^remote\.(\S+)\.url (.+)$", written, re.MULTILINE)]
 
     def run(self, argv: Sequence[str], cwd: str) -> tuple[int, str]:
         """The exit code and output of one of Coordinator's own probes."""
@@ -71,19 +76,19 @@ class Workspace:
 
     def is_dirty(self, cwd: str, *paths: str) -> bool:
         literal = (f":(literal){path}" for path in paths)
-        return bool(self._git(cwd, "status", "--porcelain", "--untracked-files=normal", "--", *literal))
+        return bool(self.git(cwd, "status", "--porcelain", "--untracked-files=normal", "--", *literal))
 
     def has_commit(self, cwd: str, sha: str) -> bool:
         if not re.fullmatch(r"[0-9a-fA-F]{7,64}", sha):
             return False
-        found = self._git(cwd, "rev-parse", "--verify", "--quiet", f"{sha}^{{commit}}") or ""
+        found = self.git(cwd, "rev-parse", "--verify", "--quiet", f"{sha}^{{commit}}") or ""
         return found.startswith(sha.lower())  # a branch can be named like a commit
 
     def made_commit(self, cwd: str, sha: str) -> bool:
         """Whether it was made in this checkout, rather than fetched or checked out, as far as HEAD's reflog tells."""
-        if not self.has_commit(cwd, sha) or not self._git(cwd, "rev-parse", "--verify", "--quiet", "HEAD"):
+        if not self.has_commit(cwd, sha) or not self.git(cwd, "rev-parse", "--verify", "--quiet", "HEAD"):
             return False
-        moves = self._git(cwd, "log", "--walk-reflogs", "-n", "1000", "--format=%H %gs", "HEAD", "--") or ""
+        moves = self.git(cwd, "log", "--walk-reflogs", "-n", "1000", "--format=%H %gs", "HEAD", "--") or ""
         return bool(re.search(rf"^{sha.lower()}\w* (?:{_MAKES_A_COMMIT})", moves, re.MULTILINE))
 
     def fingerprint(self, path: str) -> Artifact:
@@ -98,7 +103,7 @@ class Workspace:
             return Artifact(path=path, machine=self._machine, kind="missing")
         is_file = kind == b"file"
         folder, name = posixpath.split(path) if is_file else (path, ".")
-        commit = self._git(folder, "rev-parse", "--verify", "--quiet", "HEAD", needs_git=False)
+        commit = self.git(folder, "rev-parse", "--verify", "--quiet", "HEAD", needs_git=False)
         return Artifact(
             path=path,
             machine=self._machine,
@@ -157,7 +162,7 @@ class Workspace:
             Kind.COMMAND_FAILED, message, "Correct it under [checks] in the policy, or install what it needs."
         )
 
-    def _git(self, cwd: str, subcommand: git.Subcommand, *arguments: str, needs_git: bool = True) -> str | None:
+    def git(self, cwd: str, subcommand: Subcommand, *arguments: str, needs_git: bool = True) -> str | None:
         """What git prints. None outside a checkout, or where git finds nothing."""
         ran = self._host.run(git.command(cwd, subcommand, *arguments), timeout=_GIT_SECONDS)
         if ran.code == 0:
@@ -166,6 +171,10 @@ class Workspace:
             return None
         message = f"git failed in {cwd} on {self._host.name}: {last_line(ran)}"
         raise Refusal(Kind.COMMAND_FAILED, message, "Check that the service's user can run `git status` there.")
+
+
+def repo_at(url: str) -> str | None:
+    return refs.find_repo(re.sub(r"^(?=[\w-]+:[^/])", "git@", url))  # an ssh alias needs no user
 
 
 def _too_slow(seconds: float) -> Refusal:

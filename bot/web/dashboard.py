@@ -1,16 +1,11 @@
 """The read-only pages, and the login in front of them."""
 
-import base64
-import hashlib
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
-from typing import Any
 from urllib.parse import parse_qs
 
 from anyio import to_thread
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from bot.domain.errors import Kind, Refusal
@@ -23,7 +18,6 @@ from bot.web.api import bearer, status_of
 from bot.web.bodies import TooLargeError, read_body
 
 COOKIE = "coordinator_session"
-TEMPLATES = Path(__file__).with_name("templates")
 Page = Callable[[Service, Caller, dict[str, str]], pages.Values]
 PAGES: dict[str, Page] = {
     "/": pages.overview,
@@ -69,9 +63,9 @@ class Dashboard:
                 "dry_run": self._service.dry_run,
             }
             try:
-                return _render(page.__name__, {**shared, **page(self._service, caller, given | request.path_params)})
+                return render(page.__name__, {**shared, **page(self._service, caller, given | request.path_params)})
             except Refusal as refusal:
-                return _render("refused", {**shared, "reason": refusal.reason}, status_of(refusal))
+                return render("refused", {**shared, "reason": refusal.reason}, status_of(refusal))
 
         return show
 
@@ -119,33 +113,4 @@ def _require_own_form(request: Request) -> None:
 
 def _login_page(refusal: Refusal | None, then: str, *, quiet: bool = False) -> Response:
     reason = refusal.reason if refusal and not quiet else None
-    return _render("login", {"caller": None, "reason": reason, "then": then}, status_of(refusal) if refusal else 200)
-
-
-def _render(name: str, values: pages.Values, status: int = 200) -> Response:
-    templates, headers = _setup()
-    page = templates.get_template(f"{name}.html").render(values)
-    return HTMLResponse(page.encode(errors="replace"), status, headers)
-
-
-@cache
-def _setup() -> tuple[Any, dict[str, str]]:
-    """The one style sheet and the one script are inline, and the browser runs nothing else."""
-    import jinja2
-
-    assets = {name: (TEMPLATES / f"page.{name}").read_text(encoding="utf-8") for name in ("css", "js")}
-    css, js = (base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for text in assets.values())
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    templates.globals |= assets
-    policy = (
-        f"default-src 'none'; style-src 'sha256-{css}'; script-src 'sha256-{js}'; connect-src 'self'; "
-        "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-    )
-    return templates, {
-        "Content-Security-Policy": policy,
-        "Cache-Control": "no-store",
-        "Referrer-Policy": "same-origin",
-        "X-Content-Type-Options": "nosniff",
-    }
+    return render("login", {"caller": None, "reason": reason, "then": then}, status_of(refusal) if refusal else 200)

@@ -66,7 +66,7 @@ class GroupCommit:
 
 class Webhook:
     def __init__(self, service: Service, secret: str) -> None:
-        self._secret = secret
+        self._secrets = [secret, *filter(None, [service.settings.old_webhook_secret])]
         self._filter, self._commits = WebhookFilter(service), GroupCommit(service.store)
         self.answers = dict.fromkeys((200, 202, 400, 401, 413, 503), 0)  # how often each status was given
 
@@ -87,7 +87,8 @@ class Webhook:
             return 413, _TOO_LARGE
         signature = header(scope, b"x-hub-signature-256").decode("latin-1")
         # githubkit would take SHA-1 as well, and raises on what is not ASCII.
-        if not (signature.startswith("sha256=") and signature.isascii() and verify(self._secret, body, signature)):
+        is_plain = signature.startswith("sha256=") and signature.isascii()
+        if not (is_plain and any(verify(secret, body, signature) for secret in self._secrets)):
             return 401, _UNSIGNED
         try:
             payload = from_json(body)

@@ -101,14 +101,14 @@ class Simulation(World):
         self.github.webhook_url, self._delivered = None, 0
         self.windows = MemoryWindows(self.tmux, self._tokens.__setitem__)
         patches.setattr(machines, "Workspace", memory_workspace(self.windows))
-        patches.setattr(machines.Machines, "windows", self._on_machine(lambda: self.windows), raising=False)
+        patches.setattr(machines.Machines, "windows", self._on_machine(lambda: self.windows))
         patches.setattr(machines.Machines, "gh_login", self._on_machine(lambda: self.gh_login))
-        patches.setattr(machines.Machines, "stop_at_next_tool", self.tmux.stop_at_next_tool, raising=False)
+        patches.setattr(machines.Machines, "stop_at_next_tool", self.tmux.stop_at_next_tool)
         return self
 
     @staticmethod
     def _on_machine(answer):
-        def method(self, machine):
+        def method(self, machine, *_):
             self._panes(machine)  # it refuses a machine that is unknown, or another replica's
             return answer()
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from bot.cli.command import Command
 from bot.cli.progress import counted
-from bot.cli.text import blocks, bullets, section
+from bot.cli.text import blocks, bullets, section, words
 from bot.client import Answer
-from bot.domain.audit import key_id
+from bot.domain import refs
+from bot.domain.audit.chain import key_id
 from bot.domain.errors import Kind, Refusal
 from bot.flows.audit import export, verification
 from bot.flows.audit.against_github import GitHubRecord
@@ -36,15 +37,17 @@ class Export(Command):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--output", metavar="FILE", type=Path, help="A new file (default: standard output)")
+        parser.add_argument("--item", help="A proof of this item alone: its records and texts, and no other item's")
 
     def run(self, args: Namespace) -> Answer:
         path = args.output or (Path("audit.jsonl") if args.json else None)
         if path and path.exists():
             raise Refusal(Kind.DUPLICATE, f"{path} exists, and is left as it is.", "Name a new file with --output.")
         with existing_store() as store, ExitStack() as stack:
-            file = stack.enter_context(private_file(path, replace=False)) if path else sys.stdout.buffer
             log, records = export.Stored(store), 0
-            for line in counted(export.lines(log)):
+            lines = export.proof_lines(store, refs.parse_item(args.item)) if args.item else export.lines(log)
+            file = stack.enter_context(private_file(path, replace=False)) if path else sys.stdout.buffer
+            for line in counted(lines):
                 file.write(line.encode() + b"\n")
                 records += 1
             file.flush()
@@ -78,18 +81,29 @@ class Verify(Command):
             return verification.verify(export.Exported(file), key, witness, counted)
 
     def show(self, answer: Answer, args: Namespace) -> str:
-        head, github = answer["head"], answer["github"]
+        head, github, item = answer["head"], answer["github"], answer["item"]
         recoveries = (f"record {each['seq']}, {each['at']}: {each['problem']}" for each in answer["recoveries"])
         return blocks(
-            f"The audit log is sound: {answer['records']:,} records"
+            f"The {f'proof of {item}' if item else 'audit log'} is sound: {answer['records']:,} records"
             + (f", signed with the key {head['public_key']}." if head else "."),
             "" if answer["key_checked"] else "That key is the file's own word. Pass --public-key to be sure of it.",
+            f"{answer['assertions']:,} passkey signature(s) hold." if answer["assertions"] else "",
+            section("Typed", bullets(map(_approval, answer["approvals"]))),
             section("But it was damaged, and the owner went on", bullets(recoveries)),
             github and f"It agrees with GitHub: {github['seals']:,} seals, {github['label_events']:,} label events.",
         )
 
     def show_refused(self, answer: Answer) -> str:
         return bullets(finding["message"] for finding in (answer.get("github") or {}).get("findings", ()))
+
+
+def _approval(row: Answer) -> str:
+    also = "".join(f", {how} by {row[f'{how}_by']}" for how in ("confirmed", "signed") if row[f"{how}_by"])
+    return (
+        f"{row['at']}: the {row['message']} of {row['handoff_id']} ({row['title'] or 'no title on record'}) to "
+        f"{row['agent']}, allowing {words(row['allowed_actions'])}. "
+        f"Labelled `{row['label']}` by {row['labeled_by']} at {row['labeled_at']}{also}."
+    )
 
 
 def _key(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from bot.cli.printers import agents, lists, policy, status, steps
 
 _STEPS = ("confirm", "accept", "reject", "heartbeat", "complete", "fail", "cancel", "verify")
-_FOLLOW_UPS = ("ask", "reply", "revise", "retry", "waive")
+_FOLLOW_UPS = ("ask", "reply", "revise", "retry", "waive", "allow", "deny")
 
 # An answer arrives as JSON, and its command says which of `operations.results` it is.
 PRINTERS: dict[str, Callable[[Any], str]] = {
@@ -22,6 +22,9 @@ PRINTERS: dict[str, Callable[[Any], str]] = {
     "audit comment": lambda answer: f"It is {answer['verdict']}. {answer['message']}",
     "policy check": policy.check,
     "capture": steps.captured,
+    "pause": steps.paused,
+    "audit erase": steps.erased,
+    **dict.fromkeys(("passkey list", "passkey remove"), lists.passkeys),
     "context": lambda answer: str(answer["text"]),
     **dict.fromkeys(("draft", "offer"), steps.drafted),
     **dict.fromkeys(("send", "resend"), steps.sent),
@@ -31,6 +34,8 @@ PRINTERS: dict[str, Callable[[Any], str]] = {
 
 
 def show(command: str, answer: Any) -> str:
+    if "discarded" in answer:
+        return f"The act {answer['discarded']} is discarded."
     # `status`, `confirm` and `cancel` also take the id of a held write.
     return steps.write(answer) if "write_id" in answer else PRINTERS[command](answer)
 

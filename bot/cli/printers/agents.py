@@ -24,10 +24,20 @@ def agents(answer: results.Agents) -> str:
     ]
     unreachable = bullets(f"{machine}: {why}" for machine, why in answer["unreachable"].items())
     return blocks(
-        table(heads, rows) if rows else "No agent was found.",
+        table(heads, rows) if rows else "No agent is running.",
+        *map(_pool, answer["pools"]),
         f"In the policy, and not found: {words(answer['absent'])}." if answer["absent"] else "",
         section("The list is partial, as these could not be reached", unreachable),
     )
+
+
+def _pool(pool: results.Pool) -> str:
+    windows = [
+        (each["task_ref"], "parked" if each["parked"] else each["stage"], each["attach"]) for each in pool["windows"]
+    ]
+    paused = pool["paused"] and f"It is paused. {words(pool['paused']['message'])}"
+    heading = f"Pool {pool['name']}, with {pool['at_work']} of {pool['size']} at work and {pool['queued']} queued"
+    return section(heading, blocks(paused, table(None, windows) or "No window is open."))
 
 
 def pane(answer: results.Inspected) -> str:

@@ -64,3 +64,8 @@ def _kind(reason: Any) -> str | None:
 
 def _subject(row: results.Summary) -> str:
     return shortened(row["title"], 50)
+
+
+def passkeys(answer: results.Passkeys) -> str:
+    rows = [(each["name"], each["login"], each["host"], each["added_at"]) for each in answer["passkeys"]]
+    return table(("name", "approver", "for", "added"), rows) if rows else "No passkey is enrolled."

@@ -14,12 +14,15 @@ _RESULTS = {True: "pass", False: "FAIL", None: "not reached"}
 
 def status(answer: results.Detail | results.NoHandoff) -> str:
     if answer["state"] is None:
-        return blocks(f"{answer['task_ref']} has no handoff.", why(answer), gate(answer["checks"]))
+        return blocks(f"{answer['task_ref']} has no handoff.", why(answer), _unwritten(answer), gate(answer["checks"]))
     others = [row for row in answer.get("handoffs", ()) if row["handoff_id"] != answer["handoff_id"]]
     earlier = len(answer["history"]) - MOST_EVENTS
     return blocks(
         headline(answer),
         why(answer),
+        *map(_request, answer["permission_requests"]),
+        bullets(answer["remarks"]),
+        _unwritten(answer),
         facts(_facts(answer)),
         gate(answer["checks"]),
         section("Scope", answer["scope"]),
@@ -38,6 +41,14 @@ def status(answer: results.Detail | results.NoHandoff) -> str:
         section("Other handoffs on this item", lists.handoffs(others)),
         section("Brief", answer.get("text", "")),
     )
+
+
+def _request(request: results.Request) -> str:
+    return section(f"Permission request {request['id']}, for {words(request['tool'])}", request["text"])
+
+
+def _unwritten(answer: results.Detail | results.NoHandoff) -> str:
+    return section("Not on GitHub", bullets(f"{each['message']} {each['next_step']}" for each in answer["unwritten"]))
 
 
 def headline(answer: results.Summary) -> str:
@@ -59,6 +70,7 @@ def authority(by: results.Authority | None) -> str:
     how = {
         "label": "the label covers it",
         "autonomy": "the label grants autonomy",
+        "passkey": f"signed by {by.get('signed_by')} with a passkey",
         "confirmation": f"confirmed by {by['confirmed_by']}",
     }.get(by["covered_by"] or "", "not confirmed")
     return f"`{by['label']}`, added by {by['labeled_by']} at {by['labeled_at']}; {how}"
@@ -82,6 +94,10 @@ def _facts(answer: results.Detail) -> dict[str, object]:
         "Title": answer["title"],
         "URL": answer["url"],
         "Agent": target(answer),
+        "Branch": answer["branch"],
+        "Worktree": answer["window"] and answer["window"]["worktree"],
+        "Attach": answer["window"] and answer["window"]["attach"],
+        "Parked": answer["parked"] or None,
         "Queue": queue and _place(queue),
         "Loop": loop and f"round {loop['round'] or loop['rounds']} of {loop['limit']}, until {loop['until']}",
         "Allowed actions": answer["allowed_actions"],

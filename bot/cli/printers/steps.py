@@ -4,7 +4,7 @@ import shlex
 
 from bot.cli.printers import status
 from bot.cli.printers.agents import address
-from bot.cli.text import blocks, bullets, facts, section
+from bot.cli.text import blocks, bullets, facts, section, words
 from bot.domain.operations import results
 
 _WRITES = {
@@ -76,3 +76,16 @@ def write(answer: results.Write) -> str:
     found = {"Id": answer["write_id"], "Asked by": asked["by"], "Reason": asked["reason"], "For": asked["handoff_id"]}
     found |= {"Title": asked["title"], "Labels": asked["labels"]}
     return blocks(headline, facts(found), section("Text", asked["text"]))
+
+
+def paused(answer: results.Paused) -> str:
+    if answer["paused"]:
+        return (
+            f"Paused since {answer['since']}. Nothing new starts, and nothing expires, until `coordinator pause --off`."
+        )
+    return blocks("Not paused.", f"These pools try again: {words(answer['pools'])}." if answer["pools"] else "")
+
+
+def erased(answer: results.Erased) -> str:
+    done = "The texts of {item} are erased: {handoffs} handoff(s), and {records} audit record(s).".format_map(answer)
+    return blocks(done, section("Coordinator cannot reach", bullets(answer["not_reached"])))

@@ -30,12 +30,16 @@ def main_reason(handoff: Handoff, decision: Decision) -> Reason | None:
     return session if first and first.kind not in _ENDS and session_changed else first
 
 
-def effect(handoff: Handoff, kind: Kind, request: SendRequest, *, someone_left: bool = False) -> Effect:
+def effect(
+    handoff: Handoff, kind: Kind, request: SendRequest, *, someone_left: bool = False, unsigned: bool = False
+) -> Effect:
     unsent = handoff.state in UNSENT and not handoff.in_flight
     if unsent and kind in SESSION_CHANGED:
         return "redraft" if handoff.shown and not handoff.is_round else "supersede"
     if request.way == "direct":  # its own mistake ends nothing
         return "answer" if handoff.shown or not unsent else "wait"
+    if unsigned:
+        return "drop" if handoff.follow_up else "wait"
     if kind is Kind.NOT_CONFIRMED and unsent and handoff.state is State.QUEUED and not handoff.is_part:
         return "unconfirm"
     if (

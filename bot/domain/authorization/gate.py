@@ -1,16 +1,17 @@
 """The gate. Every message passes it, whatever started it, and its decision explains itself."""
 
-from collections.abc import Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 
 from bot.domain.agents import AgentState, Sighting
-from bot.domain.audit import damaged_log
+from bot.domain.audit.chain import damaged_log
 from bot.domain.authorization import agent_checks, labels
 from bot.domain.authorization.agent_checks import Candidate
 from bot.domain.authorization.approvals import grants_autonomy
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.authorization.request import FROM_QUEUE, SendRequest
 from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs import order
 from bot.domain.handoffs.handoff import Approval, Check, Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, State
 from bot.domain.handoffs.messages import FollowUp
@@ -31,11 +32,14 @@ class Facts:
     follow_up: FollowUp | None = None
     request: SendRequest = FROM_QUEUE
     siblings: Sequence[Handoff] = ()  # the task's other handoffs
-    pending_dependencies: Sequence[str] = ()
+    pending_dependencies: Mapping[str, str] = field(default_factory=dict)  # each with how it stands
+    cycle: Reason | None = None  # among them
     pulls: Sequence[PullRequest] = ()  # read only where the brief allows `merge`
     departed: Set[str] = frozenset()  # of those whom it rests on: no longer approvers, or revoked tokens
     draft_comment_intact: bool = True
     audit_fault: str | None = None
+    signing_url: str | None = None  # set where the rule asks for a passkey
+    passkeys: Set[str] = frozenset()  # the names of those that stand
     paused: bool = False
     dry_run: bool = False
 
@@ -68,7 +72,7 @@ class Decision:
 
 
 def gate(facts: Facts) -> Decision:
-    rows = _authority_rows(facts) | _task_rows(facts)
+    rows = _authority_rows(facts) | {"passkey": _unsigned(facts)} | _task_rows(facts)
     per_agent = [(candidate, _agent_rows(facts, candidate)) for candidate in facts.candidates]
     if not per_agent:
         return Decision(checks_of(rows | {"session": agent_checks.NO_AGENT}))
@@ -213,6 +217,27 @@ def _ask_for_confirmation(handoff: Handoff, message: str = "No owner has confirm
     return Reason(Kind.NOT_CONFIRMED, message, f"An owner confirms it with {how}.")
 
 
+def _unsigned(facts: Facts) -> Reason | None:
+    """Fixed words add nothing to a brief that has gone, and so need no signature of their own."""
+    handoff, follow_up = facts.handoff, facts.follow_up
+    if not facts.signing_url or (follow_up and not follow_up.is_owners):
+        return None
+    signature = follow_up.signature if follow_up else handoff.signature
+    if signature and signature.passkey in facts.passkeys and f"@{signature.login}" not in facts.departed:
+        names = ({each.name, each.name.partition("/")[0]} for each in facts.candidates)
+        if follow_up or not any(name.isdisjoint(signature.agents) for name in names):
+            return None
+    if follow_up:
+        message = "No passkey that stands has signed the owner's message, so it was not sent."
+        return Reason(Kind.NOT_CONFIRMED, message, f"Send it again with `/handoff reply {handoff.id} TEXT`.")
+    first = "" if handoff.shown else f"Queue it with `coordinator confirm {handoff.id} {handoff.confirm_target}`. "
+    if not facts.passkeys:
+        first += "On the service's host, enrol a passkey with `coordinator passkey add`. "
+    return Reason(
+        Kind.NOT_CONFIRMED, "It waits for an approver's passkey.", f"{first}Read and sign it at {facts.signing_url}"
+    )
+
+
 def _task_rows(facts: Facts) -> dict[str, Reason | None]:
     handoff = facts.handoff
     rows: dict[str, Reason | None] = {"dependencies": None}
@@ -224,12 +249,7 @@ def _task_rows(facts: Facts) -> dict[str, Reason | None]:
     if facts.paused and not facts.follow_up:
         rows["hold"] = rows["hold"] or Reason(Kind.PAUSED, "Coordinator is paused.", "Run `coordinator pause --off`.")
     if facts.pending_dependencies and (not handoff.waived_by or handoff.waived_by in facts.departed):
-        message = f"It depends on {', '.join(facts.pending_dependencies)}, not yet verified."
-        rows["dependencies"] = Reason(
-            Kind.DEPENDENCY_PENDING,
-            message,
-            f"It goes on once that is verified. To go ahead without it, use `/handoff waive {handoff.id}`.",
-        )
+        rows["dependencies"] = order.waits_for(handoff, facts.pending_dependencies, facts.cycle)
     rows["once"] = _repeat(facts)
     rows["item"] = _item_busy(facts)
     rows["audit"] = damaged_log(facts.audit_fault) if facts.audit_fault else None

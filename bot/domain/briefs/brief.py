@@ -9,7 +9,9 @@ from pydantic import ValidationError, field_validator, model_validator
 
 from bot.domain import refs
 from bot.domain.agents import Artifact
+from bot.domain.briefs.approver_comments import Discussion, QuotedComment
 from bot.domain.briefs.issue_sections import criteria, parse_sections
+from bot.domain.briefs.issue_values import priority_of_labels
 from bot.domain.briefs.limits import FIELD_LIMIT, TEXT_LIMIT, check_length
 from bot.domain.briefs.limits import LIST_LIMIT as LIST_LIMIT
 from bot.domain.errors import invalid
@@ -76,6 +78,8 @@ class Brief(Value):
     owner_input: str = ""
     title: str = ""
     body: str = ""
+    comments: tuple[QuotedComment, ...] = ()  # the approvers', from before the label
+    comments_left_out: int = 0
     removed: tuple[str, ...] = ()
     unread: tuple[str, ...] = ()  # why a section of the item is quoted as text, and fills no field
     only_agent: str | None = None
@@ -170,7 +174,7 @@ def is_handoff_id(text: str) -> bool:
     return len(text) == 16 and set(text) <= set("0123456789abcdef")
 
 
-def from_item(item: Item, rule: Rule, conditions: dict[str, str]) -> Brief:
+def from_item(item: Item, rule: Rule, conditions: dict[str, str], discussion: Discussion) -> Brief:
     """The brief that a label on `item` stands for. `conditions` describes the policy's finish checks by name."""
     check_length("The item's body", len(item.body), TEXT_LIMIT)
     seen = visible_plain(item.title), visible_markdown(item.body)
@@ -185,10 +189,12 @@ def from_item(item: Item, rule: Rule, conditions: dict[str, str]) -> Brief:
         allowed_actions=sections.allowed_actions or rule.allowed_actions,
         owner_input=sections.owner_input,
         body=sections.rest.strip("\n"),
-        removed=[what for part in (*seen, title, body) for what in part.removed],
+        comments=discussion.quoted,
+        comments_left_out=discussion.left_out,
+        removed=[what for part in (*seen, title, body, discussion) for what in part.removed],
         unread=sections.unread,
         only_agent=next((name for name in rule.agents if name.casefold() == sections.agent.casefold()), None),
-        priority=sections.priority or "normal",
+        priority=sections.priority or priority_of_labels(label.name for label in item.labels) or "normal",
         depends_on=dependencies_of(sections.depends_on, refs.repo_of(item.ref)),
         verifier=rule.then.agent if rule.then else rule.verifier,
         loop=loop_of(sections.repeat_until, sections.limit, conditions) if sections.repeat_until else None,

@@ -136,6 +136,8 @@ def _fields(brief: Brief) -> Iterator[str]:
     for name, text in sections.items():
         if text:
             yield from ("", f"{name}:", for_pane(text))
+    for comment in brief.comments:
+        yield from ("", f"A comment by the approver {comment.login}:", for_pane(comment.text))
 
 
 def _instructions(brief: Brief) -> Iterator[str]:

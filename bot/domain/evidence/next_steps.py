@@ -39,7 +39,7 @@ def merge_verified_nothing(handoff: Handoff, pull: PullRequest, *, by_approver: 
     if pull.deciding_checks("failed"):
         why, command = "its checks failed", "Comment `/handoff verify all override`"
     elif shared and by_approver:
-        why = "an agent acts under the same login as the one who merged it"
+        why = "an agent may act under the same login as the one who merged it"
     elif not by_approver:
         why = "no approver merged it"
     else:

@@ -16,7 +16,7 @@ from bot.domain.handoffs.messages import Attempt, FollowUp, Messages
 from bot.domain.handoffs.window import Window
 from bot.domain.handoffs.work import Evidence, Work
 from bot.domain.items import Actor
-from bot.domain.roles import SERVICE, Caller, agent_identity
+from bot.domain.roles import SERVICE, Caller, Signature, agent_identity
 from bot.domain.values import Value, canonical, sha256
 
 Cover = Literal["label", "confirmation", "autonomy"]
@@ -109,6 +109,7 @@ class Wait(BaseModel):
     since: float = 0
     checks: list[Check] = []  # of the last time at the gate
     last_refusal: Kind | None = None  # of a direct `send`, which does not change what it waits on
+    blocked_by: list[str] = []  # the dependencies that were not done then
     overdue: bool = False
     dismissed: bool = False  # it has ended, and the owner has moved on
 
@@ -140,6 +141,24 @@ class Clock(BaseModel):
             self.expires_at, self.paused_at = self.expires_at + now - self.paused_at, None
 
 
+Phase = Literal["queued", "worked", "waited"]  # the last is for the owner
+
+
+class Times(BaseModel):
+    """How its time was spent, in seconds."""
+
+    spent: dict[Phase, float] = {}
+    phase: Phase | None = None
+    since: float = 0
+
+    def enter(self, phase: Phase | None, now: float) -> None:
+        if phase != self.phase:
+            self.spent, self.phase, self.since = self.up_to(now), phase, now
+
+    def up_to(self, now: float) -> dict[Phase, float]:
+        return self.spent | ({self.phase: self.spent.get(self.phase, 0) + now - self.since} if self.phase else {})
+
+
 class Handoff(BaseModel):
     id: str
     draft: Draft
@@ -149,6 +168,7 @@ class Handoff(BaseModel):
     state: State = Field(default=State.DRAFTED, frozen=True)  # only `take` changes it
     shown: bool = True  # on its item. A bare `draft` is not
     approval: Approval | None = None
+    signature: Signature | None = None
     waived_by: str | None = None  # who let it go ahead of its dependencies
     unattended: bool = False  # as its rule said when that was last read
     window: Window | None = None
@@ -156,6 +176,7 @@ class Handoff(BaseModel):
     target: Target = Field(default_factory=Target)
     wait: Wait = Field(default_factory=Wait)
     clock: Clock = Field(default_factory=Clock)
+    times: Times = Field(default_factory=Times)
     messages: Messages = Field(default_factory=Messages)
     work: Work = Field(default_factory=Work)
 
@@ -171,7 +192,7 @@ class Handoff(BaseModel):
         part = Handoff.of(
             draft, Source(sender=self.sender, by_coordinator=self.source.by_coordinator), now, self.approval
         )
-        part.task = self.task
+        part.task, part.signature = self.task, self.signature
 
         return part
 
@@ -270,6 +291,7 @@ class Handoff(BaseModel):
     def rests_on(self) -> set[str]:
         """The callers, besides whoever added the label, whose word a message of it may depend on."""
         names = {self.approval and self.approval.confirmed_by, self.waived_by, self.source.retried_by}
+        names.add(f"@{self.signature.login}" if self.signature else None)
         follow_ups = (message.by for message in (self.follow_up, self.last_follow_up) if message)
         return {name for name in (*names, *follow_ups) if name and name != SERVICE}
 
@@ -295,6 +317,12 @@ class Handoff(BaseModel):
     def confirm_target(self) -> str | None:
         """What a confirmation names: the pane that it was drafted for, or else the pool."""
         return self.draft.target.address if self.draft.target else self.draft.agent
+
+    @property
+    def lacks_signature(self) -> bool:
+        """Whether its brief waits for a passkey, as of the last time at the gate."""
+        is_unsigned = any(check.name == "passkey" and check.ok is False for check in self.wait.checks)
+        return self.shown and self.state in UNSENT and is_unsigned and self.waits_on(Kind.NOT_CONFIRMED)
 
     @property
     def is_watched(self) -> bool:
@@ -350,7 +378,7 @@ class Handoff(BaseModel):
         are = {
             "owner": caller.is_owner,
             "sender": caller.identity == self.sender,
-            "verifier": caller.identity == self.verifier,
+            "verifier": caller.identity == self.verifier and self.reached_agent,
             "target": caller.agent is not None and caller.agent == self.agent and self.reached_agent,
         }
         return {party for party, holds in are.items() if holds}

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from bot.domain.agents import NOTHING_WRITTEN, Mark, Outcome, Receipt, Session
+from bot.domain.roles import Signature
 
 # An owner writes the first two. The others are fixed words, which the label covers.
 FollowUpKind = Literal["reply", "rework", "ci", "nudge", "commit", "continue", "conflict"]
@@ -18,6 +19,7 @@ class FollowUp(BaseModel):
     by: str
     source: str = ""  # the digest of what it quotes
     pending: bool = True
+    signature: Signature | None = None
 
     @property
     def is_owners(self) -> bool:
@@ -80,6 +82,10 @@ class Messages(BaseModel):
 
     def count(self, kind: FollowUpKind) -> int:
         return sum(message.kind == kind for message in self.follow_ups)
+
+    def typed(self, kind: FollowUpKind) -> int:
+        ids = {message.id for message in self.follow_ups if message.kind == kind}
+        return sum(attempt.message_id in ids and attempt.may_have_written for attempt in self.attempts)
 
     def sent_since_owner(self, kind: FollowUpKind) -> bool:
         """Whether one of this kind has followed the owner's last message, or the brief."""

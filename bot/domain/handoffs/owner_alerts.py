@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs import unattended
-from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.handoff import Handoff, Phase
 from bot.domain.handoffs.lifecycle import ENDED, UNSENT, State
 
 PATIENCE = 3600  # seconds that anything but the queue may hold a handoff up before the owner is called
@@ -26,6 +26,7 @@ _AT_ONCE = frozenset(
         Kind.QUESTION,
         Kind.REVIEW_FAILED,
         Kind.UNKNOWN_DELIVERY,
+        Kind.UNVERIFIED,
     }
 )
 _STOPS_THE_CLOCK = _AT_ONCE | {Kind.WORKER_UNAVAILABLE, Kind.UNOBSERVED, Kind.PAUSED}
@@ -46,10 +47,16 @@ class OwnerAlert:
     reason: Reason
 
     @property
+    def holds_work(self) -> bool:
+        """Whether work waits on the owner's act, which a hold label then shows."""
+        return self.reason.kind not in (Kind.NEEDS_MERGE, Kind.UNVERIFIED)
+
+    @property
     def key(self) -> str:
         """The owner is told once for each."""
         handoff = self.handoff
-        key = f"{KEY_PREFIX}{handoff.id}:{self.reason.kind}:{len(handoff.written)}:{len(handoff.messages.questions)}"
+        turns = len(handoff.written) - handoff.messages.typed("commit")  # which changes nothing that the owner is asked
+        key = f"{KEY_PREFIX}{handoff.id}:{self.reason.kind}:{turns}:{len(handoff.messages.questions)}"
         return ":".join([key, *(request.id for request in handoff.messages.open_requests[:1])])
 
 
@@ -74,6 +81,20 @@ def needs_owner(handoff: Handoff) -> bool:
     lost_authority = handoff.waits_on(Kind.AUTHORIZATION_MISSING) and handoff.state not in UNSENT
     overdue = handoff.wait.overdue and not handoff.waits_on(*_NO_CALL_FOR_TIME)
     return handoff.reason.kind in _AT_ONCE or lost_authority or limited or packet_held or overdue
+
+
+def awaits_verification(handoff: Handoff) -> bool:
+    """Nothing but an owner's word is missing: no check is running, and no agent is its verifier."""
+    is_done = handoff.state is State.COMPLETED and not handoff.is_part and not handoff.brief.verifier
+    return is_done and not any(pull.is_open for pull in handoff.work.pulls)
+
+
+def phase(handoff: Handoff) -> Phase | None:
+    if not handoff.live or not handoff.shown:
+        return None
+    if needs_owner(handoff) or awaits_verification(handoff) or handoff.waits_on(Kind.NOT_CONFIRMED):
+        return "waited"
+    return "queued" if handoff.state in UNSENT or handoff.follow_up else "worked"
 
 
 def whom_to_mention(last: str | None, known_as: Sequence[str], lists: Sequence[Sequence[str]]) -> str | None:

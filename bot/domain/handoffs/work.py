@@ -28,6 +28,7 @@ class Note(Value):
     text: str
     by: str
     at: float
+    only_for: str | None = None  # an agent's note that no passkey has signed is shown to no other agent
 
 
 class Work(BaseModel):

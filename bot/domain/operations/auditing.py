@@ -1,8 +1,9 @@
 """Operations that answer who approved what, and whether a comment is Coordinator's."""
 
+from dataclasses import MISSING
 from typing import Literal
 
-from bot.domain.operations.base import OVERSEERS, Operation, argument, option
+from bot.domain.operations.base import ITEM_HELP, OVERSEERS, OWNER, Change, Operation, argument, option
 
 MOST_ROWS = 5000  # of one list in one answer
 Verdict = Literal["authorized", "refused", "lapsed", "withdrawn", "held", "released"]
@@ -25,6 +26,8 @@ class Report(AuditQuery):
     command, example = "report", "--since 2026-03 --until 2026-03 --csv"
 
     only: Literal["exceptions", "sent"] | None = option("--only", "Give this list alone")
+    by_item: bool = option("--by-item", "One row for each item, with what needs you first", False)
+    by_repo: bool = option("--by-repo", "One row for each repository, with its outcomes and times", False)
 
 
 class AuditLabels(AuditQuery):
@@ -42,6 +45,14 @@ class PolicyCheck(Operation):
     command, roles, example = "policy check", ("owner", "auditor"), "candidate.toml"
 
     file: str | None = argument("A candidate policy: its text, or on the command line its file", None)
+
+
+class AuditErase(Change):
+    """Remove an item's texts from the store and the hook logs, for good. Who approved, and when, stays."""
+
+    command, roles, example = "audit erase", OWNER, 'octo-owner/app#12 --reason "It quoted a customer"'
+    item: str = argument(ITEM_HELP)
+    reason: str = option("--reason", "Why. It stays in the log, so do not repeat the text in it", MISSING)
 
 
 class AuditComment(Operation):

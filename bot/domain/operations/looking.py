@@ -46,6 +46,7 @@ class List(Operation):
     to: str | None = option("--to", "Only those for this agent")
     approver: str | None = option("--approver", "Only work that rests on this person's word and has not ended")
     limit: int = option("--limit", "At most this many, up to 10,000", 200)
+    before: str | None = option("--before", "Go on after the handoff with this id")
 
 
 class Await(Operation):

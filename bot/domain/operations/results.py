@@ -16,6 +16,7 @@ CHECKS = {
     "approver": "An approver added that label",
     "github": "GitHub could be read",
     "cover": "The approval covers this text, agent and actions",
+    "passkey": "A passkey has signed it, if the rule asks for one",
     "hold": "Nothing holds it",
     "dependencies": "Its dependencies are verified or waived",
     "once": "It has not been typed before",
@@ -57,6 +58,10 @@ Seal = TypedDict("Seal", {"item": str, "seq": int, "hash": str, "key_id": str})
 
 
 Paused = TypedDict("Paused", {"paused": bool, "since": str | None, "pools": Texts})  # the pools that may try again
+Passkey = TypedDict("Passkey", {"name": str, "login": str, "host": str, "added_at": str})
+Passkeys = TypedDict("Passkeys", {"passkeys": list[Passkey]})
+Links = TypedDict("Links", {"login": str, "links": Texts})  # one for each origin, of which one can be used
+Erased = TypedDict("Erased", {"item": str, "records": int, "handoffs": int, "not_reached": Texts})
 Permission = TypedDict("Permission", {"decision": str | None, "reason": str, "waiting": bool})
 Request = TypedDict("Request", {"id": str, "tool": str, "text": str, "at": str})
 
@@ -67,6 +72,7 @@ class Window(TypedDict):
     stage: str
     worktree: str | None
     kept: str | None  # why the worktree was not removed
+    attach: str | None  # while it is open
 
 
 class Pane(TypedDict):
@@ -89,6 +95,8 @@ class Authority(TypedDict):
     covered_by: str | None
     confirmed_by: str | None
     approver_by: str
+    signed_by: NotRequired[str]  # with a passkey
+    signature: NotRequired[str]  # the audit id of the record that holds the assertion
 
 
 class Summary(Pane):
@@ -138,6 +146,7 @@ class Detail(Summary, OnRequest):
     packet: str | None
     checks: list[Check]
     queue: Queue | None
+    authority: str | None  # the item whose label it rests on
     authorized_by: Authority | None
     attempts: list[Record]
     follow_ups: list[FollowUp]
@@ -154,6 +163,8 @@ class Detail(Summary, OnRequest):
     evidence_ref: str | None
     missing: Texts
     unchecked: Texts
+    remarks: Texts
+    unwritten: list[Reason]  # why Coordinator's comments or labels are not on the item
     allowed_next: Texts
     history: list[Record]
 
@@ -169,6 +180,7 @@ class NoHandoff(TypedDict):
     checks: list[Check]
     handoffs: list[Summary]
     reason: Reason | None
+    unwritten: list[Reason]
 
 
 class Sent(Summary, Tried):
@@ -245,6 +257,23 @@ class Need(Reason):
     title: str
     approver: str | None
     at: str | None
+    text: str  # what there is to decide: the question, the request, the held text, the agent's last word
+    id: str | None  # of the permission request, the held write or the act that waits for a passkey
+
+
+class ItemRow(TypedDict):
+    item: str
+    url: str | None
+    title: str
+    handoff_id: str
+    state: str
+    pull: str | None
+    checks: str | None
+    agent: str | None
+    queued_seconds: int | None
+    worked_seconds: int | None
+    needs: str | None
+    next_step: str | None
 
 
 class Report(TypedDict, total=False):
@@ -258,6 +287,8 @@ class Report(TypedDict, total=False):
     next: dict[str, int | None]
     exceptions: list[Record]
     sent: list[Record]
+    items: list[ItemRow]
+    repos: list[Record]
 
 
 class LabelEvents(TypedDict):
@@ -278,7 +309,35 @@ class CommentVerdict(TypedDict):
 
 
 Listing = TypedDict("Listing", {"handoffs": list[Summary], "more": bool, "held_writes": list[Write]})
-Agents = TypedDict("Agents", {"partial": bool, "agents": list[Agent], "unreachable": dict[str, str], "absent": Texts})
+
+
+class PoolWindow(TypedDict):
+    name: str
+    handoff_id: str
+    task_ref: str
+    stage: str
+    parked: bool
+    attach: str
+
+
+class Pool(TypedDict):
+    name: str
+    size: int
+    at_work: int
+    queued: int
+    paused: Reason | None
+    attach: str
+    windows: list[PoolWindow]
+
+
+class Agents(TypedDict):
+    partial: bool
+    agents: list[Agent]
+    pools: list[Pool]
+    unreachable: dict[str, str]
+    absent: Texts
+
+
 Found = TypedDict("Found", {"handoffs": list[Summary], "notes": list[ProjectNote]})
 Inbox = TypedDict("Inbox", {"agent": str | None, "handoffs": list[InboxEntry]})
 

@@ -106,6 +106,7 @@ class Rule(Table):
     unattended: bool = False
     instructions: Annotated[str, Field(max_length=4000)] = ""
     quote_agent: bool = False
+    passkey: bool | None = None
     repos: Repos | None = None
     approvers: Approvers | None = None
     verifier: str | None = None
@@ -113,6 +114,10 @@ class Rule(Table):
     acceptance: str | tuple[str, ...] = "The work does what the issue asks, and its checks pass."
     fix_ci: int = Field(0, ge=0, le=20)
     then: Then | None = None
+
+    def needs_passkey(self, *, shared: bool) -> bool:
+        """`shared`: some agent or pool acts under an approver's login."""
+        return shared if self.passkey is None else self.passkey
 
     def candidates(self, only: str | None, verifier: str | None) -> list[str]:
         """The agents that may implement a brief, in order. Its verifier is not one of them."""

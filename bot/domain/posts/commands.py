@@ -21,10 +21,12 @@ USAGE = {
     "cancel": "/handoff cancel ID",
     "revise": "/handoff revise ID [TEXT]",
     "waive": "/handoff waive ID",
+    "allow": "/handoff allow ID",
+    "deny": "/handoff deny ID [REASON]",
 }
 MOST_COMMANDS = 10
 
-_TAKES_TEXT = ("reply", "revise")
+_TAKES_TEXT = ("reply", "revise", "deny")
 # A phone's keyboard may split the word or add a space to the slash.
 _START = re.compile(r"\s*/ ?hand[ -]?off:?(?!\S)", re.IGNORECASE)
 _ID = re.compile(r"[0-9a-f]{6,16}")
@@ -103,7 +105,7 @@ def _command(verb: str, line: str, below: str) -> Command:
 
 def _argument(verb: str, text: str) -> str | None:
     if verb in _TAKES_TEXT:
-        return text if text or verb == "revise" else None
+        return text if text or verb != "reply" else None
     if verb == "confirm":
         return text.strip("`.") if len(text.split()) == 1 and text.strip("`.") else None
     if verb == "verify":

@@ -60,3 +60,19 @@ def asked_above(comment: Comment, handoffs: Iterable[Handoff], writes: Sequence[
             if write.comment_id
         )
     ]
+
+
+def request_meant(
+    command: Command, comment: Comment, handoffs: Sequence[Handoff], writes: Sequence[Write]
+) -> tuple[Handoff, Command]:
+    """With no id, it is the one open request that was posted above the comment."""
+    posted = [write.key for write in writes if write.comment_id and write.comment_id < comment.id]
+    requests = [(handoff, request.id) for handoff in handoffs for request in handoff.messages.open_requests]
+    found = [pair for pair in requests if command.id and pair[1].startswith(command.id)]
+    if not found and (not command.id or (command.as_text and command.id.isalpha())):
+        found = [pair for pair in requests if any(key.endswith(pair[1]) for key in posted)]
+        command = replace(command, argument=command.as_text or command.argument)
+    if len(found) != 1:
+        message = "That fits no open permission request. It may have been answered, or have lapsed."
+        raise Refusal(Kind.NOT_FOUND, message, "Use the command under the request that you mean.")
+    return found[0][0], replace(command, id=found[0][1])

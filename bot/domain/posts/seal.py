@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from bot.domain.audit import Signer, is_signed, key_id
+from bot.domain.audit.chain import Signer, is_signed, key_id
 
 SIGNATURE = "-- Coordinator (automated; not the owner)"
 _SEAL = re.compile(r"<!-- coordinator:seal v1 item=(\S+) head=(\d{1,18}):(\w+) key=(\w+) sig=(\S+) -->")

@@ -118,3 +118,18 @@ def _closed(text: str) -> str:
     open_tags: list[str] = []
     html.track(open_tags, Page(text).tags)
     return f"{text}\n\n{''.join(f'</{name}>' for name in reversed(open_tags))}" if open_tags else text
+
+
+def block_quote(text: str) -> str:
+    """A quote that wraps on a phone. Every sign that means something to Markdown or to GitHub is only a sign."""
+    lines = (line.strip() for line in _without_markers(clean(text)[0]).strip().split("\n"))
+    plain = (re.sub(r"([!-/:-@\[-`{-~])", _as_sign, line) for line in lines)
+    return "\n".join(f"> {line}  ".rstrip(" " * (not line)) for line in plain).rstrip()
+
+
+def _as_sign(found: re.Match[str]) -> str:
+    """A word joiner keeps GitHub from making a mention or a reference, which it does after reading the escapes."""
+    sign, is_first = found[0], not found.string[: found.start()].strip("0123456789")
+    if sign in "@#":
+        return f"\\{sign}\N{WORD JOINER}"
+    return f"\\{sign}" if sign in "\\`*_[]<>&~|$" or (is_first and sign in "-+=.)/:") else sign

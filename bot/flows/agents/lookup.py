@@ -31,6 +31,13 @@ def _window_target(service: Service, pool: Pool, name: str, window: str) -> str:
     return window
 
 
+def attach(service: Service, machine: str, pool: str, window: str | None = None) -> str:
+    """What a person types to see a pool's window, or all of them."""
+    with suppress(Refusal):
+        return service.machines.windows(machine).attach(pool, window)
+    return f"On {served_elsewhere(service, machine) or machine}, look for {window or pool}."
+
+
 def root_machine(service: Service, machine: str) -> str:
     """The policy's machine through which `machine` is reached."""
     return INBOX if machine == INBOX else service.policy.full_name(machine).partition("/")[0]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from bot.domain.audit import Chain
+from bot.domain.audit.chain import Chain
 from bot.domain.items import Event
 from bot.domain.policy.model import HOLD_LABELS, matching
 from bot.domain.posts.seal import read_seal

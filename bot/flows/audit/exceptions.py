@@ -25,6 +25,10 @@ _WORDS = {
     ("lifecycle", "comment_edited"): ("edited_comment", "Someone edited Coordinator's comment {url}"),
     ("lifecycle", "recover"): ("recovery", "The audit log was recovered. Found: {problem} Reason: {reason}"),
     ("lifecycle", "restore"): ("restore", "The backup of {backup_at} was restored."),
+    ("lifecycle", "erase"): ("erasure", "The item's texts were erased. Reason: {why}"),
+    ("passkey", "add"): ("passkey", "The passkey {passkey} of `{login}` was enrolled ({how})."),
+    ("passkey", "remove"): ("passkey", "The passkey {passkey} of `{login}` was removed."),
+    ("passkey", "refuse"): ("passkey", "A passkey's answer was refused. {message}"),
     ("policy", "refuse"): ("broken_policy", "{problem}"),
 }
 

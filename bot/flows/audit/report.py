@@ -1,19 +1,16 @@
 """`report`: what needs the owner, then what was out of the ordinary, then totals and who approved what."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from bot.domain.audit import damaged_log
-from bot.domain.errors import Kind, Reason
-from bot.domain.handoffs import owner_alerts
-from bot.domain.handoffs.handoff import Handoff
 from bot.domain.operations import results
 from bot.domain.operations.auditing import AuditQuery, Report
 from bot.domain.periods import DAY
 from bot.domain.roles import Caller
 from bot.domain.values import iso
-from bot.flows.audit import exceptions
+from bot.flows.audit import exceptions, figures
 from bot.flows.audit.filters import limit_of, search_for
+from bot.flows.audit.needs import needs_owner
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.tables.audit import FOLLOW_UP
@@ -55,6 +52,10 @@ def answer(service: Service, caller: Caller, given: Report) -> results.Report:
     with service.store.read() as tx:
         search, limit = search_for(tx, given, usual=30 * DAY), limit_of(given)
         found: results.Report = {"since": iso(search.scope.since), "until": iso(search.scope.until)}
+        if given.by_item or given.by_repo:
+            found |= {"items": figures.by_item(tx, search.scope)} if given.by_item else {}
+            found |= {"repos": figures.by_repo(tx, search.scope)} if given.by_repo else {}
+            return {**found, "next": {}}
         found |= {} if given.only else _summary(tx, search)
         found["next"] = {}
         if given.only != "sent":
@@ -75,45 +76,6 @@ def daily(tx: Transaction, days: int = 30) -> dict[str, dict[str, int]]:
     groups = {name: TOTALS[name] for name in SERIES}
     counts = search_for(tx, AuditQuery()).counts_between(_all_of(groups), [(start, start + DAY) for start in starts])
     return {iso(start)[:10]: _summed(groups, count) for start, count in zip(starts, counts, strict=True)}
-
-
-def needs_owner(tx: Transaction) -> Iterator[results.Need]:
-    """What waits for the owner now, however long ago it began. Faults of the service come first."""
-    if fault := tx.meta.audit_fault.get():
-        yield _need(None, damaged_log(fault))
-    if problem := tx.meta.policy_problem.get():
-        yield _need(None, Reason(Kind.INVALID_POLICY, problem, "Correct the file. The last good policy is in force."))
-    for handoff in tx.handoffs.needing_owner():
-        alerts = owner_alerts.open_alerts([handoff] if handoff.live else tx.handoffs.of_task(handoff.task))
-        yield from (_handoff_need(handoff, alert.reason) for alert in alerts if alert.handoff.id == handoff.id)
-    for handoff in tx.handoffs.with_reason(Kind.NOT_CONFIRMED):
-        if handoff.shown and handoff.reason and not owner_alerts.needs_owner(handoff):
-            yield _handoff_need(handoff, handoff.reason)
-    for write in tx.writes.held():
-        next_step = f"Read it with `coordinator status {write.key}`, then `confirm` or `cancel` it."
-        reason = Reason(Kind.NOT_CONFIRMED, f"`{write.by}` asks for a write: {write.kind}.", next_step)
-        yield _need(write.item, reason) | {
-            "at": iso(write.order),
-            "title": write.title or tx.items.get(write.item).title,
-        }
-    for record in tx.items.refused():
-        if record.reason and record.is_open and record.labelled:
-            yield _need(record.ref, record.reason) | {"title": record.title, "approver": record.approver}
-
-
-def _need(item: str | None, reason: Reason) -> results.Need:
-    why: results.Reason = {"kind": reason.kind, "message": reason.message, "next_step": reason.next_step}
-    return {"item": item, "handoff_id": None, "title": "", "approver": None, "at": None, **why}
-
-
-def _handoff_need(handoff: Handoff, reason: Reason) -> results.Need:
-    return {
-        **_need(handoff.task, reason),
-        "handoff_id": handoff.id,
-        "title": handoff.brief.headline,
-        "approver": handoff.approval.labeled_by.login if handoff.approval else None,
-        "at": iso(handoff.wait.since),
-    }
 
 
 def _concerns(scope: Scope, need: results.Need) -> bool:

@@ -1,14 +1,16 @@
 """Verifying the log, replacing its key, and going on after damage."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from bot.domain.audit import Chain, Fault, Head, Signer, damaged_log, key_id
+from bot.domain.audit.chain import Chain, Fault, Head, Signer, damaged_log, key_id
+from bot.domain.audit.proof import Proof
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import Kind, Reason, Refusal, invalid
+from bot.domain.passkeys.assertions import OnRecord
 from bot.flows.audit.against_github import GitHubRecord
 from bot.flows.audit.export import Exported, Stored
 from bot.flows.tokens import local_actor
@@ -22,12 +24,19 @@ def verify(
     log: Stored | Exported, public_key: str | None, github: GitHubRecord | None, watched: Callable[[Rows], Rows] = iter
 ) -> dict[str, Any]:
     """Without a `public_key`, it shows only that the log agrees with the key that it names itself."""
-    chain = Chain()
+    proof = Proof(log.contents) if isinstance(log, Exported) and log.contents else None
+    if proof and github:
+        raise invalid("A proof holds one item, and GitHub is compared with a whole log.", "Leave out --against-github.")
+    chain, assertions, approvals = proof.chain if proof else Chain(), OnRecord(), []
     for line, digest in watched(log):
-        record = chain.add(line, digest)
+        record = (proof or chain).add(line, digest)
+        assertions.see(record)
+        if proof and record.get("phase") == "attempt":
+            approvals.append(_approval(record))
         if github:
             github.see(record, digest)
-    fault = chain.end(log.head) or _foreign(chain, log.head, public_key)
+    fault = (proof.end() if proof else chain.end(log.head)) or _foreign(chain, log.head, public_key)
+    fault = fault or (None if chain.recoveries else assertions.fault)  # whose keys may have been lost in the damage
     if isinstance(log, Exported) and not chain.count:
         fault = Fault(1, "is missing: the file is empty")
     findings = github.findings(chain) if github else []
@@ -40,6 +49,9 @@ def verify(
         "recoveries": [
             {name: each.get(name) for name in ("seq", "at", "problem", "reason")} for each in chain.recoveries
         ],
+        "assertions": assertions.count,
+        "item": proof and proof.contents.item,
+        "approvals": [] if fault else approvals,
         "github": github and github.totals | {"findings": findings},
     }
     if fault:
@@ -52,6 +64,19 @@ def verify(
         next_step = "If the service was stopped, or this is an old export or a restored backup, that explains it."
         return answer | {"error": Reason(Kind.AUDIT_CORRUPT, message, next_step).as_error()}
     return answer
+
+
+def _approval(attempt: Mapping[str, Any]) -> dict[str, Any]:
+    """Who approved what, and when. The title and the text are None once they are erased."""
+    by, follow_up = attempt.get("authorized_by") or {}, attempt.get("follow_up") or {}
+    return {
+        **{name: attempt.get(name) for name in ("at", "handoff_id", "agent", "allowed_actions", "title", "text_hash")},
+        **{
+            name: by.get(name)
+            for name in ("label", "labeled_by", "labeled_at", "covered_by", "confirmed_by", "signed_by")
+        },
+        "message": f"{follow_up['kind']} by {follow_up['by']}" if follow_up else "brief",
+    }
 
 
 def _foreign(chain: Chain, head: Head | None, public_key: str | None) -> Fault | None:

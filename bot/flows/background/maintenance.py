@@ -4,13 +4,13 @@ import threading
 
 import structlog
 
-from bot.domain.audit import first_fault
+from bot.domain.audit.chain import first_fault
 from bot.domain.periods import DAY
 from bot.flows.audit.export import paged
+from bot.flows.handoffs import dependencies
 from bot.flows.service import Service
 from bot.store import retention
-from bot.store.database import Store, Transaction
-from bot.store.tables.handoffs import Filter
+from bot.store.database import Store
 
 log = structlog.get_logger()
 
@@ -26,7 +26,8 @@ def scan_audit(store: Store, stopping: threading.Event) -> None:
     if (fault := fault or first_fault(rows, head)) and not stopping.is_set():
         log.error("audit_corrupt", problem=str(fault))
         with store.write() as tx:
-            if tx.meta.recovered_after.get() < head.seq:  # unless the owner has dealt with it during the scan
+            # Unless the owner has dealt with it during the scan, or an erase has changed what the scan was to read.
+            if tx.meta.recovered_after.get() < head.seq and tx.audit.last_erase() <= head.seq:
                 tx.meta.audit_fault.set(str(fault))
 
 
@@ -40,10 +41,4 @@ def forget(service: Service) -> None:
     more = True
     while more and (days := service.policy.retention_days):
         with service.store.write() as tx:
-            more = retention.delete_old_work(tx.connection, tx.now - days * DAY, _needed(tx))
-
-
-def _needed(tx: Transaction) -> set[str]:
-    """The handoffs and items that work under way builds on."""
-    briefs = (handoff.brief for handoff in tx.handoffs.newest(Filter(live=True), None))
-    return {name for brief in briefs for name in (*brief.depends_on, brief.parent) if name}
+            more = retention.delete_old_work(tx.connection, tx.now - days * DAY, dependencies.needed(tx))

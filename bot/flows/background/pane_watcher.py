@@ -48,7 +48,12 @@ class PaneWatcher:
     def look(self) -> float:
         """One round. Gives the seconds until the next, which grow with the number of panes."""
         service = self.service
-        own = [name for name in service.policy.agents if self._is_here(name)]
+        # A window that no pool has shows whether the machine can be reached.
+        own = [
+            name
+            for name in (*service.policy.agents, *(f"{pool}/none" for pool in service.policy.pools))
+            if self._is_here(name)
+        ]
         self._load()  # before the look, so that no handoff is judged by a sighting older than itself
         names = {*self._fronts, *(handoff.agent for handoff in self._handoffs.values() if handoff.agent)}
         names -= service.policy.pools.keys()

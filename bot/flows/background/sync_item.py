@@ -13,7 +13,7 @@ from bot.flows.items.reading import read_item
 from bot.flows.posting import edited_comments
 from bot.flows.sending.dispatch import dispatch, item_lease
 from bot.flows.service import Service
-from bot.flows.steps import comment_commands, loops, pull_requests, stalls, verify
+from bot.flows.steps import comment_commands, loops, pull_requests, stalls
 from bot.github.errors import GitHubError
 from bot.github.items import PartlyRead
 from bot.store.tables.jobs import Job
@@ -59,7 +59,7 @@ def _sync(service: Service, snapshot: ItemSnapshot) -> float | None:
     waits.append(stalls.keep_moving(service, snapshot))
     with service.store.read() as tx:
         handoffs = tx.handoffs.of_task(ref)
-    if any(loops.is_due(each, handoffs) or verify.awaits_merge_check(service, each) for each in handoffs):
+    if any(loops.is_due(each, handoffs) or transitions.awaits_merge_check(service, each) for each in handoffs):
         service.store.add_jobs(Job("check", ref))  # which may be slow, and so runs without the item's lease
     waiting = [handoff for handoff in handoffs if handoff.wants_sending]
     waits += [

@@ -10,7 +10,8 @@ import structlog
 
 from bot.domain.errors import Refusal
 from bot.flows.agents import lookup
-from bot.flows.background import expiry, maintenance
+from bot.flows.audit import erasing
+from bot.flows.background import expiry, maintenance, outages, summary
 from bot.flows.background.pane_watcher import PaneWatcher
 from bot.flows.background.polling import Poller
 from bot.flows.background.worker import Worker
@@ -35,6 +36,7 @@ class BackgroundThreads:
         self._run("poll", self._poll)
         self._run("clock", self._tick)
         self._run("upkeep", self._upkeep)
+        self._run("tell", self._tell)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -73,6 +75,7 @@ class BackgroundThreads:
     def _poll(self) -> float:
         with suppress(Busy), self.service.store.leases.hold("poll"):
             self._poller.poll()
+            outages.note_departed(self.service)
         return self.service.settings.poll_seconds
 
     def _tick(self) -> float:
@@ -87,8 +90,14 @@ class BackgroundThreads:
     def _watching(self, watcher: PaneWatcher) -> Callable[[], float]:
         return lambda: 5 if lookup.served_elsewhere(self.service, watcher.machine) else watcher.look()
 
+    def _tell(self) -> float:
+        outages.note(self.service)
+        summary.post_if_due(self.service)
+        return 10
+
     def _upkeep(self) -> float:
         began = time.thread_time()
+        erasing.finish(self.service)
         maintenance.scan_audit(self.service.store, self._stopping)
         maintenance.forget(self.service)
         return max(10, 1000 * (time.thread_time() - began))  # a thousandth of a core, however long the log is

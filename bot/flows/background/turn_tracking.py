@@ -1,8 +1,10 @@
 """Storing what a look at its agent tells of a handoff: a receipt, the end of a turn, or a lost session."""
 
+from contextlib import suppress
+
 from bot.domain import pools, turns
-from bot.domain.agents import Delivery, Sighting, Turn
-from bot.domain.errors import Kind, Reason
+from bot.domain.agents import Sighting, Turn
+from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED, WITH_AGENT
 from bot.flows.agents import lookup
@@ -18,7 +20,7 @@ from bot.store.tables.jobs import Job
 def follow(service: Service, handoff: Handoff, sighting: Sighting | Reason) -> None:
     assert handoff.session
     if handoff.in_flight:
-        return _cut_short(service, handoff)
+        return _cut_short(service, handoff, sighting)
     if handoff.session.machine == lookup.INBOX:
         return None
     if turns.session_gone(handoff, sighting):
@@ -38,14 +40,25 @@ def follow(service: Service, handoff: Handoff, sighting: Sighting | Reason) -> N
     return None
 
 
-def _cut_short(service: Service, handoff: Handoff) -> None:
-    """An attempt with no outcome whose pane nobody holds: its sender died. It is never typed again."""
-    assert handoff.in_flight
-    with service.store.leases.hold(delivery.pane_lease(handoff.in_flight.session)), service.store.write() as tx:
-        handoff = tx.handoffs.get(handoff.id)
-        if attempt := handoff.in_flight:
-            unknown = Delivery(outcome="unknown_delivery", detail="the service stopped during the send")
-            delivery.conclude(service, tx, handoff, attempt, unknown)
+def _cut_short(service: Service, seen: Handoff, sighting: Sighting | Reason) -> None:
+    """An attempt with no outcome whose pane nobody holds: its sender died. The agent's own records may settle it."""
+    attempt = seen.in_flight
+    assert attempt
+    with service.store.leases.hold(delivery.pane_lease(attempt.session)):
+        turn, is_untouched = Turn(), False
+        # Among replicas the sender may only be frozen, and paste when it wakes. A resend is an owner's to repeat.
+        is_resend = sum(each.message_id == attempt.message_id for each in seen.written) > 1
+        may_repeat = not service.store.backend.shared and not is_resend
+        if isinstance(sighting, Sighting) and attempt.session.machine != lookup.INBOX:
+            with suppress(Refusal):
+                is_untouched = may_repeat and service.machines.is_untouched(attempt.session, attempt.mark)
+                turn = service.machines.turn(attempt.session, seen.message(attempt.message_id), attempt.mark)
+        if not (found := turns.after_crash(turn, service.now() - attempt.at, is_untouched=is_untouched)):
+            return
+        with service.store.write() as tx:
+            handoff = tx.handoffs.get(seen.id)
+            if (current := handoff.in_flight) and current.audit_id == attempt.audit_id:
+                delivery.conclude(service, tx, handoff, current, found)
 
 
 def _lose(service: Service, seen: Handoff) -> None:

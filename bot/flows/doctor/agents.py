@@ -5,9 +5,10 @@ from contextlib import suppress
 
 from bot.domain.agents import AgentState, Sighting
 from bot.domain.authorization.agent_checks import not_ready
-from bot.domain.errors import Reason, Refusal
+from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.policy.model import Agent, Policy
 from bot.environment import env_file
+from bot.flows.doctor import pools
 from bot.flows.doctor.findings import Finding, checked, failed, ok, refused, skipped, warning
 from bot.settings import Settings
 from bot.terminals.machines import Machines
@@ -16,12 +17,13 @@ from bot.terminals.machines import Machines
 def examine(settings: Settings, policy: Policy, machines: Machines) -> Iterator[Finding]:
     down = set()
     for machine, version in machines.versions().items():
+        is_pooled = any(pool.machine == machine for pool in policy.pools.values())  # a pool starts tmux by itself
         if not isinstance(version, Reason):
             yield ok(f"machine {machine}", version)
         elif any(agent.pane and agent.machine == machine for agent in policy.agents.values()):
             down.add(machine)
             yield refused(f"machine {machine}", version)
-        elif "machines" in policy.model_fields_set:
+        elif "machines" in policy.model_fields_set and not (is_pooled and version.kind is Kind.AGENT_NOT_FOUND):
             yield warning(f"machine {machine}", version.message, version.next_step)
     for name, agent in policy.agents.items():
         title = f"agent {name}"
@@ -33,6 +35,11 @@ def examine(settings: Settings, policy: Policy, machines: Machines) -> Iterator[
             yield skipped(title, f"the machine {agent.machine}")
         else:
             yield from checked(title, _agent(name, agent, settings, policy, machines))
+    for name, pool in policy.pools.items():
+        if machines.serves(pool.machine):
+            yield from checked(f"pool {name}", pools.examine(name, pool, settings, policy, machines))
+        else:
+            yield skipped(f"pool {name}", f"to be run on the host that serves {pool.machine}")
 
 
 def _agent(name: str, agent: Agent, settings: Settings, policy: Policy, machines: Machines) -> Iterator[Finding]:

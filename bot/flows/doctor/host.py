@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from bot.client import Client, answer_or_refuse
+from bot.client import SLOW_SECONDS, Client, answer_or_refuse
 from bot.domain.errors import Kind, Refusal
 from bot.domain.operations.looking import Whoami
 from bot.domain.policy.model import Policy
@@ -60,7 +60,11 @@ def service() -> tuple[Finding, list[Finding]]:
     client = Client(client_settings())
     try:
         role = answer_or_refuse(client.call(Whoami, {}, seconds=5))["role"]
-        own = answer_or_refuse(client.call(Whoami, {"checks": True}))["checks"] if role == "owner" else []
+        own = (
+            answer_or_refuse(client.call(Whoami, {"checks": True}, seconds=SLOW_SECONDS))["checks"]
+            if role == "owner"
+            else []
+        )
     except Refusal as refusal:
         report = failed if client.settings.token and refusal.kind != Kind.SERVICE_UNAVAILABLE else warning
         return report("service", refusal.reason.message, refusal.reason.next_step), []

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
-from bot.flows.doctor.findings import Finding, failed, warning
+from bot.domain.policy.model import Machine
+from bot.flows.doctor.findings import Finding, failed, ok, some, warning
+from bot.flows.passkeys import enrolment
+from bot.flows.policy import logins as known_logins
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
 from bot.github.probes import account_type
@@ -30,19 +33,38 @@ def approvers(service: Service, installed: list[str]) -> Iterator[Finding]:
 
 
 def logins(service: Service, installed: list[str]) -> Iterator[Finding]:
-    for name, agent in service.policy.agents.items():
-        if not agent.github:
-            message = f"The login of {name} is not known. If it is an approver's, the agent can approve its own work."
-            yield warning("logins", message, f"Give it an account of its own, and set `github` under [agents.{name}].")
-        elif agent.github in service.policy.approvers or _is_approver(service, agent.github, installed):
-            yield warning(
-                "logins",
-                f"{name} acts as {agent.github}, who is an approver. It can label, confirm and merge as that person; "
-                "its acts are unattributed, and a merge verifies nothing.",
-                "Give the agent a GitHub account of its own, and take the approver's credentials off its machine.",
-            )
+    """Whether an agent can pass for an approver, and whether a passkey then stands in its way."""
+    policy, found = service.policy, known_logins.asked_afresh(service)
+    shared = {name: login for name, login in found.items() if login and _is_approver(service, login, installed)}
+    for name in found.keys() - shared.keys():
+        if not policy.login_of(name) and not found[name]:
+            message = f"The login of {name} is not known, so nothing shows whether it keeps to its allowed actions."
+            yield warning("logins", message, f"Give it an account of its own, and set `github` in the table of {name}.")
+    who = ", ".join(f"{name} acts as the approver {login}" for name, login in shared.items())
+    if trusting := [label for label, rule in policy.labels.items() if shared and rule.passkey is False]:
+        message = f"{who}, and `passkey = false` under {some(trusting)} lets it approve its own work."
+        yield warning("logins", message, "Give the agent a GitHub account of its own, or take that line out.")
+    if not any(rule.needs_passkey(shared=bool(shared)) for rule in policy.labels.values()):
+        return
+    with service.store.read() as tx:
+        enrolled = enrolment.standing(tx)
+    if enrolled:
+        yield ok(
+            "logins", f"{who}{', so a' if who else 'A'} passkey has to sign each brief, and a merge verifies nothing."
+        )
+    else:
+        message = f"{who}{', so e' if who else 'E'}ach brief waits for a passkey, and none is enrolled."
+        yield failed("logins", message, "Run `coordinator passkey add`.")
+    machines = {table.machine for table in policy.workers}
+    if any(not policy.machines.get(machine, Machine()).ssh for machine in machines):
+        message = (
+            "An agent runs as the service's Unix user, so it could change the policy or the store, passkey or not."
+        )
+        yield warning("separate user", message, "Run the service as a user of its own, as docs/security.md shows.")
 
 
 def _is_approver(service: Service, login: str, installed: list[str]) -> bool:
-    user = service.reads.user(installed[0], login)
-    return bool(user) and any(Approvers(service, repo).general(user) for repo in installed)
+    user = None if login in service.policy.approvers else service.reads.user(installed[0], login)
+    return login in service.policy.approvers or (
+        bool(user) and any(Approvers(service, repo).general(user) for repo in installed)
+    )

@@ -8,6 +8,7 @@ from bot.domain.roles import Caller
 from bot.environment import PREFIX
 from bot.flows.doctor import agents
 from bot.flows.doctor.findings import Finding, checked, failed, ok, warning
+from bot.flows.posting import refused_writes, status_comment
 from bot.flows.service import Service
 from bot.github.errors import GitHubError
 from bot.github.reads import Reads
@@ -29,6 +30,7 @@ def examine(service: Service, caller: Caller) -> list[Finding]:
             for trouble in service.connection.trouble()
             if trouble.kind != "unauthorized"  # the check of the key has said so
         ),
+        *_unwritten(service),
         *agents.examine(service.settings, service.policy, service.machines),
     ]
 
@@ -37,6 +39,15 @@ def _settings(service: Service) -> Iterator[Finding]:
     now = load_settings().model_dump(exclude={"url", "token"})  # those two are its clients'
     if changed := [PREFIX + name.upper() for name, value in now.items() if value != getattr(service.settings, name)]:
         yield warning("service settings", f"Changed since the service started: {', '.join(changed)}.", _RESTART)
+
+
+def _unwritten(service: Service) -> list[Finding]:
+    with service.store.read() as tx:
+        refused, unasked = refused_writes.refused(tx), status_comment.unasked_labels(tx)
+    return [
+        *(warning("comments", reason.message, reason.next_step) for reason in refused),
+        *(warning("old labels", reason.message, reason.next_step) for reason in unasked),
+    ]
 
 
 def _store(service: Service) -> Iterator[Finding]:

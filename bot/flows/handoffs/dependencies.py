@@ -1,11 +1,47 @@
-"""What a handoff waits for: other handoffs, or items, to be verified."""
+"""What a handoff waits for: other handoffs or items, which its brief names or GitHub links to its item."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from bot.domain.briefs.brief import is_handoff_id
 from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs import order
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT, State
+from bot.domain.items import Blockers
 from bot.flows.service import Service
+from bot.github.errors import GitHubError
 from bot.store.database import Transaction
+from bot.store.tables.handoffs import Filter
+
+_UNREADABLE = (Kind.NOT_FOUND, Kind.FORBIDDEN)
+
+
+@dataclass(frozen=True)
+class OnGitHub:
+    """What GitHub says of a handoff's dependencies."""
+
+    linked: Blockers = field(default_factory=Blockers)
+    states: Mapping[str, str] = field(default_factory=dict)  # of the items that its brief names, or "unreadable"
+
+
+def read(service: Service, handoff: Handoff, *, has_links: bool = True) -> OnGitHub:
+    """Not for use within a transaction. Only a brief waits for its dependencies."""
+    if handoff.state not in UNSENT or handoff.is_part:
+        return OnGitHub()
+    with service.store.read() as tx:
+        named = [name for name in handoff.brief.depends_on if not is_handoff_id(name) and not _named(tx, name)]
+    linked = service.reads.blockers(handoff.task) if has_links else Blockers()
+    return OnGitHub(linked, {name: _state(service, name) for name in named})
+
+
+def _state(service: Service, ref: str) -> str:
+    try:
+        return service.reads.blocker(ref).state
+    except GitHubError as error:
+        if error.kind in _UNREADABLE or error.lasting:
+            return "unreadable"
+        raise
 
 
 def _named(tx: Transaction, dependency: str) -> list[Handoff]:
@@ -13,7 +49,8 @@ def _named(tx: Transaction, dependency: str) -> list[Handoff]:
     if not is_handoff_id(dependency):
         repo, _, number = dependency.partition("#")
         names = [repo, *(new for new, old in tx.meta.renames.get().items() if old == repo)]
-        return [each for name in names for each in tx.handoffs.of_task(f"{name}#{number}") if not each.is_part]
+        found = (each for name in names for each in tx.handoffs.of_task(f"{name}#{number}"))
+        return [each for each in found if each.shown and not each.is_part]
     line = [first] if (first := tx.handoffs.find(dependency)) else []
     for other in tx.handoffs.of_task(first.task) if first else ():
         if other.source.previous == line[-1].id:
@@ -21,27 +58,41 @@ def _named(tx: Transaction, dependency: str) -> list[Handoff]:
     return line
 
 
-def pending(tx: Transaction, handoff: Handoff) -> list[str]:
-    wanted = handoff.brief.depends_on
-    return [name for name in wanted if not any(other.state is State.VERIFIED for other in _named(tx, name))]
+def pending(tx: Transaction, handoff: Handoff, told: OnGitHub) -> dict[str, str]:
+    """Each that is not done, with how it stands."""
+    if handoff.state not in UNSENT:
+        return {}
+    states = {**{blocker.ref: blocker.state for blocker in told.linked.shown}, **told.states}
+    found = {
+        name: waits
+        for name in (*handoff.brief.depends_on, *states)
+        if (waits := order.standing(_named(tx, name), states.get(name)))
+    }
+    return found | ({f"{told.linked.unseen} more": "which the App cannot read"} if told.linked.unseen else {})
 
 
 def waiting(service: Service, handoff: Handoff) -> list[str]:
+    told = read(service, handoff)
     with service.store.read() as tx:
-        return pending(tx, handoff)
+        return [" ".join(pair) for pair in pending(tx, handoff, told).items()]
 
 
 def can_be_verified(tx: Transaction, handoff: Handoff) -> bool:
-    """Whether something that it waits for is completed, and so waits only for its verification."""
-    return any(other.state is State.COMPLETED for name in pending(tx, handoff) for other in _named(tx, name))
+    """Whether the owner can end its wait: by verifying what is completed, or by mending a cycle or a dead end."""
+    for name in handoff.wait.blocked_by or handoff.brief.depends_on:
+        others = _named(tx, name)
+        if not any(other.live for other in others) or any(_awaits_word(other) for other in others):
+            return True
+    return cycle(tx, handoff, handoff.wait.blocked_by) is not None
 
 
-def is_among(tx: Transaction, dependency: Handoff, of: Handoff) -> bool:
-    return any(other.id == dependency.id for name in of.brief.depends_on for other in _named(tx, name))
+def _awaits_word(handoff: Handoff) -> bool:
+    """One that is ready for review has called the owner by itself."""
+    return handoff.state is State.COMPLETED and not handoff.reason
 
 
-def cycle(tx: Transaction, handoff: Handoff) -> Reason | None:
-    paths = [[dependency] for dependency in handoff.brief.depends_on]
+def cycle(tx: Transaction, handoff: Handoff, names: Iterable[str]) -> Reason | None:
+    paths = [[name] for name in names]
     seen = set()
     while paths:
         path = paths.pop()
@@ -51,5 +102,13 @@ def cycle(tx: Transaction, handoff: Handoff) -> Reason | None:
         if path[-1] not in seen:
             seen.add(path[-1])
             waiting = (other for other in _named(tx, path[-1]) if other.state in UNSENT and not other.waived_by)
-            paths += ([*path, dependency] for other in waiting for dependency in other.brief.depends_on)
+            paths += ([*path, name] for other in waiting for name in {*other.brief.depends_on, *other.wait.blocked_by})
     return None
+
+
+def needed(tx: Transaction) -> set[str]:
+    """The handoffs and items that work under way builds on."""
+    live = tx.handoffs.newest(Filter(live=True), None)
+    return {
+        name for each in live for name in (*each.brief.depends_on, *each.wait.blocked_by, each.brief.parent) if name
+    }

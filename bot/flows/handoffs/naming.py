@@ -5,9 +5,11 @@ import re
 from bot.domain import refs
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.messages import PermissionRequest
 from bot.domain.posts.conversation import fitting
 from bot.domain.roles import Caller
 from bot.flows.service import Service
+from bot.store.database import Transaction
 
 SHORTEST = 6
 _EXACT_TEXT = ("confirm", "send")  # these vouch for one text, and an item's draft may have been replaced unseen
@@ -43,3 +45,18 @@ def _only(handoffs: list[Handoff], how: str) -> str:
         listed = ", ".join(f"{handoff.id} ({handoff.state})" for handoff in handoffs[-10:])
         raise invalid(f"{len(handoffs)} handoffs {how}: {listed}.", "Give the id of the one that you mean.")
     return handoffs[0].id
+
+
+def open_request(tx: Transaction, name: str) -> tuple[Handoff, PermissionRequest]:
+    """By the request's own id, or the start of it. A handoff's id could come to mean a request that nobody has read."""
+    name = name.strip().lower()
+    found = [
+        (handoff, request)
+        for handoff in tx.handoffs.with_reason(Kind.PERMISSION_REQUEST)
+        for request in handoff.messages.open_requests
+        if len(name) >= 6 and request.id.startswith(name)
+    ]
+    if len(found) != 1:
+        message = "No open permission request has that id. It may have been answered, or have lapsed."
+        raise Refusal(Kind.NOT_FOUND, message, "`coordinator status` gives the request that is open, with its id.")
+    return found[0]

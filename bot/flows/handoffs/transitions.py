@@ -20,6 +20,12 @@ def rule_of(service: Service, handoff: Handoff) -> Rule | None:
     return service.policy.rule(handoff.approval.label, repo_of(handoff.task)) if handoff.approval else None
 
 
+def awaits_merge_check(service: Service, handoff: Handoff) -> bool:
+    rule, work = rule_of(service, handoff), handoff.work
+    is_merged = handoff.state is State.COMPLETED and any(pull.merged_by for pull in work.pulls)
+    return bool(is_merged and rule and rule.verify == "merge" and not work.missing and not work.violations)
+
+
 def create(service: Service, tx: Transaction, handoff: Handoff, step: str = "draft") -> None:
     """One that its approval covers already is queued at once."""
     if handoff.approval and handoff.approval.covered_by:
@@ -105,6 +111,7 @@ def save(service: Service, tx: Transaction, handoff: Handoff) -> None:
         handoff.clock.resume(tx.now)
     if not handoff.wants_sending:
         handoff.target.waiting_for = []
+    handoff.times.enter(owner_alerts.phase(handoff), tx.now)
     tx.handoffs.save(handoff)
     affected = {handoff.task} if handoff.shown else set()
     agents = {*handoff.target.waiting_for, *tx.queues.agents_of(handoff.id)}
@@ -126,9 +133,11 @@ def _tell_relatives(service: Service, tx: Transaction, handoff: Handoff) -> None
                     Kind.PARENT_ENDED, f"Handoff {handoff.id} is {handoff.state}.", "Nothing more is needed here."
                 )
                 take(service, tx, part, "evidence" if served else "cancel", reason=None if served else over)
-    if handoff.state is State.VERIFIED:
+    if handoff.state not in UNFINISHED:
         waiting = tx.handoffs.with_reason(Kind.DEPENDENCY_PENDING)
-        tx.jobs.add(*(Job("item", other.task) for other in waiting))
+        names = {handoff.task, handoff.id, handoff.source.previous}
+        is_news = (each for each in waiting if handoff.state is State.VERIFIED or names & {*each.wait.blocked_by})
+        tx.jobs.add(*(Job("item", other.task) for other in is_news))
     if handoff.state not in UNFINISHED:
         tx.jobs.add(Job("item", handoff.task))
     if not handoff.live and (handoff.window or handoff.mid_turn or handoff.source.previous):

@@ -18,8 +18,8 @@ from bot.domain.posts.unasked import is_unasked
 from bot.domain.roles import Caller
 from bot.domain.values import iso
 from bot.flows.agents import lookup
-from bot.flows.handoffs import dependencies, transitions
-from bot.flows.items import agents_pulls
+from bot.flows.handoffs import transitions
+from bot.flows.items import agents_pulls, discussion
 from bot.flows.policy import loading
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
@@ -51,9 +51,6 @@ def record_labels(service: Service, snapshot: ItemSnapshot) -> ItemSnapshot:
         record = tx.items.get(snapshot.item.ref)
         before = record.model_copy(deep=True)
         snapshot = replace(snapshot, record=record)
-        for result in results.values():
-            if result.handoff and (cycle := dependencies.cycle(tx, result.handoff)):
-                result.rows["dependencies"], result.handoff = cycle, None
         _audit_events(tx, snapshot, results)
         withdraw(service, tx, snapshot)
         for result in results.values():
@@ -75,7 +72,8 @@ def _judge(service: Service, snapshot: ItemSnapshot, label: str) -> LabelResult:
     if reason := labels.outdated(snapshot, approval):
         return LabelResult(rows | {"cover": reason}, approval)
     try:
-        brief = from_item(snapshot.item, rule, snapshot.policy.conditions)
+        said = discussion.before_label(service, snapshot, approval)
+        brief = from_item(snapshot.item, rule, snapshot.policy.conditions, said)
         brief = agents_pulls.continuing(
             service, agents_pulls.on_its_branch(service, brief, snapshot.item), snapshot.item.ref, label
         )
@@ -134,6 +132,7 @@ def _start(service: Service, tx: Transaction, record: ItemRecord, result: LabelR
         grant.event_id = approval.event_id
     if (handoff := result.handoff) and approval.event_id not in record.started and not tx.handoffs.find(handoff.id):
         record.started.add(approval.event_id)
+        record.erased = False
         earlier = [other for other in tx.handoffs.of_task(record.ref) if other.shown and not other.is_part]
         for other in earlier:
             if not other.live and not other.wait.dismissed:
@@ -215,8 +214,8 @@ def withdraw(service: Service, tx: Transaction, snapshot: ItemSnapshot, *, pulls
 
 def _remember(snapshot: ItemSnapshot, results: dict[str, LabelResult], unasked: set[str]) -> None:
     item, record = snapshot.item, snapshot.record
-    record.github_id, record.url, record.title = item.id, item.url, item.title
-    record.is_open, record.labelled = item.is_open, bool(snapshot.labels)
+    record.github_id, record.url, record.title = item.id, item.url, "" if record.erased else item.title
+    record.is_open, record.labelled, record.is_private = item.is_open, bool(snapshot.labels), item.is_private
     own = [label for label in HOLD_LABELS if labels.placed_by_coordinator(item, record, snapshot.own_login, label)]
     record.others_holds = [label for label in HOLD_LABELS if item.label(label) and label not in own]
     unexplained = labels.disagreements(snapshot)

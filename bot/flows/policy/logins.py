@@ -1,11 +1,13 @@
 """The GitHub logins that agents act under, and whether one of them is an approver's."""
 
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 from bot.domain.errors import Refusal
-from bot.domain.policy.model import Policy
+from bot.domain.policy.model import Agent, Policy, Pool, Rule
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
+from bot.github import site
 
 
 def unnamed_machines(policy: Policy) -> set[str]:
@@ -16,11 +18,26 @@ def unnamed_machines(policy: Policy) -> set[str]:
 def ask_gh(service: Service, machine: str) -> None:
     """Store whom `gh` is set up for there. Earlier answers stand too, or an agent could log out to be trusted."""
     with suppress(Refusal):
-        answer = set(filter(None, [service.machines.gh_login(machine)]))
+        answer = set(filter(None, [_gh_login(service, machine)]))
         if not ((known := _found(service).get(machine)) is not None and answer <= known):
             with service.store.write() as tx:
                 found = tx.meta.gh_logins.get()
                 tx.meta.gh_logins.set(found | {machine: found.get(machine, set()) | answer})
+
+
+def asked_afresh(service: Service) -> dict[str, str | None]:
+    """Each agent's and pool's login, with nothing stored."""
+    answers: dict[str, str | None] = {}
+    for machine in unnamed_machines(service.policy):
+        answers[machine] = min(_found(service).get(machine, ()), default=None)
+        with suppress(Refusal):
+            answers[machine] = _gh_login(service, machine) or answers[machine]
+    tables: dict[str, Agent | Pool] = {**service.policy.agents, **service.policy.pools}
+    return {name: table.github or answers[table.machine] for name, table in tables.items()}
+
+
+def _gh_login(service: Service, machine: str) -> str | None:
+    return service.machines.gh_login(machine, urlsplit(site.web_url(service.settings.github_url)).netloc)
 
 
 def of_agents(service: Service, agent: str | None = None) -> set[str]:
@@ -38,6 +55,10 @@ def of_agents(service: Service, agent: str | None = None) -> set[str]:
     }
 
 
+def is_an_agents(service: Service, login: str) -> bool:
+    return login.lower() in of_agents(service)
+
+
 def shared(service: Service, repo: str, agent: str | None = None) -> set[str]:
     """Those of `of_agents` that are an approver's in the repository."""
     logins, approvers = of_agents(service, agent), Approvers(service, repo)
@@ -45,6 +66,14 @@ def shared(service: Service, repo: str, agent: str | None = None) -> set[str]:
     if not any(":" in entry for entry in service.policy.approvers):  # only a team or a role takes a request
         return named
     return named | {login for login in logins - named if approvers.general(service.reads.user(repo, login))}
+
+
+def needs_passkey(service: Service, repo: str, rule: Rule | None) -> bool:
+    """With no rule to go by, whether any rule of the repository does."""
+    policy = service.policy
+    rules = [rule] if rule else [found for label in policy.labels if (found := policy.rule(label, repo))]
+    is_shared = any(each.passkey is None for each in rules) and bool(shared(service, repo))
+    return any(each.needs_passkey(shared=is_shared) for each in rules)
 
 
 def _found(service: Service) -> dict[str, set[str]]:

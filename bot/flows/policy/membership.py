@@ -40,7 +40,7 @@ def resting_on(tx: Transaction, login: str, handoffs: list[Handoff]) -> list[Han
     pinned, token_logins = tx.meta.user_ids.get().get(login), tx.tokens.logins()
 
     def labelled(handoff: Handoff) -> bool:
-        by = handoff.approval and handoff.approval.labeled_by
+        by = handoff.approval.labeled_by if handoff.approval else None
         return by is not None and (by.login.lower() == login or by.id == pinned)
 
     return [each for each in handoffs if labelled(each) or login in people_behind(each, token_logins)]

@@ -8,6 +8,7 @@ from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED
 from bot.domain.handoffs.window import PoolTrouble, Stage, Window
+from bot.domain.policy.model import Pool
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
 from bot.flows import tokens
@@ -59,7 +60,7 @@ def _launch(service: Service, handoff: Handoff, window: Window, siblings: Sequen
         if not stored.live or stored.window.stage != "starting":
             return
         token = tokens.issue_for_window(tx, window.agent)
-    url = service.settings.url
+    url = address_for(service, pool)
     windows.open(
         window.pool, pool, window.name, worktree, agent=window.agent, url=url, token=token, resume=window.conversation
     )
@@ -67,6 +68,16 @@ def _launch(service: Service, handoff: Handoff, window: Window, siblings: Sequen
         if current and current.window:
             current.window.stage, current.window.since = "launched", tx.now
             tx.handoffs.save(current)
+
+
+def address_for(service: Service, pool: Pool) -> str:
+    """Where the pool's agents reach the service."""
+    machine, settings = service.policy.machines.get(pool.machine), service.settings
+    return (
+        settings.public_url
+        if settings.public_url and (not machine or machine.ssh) and pool.machine != "local"
+        else settings.url
+    )
 
 
 def _repo_in(service: Service, checkouts: dict[str, str], handoff: Handoff) -> str:

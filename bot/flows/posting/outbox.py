@@ -2,6 +2,7 @@
 
 from bot.domain import refs
 from bot.domain.errors import Kind, Refusal
+from bot.domain.posts import summary
 from bot.domain.posts.seal import sealed
 from bot.domain.posts.write import Obstacle, Write, draft_key, status_key
 from bot.domain.roles import SERVICE
@@ -49,8 +50,8 @@ def look_for(service: Service, write: Write) -> Result | None:
 
 
 def _words(service: Service, write: Write) -> str:
-    """A caller's text goes as it was given, and a draft is shown exactly or not at all."""
-    is_exact = write.by != SERVICE or write.key == draft_key(write.handoff_id or "")
+    """A caller's text goes as it was given, a draft exactly or not at all, and a summary has chosen its rows."""
+    is_exact = write.by != SERVICE or write.key.startswith((draft_key(""), summary.KEY_PREFIX))
     return write.text if is_exact or not write.text else for_readers(service, write.item, write.text)
 
 

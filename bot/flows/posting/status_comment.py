@@ -8,12 +8,14 @@ from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs import owner_alerts
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
-from bot.domain.posts import comments
+from bot.domain.posts import alerts, comments
 from bot.domain.posts.comments import Place
+from bot.domain.posts.status import status
 from bot.domain.posts.write import Write, draft_key, own_comment, status_key
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
 from bot.flows.handoffs import transitions
+from bot.flows.policy import logins
 from bot.flows.posting import refused_writes
 from bot.flows.posting.outbox import publish
 from bot.flows.posting.readers import for_readers
@@ -35,16 +37,23 @@ def update_posts(service: Service, ref: str) -> float | None:
             each for each in tx.handoffs.of_task(ref) if _is_draft(each) and not tx.writes.find(draft_key(each.id))
         ]
     may_show = {handoff.id: _may_show(service, handoff) for handoff in unshown}
+    is_shared = bool(logins.shared(service, repo_of(ref)))
     with service.store.write() as tx:
         record, handoffs = tx.items.get(ref), tx.handoffs.of_task(ref)
-        if record.url and not any(handoff.in_flight for handoff in handoffs):  # the outcome is a moment away
+        if record.url and not any(_is_about_to_change(service, handoff) for handoff in handoffs):
             _update_status(tx, record, handoffs)
             _show_drafts(service, tx, record, handoffs, may_show)
-            _alert_owner(service, tx, record, handoffs)
+            _alert_owner(service, tx, record, handoffs, is_shared=is_shared)
         due = [write for write in tx.writes.of_item(ref) if write.state in ("pending", "unknown")]
     causes: dict[str, bool] = {}
     after = [_publish(service, write) if refused_writes.may_try(service, write, causes) else write for write in due]
     return min(filter(None, (refused_writes.next_look(write, service.now()) for write in after)), default=None)
+
+
+def _is_about_to_change(service: Service, handoff: Handoff) -> bool:
+    """The outcome of a send, or of the check of a merge, is a moment away."""
+    is_merged = transitions.awaits_merge_check(service, handoff) and not handoff.reason and not handoff.brief.verifier
+    return bool(handoff.in_flight) or is_merged
 
 
 def _publish(service: Service, write: Write) -> Write:
@@ -86,7 +95,7 @@ def unasked_labels(tx: Transaction) -> list[Reason]:
 
 def _update_status(tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff]) -> None:
     agents = {agent for handoff in handoffs for agent in handoff.target.waiting_for}
-    text = comments.status(record, handoffs, {entry.handoff_id for agent in agents for entry in tx.queues.front(agent)})
+    text = status(record, handoffs, {entry.handoff_id for agent in agents for entry in tx.queues.front(agent)})
     write = tx.writes.find(status_key(record.ref))
     passing = not write and record.reason and record.reason.kind == Kind.GH_ERROR and not handoffs
     if text and not passing and (not write or write.text != text):
@@ -143,23 +152,30 @@ def _show_drafts(
             _post_once(tx, draft_key(handoff.id), handoff, text)
 
 
-def _alert_owner(service: Service, tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff]) -> None:
-    alerts = owner_alerts.open_alerts(handoffs, item_is_open=record.is_open)
-    keys = {alert.key for alert in alerts}
-    _take_back(tx, record.ref, owner_alerts.KEY_PREFIX, keys)
-    for alert in alerts:
-        approver, summary = (
-            approver_to_mention(service, tx, record, alert.handoff),
-            tx.notes.last_summary(alert.handoff.id),
+def _alert_owner(
+    service: Service, tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff], *, is_shared: bool
+) -> None:
+    standing = owner_alerts.open_alerts(handoffs, item_is_open=record.is_open)
+    _take_back(tx, record.ref, owner_alerts.KEY_PREFIX, {alert.key for alert in standing})
+    for alert in standing:
+        handoff, rule = alert.handoff, transitions.rule_of(service, alert.handoff)
+        audience = alerts.Audience(
+            approver_to_mention(service, tx, record, handoff),
+            is_alone=not handoff.is_part and not any(other.live for other in handoffs if other is not handoff),
+            may_quote=record.is_private or bool(rule and rule.quote_agent),
+            may_allow=not is_shared,
+            signing=service.settings.signing_url if rule and rule.needs_passkey(shared=is_shared) else None,
         )
-        _post_once(tx, alert.key, alert.handoff, comments.alert(alert, approver, summary))
+        _post_once(tx, alert.key, handoff, alerts.alert(alert, audience, tx.notes.last_summary(handoff.id)))
+    holding = [alert for alert in standing if alert.holds_work]
+    keys = {alert.key for alert in holding}
     if keys == record.calls:
         return
     is_free = ALERT_LABEL not in record.others_holds and record.holds.get(ALERT_LABEL) != "asked"
     write = Write(key=f"hold:{record.ref}", kind="label_add", item=record.ref, by=SERVICE, labels=(ALERT_LABEL,))
     if keys - record.calls and is_free and record.is_open:
         record.holds[ALERT_LABEL] = "call"
-        tx.writes.save(write.model_copy(update={"handoff_id": alerts[-1].handoff.id}))
+        tx.writes.save(write.model_copy(update={"handoff_id": holding[-1].handoff.id}))
     elif not keys and record.holds.get(ALERT_LABEL) == "call":
         tx.writes.save(write.model_copy(update={"kind": "label_remove", "reason": "The owner is no longer needed."}))
     record.calls = keys

@@ -90,7 +90,7 @@ def _context(
     require_within("max_chars", given.max_chars, 100, 200_000)
     repos = projects.asked_for(service, tx, caller, given.project)
     repo = refs.parse_repo(given.project) if given.project else None
-    work, notes = _open_work(tx, caller, repo), history.notes_in(tx, repos, _MOST)
+    work, notes = _open_work(tx, caller, repo), history.notes_in(tx, caller, repos, _MOST)
     open_ids = {None, *(handoff.id for handoff in work)}
     current = [note for note in notes if note["handoff_id"] in open_ids]  # decisions outlive their handoffs
     next_step = _next_step(service, tx, caller, work)

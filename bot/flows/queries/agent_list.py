@@ -6,7 +6,9 @@ from bot.domain.agents import MachineStatus, Sighting
 from bot.domain.errors import Kind, Reason, Refusal, require_within
 from bot.domain.operations import looking, results
 from bot.domain.roles import Caller
+from bot.domain.values import iso
 from bot.flows.agents import lookup
+from bot.flows.queries import views
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.tables.queues import Entry
@@ -18,7 +20,8 @@ class LastSeen(NamedTuple):
     state: str
     detail: str
     address: str
-    holds: str | None
+    holds: results.Summary | None
+    since: str | None  # that it has waited for what it waits for
     queue: list[Entry]  # its front
     queued: int
 
@@ -37,8 +40,45 @@ def agents(service: Service, caller: Caller, given: looking.Agents) -> results.A
                 unreachable[machine] = seen.message
     with service.store.read() as tx:
         rows = [row(service, tx, name, sighting) for name, sighting in found.items()]
+        own_pools = pools(service, tx)
     absent = [name for name in service.policy.agents if name not in found]
-    return {"partial": bool(unreachable), "agents": rows, "unreachable": unreachable, "absent": absent}
+    return {
+        "partial": bool(unreachable),
+        "agents": rows,
+        "pools": own_pools,
+        "unreachable": unreachable,
+        "absent": absent,
+    }
+
+
+def pools(service: Service, tx: Transaction) -> list[results.Pool]:
+    troubles, queued, rows = tx.meta.pool_troubles.get(), tx.queues.lengths(), list[results.Pool]()
+    for name, pool in service.policy.pools.items():
+        handoffs = tx.handoffs.in_pool(name)
+        windows: list[results.PoolWindow] = [
+            {
+                "name": each.window.name,
+                "handoff_id": each.id,
+                "task_ref": each.task,
+                "stage": each.window.stage,
+                "parked": not each.takes_place,
+                "attach": lookup.attach(service, pool.machine, name, each.window.name),
+            }
+            for each in handoffs
+            if each.window and each.window.is_active
+        ]
+        rows.append(
+            {
+                "name": name,
+                "size": pool.size,
+                "at_work": sum(each.takes_place for each in handoffs),
+                "queued": queued.get(name, 0),
+                "paused": views.reason(troubles[name].reason) if name in troubles else None,
+                "attach": lookup.attach(service, pool.machine, name),
+                "windows": windows,
+            }
+        )
+    return rows
 
 
 def row(service: Service, tx: Transaction, name: str, sighting: Sighting) -> results.Agent:
@@ -71,7 +111,9 @@ def as_last_seen(service: Service, tx: Transaction) -> list[LastSeen]:
         state = seen.state if seen else "absent" if is_current and not status.fault else "unreachable"
         detail = seen.detail if seen else status.fault.message if status.fault else ""
         address, queue = seen.session.address if seen else "", tx.queues.front(name, 5) if name in lengths else []
-        rows.append(LastSeen(name, state, detail, address, tx.handoffs.held_task(name), queue, lengths.get(name, 0)))
+        held = next((each for each in tx.handoffs.live_of_agent(name) if each.holds_agent), None)
+        holds, since = views.summary(held) if held else None, iso(held.wait.since) if held and held.reason else None
+        rows.append(LastSeen(name, state, detail, address, holds, since, queue, lengths.get(name, 0)))
     return rows
 
 

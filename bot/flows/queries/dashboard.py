@@ -1,43 +1,156 @@
 """What the dashboard shows beyond the operations' answers. No page waits for GitHub or a machine."""
 
+import re
+from collections.abc import Sequence, Set
 from itertools import islice
 from typing import NamedTuple
 
-from bot.domain.handoffs.messages import FollowUp
+from bot.domain import refs
+from bot.domain.errors import Kind
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.lifecycle import UNSENT, State
+from bot.domain.items import PullRequest
 from bot.domain.operations import looking, results
 from bot.domain.packets.packet import Packet
 from bot.domain.roles import Caller
+from bot.domain.values import canonical, iso, sha256
 from bot.flows.audit import report
+from bot.flows.audit.needs import needs_owner, outages
 from bot.flows.documents import attachments
+from bot.flows.passkeys import holding
 from bot.flows.queries import agent_list, views
 from bot.flows.service import Service
+from bot.store.database import Transaction
 from bot.store.tables.handoffs import Filter
 
 
+class Entry(NamedTuple):
+    """One thing that needs the owner, with what it takes to decide."""
+
+    need: results.Need
+    acts: Sequence[str]  # the commands that deal with it; "sign" is the page for that
+    pulls: Sequence[PullRequest] = ()
+    criteria: Sequence[str] = ()
+    brief: str = ""  # of a draft to confirm
+    target: str | None = None
+
+    @property
+    def key(self) -> str:
+        """It changes when there is something else to decide."""
+        return sha256(canonical([self.need, self.acts, [pull.head for pull in self.pulls]]))[:16]
+
+
 class Overview(NamedTuple):
-    needs: list[results.Need]
+    entries: list[Entry]
     agents: list[agent_list.LastSeen]
+    pools: list[results.Pool]
     recent: list[results.Summary]
     days: dict[str, dict[str, int]]
 
 
-def overview(service: Service, most_needs: int) -> Overview:
+class Message(NamedTuple):
+    kind: str
+    text: str
+    typed: Sequence[results.Record]  # the attempts that may have written it
+    is_waiting: bool
+
+
+class Relatives(NamedTuple):
+    messages: Sequence[Message] = ()
+    parts: Sequence[results.Summary] = ()
+    followed_by: Sequence[str] = ()
+    packet: str | None = None
+
+
+def notices(service: Service) -> list[tuple[str, str | None]]:
+    """What every page says first, each with the time since which it has been so."""
     with service.store.read() as tx:
-        needs = list(islice(report.needs_owner(tx), most_needs))
+        paused, alive = tx.meta.paused_at.get(), tx.meta.alive_at.get()
+        found: list[tuple[str, str | None]] = [
+            (f"{name} cannot be reached. {each.reason.message}", iso(each.since)) for name, each in outages(tx).items()
+        ]
+        found += [("The service has done no work.", iso(alive))] if alive and tx.now - alive > 120 else []
+    return found + ([("Paused: nothing new starts.", iso(paused))] if paused else [])
+
+
+def is_paused(service: Service) -> bool:
+    with service.store.read() as tx:
+        return tx.meta.paused_at.get() is not None
+
+
+def overview(service: Service, most_needs: int | None) -> Overview:
+    with service.store.read() as tx:
+        held = {act.id for act in holding.held(tx)}
+        entries = [_entry(tx, need, held) for need in islice(needs_owner(tx), most_needs)]
         recent = [views.summary(handoff) for handoff in tx.handoffs.newest(Filter(), 8)]
-        return Overview(needs, agent_list.as_last_seen(service, tx), recent, report.daily(tx))
+        agents, pools = agent_list.as_last_seen(service, tx), agent_list.pools(service, tx)
+        return Overview(entries, agents, pools, recent, report.daily(tx))
 
 
-def status_with_follow_ups(service: Service, caller: Caller, ref: str) -> tuple[results.Result, list[FollowUp]]:
-    status = views.status(service, caller, looking.Status(ref=ref, text=True))
+def _entry(tx: Transaction, need: results.Need, held_acts: Set[str]) -> Entry:
+    if not need["handoff_id"]:
+        if need["id"]:
+            return Entry(need, ["sign" if need["id"] in held_acts else "confirm", "cancel"], target=need["item"])
+        return Entry(need, ["pause"] if need["kind"] == Kind.PAUSED else [])
+    handoff = tx.handoffs.get(need["handoff_id"])
+    if handoff.lacks_signature:
+        return Entry(need, ["sign", "cancel"])
+    if handoff.state is State.DRAFTED and handoff.waits_on(Kind.NOT_CONFIRMED):
+        return Entry(need, ["confirm", "cancel"], brief=handoff.text, target=handoff.confirm_target)
+    if handoff.state is State.COMPLETED:
+        may_verify = not any(pull.is_open for pull in handoff.work.pulls)
+        return Entry(need, ["verify"] if may_verify else [], handoff.work.pulls, handoff.brief.acceptance)
+    if not handoff.live:
+        return Entry(need, ["retry", "cancel"])
+    if need["kind"] == Kind.PERMISSION_REQUEST:
+        return Entry(need, ["allow", "deny"])
+    listens = need["kind"] in (Kind.QUESTION, Kind.NO_REPORT, Kind.WORKER_UNAVAILABLE)
+    return Entry(need, ["reply", "cancel"] if listens else ["cancel"])
+
+
+def status_with_relatives(service: Service, caller: Caller, ref: str) -> tuple[results.Result, Relatives]:
+    status = views.status(service, caller, looking.Status(ref=ref))
     with service.store.read() as tx:
-        handoff = tx.handoffs.find(str(status.get("handoff_id") or ""))
-    return status, handoff.messages.follow_ups if handoff else []
+        if not (handoff := tx.handoffs.find(str(status.get("handoff_id") or ""))):
+            return status, Relatives()
+        others = tx.handoffs.of_task(handoff.task)
+    following = [other.id for other in others if other.source.previous == handoff.id]
+    parts = [views.summary(part) for part in handoff.parts_among(others)]
+    return status, Relatives(
+        _messages(handoff), parts, following, handoff.brief.packet.name if handoff.brief.packet else None
+    )
 
 
-def packets(service: Service, repo: str | None) -> tuple[list[str], str, dict[str, Packet]]:
-    """The repositories that have packets, the one that is shown, and its packets."""
+def _messages(handoff: Handoff) -> list[Message]:
+    """A loop has none of its own: each of its rounds is typed."""
+
+    def typed(message_id: str) -> list[results.Record]:
+        return [views.attempt(attempt) for attempt in handoff.written if attempt.message_id == message_id]
+
+    brief = Message("brief", handoff.text, typed(handoff.id), handoff.state in UNSENT)
+    more = [Message(each.kind, each.text, typed(each.id), each.pending) for each in handoff.messages.follow_ups]
+    return more if handoff.is_loop and handoff.messages.rounds else [brief, *more]
+
+
+def look_up(service: Service, words: str) -> list[str]:
+    """The items or the handoff that a number, an address or the start of an id can mean."""
+    with service.store.read() as tx:
+        if re.fullmatch(r"#?[0-9]{1,9}", words) and (numbered := tx.items.numbered(int(words.lstrip("#")))):
+            return numbered
+        if re.fullmatch(r"[0-9a-f]{6,16}", words.lower()):
+            return [handoff.id for handoff in tx.handoffs.starting_with(words.lower())]
+    ref = refs.find_item(f"#{words}" if words.isdecimal() else words, service.written_policy.repos)
+    return [ref] if ref else []
+
+
+def packets(service: Service, repo: str | None) -> tuple[list[str], str, dict[str, Packet], dict[str, list[str]]]:
+    """The repositories that have packets, the one that is shown, its packets, and the handoffs that carried each."""
+    carried: dict[str, list[str]] = {}
     with service.store.read() as tx:
         repos = tx.packets.repos()
-        shown = repo or next(iter(repos), "")
-        return repos, shown, attachments.stored_packets(tx, shown) if shown in repos else {}
+        if (shown := repo or next(iter(repos), "")) not in repos:
+            return repos, shown, {}, carried
+        for handoff in tx.handoffs.newest(Filter(repo=shown, with_packet=True), None):
+            if handoff.brief.packet:
+                carried.setdefault(handoff.brief.packet.name, []).append(handoff.id)
+        return repos, shown, attachments.stored_packets(tx, shown), carried

@@ -10,6 +10,7 @@ from bot.domain.operations import looking, results, steps
 from bot.domain.roles import Caller
 from bot.flows.agents import projects
 from bot.flows.handoffs import transitions
+from bot.flows.passkeys import holding
 from bot.flows.queries import views
 from bot.flows.service import Service
 from bot.flows.steps import agent_steps
@@ -24,8 +25,13 @@ _MOST_WORDS = 20
 def capture(service: Service, caller: Caller, given: steps.Capture) -> results.Captured:
     if not (text := clean("summary", given.summary)):
         raise invalid("The note is empty.")
+    is_unsigned = caller.role == "agent" and holding.is_needed(
+        service, None, given.project and refs.parse_repo(given.project)
+    )
     with service.store.write() as tx:
-        note = Note(kind=given.kind, text=text, by=caller.name, at=tx.now)
+        note = Note(
+            kind=given.kind, text=text, by=caller.name, at=tx.now, only_for=caller.agent if is_unsigned else None
+        )
         handoff = agent_steps.load(tx, caller, given.id) if given.id else None
         if handoff:
             projects.require_works_in(service, tx, caller, repo := refs.repo_of(handoff.task))
@@ -47,9 +53,15 @@ def _only_project(service: Service, tx: Transaction, caller: Caller, project: st
     return choices[0]
 
 
-def notes_in(tx: Transaction, repos: set[str] | None, limit: int, *words: str) -> list[results.ProjectNote]:
+def notes_in(
+    tx: Transaction, caller: Caller, repos: set[str] | None, limit: int, *words: str
+) -> list[results.ProjectNote]:
     found = tx.notes.newest(repos, limit, words)
-    return [{**views.note(note), "project": repo, "handoff_id": handoff_id} for repo, handoff_id, note in found]
+    return [
+        {**views.note(note), "project": repo, "handoff_id": handoff_id}
+        for repo, handoff_id, note in found
+        if views.may_read(caller, note)
+    ]
 
 
 def search(service: Service, caller: Caller, given: looking.Search) -> results.Found:
@@ -61,7 +73,7 @@ def search(service: Service, caller: Caller, given: looking.Search) -> results.F
         repos = projects.asked_for(service, tx, caller, given.project)
         among = Filter(party=views.party(caller), repo=given.project and refs.parse_repo(given.project), words=words)
         found = views.visible(caller, tx.handoffs.newest(among, given.limit))
-        notes = notes_in(tx, repos, given.limit, *words)
+        notes = notes_in(tx, caller, repos, given.limit, *words)
     return {"handoffs": [views.summary(handoff) for handoff in found], "notes": notes}
 
 

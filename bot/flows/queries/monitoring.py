@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from bot.domain.errors import Refusal
 from bot.domain.handoffs.lifecycle import State
+from bot.flows.audit.needs import needs_owner, outages
 from bot.flows.queries import agent_list
 from bot.flows.service import Service
+from bot.store.database import Transaction
 from bot.store.tables.audit import FOLLOW_UP
 from bot.store.tables.audit_search import Scope, Search
 
@@ -34,7 +36,8 @@ def gauges_and_counters(service: Service) -> tuple[list[Figure], list[Figure]]:
             Figure("handoffs", "Stored handoffs", dict.fromkeys(State, 0) | tx.handoffs.counts(), "state"),
             Figure("queue_length", "Messages that wait", {agent.name: agent.queued for agent in agents}, "agent"),
             Figure("agents", "Agents, as last seen", Counter(agent.state for agent in agents), "state"),
-            Figure("needs_owner", "Handoffs that need the owner", tx.handoffs.count_needing_owner()),
+            Figure("needs_owner", "Things that need the owner", sum(1 for _ in needs_owner(tx))),
+            Figure("outage_seconds", "For how long something has been out of reach", _outages(tx), "of"),
             Figure("inbox_due", "Events that are due and not yet handled", tx.jobs.count(due=True)),
             Figure("audit_sound", "0 while a damaged audit log stops sends", not tx.meta.audit_fault.get()),
             Figure("policy_sound", "0 while a policy file is refused", not tx.meta.policy_problem.get()),
@@ -45,6 +48,10 @@ def gauges_and_counters(service: Service) -> tuple[list[Figure], list[Figure]]:
             Figure("attempts", "Attempts to type a message", _outcomes(log), "outcome"),
             Figure("refusals", "Changes of the reason for not sending", log.kinds_in("refused"), "kind"),
         ]
+
+
+def _outages(tx: Transaction) -> dict[str, int]:
+    return {name: round(tx.now - outage.since) for name, outage in outages(tx).items()}
 
 
 def _outcomes(log: Search) -> Counter[str]:

@@ -17,17 +17,19 @@ from bot.domain.handoffs.work import Evidence, Note
 from bot.domain.items import PullRequest
 from bot.domain.operations import looking, results
 from bot.domain.posts.comments import Place
+from bot.domain.posts.remarks import remarks
 from bot.domain.roles import Caller
 from bot.domain.values import iso
 from bot.flows.agents import lookup
 from bot.flows.policy import membership
-from bot.flows.posting import status_comment
+from bot.flows.posting import refused_writes, status_comment
 from bot.flows.sending import delivery
 from bot.flows.service import Service
 from bot.flows.steps import agent_steps
 from bot.store.database import Transaction
 from bot.store.tables.handoffs import Filter
 
+_PROOF = ("prev", "item_prev", "hashes", "salts", "text", "assertion", "batch", "nonce")
 _NO_PANE = results.Pane(machine=None, host=None, agent_id=None, session_id=None, harness=None)
 
 
@@ -62,7 +64,9 @@ def _kind(handoff: Handoff) -> str:
     return next((kind for kind, holds in kinds.items() if holds), "brief")
 
 
-def detail(tx: Transaction, caller: Caller, handoff: Handoff, *, text: bool = False) -> results.Detail:
+def detail(
+    service: Service, tx: Transaction, caller: Caller, handoff: Handoff, *, text: bool = False
+) -> results.Detail:
     brief, approval, last = handoff.brief, handoff.approval, handoff.last_attempt
     place = status_comment.places(tx, [handoff]).get(handoff.id)
     messages, work = handoff.messages, handoff.work
@@ -81,7 +85,10 @@ def detail(tx: Transaction, caller: Caller, handoff: Handoff, *, text: bool = Fa
         "packet": handoff.source.packets.get(brief.packet.name) if brief.packet else None,
         "checks": checks(handoff.wait.checks),
         "queue": _queue(caller, handoff, place) if place else None,
-        "authorized_by": delivery.authorized_by(approval, last.at if last else None) if approval else None,
+        "authority": approval.item if approval else None,
+        "authorized_by": delivery.authorized_by(approval, last.at if last else None, handoff.signature)
+        if approval
+        else None,
         "attempts": [attempt(each) for each in messages.attempts],
         "follow_ups": [
             {"id": each.id, "kind": each.kind, "by": each.by, "pending": each.pending} for each in messages.follow_ups
@@ -92,9 +99,9 @@ def detail(tx: Transaction, caller: Caller, handoff: Handoff, *, text: bool = Fa
             for each in handoff.messages.open_requests
         ],
         "branch": brief.work_branch,
-        "window": _window(handoff.window) if handoff.window else None,
+        "window": _window(service, handoff.window) if handoff.window else None,
         "stopped": handoff.target.stopped,
-        "notes": [note(each) for each in tx.notes.of_handoff(handoff.id)],
+        "notes": [note(each) for each in tx.notes.of_handoff(handoff.id) if may_read(caller, each)],
         "evidence": evidence(work.evidence) if work.evidence else None,
         "pulls": [_pull(pull) for pull in work.pulls],
         "violations": [
@@ -104,10 +111,16 @@ def detail(tx: Transaction, caller: Caller, handoff: Handoff, *, text: bool = Fa
         "evidence_ref": verdict.evidence_ref(handoff) if handoff.state is State.VERIFIED else None,
         "missing": verdict.missing(handoff),
         "unchecked": work.unchecked,
+        "remarks": remarks(handoff),
+        "unwritten": _unwritten(tx, handoff.task),
         "allowed_next": [] if caller.role == "auditor" else lifecycle.possible(handoff.state, handoff.parties(caller)),
         "history": [event(record) for record in tx.audit.history(handoff.id) if record["phase"] != "gh"],
         **brief_text,
     }
+
+
+def _unwritten(tx: Transaction, ref: str) -> list[results.Reason]:
+    return [shown for each in refused_writes.refused(tx, ref) if (shown := reason(each))]
 
 
 def _queue(caller: Caller, handoff: Handoff, place: Place) -> results.Queue:
@@ -121,9 +134,15 @@ def _loop(loop: Loop, rounds: int) -> results.Loop:
     return {"until": loop.until, "how": loop.how, "limit": loop.limit, "round": loop.round, "rounds": rounds}
 
 
-def _window(window: Window) -> results.Window:
+def _window(service: Service, window: Window) -> results.Window:
+    attach = lookup.attach(service, window.machine, window.pool, window.name) if window.is_active else None
     return results.Window(
-        pool=window.pool, name=window.name, stage=window.stage, worktree=window.worktree, kept=window.kept
+        pool=window.pool,
+        name=window.name,
+        stage=window.stage,
+        worktree=window.worktree,
+        kept=window.kept,
+        attach=attach,
     )
 
 
@@ -161,14 +180,14 @@ def note(made: Note) -> results.Note:
 
 
 def event(record: results.Record) -> results.Record:
-    """An audit record, without its link in the chain."""
-    return {name: value for name, value in record.items() if name != "prev"}
+    """An audit record, without what only serves to prove it."""
+    return {name: value for name, value in record.items() if name not in _PROOF}
 
 
 def sent(handoff: Handoff, made: Attempt | None) -> results.Sent:
     """The answer to a send. A loop starts with no attempt of its own."""
     assert handoff.approval
-    authority = delivery.authorized_by(handoff.approval, made.at if made else handoff.created_at)
+    authority = delivery.authorized_by(handoff.approval, made.at if made else handoff.created_at, handoff.signature)
     tried: results.Tried = _tried(handoff, made) if made else {}
     return {**summary(handoff), "authorized_by": authority, **tried}
 
@@ -189,10 +208,11 @@ def status(
 ) -> results.Detail | results.NoHandoff | results.Write:
     with service.store.read() as tx:
         if not (name := given.ref.strip().lower()).isalnum():
-            return _item(tx, caller, refs.parse_item(given.ref, service.written_policy.repos), service, given)
+            ref = tx.items.present_ref(refs.parse_item(given.ref, service.written_policy.repos))
+            return _item(tx, caller, ref, service, given)
         if caller.role != "agent" and (write := tx.writes.find(name)):
             return write.as_json()
-        return detail(tx, caller, agent_steps.load(tx, caller, name), text=given.text)
+        return detail(service, tx, caller, agent_steps.load(tx, caller, name), text=given.text)
 
 
 def _item(
@@ -206,7 +226,7 @@ def _item(
     # What is shown on the item comes before a bare draft, and a whole before its rounds and reviews.
     main = max(reversed(handoffs), key=lambda handoff: (not handoff.is_part, handoff.shown), default=None)
     if main:
-        answer: results.Detail = {**detail(tx, caller, main, text=given.text), "handoffs": listed}
+        answer: results.Detail = {**detail(service, tx, caller, main, text=given.text), "handoffs": listed}
         return {**answer, "reason": reason(record.reason), "checks": checks(record.checks)} if record.reason else answer
     return results.NoHandoff(
         handoff_id=None,
@@ -219,6 +239,7 @@ def _item(
         checks=checks(record.checks),
         handoffs=listed,
         reason=reason(record.reason or _never_drafted(service, record)),
+        unwritten=_unwritten(tx, ref),
     )
 
 
@@ -243,7 +264,13 @@ def listing(service: Service, caller: Caller, given: looking.List) -> results.Li
     if state and state not in tuple(State):
         raise invalid("There is no such state.", f"Use one of: {', '.join(State)}.")
     agent = given.to and (lookup.in_policy(service, given.to) or given.to)
-    among = Filter(party=party(caller), agent=agent, repo=given.repo and refs.parse_repo(given.repo), state=state)
+    among = Filter(
+        party=party(caller),
+        agent=agent,
+        repo=given.repo and refs.parse_repo(given.repo),
+        state=state,
+        before=given.before and given.before.replace("\0", ""),
+    )
     require_within("limit", given.limit, 1, 10_000)
     with service.store.read() as tx:
         if given.approver is None:
@@ -256,6 +283,10 @@ def listing(service: Service, caller: Caller, given: looking.List) -> results.Li
         "more": len(found) > given.limit,
         "held_writes": [write.as_json() for write in held],
     }
+
+
+def may_read(caller: Caller, made: Note) -> bool:
+    return caller.role != "agent" or made.only_for in (None, caller.agent)
 
 
 def party(caller: Caller) -> str | None:

@@ -16,7 +16,7 @@ from bot.domain.handoffs.handoff import Approval, Handoff
 from bot.domain.handoffs.lifecycle import UNSENT, WITH_AGENT, State
 from bot.domain.handoffs.messages import Attempt
 from bot.domain.operations import results
-from bot.domain.roles import SERVICE
+from bot.domain.roles import SERVICE, Signature
 from bot.domain.values import iso, sha256
 from bot.flows.agents import lookup
 from bot.flows.documents import attachments
@@ -82,7 +82,15 @@ def begin(
     text = handoff.message(attempt.message_id)
     follow_up = facts.follow_up and facts.follow_up.model_dump(include={"id", "kind", "by"})
     fields = _fields(service, handoff, attempt)
-    tx.audit.append("attempt", actor=by, follow_up=follow_up, resend_of=repeats and repeats.audit_id, **fields)
+    tx.audit.append(
+        "attempt",
+        actor=by,
+        follow_up=follow_up,
+        resend_of=repeats and repeats.audit_id,
+        text=text,
+        title=handoff.brief.headline,
+        **fields,
+    )
     transitions.save(service, tx, handoff)
     return Sending(before, attempt, sighting, text)
 
@@ -158,6 +166,8 @@ def _undo(service: Service, tx: Transaction, handoff: Handoff, delivery: Deliver
         handoff.approval, handoff.shown = before.approval, before.shown
         if before.state is State.DRAFTED:
             transitions.take(service, tx, handoff, "unqueue")
+    elif handoff.state is State.QUEUED and not handoff.window and not handoff.is_round:
+        handoff.target.agent, handoff.target.session = handoff.draft.agent, handoff.draft.target
     if before and handoff.state in WITH_AGENT:
         for old, new in zip(before.messages.attempts, handoff.messages.attempts, strict=False):
             new.settled = old.settled or bool(new.receipt)
@@ -214,14 +224,21 @@ def _fields(service: Service, handoff: Handoff, attempt: Attempt) -> dict[str, A
         "agent": handoff.agent,
         **attempt.session.as_json(),
         "allowed_actions": handoff.brief.allowed_actions,
-        "authorized_by": authorized_by(handoff.approval, attempt.at),
+        "authorized_by": authorized_by(handoff.approval, attempt.at, _signature(handoff, attempt)),
         "text_hash": sha256(handoff.message(attempt.message_id)),
         "policy_hash": service.written_policy.digest,
     }
 
 
-def authorized_by(approval: Approval, verified_at: float | None) -> results.Authority:
-    return {
+def _signature(handoff: Handoff, attempt: Attempt) -> Signature | None:
+    own = (each.signature for each in handoff.messages.follow_ups if each.id == attempt.message_id)
+    return next(own, None) or handoff.signature
+
+
+def authorized_by(
+    approval: Approval, verified_at: float | None, signature: Signature | None = None
+) -> results.Authority:
+    found: results.Authority = {
         "issue_url": approval.url,
         "label": approval.label,
         "verified": verified_at is not None,
@@ -234,3 +251,6 @@ def authorized_by(approval: Approval, verified_at: float | None) -> results.Auth
         "confirmed_by": approval.confirmed_by,
         "approver_by": approval.basis,
     }
+    if signature:
+        return {**found, "covered_by": "passkey", "signed_by": signature.login, "signature": signature.audit_id}
+    return found

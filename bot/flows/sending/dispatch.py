@@ -101,14 +101,15 @@ def _act_on(service: Service, tx: Transaction, facts: Facts, decision: Decision)
     if request.way != "direct" and not handoff.wants_sending:
         return Result(handoff)
     if handoff.state in UNSENT or handoff.follow_up:
-        handoff.wait.checks = decision.checks
+        handoff.wait.checks, handoff.wait.blocked_by = decision.checks, list(facts.pending_dependencies)
     if request.way != "direct" and handoff.state is State.DRAFTED and decision.passed("cover"):
         handoff.approval = facts.approval
         transitions.take(service, tx, handoff, "queue")
     if request.way == "queue":
         handoff.target.waiting_for = list(decision.waiting_for)
     if reason := effects.main_reason(handoff, decision):
-        if _refuse(service, tx, handoff, reason, request, before, someone_left=bool(facts.departed)) == "redraft":
+        why = {"someone_left": bool(facts.departed), "unsigned": reason is decision.failed("passkey")}
+        if _refuse(service, tx, handoff, reason, request, before, **why) == "redraft":
             retries.for_new_session(service, tx, handoff, decision.target[1].session)
         return Result(handoff, reason=reason, again=effects.try_again_in(decision, reason))
     if decision.candidate and decision.candidate.sighting is None:
@@ -148,10 +149,9 @@ def _refuse(
     reason: Reason,
     request: SendRequest,
     before: Handoff,
-    *,
-    someone_left: bool = False,
+    **why: bool,
 ) -> Effect:
-    effect = effects.effect(handoff, reason.kind, request, someone_left=someone_left)
+    effect = effects.effect(handoff, reason.kind, request, **why)
     if effect == "answer":
         if before.wait.last_refusal != reason.kind:
             transitions.audit_refusal(tx, handoff.task, reason, request.by, handoff.id)

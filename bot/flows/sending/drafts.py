@@ -48,7 +48,7 @@ def draft(service: Service, caller: Caller, given: sending.Draft) -> Handoff:
         for entry in brief.depends_on:
             if "#" not in entry:
                 tx.handoffs.get(entry)
-        if cycle := dependencies.cycle(tx, handoff):
+        if cycle := dependencies.cycle(tx, handoff, brief.depends_on):
             raise Refusal.of(cycle)
         if not (known := tx.handoffs.find(handoff.id)):
             handoff.shown = offered

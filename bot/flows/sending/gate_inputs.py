@@ -1,7 +1,7 @@
 """All that the gate judges: what GitHub and the machines say, and then what the store says."""
 
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from bot.domain.agents import Sighting
 from bot.domain.authorization import approvals
@@ -19,8 +19,9 @@ from bot.domain.posts.write import draft_key
 from bot.domain.roles import login_in
 from bot.flows.agents import lookup
 from bot.flows.handoffs import dependencies
+from bot.flows.handoffs.dependencies import OnGitHub
 from bot.flows.items.reading import read_item
-from bot.flows.policy import loading
+from bot.flows.policy import loading, logins
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
 from bot.store.backends.leases import Busy
@@ -41,6 +42,8 @@ class ExternalFacts:
     departed: Set[str]  # those of them who are no longer approvers
     candidates: Sequence[Candidate] = ()
     pulls: Sequence[PullRequest] = ()
+    needs_passkey: bool = False
+    dependencies: OnGitHub = field(default_factory=OnGitHub)
 
     @property
     def rule(self) -> Rule | None:
@@ -85,12 +88,21 @@ def read_external(
     external = read_authority(service, handoff, request, reading)
     brief, rule = handoff.brief, external.rule
     of_rule = rule.candidates(brief.only_agent, brief.verifier) if rule else []
+    if signature := handoff.signature:  # an agent that the rule has gained since was not signed for
+        of_rule = [name for name in of_rule if name in signature.agents] or of_rule
     window = handoff.window
     bound = window.pool if window and not window.is_active and handoff.agent == window.agent else handoff.agent
     names = [name for name in ([bound] if bound else of_rule) if request.agent in (None, name)]
     fresh = bool(rule and rule.fresh) and not handoff.follow_up and not handoff.is_round and not window
     pulls = service.reads.pulls_closing(external.task.item.ref) if "merge" in brief.allowed_actions else []
-    return replace(external, candidates=lookup.candidates(service, names, fresh=fresh), pulls=pulls)
+    told = dependencies.read(service, handoff, has_links=external.task.item.has_blockers)
+    return replace(
+        external,
+        candidates=lookup.candidates(service, names, fresh=fresh),
+        pulls=pulls,
+        dependencies=told,
+        needs_passkey=logins.needs_passkey(service, external.task.repo, rule),
+    )
 
 
 def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: ExternalFacts) -> Facts:
@@ -102,6 +114,7 @@ def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: Exte
     authority = task if external.authority is external.task else _current(tx, external.authority)
     barred = implementers(tx, handoff.task, external.pulls) if "merge" in handoff.brief.allowed_actions else set()
     draft_comment = tx.writes.find(draft_key(handoff.id)) if handoff.confirm_target else None
+    pending = dependencies.pending(tx, handoff, external.dependencies)
     return Facts(
         handoff=handoff,
         label=external.label,
@@ -117,13 +130,18 @@ def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: Exte
         follow_up=handoff.last_follow_up if request.resend else handoff.follow_up,
         request=request,
         siblings=[other for other in tx.handoffs.of_task(handoff.task) if other.id != handoff.id],
-        pending_dependencies=dependencies.pending(tx, handoff),
+        pending_dependencies=pending,
+        cycle=dependencies.cycle(tx, handoff, pending),
         pulls=external.pulls,
         departed=external.departed | _revoked(tx, handoff.rests_on),
         draft_comment_intact=not handoff.confirm_target
         or handoff.state not in UNSENT
         or comments.shows_draft(task.item, draft_comment, handoff),
         audit_fault=tx.meta.audit_fault.get(),
+        signing_url=service.settings.signing_url if external.needs_passkey else None,
+        passkeys={each.name for each in tx.meta.passkeys.get().values() if not each.removed_at}
+        if external.needs_passkey
+        else set(),
         paused=tx.meta.paused_at.get() is not None,
         dry_run=service.dry_run,
     )

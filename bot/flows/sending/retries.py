@@ -66,6 +66,10 @@ def _retry(service: Service, old: Handoff, by: str, left_behind: str = "") -> Ha
 
         agent, session = label_events.choose_target(service, names, external.task.repo)
     brief = agents_pulls.continuing(service, old.brief, old.task, old.approval.label if old.approval else None)
+    if by == SERVICE and old.signature:  # which covers no word that has been written since
+        work = brief.continues if brief.continues and brief.continues.branch == old.brief.work_branch else None
+        signed = old.brief.continues or (work and work.model_copy(update={"review": "", "reviews": ()}))
+        brief = brief.model_copy(update={"continues": signed})
     brief = brief.model_copy(update={"left_behind": left_behind})
     with service.store.write() as tx:
         old = tx.handoffs.get(old.id)
@@ -93,6 +97,7 @@ def _successor(
     source = old.source.model_copy(update={"previous": old.id, "retried_by": by})
     handoff = Handoff.of(Draft.of(brief, origin, agent, session), source, now)
     handoff.task, handoff.waived_by = old.task, old.waived_by
+    handoff.signature = old.signature if by == SERVICE else None
     if old.approval and (old.brief.review or not agent):  # the label covers it, as it did before
         handoff.approval = old.approval
     elif old.approval and (old.is_label_made or old.approval.item != old.task):

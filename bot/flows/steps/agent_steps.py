@@ -195,6 +195,8 @@ def _settle(service: Service, tx: Transaction, handoff: Handoff) -> None:
 def waive(service: Service, caller: Caller, given: steps.Waive) -> Handoff:
     with stepping(service, caller, given.id, "waive") as (tx, handoff):
         handoff.waived_by = caller.name
-        transitions.take(service, tx, handoff, "waive", caller.name, override=handoff.brief.depends_on)
+        transitions.take(
+            service, tx, handoff, "waive", caller.name, override=handoff.wait.blocked_by or handoff.brief.depends_on
+        )
         tx.jobs.add(Job("item", handoff.task))
     return handoff

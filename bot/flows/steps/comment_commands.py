@@ -18,10 +18,12 @@ from bot.domain.roles import Caller
 from bot.domain.text.email_replies import without_history
 from bot.domain.text.visible import visible_markdown
 from bot.flows.handoffs import transitions
+from bot.flows.passkeys import holding
+from bot.flows.policy import logins
 from bot.flows.policy.approvers import Approvers
 from bot.flows.sending import retries
 from bot.flows.service import Service
-from bot.flows.steps import agent_steps, follow_ups, owner_steps, verify
+from bot.flows.steps import agent_steps, follow_ups, owner_steps, permission_requests, verify
 from bot.store.database import Transaction
 
 _PASSING = (Kind.GH_ERROR, Kind.AUDIT_FAILED, Kind.BUSY, Kind.POLICY_MISMATCH)  # the command stays to be done
@@ -93,9 +95,7 @@ def _commands(service: Service, said: _Said, asking: Sequence[Handoff]) -> list[
 def _plain_reply(service: Service, said: _Said, asking: Sequence[Handoff], text: str) -> Command:
     if len(asking) > 1:
         return Command("reply", problem="More than one question is open here, so that was passed to no agent.")
-    if authorship.is_agent_login(service.policy, said.author.login) and authorship.was_mid_turn(
-        asking[0], said.comment.at
-    ):
+    if logins.is_an_agents(service, said.author.login) and authorship.was_mid_turn(asking[0], said.comment.at):
         problem = "That was written while an agent with the same login was at work, so it was not passed on."
         return Command("reply", problem=problem)
     return Command("reply", asking[0].id, text)
@@ -121,7 +121,7 @@ def _run(service: Service, said: _Said, key: str, command: Command) -> str | Non
     """Gives the answer to post, if there is one."""
     caller, named = Caller.on_github(said.author.login), None
     with service.store.read() as tx:
-        record, handoffs = tx.items.get(said.ref), _concerned(tx, said.snapshot)
+        record, handoffs, writes = tx.items.get(said.ref), _concerned(tx, said.snapshot), tx.writes.of_item(said.ref)
     if key in record.handled:
         return None
     shown = [handoff for handoff in handoffs if handoff.shown and not handoff.is_round]
@@ -130,7 +130,10 @@ def _run(service: Service, said: _Said, key: str, command: Command) -> str | Non
             raise invalid(command.problem, _ANEW)
         if command.verb == "why":
             return comments.why(record, [handoff for handoff in shown if handoff.live or handoff is shown[-1]][-5:])
-        named, command = conversation.meant_by(command, handoffs, said.comment.at)
+        if command.verb in ("allow", "deny"):
+            named, command = conversation.request_meant(command, said.comment, handoffs, writes)
+        else:
+            named, command = conversation.meant_by(command, handoffs, said.comment.at)
         if not said.counts(named):
             raise Refusal(Kind.FORBIDDEN, "Only an approver of its label can command this handoff.", "Ask one of them.")
         if command.verb == "resend":  # marked first, as it must never run twice
@@ -140,6 +143,8 @@ def _run(service: Service, said: _Said, key: str, command: Command) -> str | Non
     except Refusal as refusal:
         if refusal.kind in _PASSING and command.verb != "resend":
             raise
+        if "held" in refusal.details:
+            return comments.explanation(refusal.reason)
         with service.store.write() as tx:
             transitions.audit_refusal(tx, said.ref, refusal.reason, caller.name, named.id if named else None)
         reason = refusal.reason
@@ -153,29 +158,37 @@ def _run(service: Service, said: _Said, key: str, command: Command) -> str | Non
 
 
 def _carry_out(service: Service, caller: Caller, command: Command, handoff: Handoff) -> None:
+    def admitted(given: holding.Given) -> tuple[Service, Caller, holding.Given]:
+        return service, caller, holding.admit(service, caller, given)
+
     match command.verb:
         case "confirm":
-            owner_steps.confirm(service, caller, sending.Confirm(id=handoff.id, target=command.argument))
+            owner_steps.confirm(*admitted(sending.Confirm(id=handoff.id, target=command.argument)))
         case "verify":
-            if caller.login and authorship.is_agent_login(service.policy, caller.login):
-                message = "An agent acts under this login too, so its comment verifies nothing."
-                raise Refusal(Kind.FORBIDDEN, message, f"Run `coordinator verify {handoff.id}` with the owner's token.")
             words = command.argument.split()
             numbers, override = tuple(int(word) for word in words if word.isdigit()), "override" in words
             given = steps.Verify(id=handoff.id, criteria=numbers, accept_all_criteria=not numbers, override=override)
-            verify.verify(service, caller, given)
+            request = admitted(given)
+            if caller.login and logins.is_an_agents(service, caller.login):
+                message = "An agent acts under this login too, so its comment verifies nothing."
+                raise Refusal(Kind.FORBIDDEN, message, f"Run `coordinator verify {handoff.id}` with the owner's token.")
+            verify.verify(*request)
         case "reply":
-            follow_ups.reply(service, caller, steps.Reply(id=handoff.id, text=command.argument))
+            follow_ups.reply(*admitted(steps.Reply(id=handoff.id, text=command.argument)))
         case "revise":
-            follow_ups.revise(service, caller, steps.Revise(id=handoff.id, text=command.argument))
+            follow_ups.revise(*admitted(steps.Revise(id=handoff.id, text=command.argument)))
         case "resend":
-            owner_steps.resend(service, caller, sending.Resend(id=handoff.id))
+            owner_steps.resend(*admitted(sending.Resend(id=handoff.id)))
         case "retry":
             retries.retry(service, caller, handoff.id)
         case "cancel":
-            agent_steps.cancel(service, caller, steps.Cancel(id=handoff.id))
+            agent_steps.cancel(*admitted(steps.Cancel(id=handoff.id)))
+        case "allow":
+            permission_requests.answer(*admitted(steps.Allow(id=command.id)))
+        case "deny":
+            permission_requests.answer(*admitted(steps.Deny(id=command.id, reason=command.argument)))
         case "waive":
-            agent_steps.waive(service, caller, steps.Waive(id=handoff.id))
+            agent_steps.waive(*admitted(steps.Waive(id=handoff.id)))
 
 
 def _possible(handoffs: Sequence[Handoff]) -> list[str]:
@@ -185,6 +198,6 @@ def _possible(handoffs: Sequence[Handoff]) -> list[str]:
         verbs = [
             verb for verb in verbs if verb in USAGE and (verb != "waive" or handoff.waits_on(Kind.DEPENDENCY_PENDING))
         ]
-        address = handoff.session.address if handoff.session else "HOST/AGENT_ID"
+        address = handoff.agent_name or handoff.confirm_target or "HOST/AGENT_ID"
         usages += [USAGE[verb].replace("HOST/AGENT_ID", address).replace(" ID", f" {handoff.id}", 1) for verb in verbs]
     return [*usages, USAGE["why"]]

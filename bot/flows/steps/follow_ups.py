@@ -18,10 +18,12 @@ from bot.domain.handoffs.lifecycle import UNSENT, State
 from bot.domain.handoffs.messages import FollowUp, FollowUpKind
 from bot.domain.items import PullRequest, Review
 from bot.domain.operations import steps
+from bot.domain.passkeys.acts import HeldAct
 from bot.domain.roles import SERVICE, Caller
 from bot.domain.values import canonical, sha256
 from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
+from bot.flows.passkeys import holding
 from bot.flows.policy.approvers import Approvers
 from bot.flows.sending.dispatch import item_lease
 from bot.flows.sending.gate_inputs import facts_of, read_authority
@@ -29,6 +31,8 @@ from bot.flows.service import Service
 from bot.flows.steps import agent_steps, evidence
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
+
+_REWORK = "An approver asks for changes. Make them, and push to the same pull request:"
 
 
 def reply(service: Service, caller: Caller, given: steps.Reply) -> Handoff:
@@ -45,7 +49,7 @@ def reply(service: Service, caller: Caller, given: steps.Reply) -> Handoff:
         if handoff.is_loop or (handoff.is_part and not handoff.live):
             raise invalid("It has no conversation to reply to.", "Reply to the handoff that is under way.")
         if not any(message.pending and message.source == sha256(text) for message in handoff.messages.follow_ups):
-            _queue(service, tx, handoff, "reply", caller.name, "The owner replies:", text)
+            _queue(service, tx, handoff, "reply", caller, "The owner replies:", text)
     return handoff
 
 
@@ -69,6 +73,10 @@ def _try_past_limit(service: Service, caller: Caller, handoff_id: str) -> Handof
 
 
 def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
+    if caller.signature:  # its text holds the reviews as they were signed, and no others go with it
+        with agent_steps.stepping(service, caller, given.id, "reply") as (tx, handoff):
+            _queue(service, tx, handoff, "rework", caller, _REWORK, given.text, handoff.work.pulls)
+        return handoff
     text = clean("text", given.text)
     with service.store.read() as tx:
         handoff = tx.handoffs.get(given.id)
@@ -87,10 +95,13 @@ def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
                 "There are no new review comments and no failed checks to send back.",
                 f"Say what to change: `revise {handoff.id} TEXT`.",
             )
+        needs_passkey = holding.is_needed(service, handoff)
         with agent_steps.stepping(service, caller, handoff.id, "revise") as (tx, handoff):
-            rework(service, tx, handoff, caller.name, reviews, pulls, text)
-            if reason := gate.lacks_authority(facts_of(service, tx, handoff, external)):
+            held = rework(service, tx, handoff, caller, reviews, pulls, text, needs_passkey=needs_passkey)
+            if not held and (reason := gate.lacks_authority(facts_of(service, tx, handoff, external))):
                 raise Refusal.of(reason)  # which takes the rework back
+    if held:
+        raise holding.waits(service, held)
     return handoff
 
 
@@ -115,27 +126,35 @@ def rework(
     service: Service,
     tx: Transaction,
     handoff: Handoff,
-    by: str,
+    by: Caller,
     reviews: Sequence[Review],
     pulls: Sequence[PullRequest],
     text: str = "",
-) -> None:
+    *,
+    needs_passkey: bool,
+) -> HeldAct | None:
+    """Gives the act that waits for a passkey, if it has to."""
     record = tx.items.get(handoff.task)
     record.handled |= {f"review:{review.id}" for review in reviews}
     tx.items.save(record)
-    lead = "An approver asks for changes. Make them, and push to the same pull request:"
-    _queue(service, tx, handoff, "rework", by, lead, "\n\n".join(filter(None, [text, quoted(reviews, pulls)])), pulls)
+    said = "\n\n".join(filter(None, [text, quoted(reviews, pulls)]))
+    if needs_passkey:
+        return holding.hold(service, tx, by.name, steps.Revise(id=handoff.id, text=said), handoff)
+    _queue(service, tx, handoff, "rework", by, _REWORK, said, pulls)
+    return None
 
 
-def fix_checks(service: Service, tx: Transaction, handoff: Handoff, pull: PullRequest) -> None:
+def fix_checks(service: Service, tx: Transaction, handoff: Handoff, pull: PullRequest, *, needs_passkey: bool) -> None:
+    """Whoever can push can name a check, so no passkey covers the names."""
     lead = f"These checks failed on {pull.url} at commit {pull.head}. Find out why, fix it, and push:"
-    _queue(service, tx, handoff, "ci", SERVICE, lead, listed(pull.deciding_checks("failed")), [pull])
+    names = "Those that are red on the pull request." if needs_passkey else listed(pull.deciding_checks("failed"))
+    _queue(service, tx, handoff, "ci", None, lead, names, [pull])
 
 
 def fixed_words(
     service: Service, tx: Transaction, handoff: Handoff, kind: FollowUpKind, pulls: Sequence[PullRequest] = ()
 ) -> None:
-    _queue(service, tx, handoff, kind, SERVICE, pane_text.FIXED_WORDS[kind], "", pulls)
+    _queue(service, tx, handoff, kind, None, pane_text.FIXED_WORDS[kind], "", pulls)
 
 
 def _queue(
@@ -143,13 +162,14 @@ def _queue(
     tx: Transaction,
     handoff: Handoff,
     kind: FollowUpKind,
-    by: str,
+    caller: Caller | None,
     lead: str,
     said: str,
     pulls: Sequence[PullRequest] = (),
 ) -> None:
     messages, question = handoff.messages, None
-    if by != SERVICE:  # the owner's word answers what was asked, and takes the place of any prompt in fixed words
+    by, signature = (caller.name, caller.signature) if caller else (SERVICE, None)
+    if caller:  # the owner's word answers what was asked, and takes the place of any prompt in fixed words
         question, messages.asking = messages.questions[-1] if messages.asking else None, False
         for message in messages.follow_ups:
             message.pending = message.pending and (not message.needs_unattended or message.kind == "conflict")
@@ -158,7 +178,9 @@ def _queue(
     text = pane_text.follow_up(follow_up_id, handoff.id, about, lead, said)
     if handoff.written:  # or else its agent is named once the brief has gone to one
         text = pane_text.fill(text, handoff.id, handoff.agent_name)
-    messages.follow_ups.append(FollowUp(id=follow_up_id, kind=kind, text=text, by=by, source=sha256(said)))
+    messages.follow_ups.append(
+        FollowUp(id=follow_up_id, kind=kind, text=text, by=by, source=sha256(said), signature=signature)
+    )
     handoff.work.reworked_heads += [pull.head for pull in pulls]
     if handoff.state not in UNSENT:
         needs_place = handoff.window and not handoff.takes_place

@@ -14,6 +14,7 @@ from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE, Caller
 from bot.domain.values import canonical, sha256
 from bot.flows.handoffs import transitions
+from bot.flows.handoffs.naming import open_request
 from bot.flows.policy import logins
 from bot.flows.service import Service
 from bot.flows.steps import agent_steps
@@ -89,21 +90,6 @@ def answer(service: Service, caller: Caller, given: steps.Allow | steps.Deny) ->
         )
         _changed(service, tx, handoff, request, given.command, caller.name)
     return handoff
-
-
-def open_request(tx: Transaction, name: str) -> tuple[Handoff, PermissionRequest]:
-    """By the request's own id, or the start of it. A handoff's id could come to mean a request that nobody has read."""
-    name = name.strip().lower()
-    found = [
-        (handoff, request)
-        for handoff in tx.handoffs.with_reason(Kind.PERMISSION_REQUEST)
-        for request in handoff.messages.open_requests
-        if len(name) >= 6 and request.id.startswith(name)
-    ]
-    if len(found) != 1:
-        message = "No open permission request has that id. It may have been answered, or have lapsed."
-        raise Refusal(Kind.NOT_FOUND, message, "`coordinator status` gives the request that is open, with its id.")
-    return found[0]
 
 
 def _require_seen_on_github(service: Service, handoff: Handoff, request: PermissionRequest) -> None:

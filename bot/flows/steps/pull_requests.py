@@ -12,8 +12,12 @@ from bot.domain.handoffs.handoff import Draft, Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
 from bot.domain.items import Actor, PullRequest, Review
 from bot.domain.policy.model import Rule
+from bot.domain.posts import comments
+from bot.domain.posts.write import own_comment
 from bot.domain.roles import Caller
 from bot.flows.handoffs import transitions
+from bot.flows.passkeys import holding
+from bot.flows.policy import logins
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
 from bot.flows.steps import evidence, follow_ups, verify
@@ -52,6 +56,7 @@ def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings
     approval = judged.approval
     withdrawn = approval and approval.item == judged.task and labels.withdrawn(snapshot.item, approval)
     rule = transitions.rule_of(service, judged) if snapshot.item.is_open and not withdrawn else None
+    needs_passkey = holding.is_needed(service, judged)
     with service.store.write() as tx:
         handoff = tx.handoffs.get(judged.id)
         if handoff.work.evidence != judged.work.evidence:
@@ -68,16 +73,19 @@ def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings
         asker = reviews[0].author if reviews else None
         if rule and asker and handoff.state in (*WITH_AGENT, State.COMPLETED):
             own = [review for review in reviews if review.author == asker]
-            follow_ups.rework(service, tx, handoff, Caller.on_github(asker.login).name, own, open_pulls)
+            caller = Caller.on_github(asker.login)
+            if held := follow_ups.rework(service, tx, handoff, caller, own, open_pulls, needs_passkey=needs_passkey):
+                text = comments.explanation(holding.waits(service, held).reason)
+                tx.writes.add_once(own_comment(f"held:{held.id}", handoff.task, text, handoff_id=handoff.id), tx.jobs)
         if handoff.state is State.COMPLETED:
-            _move_on(service, tx, handoff, rule, open_pulls, unverified)
+            _move_on(service, tx, handoff, rule, open_pulls, unverified, needs_passkey=needs_passkey)
         _void_stale_reviews(service, tx, handoff)
     return next_steps.look_again_in(handoff, open_pulls, tx.now)
 
 
 def _asks_for_rework(service: Service, handoff: Handoff, review: Review) -> bool:
     """Not a plain review with nothing in it, nor one that an agent may have written under the approver's login."""
-    shared = review.author is not None and authorship.is_agent_login(service.policy, review.author.login)
+    shared = review.author is not None and logins.is_an_agents(service, review.author.login)
     if shared and authorship.was_mid_turn(handoff, review.at):
         return False
     return review.state == "changes_requested" or bool(quoted([review], []))
@@ -106,6 +114,8 @@ def _move_on(
     rule: Rule | None,
     pulls: Sequence[PullRequest],
     unverified: Reason | None,
+    *,
+    needs_passkey: bool,
 ) -> None:
     reason = unverified
     if conflicting := next((pull for pull in pulls if pull.conflicts), None):
@@ -118,11 +128,13 @@ def _move_on(
             next_step = f"Fix them yourself, or send them back with `/handoff revise {handoff.id}`."
             reason = Reason(Kind.CHECKS_FAILING, f"Checks of {red.ref} are failing{tried}.", next_step)
         elif not red.deciding_checks("pending"):
-            return follow_ups.fix_checks(service, tx, handoff, red)
+            return follow_ups.fix_checks(service, tx, handoff, red, needs_passkey=needs_passkey)
     elif rule and rule.then and pulls:
         reason = _second_opinion(service, tx, handoff, rule, pulls[0])
     elif rule and pulls:
-        reason = next_steps.ready_for_review(handoff, pulls, tx.now, merge_verifies=rule.verify == "merge")
+        reason = next_steps.ready_for_review(
+            handoff, pulls, tx.now, merge_verifies=rule.verify == "merge" and not needs_passkey
+        )
     reason = verdict.violation_reason(handoff) or reason
     if reason != handoff.reason and not (reason is None and handoff.waits_on(Kind.CONDITION_MET)):
         transitions.note_wait(tx, handoff, reason)

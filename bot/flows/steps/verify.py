@@ -5,7 +5,7 @@ from typing import Any
 
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import Kind, Reason, Refusal, invalid
-from bot.domain.evidence import authorship, next_steps, verdict
+from bot.domain.evidence import next_steps, verdict
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
 from bot.domain.items import Actor, PullRequest
@@ -14,6 +14,8 @@ from bot.domain.refs import repo_of
 from bot.domain.roles import Caller
 from bot.flows.agents import artifacts
 from bot.flows.handoffs import transitions
+from bot.flows.passkeys import holding
+from bot.flows.policy import logins
 from bot.flows.policy.approvers import Approvers
 from bot.flows.sending.dispatch import item_lease
 from bot.flows.service import Service
@@ -40,18 +42,12 @@ def verify(service: Service, caller: Caller, given: steps.Verify) -> Handoff:
     return _conclude(service, caller, handoff.id, summary, override=given.override)
 
 
-def awaits_merge_check(service: Service, handoff: Handoff) -> bool:
-    rule, work = transitions.rule_of(service, handoff), handoff.work
-    is_merged = handoff.state is State.COMPLETED and any(pull.merged_by for pull in work.pulls)
-    return bool(is_merged and rule and rule.verify == "merge" and not work.missing and not work.violations)
-
-
 def by_merge(service: Service, ref: str) -> None:
     """Under `verify = "merge"`, an approver's merge of the green pull request is the verification."""
     with service.store.read() as tx:
-        merged = [handoff for handoff in tx.handoffs.of_task(ref) if awaits_merge_check(service, handoff)]
+        merged = [handoff for handoff in tx.handoffs.of_task(ref) if transitions.awaits_merge_check(service, handoff)]
     for handoff in merged:
-        if merger := _approving_merger(service, handoff):
+        if not holding.is_needed(service, handoff) and (merger := _approving_merger(service, handoff)):
             try:
                 _conclude(service, Caller.on_github(merger.login), handoff.id, "Verified by the merge.")
             except Refusal as refusal:
@@ -63,7 +59,7 @@ def _approving_merger(service: Service, handoff: Handoff) -> Actor | None:
     assert handoff.approval
     approvers, label = Approvers(service, repo_of(handoff.task)), handoff.approval.label
     mergers = (pull.merged_by for pull in handoff.work.pulls if pull.merged_by)
-    people = (merger for merger in mergers if not authorship.is_agent_login(service.policy, merger.login))
+    people = (merger for merger in mergers if not logins.is_an_agents(service, merger.login))
     return next((merger for merger in people if approvers.basis(label, merger)), None)
 
 
@@ -74,7 +70,7 @@ def unverified_merge(service: Service, handoff: Handoff, pulls: Sequence[PullReq
         return None
     merger = merged[-1].merged_by
     by_approver = bool(Approvers(service, repo_of(handoff.task)).basis(handoff.approval.label, merger))
-    shared = bool(merger and authorship.is_agent_login(service.policy, merger.login))
+    shared = bool(merger and logins.is_an_agents(service, merger.login)) or holding.is_needed(service, handoff)
     return next_steps.merge_verified_nothing(handoff, merged[-1], by_approver=by_approver, shared=shared)
 
 

@@ -55,6 +55,10 @@ class Backend(Protocol):
         """Tell other replicas, as part of the transaction."""
         return
 
+    def scrub(self) -> None:
+        """Overwrite what has been deleted, where the database's files are Coordinator's own."""
+        return
+
     def serve(self, state_dir: Path) -> None:
         """Begin to work as a service."""
 
@@ -108,6 +112,14 @@ class SQLite(Backend):
                 self._writer.rollback()
                 self._writer.connection.rollback()  # a commit that failed may have left the transaction open
                 raise
+
+    def scrub(self) -> None:
+        with self._turn:
+            self._writer.exec_driver_sql("VACUUM")
+            is_in_use = self._writer.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            self._writer.commit()
+        if is_in_use:
+            raise store_fault("a long read, such as a backup, keeps the database's log from being emptied")
 
     def serve(self, state_dir: Path) -> None:
         if self.others_serve(state_dir):

@@ -72,6 +72,9 @@ class Postgres:
                         self._signals.tell(job_added="job_added" in notice.payload, changed="changed" in notice.payload)
             self._closed.wait(1)
 
+    def scrub(self) -> None:
+        """Its files are the server's own."""
+
     def close(self) -> None:
         self._closed.set()
         self._leases.close()

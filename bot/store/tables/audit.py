@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 
-from bot.domain.audit import GENESIS, Chain, Fault, Head, Signer, first_fault, key_id
+from bot.domain.audit import texts
+from bot.domain.audit.chain import GENESIS, Chain, Fault, Head, Signer, first_fault, is_sound, key_id
 from bot.domain.errors import Kind, Refusal
 from bot.domain.values import canonical, iso, sha256
 from bot.store.keys import KeyFile
@@ -21,6 +22,7 @@ from bot.store.tables.rows import Rows
 TAIL = 256  # the records that are checked before every send. A background scan checks them all
 FOLLOW_UP = "follow_up_"  # before the kind of a follow-up's outcome
 _PAGE = 2000
+_LAST_OF_ITEM = select(func.max(audit.c.seq + 0)).where(audit.c.item == bindparam("item"))  # by the item's index
 
 
 @dataclass
@@ -38,6 +40,8 @@ class Audit(Rows):
     def _add(self, phase: str, audit_id: str | None, fields: dict[str, Any]) -> str:
         seq, previous = self.end
         audit_id = audit_id or secrets.token_hex(10)
+        if item := fields.get("item"):
+            fields = fields | {"item_prev": self.connection.scalar(_LAST_OF_ITEM, {"item": item})}
         row = row_of(fields | {"seq": seq + 1, "prev": previous, "audit_id": audit_id, "phase": phase}, self.now)
         self.connection.execute(audit.insert(), row)
         self._end = row["seq"], row["hash"]
@@ -131,6 +135,31 @@ class Audit(Rows):
         query = select(audit.c.line).where(*conditions).order_by(audit.c.seq).limit(limit)
         return [parsed(line) for line in self.connection.scalars(query)]
 
+    def of_items(self, names: Sequence[str], upto: int, *, with_keys: bool = False) -> Sequence[tuple[int, str, str]]:
+        """Each with its number and its hash. `with_keys` adds the records of signing keys and passkeys."""
+        wanted: ColumnElement[bool] = audit.c.item.in_(names)
+        if with_keys:
+            wanted |= (audit.c.phase == "key") | ((audit.c.phase == "passkey") & audit.c.kind.in_(("add", "remove")))
+        query = select(audit.c.seq, audit.c.line, audit.c.hash).where(wanted, audit.c.seq <= upto)
+        return self.connection.execute(query.order_by(audit.c.seq)).all()
+
+    def erase(self, names: Sequence[str]) -> dict[str, str]:
+        """Gives the hash of each line that it has changed, by its number, for the erase record to vouch for."""
+        changed = {}
+        for seq, line, digest in self.of_items(names, self.last_seq()):
+            if is_sound(line, digest) and (left := canonical(texts.erased(json.loads(line)))) != line:
+                self.connection.execute(audit.update().where(audit.c.seq == seq), {"line": left})
+                changed[str(seq)] = sha256(left)
+        return changed
+
+    def last_erase(self) -> int:
+        return (
+            self.connection.scalar(
+                select(func.max(audit.c.seq)).where(audit.c.phase == "lifecycle", audit.c.kind == "erase")
+            )
+            or 0
+        )
+
     def history(self, handoff_id: str) -> list[dict[str, Any]]:
         return self.records(audit.c.handoff_id == handoff_id)
 
@@ -142,9 +171,10 @@ class Audit(Rows):
 
 
 def row_of(record: dict[str, Any], now: float) -> dict[str, Any]:
-    line, time = canonical(record | {"at": iso(now)}), time_of_act(record)
+    record = texts.salted(record | {"at": iso(now)}, lambda: secrets.token_hex(16))
+    line, time = canonical(record), time_of_act(record)
     at = min(datetime.fromisoformat(time).timestamp(), now) if time else now  # GitHub's clock may be ahead
-    return search_columns(record) | {"at": at, "line": line, "hash": sha256(line)}
+    return search_columns(record) | {"at": at, "line": line, "hash": sha256(canonical(texts.erased(record)))}
 
 
 def time_of_act(record: Mapping[str, Any]) -> str | None:

@@ -95,9 +95,6 @@ class Handoffs(Rows):
         rows = self.connection.execute(select(_c.created_at, _c.id).where(_c.needs_owner)).all()
         return (self.get(row.id) for row in sorted(rows, reverse=True))
 
-    def count_needing_owner(self) -> int:
-        return self.connection.scalar(select(func.count()).where(_c.needs_owner)) or 0
-
     def due(self) -> list[Handoff]:
         return self._all(_c.due_at <= self.now)
 

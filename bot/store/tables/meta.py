@@ -8,9 +8,11 @@ from typing import Generic, NamedTuple, TypeVar, get_args
 from pydantic import TypeAdapter
 from sqlalchemy import bindparam, select
 
-from bot.domain.audit import Head
+from bot.domain.audit.chain import Head
 from bot.domain.errors import Reason
 from bot.domain.handoffs.window import PoolTrouble
+from bot.domain.passkeys.acts import HeldAct
+from bot.domain.passkeys.model import Challenge, Link, Passkey
 from bot.domain.policy.history import Span
 from bot.domain.values import Value
 from bot.store.tables.columns import meta
@@ -28,6 +30,12 @@ class LabelPin(NamedTuple):
 class Outage(Value):
     since: float
     reason: Reason
+    is_refusal: bool = False  # it will not pass by itself
+
+
+class Erasure(Value):
+    handoff_ids: tuple[str, ...]
+    hook_folders: tuple[str, ...]
 
 
 class PollState(Value):
@@ -78,10 +86,16 @@ class Meta(Rows):
     paused_at = Key[float | None]("paused_at")
     pool_troubles = Key[dict[str, PoolTrouble]]("pool_troubles", "{}")  # by pool
     gh_logins = Key[dict[str, set[str]]]("gh_logins", "{}")  # whom `gh` has been set up for, by machine
+    passkeys = Key[dict[str, Passkey]]("passkeys", "{}")  # by id, the removed ones too
+    challenges = Key[dict[str, Challenge]]("challenges", "{}")  # by nonce, until each is used
+    enrolment_links = Key[dict[str, Link]]("enrolment_links", "{}")  # by the hash of the secret
+    erasures = Key[list[Erasure]]("erasures", "[]")  # those that have yet to reach the files
+    held_acts = Key[list[HeldAct]]("held_acts", "[]")
     user_ids = Key[dict[str, int]]("pins", "{}")  # by an approver's login
     renames = Key[dict[str, str]]("renames", "{}")  # a repository's new name, and the one that the policy knows
     moved_to = Key[str | None]("moved_to")  # the database that has taken this one's place
     alive_at = Key[float | None]("alive_at")
+    summary_at = Key[float]("summary_at", "0")  # the time up to which the daily summaries tell
     forgot_at = Key[float]("forgot_at", "0")
     github_outage = Key[Outage | None]("github_outage")
     machine_outages = Key[dict[str, Outage]]("machine_outages", "{}")

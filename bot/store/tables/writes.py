@@ -15,6 +15,9 @@ class Writes(Rows):
     def of_item(self, item: str) -> list[Write]:
         return self._all(writes.c.item == item)
 
+    def with_prefix(self, prefix: str) -> list[Write]:
+        return self._all(writes.c.key.startswith(prefix))
+
     def held(self) -> list[Write]:
         return self._all(writes.c.state == "held")
 

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from bot.domain.agents import Session
 from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.terminals.connect.files import Files
 from bot.terminals.connect.plans import PROGRAMS, Link, OwnFile, Plan, Program
 from bot.terminals.connect.settings import Added
 from bot.terminals.harnesses.records import parse
-from bot.terminals.harnesses.turns import HOOK_LOGS
+from bot.terminals.harnesses.turns import HOOK_LOGS, hook_log
+from bot.terminals.hosts.changes import write_file
 from bot.terminals.protocol import Host
 
 _LEDGER, _AGENTS = "coordinator/added.json", "coordinator/agents.json"  # in the agent's settings folder
@@ -71,6 +73,18 @@ def connection_fault(host: Host, pid: int, harness: str, agent: str) -> Reason |
         return None if agent in agents else Reason(Kind.UNAUTHORIZED, message, next_step)
     message = f"An earlier release connected {harness}: every session of it is recorded, and acts as one agent."
     return Reason(Kind.INVALID_SETTINGS, message, next_step) if host.size(str(folder / _LEDGER)) else None
+
+
+def ask_to_stop(host: Host, pid: int, session: Session) -> bool:
+    """Leave the file that the hook before each tool call looks for. False if this session has no such hook."""
+    if session.harness not in PROGRAMS or not session.conversation:
+        return False
+    folder = PROGRAMS[session.harness].folder(host.environ(pid))
+    log = hook_log(str(folder), session.conversation)
+    if host.size(log) is None or host.size(str(folder / _AGENTS)) is None:
+        return False
+    write_file(host, f"{log.removesuffix('.jsonl')}.stop", "")
+    return True
 
 
 def _agents(folder: Path, files: Files) -> dict[str, str]:

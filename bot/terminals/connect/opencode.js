@@ -1,20 +1,23 @@
-// Written by `coordinator connect opencode`, which puts `link` above this line.
+// Coordinator puts `link` above this line. That of a pool's agent has no `logs` and no `context`.
 import { execFile } from "node:child_process";
-import { constants } from "node:fs";
-import { appendFile } from "node:fs/promises";
+import { constants, existsSync } from "node:fs";
+import { appendFile, rm } from "node:fs/promises";
 
 // In the form of Claude Code's hooks. Only a connected agent's session has a log, which the start-up hook makes.
 // A failure here must not stop a turn.
-const record = (session, entry) =>
-  appendFile(`${link.logs}/${session}.jsonl`, `${JSON.stringify(entry)}\n`, {
-    flag: constants.O_WRONLY | constants.O_APPEND,
-  }).catch(() => {});
+async function record(session, entry) {
+  if (!link.logs) return;
+  await rm(`${link.logs}/${session}.stop`, { force: true }).catch(() => {});
+  const flag = constants.O_WRONLY | constants.O_APPEND;
+  await appendFile(`${link.logs}/${session}.jsonl`, `${JSON.stringify(entry)}\n`, { flag }).catch(() => {});
+}
 
-const runStartUpHook = (cwd, session) =>
+// Gives what the hook printed, or nothing if it failed.
+const runHook = (command, input, options) =>
   new Promise((resolve) => {
-    const [program, ...args] = link.context;
-    const hook = execFile(program, args, { cwd, timeout: 10_000 }, (error, out) => resolve(error ? "" : out.trim()));
-    hook.stdin?.on("error", () => {}).end(JSON.stringify({ session_id: session }));
+    if (!command) return resolve("");
+    const hook = execFile(command[0], command.slice(1), options, (error, out) => resolve(error ? "" : out.trim()));
+    hook.stdin?.on("error", () => {}).end(JSON.stringify(input));
   });
 
 // The last rule that matches wins, so these go after the user's own.
@@ -28,10 +31,24 @@ function allowReporting(config) {
   for (const call of link.allowed) config.permission[`${link.server}_${call}`] = "allow";
 }
 
-export const Coordinator = async ({ directory }) => {
+export const Coordinator = async ({ client, directory }) => {
   const contexts = new Map();
+  const requests = new Map();
+  // The dialog stays on the screen meanwhile, and the first answer wins.
+  const askOwner = async ({ id, sessionID, permission, patterns, metadata }) => {
+    const asking = new AbortController();
+    requests.set(id, asking);
+    const input = { session_id: sessionID, tool_name: permission, tool_input: { patterns, ...metadata } };
+    const out = await runHook(link.permission, input, { cwd: directory, signal: asking.signal });
+    requests.delete(id);
+    if (!out) return;
+    const { behavior, message } = JSON.parse(out).hookSpecificOutput.decision;
+    const body = behavior === "allow" ? { reply: "once" } : { reply: "reject", message };
+    await client._client.post({ url: `/permission/${id}/reply`, body, headers: { "Content-Type": "application/json" } });
+  };
   const contextOf = (session) => {
-    if (!contexts.has(session)) contexts.set(session, runStartUpHook(directory, session));
+    const start = () => runHook(link.context, { session_id: session }, { cwd: directory, timeout: 10_000 });
+    if (!contexts.has(session)) contexts.set(session, start());
     return contexts.get(session);
   };
   return {
@@ -46,6 +63,13 @@ export const Coordinator = async ({ directory }) => {
     },
     event: async ({ event }) => {
       if (event.type === "session.idle") await record(event.properties.sessionID, { hook_event_name: "Stop" });
+      if (event.type === "permission.asked") askOwner(event.properties).catch(() => {});
+      if (event.type === "permission.replied") requests.get(event.properties.requestID)?.abort();
+    },
+    "tool.execute.before": async ({ sessionID }) => {
+      if (link.logs && existsSync(`${link.logs}/${sessionID}.stop`)) {
+        throw new Error("This handoff was cancelled. Stop work on it, and end your turn.");
+      }
     },
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
       const context = await contextOf(sessionID);

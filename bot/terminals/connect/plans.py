@@ -11,11 +11,13 @@ from bot.terminals.connect.settings import Addition
 from bot.terminals.harnesses.turns import HOOK_LOGS
 
 SERVER = "coordinator"
-REPORTING = ("accept", "heartbeat", "complete", "fail", "ask", "capture", "inbox", "context", "resume", "status")
+REPORTING = ("accept", "heartbeat", "complete", "fail", "ask", "capture", "inbox", "context", "status")
+PERMISSION_SECONDS = 7 * 86400  # that the hook may wait for the owner
 _HOOK_SECONDS = 10
 _MCP = f"the MCP server `{SERVER}`"
 _RECEIPTS = "hooks that record a prompt's receipt and a turn's end for a connected agent"
 _CONTEXT = "a start-up hook that gives a connected agent its context"
+_REQUESTS = "hooks that pass a permission request to the owner, and stop work that was cancelled"
 _ALLOWED = f"permission to call {', '.join(REPORTING)}"
 
 Env = Mapping[str, str]
@@ -33,6 +35,10 @@ class Link(NamedTuple):
     @property
     def context(self) -> list[str]:
         return [*self.command, "context", "--hook", "--connected", str(self.agents)]
+
+    @property
+    def permission(self) -> list[str]:
+        return [*self.command, "permission", "--hook", "--connected", str(self.agents)]
 
     @property
     def allowed(self) -> Sequence[str]:
@@ -61,11 +67,19 @@ class Program(NamedTuple):
         return Path(env.get(self.variable) or _home(env) / self.default, self.inside).absolute()
 
 
+def claude_rules(calls: Sequence[str]) -> list[str]:
+    return [rule for call in calls for rule in (f"mcp__{SERVER}__{call}", f"Bash(coordinator {call}:*)")]
+
+
+def opencode_plugin(**link: Sequence[str]) -> str:
+    return f"const link = {json.dumps({'server': SERVER, **link})};\n\n{_packaged('opencode.js')}"
+
+
 def _claude(folder: Path, env: Env, link: Link) -> Plan:
     settings, recorder = folder / "settings.json", _recorder(folder)
     state = (folder if env.get("CLAUDE_CONFIG_DIR") else _home(env)) / ".claude.json"
     server = {"type": "stdio", "command": link.mcp[0], "args": link.mcp[1:]}
-    rules = [rule for call in link.allowed for rule in (f"mcp__{SERVER}__{call}", f"Bash(coordinator {call}:*)")]
+    rules = claude_rules(link.allowed)
     additions = [
         *_hooks(settings, recorder, link, "StopFailure"),
         *(Addition(_ALLOWED, settings, ("permissions", "allow"), rule) for rule in rules),
@@ -95,21 +109,28 @@ def _codex(folder: Path, env: Env, link: Link) -> Plan:
 
 def _opencode(folder: Path, env: Env, link: Link) -> Plan:
     """A plugin can do it all, so the user's settings, which may hold comments, are not touched."""
-    values = {"server": SERVER, "logs": str(folder / HOOK_LOGS), "mcp": link.mcp, "context": link.context}
-    values |= {"allowed": list(link.allowed)}
-    text = f"const link = {json.dumps(values)};\n\n{_packaged('opencode.js')}"
-    what = ", ".join([f"a plugin with {_RECEIPTS}", _CONTEXT, _MCP, *([_ALLOWED] if link.allowed else [])])
+    logs = str(folder / HOOK_LOGS)
+    text = opencode_plugin(
+        logs=logs, mcp=link.mcp, context=link.context, permission=link.permission, allowed=link.allowed
+    )
+    what = ", ".join([f"a plugin with {_RECEIPTS}", _REQUESTS, _CONTEXT, _MCP, *([_ALLOWED] if link.allowed else [])])
     return Plan([], [OwnFile(what, folder / "plugins/coordinator.js", text)])
 
 
 def _hooks(path: Path, recorder: OwnFile, link: Link, other_end: str) -> Iterable[Addition]:
-    def hook(what: str, event: str, argv: Sequence[str]) -> Addition:
-        handler = {"type": "command", "command": shlex.join(argv), "timeout": _HOOK_SECONDS}
+    def hook(what: str, event: str, argv: Sequence[str], seconds: int = _HOOK_SECONDS) -> Addition:
+        handler = {"type": "command", "command": shlex.join(argv), "timeout": seconds}
         return Addition(what, path, ("hooks", event), {"hooks": [handler]})
 
     for event in ("UserPromptSubmit", "Stop", other_end):
         yield hook(_RECEIPTS, event, ["sh", str(recorder.path)])
     yield hook(_CONTEXT, "SessionStart", link.context)
+    yield hook(_REQUESTS, "PermissionRequest", link.permission, PERMISSION_SECONDS)
+    yield hook(
+        _REQUESTS,
+        "PreToolUse",
+        ["sh", str(recorder.path), "before-tool", *(["end-turn"] if other_end == "StopFailure" else [])],
+    )
 
 
 def _recorder(folder: Path) -> OwnFile:

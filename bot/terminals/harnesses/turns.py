@@ -91,6 +91,7 @@ def hook_log(folder: str, conversation: str) -> str:
 def mark_of(host: Host, folder: str, conversation: str | None, transcript: str | None = None) -> Mark:
     return {
         "conversation": conversation,
+        "folder": folder,
         "hooks": host.size(hook_log(folder, conversation)) if conversation else None,
         "transcript": host.size(transcript) if transcript else None,
     }

@@ -35,7 +35,7 @@ _USUAL_FOLDERS = "/usr/local/bin:/opt/homebrew/bin:$HOME/.local/bin"  # a login 
 class SshHost:
     def __init__(self, name: str, destination: str, state_dir: Path) -> None:
         self.name = name
-        self._destination = destination
+        self.destination = destination
         self._state_dir = state_dir
         self._lock = threading.Lock()
         self._socket: Path | None = None
@@ -55,8 +55,8 @@ class SshHost:
         if "\0" in script:
             return Ran(126, b"", "embedded null byte")
         options = [word for option in _OPTIONS for word in ("-o", option)]
-        ssh = ["ssh", "-T", *options, "-S", self._control_path(), "--", self._destination, "exec sh"]
-        next_step = f"Check that `ssh {self._destination} true` works without asking anything."
+        ssh = ["ssh", "-T", *options, "-S", self._control_path(), "--", self.destination, "exec sh"]
+        next_step = f"Check that `ssh {self.destination} true` works without asking anything."
         try:
             ran = spawn(ssh, os.fsencode(script), timeout=timeout)
         except Refusal:
@@ -92,7 +92,7 @@ class SshHost:
             self._closed = True
             if self._socket and self._socket.exists():
                 with suppress(Refusal):
-                    spawn(["ssh", "-S", _escaped(self._socket), "-O", "stop", "--", self._destination], timeout=2)
+                    spawn(["ssh", "-S", _escaped(self._socket), "-O", "stop", "--", self.destination], timeout=2)
             if self._own_folder:
                 shutil.rmtree(self._own_folder, ignore_errors=True)
 

@@ -1,21 +1,29 @@
 """Herdr, on this machine, over ssh, or on a machine that Herdr has saved."""
 
+import posixpath
 import re
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from bot.domain.agents import AgentState, Delivery, Outcome
 from bot.domain.errors import Kind, Refusal
 from bot.terminals.harnesses.records import Recent
+from bot.terminals.hosts.changes import end_with_children
 from bot.terminals.hosts.processes import terminal_of
-from bot.terminals.multiplexers.herdr_cli import Failure, HerdrCli, ProcessInfo, Record
-from bot.terminals.protocol import Host, Multiplexer, Pane, Process, Screen
+from bot.terminals.multiplexers.herdr_cli import Failure, HerdrCli, Place, ProcessInfo, Record
+from bot.terminals.protocol import Host, Launch, Multiplexer, Pane, Process, Screen
 
 MINIMUM = (0, 8, 2)  # before it, a prompt to a blocked agent presses Enter on its dialog
 FORWARDS = (0, 9, 1)  # the first with --machine
 _VERSION_SECONDS = 30
+_LABEL = "{} (Coordinator)"  # of a pool's workspace, by which its tabs are known to be Coordinator's
+_A_FEW_SECONDS: dict[str, Any] = {"stop": stop_after_delay(10), "wait": wait_fixed(0.25), "reraise": True}
 # For more than Herdr's own 5 s, or it reports a stall as a time-out.
 _UNTIL_IT_REACTS = ("--wait", "--until", "working", "--until", "blocked", "--timeout", "6000")
 _STATES = {state.value: state for state in (AgentState.IDLE, AgentState.DONE, AgentState.WORKING, AgentState.BLOCKED)}
@@ -41,6 +49,7 @@ class Herdr:
         self._version_until = 0.0
         self._terminals: Recent[str] = Recent()
         self._first_seen: dict[str, dict[int, float]] = {}
+        self._creating = threading.Lock()
 
     def version(self) -> str:
         return f"herdr {_dotted(self._usable_version())}"
@@ -88,6 +97,54 @@ class Herdr:
     def read(self, pane_id: str, lines: int) -> str:
         """Only what is visible: to read further back, Herdr scrolls the agent's own view."""
         return self._cli.text("agent", "read", pane_id, "--source", "visible")
+
+    def window_target(self, pool: str, window: str) -> str:
+        return window
+
+    def open_window(self, pool: str, window: str, launch: Launch) -> None:
+        """A tab in the pool's workspace. Herdr starts the agent, of the kind that the program's name says."""
+        self._usable_version()
+        where = ["--cwd", launch.cwd, "--no-focus"]
+        with self._creating:
+            workspace = next(iter(self._workspaces(pool)), None) or self._cli.result(
+                Place, "workspace", "workspace", "create", "--label", _LABEL.format(pool), "--no-focus"
+            )
+        variables = [word for pair in launch.variables.items() for word in ("--env", "=".join(pair))]
+        tab = ["tab", "create", "--workspace", workspace.workspace_id, "--label", window, *where, *variables]
+        pane, kind = self._cli.result(Place, "root_pane", *tab).pane_id, posixpath.basename(launch.argv[0])
+        for attempt in Retrying(retry=retry_if_exception(_shell_is_starting), **_A_FEW_SECONDS):
+            with attempt, _unless_it_shows_a_dialog():
+                self._cli.text(
+                    "agent", "start", window, "--kind", kind, "--pane", pane, "--", *launch.argv[1:], timeout=40
+                )
+
+    def close_window(self, pool: str, window: str) -> None:
+        try:
+            workspaces = self._workspaces(pool)
+        except Failure as failure:
+            if failure.code == "server_not_running":
+                return
+            raise
+        for workspace in workspaces:
+            for tab in self._cli.result(list[Place], "tabs", "tab", "list", "--workspace", workspace.workspace_id):
+                if tab.label == window:
+                    self._end_agent(window, tab)
+                    self._cli.text("tab", "close", tab.tab_id)
+
+    def attach_command(self, pool: str, window: str | None) -> list[str]:
+        place = ["env", f"HERDR_SOCKET_PATH={self._socket}"] if self._socket else []
+        return [*place, "herdr", *(["agent", "attach", window] if window and not self._saved else [])]
+
+    def _workspaces(self, pool: str) -> list[Place]:
+        listed = self._cli.result(list[Place], "workspaces", "workspace", "list")
+        return [workspace for workspace in listed if workspace.label == _LABEL.format(pool)]
+
+    def _end_agent(self, window: str, tab: Place) -> None:
+        for record in () if self._saved else self._get(window):
+            if record.tab_id == tab.tab_id and (pane := self._pane(record)):
+                for process in pane.processes:
+                    if process.foreground and process.probed:
+                        end_with_children(self._host, process.pid)
 
     def _usable_version(self) -> tuple[int, ...]:
         if time.monotonic() >= self._version_until:
@@ -167,6 +224,20 @@ class Herdr:
         known = self._first_seen.get(record.terminal_id, {})
         seen = self._first_seen[record.terminal_id] = {pid: known.get(pid, time.time()) for pid in commands}
         return tuple(Process(pid, seen[pid], "", argv, foreground=True) for pid, argv in commands.items())
+
+
+def _shell_is_starting(error: BaseException) -> bool:
+    return isinstance(error, Failure) and error.code == "agent_pane_busy"
+
+
+@contextmanager
+def _unless_it_shows_a_dialog() -> Iterator[None]:
+    """The agent has started all the same, and the next look at it says what it shows."""
+    try:
+        yield
+    except Failure as failure:
+        if failure.code != "agent_not_ready":
+            raise
 
 
 def _dotted(version: tuple[int, ...]) -> str:

@@ -29,6 +29,7 @@ class Record(Value):
     terminal_id: str
     pane_id: str
     agent_status: str
+    tab_id: str = ""
     state_change_seq: int = 0
     name: str | None = None
     agent: str | None = None
@@ -37,6 +38,15 @@ class Record(Value):
     foreground_cwd: str | None = None
     terminal_title: str | None = None
     launch_pending: bool = False
+
+
+class Place(Value):
+    """A workspace, a tab or a pane."""
+
+    workspace_id: str
+    tab_id: str = ""
+    pane_id: str = ""
+    label: str = ""
 
 
 class Program(Value):

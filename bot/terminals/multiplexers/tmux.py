@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from bot.domain.agents import Delivery
 from bot.domain.errors import Kind, Refusal
+from bot.terminals.hosts.changes import end_with_children
 from bot.terminals.hosts.local import NOT_RUNNABLE, last_line
-from bot.terminals.protocol import PANE_CHANGED, Host, Multiplexer, Pane, Ran, Screen
+from bot.terminals.protocol import PANE_CHANGED, Host, Launch, Multiplexer, Pane, Ran, Screen
 
 # A paste goes ahead only if this reads as it did at the last look. A dialog or a typed key moves the cursor, and an
 # exit changes the command, whose name is reduced to what is safe in a format.
@@ -17,6 +18,7 @@ _STAMP = (
     "#{pane_dead}#{pane_input_off}#{?pane_in_mode,1,0}-#{pane_pid}-#{cursor_x}-#{cursor_y}"
     "-#{s/[^A-Za-z0-9]/_/:pane_current_command}"
 )
+_OURS = "@coordinator"  # the option that marks a window which a pool opened
 _MENU_SECONDS = 0.2
 _PANE_ID = re.compile(r"%\d+")
 _CAPTURES_A_CALL = 150  # tmux takes about 16 KiB of arguments
@@ -156,6 +158,36 @@ class Tmux:
 
     def read(self, pane_id: str, lines: int) -> str:
         return self._checked(self._run(["capture-pane", "-p", "-t", pane_id, "-S", f"-{lines}"]))
+
+    def window_target(self, pool: str, window: str) -> str:
+        return f"={pool}:={window}.0"
+
+    def open_window(self, pool: str, window: str, launch: Launch) -> None:
+        """Its pane stays when the program exits, for what that said last, and stays pane 0 if someone splits it."""
+        what = ["-n", window, "-c", launch.cwd.replace("#", "##"), "sh", launch.script]
+        options = {_OURS: "1", "remain-on-exit": "on", "allow-rename": "off", "pane-base-index": "0"}
+        for name, value in options.items():
+            what += [";", "set-option", "-w", "-t", f"={pool}:={window}", name, value]
+        ran = self._run(["new-session", "-d", "-s", pool, "-x", "160", "-y", "50", *what])
+        if ran.err.startswith("duplicate session"):
+            ran = self._run(["new-window", "-d", "-t", f"={pool}:", *what])
+        self._checked(ran)
+
+    def close_window(self, pool: str, window: str) -> None:
+        listed = self._run(
+            ["list-panes", "-a", "-F", f"#{{window_id}} #{{pane_dead}} #{{pane_pid}} #{{{_OURS}}} #S:#W"]
+        )
+        rows = "" if _NO_SERVER.search(listed.err) else self._checked(listed)
+        ours = re.findall(rf"^(@\d+) (\d) (\d+) 1 {re.escape(f'{pool}:{window}')}$", rows, re.MULTILINE)
+        for _, dead, pid in ours:
+            if dead == "0":
+                end_with_children(self._host, int(pid))
+        for window_id in {row[0] for row in ours}:
+            self._run(["kill-window", "-t", window_id])
+
+    def attach_command(self, pool: str, window: str | None) -> list[str]:
+        place = ["-S", self._socket] if self._socket else []
+        return ["tmux", *place, "attach", "-t", f"{pool}:{window}" if window else pool]
 
     def find(self, targets: Sequence[str]) -> dict[str, Pane]:
         """One call to tmux while each target means the pane that it meant before; the listing shows if it does."""

@@ -99,8 +99,16 @@ def test_rows_that_a_failed_one_leaves_nothing_to_judge_are_neither_passed_nor_f
         "a removal on its way": (facts(snapshot(notices=[notice("unlabeled")])), "github", Kind.GH_ERROR),
         "a hold": (facts(snapshot(labels=[LABEL, "blocked"])), "hold", Kind.ON_HOLD),
         "a held packet": (facts(of=handoff(of=brief(packet=packet("blocked")))), "hold", Kind.ON_HOLD),
-        "a dependency": (facts(pending_dependencies=[TRACKER]), "dependencies", Kind.DEPENDENCY_PENDING),
-        "a waived dependency": (facts(of=handoff(waived_by="owner"), pending_dependencies=[TRACKER]), None, None),
+        "a dependency": (
+            facts(pending_dependencies={TRACKER: "which is open"}),
+            "dependencies",
+            Kind.DEPENDENCY_PENDING,
+        ),
+        "a waived dependency": (
+            facts(of=handoff(waived_by="owner"), pending_dependencies={TRACKER: "which is open"}),
+            None,
+            None,
+        ),
         "a damaged log": (facts(audit_fault="Record 5 is missing."), "audit", Kind.AUDIT_CORRUPT),
     },
 )

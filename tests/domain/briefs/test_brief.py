@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.domain.briefs.approver_comments import Discussion
 from bot.domain.briefs.brief import clean, clean_criteria, dependencies_of, from_item
 from bot.domain.briefs.issue_sections import parse_sections
 from bot.domain.errors import Refusal
@@ -35,7 +36,7 @@ def brief_of(body, title="Fix uploads"):
     item = Item(
         ref="acme/app#7", id=1, repo_id=1, url="", title=title, body=body, author=None, is_open=True, is_pull=False
     )
-    return from_item(item, RULE, {"no-todos": "grep finds no TODO"})
+    return from_item(item, RULE, {"no-todos": "grep finds no TODO"}, Discussion())
 
 
 def test_a_plain_issue_takes_its_title_as_scope_and_the_rest_from_the_rule():

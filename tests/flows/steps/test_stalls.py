@@ -11,7 +11,7 @@ DAY = 86400
 @pytest.fixture
 def first(world, builder):
     """The item and id of the work that the agent has accepted."""
-    world.rule |= {"unattended": True, "instructions": "Run make test before you push."}
+    world.rule.update(unattended=True, instructions="Run make test before you push.")
     world.start()
     ref, handoff_id = world.sent("Add a flag")
     world.ok("accept", id=handoff_id, by="builder")

@@ -10,6 +10,7 @@ from typing import Any
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from bot.domain.audit import texts
 from bot.domain.errors import Kind, Reason
 from bot.domain.values import canonical, sha256
 
@@ -103,17 +104,28 @@ class Chain:
         self.keys: list[str] = []  # every key that the log names
         self.vouched: list[str] = []  # the newest key, and those that have handed over to it
         self._lines = hashlib.sha256()
+        self._erased: dict[str, str] = {}  # the hash of each line that waits for its erase record, by its number
 
     @property
     def digest(self) -> str:
         return self._lines.hexdigest()
 
+    @property
+    def unvouched(self) -> Fault | None:
+        return Fault(min(map(int, self._erased)), "was changed: no erase took its text") if self._erased else None
+
     def add(self, line: str, digest: str) -> Mapping[str, Any]:
         """Gives the record, which is empty if its line is not as it was written."""
-        actual = sha256(line)
-        record = _record(line) if actual == digest else {}
+        record = _record(line)
+        actual = digest if record.get("erased") is True else texts.hash_of(line, record)
+        if actual != digest:
+            record = {}
+        elif texts.is_erased(record):
+            self._erased[str(record["seq"])] = sha256(line)
+        elif record.get("step") == "erase":
+            self._erased = dict(self._erased.items() - record["lines"].items())
         if record.get("step") == "recover" and record.get("prev") == self.digest:
-            self.fault = None
+            self.fault, self._erased = None, {}
             self.recoveries.append(record)
         else:
             self.fault = self.fault or self._broken_link(record, line)
@@ -122,6 +134,11 @@ class Chain:
         self.seq, self.hash, self.count = record.get("seq", (self.seq or 0) + 1), digest, self.count + 1
         self._lines.update(actual.encode())
         return record
+
+    def skip_to(self, seq: int) -> None:
+        """For a proof, which leaves out the records of other items."""
+        if self.seq != seq - 1:
+            self.seq, self.hash = seq - 1, None
 
     def _broken_link(self, record: Mapping[str, Any], line: str) -> Fault | None:
         if not record:
@@ -140,8 +157,8 @@ class Chain:
 
     def end(self, head: Head | None) -> Fault | None:
         """The first fault, now that the last record has been added."""
-        if self.fault:
-            return self.fault
+        if fault := self.fault or self.unvouched:
+            return fault
         if head is None:
             return Fault(self.seq + 1, "is missing, with the signed head: the log is cut off") if self.seq else None
         if not head.is_valid:
@@ -161,6 +178,11 @@ def first_fault(rows: Iterable[tuple[str, str]], head: Head | None, *, whole: bo
     for line, digest in rows:
         chain.add(line, digest)
     return chain.end(head)
+
+
+def is_sound(line: str, digest: str) -> bool:
+    """Whether a line is, by itself, as it was written or as an erase has left it."""
+    return (record := _record(line)).get("erased") is True or texts.hash_of(line, record) == digest
 
 
 def _record(line: str) -> Mapping[str, Any]:

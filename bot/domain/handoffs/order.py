@@ -1,0 +1,34 @@
+"""Whether something that a handoff depends on is done."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+
+from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.lifecycle import State
+
+_WITH_NO_HANDOFF = {
+    "completed": None,
+    "dropped": "which was closed without being done",
+    "unreadable": "which does not exist or cannot be read",
+}
+
+
+def standing(handoffs: Sequence[Handoff], state: str | None) -> str | None:
+    """None if it is done, and otherwise how it stands. `state` is its item's on GitHub, where that was read."""
+    if any(handoff.state is State.VERIFIED for handoff in handoffs):
+        return None
+    if not handoffs:
+        return _WITH_NO_HANDOFF.get(state or "", "which is open")
+    newest = handoffs[-1]
+    if unmerged := [pull.ref for pull in newest.work.pulls if pull.is_open and newest.live]:
+        return f"whose pull request {unmerged[0]} is not merged"
+    return "which is not verified yet" if newest.live else f"whose handoff is {newest.state}"
+
+
+def waits_for(handoff: Handoff, pending: Mapping[str, str], cycle: Reason | None) -> Reason:
+    listed = "; ".join(f"{name}, {how}" for name, how in islice(pending.items(), 10))
+    waive = f"To go ahead without waiting, use `/handoff waive {handoff.id}`."
+    if cycle:
+        return Reason(Kind.DEPENDENCY_PENDING, cycle.message, f"Take one of them out. {waive}")
+    return Reason(Kind.DEPENDENCY_PENDING, f"It depends on {listed}.", f"It goes on once that is done. {waive}")

@@ -1,0 +1,135 @@
+"""An item's one status comment: where things stand, and what the owner should do. The rest is folded away.
+
+Each edit counts against GitHub's limits, so it leaves out what changes often, such as checks that are running.
+"""
+
+from collections.abc import Iterator, Sequence, Set
+
+from bot.domain.authorization.item_record import ItemRecord
+from bot.domain.errors import Kind
+from bot.domain.evidence import verdict
+from bot.domain.handoffs import unattended
+from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.lifecycle import ENDED, WITH_AGENT, State
+from bot.domain.posts.comments import criteria, folded, in_words, paragraphs, prose
+from bot.domain.posts.remarks import remarks
+from bot.domain.text.quoting import block_quote, inline
+
+_EARLIER = 5
+NOTHING = "Nothing for you to do."
+_HEADLINES = {
+    State.DRAFTED: "Drafted, not sent",
+    State.UNCERTAIN: "Delivery unknown",
+    State.ACCEPTED: "In progress",
+    State.COMPLETED: "Completed, not verified",
+}
+_HOW_IT_STANDS = {
+    State.SENT: "The agent has the brief.",
+    State.ACCEPTED: "The agent has accepted the work.",
+    State.VERIFIED: "The work is done.",
+}
+
+
+def status(record: ItemRecord, handoffs: Sequence[Handoff], next_up: Set[str]) -> str:
+    """Empty if there is nothing to say. `next_up` are the ids that are first in a queue."""
+    refusal = None if record.unasked else record.reason
+    shown = [handoff for handoff in handoffs if handoff.shown and (handoff.live or not handoff.is_round)]
+    main = [handoff for handoff in shown if not handoff.is_part]
+    current = [handoff for handoff in shown if handoff.live or (handoff in main[-1:] and not refusal)][-_EARLIER:]
+    blocks = [_handoff(handoff, is_next=handoff.id in next_up, is_alone=len(current) == 1) for handoff in current]
+    if refusal:
+        blocks.insert(0, paragraphs(_opening("Not sent", *in_words(refusal)), folded("Details", [f"`{refusal.kind}`"])))
+    earlier = [f"`{handoff.id}` {handoff.state}" for handoff in shown if handoff not in current][-_EARLIER:]
+    return paragraphs("\n\n---\n\n".join(blocks), folded("Earlier", earlier))
+
+
+def _opening(headline: str, message: str, next_step: str) -> str:
+    return f"**{headline}:** {message}\n\n**Next:** {next_step}"
+
+
+def _handoff(handoff: Handoff, *, is_next: bool, is_alone: bool) -> str:
+    what = "Review, " if handoff.brief.review else "Round, " if handoff.is_round else ""
+    headline = _HEADLINES.get(handoff.state, handoff.state.capitalize())
+    message, next_step = _standing(handoff, is_next=is_next, is_alone=is_alone)
+    evidence, is_moving = handoff.work.evidence, not handoff.reason and any(p.is_open for p in handoff.work.pulls)
+    summary = evidence.summary if evidence and not is_moving and handoff.state not in WITH_AGENT else ""
+    return paragraphs(
+        _opening(f"{what}{headline.lower()}" if what else headline, message, next_step),
+        *map(prose, remarks(handoff)),
+        summary and f"The agent's summary:\n\n{block_quote(summary)}",
+        folded("Details", _details(handoff, is_moving=is_moving)),
+    )
+
+
+def _standing(handoff: Handoff, *, is_next: bool, is_alone: bool) -> tuple[str, str]:
+    reason, named = handoff.reason, "" if is_alone else f" {handoff.id}"
+    # What an agent is busy with changes often, and is news only where the owner can end it.
+    is_in_queue = handoff.waits_on(Kind.AGENT_BUSY) and handoff.target.waiting_for
+    if reason and is_in_queue and (not is_next or reason.next_step.startswith("Wait")):
+        return "It is next in the queue." if is_next else "Other work is ahead in the queue.", NOTHING
+    if reason:
+        message, next_step = in_words(reason, handoff if is_alone else None)
+        if unattended.needs_no_owner(handoff):
+            return message, f"{NOTHING} Coordinator goes on by itself."
+        if reason.kind is Kind.QUESTION and is_alone:
+            return message, "Answer it in a comment below."
+        return message, next_step
+    if handoff.state is State.COMPLETED and not handoff.is_part:
+        if pulls := ", ".join(pull.ref for pull in handoff.work.pulls if pull.is_open):
+            return f"{pulls} is open, and waits for its checks or its reviewer.", NOTHING
+        if handoff.brief.verifier:
+            return f"It waits for `{handoff.brief.verifier}` to verify it.", NOTHING
+        choice = f"`/handoff verify{named} all`, or send it back with `/handoff revise{named} TEXT`"
+        return "The agent says that the work is done.", f"Check it, then comment {choice}."
+    if handoff.state in ENDED - {State.VERIFIED} and not handoff.is_part:
+        return "It has ended.", f"To start again, comment `/handoff retry{named}`."
+    return _HOW_IT_STANDS.get(handoff.state, f"It is {handoff.state}."), NOTHING
+
+
+def _details(handoff: Handoff, *, is_moving: bool) -> Iterator[str]:
+    brief = handoff.brief
+    agent = f" to {inline(handoff.agent_name)}" if handoff.agent_name else ""
+    kind = f" (`{handoff.reason.kind}`)" if handoff.reason else ""
+    yield f"Handoff `{handoff.id}`{agent} is `{handoff.state}`{kind}{', and parked' if handoff.parked else ''}."
+    if (approval := handoff.approval) and approval.covered_by:
+        where = "" if approval.item == handoff.task else f" on {approval.item}"
+        confirmed = f", confirmed by {inline(approval.confirmed_by)}" if approval.confirmed_by else ""
+        label = f"{inline(approval.label)} from `{approval.labeled_by.login}`"
+        signed = f", signed by `{handoff.signature.login}` with a passkey" if handoff.signature else ""
+        yield f"Covered by {approval.covered_by}: {label}{where}{confirmed}{signed}"
+    yield f"Allowed actions: {', '.join(f'`{action}`' for action in brief.allowed_actions)}"
+    if (attempt := handoff.last_attempt) and attempt.receipt:
+        yield f"Delivered (receipt: {attempt.receipt}, audit id `{attempt.audit_id}`)"
+    if brief.loop and handoff.is_loop:
+        yield f"Loop: round {handoff.messages.rounds} of at most {brief.loop.limit}, until {inline(brief.loop.until)}"
+    if brief.review:
+        yield f"Pinned to commit `{brief.review.head[:12]}` of {brief.review.pull}"
+    if brief.removed:
+        yield f"Left out of the brief, as hidden or secret: {inline('; '.join(brief.removed), 600)}"
+    if brief.unread:
+        yield f"Quoted as text, not read as a field: {inline(' '.join(brief.unread), 600)}"
+    for violation in handoff.work.violations[:_EARLIER]:
+        yield f"`{violation.kind}`: `{violation.action}` by `{violation.login}`, which the brief does not allow"
+    if not handoff.is_part and (handoff.live or handoff.state is State.VERIFIED):
+        yield from (f"Criterion {line}" for line in criteria(handoff))
+        yield from () if is_moving else _work(handoff)
+
+
+def _work(handoff: Handoff) -> Iterator[str]:
+    work = handoff.work
+    if evidence := work.evidence:
+        lines = [
+            f"pull request {pull.ref}, {'merged' if pull.merged_at else 'not merged'}"
+            f"{'' if pull.checks else '; it has no checks'}"
+            for pull in work.pulls
+        ]
+        lines += [inline(text) for text in evidence.source_refs if text not in {pull.url for pull in work.pulls}]
+        lines += [f"{inline(it.path.rpartition('/')[2])}, SHA-256 `{it.sha256[:12]}`" for it in evidence.artifacts]
+        yield from (f"Evidence: {line}" for line in lines[:10])
+    if work.verified_by:
+        yield f"Verified by {inline(work.verified_by)}."
+    elif handoff.state is State.COMPLETED:
+        yield from (
+            f"Still missing: {prose(gap)}" for gap in verdict.missing(handoff)[:10] if "not finished" not in gap
+        )
+    yield from (f"Not checked: {prose(line)}" for line in work.unchecked[:10])

@@ -1,0 +1,55 @@
+"""The daily summary: when it is due, and its table."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from bot.domain.errors import Kind
+from bot.domain.operations import results
+from bot.domain.policy.model import Summary
+from bot.domain.posts import comments
+from bot.domain.text.quoting import inline
+from bot.domain.values import duration
+
+KEY_PREFIX = "summary:"
+MOST_ROWS = 100
+_NEEDS = {
+    Kind.NEEDS_MERGE: "your review",
+    Kind.QUESTION: "your answer",
+    Kind.PERMISSION_REQUEST: "your permission",
+    Kind.NOT_CONFIRMED: "your confirmation",
+    Kind.UNVERIFIED: "your verification",
+}
+
+
+def last_due(summary: Summary, now: float) -> float:
+    """The latest moment, up to now, at which the clocks of its time zone showed its time."""
+    today = datetime.fromtimestamp(now, summary.timezone).date()
+    moments = (datetime.combine(today - timedelta(back), summary.at, summary.timezone).timestamp() for back in (0, 1))
+    return next(moment for moment in moments if moment <= now)
+
+
+def table(rows: Sequence[results.ItemRow], hidden: int) -> str:
+    """It has no reason's words, which may name a machine. `hidden` counts the items that its readers may not see."""
+    waiting, more = sum(bool(row["needs"]) for row in rows), len(rows) - MOST_ROWS
+    lines = [("Item", "Needs", "State", "Pull request", "Agent", "Queued", "Worked"), ("---",) * 7]
+    lines += [_cells(row) for row in rows[:MOST_ROWS]]
+    return comments.paragraphs(
+        f"**Summary:** {waiting or 'None'} of {len(rows)} item(s) {'needs' if waiting == 1 else 'need'} you.",
+        "\n".join(f"| {' | '.join(cells)} |" for cells in lines) if rows else "",
+        f"`coordinator report --by-item` has {more} more." if more > 0 else "",
+        f"{hidden} item(s) in private repositories are not shown here." if hidden else "",
+    )
+
+
+def _cells(row: results.ItemRow) -> tuple[str, str, str, str, str, str, str]:
+    needs = row["needs"] and _NEEDS.get(Kind(row["needs"]), f"a look: {row['needs'].replace('_', ' ')}")
+    title, agent = inline(row["title"].replace("|", "¦"), 60), row["agent"] or ""
+    return (
+        f"{row['item']} {title}",
+        f"**{needs}**" if needs else "",
+        row["state"],
+        f"{row['pull']}, checks: {row['checks']}" if row["pull"] else "",
+        inline(agent) if agent and "/" not in agent else "",
+        duration(row["queued_seconds"]),
+        duration(row["worked_seconds"]),
+    )

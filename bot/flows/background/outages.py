@@ -1,0 +1,83 @@
+"""Noting what cannot be reached, and running work whose approver has left, so that the owner hears of them."""
+
+from functools import cache, partial
+
+from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs import owner_alerts
+from bot.domain.handoffs.lifecycle import WITH_AGENT
+from bot.domain.posts import comments
+from bot.domain.posts.write import Write, own_comment
+from bot.domain.refs import repo_of
+from bot.domain.text.quoting import inline
+from bot.domain.values import iso
+from bot.flows.agents import lookup
+from bot.flows.audit.needs import OUTAGE_SECONDS
+from bot.flows.policy import membership
+from bot.flows.policy.approvers import Approvers
+from bot.flows.service import Service
+from bot.store.database import Transaction
+from bot.store.tables.handoffs import Filter
+from bot.store.tables.meta import Outage
+
+
+def note(service: Service) -> None:
+    trouble = next((each for each in service.connection.trouble() if each.kind != "rate_limit"), None)
+    with service.store.read() as tx:
+        before = tx.meta.github_outage.get(), tx.meta.machine_outages.get()
+        faults = {machine: fault for machine in _in_use(service) if (fault := _fault(service, tx, machine))}
+        machines = {name: before[1].get(name) or Outage(since=tx.now, reason=fault) for name, fault in faults.items()}
+        untold = [write for name in machines if (write := _notice(service, tx, name, machines[name]))]
+    github = None
+    if trouble:
+        since = before[0].since if before[0] else tx.now
+        github = Outage(since=since, reason=trouble.reason, is_refusal=trouble.kind == "unauthorized")
+    if (github, machines) != before or untold:
+        with service.store.write() as tx:
+            tx.meta.github_outage.set(github)
+            tx.meta.machine_outages.set(machines)
+            for write in untold:
+                tx.writes.add_once(write, tx.jobs)
+
+
+def _in_use(service: Service) -> set[str]:
+    names = [*service.policy.agents, *service.policy.pools]
+    return {lookup.root_machine(service, lookup.place_of(service, name)[0]) for name in names} - {lookup.INBOX}
+
+
+def _fault(service: Service, tx: Transaction, machine: str) -> Reason | None:
+    seen = tx.sightings.get(machine)
+    if (host := lookup.served_elsewhere(service, machine)) and (not seen or tx.now - seen.at > lookup.SURVEY_LIFE):
+        return Reason(
+            Kind.TIMEOUT, f"No replica on `{host}` has looked at `{machine}` lately.", "Start the service there."
+        )
+    return seen.fault if seen else None
+
+
+def _notice(service: Service, tx: Transaction, machine: str, outage: Outage) -> Write | None:
+    key, where = f"outage:{machine}:{outage.since:.0f}", service.policy.summary
+    if not where or tx.now - outage.since < OUTAGE_SECONDS or tx.writes.find(key):
+        return None
+    approver = owner_alerts.whom_to_mention(None, [], [service.policy.approvers])
+    words = f"the machine {inline(machine)} has been out of reach since {iso(outage.since)}, so its agents get no work."
+    text = f"{comments.addressed(approver, words)}\n\n**Next:** Wake it, or check its connection."
+    return own_comment(key, where.issue, text, reason="A machine cannot be reached.")
+
+
+def note_departed(service: Service) -> None:
+    """For a team or a role this asks GitHub, so it goes with the poll."""
+    with service.store.read() as tx:
+        before, token_logins = tx.meta.departed.get(), tx.tokens.logins()
+        running = [each for state in WITH_AGENT for each in tx.handoffs.newest(Filter(state=state), None)]
+    approvers, is_approver = cache(partial(Approvers, service)), cache(partial(membership.is_approver, service))
+    found = {}
+    for handoff in running:
+        if not (approval := handoff.approval) or handoff.is_part:
+            continue
+        left = [login for login in sorted(membership.people_behind(handoff, token_logins)) if not is_approver(login)]
+        if not approval.delegated and not approvers(repo_of(approval.item)).basis(approval.label, approval.labeled_by):
+            left.insert(0, approval.labeled_by.login)
+        if left:
+            found[handoff.id] = left[0]
+    if found != before:
+        with service.store.write() as tx:
+            tx.meta.departed.set(found)

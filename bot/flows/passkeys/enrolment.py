@@ -1,0 +1,145 @@
+"""Adding and removing passkeys. This works on the store alone, so `setup` can enrol one before the service runs."""
+
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.operations import results
+from bot.domain.passkeys import assertions
+from bot.domain.passkeys.model import CHALLENGE_SECONDS, LINK_SECONDS, Challenge, Link, Passkey
+from bot.domain.policy.model import Policy
+from bot.domain.posts.write import own_comment
+from bot.domain.values import sha256
+from bot.settings import Settings
+from bot.store.database import Store, Transaction
+from bot.store.tables.jobs import Job
+
+_MOST_CHALLENGES = 50
+
+
+def standing(tx: Transaction) -> list[Passkey]:
+    return [passkey for passkey in tx.meta.passkeys.get().values() if not passkey.removed_at]
+
+
+def origins(settings: Settings) -> list[str]:
+    return list(dict.fromkeys([settings.origin, f"http://localhost:{settings.port}"]))
+
+
+def approver_meant(policy: Policy, login: str | None) -> str:
+    people = [entry for entry in policy.approvers if ":" not in entry]
+    if not login and len(policy.approvers) == len(people) == 1:
+        return people[0]
+    if not re.fullmatch(r"[\w-]{1,39}", login := (login or "").strip().removeprefix("@").lower(), re.ASCII):
+        raise invalid("A passkey belongs to one approver.", "Name their login on GitHub with --login.")
+    if login not in people and len(people) == len(policy.approvers):
+        raise invalid(f"{login} is not an approver.", "Name one of the policy's `approvers`.")
+    return login
+
+
+def make_link(
+    store: Store, at: Sequence[str], login: str, by: str, how: Literal["first", "recover", "signed"]
+) -> results.Links:
+    secret = secrets.token_urlsafe(32)
+    with store.write() as tx:
+        if how == "first" and standing(tx):
+            raise Refusal(
+                Kind.FORBIDDEN, "A passkey is enrolled already.", "Sign with it; if it is lost, add --recover."
+            )
+        fresh = {key: link for key, link in tx.meta.enrolment_links.get().items() if tx.now - link.at < LINK_SECONDS}
+        tx.meta.enrolment_links.set(fresh | {sha256(secret): Link(login=login, at=tx.now, by=by, how=how)})
+        tx.audit.append("passkey", step="link", actor=by, login=login, how=how)
+    return {"login": login, "links": [f"{origin}/enrol?link={secret}" for origin in at]}
+
+
+def link_of(tx: Transaction, secret: str) -> Link:
+    link = tx.meta.enrolment_links.get().get(sha256(secret))
+    if not link or (link.how == "first" and standing(tx)) or tx.now - link.at >= LINK_SECONDS:
+        raise Refusal(
+            Kind.UNAUTHORIZED, "That link has been used, or has expired.", "Run `coordinator passkey add` again."
+        )
+    return link
+
+
+def new_challenge(tx: Transaction, batch: Sequence[tuple[str, str]] = ()) -> Challenge:
+    challenge = Challenge(nonce=secrets.token_hex(16), at=tx.now, batch=tuple(batch))
+    earlier = list(tx.meta.challenges.get().items())[-_MOST_CHALLENGES:]
+    tx.meta.challenges.set(dict(earlier) | {challenge.nonce: challenge})
+    return challenge
+
+
+@contextmanager
+def ceremony(store: Store, nonce: str, by: str) -> Iterator[Challenge]:
+    """The challenge is spent before its answer is looked at, and a refusal goes on record."""
+    with store.write() as tx:
+        waiting = tx.meta.challenges.get()
+        challenge = waiting.pop(nonce, None)
+        tx.meta.challenges.set(waiting)
+    try:
+        if not challenge or tx.now - challenge.at > CHALLENGE_SECONDS:
+            raise Refusal(Kind.NOT_GENUINE, "That challenge has been used, or has expired.", "Sign once more.")
+        yield challenge
+    except Refusal as refusal:
+        with store.write() as tx:
+            tx.audit.append("passkey", step="refuse", actor=by, kind=refusal.kind, message=refusal.reason.message)
+        raise
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    """What the page behind a link does. `secret` is the link's."""
+
+    store: Store
+    policy: Policy
+    origins: Sequence[str]
+
+    def login_of(self, secret: str) -> str:
+        with self.store.read() as tx:
+            return link_of(tx, secret).login
+
+    def begin(self, secret: str, origin: str) -> dict[str, Any]:
+        with self.store.write() as tx:
+            link, challenge = link_of(tx, secret), new_challenge(tx)
+            own = [each for each in standing(tx) if each.login == link.login]
+        return {"nonce": challenge.nonce, "options": assertions.enrolment_options(origin, link.login, challenge, own)}
+
+    def finish(self, secret: str, origin: str, nonce: str, credential: dict[str, Any]) -> Passkey:
+        login = self.login_of(secret)
+        with ceremony(self.store, nonce, f"@{login}") as challenge, self.store.write() as tx:
+            link, passkey = link_of(tx, secret), assertions.enrolled(credential, origin, login, challenge, tx.now)
+            if passkey.id in (known := tx.meta.passkeys.get()):
+                raise Refusal(Kind.DUPLICATE, "That passkey has been enrolled before.", "Make a new one.")
+            others = {key: each for key, each in tx.meta.enrolment_links.get().items() if key != sha256(secret)}
+            tx.meta.enrolment_links.set(others)
+            tx.meta.passkeys.set(known | {passkey.id: passkey})
+            _record(tx, self.policy, "add", link.by, passkey, public_key=passkey.public_key, how=link.how)
+        return passkey
+
+
+def remove(tx: Transaction, policy: Policy | None, name: str, by: str) -> None:
+    passkey = named(tx, name)
+    tx.meta.passkeys.set(tx.meta.passkeys.get() | {passkey.id: passkey.model_copy(update={"removed_at": tx.now})})
+    _record(tx, policy, "remove", by, passkey)
+
+
+def named(tx: Transaction, name: str) -> Passkey:
+    if passkey := next((each for each in standing(tx) if each.name == name.strip().lower()), None):
+        return passkey
+    raise Refusal(Kind.NOT_FOUND, "No passkey has that name.", "Take one from `coordinator passkey list`.")
+
+
+def _record(tx: Transaction, policy: Policy | None, step: str, by: str, passkey: Passkey, **more: str) -> None:
+    """It is announced too, as an owner who did not do it has to know."""
+    tx.audit.append("passkey", audit_id=None, step=step, actor=by, passkey=passkey.name, login=passkey.login, **more)
+    tx.jobs.add(*(Job("item", each.task) for each in tx.handoffs.with_reason(Kind.NOT_CONFIRMED)))
+    if policy and policy.summary:
+        what = "was enrolled" if step == "add" else "was removed"
+        text = (
+            f"@{passkey.login} a passkey of yours, `{passkey.name}`, {what}.\n\n"
+            "**Next:** If that was not you, run `coordinator pause`, and read `coordinator report`."
+        )
+        write = own_comment(f"passkey:{step}:{passkey.name}", policy.summary.issue, text, reason=f"A passkey {what}.")
+        tx.writes.add_once(write, tx.jobs)

@@ -1,0 +1,35 @@
+"""Erasing turns from the hook logs on this host."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from bot.terminals.connect.plans import PROGRAMS
+from bot.terminals.harnesses.turns import HOOK_LOGS
+
+_ENDS_A_TURN = re.compile(rb'"hook_event_name": *"(?:Stop|StopFailure|Interrupt)"')
+
+
+def erase_turns(folders: Iterable[str], handoff_ids: Collection[str]) -> None:
+    """In the settings folders that are given, and in the usual ones. Spaces keep each later record where it was."""
+    ids = [each.encode() for each in handoff_ids]
+    for folder in {*map(Path, folders), *(program.folder(os.environ) for program in PROGRAMS.values())} if ids else ():
+        for log in (folder / HOOK_LOGS).glob("*.jsonl"):
+            with suppress(FileNotFoundError), log.open("r+b") as file:
+                for start, line in list(_lines_about(file, ids)):
+                    file.seek(start)
+                    file.write(b" " * len(line.rstrip(b"\n")))
+                file.flush()
+                os.fsync(file.fileno())
+
+
+def _lines_about(file: Iterable[bytes], ids: Collection[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Newest first, so that a turn's first line, by which it is found, is the last to go."""
+    found, start, in_turn = [], 0, False
+    for line in file:
+        if in_turn := in_turn or any(each in line for each in ids):
+            found.append((start, line))
+        start, in_turn = start + len(line), in_turn and not _ENDS_A_TURN.search(line)
+    return reversed(found)
