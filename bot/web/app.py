@@ -8,10 +8,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bot.domain.errors import Refusal
 from bot.flows.api import authenticate
+from bot.flows.passkeys.enrolment import Enrolment, origins
 from bot.flows.queries.monitoring import is_healthy
 from bot.flows.service import Service
+from bot.web.acts import Acts
 from bot.web.api import Api, bearer, refusal_response
 from bot.web.dashboard import Dashboard, overseer
+from bot.web.enrolment_page import enrolment_routes
 from bot.web.webhook import Webhook
 
 
@@ -33,6 +36,8 @@ def make_app(service: Service) -> ASGIApp:
 
     routes = [
         *Dashboard(service).routes(),
+        *Acts(service).routes(),
+        *enrolment_routes(lambda: Enrolment(service.store, service.policy, origins(service.settings))),
         Route("/metrics", metrics),
         Route("/healthz", health),
         Route("/api/{route}", Api(service).answer, methods=["POST"]),

@@ -1,7 +1,7 @@
-"""The read-only pages, and the login in front of them."""
+"""The pages, and the login in front of them."""
 
 from collections.abc import Callable
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, quote
 
 from anyio import to_thread
 from starlette.requests import Request
@@ -12,10 +12,13 @@ from bot.domain.errors import Kind, Refusal
 from bot.domain.operations.base import OVERSEERS
 from bot.domain.roles import Caller
 from bot.flows import api, tokens
+from bot.flows.policy import membership
 from bot.flows.service import Service
 from bot.web import pages
+from bot.web.acts import require_own_page
 from bot.web.api import bearer, status_of
 from bot.web.bodies import TooLargeError, read_body
+from bot.web.rendering import render
 
 COOKIE = "coordinator_session"
 Page = Callable[[Service, Caller, dict[str, str]], pages.Values]
@@ -25,6 +28,8 @@ PAGES: dict[str, Page] = {
     "/handoffs/{ref:path}": pages.handoff,
     "/labels": pages.labels,
     "/packets": pages.packets,
+    "/sign": pages.sign,
+    "/find": pages.find,
 }
 
 
@@ -45,27 +50,28 @@ class Dashboard:
             *(Route(path, self._showing(page)) for path, page in PAGES.items()),
         ]
 
-    def _viewer(self, request: Request) -> Caller:
-        caller = tokens.signed_in(self._service.store, request.cookies.get(COOKIE, ""))
-        return overseer(caller or api.authenticate(self._service, bearer(request)))
+    def _viewer(self, request: Request) -> tuple[Caller, bool]:
+        """With whether they are shown the buttons."""
+        if found := tokens.signed_in(self._service.store, request.cookies.get(COOKIE, "")):
+            return membership.current(self._service, found[0]), found[1]
+        return overseer(api.authenticate(self._service, bearer(request))), False
 
     def _showing(self, page: Page) -> Callable[[Request], Response]:
         def show(request: Request) -> Response:
             given = {name: value.strip() for name, value in request.query_params.items() if value.strip()}
             try:
-                caller = self._viewer(request)
+                caller, may_act = self._viewer(request)
             except Refusal as refusal:
-                return _login_page(refusal, request.url.path, quiet=refusal.kind == Kind.UNAUTHORIZED)
-            shared = {
-                "caller": caller,
-                "given": given,
-                "page": page.__name__,
-                "dry_run": self._service.dry_run,
-            }
+                then = f"{quote(request.scope['path'])}?{request.scope['query_string'].decode('latin-1')}".rstrip("?")
+                return _login_page(refusal, then, quiet=refusal.kind == Kind.UNAUTHORIZED)
+            name = page.__name__
+            shared = pages.frame(self._service) | {"caller": caller, "may_act": may_act, "given": given, "page": name}
             try:
-                return render(page.__name__, {**shared, **page(self._service, caller, given | request.path_params)})
-            except Refusal as refusal:
-                return render("refused", {**shared, "reason": refusal.reason}, status_of(refusal))
+                values = page(self._service, caller, given | request.path_params)
+            except Refusal as refusal:  # a page with a filter keeps its form
+                template = name if name in ("handoffs", "labels") else "refused"
+                return render(template, shared | {"problem": refusal.reason}, status_of(refusal))
+            return RedirectResponse(str(values["go_to"]), 303) if "go_to" in values else render(name, shared | values)
 
         return show
 
@@ -73,21 +79,26 @@ class Dashboard:
         if request.method != "POST":
             return _login_page(None, "/")
         try:
-            form = parse_qs((await read_body(request.scope, request.receive, 4096)).decode(errors="replace"))
+            form = parse_qs((await read_body(request.scope, request.receive, 16384)).decode(errors="replace"))
         except TooLargeError:
             form = {}
         secret, then = form.get("token", [""])[0].strip(), form.get("then", ["/"])[0]
-        then = then if then in PAGES or (then.startswith("/handoffs/") and then[10:].isalnum()) else "/"
+        path = (then := then.partition("#")[0]).partition("?")[0]
+        then = then if path in PAGES or path.startswith("/handoffs/") else "/"
         try:
-            cookie = await to_thread.run_sync(self._sign_in, request, secret)
+            session = await to_thread.run_sync(self._sign_in, request, secret)
         except Refusal as refusal:
             return _login_page(refusal, then)
-        response, is_tls = RedirectResponse(then, 303), request.headers.get("x-forwarded-proto") == "https"
-        response.set_cookie(COOKIE, cookie, tokens.SESSION_SECONDS, httponly=True, samesite="lax", secure=is_tls)
+        # A browser sends a fragment to no server. The page takes the key from there, and out of the address.
+        response = RedirectResponse(f"{then}#key={session.key}", 303)
+        is_tls = request.headers.get("x-forwarded-proto") == "https"
+        response.set_cookie(
+            COOKIE, session.cookie, tokens.SESSION_SECONDS, httponly=True, samesite="lax", secure=is_tls
+        )
         return response
 
-    def _sign_in(self, request: Request, secret: str) -> str:
-        _require_own_form(request)
+    def _sign_in(self, request: Request, secret: str) -> tokens.Session:
+        require_own_page(request)
         overseer(api.authenticate(self._service, secret))
         if earlier := request.cookies.get(COOKIE):  # the browser is about to forget it, and could never end it
             tokens.end_session(self._service.store, earlier)
@@ -95,7 +106,7 @@ class Dashboard:
 
     def _logout(self, request: Request) -> Response:
         try:
-            _require_own_form(request)
+            require_own_page(request)
             self._viewer(request)
             tokens.end_session(self._service.store, request.cookies.get(COOKIE, ""))
         except Refusal as refusal:
@@ -103,12 +114,6 @@ class Dashboard:
         response = RedirectResponse("/login", 303)
         response.delete_cookie(COOKIE)
         return response
-
-
-def _require_own_form(request: Request) -> None:
-    """To `SameSite`, a page on another port of this host is the same site."""
-    if request.headers.get("sec-fetch-site") in ("same-site", "cross-site"):
-        raise Refusal(Kind.FORBIDDEN, "That form was sent by another site's page.", "Use the dashboard's own form.")
 
 
 def _login_page(refusal: Refusal | None, then: str, *, quiet: bool = False) -> Response:

@@ -2,14 +2,17 @@
 
 from dataclasses import fields
 from typing import TypeVar, get_args
+from urllib.parse import quote
 
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.operations import auditing, looking, results
 from bot.domain.operations.base import Operation
 from bot.domain.packets import chain
+from bot.domain.packets.fields import with_remarks
 from bot.domain.roles import Caller
-from bot.flows import api
+from bot.flows import api, signing
 from bot.flows.audit import labels as label_audit
+from bot.flows.passkeys import enrolment
 from bot.flows.queries import dashboard, views
 from bot.flows.service import Service
 
@@ -19,10 +22,17 @@ MOST_NEEDS = 50
 CHARTS = {"Labels": ("approved", "refused"), "Outcomes": ("verified", "failed", "rejected", "expired", "unknown")}
 
 
+def frame(service: Service) -> Values:
+    """What any page may show."""
+    choices = {"states": list(State), "verdicts": get_args(auditing.Verdict)}
+    return {"dry_run": service.dry_run, "notices": dashboard.notices(service), **choices}
+
+
 def overview(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    found = dashboard.overview(service, MOST_NEEDS + 1)
+    most = None if given.get("needs") == "all" else MOST_NEEDS
+    found = dashboard.overview(service, most and most + 1)
     charts = [_chart(title, found.days, *series) for title, series in CHARTS.items()]
-    return {**found._asdict(), "most_needs": MOST_NEEDS, "charts": charts}
+    return {**found._asdict(), "most_needs": most, "charts": charts, "is_paused": dashboard.is_paused(service)}
 
 
 def _chart(title: str, days: dict[str, dict[str, int]], *series: str) -> Values:
@@ -39,22 +49,33 @@ def _chart(title: str, days: dict[str, dict[str, int]], *series: str) -> Values:
 
 
 def handoffs(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    return {**views.listing(service, caller, _read(looking.List, {"limit": "100"} | given)), "states": list(State)}
+    return {**views.listing(service, caller, _read(looking.List, {"limit": "100"} | given))}
 
 
 def handoff(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    status, follow_ups = dashboard.status_with_follow_ups(service, caller, given["ref"])
-    return {"it": status, "meanings": results.CHECKS, "follow_ups": follow_ups}
+    status, relatives = dashboard.status_with_relatives(service, caller, given["ref"])
+    return {"it": status, "meanings": results.CHECKS, **relatives._asdict()}
+
+
+def find(service: Service, caller: Caller, given: dict[str, str]) -> Values:
+    found = dashboard.look_up(service, given.get("q", ""))
+    return {"go_to": f"/handoffs/{quote(found[0])}"} if len(found) == 1 else {"found": found}
+
+
+def sign(service: Service, caller: Caller, given: dict[str, str]) -> Values:
+    things, passkeys = signing.shown(service)
+    return {"things": things, "passkeys": passkeys, "origins": enrolment.origins(service.settings)}
 
 
 def labels(service: Service, caller: Caller, given: dict[str, str]) -> Values:
     asked = _read(auditing.AuditLabels, {"since": "30d"} | given)
-    return {**label_audit.answer(service, caller, asked), "verdicts": get_args(auditing.Verdict)}
+    return {**label_audit.answer(service, caller, asked)}
 
 
 def packets(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    repos, shown, found = dashboard.packets(service, given.get("repo"))
-    return {"repos": repos, "shown": shown, "tree": chain.tree(found), "packets": list(found.values())}
+    repos, shown, found, carried = dashboard.packets(service, given.get("repo"))
+    chains = {"tree": chain.tree(found), "packets": list(found.values()), "carried": carried}
+    return {"repos": repos, "shown": shown, "in_words": with_remarks, **chains}
 
 
 def _read(operation: type[Asked], given: dict[str, str]) -> Asked:

@@ -1,0 +1,41 @@
+"""A page from its template, with the headers that keep all else from running in it."""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from starlette.responses import HTMLResponse, Response
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+def render(name: str, values: Mapping[str, object], status: int = 200) -> Response:
+    templates, headers = _setup()
+    page = templates.get_template(f"{name}.html").render(values)
+    return HTMLResponse(page.encode(errors="replace"), status, headers)
+
+
+@cache
+def _setup() -> tuple[Any, dict[str, str]]:
+    """The one style sheet and the one script are inline, and the browser runs nothing else."""
+    import jinja2
+
+    assets = {name: (TEMPLATES / f"page.{name}").read_text(encoding="utf-8") for name in ("css", "js")}
+    css, js = (base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for text in assets.values())
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    templates.globals |= assets
+    policy = (
+        f"default-src 'none'; style-src 'sha256-{css}'; script-src 'sha256-{js}'; connect-src 'self'; "
+        "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    )
+    return templates, {
+        "Content-Security-Policy": policy,
+        "Cache-Control": "no-store",
+        "Referrer-Policy": "same-origin",
+        "X-Content-Type-Options": "nosniff",
+    }

@@ -13,9 +13,11 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
 from bot.domain.errors import Kind, Refusal
+from bot.flows.passkeys.enrolment import Enrolment
 from bot.flows.setup.choices import Registration
 from bot.github import site
 from bot.github.manifest import NewApp
+from bot.web.enrolment_page import enrolment_routes
 from bot.web.server import answering, listen
 
 _PAGE = """<!doctype html>
@@ -63,6 +65,16 @@ def register(registration: Registration, visit: Callable[[str], None], *, port: 
             except TimeoutError:
                 next_step = "Run `coordinator setup` again. From another computer, see --port."
                 raise Refusal(Kind.TIMEOUT, f"No App was created in {wait:g} s.", next_step) from None
+
+
+def enrol(at: Callable[[str], tuple[Enrolment, str]], visit: Callable[[str], None], *, port: int, wait: float) -> None:
+    """A passkey for `localhost` holds at every port, so one that is made here signs on the dashboard."""
+    done = threading.Event()
+    with listen("127.0.0.1", port, Kind.COMMAND_FAILED, "Choose another with --port.") as listener:
+        enrolment, link = at(f"http://localhost:{listener.getsockname()[1]}")
+        with answering(Starlette(routes=enrolment_routes(lambda: enrolment, done.set)), listener):
+            visit(link)
+            done.wait(wait)
 
 
 def _form(registration: Registration, origin: str, state: str) -> str:

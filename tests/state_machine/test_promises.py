@@ -20,7 +20,7 @@ def test_the_promises_hold_after_every_step():
         options = settings(
             max_examples=min(left // RUN + 2, 100),
             stateful_step_count=RUN,
-            phases=[Phase.generate, Phase.shrink],
+            phases=[Phase.generate, *[Phase.shrink] * ("SHRINK" in os.environ)],
             deadline=None,
             database=None,
             derandomize=False,

@@ -7,7 +7,9 @@ import threading
 import tomllib
 import webbrowser
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from bot.cli.command import BadUsage, Command
@@ -18,12 +20,15 @@ from bot.domain import refs
 from bot.domain.errors import invalid
 from bot.domain.policy.model import MULTIPLEXERS, Machine
 from bot.domain.text.invisible import clean
+from bot.flows.passkeys.enrolment import Enrolment
 from bot.flows.setup import set_up
 from bot.flows.setup.choices import Choices, Registration
 from bot.github.keys import load_key
 from bot.github.manifest import NewApp
 from bot.github.site import api_url
-from bot.web.setup_page import register
+from bot.web.setup_page import enrol, register
+
+_CONNECT = "So that an agent can accept and report by itself: `coordinator connect HARNESS --agent NAME`."
 
 
 class Setup(Command):
@@ -65,7 +70,9 @@ class Setup(Command):
             "repos": done.policy.repos,
             "approvers": done.policy.approvers,
             "labels": list(done.policy.labels),
-            "agents": list(done.policy.agents),
+            "agents": [*done.policy.agents, *done.policy.pools],
+            "pools": list(done.policy.pools),
+            "needs_passkey": done.needs_passkey,
             "files": done.files,
             "missing_labels": [asdict(label) for label in done.labels],
         }
@@ -82,8 +89,9 @@ class Setup(Command):
         steps = [
             *([] if answer["agents"] else ["Add an agent to the policy: its comments show how."]),
             "Run `coordinator doctor`, then `coordinator serve`.",
+            *(["Enrol the passkey that signs your approvals: `coordinator passkey add`."] * answer["needs_passkey"]),
             f"Once it is serving, label an issue {' or '.join(answer['labels']) or 'with an authorizing label'}.",
-            "So that an agent can accept and report by itself: `coordinator connect HARNESS --agent NAME`.",
+            *([] if answer["pools"] else [_CONNECT]),
         ]
         return blocks(
             facts(summary),
@@ -160,9 +168,14 @@ class _Terminal:
         return self.ask(question, "yes" if default else "no").lower() in ("y", "yes")
 
     def register(self, registration: Registration) -> NewApp:
-        return register(registration, self._visit, port=self._args.port, wait=self._args.wait)
+        return register(
+            registration, partial(self._visit, "create the App"), port=self._args.port, wait=self._args.wait
+        )
 
-    def _visit(self, url: str) -> None:
-        self.tell(f"To create the App, open this link in a browser on this computer:\n  {url}")
+    def enrol(self, at: Callable[[str], tuple[Enrolment, str]]) -> None:
+        enrol(at, partial(self._visit, "enrol a passkey"), port=self._args.port, wait=self._args.wait)
+
+    def _visit(self, purpose: str, url: str) -> None:
+        self.tell(f"To {purpose}, open this link in a browser on this computer:\n  {url}")
         if self._browser:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

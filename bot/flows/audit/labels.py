@@ -19,7 +19,8 @@ def answer(service: Service, caller: Caller, given: AuditLabels) -> results.Labe
     with service.store.read() as tx:
         search = search_for(tx, given, item=given.item)
         records, more = search.newest(types, limit_of(given), given.before)
-        events = [{name: record.get(name) for name in COLUMNS} for record in records]
+        titled = zip(records, search.titles(records), strict=True)
+        events = [{name: record.get(name) for name in COLUMNS} | {"title": title} for record, title in titled]
         for event in events:
             if event["verdict"] == "authorized" and not event["handoff_id"]:
                 event["handoff_id"] = _made_later(tx, event["item"], event["event_id"])

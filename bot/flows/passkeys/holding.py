@@ -41,7 +41,7 @@ def admit(service: Service, caller: Caller, given: Given) -> Given:
             note = steps.Capture(id=handoff.id, summary=fields["summary"])
             with service.store.write() as tx:
                 hold(service, tx, caller.name, note, handoff)
-        return replace(given, summary="")
+        return type(given)(**asdict(given) | {"summary": ""})
     if caller.borrowed:
         message = "Under a rule that asks for a passkey, no other token can speak for an agent."
         raise Refusal(Kind.FORBIDDEN, message, "Use that agent's own token, or leave out --agent.")

@@ -10,7 +10,7 @@ from bot.flows import tokens
 from bot.flows.policy.loading import read_policy
 from bot.flows.policy.missing_labels import MissingLabel, missing_labels
 from bot.flows.service import connect
-from bot.flows.setup import app, issue_form, policy_file
+from bot.flows.setup import app, issue_form, passkey, policy_file
 from bot.flows.setup.choices import Choices, Person
 from bot.flows.setup.env_file import EnvFile
 from bot.flows.setup.installation import wait_for_installation
@@ -26,6 +26,7 @@ class Outcome:
     webhooks: bool
     files: dict[str, str]  # a path, and what became of it
     labels: list[MissingLabel]
+    needs_passkey: bool
 
 
 def set_up(choices: Choices, person: Person) -> Outcome:
@@ -49,13 +50,15 @@ def set_up(choices: Choices, person: Person) -> Outcome:
             files = policy_file.write(settings, connection, installed, choices, person)
         policy = read_policy(path)
         files |= issue_form.offer(policy, choices, person)
-        _issue_owner_token(settings, env, person)
+        _issue_owner_token(settings, policy, env, person)
         files = {str(env.path): "written" if env.changed else "kept"} | files
         labels = missing_labels(reads, policy, installed, settings.github_url)
-        return Outcome(reads.app(), policy, bool(settings.webhook_secret), files, labels)
+        return Outcome(
+            reads.app(), policy, bool(settings.webhook_secret), files, labels, passkey.offer(settings, policy, person)
+        )
 
 
-def _issue_owner_token(settings: Settings, env: EnvFile, person: Person) -> None:
+def _issue_owner_token(settings: Settings, policy: Policy, env: EnvFile, person: Person) -> None:
     with Store(settings) as store:
         with store.read() as tx:
             holder = tx.tokens.caller(settings.token) if settings.token else None
@@ -66,4 +69,6 @@ def _issue_owner_token(settings: Settings, env: EnvFile, person: Person) -> None
         except Refusal as refusal:
             person.tell(f"{PREFIX}TOKEN is not an owner's token of this service. {refusal.reason.next_step}")
             return
-        env.save({"TOKEN": tokens.create(store, settings, "owner").secret})
+        people = [entry for entry in policy.approvers if ":" not in entry]
+        login = people[0] if len(people) == 1 else person.ask("Your own login on GitHub, whose token this is") or None
+        env.save({"TOKEN": tokens.create(store, settings, "owner", login=login).secret})

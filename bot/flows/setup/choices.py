@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from bot.domain.policy.model import Machine
+from bot.flows.passkeys.enrolment import Enrolment
 from bot.github.manifest import NewApp
 
 
@@ -47,3 +48,6 @@ class Person(Protocol):
 
     def register(self, registration: Registration) -> NewApp:
         """Have them create the App in their browser."""
+
+    def enrol(self, at: Callable[[str], tuple[Enrolment, str]]) -> None:
+        """Have them create a passkey in their browser. Given an origin, `at` makes the link there."""

@@ -1,15 +1,22 @@
 """The agents that are running now, as candidates for the policy."""
 
+import shutil
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
+from urllib.parse import urlsplit
 
 from bot.domain.agents import Sighting
 from bot.domain.errors import Refusal
-from bot.domain.policy.model import MULTIPLEXERS, Machine, Policy, matching
+from bot.domain.policy.model import MULTIPLEXERS, Machine, Policy, Pool, matching
 from bot.flows.setup.choices import Choices, Person
+from bot.github import site
 from bot.settings import Settings
+from bot.terminals.harnesses import BUILT_IN
+from bot.terminals.hosts.local import LocalHost
 from bot.terminals.machines import Machines
+from bot.terminals.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -56,3 +63,26 @@ def _consider(machines: Machines, sighting: Sighting, policy: Policy, taken: set
     fits = any(matching(policy.repos, repo) for repo in remotes)
     chosen = person.agrees("May Coordinator type approved briefs into that pane?", fits)
     return Found(next(name for name in names if name not in taken), pane, session.machine, chosen)
+
+
+def find_pool(base: Policy, choices: Choices, person: Person) -> Pool | None:
+    """In a clone of one of the policy's repositories, with an agent program on the PATH."""
+    program = next(filter(shutil.which, BUILT_IN), None)
+    if not program or choices.panes or (choices.machine and choices.machine.ssh):
+        return None
+    workspace, here = Workspace("local", LocalHost("local")), str(Path.cwd())
+    with suppress(Refusal):
+        if any(map(base.covers, workspace.remotes(here))) and (
+            top := workspace.git(here, "rev-parse", "--show-toplevel")
+        ):
+            question = f"May Coordinator start {program} itself, in a worktree of {top} for each approved issue?"
+            return Pool(start=(program,), checkouts=(top,)) if person.agrees(question, True) else None
+    return None
+
+
+def find_login(settings: Settings, base: Policy, machine: Machine) -> str | None:
+    """Whom `gh` is set up for on the agents' machine."""
+    policy = base.model_copy(update={"machines": {machine_name(machine): machine}})
+    with suppress(Refusal), closing(Machines(policy, settings.state_dir, hostname=settings.hostname)) as machines:
+        return machines.gh_login(machine_name(machine), urlsplit(site.web_url(settings.github_url)).netloc)
+    return None

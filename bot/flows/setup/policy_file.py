@@ -1,6 +1,7 @@
 """The first policy, with comments that say what else it can do."""
 
 import re
+import shutil
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
@@ -8,9 +9,9 @@ from pathlib import Path
 import tomlkit
 
 from bot.domain.errors import Refusal, invalid
-from bot.domain.policy.model import MULTIPLEXERS, Machine, parse_policy
+from bot.domain.policy.model import MULTIPLEXERS, Machine, Pool, parse_policy
 from bot.flows.setup.choices import Choices, Person
-from bot.flows.setup.discovery import Found, find_agents, machine_name
+from bot.flows.setup.discovery import Found, find_agents, find_login, find_pool, machine_name
 from bot.github.connection import Connection
 from bot.github.probes import account_type
 from bot.settings import Settings
@@ -31,16 +32,22 @@ approvers = {approvers}
 agents = {agents}
 # The most that a brief may allow, of: merge, close, label, comment, deploy:none, deploy:HOST.
 allowed_actions = ["comment", "deploy:none"]
+# Keep work moving with nobody there: nudge a silent agent, go on after a limit, retry a crash once, mend conflicts.
+unattended = true
+# An approver's merge of the green pull request verifies the work.
+verify = "merge"
+# Tell the agent of failed checks, at most twice.
+fix_ci = 2
+# instructions = "Run make test before you push."   # part of every brief
 # confirm = true     # show the draft, and wait until an approver confirms it
-# verify = "merge"   # an approver's merge of the green pull request verifies the work
 # fresh = true       # reset the agent's context first, and wait while its tree is dirty
-# fix_ci = 2         # tell the agent of failed checks, at most twice
 
 [machines.{machine}]
 {machine_keys}
 {tables}
 """
 _LOGIN = '# github = "LOGIN"   # the login that it acts under. Give it one that is not an approver\'s'
+POOL = "builders"
 _NO_APPROVER = "Name who may approve with --approver: a login, team:ORG/TEAM or role:admin."
 
 
@@ -63,8 +70,11 @@ def write(
     repos = choices.repos or _words(person.ask("Repositories that Coordinator serves", " ".join(installed)))
     approvers = choices.approvers or _ask_approvers(connection, installed, person)
     base = parse_policy(_text(repos, approvers, Machine(), [], choices), "The answers make no policy")
-    machine, agents = find_agents(settings, base, choices, person)
-    text = _text(base.repos, base.approvers, machine, agents, choices)
+    if pool := find_pool(base, choices, person):
+        machine, agents = choices.machine or Machine(via="tmux" if shutil.which("tmux") else "herdr"), list[Found]()
+    else:
+        machine, agents = find_agents(settings, base, choices, person)
+    text = _text(base.repos, base.approvers, machine, agents, choices, pool, find_login(settings, base, machine))
     path = settings.policy.resolve()
     files = {str(settings.policy): "written"}
     if choices.overwrite and path.exists():
@@ -95,15 +105,23 @@ def _back_up(path: Path) -> Path:
 
 
 def _text(
-    repos: Sequence[str], approvers: Sequence[str], machine: Machine, agents: list[Found], choices: Choices
+    repos: Sequence[str],
+    approvers: Sequence[str],
+    machine: Machine,
+    agents: list[Found],
+    choices: Choices,
+    pool: Pool | None = None,
+    login: str | None = None,
 ) -> str:
     example = [Found("builder", MULTIPLEXERS[machine.via].example_pane, machine_name(machine), False)]
-    tables = [*map(_agent_table, agents or example), choices.harnesses.strip()]
+    acts_as = f'github = "{login}"   # the login that it acts under, as `gh` gives it' if login else _LOGIN
+    own = [_pool_table(pool, acts_as)] if pool else [_agent_table(agent, acts_as) for agent in agents or example]
+    tables = [*own, choices.harnesses.strip()]
     return _TEMPLATE.format(
         repos=_list(repos),
         approvers=_list(approvers),
         label=tomlkit.key(choices.label).as_string(),
-        agents=_list([agent.name for agent in agents if agent.chosen]),
+        agents=_list([POOL] if pool else [agent.name for agent in agents if agent.chosen]),
         machine=machine_name(machine),
         machine_keys=tomlkit.dumps(machine.model_dump(exclude_none=True)),
         tables="\n\n".join(filter(None, tables)),
@@ -114,6 +132,11 @@ def _list(entries: Sequence[str]) -> str:
     return tomlkit.item(list(entries)).multiline(len(entries) > 3).as_string()
 
 
-def _agent_table(agent: Found) -> str:
-    table = tomlkit.dumps({"agents": {agent.name: {"machine": agent.machine, "pane": agent.pane}}}) + _LOGIN
+def _pool_table(pool: Pool, acts_as: str) -> str:
+    table = tomlkit.dumps({"pools": {POOL: pool.model_dump(mode="json", include={"start", "checkouts", "size"})}})
+    return f'{table}# prepare = ["make", "install"]   # run in each new worktree first\n{acts_as}'
+
+
+def _agent_table(agent: Found, acts_as: str) -> str:
+    table = tomlkit.dumps({"agents": {agent.name: {"machine": agent.machine, "pane": agent.pane}}}) + acts_as
     return table if agent.chosen else re.sub(r"(?m)^", "# ", table)

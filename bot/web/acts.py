@@ -1,0 +1,106 @@
+"""What the dashboard's buttons send: the command line's own operations, and a passkey's signature."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from anyio import to_thread
+from pydantic import ValidationError
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from bot.client import answered
+from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.operations import OPERATIONS
+from bot.domain.roles import Caller
+from bot.domain.values import Value, problems
+from bot.flows import api, signing, tokens
+from bot.flows.passkeys import enrolment
+from bot.flows.policy import membership
+from bot.flows.service import Service
+from bot.web.api import refusal_response
+from bot.web.bodies import TooLargeError, read_body
+
+ACTS = ("reply", "allow", "deny", "confirm", "verify", "retry", "cancel", "pause")
+KEY_HEADER = "x-coordinator-key"
+SIZE_LIMIT = 1 << 20
+Shape = TypeVar("Shape", bound=Value)
+
+
+class _Ticked(Value):
+    batch: list[tuple[str, str]]
+
+
+class Touched(Value):
+    nonce: str
+    credential: dict[str, Any]
+
+
+def require_own_page(request: Request) -> None:
+    """To `SameSite`, a page on another port of this host is the same site."""
+    if request.headers.get("sec-fetch-site") in ("same-site", "cross-site"):
+        raise Refusal(Kind.FORBIDDEN, "That form was sent by another site's page.", "Use the dashboard's own form.")
+
+
+def passkey_origin(request: Request, origins: Sequence[str]) -> str:
+    if (origin := request.headers.get("origin", "")) not in origins:
+        raise Refusal(Kind.FORBIDDEN, "A passkey does not work at this address.", f"Open the page at {origins[0]}")
+    return origin
+
+
+def read(shape: type[Shape], body: bytes) -> Shape:
+    try:
+        return shape.model_validate_json(body)
+    except ValidationError as error:
+        raise invalid(f"{problems(error)}.", "Load the page again.") from None
+
+
+def posted(path: str, handle: Callable[[Request, bytes], Mapping[str, Any]]) -> Route:
+    """A route that takes JSON from the dashboard's own pages, and answers as the API does."""
+
+    async def answer(request: Request) -> Response:
+        try:
+            require_own_page(request)
+            body = await read_body(request.scope, request.receive, SIZE_LIMIT)
+            return JSONResponse(answered(await to_thread.run_sync(handle, request, body)))
+        except TooLargeError:
+            return refusal_response(invalid("The request is larger than 1 MiB.", "Send less."), 413)
+        except Refusal as refusal:
+            return refusal_response(refusal)
+
+    return Route(path, answer, methods=["POST"])
+
+
+class Acts:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def routes(self) -> list[Route]:
+        return [
+            posted("/act/{act}", self._act),
+            posted("/sign/begin", self._begin),
+            posted("/sign/finish", self._finish),
+        ]
+
+    def _owner(self, request: Request) -> Caller:
+        """By the session's key, which no other site or port can know. The cookie counts for nothing here."""
+        caller = tokens.holder_of(self._service.store, request.headers.get(KEY_HEADER, ""))
+        if not caller.is_owner:
+            raise Refusal(Kind.FORBIDDEN, f"The {caller.role} role can only look.", "Sign in with an owner's token.")
+        return membership.current(self._service, caller)
+
+    def _act(self, request: Request, body: bytes) -> Mapping[str, Any]:
+        caller = self._owner(request)
+        if (act := request.path_params["act"]) not in ACTS:
+            raise Refusal(Kind.NOT_FOUND, "The dashboard has no such act.", "Use the command line.")
+        return api.perform(self._service, caller, OPERATIONS[act], body)
+
+    def _origin(self, request: Request) -> str:
+        return passkey_origin(request, enrolment.origins(self._service.settings))
+
+    def _begin(self, request: Request, body: bytes) -> Mapping[str, Any]:
+        return signing.begin(self._service, self._owner(request), self._origin(request), read(_Ticked, body).batch)
+
+    def _finish(self, request: Request, body: bytes) -> Mapping[str, Any]:
+        caller, touched = self._owner(request), read(Touched, body)
+        return signing.finish(self._service, caller, self._origin(request), touched.nonce, touched.credential)
