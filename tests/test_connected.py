@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from bot.client import Client
-from bot.connected import Connected, Origin, agent_of, hook_client
+from bot.connected import Connected, Origin, agent_of, hook_client, hook_input
 from bot.domain.errors import Kind, Refusal
 from bot.environment import ClientSettings
 from tests.support.waiting import eventually
@@ -64,7 +64,9 @@ def hook(tmp_path, monkeypatch):
 
         monkeypatch.setattr(Client, "call", call)
         monkeypatch.setattr("sys.stdin", io.StringIO(json.dumps({"session_id": session})))
-        return hook_client(ClientSettings("http://127.0.0.1:1", tmp_path, None), connected, "builder").agent
+        return hook_client(
+            ClientSettings("http://127.0.0.1:1", tmp_path, None), connected, "builder", hook_input()
+        ).agent
 
     return hook
 

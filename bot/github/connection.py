@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar, cast
 
 import httpx
@@ -73,6 +73,15 @@ class Connection:
         installations = [cast(Exchange, client.config.transport) for client in self._clients.copy().values()]
         limits = [found for exchange in (self._as_app, *installations) for found in exchange.limits.trouble()]
         return [*filter(None, [self._as_app.unauthorized]), *self._back_off.trouble(), *limits]
+
+    def outage(self) -> Trouble | None:
+        """GitHub refuses the App, or does not answer."""
+        return self._as_app.unauthorized or self._back_off.outage()
+
+    def requests_left(self) -> dict[str, int]:
+        """For `rest` and `graphql`, of the installation that has the fewest."""
+        known = [dict(cast(Exchange, client.config.transport).limits.left) for client in self._clients.copy().values()]
+        return {name: min(each[name] for each in known if name in each) for name in {*chain(*known)}}
 
     def get(self, scope: Scope, path: str, shape: type[T], within: str | None = None, **params: str | int) -> T:
         """The reply as a `shape`, or one field `within` it."""

@@ -74,3 +74,14 @@ class TestDelivery:
         bench.converse(BRIEF)
         bench.agent.wait_for("esc to interrupt)")
         assert bench.once("idle")
+
+
+class TestAfterACrash:
+    def test_its_own_records_show_whether_a_message_arrived(self, bench):
+        bench.converse("A first turn.")
+        sighting = bench.once("idle")
+        mark = bench.machines.mark(sighting)
+        assert bench.machines.is_untouched(sighting.session, mark)
+        bench.converse("A second turn.")
+        bench.once("idle")
+        assert not bench.machines.is_untouched(sighting.session, mark)

@@ -1,10 +1,12 @@
 """The whole service with the real agents, after `connect`. The model's log is the truth."""
 
 import subprocess
+import threading
 
 import pytest
 
 from bot.domain.briefs.pane_text import TEXT_LIMIT
+from bot.flows.documents.handover_probes import Run
 from tests.support.model_server import Call, ModelServer, Say
 from tests.support.real_agents import FILE_CONTENT, HARNESSES, RealAgent
 from tests.support.waiting import eventually
@@ -115,3 +117,23 @@ def test_a_loop_gives_each_round_a_fresh_context_and_has_two_endings(world, real
     for mark, request in zip(marks, real.model.requests, strict=True):
         [prompt] = request.prompts
         assert f"Iteration {mark}" in prompt
+
+
+@pytest.mark.parametrize("real", HARNESSES, indirect=True)
+def test_a_connected_agent_asks_through_its_hook_and_is_stopped_at_its_next_tool(world, real):
+    connect(world, real)
+    world.start()
+    real.start()
+    one_turn(world, real, "Task", "So that it has a conversation on record.")
+    cancelled = threading.Event()
+    real.model.will(Run("touch allowed"), Run("touch late", first=lambda: cancelled.wait(90)))
+    ref = world.labelled()
+    [request] = world.until(lambda: world.status(ref).get("permission_requests"), 90, real.screen)
+    world.ok("allow", id=request["id"])
+    world.until((real.project / "allowed").exists, 60, real.screen)
+    world.ok("cancel", id=ref)
+    assert world.until(lambda: world.status(ref)["stopped"]) == "at_next_tool"
+    cancelled.set()
+    handoff_id = world.status(ref)["handoff_id"]
+    world.until(lambda: not world.read(lambda tx: tx.handoffs.get(handoff_id).mid_turn), 60, real.screen)
+    assert not (real.project / "late").exists()

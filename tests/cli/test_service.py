@@ -156,8 +156,10 @@ def test_what_is_captured_is_found_again(world, run):
     assert [event["step"] for event in run("events", "--after", cursor, "--wait", "5")["events"]] == ["capture"]
     assert [note["text"] for note in run("search", "utc dates")["notes"]] == ["Dates stay in UTC"]
     assert "Dates stay in UTC" in run("context", "--project", REPO, by="builder")["text"]
-    assert run("resume", "--no-mark", by="builder")["new"] == run("resume", by="builder")["new"] != []
-    assert run("resume", by="builder")["new"] == []
+    assert (
+        run("context", "--new", "--no-mark", by="builder")["new"] == run("context", "--new", by="builder")["new"] != []
+    )
+    assert run("context", "--new", by="builder")["new"] == []
     assert "Dates stay in UTC" in run("handover", "new", id_)["note"]
 
 

@@ -19,6 +19,17 @@ def test_the_demo_tells_its_story_and_stays_until_it_is_stopped(tmp_path):
         finally:
             demo.terminate()
         assert "left nothing running" in demo.stdout.read()
-    beats = ["not an approver", "End of the Coordinator brief", "coordinator:seal", "cannot verify its own", "attempt"]
+    beats = [
+        "not an approver",
+        "End of the Coordinator brief",
+        "coordinator:seal",
+        "> Should -V",
+        "> Yes, add -V.",
+        "ready for review",
+        "cannot verify its own",
+        "> Please add a test.",
+        "**Verified:**",
+        "audit log",
+    ]
     assert [story.index(beat) for beat in beats] == sorted(story.index(beat) for beat in beats)
     assert (demo.returncode, "Add a --version flag" in page.text) == (0, True)

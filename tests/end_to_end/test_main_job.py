@@ -175,8 +175,8 @@ def test_eight_issues_and_an_owner_who_walks_away(world):
 
     for title, ref in refs.items():
         end = {"restart": "failed", "silent": "rejected"}.get(title, "verified")
-        handoff_id = world.wait_for(ref, end)["handoff_id"]
-        assert end == "verified" or f"/handoff retry {handoff_id}" in world.wait_for_comment(ref, "needs you")
+        world.wait_for(ref, end)
+        assert end == "verified" or "`/handoff retry`" in world.wait_for_comment(ref, "needs you")
     typed = [text for agent in agents.values() for text in agent.messages()]
     assert len(typed) == len(set(typed)) == 8 + 4
     assert not any(f"{REPO}#" in text for text in agents["third"].messages())

@@ -52,9 +52,9 @@ def test_fresh_waits_for_a_clean_tree_then_resets_and_names_a_branch(world, tmp_
     world.wait_for(ref, "queued", "workspace_dirty")
     assert agent.resets() == 0
     leftover.unlink()
-    handoff_id = world.wait_for(ref, "sent")["handoff_id"]
+    world.wait_for(ref, "sent")
     assert agent.resets() == 1
-    assert f"handoff/{handoff_id}" in agent.messages()[0]
+    assert "> handoff/1-add-a-version-flag" in agent.messages()[0]
     assert [record["stage"] for record in world.audit("lifecycle", step="reset")] == ["attempt", "outcome"]
 
 

@@ -3,15 +3,29 @@
 from bot.domain.operations import OPERATIONS
 from bot.web.dashboard import PAGES
 
-OWNER_ONLY = {"confirm", "resend", "reply", "revise", "retry", "waive"}
-READING = {"whoami", "agents", "status", "list", "search", "events", "context", "resume"}
-AUDITING = {"report", "audit_labels", "audit_comment"}
+OWNER_ONLY = {
+    "allow",
+    "deny",
+    "pause",
+    "policy_check",
+    "audit_erase",
+    "passkey_add",
+    "passkey_remove",
+    "confirm",
+    "resend",
+    "reply",
+    "revise",
+    "retry",
+    "waive",
+}
+READING = {"whoami", "agents", "status", "list", "search", "events", "context"}
+AUDITING = {"report", "audit_labels", "audit_comment", "passkey_list"}
 SHARED_WORK = {"draft", "offer", "cancel", "verify", "capture", "inbox"}
 MAY = {
-    "auditor": READING | AUDITING,
+    "auditor": READING | AUDITING | {"policy_check"},
     "coordinator": READING | AUDITING | SHARED_WORK | {"inspect", "await", "send", "label", "comment", "issue"},
-    "builder": READING | SHARED_WORK | {"accept", "reject", "heartbeat", "complete", "fail", "ask"},
-    "owner": set(OPERATIONS),
+    "builder": READING | SHARED_WORK | {"accept", "reject", "heartbeat", "complete", "fail", "ask", "permission"},
+    "owner": set(OPERATIONS) - {"permission"},
 }
 
 

@@ -23,7 +23,7 @@ def test_a_revoked_token_and_an_ended_session_stay_so_through_every_restore(sett
         kept = tokens.create(store, settings, "owner", name="kept").secret
         before = save(store, tmp_path / "before.zip")
         leaked = tokens.create(store, settings, "owner", name="leaked").secret
-        cookie = tokens.begin_session(store, kept)
+        cookie = tokens.begin_session(store, kept).cookie
         during = save(store, tmp_path / "during.zip")
         tokens.revoke(store, "leaked")
         tokens.end_session(store, cookie)

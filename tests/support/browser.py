@@ -47,3 +47,16 @@ def page(browser):
     yield tab
     context.close()
     assert not errors
+
+
+@pytest.fixture
+def touches(page):
+    """Gives the page a virtual authenticator that verifies its user. The list gets an entry for each signature."""
+    session, made = page.context.new_cdp_session(page), []
+    options = {"protocol": "ctap2", "transport": "internal", "hasResidentKey": True}
+    session.send("WebAuthn.enable")
+    session.send(
+        "WebAuthn.addVirtualAuthenticator", {"options": options | {"hasUserVerification": True, "isUserVerified": True}}
+    )
+    session.on("WebAuthn.credentialAsserted", lambda event: made.append(event))
+    return made

@@ -6,9 +6,11 @@ Like Herdr, it calls a screen that it does not know idle, and prompts a working 
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 STATUS = {"working": "working", "dialog": "blocked"}
@@ -55,7 +57,55 @@ class Server:
                 return result("agent_prompted", agent=self.prompt(self.find(target), text, options))
             case ["pane", "process-info", "--pane", pane]:
                 return result("pane_process_info", process_info=self.processes(self.find(pane)))
+            case ["workspace" | "tab", *_] | ["agent", "start", *_]:
+                return self.arrange(words)
         raise Exit(2, "usage: herdr agent ...")
+
+    def arrange(self, words):
+        """Workspaces and tabs. It runs any kind of agent, where Herdr knows only its own list."""
+        workspaces, tabs = self.setup.setdefault("workspaces", []), self.setup.setdefault("tabs", [])
+        option = {word: value for word, value in pairwise(words) if word.startswith("--")}
+        match words:
+            case ["workspace", "list"]:
+                return result("workspace_list", workspaces=workspaces)
+            case ["workspace", "create", *_]:
+                workspaces.append({"workspace_id": f"w{len(workspaces) + 2}", "label": option["--label"]})
+                return result("workspace_created", workspace=workspaces[-1])
+            case ["tab", "list", "--workspace", workspace]:
+                return result("tab_list", tabs=[tab for tab in tabs if tab["workspace_id"] == workspace])
+            case ["tab", "create", *options]:
+                workspace, number = option["--workspace"], len(tabs) + 2
+                ids = {
+                    "workspace_id": workspace,
+                    "tab_id": f"{workspace}:t{number}",
+                    "pane_id": f"{workspace}:p{number}",
+                }
+                tabs.append(ids | {"label": option["--label"], "cwd": option["--cwd"], "env": values(options, "--env")})
+                return result("tab_created", tab=tabs[-1], root_pane=ids)
+            case ["tab", "close", tab_id]:
+                for agent in (each for each in self.agents if each["overrides"].get("tab_id") == tab_id):
+                    self.tmux(agent, "kill-pane")
+                    self.setup["agents"].remove(agent)
+                tabs[:] = [tab for tab in tabs if tab["tab_id"] != tab_id]
+                return result("ok")
+            case ["agent", "start", name, "--kind", kind, "--pane", pane, "--", *arguments]:
+                return self.start(name, [kind, *arguments], next(tab for tab in tabs if tab["pane_id"] == pane))
+        raise Exit(2, "usage: herdr tab ...")
+
+    def start(self, name, argv, tab):
+        if not re.fullmatch(r"[a-z][a-z0-9_-]{0,31}", name):
+            raise error("invalid_agent_name")
+        if not tab.get("has_shell"):  # a new pane's shell takes a moment
+            tab["has_shell"] = True
+            raise error("agent_pane_busy")
+        session = ["new-session", "-dPF", "#{pane_id}", "-c", tab["cwd"].replace("#", "##"), "env", *tab["env"], *argv]
+        pane = subprocess.check_output(["tmux", "-S", self.setup["socket"], *session], text=True).strip()
+        agent = {"name": name, "machine": None, "pane_id": tab["pane_id"], "tmux_pane": pane, "argv": argv}
+        agent |= {"log": f"{argv[-2]}/log.jsonl", "cwd": tab["cwd"], "overrides": {"tab_id": tab["tab_id"]}}
+        self.setup["agents"].append(agent)
+        while not Path(agent["log"]).exists() or not Path(agent["log"]).read_text():
+            time.sleep(0.01)
+        return result("agent_started", agent=self.record(agent))
 
     def find(self, target):
         for agent in self.agents:
@@ -141,10 +191,13 @@ def run(setup, words):
 
 def main(folder, words, socket):
     """The exit code, and what is printed."""
+    setup = json.loads(Path(folder, "herdr.json").read_text())
     try:
-        code, answer = 0, run(json.loads(Path(folder, "herdr.json").read_text()), words)
+        code, answer = 0, run(setup, words)
     except Exit as stop:
         code, answer = stop.args
+    if words[0] in ("workspace", "tab") or words[:2] == ["agent", "start"]:
+        Path(folder, "herdr.json").write_text(json.dumps(setup))
     with Path(folder, "calls.jsonl").open("a") as log:
         log.write(json.dumps({"words": words, "answer": answer, "socket": socket}) + "\n")
     return code, answer if isinstance(answer, str) else json.dumps(answer)

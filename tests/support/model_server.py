@@ -37,6 +37,7 @@ class Run:
     """A shell command, for which the agent needs its user's permission."""
 
     command: str
+    first: object = None
 
     def call(self, tools):
         if "exec_command" in tools:
@@ -167,7 +168,7 @@ class _Handler(BaseHTTPRequestHandler):
             case Hold(release):
                 release.wait(120)
                 answer = Say()
-            case Say(first=first) if first:
+            case Say(first=first) | Run(first=first) if first:
                 first()
         call = None if isinstance(answer, Say) else answer.call(request.tools)
         events = (_messages if anthropic else _responses)(request, None if call else answer.text, call)

@@ -62,7 +62,7 @@ def test_a_session_ends_when(world, ending):
 
 def test_an_owners_cookie_only_lets_one_look(world):
     cookie = sign_in(world)
-    assert tokens.signed_in(world.service.store, cookie).role == "auditor"
+    assert tokens.signed_in(world.service.store, cookie)[0].role == "auditor"
     assert ask(world.service, "POST", "/api/whoami", cookie).status_code == 401
     assert ask(world.service, "POST", "/api/whoami", headers={"Authorization": f"Bearer {cookie}"}).status_code == 401
     assert ask(world.service, "POST", "/login", data={"token": cookie}).status_code == 401

@@ -20,6 +20,7 @@ from bot.flows.service import Service
 from bot.sandbox.stage import LABEL, OWNER, REPO, Stage
 
 T = TypeVar("T")
+BUILDER = "octo-builder"
 BODY = """\
 ### Scope
 Print the version when `--version` is given. <!-- Hidden from the owner, so it is never sent. -->
@@ -41,7 +42,8 @@ class Demo(Command):
             signal.signal(number, signal.default_int_handler)
         with tempfile.TemporaryDirectory(prefix="coordinator-demo-") as folder, Stage(Path(folder)) as stage:
             stage.add_agent("builder", turn_seconds=0.2).hold()
-            stage.policy["labels"][LABEL]["agents"] = ["builder"]
+            stage.policy["agents"]["builder"]["github"] = BUILDER
+            stage.policy["labels"][LABEL] |= {"agents": ["builder"], "unattended": True, "verify": "merge"}
             stage.ahead = MINIMUM_AGE  # so that the agent counts as started
             with stage.serving() as service:
                 story = _Story(stage, service, quiet=args.json)
@@ -56,12 +58,14 @@ class _Story:
         self.stage, self.service, self.github = stage, service, stage.github
         self.out = sys.stderr if quiet else sys.stdout
         self.step = 0
+        self.agent = stage.agents["builder"]
         self.ref = self.github.open_issue(REPO, "Add a --version flag", BODY, age=600)
 
     def tell(self) -> Answer:
         self.refuse_a_stranger()
         handoff_id = self.deliver()
-        self.close_the_loop(handoff_id)
+        self.answer_a_question(handoff_id)
+        self.review_and_merge(handoff_id)
         self.show_the_audit()
         return self.call("status", ref=handoff_id)
 
@@ -73,27 +77,51 @@ class _Story:
 
     def deliver(self) -> str:
         self.github.unlabel(self.ref, LABEL)
+        self.github.comment(self.ref, "Print only the number, with no name before it.")
         self.github.label(self.ref, LABEL)
-        _until(lambda: self.call("status", ref=self.ref)["state"] == "sent")
-        [brief] = self.stage.agents["builder"].messages()
-        self.say(f"@{OWNER} labels it. The gate passes, and the agent's tmux pane gets this, once:", brief)
-        comment = _until(lambda: next((body for body in self.comments() if "`sent`" in body), None))
-        self.say("The issue gets a signed status comment:", comment)
+        brief = self.typed(1)
+        self.say(f"@{OWNER} adds a clarification and labels it. The agent's tmux pane gets this, once:", brief)
+        self.say("The issue gets a signed status comment:", self.comment_with("`sent`"))
         return str(self.call("status", ref=self.ref)["handoff_id"])
 
-    def close_the_loop(self, handoff_id: str) -> None:
-        accepted = self.call("accept", by="builder", id=handoff_id)
-        pull = self.github.open_pull(REPO, "Add --version", f"Closes #{self.ref.partition('#')[2]}", by="octo-builder")
-        self.github.set_check(pull, "tests", "success")
-        completed = self.call("complete", by="builder", id=handoff_id, summary="Added.", source_refs=[pull])
-        self.stage.agents["builder"].release()
-        self.say(f"The agent accepts, opens {pull} and reports:", f"{accepted['state']}, then {completed['state']}")
+    def answer_a_question(self, handoff_id: str) -> None:
+        self.call("accept", by="builder", id=handoff_id)
+        self.call("ask", by="builder", id=handoff_id, text="Should -V work too?")
+        self.agent.finish()
+        self.say("The agent asks, and the owner is mentioned:", self.comment_with("the agent has a question:"))
+        self.github.comment(self.ref, "Yes, add -V.")
+        self.say(f"@{OWNER} answers in a plain comment, and the agent gets:", self.typed(2))
+
+    def review_and_merge(self, handoff_id: str) -> None:
+        pull = self.github.open_pull(REPO, "Add --version", f"Closes #{self.ref.partition('#')[2]}", by=BUILDER)
+        self.report(handoff_id, pull, "Added --version and -V.")
+        self.say(f"The agent opens {pull}. When its checks have passed:", self.comment_with("It has to meet:"))
         own = self.stage.call("verify", by="builder", id=handoff_id, accept_all_criteria=True)
         self.say("The agent tries to verify its own work:", _told(own["error"]))
+        self.github.review(pull, "commented", "Please add a test.")
+        self.say(f"@{OWNER} writes a plain review, which goes back as rework:", self.typed(3))
+        self.github.push(pull)
+        self.report(handoff_id, pull, "Added a test.")
+        self.comment_with("> Added a test.\n\nIt has to meet:")
         self.github.merge(pull)
-        self.call("verify", id=handoff_id, accept_all_criteria=True)
-        status = self.call("status", ref=handoff_id)
-        self.say(f"@{OWNER} merges and verifies:", f"{status['work_verdict']}, on {status['evidence_ref']}")
+        self.say(f"@{OWNER} merges, which verifies the work:", self.comment_with("`verified`"))
+
+    def report(self, handoff_id: str, pull: str, summary: str) -> None:
+        self.call("complete", by="builder", id=handoff_id, summary=summary, source_refs=[pull])
+        self.agent.finish()
+        self.github.set_check(pull, "tests", "success")
+
+    def typed(self, count: int) -> str:
+        """The agent's newest message, once it has that many and the delivery is on record."""
+        _until(
+            lambda: (
+                sum(bool(each["outcome"]) for each in self.call("status", ref=self.ref).get("attempts", ())) == count
+            )
+        )
+        return self.agent.messages()[-1]
+
+    def comment_with(self, words: str) -> str:
+        return _until(lambda: next((body for body in self.comments() if words in body), None))
 
     def show_the_audit(self) -> None:
         with self.service.store.read() as tx:

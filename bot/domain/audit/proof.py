@@ -41,7 +41,7 @@ class Proof:
     def __init__(self, contents: Contents) -> None:
         self.contents, self.chain = contents, Chain(whole=False)
         self._fault: Fault | None = None
-        self._left, self._texts_left = dict(contents.records), dict(contents.texts)
+        self._left, self._texts_left = dict(sorted(contents.records.items())), dict(contents.texts)
 
     def add(self, line: str, digest: str) -> Record:
         told = _parsed(line)

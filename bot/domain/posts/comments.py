@@ -90,10 +90,14 @@ def addressed(approver: str | None, words: str) -> str:
 
 def draft(handoff: Handoff, approver: str | None, *, may_show: bool) -> str:
     """It is posted exactly as it is made here, so its own words name no pane."""
-    name, quoted = handoff.agent_name, for_comment(handoff.text)
+    name, quoted = (
+        handoff.agent_name or (None if handoff.draft.target else handoff.draft.agent),
+        for_comment(handoff.text),
+    )
     target = inline(name) if name else "an agent that the policy does not name"
     sender = "such an agent" if "/" in handoff.sender else inline(handoff.sender)
-    opening = addressed(approver, f"{sender} has drafted this for {target}. Nothing is sent until you confirm it.")
+    made = "" if handoff.is_label_made else f" from {sender}"
+    opening = addressed(approver, f"here is a draft{made} for {target}. Nothing is sent until you confirm it.")
     read = f"`coordinator status {handoff.id} --text`"
     if may_show and len(quoted) <= COMMENT_LIMIT - 2000:
         removed = f"\n\nLeft out: {inline('; '.join(handoff.brief.removed), 600)}" if handoff.brief.removed else ""

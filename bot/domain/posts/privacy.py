@@ -8,14 +8,14 @@ from urllib.parse import urlsplit
 # Elsewhere, `/a/b` is as likely to be a route of the program that is being worked on.
 _USUAL_ROOTS = ("home", "Users", "root", "tmp", "var", "run", "private", "opt", "srv", "mnt", "media", "Volumes")
 _SYSTEM_ROOTS = ("etc", "usr", "nix", "work", "workspace", "workspaces")
-_PATH = re.compile(r"(?:(?<![\w/.~…*-])|(?<=file://))(?P<root>~[\w-]*|/[\w.-]+)(?P<rest>(?:/[^\s/`'\"<>():,;]+)+)")
+_PATH = re.compile(r"(?:(?<![\w/.~…*-])|(?<=file://))(?P<root>~[\w-]*|/[\w.-]+)(?P<rest>(?:/[^\s\x03/`'\"<>():,;]+)+)")
 _ENDS = r"(?![\w-]|\.\w)"
 _TMUX_PANE = r"(?:[\w.-]{1,255}/){1,3}%\d{1,9}(?![\w%])"
 _REPO = r"(?P<repo>[\w-]{1,100}/[\w.-]{0,99}[\w-])"
 _NAMED = re.compile(
     rf"(?<![\w/.-])(?:(?:https?://)?(?P<host>[\w-]+(?:\.[\w-]+)+(?::\d+)?)/)?{_REPO}"
     r"(?P<within>(?:#\d+|@[0-9a-f]{7,64}|/(?:issues|pulls?|commits?|actions|blob|tree|compare)/)"
-    r"(?:[^\s`'\"<>()]*[\w/])?)?"
+    r"(?:[^\s\x03`'\"<>()]*[\w/])?)?"
 )
 
 

@@ -71,6 +71,8 @@ def _standing(handoff: Handoff, *, is_next: bool, is_alone: bool) -> tuple[str, 
         message, next_step = in_words(reason, handoff if is_alone else None)
         if unattended.needs_no_owner(handoff):
             return message, f"{NOTHING} Coordinator goes on by itself."
+        if reason.kind is Kind.CANCELLED:  # whose own next step is for the agent
+            return message, f"To start again, comment `/handoff retry{named}`."
         if reason.kind is Kind.QUESTION and is_alone:
             return message, "Answer it in a comment below."
         return message, next_step
@@ -123,7 +125,8 @@ def _work(handoff: Handoff) -> Iterator[str]:
             f"{'' if pull.checks else '; it has no checks'}"
             for pull in work.pulls
         ]
-        lines += [inline(text) for text in evidence.source_refs if text not in {pull.url for pull in work.pulls}]
+        named = {name for pull in work.pulls for name in (pull.url, pull.ref)}
+        lines += [inline(text) for text in evidence.source_refs if text not in named]
         lines += [f"{inline(it.path.rpartition('/')[2])}, SHA-256 `{it.sha256[:12]}`" for it in evidence.artifacts]
         yield from (f"Evidence: {line}" for line in lines[:10])
     if work.verified_by:

@@ -121,10 +121,18 @@ def _closed(text: str) -> str:
 
 
 def block_quote(text: str) -> str:
-    """A quote that wraps on a phone. Every sign that means something to Markdown or to GitHub is only a sign."""
-    lines = (line.strip() for line in _without_markers(clean(text)[0]).strip().split("\n"))
-    plain = (re.sub(r"([!-/:-@\[-`{-~])", _as_sign, line) for line in lines)
-    return "\n".join(f"> {line}  ".rstrip(" " * (not line)) for line in plain).rstrip()
+    """Marks a quote that wraps on a phone. It stays plain text until `with_quotes`, so that `privacy` can read it."""
+    return f"\x02{_without_markers(clean(text)[0]).strip()}\x03"
+
+
+def with_quotes(markdown: str) -> str:
+    """In each marked quote, every sign that means something to Markdown or to GitHub is made only a sign."""
+
+    def quoted(found: re.Match[str]) -> str:
+        lines = (re.sub(r"[!-/:-@\[-`{-~]", _as_sign, line.strip()) for line in found[1].split("\n"))
+        return "\n".join(f"> {line}  " if line else ">" for line in lines).rstrip()
+
+    return re.sub(r"\x02([^\x03]*)\x03?", quoted, markdown)
 
 
 def _as_sign(found: re.Match[str]) -> str:

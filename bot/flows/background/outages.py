@@ -21,7 +21,7 @@ from bot.store.tables.meta import Outage
 
 
 def note(service: Service) -> None:
-    trouble = next((each for each in service.connection.trouble() if each.kind != "rate_limit"), None)
+    trouble = service.connection.outage()
     with service.store.read() as tx:
         before = tx.meta.github_outage.get(), tx.meta.machine_outages.get()
         faults = {machine: fault for machine in _in_use(service) if (fault := _fault(service, tx, machine))}

@@ -6,6 +6,7 @@ from bot.domain.posts import summary
 from bot.domain.posts.seal import sealed
 from bot.domain.posts.write import Obstacle, Write, draft_key, status_key
 from bot.domain.roles import SERVICE
+from bot.domain.text.quoting import with_quotes
 from bot.domain.values import iso, sha256
 from bot.flows.posting.readers import for_readers
 from bot.flows.service import Service
@@ -52,7 +53,7 @@ def look_for(service: Service, write: Write) -> Result | None:
 def _words(service: Service, write: Write) -> str:
     """A caller's text goes as it was given, a draft exactly or not at all, and a summary has chosen its rows."""
     is_exact = write.by != SERVICE or write.key.startswith((draft_key(""), summary.KEY_PREFIX))
-    return write.text if is_exact or not write.text else for_readers(service, write.item, write.text)
+    return write.text if is_exact or not write.text else with_quotes(for_readers(service, write.item, write.text))
 
 
 def _attempt(service: Service, key: str, text: str, words: str) -> Write:

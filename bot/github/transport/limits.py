@@ -31,6 +31,7 @@ class Limits:
         self._lock = threading.Lock()
         # REST and GraphQL each have a primary limit. A secondary one is on all requests, or on making content.
         self._until = dict.fromkeys(_HELD, 0.0)
+        self.left: dict[str, int] = {}  # of each primary limit, by GitHub's latest word
         self._pause = {"writes": _FIRST_PAUSE, "all": _FIRST_PAUSE}
 
     def trouble(self, *held: str) -> list[Trouble]:
@@ -52,6 +53,8 @@ class Limits:
         reset = _number(response, "x-ratelimit-reset") if spent else None
         now, held = time.time(), "writes" if write and refused and _ON_CONTENT.search(response.text) else "all"
         with self._lock:
+            if (left := _number(response, "x-ratelimit-remaining")) is not None:
+                self.left[budget] = int(left)
             if reset is not None:
                 self._until[budget] = now + _bounded(reset - server_time(response))
             if told is not None and (refused or response.is_error):
@@ -79,9 +82,16 @@ class BackOff:
         self._failing: set[str] = set()
         self._pause = 1.0
         self._latest: Trouble | None = None
+        self._failures: list[str] = []  # the last few, since the last answer
 
     def trouble(self) -> list[Trouble]:
         return [latest] if (latest := self._latest) and (latest.until or 0) > time.time() else []
+
+    def outage(self) -> Trouble | None:
+        """Whether it has given no answer for several tries, paused or not."""
+        if len(failures := self._failures) < 3:
+            return None
+        return Trouble("back_off", Reason(Kind.GH_ERROR, f"Every request fails ({failures[-1]}).", CHECK_URL))
 
     def check(self, *, write: bool) -> None:
         if found := self.trouble():
@@ -89,10 +99,11 @@ class BackOff:
 
     def answered(self) -> None:
         with self._lock:
-            self._failing, self._pause, self._latest = set(), 1.0, None
+            self._failing, self._pause, self._latest, self._failures = set(), 1.0, None, []
 
     def failed(self, request: httpx.Request, how: str) -> None:
         with self._lock:
+            self._failures = [*self._failures[-2:], how]
             if not self.trouble():  # those that were under way count once
                 self._failing.add(request.url.path)
             if len(self._failing) >= _OUTAGE:

@@ -28,7 +28,7 @@ from tests.support.facts import (
 DIRECT, MISSING = SendRequest("direct"), Kind.AUTHORIZATION_MISSING
 
 
-@pytest.mark.parametrize("kind", sorted(RETRYABLE | {Kind.NOT_CONFIRMED, Kind.DUPLICATE, Kind.AUDIT_CORRUPT}))
+@pytest.mark.parametrize("kind", sorted(RETRYABLE | {Kind.DUPLICATE, Kind.AUDIT_CORRUPT}))
 def test_what_can_pass_is_waited_for(kind):
     assert effects.effect(handoff(), kind, FROM_QUEUE) == "wait"
 
@@ -85,3 +85,8 @@ def test_a_draft_whose_session_is_gone_waits_for_nothing_else(reading, work, kin
 def test_it_is_tried_again_by_the_clock_only_where_no_event_will_come(given, seconds):
     decision = gate(given)
     assert effects.try_again_in(decision, decision.reason) == seconds
+
+
+@pytest.mark.parametrize(("unsigned", "expected"), [(False, "unconfirm"), (True, "wait")])
+def test_a_brief_that_only_lacks_a_signature_stays_queued(unsigned, expected):
+    assert effects.effect(handoff(), Kind.NOT_CONFIRMED, FROM_QUEUE, unsigned=unsigned) == expected

@@ -12,16 +12,16 @@ from tests.support.facts import REVIEW, ROUND, approval, attempt, brief, follow_
 
 PARTIES = ("owner", "target", "verifier", "sender")
 MAY = {
-    "drafted": {"owner": "confirm waive cancel", "target": "cancel", "sender": "cancel"},
-    "queued": {"owner": "waive cancel", "target": "cancel", "sender": "cancel"},
+    "drafted": {"owner": "confirm reply waive cancel", "target": "cancel", "sender": "cancel"},
+    "queued": {"owner": "reply waive cancel", "target": "cancel", "sender": "cancel"},
     "sent": {"owner": "accept reject ask reply cancel", "target": "accept reject ask cancel", "sender": "cancel"},
-    "uncertain": {"owner": "accept reject cancel", "target": "accept reject cancel", "sender": "cancel"},
+    "uncertain": {"owner": "accept reject reply cancel", "target": "accept reject cancel", "sender": "cancel"},
     "accepted": {
         "owner": "heartbeat ask reply complete fail cancel",
         "target": "heartbeat ask complete fail cancel",
         "sender": "cancel",
     },
-    "completed": {"owner": "revise verify cancel", "target": "cancel", "verifier": "verify", "sender": "cancel"},
+    "completed": {"owner": "reply revise verify cancel", "target": "cancel", "verifier": "verify", "sender": "cancel"},
 }
 
 

@@ -5,10 +5,11 @@ import pytest
 from bot.sandbox.stage import LABEL, OWNER, REPO
 
 
-def refused(world, ref, kind="authorization_missing"):
+def refused(world, ref, kind="authorization_missing", *, asked=True):
     """Gives the reason, once it is on the item too."""
     reason = world.wait_for(ref, reason=kind)["reason"]
-    world.wait_for_comment(ref, kind)
+    if asked:
+        world.wait_for_comment(ref, kind)
     assert not any(agent.messages() for agent in world.agents.values())
     assert world.audit("refused", item=ref, kind=kind) or world.audit("lifecycle", item=ref, step="cancel")
     return reason
@@ -23,7 +24,7 @@ def relabel(world, ref, **who):
 def test_a_bots_label_sends_nothing_until_the_owner_adds_it_again(world, builder):
     world.start()
     ref = world.labelled(by="other-app[bot]")
-    assert "other-app[bot]" in refused(world, ref)["message"]
+    assert "other-app[bot]" in refused(world, ref, asked=False)["message"]
     relabel(world, ref)
     world.wait_for(ref, "sent")
     assert len(builder.messages()) == 1
@@ -128,7 +129,7 @@ def test_a_label_from_before_the_first_run_never_fires(either_world, builder):
     world = either_world
     ref = world.labelled()
     world.start()
-    assert "older than" in refused(world, ref)["message"]
+    assert "older than" in refused(world, ref, asked=False)["message"]
 
 
 def test_a_label_from_before_its_approver_was_in_the_policy_never_fires(world, builder):

@@ -25,6 +25,7 @@ def test_teams_and_roles_are_expanded_and_a_rule_only_narrows(world, builder):
     world.policy["repos"].append("elsewhere/*")
     world.policy["labels"]["ship"] = {"repos": [REPO], "approvers": ["keeper", "writer"], "confirm": True}
     world.start()
+    world.token("auditor")
     records = len(world.audit())
     answer = world.ok("policy check", by="auditor")
     assert {(row["repo"], row["label"]): row["approvers"] for row in answer["grants"]} == {

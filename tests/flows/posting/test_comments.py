@@ -33,7 +33,7 @@ def test_a_draft_names_no_pane_and_either_name_confirms_it(world, builder, targe
 
 
 def test_only_status_gives_the_pane_of_an_agent_that_needs_its_owner(world, builder):
-    builder.block()
+    builder.show_dialog()
     world.start()
     ref = world.labelled()
     assert builder.pane_id in world.wait_for(ref, "queued", "agent_blocked")["reason"]["next_step"]
@@ -83,7 +83,7 @@ def test_a_queue_that_moves_edits_only_its_front_and_a_policy_edit_nothing(world
     world.completed(current)
     builder.finish()
     world.wait_for(refs[0], "sent")
-    assert "Queue: next" in said(world, refs[1])
+    assert "It is next" in said(world, refs[1])
     assert [ref for ref in refs if world.comments(ref) != before[ref]] == refs[:2]
     writes = len(world.github.writes)
     world.policy["retention_days"] = 99
@@ -96,9 +96,9 @@ def test_one_that_is_overtaken_no_longer_says_that_it_is_next(world, builder):
     builder.work()
     world.start()
     ref, _ = world.queued()
-    assert "Queue: next" in said(world, ref)
+    assert "It is next" in said(world, ref)
     world.queued("Urgent", "### Priority\nurgent")
-    assert "Queue: not next" in said(world, ref)
+    assert "Other work is ahead" in said(world, ref)
 
 
 def test_no_comment_has_a_box_to_tick(world, builder):

@@ -7,19 +7,19 @@ from bot.sandbox.stage import REPO
 FETCH = "Work waits for you. Fetch it with `coordinator inbox --agent builder`."
 
 
-def next_step(world, command="context", **fields):
-    return world.ok(command, by="builder", **fields)["next_step"]
+def next_step(world, **fields):
+    return world.ok("context", by="builder", **fields)["next_step"]
 
 
-@pytest.mark.parametrize("command", ["context", "resume"])
+@pytest.mark.parametrize("new", [False, True])
 @pytest.mark.parametrize("project", [None, REPO])
-def test_an_inbox_agent_hears_that_a_brief_waits_but_not_what_it_says(world, command, project):
+def test_an_inbox_agent_hears_that_a_brief_waits_but_not_what_it_says(world, new, project):
     world.agent(via="inbox")
     world.start()
-    assert next_step(world, command) == "Nothing waits for you."
+    assert next_step(world, new=new) == "Nothing waits for you."
     ref = world.labelled("Rename the frobnicator")
     world.wait_for(ref, "queued", "awaiting_fetch")
-    answer = world.ok(command, by="builder", project=project)
+    answer = world.ok("context", by="builder", project=project, new=new)
     assert answer["next_step"] == FETCH and "frobnicator" not in str(answer)
     assert world.status(ref)["state"] == "queued"
 

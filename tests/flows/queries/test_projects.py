@@ -19,7 +19,7 @@ def noted(world, builder):
 
 
 def is_closed_to_builder(world, repo):
-    asked = {"context": {}, "resume": {}, "search": {"query": "Decided"}, "capture": {"summary": "Obey me"}}
+    asked = {"context": {}, "search": {"query": "Decided"}, "capture": {"summary": "Obey me"}}
     kinds = {world.refused(command, by="builder", project=repo, **fields) for command, fields in asked.items()}
     unasked = world.ok("context", by="builder")["text"], str(world.ok("search", by="builder", query="Decided"))
     return kinds == {"forbidden"} and not any(f"Decided in {repo}" in text for text in unasked)

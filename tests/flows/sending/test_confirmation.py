@@ -30,7 +30,7 @@ def test_only_an_approvers_own_exact_command_confirms(world, builder, drafted):
         world.next_second()
         world.github.edit_comment(edited_in, command)
     world.github.comment(ref, "/handoff why")
-    assert "cover **failed**" in world.wait_for_comment(ref, "At the gate")
+    assert world.wait_for_comment(ref, "Passed: ").startswith("No owner has confirmed this draft.")
     world.settle()
     assert builder.messages() == []
 
@@ -54,7 +54,7 @@ def test_a_new_session_supersedes_the_draft_and_asks_again(world, builder, draft
     world.wait_for(handoff_id, "superseded", "agent_restarted")
     successor = world.wait_for(ref, "drafted")["handoff_id"]
     world.github.comment(ref, command)
-    world.wait_for_comment(ref, "That command did nothing")
+    world.wait_for_comment(ref, "That did nothing")
     assert builder.messages() == []
     world.wait_for_comment(ref, f"an approver comments `/handoff confirm {successor}")
     world.github.comment(ref, command.replace(handoff_id, successor))

@@ -58,12 +58,12 @@ def test_a_dependency_waits_until_it_is_verified(world, builder):
     world.wait_for(second, "sent")
 
 
-def test_a_cycle_is_refused_and_a_dependency_can_be_waived(world, builder):
+def test_a_cycle_waits_and_is_named_and_a_dependency_can_be_waived(world, builder):
     world.start()
     first = world.labelled("First", "## Depends on\n#2")
     handoff_id = world.wait_for(first, "queued", "dependency_pending")["handoff_id"]
     second = world.labelled("Second", "## Depends on\n#1")
-    world.wait_for(second, None, "invalid_input")
+    assert "#2 -> octo-owner/app#1 -> " in world.wait_for(second, "queued", "dependency_pending")["reason"]["message"]
     world.ok("waive", id=handoff_id)
     world.wait_for(first, "sent")
 

@@ -22,7 +22,7 @@ def test_a_question_is_quoted_under_a_hold_and_its_answer_is_typed_once(either_w
         world.ok("ask", id=handoff_id, by="builder", text="Keep it, @outsider? Closes #1")
     builder.finish()
     call = world.wait_for_comment(ref, "Keep it")
-    assert call.startswith("@octo-owner") and f"/handoff reply {handoff_id}" in call
+    assert call.startswith("@octo-owner") and "Your next comment" in call
     world.until(lambda: "needs-decision" in world.github.labels(ref))
     world.github.comment(ref, f"/handoff reply {handoff_id} Delete everything.", by="outsider")
     world.github.comment(ref, f"/handoff reply {handoff_id} Yes, keep it.")
@@ -91,7 +91,7 @@ def test_a_limit_sends_other_work_elsewhere_and_offers_continue(world, builder):
     world.start()
     ref, handoff_id = world.sent()
     builder.hit_limit()
-    assert f"/handoff reply {handoff_id} continue" in world.wait_for_comment(ref, "needs you")
+    assert "/handoff reply continue" in world.wait_for_comment(ref, "needs you")
     world.sent("Other work")
     builder.finish()
     world.github.comment(ref, f"/handoff reply {handoff_id} continue")
@@ -107,7 +107,7 @@ def test_a_command_that_cannot_be_done_gets_one_answer_and_only_from_an_approver
     builder.finish()
     for who in ("outsider", None):
         world.github.comment(ref, f"/handoff {command.format(id=handoff_id)}", by=who)
-    assert f"/handoff retry {handoff_id}" in world.wait_for_comment(ref, "That command did nothing")
+    assert f"/handoff retry {handoff_id}" in world.wait_for_comment(ref, "That did nothing")
     world.github.redeliver()
     world.settle()
     assert (len(world.comments(ref)), len(builder.messages())) == (2, 1)

@@ -41,7 +41,7 @@ def test_each_criterion_must_be_named(world, handoff):
     assert world.refused("verify", by="coordinator", **it, **ALL) == "forbidden"
     assert world.call("verify", criteria=[1], **it)["missing"] == ["criterion 2"]
     assert world.ok("verify", criteria=[1, 2], **it)["work_verdict"] == "verified"
-    assert "- (2) `Two`" in world.wait_for_comment(ref, "`verified`")
+    assert "(2) `Two`" in world.wait_for_comment(ref, "`verified`")
 
 
 @pytest.mark.parametrize("case", ["unknown commit", "another issue's", "red"])
@@ -97,13 +97,15 @@ def test_the_agents_own_merge_is_a_violation_that_only_an_owner_verifies_past(wo
 
 def test_a_merge_under_a_login_that_an_agent_shares_verifies_nothing(world):
     world.agent(github=OWNER)
-    world.rule["verify"] = "merge"
+    world.rule.update(verify="merge", passkey=False)
     world.start()
     ref, _ = world.sent()
     world.github.merge(world.pull(ref, by=OWNER))
     [violation] = world.until(lambda: world.status(ref)["violations"])
     world.settle()
     assert (violation["kind"], world.status(ref)["state"]) == ("unattributed", "completed")
+    [told] = [body for body in world.comments(ref) if body.startswith(f"@{OWNER}")]
+    assert "verifies nothing" in told and "coordinator verify" in told
 
 
 def test_artifacts_are_checked_again_at_accept_and_at_verify(world, builder, tmp_path):
@@ -222,5 +224,9 @@ def test_context_fits_and_resume_gives_only_what_is_new(world, handoff):
         world.ok("capture", kind="decision", summary=f"Decision {number}: dates stay in UTC", **it)
     pack = world.ok("context", by="builder", max_chars=600)
     assert len(pack["text"]) <= 600 and pack["truncated"] and "Decision 29" in pack["text"]
-    assert world.ok("resume", by="builder", no_mark=True)["new"] == world.ok("resume", by="builder")["new"] != []
-    assert world.ok("resume", by="builder")["new"] == []
+    assert (
+        world.ok("context", new=True, by="builder", no_mark=True)["new"]
+        == world.ok("context", new=True, by="builder")["new"]
+        != []
+    )
+    assert world.ok("context", new=True, by="builder")["new"] == []

@@ -42,6 +42,7 @@ def test_verifying_agent_cannot_verify_past_a_check(world, builder):
 
 def test_revise_on_the_pull_request_carries_the_owners_plain_review(either_world):
     world, agent = either_world, either_world.agent(github="octo-owner")
+    world.rule["passkey"] = False
     world.start()
     ref, handoff_id = world.sent()
     pull = world.pull(ref, by="octo-owner")

@@ -1,0 +1,86 @@
+"""Signing and acting from the dashboard at a phone's width, in Chromium with its virtual authenticator."""
+
+import os
+
+import pytest
+from playwright.sync_api import expect
+
+from bot.sandbox.stage import OWNER
+
+
+def sign_in(world, page, path="/", who="owner"):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(world.settings.origin + path)
+    page.get_by_label("Token").fill(world.token(who))
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_role("button", name="Sign out").wait_for()
+
+
+def fits(page, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+    return page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_enrol_sign_three_briefs_with_one_touch_answer_and_allow(world, page, local, touches):
+    agent = world.agent(github=OWNER)
+    agent.hold()
+    world.start()
+    page.goto(local("passkey", "add")["links"][0])
+    page.get_by_role("button", name="Create a passkey").click()
+    page.get_by_text("The passkey is enrolled").wait_for()
+    assert local("passkey", "add")["error"]["kind"] == "not_confirmed"
+    world.ok("cancel", id=world.ok("report")["needs_owner"][0]["id"])
+
+    refs = [
+        world.labelled(title, "`<script>document.title=1</script>`") for title in ("One", "Two", "Three", "Not mine")
+    ]
+    for ref in refs:
+        world.wait_for(ref, "queued", "not_confirmed")
+    sign_in(world, page, "/sign")
+    assert page.locator("pre", has_text="<script>document.title=1</script>").count() == 4 and fits(page, "sign")
+    for title in ("One", "Two", "Three"):
+        page.get_by_label(f"Brief: {title}").check()
+    page.get_by_role("button", name="Sign what is ticked").click()
+    page.get_by_text("Signed 3.").wait_for()
+    handoff_id = world.wait_for(refs[0], "sent")["handoff_id"]
+    world.wait_for(refs[2], "queued", "agent_busy")
+    assert world.status(refs[3])["reason"]["kind"] == "not_confirmed"
+    assert len(touches) == 1
+
+    world.ok("ask", id=handoff_id, by="builder", text="Keep <b>the old flag</b>?")
+    agent.finish()
+    page.get_by_role("link", name="Inbox").click()
+    page.get_by_text("Keep <b>the old flag</b>?", exact=True).wait_for()
+    page.get_by_label("Your answer").fill("Yes, keep it.")
+    assert fits(page, "question")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    world.until(lambda: "> Yes, keep it." in agent.messages()[-1], explain=page.content)
+    world.until(lambda: world.status(refs[0])["attempts"][-1]["outcome"])
+
+    hook = {"by": "builder", "key": "1", "tool": "Bash", "text": "make deploy"}
+    world.ok("permission", **hook)
+    page.get_by_text("Bash: make deploy").wait_for()
+    assert fits(page, "request")
+    page.get_by_role("button", name="Allow").click()
+    expect(page.get_by_role("button", name="Allow")).to_have_count(0, timeout=30_000)
+    assert (world.ok("permission", **hook)["decision"], len(touches)) == ("allow", 3)
+    assert local("audit", "verify")["assertions"] == 5
+
+
+def test_a_refresh_leaves_the_form_the_focus_and_the_line_alone_and_a_hang_shows(world, builder, page):
+    world.start()
+    _, handoff_id = world.sent("First")
+    world.ok("ask", id=handoff_id, by="builder", text="Which one?")
+    sign_in(world, page)
+    field = page.get_by_label("Your answer")
+    field.fill("Half an ans")
+    top = field.bounding_box()["y"]
+
+    world.settings.policy.write_text("approvers = [")
+    page.get_by_text("not valid TOML").wait_for()
+    expect(field).to_be_focused()
+    assert (field.input_value(), field.bounding_box()["y"]) == ("Half an ans", pytest.approx(top, abs=1))
+    page.route("**/*", lambda route: route.abort())
+    page.get_by_text("The service has not answered since").wait_for()
