@@ -6,7 +6,7 @@ READY := .venv/ready
 # Tests start the command many times, and without cached bytecode each start compiles the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-agents test-postgres test-install lint chaos bench tmux
+.PHONY: install demo test test-agents test-postgres test-install test-promises lint night chaos bench tmux
 
 install: $(READY)
 
@@ -24,6 +24,12 @@ test-install: $(READY) tmux
 
 test-agents: $(READY) tmux
 	scripts/test-agents $(ARGS)
+
+test-promises: $(READY)
+	STEPS=20000 $(BIN)/pytest -s tests/state_machine $(ARGS)
+
+night: $(READY) tmux
+	$(BIN)/python -m tests.night $(ARGS)
 
 chaos: $(READY) tmux
 	$(BIN)/python -m tests.chaos $(ARGS)

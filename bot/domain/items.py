@@ -1,5 +1,6 @@
 """What GitHub says about an issue or pull request. References are canonical (see `refs`)."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from bot.domain.values import Value, canonical, sha256
@@ -124,6 +125,15 @@ class PullRequest(Value):
     def outcome_of_checks(self) -> str:
         found = (result for result in ("failed", "pending") if self.deciding_checks(result))
         return next(found, "passed" if self.checks else "none")
+
+    def has_news_in(self, checks: Sequence[CheckRun]) -> bool:
+        """Whether these checks would change what is done or said. That one more of many has passed does not."""
+
+        def gist(pull: PullRequest) -> object:
+            running = bool(pull.checks_that("pending")), bool(pull.deciding_checks("pending"))
+            return bool(pull.checks), sorted(pull.checks_that("failed")), running
+
+        return gist(self.model_copy(update={"checks": tuple(checks)})) != gist(self)
 
     def checks_that(self, result: str) -> list[str]:
         return [check.name for check in self.checks if check.result == result]

@@ -1,15 +1,17 @@
 """Reading pull requests: their state, checks, reviews and the issues that they close."""
 
 import re
+from collections.abc import Sequence
+from itertools import cycle
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, JsonValue
 
 from bot.domain import refs
 from bot.domain.errors import Kind
 from bot.domain.evidence.closing_words import closed_by
 from bot.domain.items import Actor, PullRequest, Review
-from bot.domain.values import Value
+from bot.domain.values import Value, canonical
 from bot.github import queries
 from bot.github.answers import Time, actor, source
 from bot.github.checks import read_checks, read_required
@@ -132,6 +134,13 @@ def read_closing(conn: Connection, ref: str) -> list[PullRequest]:
             if error.kind != Kind.NOT_FOUND or refs.repo_of(pull) == refs.repo_of(ref):
                 raise
     return pulls
+
+
+def read_outlines(conn: Connection, pulls: Sequence[str]) -> dict[str, str]:
+    places = dict(zip((f"n{at}" for at in range(queries.OUTLINES_AT_ONCE)), cycle(pulls)))
+    numbers = {name: refs.number_of(ref) for name, ref in places.items()}
+    [answer] = conn.query(refs.repo_of(pulls[0]), queries.OUTLINES, dict[str, JsonValue], **numbers)
+    return {ref: canonical(answer[name]) for name, ref in places.items()}
 
 
 def _review(node: _Review) -> Review:

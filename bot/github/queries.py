@@ -110,4 +110,20 @@ query Comments($owner: String!, $name: String!, $number: Int!, $cursor: String) 
 }}
 {_ACTOR}"""
 
-ALL = (ITEM, CLOSING_PULLS, PULL, COMMENTS)  # the allow-list lets no other document out
+OUTLINES_AT_ONCE = 50
+_PLACES = range(OUTLINES_AT_ONCE)
+
+OUTLINES = f"""
+query Outlines($owner: String!, $name: String!, {", ".join(f"$n{at}: Int!" for at in _PLACES)}) {{
+  repository(owner: $owner, name: $name) {{
+    {" ".join(f"n{at}: pullRequest(number: $n{at}) {{ ...outline }}" for at in _PLACES)}
+  }}
+}}
+fragment outline on PullRequest {{
+  headRefOid mergeable
+  statusCheckRollup {{
+    contexts(first: 1) {{ checkRunCountsByState {{ state count }} statusContextCountsByState {{ state count }} }}
+  }}
+}}"""
+
+ALL = (ITEM, CLOSING_PULLS, PULL, COMMENTS, OUTLINES)  # the allow-list lets no other document out

@@ -1,7 +1,7 @@
 """Everything that Coordinator asks GitHub. Each answer is fresh, but for the App's own description."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
@@ -28,7 +28,7 @@ from bot.github.checks import read_checks
 from bot.github.connection import Connection
 from bot.github.errors import GitHubError, unless_missing
 from bot.github.items import read_comment_histories, read_item
-from bot.github.pulls import read_closing, read_pull
+from bot.github.pulls import read_closing, read_outlines, read_pull
 from bot.github.transport.endpoint import issue_path, repo_path, segment
 
 __all__ = ["App", "Hook", "Reads"]
@@ -82,6 +82,10 @@ class Reads:
     def pulls_closing(self, ref: str) -> list[PullRequest]:
         """The pull requests, open or not, that close an issue. For a pull request: itself."""
         return read_closing(self._conn, ref)
+
+    def pull_outlines(self, pulls: Sequence[str]) -> dict[str, str]:
+        """For up to 50 of one repository: a text that changes with the head, a conflict, or the counts of checks."""
+        return read_outlines(self._conn, pulls)
 
     def checks(self, repo: str, sha: str) -> tuple[CheckRun, ...]:
         """A commit's check runs and statuses, as a pull request with that head has them."""

@@ -12,6 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from bot.client import answered, refused
 from bot.domain.errors import Kind, Refusal, invalid
+from bot.flows.background.floods import Floods
 from bot.flows.background.webhook_filter import WebhookFilter
 from bot.flows.service import Service
 from bot.store.database import Store
@@ -19,7 +20,6 @@ from bot.store.tables.jobs import Job
 from bot.web.bodies import TooLargeError, header, read_body
 
 SIZE_LIMIT = 25 << 20
-FLOOD = 12  # deliveries in one commit, from which on the worker makes way
 log = structlog.get_logger()
 
 _STORED, _IGNORED = (json.dumps(answered({"stored": stored})).encode() for stored in (True, False))
@@ -36,7 +36,7 @@ class GroupCommit:
     """Deliveries that arrive during one commit share the next, and its one fsync."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._store, self._floods = store, Floods()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="commit")
         self._jobs: list[Job] = []
         self._waiters: list[asyncio.Future[None]] = []
@@ -53,9 +53,8 @@ class GroupCommit:
     async def _drain(self) -> None:
         while self._waiters:
             jobs, waiters, self._jobs, self._waiters = self._jobs, self._waiters, [], []
-            if len(waiters) >= FLOOD:
-                self._store.signals.flooded_at = time.monotonic()
-            commit = asyncio.wrap_future(self._thread.submit(self._store.add_jobs, *jobs))
+            spread = self._floods.spread(jobs, len(waiters), time.monotonic())
+            commit = asyncio.wrap_future(self._thread.submit(self._store.add_jobs, *spread))
             await asyncio.wait([commit])
             for waiter in (waiter for waiter in waiters if not waiter.done()):
                 if error := commit.exception():

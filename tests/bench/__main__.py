@@ -2,11 +2,12 @@
 
 import sys
 
-from tests.bench import idle, latency, receiver, records
+from tests.bench import hooks, idle, latency, limits, polls, receiver, records
 from tests.bench.common import show
 
 PARTS = {"receiver": receiver, "latency": latency, "records": records, "idle": idle}
+PARTS |= {"limits": limits, "polls": polls, "hooks": hooks}
 
-show("Measure", "Result (Coordinator and Probot)", "Target")
+show("Measure", "Result")
 for name in sys.argv[1:] or PARTS:
     PARTS[name].main()

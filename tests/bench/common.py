@@ -23,5 +23,5 @@ def median_of(times, work):
     return statistics.median(seconds(work) for _ in range(times))
 
 
-def show(measure, result, target=""):
-    print(f"{measure:58} {result:34} {target}", flush=True)
+def show(measure, result):
+    print(f"{measure:58} {result}", flush=True)

@@ -21,8 +21,8 @@ def idle(world, title):
     time.sleep(SECONDS)
     share = (sum(service.cpu_times()[:4]) - before) / SECONDS
     statuses = Counter(seen.status for seen in world.github.requests[asked:])
-    show(title, f"{share:.1%} of a core", "under 2%")
-    show("  GitHub's answers meanwhile, by status", str(dict(statuses)), "304")
+    show(title, f"{share:.1%} of a core")
+    show("  GitHub's answers meanwhile, by status", str(dict(statuses)))
     world.stop()
 
 

@@ -42,7 +42,7 @@ def main():
             world.github.latency = ROUND_TRIP
         sends = [[label_to_enter(world, agent) for world, agent in agents.items()] for _ in range(LABELS)]
     small, big = map(statistics.median, zip(*sends, strict=True))
-    show("Label to Enter", f"{small / ROUND_TRIP:.2f} round trips ({small * 1000:.0f} ms)", "at most 2.5")
-    show("  with 1,000,000 records and 10,000 handoffs", f"{big / small:.2f} × ({big * 1000:.0f} ms)", "at most 1.2")
+    show("Label to Enter", f"{small / ROUND_TRIP:.2f} round trips ({small * 1000:.0f} ms)")
+    show("  with 1,000,000 records and 10,000 handoffs", f"{big / small:.2f} × ({big * 1000:.0f} ms)")
     small, big = map(statistics.median, zip(*starts, strict=True))
-    show("Start-up with that store", f"{big / small:.2f} × ({big:.2f} and {small:.2f} s)", "at most 1.2")
+    show("Start-up with that store", f"{big / small:.2f} × ({big:.2f} and {small:.2f} s)")

@@ -7,6 +7,8 @@ import re
 import signal
 import statistics
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -112,12 +114,28 @@ def compare(world, theirs, ours, label):
     return f"{rates[1] / rates[0]:.2f} × ({rates[1]:,.0f} and {rates[0]:,.0f})", memories
 
 
+def label_in_a_flood(world, ours, agent):
+    """The slowest of five labels for an idle agent, while the labels of another rule pour in."""
+    times = []
+    with ThreadPoolExecutor(1) as flood:
+        flooding = flood.submit(load, world, *ours, LABEL, 30)
+        for sent in range(5):
+            time.sleep(3)
+            began = time.time()
+            world.labelled(label="urgent")
+            times.append(eventually(lambda sent=sent: agent.events("message")[sent:])[0]["at"] - began)
+        assert not flooding.done()
+    return max(times)
+
+
 def measure(database):
     with ExitStack() as stack:
         url = stack.enter_context(Postgres()).new_database() if database == "PostgreSQL" else ""
         world = stack.enter_context(new_world())
         world.variables |= {"DATABASE_URL": url, "POLL_SECONDS": "86400", "WRITE_SPACING_SECONDS": "1"}
         world.agent().work()
+        quiet = world.agent("quiet", in_rule=False, turn_seconds=0.05)
+        world.policy["labels"]["urgent"] = {"agents": ["quiet"], "next_after": "turn"}
         world.token("owner")  # this makes the store, so the service is as on any start but its first
         world.start(process=True)
         eventually(lambda: world.read(lambda tx: tx.meta.poll.of(REPO).get()))
@@ -125,11 +143,12 @@ def measure(database):
         theirs, ours = stack.enter_context(probot(world)), (psutil.Process(world.process.pid), world.settings.port)
         stack.callback(world.kill)
         if database == "SQLite":
-            show("Deliveries that concern nothing", compare(world, theirs, ours, "bug")[0], "at least 1.5")
+            show("Deliveries that concern nothing", compare(world, theirs, ours, "bug")[0])
         ratio, (their_memory, memory) = compare(world, theirs, ours, LABEL)
-        show(f"Durable acknowledgements, {database}", ratio, f"at least {0.6 if database == 'SQLite' else 0.3}")
+        show(f"Durable acknowledgements, {database}", ratio)
         used = f"{memory / their_memory:.2f} × ({memory:.0f} and {their_memory:.0f} MiB)"
-        show(f"Memory under load, {database}", used, "at most 1")
+        show(f"Memory under load, {database}", used)
+        show("  label to Enter meanwhile", f"{label_in_a_flood(world, ours, quiet):.2f} s")
         show("  items that the worker took through the gate meanwhile", f"{len(world.audit('label')):,}")
 
 

@@ -18,7 +18,7 @@ def streamed(world, *words):
     argv = [sys.executable, "-c", PEAK, *COORDINATOR, *words]
     took = seconds(lambda: said.append(subprocess.check_output(argv, env=world.env(), cwd=world.folder)))
     megabytes = int(said[0]) / (1e6 if os.uname().sysname == "Darwin" else 1e6 / 1024)
-    show(f"`{' '.join(words[:3])}`", f"{megabytes:.0f} MB, {took:.0f} s", "under 150 MB")
+    show(f"`{' '.join(words[:3])}`", f"{megabytes:.0f} MB, {took:.0f} s")
 
 
 def main():
@@ -31,11 +31,11 @@ def main():
         streamed(world, "backup", "backup.zip")
         world.start(process=True)
         took = median_of(9, lambda: world.cli("report", "--since", "30d").check_returncode())
-        show("`report` for a month, as a command", f"{took * 1000:.0f} ms", "under 1,000")
+        show("`report` for a month, as a command", f"{took * 1000:.0f} ms")
         for path in ("/", "/handoffs", f"/handoffs/{handoff_id}", "/labels", "/packets", "/metrics"):
             took = median_of(9, lambda path=path: world.http("GET", path, by="auditor").raise_for_status())
-            show(f"GET {path.replace(handoff_id, 'ID')}", f"{took * 1000:.0f} ms", "under 200")
+            show(f"GET {path.replace(handoff_id, 'ID')}", f"{took * 1000:.0f} ms")
         held = world.sent()[1]
         world.ok("accept", id=held, by="builder")
         took = median_of(21, lambda: world.cli("heartbeat", held, "--agent", "builder", by=None).check_returncode())
-        show("`heartbeat`, from start to exit", f"{took * 1000:.0f} ms", "under 300")
+        show("`heartbeat`, from start to exit", f"{took * 1000:.0f} ms")

@@ -11,11 +11,13 @@ from pathlib import Path
 
 from bot.client import Client
 from bot.domain.errors import Refusal
+from bot.domain.operations import OPERATIONS
 from bot.domain.operations.looking import List
 from bot.domain.operations.steps import Cancel
 from tests.chaos import promises
-from tests.chaos.storm import Storm
+from tests.chaos.storm import APPROVED, POOL_LABEL, Storm
 from tests.support.postgres import Postgres
+from tests.support.scripted_pool import ScriptedPool
 from tests.support.world import World
 
 AGENTS = 8
@@ -28,6 +30,8 @@ def act_as_the_owner(world, served):
     with suppress(Refusal):
         for row in client.call(List, {"state": "uncertain"}, seconds=2).get("handoffs", ()):
             client.call(Cancel, {"id": row["handoff_id"]}, seconds=2)
+        if world.read(lambda tx: tx.meta.pool_troubles.get()):  # tmux has restarted under an agent that was starting
+            client.call(OPERATIONS["pause"], {"off": True}, seconds=2)
 
 
 def weather(world, storm, labels, kills):
@@ -57,7 +61,7 @@ def recover(world, storm):
             left = len(promises.unsettled(world, storm.issues)) + world.read(lambda tx: tx.jobs.count())
             if left < least:
                 if left // 100 != least // 100:
-                    print(f"  {left} labels and cues left", flush=True)
+                    print(f"  {left} labels and jobs left", flush=True)
                 least, deadline = left, time.monotonic() + 330
             if not left or time.monotonic() > deadline:
                 return promises.unsettled(world, storm.issues)
@@ -75,6 +79,9 @@ def run(seed, labels, kills, replicas):
         world.rule["next_after"] = "turn"
         for number in range(AGENTS):
             world.agent(f"agent-{number}", turn_seconds=0.05)
+        # Its agents never report, so each is nudged and parked, and most windows are closed to make room.
+        world.pool = ScriptedPool(world, "pool", 0.05, size=4, parked=2)
+        world.policy["labels"][POOL_LABEL] = {"agents": ["pool"], "unattended": True}
         world.start(process=True)  # labels count only from the first run
         world.token("owner")
         world.stop()
@@ -91,9 +98,9 @@ def run(seed, labels, kills, replicas):
         broken = promises.broken(world, storm.issues) | {"still waiting": stuck}
         log = world.log_path.read_text(errors="replace").splitlines()
         broken["tracebacks"] = [line[-700:] for line in log if "Traceback" in line]
-        approved, counts = list(storm.issues.values()).count("approved"), promises.typed(world)
-        unknown = len(world.audit("outcome", outcome="unknown_delivery"))
-        print(f"  {labels} labels: {approved} approved, {len(counts)} typed; {unknown} deliveries reported unknown")
+        approved, counts = sum(kind in APPROVED for kind in storm.issues.values()), promises.typed(world)
+        unknown, parked = promises.left_unknown(world), len(world.audit("lifecycle", step="park"))
+        print(f"  {labels} labels: {approved} approved, {len(counts)} typed, {parked} parked, {unknown} left unknown")
         print(f"  {storm.kills.total()} kills: {dict(storm.kills)}\n  Other faults: {dict(storm.faults)}")
         for promise, items in broken.items():
             print(f"  {len(items):4} {promise} {items[:3] or ''}")

@@ -11,7 +11,9 @@ from bot.sandbox.stage import LABEL, REPO, free_port
 from tests.chaos.victim import POINTS
 from tests.support.world import Served
 
-KINDS = {"approved": 76, "stranger's": 8, "bot's": 4, "edited": 6, "withdrawn": 6}
+POOL_LABEL = "pooled"
+APPROVED = ("approved", POOL_LABEL)
+KINDS = {"approved": 71, POOL_LABEL: 5, "stranger's": 8, "bot's": 4, "edited": 6, "withdrawn": 6}
 
 
 class Storm:
@@ -23,11 +25,16 @@ class Storm:
         world.github.webhook_url = [served.webhook for served in self.services]
 
     def label(self):
-        """All of an issue's story happens at once, so only an `approved` one may ever be typed."""
+        """All of an issue's story happens at once, so only an approved one may ever be typed."""
         github, [kind] = self.world.github, self.dice.choices(list(KINDS), list(KINDS.values()))
+        kind = kind if self.issues else POOL_LABEL
         with github.lock:
             ref = github.open_issue(REPO, "Task", f"This one is {kind}.", age=600)
-            github.label(ref, LABEL, by={"stranger's": "outsider", "bot's": "other[bot]"}.get(kind))
+            github.label(
+                ref,
+                POOL_LABEL if kind == POOL_LABEL else LABEL,
+                by={"stranger's": "outsider", "bot's": "other[bot]"}.get(kind),
+            )
             if kind == "edited":
                 github.edit(ref, body="This one was changed.", by="outsider")
             elif kind == "withdrawn":
@@ -60,10 +67,10 @@ class Storm:
     def _launch(self, served, lethal):
         point = self.dice.choice([*POINTS, "at random"])
         freezes = self.postgres and "paste" in point and self.dice.random() < 0.25
-        served.argv = [sys.executable, "-m", "bot", "serve"]
+        served.argv = [sys.executable, "-m", "tests.chaos.victim"]
         if lethal and point in POINTS:
-            how = [point, str(self.dice.randrange(4)), "SIGSTOP" if freezes else "SIGKILL"]
-            served.argv = [sys.executable, "-m", "tests.chaos.victim", *how]
+            how = [point, str(0 if "pool" in point else self.dice.randrange(4)), "SIGSTOP" if freezes else "SIGKILL"]
+            served.argv += how
         served.launch()
         # A replica must outlast the leases of those that died before it, or it would seldom get to a send.
         life = (45 if self.postgres else 8) if point in POINTS else self.dice.uniform(1, 6)

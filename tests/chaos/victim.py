@@ -1,4 +1,4 @@
-"""`coordinator serve`, which dies or freezes at one point of a send: its arguments are POINT PASSES SIGNAL."""
+"""The service, which dies or freezes at one point: its arguments, if any, are POINT PASSES SIGNAL."""
 
 import itertools
 import os
@@ -6,9 +6,12 @@ import signal
 import sys
 
 from bot.cli.main import main
+from bot.flows.pools import stops
 from bot.flows.posting import outbox
 from bot.flows.sending import delivery
 from bot.terminals.multiplexers.tmux import Tmux
+from bot.terminals.pools.windows import Windows
+from tests.chaos import transcripts
 
 # The function, and whether it has run by then.
 POINTS = {
@@ -18,6 +21,8 @@ POINTS = {
     "after the paste": (Tmux, "prompt", True),
     "before the outcome commits": (delivery, "conclude", True),
     "after the outcome commits": (delivery, "finish", True),
+    "after a pool opens a window": (Windows, "open", True),
+    "before a pool closes a window": (stops, "close", False),
     "before a write to GitHub": (outbox, "_perform", False),
     "after a write to GitHub": (outbox, "_perform", True),
 }
@@ -40,5 +45,7 @@ def arm(point, passes, number):
 
 
 if __name__ == "__main__":
-    arm(sys.argv[1], int(sys.argv[2]), signal.Signals[sys.argv[3]])
+    transcripts.use()
+    if sys.argv[1:]:
+        arm(sys.argv[1], int(sys.argv[2]), signal.Signals[sys.argv[3]])
     sys.exit(main(["serve"]))

@@ -140,7 +140,7 @@ class Message:
     @property
     def remarks(self):
         """Each text that a person or a caller gives has a number of its own."""
-        return re.findall(r"Remark \d+\.", self.text)
+        return re.findall(r"Remark \d+\.", re.sub(r"^You asked:\n> .*", "", self.text, flags=re.MULTILINE))
 
 
 @dataclass

@@ -66,7 +66,7 @@ class Rig(Simulation):
     def come_to_rest(self):
         """Let the service do all that it has to. False if a fault keeps it from that, and None if it never ends."""
         if not self.variables["WEBHOOK_SECRET"]:
-            self.sleep(max(0, self.background.due_at["poll"] - self.now()))
+            self.sleep(max(0, max(self.background.due_at[name] for name in ("poll", "pulls")) - self.now()))
         wait = 0.6
         for _ in range(MOST_ROUNDS):
             before = self.service.store.signals.generation, len(self.looks)

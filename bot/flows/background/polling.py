@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
 
 from bot.domain.errors import Kind, Refusal
-from bot.domain.handoffs.handoff import Handoff
 from bot.domain.items import Change, Repository
 from bot.domain.policy.model import HOLD_LABELS
 from bot.domain.refs import repo_of
-from bot.flows.handoffs import dependencies
 from bot.flows.items import renames
 from bot.flows.items.reading import pin_labels
 from bot.flows.policy import loading
@@ -38,7 +35,6 @@ class Poller:
         self.service = service
         self._labels_read_at: dict[str, float] = {}
         self._installed: dict[int, str] = {}
-        self._waits_for: dict[str, list[str]] = {}
         self._pinned: set[str] = set()
 
     def poll(self) -> None:
@@ -51,19 +47,7 @@ class Poller:
             self._pin_approvers(names[0])
         with ThreadPoolExecutor(4) as pool:
             found = {repo: news for repo, news in zip(names, pool.map(self._read, names), strict=True) if news}
-        with service.store.read() as tx:
-            linked, blocked = tx.handoffs.with_links(), tx.handoffs.with_reason(Kind.DEPENDENCY_PENDING)
-        self._commit(
-            found, {handoff.task for handoff in linked if self._pulls_moved(handoff)} | self._unblocked(blocked)
-        )
-
-    def _unblocked(self, blocked: Sequence[Handoff]) -> set[str]:
-        """The tasks that wait for something else than at the last poll. No time of update tells of a removed link."""
-        before, self._waits_for = self._waits_for, {}
-        for handoff in blocked:
-            with suppress(Refusal):
-                self._waits_for[handoff.id] = dependencies.waiting(self.service, handoff)
-        return {each.task for each in blocked if self._waits_for.get(each.id) not in (None, before.get(each.id))}
+        self._commit(found)
 
     def _follow(self, repositories: list[Repository]) -> list[Repository]:
         installed = {repository.id: repository.name for repository in repositories}
@@ -119,24 +103,13 @@ class Poller:
         by_people = (comment for comment in comments if comment.author and not comment.author.is_bot)
         return [comment.item for comment in by_people if comment.item in unknown and "/handoff" in comment.body.lower()]
 
-    def _pulls_moved(self, handoff: Handoff) -> bool:
-        """Neither a check that ends nor a conflict touches a pull request's time of update."""
-        reads, pulls = self.service.reads, handoff.work.pulls
-        unsettled = (pull for pull in pulls if pull.is_open or len(pull.checks_that("passed")) < len(pull.checks))
-        try:
-            return any(reads.checks(repo_of(pull.ref), pull.head) != pull.checks for pull in unsettled) or any(
-                reads.conflicts(pull.ref) not in (None, pull.conflicts) for pull in pulls if pull.is_open
-            )
-        except Refusal:
-            return False
-
-    def _commit(self, found: Mapping[str, _News], tasks: set[str]) -> None:
+    def _commit(self, found: Mapping[str, _News]) -> None:
         """Jobs and cursors are stored together, so that a crash loses neither."""
-        if not found and not tasks:
+        if not found:
             return
         changes = [change for news in found.values() for change in news.changes]
         watched = {*self.service.policy.labels, *HOLD_LABELS}
-        tasks |= {ref for news in found.values() for ref in news.due}
+        tasks = {ref for news in found.values() for ref in news.due}
         tasks |= {change.ref for change in changes if watched & {name.casefold() for name in change.labels}}
         pulls = [change.ref for change in changes if change.is_pull]
         with self.service.store.write() as tx:

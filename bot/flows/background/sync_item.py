@@ -1,11 +1,12 @@
 """One pass over an item. It compares what should be with what is, so a pass too many is harmless."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from bot.domain.authorization.labels import HISTORY_LAG, ItemSnapshot, awaited
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.handoffs.lifecycle import UNFINISHED
-from bot.domain.items import Item
+from bot.domain.items import CheckRun, Item
 from bot.domain.refs import repo_of
 from bot.flows.handoffs import transitions
 from bot.flows.items import label_events
@@ -134,10 +135,13 @@ def _can_be_read(service: Service, ref: str) -> bool:
 
 def follow_pull(service: Service, key: str) -> None:
     """Something happened to a pull request or, for a key of the form `repo@sha`, to a commit's checks."""
-    sha = key.partition("@")[2]
+    repo, _, sha = key.partition("@")
     with service.store.read() as tx:
         tasks = tx.handoffs.linked_tasks([sha or key])
-    if not sha:
+    if sha and tasks:
+        checks = service.reads.checks(repo, sha)
+        tasks = {task for task in tasks if _is_news_to(service, task, sha, checks)}
+    elif not sha:
         try:
             closes = service.reads.pull(key).closes
         except GitHubError as error:
@@ -147,3 +151,11 @@ def follow_pull(service: Service, key: str) -> None:
         with service.store.read() as tx:
             tasks |= tx.items.known([*closes, key])
     service.store.add_jobs(*(Job("item", task) for task in tasks))
+
+
+def _is_news_to(service: Service, task: str, sha: str, checks: Sequence[CheckRun]) -> bool:
+    if f"item:{task}" in service.store.leases.held():  # that pass may be about to store older checks
+        return True
+    with service.store.read() as tx:
+        pulls = [pull for handoff in tx.handoffs.of_task(task) if handoff.live for pull in handoff.work.pulls]
+    return any(pull.has_news_in(checks) for pull in pulls if pull.head == sha)

@@ -14,6 +14,7 @@ from bot.flows.audit import erasing
 from bot.flows.background import expiry, maintenance, outages, summary
 from bot.flows.background.pane_watcher import PaneWatcher
 from bot.flows.background.polling import Poller
+from bot.flows.background.pull_watcher import PullWatcher
 from bot.flows.background.worker import Worker
 from bot.flows.policy.loading import PolicyWatch
 from bot.flows.service import Service
@@ -28,12 +29,14 @@ class BackgroundThreads:
         self._stopping = service.stopping
         self._threads: dict[str, threading.Thread] = {}
         self._worker, self._poller, self._policy = Worker(service), Poller(service), PolicyWatch(service)
+        self._pulls = PullWatcher(service)
 
     def __enter__(self) -> Self:
         expiry.tick(self.service)  # downtime is discounted before anything can expire
 
         self._run("worker", self._work)
         self._run("poll", self._poll)
+        self._run("pulls", self._watch_pulls)
         self._run("clock", self._tick)
         self._run("upkeep", self._upkeep)
         self._run("tell", self._tell)
@@ -69,13 +72,19 @@ class BackgroundThreads:
         job_added = self.service.store.signals.job_added
         job_added.clear()
         if (wait := self._worker.start_due()) > 0 and not self._stopping.is_set():
-            job_added.wait(min(wait, 5))
+            job_added.wait(wait)
         return 0
 
     def _poll(self) -> float:
         with suppress(Busy), self.service.store.leases.hold("poll"):
             self._poller.poll()
+        return self.service.settings.poll_seconds
+
+    def _watch_pulls(self) -> float:
+        with suppress(Busy), self.service.store.leases.hold("pulls"):
+            wait = self._pulls.look()
             outages.note_departed(self.service)
+            return wait
         return self.service.settings.poll_seconds
 
     def _tick(self) -> float:

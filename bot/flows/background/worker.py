@@ -1,7 +1,6 @@
 """Working through the jobs. Those of one key are handled in order, and a slow or poisoned one holds up no other."""
 
 import threading
-import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,7 +16,7 @@ from bot.flows.service import Service
 from bot.flows.steps import loops, verify
 from bot.github.errors import GitHubError
 from bot.store.backends.leases import Busy
-from bot.store.tables.jobs import JobKind, Taken
+from bot.store.tables.jobs import LOOK_EVERY, JobKind, Taken
 
 THREADS = 24
 SHARES = {
@@ -28,8 +27,6 @@ SHARES = {
 }
 LOOK_AGAIN = 0.2
 LONGEST_WAIT = 300
-# In a flood, passes start this far apart: GitHub never repeats a delivery that times out, and stored work can wait.
-FLOOD_PACE = 0.25
 log = structlog.get_logger()
 
 
@@ -95,9 +92,6 @@ class Worker:
     def start_due(self) -> float:
         """Gives the seconds until it should look again, if no job is added before."""
         service, store = self.service, self.service.store
-        is_flooded = time.monotonic() < store.signals.flooded_at + FLOOD_PACE * 2
-        if is_flooded:
-            service.stopping.wait(FLOOD_PACE)
         with self._lock:
             self._resting = {name: until for name, until in self._resting.items() if until > service.now()}
             running, resting = dict(self._running), set(self._resting)
@@ -108,7 +102,7 @@ class Worker:
             loading.require_current(service, tx)
             full = [share for share in SHARES if not _has_room(running, share)]
             upcoming = tx.jobs.upcoming(service.settings.hostname, passed_over | running.keys(), THREADS * 2, full)
-        longest = LOOK_AGAIN if passed_over else 5  # nothing tells when a lease is freed
+        longest = LOOK_AGAIN if passed_over else LOOK_EVERY  # nothing tells when a lease is freed
         for job in upcoming:
             if job.due_at > tx.now:
                 return min(job.due_at - tx.now, longest)
@@ -117,8 +111,6 @@ class Worker:
                 with self._lock:
                     self._running[name] = running[name] = share
                 self._pool.submit(self._work, job.kind, job.key)
-                if is_flooded:
-                    break
         return 0 if upcoming else longest
 
     def _work(self, kind: JobKind, key: str) -> None:

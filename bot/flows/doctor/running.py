@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterator
 
 from bot.domain.errors import Kind, Refusal
+from bot.domain.posts import budget
 from bot.domain.roles import Caller
 from bot.environment import PREFIX
 from bot.flows.doctor import agents
 from bot.flows.doctor.findings import Finding, checked, failed, ok, warning
 from bot.flows.posting import refused_writes, status_comment
+from bot.flows.posting.budget import left_of_limits
 from bot.flows.service import Service
 from bot.github.errors import GitHubError
 from bot.github.reads import Reads
@@ -30,6 +32,7 @@ def examine(service: Service, caller: Caller) -> list[Finding]:
             for trouble in service.connection.trouble()
             if trouble.kind != "unauthorized"  # the check of the key has said so
         ),
+        *_limits(service),
         *_unwritten(service),
         *agents.examine(service.settings, service.policy, service.machines),
     ]
@@ -39,6 +42,16 @@ def _settings(service: Service) -> Iterator[Finding]:
     now = load_settings().model_dump(exclude={"url", "token"})  # those two are its clients'
     if changed := [PREFIX + name.upper() for name, value in now.items() if value != getattr(service.settings, name)]:
         yield warning("service settings", f"Changed since the service started: {', '.join(changed)}.", _RESTART)
+
+
+def _limits(service: Service) -> Iterator[Finding]:
+    left = left_of_limits(service)
+    names = {"writes": "writes", "rest": "REST requests", "graphql": "GraphQL points"}
+    message = f"Left this hour: {', '.join(f'{left[key]:,} {name}' for key, name in names.items() if key in left)}."
+    if left.get("writes", budget.WRITES_AN_HOUR) <= budget.KEPT_FOR_NEWS:
+        yield warning("GitHub's limits", f"{message} Status comments lag.", "They catch up by themselves.")
+    elif left:
+        yield ok("GitHub's limits", message)
 
 
 def _unwritten(service: Service) -> list[Finding]:

@@ -8,7 +8,7 @@ from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs import owner_alerts
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
-from bot.domain.posts import alerts, comments
+from bot.domain.posts import alerts, budget, comments
 from bot.domain.posts.comments import Place
 from bot.domain.posts.status import status
 from bot.domain.posts.write import Write, draft_key, own_comment, status_key
@@ -17,6 +17,7 @@ from bot.domain.roles import SERVICE
 from bot.flows.handoffs import transitions
 from bot.flows.policy import logins
 from bot.flows.posting import refused_writes
+from bot.flows.posting.budget import writes_left
 from bot.flows.posting.outbox import publish
 from bot.flows.posting.readers import for_readers
 from bot.flows.service import Service
@@ -29,7 +30,7 @@ NAMED_AHEAD = 10
 
 
 def update_posts(service: Service, ref: str) -> float | None:
-    """Gives the seconds after which to look again at what GitHub refuses."""
+    """Gives the seconds after which to look again at what GitHub refuses, or its limit has no room for."""
     if service.dry_run or not service.policy.covers(repo_of(ref)):
         return None
     with service.store.read() as tx:
@@ -46,8 +47,14 @@ def update_posts(service: Service, ref: str) -> float | None:
             _alert_owner(service, tx, record, handoffs, is_shared=is_shared)
         due = [write for write in tx.writes.of_item(ref) if write.state in ("pending", "unknown")]
     causes: dict[str, bool] = {}
-    after = [_publish(service, write) if refused_writes.may_try(service, write, causes) else write for write in due]
-    return min(filter(None, (refused_writes.next_look(write, service.now()) for write in after)), default=None)
+    waits: list[float | None] = []
+    for write in due:
+        if (left := writes_left(service)) is not None and left <= budget.must_leave(write):
+            waits.append(budget.LOOK_AGAIN)
+        else:
+            after = _publish(service, write) if refused_writes.may_try(service, write, causes) else write
+            waits.append(refused_writes.next_look(after, service.now()))
+    return min(filter(None, waits), default=None)
 
 
 def _is_about_to_change(service: Service, handoff: Handoff) -> bool:

@@ -1,4 +1,4 @@
-"""What `/healthz` and `/metrics` report. It is all read from the store, so replicas agree."""
+"""What `/healthz` and `/metrics` report. It is read from the store, so replicas agree."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from bot.domain.errors import Refusal
 from bot.domain.handoffs.lifecycle import State
 from bot.flows.audit.needs import needs_owner, outages
+from bot.flows.posting.budget import left_of_limits
 from bot.flows.queries import agent_list
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -30,6 +31,7 @@ def is_healthy(service: Service) -> bool:
 
 
 def gauges_and_counters(service: Service) -> tuple[list[Figure], list[Figure]]:
+    left = left_of_limits(service)
     with service.store.read() as tx:
         log, agents = Search(tx.connection, Scope(0, tx.now + 1)), agent_list.as_last_seen(service, tx)
         gauges = [
@@ -38,6 +40,7 @@ def gauges_and_counters(service: Service) -> tuple[list[Figure], list[Figure]]:
             Figure("agents", "Agents, as last seen", Counter(agent.state for agent in agents), "state"),
             Figure("needs_owner", "Things that need the owner", sum(1 for _ in needs_owner(tx))),
             Figure("outage_seconds", "For how long something has been out of reach", _outages(tx), "of"),
+            Figure("github_left", "What is left of GitHub's hourly limits", left, "limit"),
             Figure("inbox_due", "Events that are due and not yet handled", tx.jobs.count(due=True)),
             Figure("audit_sound", "0 while a damaged audit log stops sends", not tx.meta.audit_fault.get()),
             Figure("policy_sound", "0 while a policy file is refused", not tx.meta.policy_problem.get()),

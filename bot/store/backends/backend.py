@@ -1,7 +1,6 @@
 """What differs between the databases, with SQLite's answers."""
 
 import fcntl
-import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +20,6 @@ class Signals:
     def __init__(self) -> None:
         self.job_added = threading.Event()
         self.generation = 0  # grows when a handoff changes
-        self.flooded_at = -math.inf  # when deliveries last queued up for a commit, on the monotonic clock
         self._changed = threading.Condition()
 
     def tell(self, *, job_added: bool, changed: bool) -> None:

@@ -13,6 +13,7 @@ from bot.store.tables.columns import jobs
 from bot.store.tables.rows import Rows
 
 JobKind = Literal["item", "post", "pull", "repo", "check", "agent"]
+LOOK_EVERY = 5  # seconds after which the worker looks for jobs unasked
 BACKLOG_PATIENCE = 10  # seconds for which a send waits for other labels of the same poll to reach the queue
 
 # psycopg sends a statement for each row, and waits for the interpreter's lock after each. This is one for them all.
@@ -49,7 +50,7 @@ class Upcoming(NamedTuple):
 
 
 class Jobs(Rows):
-    added = False
+    added = False  # any that the worker should be woken for
 
     def add(self, *added: Job) -> None:
         if not (rows := [self._row(job) for job in added]):
@@ -58,7 +59,7 @@ class Jobs(Rows):
             self.connection.execute(_ADD_ALL, {"rows": json.dumps(rows)})
         else:
             self.connection.execute(jobs.insert(), rows)
-        self.added = True
+        self.added |= any(job.delay <= LOOK_EVERY for job in added)
 
     def _row(self, job: Job) -> dict[str, Any]:
         notice = job.notice and job.notice.model_dump_json()

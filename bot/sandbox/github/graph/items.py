@@ -1,12 +1,27 @@
 """Repositories, issues and pull requests."""
 
 import functools
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 from bot.sandbox.github.graph.nodes import Field, Node, actor, connection, forbidden, refusal, text_fields
 from bot.sandbox.github.messages import Json
-from bot.sandbox.github.model import Comment, CrossReference, Edit, Event, Item, LineComment, Pull, Repo, Review, Text
+from bot.sandbox.github.model import (
+    Check,
+    Comment,
+    Commit,
+    CrossReference,
+    Edit,
+    Event,
+    Item,
+    LineComment,
+    Pull,
+    Repo,
+    Review,
+    Text,
+    latest,
+)
 from bot.sandbox.github.routing import Call
 from bot.sandbox.github.shapes import stamp
 
@@ -80,6 +95,7 @@ class Graph:
             "mergeCommit": merge and {"oid": merge.sha},
             "closingIssuesReferences": connection(self._closes(pull), self._item),
             "reviews": connection(pull.reviews, _review),
+            "statusCheckRollup": lambda _: self._needing("checks", pull.repo) or _rollup(pull.head),
         }
 
     def _timeline(self, item: Item, info: object, itemTypes: list[str] | None = None, **window: Any) -> Node:
@@ -121,6 +137,15 @@ class Graph:
         ]
         shown = [pull for pull in pulls if includeClosedPrs or pull.closed_at is None]
         return connection(shown, self._item)(info, **window)
+
+
+def _rollup(commit: Commit) -> Json | None:
+    def counts(checks: list[Check]) -> list[Json]:
+        return [{"state": state, "count": n} for state, n in Counter(each.result.upper() for each in checks).items()]
+
+    runs, statuses = [run for suite in commit.suites for run in latest(suite.runs)], latest(commit.statuses)
+    contexts = {"checkRunCountsByState": counts(runs), "statusContextCountsByState": counts(statuses)}
+    return {"contexts": contexts} if runs or statuses else None
 
 
 def _edits(text: Text) -> Field:

@@ -1,0 +1,116 @@
+"""What a scripted agent does with each message. A turn is a generator, which yields while it waits."""
+
+import json
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+
+from bot.client import Client
+from bot.domain.errors import Refusal
+from bot.domain.operations import OPERATIONS
+from tests.support import clones
+from tests.support.world import COORDINATOR
+
+# The issues in the order of their labels. The dependency is on the one before it.
+STORIES = [
+    *("permission", "question", "silence", "limit", "crash", "untracked"),
+    *("conflict", "red check", "plain", "dependency", "plain", "plain"),
+]
+NEED_AN_ANSWER = ("permission", "question")
+
+
+class Worker:
+    def __init__(self, night, agent):
+        self.night, self.agent, self.cwd = night, agent, Path(agent.cwd)
+        self.tasks, self._turn = [], None
+
+    @property
+    def doing(self):
+        if self._turn:
+            return "working"
+        started = self.agent.events("started")
+        is_own_window = self.agent not in self.night.world.agents.values()
+        is_alive = not started or psutil.pid_exists(started[-1]["pid"])
+        return "starting" if is_own_window and not self.tasks and is_alive else None
+
+    def tick(self):
+        if not self._turn and (unread := self.agent.messages()[len(self.tasks) :]):
+            self.tasks.append(re.search(r"^Task: (\S+)", unread[0], re.MULTILINE)[1])
+            self._turn = self._take(unread[0], self.tasks[-1])
+        if self._turn and next(self._turn, "over") == "over":
+            self._turn = None
+
+    def _take(self, text, ref):
+        night, story, name = self.night, self.night.issues[ref], f"work-{ref.partition('#')[2]}.txt"
+        self.handoff_id = re.search(r"handoff (\w{16})", text)[1]
+        is_first = ref not in night.stalled
+        night.stalled.add(ref)
+        if text.startswith("Coordinator handoff"):
+            yield from self._call("accept")
+            if not clones.git(self.cwd, "branch", "--show-current").startswith(f"handoff/{ref.partition('#')[2]}-"):
+                clones.git(self.cwd, "switch", "-qc", f"handoff/{self.handoff_id}", "origin/main")
+        yield from self._work(night.turn_seconds * (1 if is_first else 0.3))
+        if "conflicts with its base" in text:
+            clones.git(self.cwd, "fetch", "-q")
+            clones.git(self.cwd, "merge", "-q", "-X", "ours", "-m", "Merge main", "origin/main")
+        else:
+            clones.commit(self.cwd, name, f"{time.time()}\n")
+        if is_first and (stall := getattr(self, f"_{story}", None)):
+            yield from stall() or ()
+            return
+        if story == "untracked":
+            (self.cwd / "notes.tmp").write_text("Left behind.\n")
+        url = night.publish(ref, self.cwd, self.handoff_id, "failed" if is_first and story == "red check" else "passed")
+        yield from self._call("complete", source_refs=[url])
+        self.agent.finish()
+        if is_first and story == "conflict":
+            night.change_the_base(ref, name)
+
+    def _permission(self):
+        world = self.night.world
+        env = world.env() | {"COORDINATOR_TOKEN": self.agent.token}
+        while not self.night.served.is_up():
+            yield
+        argv, quiet = [*COORDINATOR, "permission", "--hook"], subprocess.DEVNULL
+        hook = subprocess.Popen(argv, env=env, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, text=True)
+        world._running.callback(lambda: (hook.kill(), hook.wait()))
+        with hook.stdin:
+            json.dump({"tool_name": "Bash", "tool_input": {"command": "npm install left-pad"}}, hook.stdin)
+        self.agent.show_dialog()
+
+    def _question(self):
+        yield from self._call("ask", text="Should the flag be on by default?")
+        self.agent.finish()
+
+    def _silence(self):
+        self.agent.finish()
+
+    def _limit(self):
+        """The limit is the account's, so no other agent of the pool could work in its place."""
+        self.agent.hit_limit()
+        yield from self._work(max(self.night.turn_seconds * 0.2, 4))
+        self.agent.finish()
+
+    def _crash(self):
+        self.agent.kill()
+
+    def _work(self, seconds):
+        until = time.monotonic() + seconds
+        while time.monotonic() < until:
+            yield
+
+    def _call(self, verb, **fields):
+        """An agent tries again while the service is down."""
+        client = Client(self.night.world.settings.for_client(self.agent.token))
+        while True:
+            try:
+                error = client.call(OPERATIONS[verb], {"id": self.handoff_id, **fields})["error"]
+            except Refusal as refusal:
+                error = refusal.reason.as_error()
+            if not error or error["kind"] != "service_unavailable":
+                break
+            yield from self._work(0.3)
+        assert not error, error
