@@ -26,7 +26,7 @@ test-agents: $(READY) tmux
 	scripts/test-agents $(ARGS)
 
 test-promises: $(READY)
-	STEPS=20000 $(BIN)/pytest -s tests/state_machine $(ARGS)
+	STEPS=20000 $(BIN)/pytest -n auto tests/state_machine $(ARGS)
 
 night: $(READY) tmux
 	$(BIN)/python -m tests.night $(ARGS)

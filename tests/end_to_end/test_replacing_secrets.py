@@ -22,7 +22,7 @@ def test_the_webhook_secret(world):
     world.wait_for(refs[0], "queued")
     refs.append(world.labelled("Before GitHub knows"))
     world.wait_for(refs[1], "queued")
-    world.github.webhook_secret = new
+    world.github.webhooks.secret = new
     refs.append(world.labelled("After it knows"))
     world.wait_for(refs[2], "queued")
     assert "webhook_refused" not in world.log_path.read_text()

@@ -7,7 +7,7 @@ from hypothesis.stateful import invariant, precondition
 
 from bot.domain.posts.seal import SIGNATURE
 from tests.state_machine import reasons
-from tests.state_machine.ledger import ACCEPT_WITHIN, TOKEN
+from tests.state_machine.ledger import ACCEPT_WITHIN, BOT, TOKEN
 from tests.state_machine.steps import NO_SUCH_COMMIT, Steps
 
 ENDS = ("verified", "rejected", "failed", "cancelled", "expired", "superseded")
@@ -253,7 +253,8 @@ class Promises(Steps):
                 assert not (handoff.live and handoff.reason) or handoff.reason.kind in said, "its reason is unsaid"
             if not made:
                 assert (reason := self.world.status(issue.ref)["reason"]), f"`status` has no reason for {issue.ref}"
-                assert reason["kind"] in said or "older than" in reason["message"], f"{reason['kind']} is unsaid"
+                is_unasked = label.by.startswith(BOT) or "older than" in reason["message"]  # which gets no comment
+                assert reason["kind"] in said or is_unasked, f"{reason['kind']} is unsaid"
 
     @invariant()
     def the_service_comes_to_rest_and_never_fails(self):

@@ -1,7 +1,12 @@
 """Whether the reason that a handoff gives is so, by the ledger and the agents themselves."""
 
 WITH_AGENT = ("sent", "uncertain", "accepted")
-_SHOWN_BY = {"agent_blocked": "dialog", "worker_unavailable": "limit", "agent_not_found": "exit"}
+_SHOWN_BY = {
+    "agent_blocked": "dialog",
+    "worker_unavailable": "limit",
+    "agent_not_found": "exit",
+    "agent_state_unknown": "half-typed",
+}
 
 
 def _state(world, name):
@@ -24,6 +29,8 @@ def is_true(world, handoff):
         return True
     match kind:
         case "agent_busy" | "agent_blocked" | "agent_not_found" | "worker_unavailable" | "awaiting_fetch":
+            return _of_its_agents(world, handoff, others)
+        case "agent_state_unknown":  # the scripted agent's patterns know no screen with half a line on it
             return _of_its_agents(world, handoff, others)
         case "on_hold":
             return bool(issue.holds)

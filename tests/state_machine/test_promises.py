@@ -10,13 +10,15 @@ from tests.state_machine.promises import Promises
 from tests.state_machine.steps import Steps
 
 STEPS, SEED = int(os.environ.get("STEPS", "200")), int(os.environ.get("SEED", "0"))
+PART = 500  # steps in one test, so that a long run uses every core
 RUN = 50  # steps from one start of the service
 
 
-@pytest.mark.timeout(900 + STEPS)
-def test_the_promises_hold_after_every_step():
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("first", range(0, STEPS, PART))
+def test_the_promises_hold_after_every_step(first):
     Steps.taken, batch = 0, 0
-    while (left := STEPS - Steps.taken) > 0:
+    while (left := min(STEPS - first, PART) - Steps.taken) > 0:
         options = settings(
             max_examples=min(left // RUN + 2, 100),
             stateful_step_count=RUN,
@@ -27,6 +29,5 @@ def test_the_promises_hold_after_every_step():
             report_multiple_bugs=False,
             suppress_health_check=list(HealthCheck),
         )
-        run_state_machine_as_test(seed(f"{SEED}.{batch}")(Promises), settings=options)
+        run_state_machine_as_test(seed(f"{SEED}.{first}.{batch}")(Promises), settings=options)
         batch += 1
-    print(f"The promises held for {Steps.taken:,} steps.")

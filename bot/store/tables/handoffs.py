@@ -1,9 +1,9 @@
 """Handoffs, with their attempts and the pull requests that they wait on."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import Column, ColumnElement, func, or_, select
 
 from bot.domain.errors import Kind, Refusal
 from bot.domain.handoffs import owner_alerts
@@ -57,7 +57,7 @@ class Handoffs(Rows):
     changed = False
 
     def find(self, handoff_id: str) -> Handoff | None:
-        return next(iter(self._all(_c.id == handoff_id)), None)
+        return next(iter(self._with(_c.id, handoff_id)), None)
 
     def get(self, handoff_id: str) -> Handoff:
         wanted = handoff_id.strip().lower()
@@ -75,17 +75,17 @@ class Handoffs(Rows):
         return next(iter(self._all(_c.id == owner)), None)
 
     def of_task(self, ref: str) -> list[Handoff]:
-        return self._all(_c.task == ref)
+        return self._with(_c.task, ref)
 
     def authorized_by(self, ref: str) -> list[Handoff]:
-        return self._all(_c.authority == ref)
+        return self._with(_c.authority, ref)
 
     def live_of_agent(self, agent: str) -> list[Handoff]:
         return self._all(_c.agent == agent, _c.live)
 
     def in_pool(self, pool: str) -> list[Handoff]:
         """Those that have a window there."""
-        return self._all(_c.pool == pool)
+        return self._with(_c.pool, pool)
 
     def with_reason(self, *kinds: Kind) -> list[Handoff]:
         return self._all(_c.reason_kind.in_(kinds), _c.live)
@@ -109,12 +109,13 @@ class Handoffs(Rows):
         return [Handoff.model_validate_json(doc) for doc in self.connection.scalars(query)]
 
     def _all(self, *conditions: ColumnElement[bool]) -> list[Handoff]:
-        """Oldest first. Sorted here, so that the database picks its index by the condition alone."""
-        found = map(Handoff.model_validate_json, self.connection.scalars(select(_c.doc).where(*conditions)))
-        return sorted(found, key=lambda handoff: (handoff.created_at, handoff.id))
+        return _oldest_first(self.connection.scalars(select(_c.doc).where(*conditions)))
+
+    def _with(self, column: Column[str], value: str) -> list[Handoff]:
+        return _oldest_first(self._values(_c.doc, column, value))
 
     def holding(self, address: str) -> list[str]:
-        return list(self.connection.scalars(select(_c.id).where(_c.held_pane == address)))
+        return list(self._values(_c.id, _c.held_pane, address))
 
     def held_task(self, agent: str) -> str | None:
         query = select(_c.task).where(_c.held_pane > "", _c.agent + "" == agent).limit(1)  # by the pane's index
@@ -185,3 +186,8 @@ class Handoffs(Rows):
         row = {"audit_id": attempt.audit_id, "handoff_id": handoff.id, "message_id": attempt.message_id}
         self.connection.execute(attempts.insert(), row | {"ordinal": ordinal})
         handoff.messages.attempts.append(attempt)
+
+
+def _oldest_first(docs: Iterable[str]) -> list[Handoff]:
+    """Sorted here, so that the database picks its index by the condition alone."""
+    return sorted(map(Handoff.model_validate_json, docs), key=lambda handoff: (handoff.created_at, handoff.id))

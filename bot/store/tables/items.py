@@ -1,8 +1,9 @@
 """What is remembered of each issue and pull request."""
 
 from collections.abc import Collection
+from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import Column, select
 
 from bot.domain.authorization.item_record import ItemRecord
 from bot.domain.errors import Kind
@@ -12,7 +13,7 @@ from bot.store.tables.rows import Rows
 
 class Items(Rows):
     def get(self, ref: str) -> ItemRecord:
-        return self._one(items.c.ref == ref) or ItemRecord(ref=ref)
+        return self._one(items.c.ref, ref) or ItemRecord(ref=ref)
 
     def present_ref(self, ref: str) -> str:
         """Where an item is now, whose repository may have been renamed or which may have been transferred."""
@@ -27,11 +28,10 @@ class Items(Rows):
         return sorted(self.connection.scalars(select(items.c.ref).where(items.c.ref.endswith(f"#{number}"))))
 
     def by_github_id(self, github_id: int) -> ItemRecord | None:
-        return self._one(items.c.github_id == github_id)
+        return self._one(items.c.github_id, github_id)
 
-    def _one(self, condition: ColumnElement[bool]) -> ItemRecord | None:
-        doc = self.connection.scalar(select(items.c.doc).where(condition).limit(1))
-        return ItemRecord.model_validate_json(doc) if doc else None
+    def _one(self, column: Column[Any], value: object) -> ItemRecord | None:
+        return next(map(ItemRecord.model_validate_json, self._values(items.c.doc, column, value)), None)
 
     def known(self, refs: Collection[str]) -> set[str]:
         return set(self.connection.scalars(select(items.c.ref).where(items.c.ref.in_(refs)))) if refs else set()

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, func, or_, select, text
+from sqlalchemy import bindparam, func, or_, select, text
 
 from bot.domain.authorization.item_record import LabelNotice
 from bot.domain.authorization.labels import HISTORY_LAG
@@ -19,6 +19,13 @@ BACKLOG_PATIENCE = 10  # seconds for which a send waits for other labels of the 
 # psycopg sends a statement for each row, and waits for the interpreter's lock after each. This is one for them all.
 _ADDED = ", ".join(column.name for column in jobs.c if not column.primary_key)
 _ADD_ALL = text(f"INSERT INTO jobs ({_ADDED}) SELECT {_ADDED} FROM json_populate_recordset(NULL::jobs, :rows)")
+_OF_KEY = jobs.c.key == bindparam("key"), jobs.c.kind == bindparam("kind")
+_FOR_HOST = or_(jobs.c.host.is_(None), jobs.c.host == bindparam("host"))
+_AMONG = jobs.c.id.in_(bindparam("ids"))
+_UPCOMING = select(jobs.c.kind, jobs.c.key, jobs.c.due_at, jobs.c.backlog).where(_FOR_HOST).order_by(jobs.c.due_at)
+_TAKE = select(jobs.c.id, jobs.c.tries, jobs.c.due_at).where(*_OF_KEY, _FOR_HOST).order_by(jobs.c.due_at).limit(10_000)
+_NOTICES = select(jobs.c.notice).where(*_OF_KEY, jobs.c.notice.is_not(None))
+_DROP = jobs.delete().where(_AMONG)
 
 
 @dataclass(frozen=True)
@@ -68,18 +75,17 @@ class Jobs(Rows):
 
     def upcoming(self, host: str, skip: Collection[str], limit: int, full: Collection[str] = ()) -> list[Upcoming]:
         """The earliest jobs, due or not, but for those whose `kind:key` is in `skip` or whose share is `full`."""
-        query = select(jobs.c.kind, jobs.c.key, jobs.c.due_at, jobs.c.backlog).where(_for(host))
+        query = _UPCOMING
         if full:
             query = query.where(jobs.c.kind.not_in(full))
         if "backlog" in full:
             query = query.where(~jobs.c.backlog)
         if skip:
             query = query.where((jobs.c.kind + ":" + jobs.c.key).not_in(skip))
-        return [Upcoming(*row) for row in self.connection.execute(query.order_by(jobs.c.due_at).limit(limit))]
+        return [Upcoming(*row) for row in self.connection.execute(query.limit(limit), {"host": host})]
 
     def take(self, kind: JobKind, key: str, host: str) -> Taken | None:
-        query = select(jobs.c.id, jobs.c.tries, jobs.c.due_at).where(*_of(kind, key), _for(host))
-        rows = self.connection.execute(query.order_by(jobs.c.due_at).limit(10_000)).all()
+        rows = self.connection.execute(_TAKE, {"kind": kind, "key": key, "host": host}).all()
         if not rows or rows[0].due_at > self.now:
             return None
         return Taken(kind, key, [row.id for row in rows], max(row.tries for row in rows))
@@ -87,7 +93,7 @@ class Jobs(Rows):
     def finish(self, taken: Taken, again: float | None = None, *, failed: bool = False, backlog: bool = False) -> None:
         """Drop what was taken. If there is to be another look, keep the notices that it will need."""
         notices = self.notices(taken.key, taken.ids) if again is not None else []
-        self.connection.execute(jobs.delete().where(jobs.c.id.in_(taken.ids)))
+        self.connection.execute(_DROP, {"ids": taken.ids})
         if again is not None:
             tries = taken.tries + 1 if failed else 0
             young = [each for each in dict.fromkeys(notices) if self.now - each.received_at < HISTORY_LAG]
@@ -95,8 +101,8 @@ class Jobs(Rows):
             self.add(*(replace(later, notice=notice) for notice in young or (None,)))
 
     def notices(self, item: str, ids: Sequence[int] | None = None) -> list[LabelNotice]:
-        query = select(jobs.c.notice).where(*_of("item", item), jobs.c.notice.is_not(None))
-        found = self.connection.scalars(query if ids is None else query.where(jobs.c.id.in_(ids)))
+        query = _NOTICES if ids is None else _NOTICES.where(_AMONG)
+        found = self.connection.scalars(query, {"kind": "item", "key": item, "ids": ids})
         return [LabelNotice.model_validate_json(notice) for notice in found]
 
     def backlog_besides(self, item: str, waiting_since: float) -> bool:
@@ -110,11 +116,3 @@ class Jobs(Rows):
     def count(self, *, due: bool = False) -> int:
         query = select(func.count()).select_from(jobs)
         return self.connection.scalar(query.where(jobs.c.due_at <= self.now) if due else query) or 0
-
-
-def _of(kind: JobKind, key: str) -> tuple[ColumnElement[bool], ...]:
-    return jobs.c.key == key, jobs.c.kind == kind
-
-
-def _for(host: str) -> ColumnElement[bool]:
-    return or_(jobs.c.host.is_(None), jobs.c.host == host)

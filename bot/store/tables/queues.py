@@ -31,7 +31,7 @@ class Queues(Rows):
         return {row[0] for row in before ^ after}
 
     def agents_of(self, handoff_id: str) -> list[str]:
-        return list(self.connection.scalars(select(queue.c.agent).where(queue.c.handoff_id == handoff_id)))
+        return list(self._values(queue.c.agent, queue.c.handoff_id, handoff_id))
 
     def front(self, agent: str, limit: int | None = 1) -> list[Entry]:
         query = select(queue.c.handoff_id, queue.c.task).where(queue.c.agent == agent).order_by(*_ORDER).limit(limit)

@@ -1,5 +1,7 @@
 """The outbox of writes to GitHub."""
 
+from collections.abc import Iterable
+
 from sqlalchemy import ColumnElement, select
 
 from bot.domain.posts.write import Write
@@ -10,10 +12,10 @@ from bot.store.tables.rows import Rows
 
 class Writes(Rows):
     def find(self, key: str) -> Write | None:
-        return next(iter(self._all(writes.c.key == key)), None)
+        return next(map(Write.model_validate_json, self._values(writes.c.doc, writes.c.key, key)), None)
 
     def of_item(self, item: str) -> list[Write]:
-        return self._all(writes.c.item == item)
+        return _in_order(self._values(writes.c.doc, writes.c.item, item))
 
     def with_prefix(self, prefix: str) -> list[Write]:
         return self._all(writes.c.key.startswith(prefix))
@@ -28,8 +30,7 @@ class Writes(Rows):
         return self._all(writes.c.state.in_(("pending", "unknown", "failed")))
 
     def _all(self, condition: ColumnElement[bool]) -> list[Write]:
-        found = map(Write.model_validate_json, self.connection.scalars(select(writes.c.doc).where(condition)))
-        return sorted(found, key=lambda write: write.order)
+        return _in_order(self.connection.scalars(select(writes.c.doc).where(condition)))
 
     def add_once(self, write: Write, jobs: Jobs) -> None:
         """Have it posted in the background, unless one with its key was wished for before."""
@@ -44,3 +45,7 @@ class Writes(Rows):
 
     def delete(self, key: str) -> None:
         self.connection.execute(writes.delete().where(writes.c.key == key))
+
+
+def _in_order(docs: Iterable[str]) -> list[Write]:
+    return sorted(map(Write.model_validate_json, docs), key=lambda write: write.order)

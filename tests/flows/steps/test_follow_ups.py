@@ -11,7 +11,7 @@ def message(world, agent, number):
 
 def calls(world, ref):
     world.settle()
-    return [body for body in world.comments(ref) if "needs you" in body]
+    return [body for body in world.comments(ref) if body.startswith("@") and "ready for review" not in body]
 
 
 def test_a_question_is_quoted_under_a_hold_and_its_answer_is_typed_once(either_world, builder):
