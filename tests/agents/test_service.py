@@ -6,8 +6,7 @@ import threading
 import pytest
 
 from bot.domain.briefs.pane_text import TEXT_LIMIT
-from bot.flows.documents.handover_probes import Run
-from tests.support.model_server import Call, ModelServer, Say
+from tests.support.model_server import Call, ModelServer, Run, Say
 from tests.support.real_agents import FILE_CONTENT, HARNESSES, RealAgent
 from tests.support.waiting import eventually
 from tests.support.world import COORDINATOR
@@ -67,9 +66,9 @@ def test_a_label_is_one_turn_at_every_size_and_a_cleared_draft_is_refused(world,
 
 
 def ask_who_it_is(agent):
-    """What the model was sent by the end of a turn in which it called for its context."""
+    """What the model was sent by the end of a turn in which it called for its inbox."""
     agent.model.forget()
-    agent.model.will(Call("context"), Say(f"Over in {agent.target}."))
+    agent.model.will(Call("inbox"), Say(f"Over in {agent.target}."))
     agent.submit(f"Prompt in {agent.target}")
     agent.wait_for(f"Over in {agent.target}.")
     return agent.model.requests[0], agent.model.requests[-1]

@@ -15,6 +15,7 @@ LIMITS = {"writes": 500, "rest": 5000, "graphql": 5000}
 @contextmanager
 def busy(*, webhooks, agents, queued):
     with tempfile.TemporaryDirectory(prefix="bench-") as folder, Simulation(Path(folder)) as world:
+        world.variables["WRITE_SPACING_SECONDS"] = "1"
         world.variables |= {} if webhooks else {"WEBHOOK_SECRET": ""}
         world.rule.update(verify="merge", unattended=True, fix_ci=1)
         world.pool(size=agents, github="octo-builder")
@@ -51,7 +52,7 @@ def story(world, ref):
         yield 5
 
 
-def play(world, refs, *, last):
+def play(world, refs, *, last, pace=1):
     """Until `last` items are verified. Each story that ends brings a new label, so the queue keeps its length."""
     due = {story(world, ref): 0 for ref in refs}
     done = 0
@@ -60,7 +61,7 @@ def play(world, refs, *, last):
             if at > world.now():
                 continue
             if seconds := next(steps, None):
-                due[steps] = world.now() + seconds
+                due[steps] = world.now() + seconds * pace
             else:
                 del due[steps]
                 refs.append(world.labelled("Another task"))

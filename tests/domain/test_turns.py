@@ -102,3 +102,19 @@ def test_sent_work_waits_on_what_its_agent_shows(work, seen, kind):
 )
 def test_being_seen_at_work_on_it_renews_the_lease(work, seen, renews):
     assert turns.renews_lease(work, seen, 3600, NOW) == renews
+
+
+@table(
+    "receipt, age, is_untouched, outcome",
+    {
+        "its hook saw it": ("hook", 1, False, "delivered"),
+        "its transcript has it": ("transcript", 1, False, "delivered"),
+        "it is at work, perhaps on something else": ("state", 1, False, "unknown_delivery"),
+        "no record either way": (None, 600, False, "unknown_delivery"),
+        "untouched, but a paste may be on its way": (None, 29, True, None),
+        "untouched for long enough": (None, 30, True, "agent_blocked"),
+    },
+)
+def test_an_attempt_that_a_crash_cut_short_is_settled_only_by_proof(receipt, age, is_untouched, outcome):
+    found = turns.after_crash(Turn(receipt=receipt), age, is_untouched=is_untouched)
+    assert (found and found.outcome) == outcome

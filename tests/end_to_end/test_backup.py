@@ -1,5 +1,6 @@
 """Backups, restores, retention, and the move to PostgreSQL."""
 
+import json
 import random
 import stat
 from pathlib import Path
@@ -74,10 +75,11 @@ def test_a_damaged_archive_is_refused_and_changes_nothing(world, local, saved, t
 def test_what_a_release_stored_still_opens(world, local, folder):
     assert local("restore", folder / "backup.zip", "--force")["error"] is None
     assert local("audit", "verify")["ok"]
-    assert local("audit", "verify", "--file", folder / "audit.jsonl")["ok"]
+    assert all(local("audit", "verify", "--file", export)["ok"] for export in folder.glob("*.jsonl"))
     with Store(world.settings) as store, store.read() as tx:
         handoffs = tx.handoffs.newest(Filter(), None)
         assert handoffs and all(handoff.draft.digest == handoff.id for handoff in handoffs)
+        assert tx.meta.poll.of("octo-owner/app").get().labels == ["approved"]
         assert read_seal((folder / "comment.txt").read_text()).is_valid(tx.audit.public_keys())
     assert read_policy(folder / "policy.toml").labels
 
@@ -97,3 +99,18 @@ def test_a_moved_store_goes_on_in_postgresql_and_not_where_it_was(world, builder
     builder.finish()
     world.wait_for(ref, "sent")
     assert len(builder.messages()) == 2 and local("audit", "verify")["ok"]
+
+
+@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
+def test_a_releases_log_carries_on_and_an_item_of_it_is_proved_and_erased(world, local, folder, tmp_path):
+    assert local("restore", folder / "backup.zip", "--force")["error"] is None
+    world._tokens.clear()
+    world.start()
+    [done] = world.read(lambda tx: tx.handoffs.newest(Filter(state="verified"), 1))
+    local("audit", "export", "--item", done.task, "--output", proof := tmp_path / "proof.jsonl")
+    assert json.dumps(done.text) in proof.read_text()
+    assert local("audit", "verify", "--file", proof)["approvals"][0]["labeled_by"] == "octo-owner"
+    world.ok("audit erase", item=done.task, reason="A test")
+    local("audit", "export", "--output", whole := tmp_path / "whole.jsonl")
+    assert local("audit", "verify", "--file", whole)["ok"] and local("audit", "verify")["ok"]
+    assert done.brief.headline not in whole.read_text() and not world.read(lambda tx: tx.handoffs.of_task(done.task))

@@ -7,6 +7,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from bot.sandbox.stage import LABEL, OWNER, REPO
+from tests.support.scripted_pool import ScriptedPool
 
 
 @pytest.fixture
@@ -92,3 +93,14 @@ def test_a_replaced_key_fails_until_the_service_is_restarted(world, doctor, monk
 def test_only_an_owner_has_the_service_check_itself(world):
     world.start()
     assert world.refused("whoami", by="auditor", checks=True) == "forbidden"
+
+
+def test_it_starts_one_agent_of_each_pool_and_says_what_stops_it(world, local):
+    world.tmux.start("mine", ["sleep", "3600"])
+    pool = ScriptedPool(world, "builders", 1)
+    world.policy["pools"]["absent"] = world.policy["pools"]["builders"] | {"start": ["no-such-program"]}
+    world.write_policy()
+    found = {check["name"]: check for check in local("doctor")["checks"]}
+    assert found["pool builders"]["status"] == "ok" and "no-such-program" in found["pool absent"]["message"]
+    assert [agent.messages() for agent in pool.agents()] == [[]]
+    assert world.tmux.run("list-sessions", "-F", "#S") == "mine" and not list(world.folder.glob("app.worktrees/*"))

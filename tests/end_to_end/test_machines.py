@@ -2,7 +2,11 @@
 
 import pytest
 
+from bot.client import Client
+from bot.domain.operations import OPERATIONS
+from tests.support.authenticator import Authenticator
 from tests.support.herdr import herdr
+from tests.support.scripted_pool import ScriptedPool
 from tests.support.sshd import sshd
 from tests.support.waiting import eventually
 
@@ -40,3 +44,20 @@ def test_a_brief_reaches_a_pane_over_ssh_while_another_machine_is_silent(world, 
     assert world.status(handoff_id)["machine"] == "box"
     assert eventually(agent.messages) == [world.ok("status", ref=handoff_id, text=True)["text"]]
     assert world.ok("await", id=handoff_id)["worker_done"]
+
+
+def test_a_pool_works_behind_ssh_as_for_a_service_with_a_user_of_its_own(world, sshd):
+    world.policy["machines"] = {"mine": {"ssh": "box", "socket": world.tmux.socket}}
+    world.tmux.start("mine", ["sleep", "3600"])
+    pool = ScriptedPool(world, "builders", 0.1, machine="mine")
+    world.rule.update(agents=["builders"], passkey=True)
+    world.start()
+    ref = world.labelled()
+    Authenticator(world).sign()
+    handoff_id = world.wait_for(ref, "sent")["handoff_id"]
+    [agent] = pool.agents()
+    assert len(agent.messages()) == 1 and list(sshd.home.rglob("windows/*/start"))
+    assert (
+        Client(world.settings.for_client(agent.token)).call(OPERATIONS["accept"], {"id": handoff_id})["error"] is None
+    )
+    assert not (world.settings.state_dir / "windows").exists()

@@ -1,11 +1,15 @@
 """Signing and acting from the dashboard at a phone's width, in Chromium with its virtual authenticator."""
 
 import os
+import re
+import subprocess
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from bot.sandbox.stage import OWNER
+from bot.sandbox.stage import OWNER, free_port
+from tests.support import extras
 
 
 def sign_in(world, page, path="/", who="owner"):
@@ -84,3 +88,33 @@ def test_a_refresh_leaves_the_form_the_focus_and_the_line_alone_and_a_hang_shows
     assert (field.input_value(), field.bounding_box()["y"]) == ("Half an ans", pytest.approx(top, abs=1))
     page.route("**/*", lambda route: route.abort())
     page.get_by_text("The service has not answered since").wait_for()
+
+
+def test_the_manuals_proxy_carries_a_passkey_over_https(world, page, local, touches):
+    manual = (Path(__file__).parents[2] / "docs/passkeys.md").read_text()
+    site, port = re.search(r"```caddyfile\n(.*?)```", manual, re.DOTALL)[1], free_port()
+    site = site.replace("coordinator.example.com", f"localhost:{port}").replace(":8000", f":{world.settings.port}")
+    options = "admin off\nskip_install_trust\nauto_https disable_redirects\ndefault_bind 127.0.0.1"
+    (world.folder / "Caddyfile").write_text(f"{{\n{options}\n}}\n{site}")
+    world.variables["PUBLIC_URL"] = f"https://localhost:{port}"
+    agent = world.agent(github=OWNER)
+    world.start()
+    log = world.folder / "caddy.log"
+    with log.open("w") as said:
+        home = {"HOME": str(world.folder)}
+        proxy = subprocess.Popen([extras.program("caddy"), "run"], cwd=world.folder, env=home, stderr=said)
+    try:
+        world.until(lambda: "certificate obtained" in log.read_text(), explain=log.read_text)
+        page.goto(local("passkey", "add")["links"][0])
+        page.get_by_role("button", name="Create a passkey").click()
+        page.get_by_text("The passkey is enrolled").wait_for()
+        world.wait_for_comment(world.labelled("One"), f"https://localhost:{port}/sign")
+        sign_in(world, page, "/sign")
+        page.get_by_label("Brief: One").check()
+        page.get_by_role("button", name="Sign what is ticked").click()
+        page.get_by_text("Signed 1.").wait_for()
+        world.until(agent.messages)
+        assert len(touches) == 1 and page.context.cookies()[0]["secure"]
+    finally:
+        proxy.kill()
+        proxy.wait()

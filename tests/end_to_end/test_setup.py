@@ -15,6 +15,7 @@ from bot.flows.setup import issue_form
 from bot.sandbox.agent import HARNESS_TOML
 from bot.sandbox.stage import LABEL, OWNER, REPO
 from bot.started_by import MARKS
+from tests.support.panes import put_on_path
 from tests.support.world import COORDINATOR
 
 
@@ -147,3 +148,16 @@ def test_a_form_that_is_left_alone_asks_for_nothing(left_alone):
     sections = parse_sections(body)
     assert "### Agent" in body
     assert (sections.priority, sections.agent, sections.allowed_actions) == ("normal", "", ())
+
+
+def test_in_a_clone_it_writes_a_pool_and_asks_for_a_passkey_where_gh_is_the_owners(
+    world, command, existing, monkeypatch
+):
+    for name, words in {"claude": ["false"], "gh": ["sh", "-c", f"echo {OWNER}"]}.items():
+        put_on_path(monkeypatch, world.folder / "bin" / name, words)
+    monkeypatch.chdir(checkout := world.folder / "checkout")
+    answer = command(*existing, "--private-key", world.folder / "app.pem")
+    policy = parse_policy(world.settings.policy.read_text())
+    pool, rule = policy.pools["builders"], policy.labels[LABEL]
+    assert (pool.start, pool.checkouts, pool.github) == (("claude",), (str(checkout),), OWNER)
+    assert (rule.agents, rule.unattended, rule.verify, answer["needs_passkey"]) == (("builders",), True, "merge", True)

@@ -140,7 +140,8 @@ class Message:
     @property
     def remarks(self):
         """Each text that a person or a caller gives has a number of its own."""
-        return re.findall(r"Remark \d+\.", re.sub(r"^You asked:\n> .*", "", self.text, flags=re.MULTILINE))
+        without_reminders = re.sub(r"^(?:You asked:|Task: \S+)\n> .*", "", self.text, flags=re.MULTILINE)
+        return re.findall(r"Remark \d+\.", without_reminders)
 
 
 @dataclass

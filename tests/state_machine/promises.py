@@ -97,7 +97,8 @@ class Promises(Steps):
             times = sum(each.id == message.id for each in self.ledger.messages)
             resends = len(self.ledger.asked_by_an_owner(message.handoff_id, "resend"))
             assert not message.id or times <= 1 + resends, f"{message.id} was typed {times} times"
-            if message.version is not None and times == 1 and not self._is_confirmed(message):
+            is_labels = message.id == message.handoff_id and message.version is not None
+            if is_labels and times == 1 and not self._is_confirmed(message):
                 label = self.ledger.issues[message.task].label
                 self._briefs_by_label[label and label.event_id] += 1
                 ids = [each.id for each in self.world.handoffs.values() if each.task == message.task]
@@ -252,7 +253,8 @@ class Promises(Steps):
                 assert re.search(rf"`{handoff.id}`[^\n,]*{handoff.state}", said), f"it is {handoff.state}, unsaid"
                 assert not (handoff.live and handoff.reason) or handoff.reason.kind in said, "its reason is unsaid"
             if not made:
-                assert (reason := self.world.status(issue.ref)["reason"]), f"`status` has no reason for {issue.ref}"
+                reason = self.world.status(issue.ref)["reason"]
+                assert reason, f"`status` has no reason for {issue.ref}"
                 is_unasked = label.by.startswith(BOT) or "older than" in reason["message"]  # which gets no comment
                 assert reason["kind"] in said or is_unasked, f"{reason['kind']} is unsaid"
 

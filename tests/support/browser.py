@@ -15,6 +15,7 @@ NAMES = (
 )
 OFFLINE = [
     "--disable-gpu",
+    "--allow-insecure-localhost",  # a test's proxy signs its own certificate
     "--disable-quic",
     "--disable-background-networking",
     "--no-proxy-server",
