@@ -263,6 +263,16 @@ class Promises(Steps):
         assert "Traceback" not in (log := self._log.read()), log.replace("\\n", "\n")
         assert self.at_rest is not None, "it goes on working with nothing new"
 
+    def check_invariants(self, settings, output, runtimes):
+        """A failure's report lists the steps and the end of the audit log, and not each promise that held."""
+        try:
+            super().check_invariants(settings, lambda line: None, runtimes)
+        except AssertionError:
+            shown = ("phase", "step", "item", "handoff_id", "state", "agent", "kind", "message", "outcome", "reason")
+            for record in [each for each in self.world.records if each["phase"] != "gh"][-20:]:
+                output(" ".join(str(record[name]) for name in shown if record.get(name)))
+            raise
+
     def teardown(self):
         try:
             assert not self.world.service or self.world.read(lambda tx: tx.audit.fault(whole=True)) is None

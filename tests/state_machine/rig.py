@@ -7,6 +7,7 @@ from sqlalchemy.exc import OperationalError
 
 from bot.domain.authorization.agent_checks import MINIMUM_AGE
 from bot.domain.values import sha256
+from bot.flows.background.pane_watcher import SURVEY_SECONDS
 from bot.flows.policy.loading import read_policy
 from bot.sandbox.stage import REPO
 from bot.store.tables.handoffs import Filter
@@ -67,7 +68,7 @@ class Rig(Simulation):
         """Let the service do all that it has to. False if a fault keeps it from that, and None if it never ends."""
         if not self.variables["WEBHOOK_SECRET"]:
             self.sleep(max(0, max(self.background.due_at[name] for name in ("poll", "pulls")) - self.now()))
-        wait = 0.6
+        wait, has_surveyed = 0.6, False
         for _ in range(MOST_ROUNDS):
             before = self.service.store.signals.generation, len(self.looks)
             self.run(wait)
@@ -75,7 +76,13 @@ class Rig(Simulation):
                 return False
             with self.service.store.read() as tx:
                 jobs = tx.connection.exec_driver_sql("SELECT due_at FROM jobs").scalars().all()
+                is_stranded = tx.items.refused("agent_not_found", "agent_blocked")
+                is_queued = tx.queues.lengths()
             due = [*jobs, *self.background.retries_due()]
+            # No job stands for a look at an agent that has no work, or at one that has only just started.
+            is_new = any(self.now() - each.process.started_at < 2 * MINIMUM_AGE for each in self.agents.values())
+            if not due and not has_surveyed and (is_stranded or (is_queued and is_new)):
+                due, has_surveyed = [self.now() + SURVEY_SECONDS], True
             if not due and before == (self.service.store.signals.generation, len(self.looks)):
                 return True
             wait = max(0.6, min(due, default=0) - self.now())

@@ -58,6 +58,8 @@ def take(
     save(service, tx, handoff)
     if handoff.state is not before:
         _tell_relatives(service, tx, handoff)
+    if handoff.state is not before and handoff.follow_up:  # the step has cleared the reason for which that waits
+        tx.jobs.add(Job("item", handoff.task))
 
 
 def withdraw(service: Service, tx: Transaction, handoff: Handoff, reason: Reason) -> None:

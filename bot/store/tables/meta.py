@@ -41,7 +41,7 @@ class Erasure(Value):
 class PollState(Value):
     cursor: float
     labels: list[str]  # the authorizing labels whose items have been listed
-    seen: dict[str, str] = {}  # the fingerprints of the items near the cursor
+    seen: Mapping[str, str] = {}  # the fingerprints of the items near the cursor
 
 
 @dataclass

@@ -121,3 +121,13 @@ def test_a_follow_up_needs_the_label_still(world, builder):
     world.github.unlabel(ref, LABEL)
     assert world.refused("revise", id=handoff_id, text="More.") == "authorization_missing"
     assert len(builder.messages()) == 1
+
+
+def test_a_follow_up_that_waits_still_says_why_after_the_agent_accepts(world, builder):
+    world.start()
+    ref, handoff_id = world.sent()
+    world.github.label(ref, "blocked")
+    world.ok("reply", id=handoff_id, text="And the tests.")
+    world.wait_for(ref, "sent", "on_hold")
+    world.ok("accept", id=handoff_id, by="builder")
+    world.wait_for(ref, "accepted", "on_hold")
