@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+ON_POSTGRES ?= tests/store tests/flows tests/end_to_end
 
 # Tests start the command many times, and without cached bytecode each start compiles the package again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -17,7 +18,7 @@ test: $(READY) tmux
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 test-postgres: $(READY) tmux
-	TEST_DATABASE=postgresql $(BIN)/pytest -n 4 --dist worksteal tests/store tests/flows tests/end_to_end $(ARGS)
+	TEST_DATABASE=postgresql $(BIN)/pytest -n 4 --dist worksteal $(ON_POSTGRES) $(ARGS)
 
 test-install: $(READY) tmux
 	$(BIN)/pytest -m opt_in tests/install/test_install.py $(ARGS)

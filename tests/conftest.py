@@ -8,6 +8,7 @@ pytest_plugins = ["tests.support.world", "tests.support.postgres", "tests.suppor
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks every module and every test
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
