@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 ON_POSTGRES ?= tests/store tests/flows tests/end_to_end
+STEPS ?= 20000
 
 # Tests start the command many times, and without cached bytecode each start compiles the package again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -15,7 +16,7 @@ demo: $(READY) tmux
 	@$(BIN)/coordinator demo
 
 test: $(READY) tmux
-	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal -m 'not (agents or opt_in or postgres)' $(ARGS)
 
 test-postgres: $(READY) tmux
 	TEST_DATABASE=postgresql $(BIN)/pytest -n 4 --dist worksteal $(ON_POSTGRES) $(ARGS)
@@ -27,7 +28,7 @@ test-agents: $(READY) tmux
 	scripts/test-agents $(ARGS)
 
 test-promises: $(READY)
-	STEPS=20000 $(BIN)/pytest -n auto tests/state_machine $(ARGS)
+	STEPS=$(STEPS) $(BIN)/pytest -n auto tests/state_machine $(ARGS)
 
 night: $(READY) tmux
 	$(BIN)/python -m tests.night $(ARGS)

@@ -1,9 +1,16 @@
 import gc
 import os
+from functools import partial
 
 import pytest
+from sqlalchemy import create_engine
 
 pytest_plugins = ["tests.support.world", "tests.support.postgres", "tests.support.browser"]
+
+
+def pytest_itemcollected(item):
+    if "postgres" in item.fixturenames:
+        item.add_marker("postgres")
 
 
 def pytest_collection_finish():
@@ -26,4 +33,23 @@ def _no_real_gh(tmp_path_factory):
     (folder / "gh").chmod(0o700)
     with pytest.MonkeyPatch.context() as patches:
         patches.setenv("PATH", str(folder), prepend=os.pathsep)
+        yield
+
+
+class _Compiled(dict):
+    """SQLAlchemy's key begins with the engine's own dialect, which is left out here."""
+
+    def get(self, key):
+        return super().get(key[1:])
+
+    def __setitem__(self, key, value):
+        super().__setitem__(key[1:], value)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _statements_compiled_once():
+    """Each test has new stores, which would spend a tenth of its time compiling the same statements."""
+    engine = partial(create_engine, execution_options={"compiled_cache": _Compiled()})
+    with pytest.MonkeyPatch.context() as patches:
+        patches.setattr("bot.store.backends.backend.create_engine", engine)
         yield

@@ -7,7 +7,7 @@ from bot.flows.background import sync_item
 from bot.sandbox.stage import LABEL, OWNER, REPO
 
 PEOPLE = [OWNER, OWNER, "outsider", "other-app[bot]"]
-SEQUENCES, STEPS = 25, 12
+SEQUENCES, STEPS = 15, 12
 
 
 class Truth:

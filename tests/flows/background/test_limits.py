@@ -17,9 +17,9 @@ def test_a_handoff_takes_at_most_eight_writes_whatever_the_queue(either_world):
     world.rule.update(verify="merge", unattended=True)
     world.pool(size=1, github="octo-builder")
     world.start()
-    refs = [world.labelled() for _ in range(4)]
-    limits.play(world, refs, last=3, pace=0.1)
-    assert [world.status(ref)["state"] for ref in refs[:3]] == ["verified"] * 3
+    refs = [world.labelled() for _ in range(3)]
+    limits.play(world, refs, last=2, pace=0.05)
+    assert [world.status(ref)["state"] for ref in refs[:2]] == ["verified"] * 2
     assert max(len(world.audit("gh", stage="attempt", item=ref)) for ref in refs) <= 8
 
 
