@@ -16,9 +16,15 @@ JobKind = Literal["item", "post", "pull", "repo", "check", "agent"]
 LOOK_EVERY = 5  # seconds after which the worker looks for jobs unasked
 BACKLOG_PATIENCE = 10  # seconds for which a send waits for other labels of the same poll to reach the queue
 
-# psycopg sends a statement for each row, and waits for the interpreter's lock after each. This is one for them all.
-_ADDED = ", ".join(column.name for column in jobs.c if not column.primary_key)
-_ADD_ALL = text(f"INSERT INTO jobs ({_ADDED}) SELECT {_ADDED} FROM json_populate_recordset(NULL::jobs, :rows)")
+# Both drivers run a statement for each row, and wait for the interpreter's lock after each. These are one for them all.
+_ADDED = [column.name for column in jobs.c if not column.primary_key]
+_INSERT = f"INSERT INTO jobs ({', '.join(_ADDED)}) SELECT "
+_ADD_ALL = {
+    "postgresql": text(_INSERT + ", ".join(_ADDED) + " FROM json_populate_recordset(NULL::jobs, :rows)"),
+    "sqlite": text(
+        _INSERT + ", ".join(f"json_extract(value, '$.{name}')" for name in _ADDED) + " FROM json_each(:rows)"
+    ),
+}
 _OF_KEY = jobs.c.key == bindparam("key"), jobs.c.kind == bindparam("kind")
 _FOR_HOST = or_(jobs.c.host.is_(None), jobs.c.host == bindparam("host"))
 _AMONG = jobs.c.id.in_(bindparam("ids"))
@@ -62,10 +68,7 @@ class Jobs(Rows):
     def add(self, *added: Job) -> None:
         if not (rows := [self._row(job) for job in added]):
             return
-        if self.connection.dialect.name == "postgresql":
-            self.connection.execute(_ADD_ALL, {"rows": json.dumps(rows)})
-        else:
-            self.connection.execute(jobs.insert(), rows)
+        self.connection.execute(_ADD_ALL[self.connection.dialect.name], {"rows": json.dumps(rows)})
         self.added |= any(job.delay <= LOOK_EVERY for job in added)
 
     def _row(self, job: Job) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.domain.authorization.item_record import LabelNotice
 from bot.domain.posts import budget
 from bot.flows.background import floods, pull_watcher
 from bot.flows.doctor import running
@@ -96,5 +97,13 @@ def test_a_flood_is_spread_out_and_puts_off_nothing_else():
     spreading, many = floods.Floods(), [Job("item", f"a/b#{number}") for number in range(2000)]
     assert spreading.spread(many[:3], 3, 100) == many[:3]
     delays = [job.delay for job in spreading.spread([*many, Job("item", "a/other#1")], floods.FLOOD, 100)]
-    assert delays[:3] == [0, 0.25, 0.5] and delays[-2:] == [floods.LONGEST, 0]
-    assert spreading.spread(many[:3], 3, 101) == many[:3]
+    assert delays[:3] == [0, 1, 2] and delays[-2:] == [floods.LONGEST, 0]
+    assert spreading.spread(many[:3], 3, 110) == many[:3]
+    assert [job.delay for job in spreading.spread(many[:1], floods.FLOOD, 120)] == [floods.LONGEST - 19]
+
+
+def test_a_flood_of_labels_does_not_put_off_a_removed_one():
+    added = LabelNotice(label="approved", action="labeled", actor_id=1, at=100, received_at=100)
+    notices = [added, added, added.model_copy(update={"action": "unlabeled"})]
+    jobs = floods.Floods().spread([Job("item", "a/b#1", notice) for notice in notices], floods.FLOOD, 100)
+    assert [job.delay for job in jobs] == [0, 1, 0]
