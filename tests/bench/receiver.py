@@ -115,17 +115,17 @@ def compare(world, theirs, ours, label):
 
 
 def label_in_a_flood(world, ours, agent):
-    """The slowest of five labels for an idle agent, while the labels of another rule pour in."""
+    """Five labels for an idle agent, while the labels of another rule pour in."""
     times = []
     with ThreadPoolExecutor(1) as flood:
         flooding = flood.submit(load, world, *ours, LABEL, 30)
-        for sent in range(5):
+        for sent in range(1, 6):
             time.sleep(3)
             began = time.time()
             world.labelled(label="urgent")
             times.append(eventually(lambda sent=sent: agent.events("message")[sent:])[0]["at"] - began)
         assert not flooding.done()
-    return max(times)
+    return f"{statistics.median(times):.2f} s, and at most {max(times):.2f} s"
 
 
 def measure(database):
@@ -139,6 +139,8 @@ def measure(database):
         world.token("owner")  # this makes the store, so the service is as on any start but its first
         world.start(process=True)
         eventually(lambda: world.read(lambda tx: tx.meta.poll.of(REPO).get()))
+        world.labelled(label="urgent")  # the first send of a process loads code
+        eventually(quiet.messages)
         write_load(world)
         theirs, ours = stack.enter_context(probot(world)), (psutil.Process(world.process.pid), world.settings.port)
         stack.callback(world.kill)
@@ -148,7 +150,7 @@ def measure(database):
         show(f"Durable acknowledgements, {database}", ratio)
         used = f"{memory / their_memory:.2f} × ({memory:.0f} and {their_memory:.0f} MiB)"
         show(f"Memory under load, {database}", used)
-        show("  label to Enter meanwhile", f"{label_in_a_flood(world, ours, quiet):.2f} s")
+        show("  label to Enter meanwhile", label_in_a_flood(world, ours, quiet))
         show("  items that the worker took through the gate meanwhile", f"{len(world.audit('label')):,}")
 
 

@@ -42,6 +42,7 @@ def is_true(world, handoff):
                 not label
                 or label.was_closed
                 or not all(each.approves(label.by) for each in label.possible)
+                or (rules.rule["autonomy"] and not all(each.rule["autonomy"] for each in label.possible))
                 or (handoff.approval and handoff.approval.event_id != label.event_id)
             )
         case "invalid_input":
