@@ -148,7 +148,8 @@ class Promises(Steps):
                 continue
             handoff = self.world.handoffs[record["handoff_id"]]
             pulls = [pull for pull in self.ledger.pulls if pull.task == handoff.task]
-            own = [pull for pull in pulls if pull.by == f"octo-{handoff.agent}"]
+            continued = handoff.brief.continues and handoff.brief.continues.pull
+            own = [pull for pull in pulls if pull.by == f"octo-{handoff.agent}" or pull.ref == continued]
             reports = self.ledger.asked(handoff.id, "complete")
             if record["state"] == "accepted" and earlier[-1]["state"] != "completed":
                 [acceptance] = self.ledger.asked(handoff.id, "accept")

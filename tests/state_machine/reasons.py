@@ -37,9 +37,10 @@ def is_true(world, handoff):
         case "not_confirmed":
             return handoff.state == "drafted" or not rules.rule["autonomy"] or handoff.agent not in rules.rule["agents"]
         case "authorization_missing":
-            label = issue.label
+            label, writers = issue.label, {each.by for each in world.ledger.asked(handoff.id, "reply", "revise")}
             return (
                 not label
+                or not all(each.approves(writer) for each in label.possible for writer in writers)
                 or label.was_closed
                 or not all(each.approves(label.by) for each in label.possible)
                 or (rules.rule["autonomy"] and not all(each.rule["autonomy"] for each in label.possible))

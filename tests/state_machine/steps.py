@@ -199,6 +199,8 @@ class Steps(RuleBasedStateMachine):
     @step(3, which=WHICH, by=PEOPLE, via_app=one_of([None] * 7 + ["helper"]))
     def the_label_is_added_anew(self, which, by, via_app):
         issue = pick(self.ledger.issues.values(), which)
+        if not self.world.variables["WEBHOOK_SECRET"]:
+            self.world.next_second()  # within the second of the last change, a poll cannot see this one
         self._unlabel(issue, by)
         self._label(issue, by, via_app)
 
