@@ -58,7 +58,8 @@ def test_a_read_only_state_folder_fails(world, doctor):
 
 def test_a_read_only_database_fails(world, doctor):
     if url := world.variables["DATABASE_URL"]:
-        world.variables["DATABASE_URL"] += f"{'&' if '?' in url else '?'}options=-cdefault_transaction_read_only%3Don"
+        world.sql("CREATE ROLE reader LOGIN IN ROLE pg_read_all_data")
+        world.variables["DATABASE_URL"] = url.replace("test@", "reader@")
     else:
         with (world.settings.state_dir / "coordinator.db").open("r+b") as file:
             file.seek(18)  # SQLite only reads a file whose write version is newer than its own
