@@ -174,7 +174,8 @@ class Connection:
 
 
 def _rest_pages(url: httpx.URL, headers: dict[str, str], github: GitHub[Any]) -> Iterator[httpx.Response]:
-    return github.rest.paginate(partial(github.request, "GET", url), lambda page: [page.raw_response], headers=headers)
+    pages = github.rest.paginate(partial(github.request, "GET", url), lambda page: [page.raw_response], headers=headers)
+    return cast(Iterator[httpx.Response], pages)
 
 
 def _next_page(pages: Iterator[Any]) -> tuple[Any, bool]:
