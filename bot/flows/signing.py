@@ -137,8 +137,5 @@ def _carry_out(service: Service, signature: Signature, command: str, fields: dic
     try:
         return answered(api.perform(service, Caller.signing(signature), operation, json.dumps(fields).encode()))
     except Refusal as refusal:
-        with service.store.write() as tx:
-            tx.audit.append(
-                "passkey", step="refuse", actor=f"@{signature.login}", kind=refusal.kind, message=refusal.reason.message
-            )
+        enrolment.record_refusal(service.store, f"@{signature.login}", refusal)
         return refused(refusal)

@@ -279,6 +279,11 @@ class Policy(Table):
     def workers(self) -> list[Agent | Pool]:
         return [*self.agents.values(), *self.pools.values()]
 
+    @property
+    def approver_logins(self) -> list[str]:
+        """The approvers that are named in person, and not as a team or a role."""
+        return [entry for entry in self.approvers if ":" not in entry]
+
     def pool_of(self, agent: str | None) -> Pool | None:
         """The pool of that name, or the one whose agent this is. Those are named `POOL/WINDOW`."""
         return self.pools.get((agent or "").partition("/")[0])

@@ -63,7 +63,7 @@ class Poller:
 
     def _pin_approvers(self, repo: str) -> None:
         """Before their first label, so that a login that changes hands in between gains nothing."""
-        for login in {entry for entry in self.service.policy.approvers if ":" not in entry} - self._pinned:
+        for login in set(self.service.policy.approver_logins) - self._pinned:
             with self.service.store.read() as tx:
                 is_pinned = login in tx.meta.user_ids.get()
             if not is_pinned and (user := self.service.reads.user(repo, login)):

@@ -30,7 +30,7 @@ def origins(settings: Settings) -> list[str]:
 
 
 def approver_meant(policy: Policy, login: str | None) -> str:
-    people = [entry for entry in policy.approvers if ":" not in entry]
+    people = policy.approver_logins
     if not login and len(policy.approvers) == len(people) == 1:
         return people[0]
     if not re.fullmatch(r"[\w-]{1,39}", login := (login or "").strip().removeprefix("@").lower(), re.ASCII):
@@ -83,9 +83,13 @@ def ceremony(store: Store, nonce: str, by: str) -> Iterator[Challenge]:
             raise Refusal(Kind.NOT_GENUINE, "That challenge has been used, or has expired.", "Sign once more.")
         yield challenge
     except Refusal as refusal:
-        with store.write() as tx:
-            tx.audit.append("passkey", step="refuse", actor=by, kind=refusal.kind, message=refusal.reason.message)
+        record_refusal(store, by, refusal)
         raise
+
+
+def record_refusal(store: Store, by: str, refusal: Refusal) -> None:
+    with store.write() as tx:
+        tx.audit.append("passkey", step="refuse", actor=by, kind=refusal.kind, message=refusal.reason.message)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from bot.flows.agents import lookup
 from bot.flows.handoffs import dependencies
 from bot.flows.handoffs.dependencies import OnGitHub
 from bot.flows.items.reading import read_item
+from bot.flows.passkeys import enrolment
 from bot.flows.policy import loading, logins
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
@@ -139,9 +140,7 @@ def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: Exte
         or comments.shows_draft(task.item, draft_comment, handoff),
         audit_fault=tx.meta.audit_fault.get(),
         signing_url=service.settings.signing_url if external.needs_passkey else None,
-        passkeys={each.name for each in tx.meta.passkeys.get().values() if not each.removed_at}
-        if external.needs_passkey
-        else set(),
+        passkeys={each.name for each in enrolment.standing(tx)} if external.needs_passkey else set(),
         paused=tx.meta.paused_at.get() is not None,
         dry_run=service.dry_run,
     )

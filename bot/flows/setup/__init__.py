@@ -69,6 +69,6 @@ def _issue_owner_token(settings: Settings, policy: Policy, env: EnvFile, person:
         except Refusal as refusal:
             person.tell(f"{PREFIX}TOKEN is not an owner's token of this service. {refusal.reason.next_step}")
             return
-        people = [entry for entry in policy.approvers if ":" not in entry]
+        people = policy.approver_logins
         login = people[0] if len(people) == 1 else person.ask("Your own login on GitHub, whose token this is") or None
         env.save({"TOKEN": tokens.create(store, settings, "owner", login=login).secret})
