@@ -57,11 +57,8 @@ def _text(tool_input: object) -> str:
 
 
 def _answer(client: Client, request: dict[str, str]) -> Answer:
-    answer, heard_at, parent = (
-        answer_or_refuse(client.call(Permission, request, seconds=5)),
-        time.monotonic(),
-        os.getppid(),
-    )
+    answer: Answer = {"decision": None, "waiting": True}
+    heard_at, parent = time.monotonic(), os.getppid()
     while answer["waiting"] and os.getppid() == parent:
         try:
             answer = answer_or_refuse(client.call(Permission, {**request, "wait": POLL_SECONDS}))

@@ -21,7 +21,7 @@ def main(turn_seconds):
         )
         for night in (new, old):
             night.begin()
-        deadline = time.monotonic() + 8 * turn_seconds + 180
+        deadline = time.monotonic() + 8 * turn_seconds + 400
         while not new.is_over() and time.monotonic() < deadline:
             for night in (new, old):
                 night.tick()

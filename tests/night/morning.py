@@ -47,11 +47,20 @@ def figures(night):
     }
 
 
+def _history(night, ref):
+    """Its steps, and the first line of each comment."""
+    steps = (
+        (each.get("reason") or {}).get("kind") or each.get("step") or each.get("outcome") or each["phase"]
+        for each in night.world.audit(item=ref)
+    )
+    return [" ".join(steps), *(body.splitlines()[0] for body in night.world.comments(ref))]
+
+
 def faults(night, *, judge_idleness):
     for ref, story in night.issues.items():
         wanted = ASKED if story in NEED_AN_ANSWER else WAITS if story == "dependency" else GREEN
         if outcome(night, ref) != wanted:
-            yield "\n".join([f"{ref} should have ended with: {wanted}", *night.world.comments(ref)])
+            yield "\n  ".join([f"{ref} should have ended with: {wanted}", *_history(night, ref)])
     if typed_twice(night) or any(agent.stray_keys() for agent in night.agents()):
         yield "Something was typed twice, or into a busy agent."
     if night.kills < len(KILLS_AFTER) or not night.is_over():

@@ -72,8 +72,6 @@ class Worker:
     def _permission(self):
         world = self.night.world
         env = world.env() | {"COORDINATOR_TOKEN": self.agent.token}
-        while not self.night.served.is_up():
-            yield
         argv, quiet = [*COORDINATOR, "permission", "--hook"], subprocess.DEVNULL
         hook = subprocess.Popen(argv, env=env, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, text=True)
         world._running.callback(lambda: (hook.kill(), hook.wait()))

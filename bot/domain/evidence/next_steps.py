@@ -6,6 +6,7 @@ from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.items import PullRequest
 
+REPORT_GRACE = 8  # seconds after a turn or a report in which what the agent pushed may still show up
 CHECKS_START = 30  # seconds after a push within which its first check shows, if it has any
 MERGE_TRIAL = 120  # seconds for which GitHub is asked again whether a pull request conflicts; then polling asks
 
@@ -16,6 +17,12 @@ def look_again_in(handoff: Handoff, pulls: Sequence[PullRequest], now: float) ->
     if age < MERGE_TRIAL and any(pull.conflicts is None for pull in pulls):
         return max(age, 1)
     return CHECKS_START - age + 0.1 if age < CHECKS_START and not all(pull.checks for pull in pulls) else None
+
+
+def push_may_show_until(handoff: Handoff, pulls: Sequence[PullRequest]) -> float:
+    """A read before this time that still shows the commit that the agent was sent back to says nothing of its fix."""
+    is_unmoved = any(pull.head in handoff.work.reworked_heads for pull in pulls)
+    return handoff.work.reported_at + REPORT_GRACE if is_unmoved else 0
 
 
 def ready_for_review(

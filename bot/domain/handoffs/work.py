@@ -33,6 +33,7 @@ class Note(Value):
 
 class Work(BaseModel):
     evidence: Evidence | None = None
+    reported_at: float = 0
     pulls: list[PullRequest] = []
     pulls_changed_at: float = 0  # when they were last seen to get a new commit, or a merge to be tried anew
     reworked_heads: list[str] = []

@@ -19,7 +19,7 @@ from bot.store.tables.queues import Entry
 
 SURVEY_SECONDS = 15  # agents with no work are looked at this often, for the pages and for other replicas
 GH_SECONDS = 60  # how often `gh` is asked whom it is set up for
-DIALOG_GRACE = 2  # seconds for a dialog's hook to say what it asks, or for the dialog to go after its answer
+DIALOG_GRACE = 15  # seconds for a dialog's hook to start on a busy machine, or for an answered dialog to go
 _AGENT_FAULTS = (Kind.AGENT_NOT_FOUND, Kind.AGENT_BLOCKED, Kind.WRONG_REPOSITORY, Kind.TIMEOUT, Kind.COMMAND_FAILED)
 _AGENT_STATES = (*_AGENT_FAULTS, Kind.WORKER_UNAVAILABLE, Kind.AGENT_STATE_UNKNOWN)
 

@@ -125,6 +125,7 @@ def complete(service: Service, caller: Caller, given: steps.Complete) -> Handoff
         handoff.work.evidence = Evidence(
             summary=summary, artifacts=made, source_refs=tuple(dict.fromkeys((*earlier, *source_refs))), reported=True
         )
+        handoff.work.reported_at = tx.now
         handoff.messages.settle()
         unheard = [message for message in handoff.messages.follow_ups if message.pending and message.is_owners]
         transitions.take(

@@ -1,5 +1,6 @@
 """Seeing sent work through: its evidence, approvers' reviews, red checks, a second agent's review, and the merge."""
 
+import math
 from collections.abc import Sequence
 
 from bot.domain.authorization import labels
@@ -22,8 +23,6 @@ from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
 from bot.flows.steps import evidence, follow_ups, verify
 from bot.store.database import Transaction
-
-REPORT_GRACE = 8  # seconds after a turn in which its pull request may still show up
 
 
 def follow_work(service: Service, snapshot: ItemSnapshot) -> float | None:
@@ -65,9 +64,10 @@ def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings
         if is_edited and handoff.live and not handoff.work.remarks:
             handoff.work.remarks = [next_steps.unsent_edit(handoff)]
             transitions.save(service, tx, handoff)
-        if findings.abandoned and handoff.live and not _may_open_another(handoff, findings.abandoned[-1], closer):
+        abandoned = findings.abandoned[-1] if findings.abandoned and handoff.live else None
+        if abandoned and not _may_open_another(handoff, abandoned, closer, snapshot.now):
             handoff.wait.dismissed = closed_by_approver  # who needs no telling
-            message = f"Its pull request {findings.abandoned[-1].ref} was closed without being merged."
+            message = f"Its pull request {abandoned.ref} was closed without being merged."
             reason = Reason(Kind.PULL_CLOSED, message, "To have it done anew, comment `/handoff retry`.")
             transitions.take(service, tx, handoff, "drop_pull", reason=reason)
         asker = reviews[0].author if reviews else None
@@ -78,6 +78,8 @@ def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings
                 text = comments.explanation(holding.waits(service, held).reason)
                 tx.writes.add_once(own_comment(f"held:{held.id}", handoff.task, text, handoff_id=handoff.id), tx.jobs)
         if handoff.state is State.COMPLETED:
+            if snapshot.now < (until := next_steps.push_may_show_until(handoff, open_pulls)):
+                return max(until - tx.now, 0.1)
             _move_on(service, tx, handoff, rule, open_pulls, unverified, needs_passkey=needs_passkey)
         _void_stale_reviews(service, tx, handoff)
     return next_steps.look_again_in(handoff, open_pulls, tx.now)
@@ -101,10 +103,10 @@ def _closer(service: Service, pull: PullRequest) -> Actor | None:
     return closings[-1].actor if closings else None
 
 
-def _may_open_another(handoff: Handoff, pull: PullRequest, closer: Actor | None) -> bool:
+def _may_open_another(handoff: Handoff, pull: PullRequest, closer: Actor | None, read_at: float) -> bool:
     """An agent that closes its own pull request has until the end of its turn."""
     attempt = handoff.last_attempt
-    return closer == pull.author and attempt is not None and attempt.turn_ended_at is None
+    return closer == pull.author and attempt is not None and read_at < (attempt.turn_ended_at or math.inf)
 
 
 def _move_on(
@@ -198,8 +200,8 @@ def _silence(service: Service, handoff_id: str, read_at: float) -> float | None:
         ended = attempt.turn_ended_at if attempt and attempt.turn_observed else None
         if ended is None or handoff.state not in WITH_AGENT or handoff.reason or handoff.follow_up:
             return None
-        if read_at < ended + REPORT_GRACE:
-            return max(ended + REPORT_GRACE - tx.now, 0.1)
+        if read_at < (until := ended + next_steps.REPORT_GRACE):
+            return max(until - tx.now, 0.1)
         choice = f"Use `/handoff reply {handoff.id} TEXT` to prompt it, or `/handoff cancel {handoff.id}`."
         message = f"`{handoff.agent}` ended its turn with no report."
         transitions.note_wait(tx, handoff, Reason(Kind.NO_REPORT, message, f"Look at its pane. {choice}"))

@@ -3,6 +3,7 @@
 import pytest
 
 from bot.sandbox.stage import LABEL
+from bot.store.tables.jobs import Job
 
 
 def message(world, agent, number):
@@ -131,3 +132,45 @@ def test_a_follow_up_that_waits_still_says_why_after_the_agent_accepts(world, bu
     world.wait_for(ref, "sent", "on_hold")
     world.ok("accept", id=handoff_id, by="builder")
     world.wait_for(ref, "accepted", "on_hold")
+
+
+@pytest.mark.parametrize("github_shows_it", ["after the report", "some seconds later", "never"])
+@pytest.mark.parametrize("trouble", ["checks_failing", "merge_conflict"])
+def test_a_report_is_not_judged_by_what_github_showed_before_it(world, builder, monkeypatch, trouble, github_shows_it):
+    world.rule.update(fix_ci=1, unattended=True)
+    world.start()
+    github, (ref, handoff_id) = world.github, world.sent()
+    pull = world.pull(ref, check="failed" if trouble == "checks_failing" else "passed")
+    github.set_conflict(pull, trouble == "merge_conflict")
+    report = {"id": handoff_id, "by": "builder", "source_refs": [github.url_of(pull)]}
+    world.completed(handoff_id, source_refs=report["source_refs"])
+    builder.finish()
+    message(world, builder, 2)
+    world.settle()
+
+    def mend():
+        github.push(pull)
+        github.set_conflict(pull, False)
+        github.set_check(pull, "tests", "passed")
+
+    def read_then_mend(task, read=world.service.reads.pulls_closing):
+        reading.undo()
+        pulls = read(task)
+        mend()
+        world.ok("complete", **report)
+        return pulls
+
+    if github_shows_it == "after the report":
+        with monkeypatch.context() as reading:
+            reading.setattr(world.service.reads, "pulls_closing", read_then_mend)
+            world.service.store.add_jobs(Job("item", ref))
+            world.wait_for(ref, "completed")
+    else:
+        world.ok("complete", **report)
+        world.run(3)
+        if github_shows_it != "never":
+            mend()
+    world.wait_for(ref, "completed", trouble if github_shows_it == "never" else "needs_merge")
+    assert len(calls(world, ref)) == (github_shows_it == "never")
+    steps = [(each.get("reason") or {}).get("kind") or each["step"] for each in world.audit("lifecycle")]
+    assert (trouble in steps[steps.index("revise") :]) == (github_shows_it == "never")

@@ -139,3 +139,29 @@ def test_conflict_is_seen_when_the_base_moves(either_world, builder):
     for conflicts in (False, True, False):
         world.github.set_conflict(pull, conflicts)
         world.until(lambda conflicts=conflicts: seen() == [conflicts])
+
+
+@pytest.mark.parametrize("opens_another", [True, False])
+def test_an_agent_that_closes_its_pull_request_has_until_the_end_of_its_turn(
+    world, builder, monkeypatch, opens_another
+):
+    world.start()
+    ref, _ = world.sent()
+    first = world.pull(ref)
+    world.wait_for(ref, "completed")
+
+    def read_before_the_turn_ends(task, read=world.service.reads.pulls_closing):
+        reading.undo()
+        pulls = read(task)
+        if opens_another:
+            world.pull(ref)
+        builder.finish()
+        world.sleep(1)
+        world.background.take_turns()
+        return pulls
+
+    with monkeypatch.context() as reading:
+        reading.setattr(world.service.reads, "pulls_closing", read_before_the_turn_ends)
+        world.github.close(first, by="octo-builder")
+        world.settle()
+    world.wait_for(ref, *(("completed", "needs_merge") if opens_another else ("failed", "pull_closed")))

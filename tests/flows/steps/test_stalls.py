@@ -132,6 +132,14 @@ class TestAPermissionRequest:
             ("owner", "make deploy")
         ]
 
+    def test_is_the_only_call_though_its_hook_starts_long_after_the_dialog(self, world, builder, first):
+        builder.show_dialog()
+        for _ in range(10):
+            world.run(1)
+        self.poll(world)
+        world.wait_for_comment(first[0], "asks for permission")
+        assert sum(body.startswith("@") for body in world.comments(first[0])) == 1
+
     def test_is_denied_with_a_reason(self, world, request_id):
         world.ok("deny", id=request_id[:6], reason="Use staging.")
         assert self.poll(world) == ("deny", False, "Use staging.")
