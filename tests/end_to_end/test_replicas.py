@@ -1,11 +1,16 @@
 """Several services on one PostgreSQL database."""
 
 import signal
+import sys
 
+import psutil
 import pytest
 
+from bot.domain.turns import PASTE_UNDER_WAY
 from bot.sandbox.stage import free_port
+from tests.chaos.transcripts import WithTranscript
 from tests.support.waiting import eventually
+from tests.support.world import Served
 
 
 @pytest.fixture
@@ -54,6 +59,27 @@ def test_a_frozen_replicas_attempt_is_cut_short_only_when_its_lease_lapses(share
         frozen.process.send_signal(signal.SIGCONT)
     frozen.stop()
     assert (len(shared.audit("outcome")), len(builder.swallowed()), builder.messages()) == (1, 1, [])
+
+
+@pytest.mark.parametrize(("stop", "state"), [(signal.SIGKILL, "sent"), (signal.SIGSTOP, "uncertain")])
+def test_a_brief_that_was_not_pasted_goes_only_if_its_replica_is_dead(shared, builder, monkeypatch, stop, state):
+    monkeypatch.setattr("bot.terminals.harnesses.Configured", WithTranscript)
+    shared.write_policy()
+    first = Served(shared, [], {"PORT": str(free_port())})
+    first.argv = [sys.executable, "-m", "tests.chaos.victim", "before the paste", "0", stop.name]
+    shared.github.webhook_url = first.start().webhook
+    try:
+        ref = shared.labelled()
+        process = psutil.Process(first.process.pid)
+        eventually(lambda: process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE))
+        shared.sql("UPDATE leases SET until = 0")
+        shared.start()
+        shared.advance(PASTE_UNDER_WAY)
+        shared.wait_for(ref, state)
+        assert len(builder.messages()) == (state == "sent")
+    finally:
+        first.process.kill()
+        first.process.wait()
 
 
 def test_a_replica_with_another_key_or_policy_says_so(shared, builder, tmp_path):

@@ -74,6 +74,7 @@ def begin(
         message_id=facts.message_id,
         at=tx.now,
         session=sighting.session,
+        replica=service.store.backend.replica,
         mark=mark,
         state_change_seq=sighting.state_change_seq,
     )

@@ -1,5 +1,6 @@
 """PostgreSQL, which several replicas can share."""
 
+import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from sqlalchemy import URL, Connection, create_engine, event
 
 from bot.store.backends.backend import Signals
 from bot.store.backends.leases import Leases
+from bot.store.backends.replica_locks import ReplicaLocks
 from bot.store.backends.shared_leases import SharedLeases
 
 _TURN = 0x636F6F7264  # the advisory lock by which writers take turns
@@ -31,7 +33,10 @@ class Postgres:
         self._engine = create_engine(url.set(drivername="postgresql+psycopg"), connect_args=_TIMEOUTS, **_POOL)
         event.listen(self._engine, "connect", _configure)
         self._signals, self._closed = signals, threading.Event()
-        self._leases = SharedLeases(self._engine)
+        self._name = secrets.token_hex(8)
+        self._leases = SharedLeases(self._engine, self._name)
+        self._locks: ReplicaLocks | None = None
+        self.replica: str | None = self._name
         self._listener = threading.Thread(target=self._listen, name="listen", daemon=True)
         self.leases: Leases = self._leases
 
@@ -55,11 +60,15 @@ class Postgres:
             connection.exec_driver_sql(f"NOTIFY {_CHANNEL}, '{'job_added ' * job_added}{'changed' * changed}'")
 
     def serve(self, state_dir: Path) -> None:
+        self._locks = ReplicaLocks(state_dir, self._name)
         self._leases.join()
         self._listener.start()
 
     def others_serve(self, state_dir: Path) -> bool:
         return self._leases.has_peers()
+
+    def no_other_runs_as(self, replica: str | None) -> bool:
+        return replica == self._name or bool(replica and self._locks and self._locks.has_ended(replica))
 
     def _listen(self) -> None:
         arguments, options = self._engine.dialect.create_connect_args(self._engine.url)
@@ -81,6 +90,8 @@ class Postgres:
         if self._listener.is_alive():
             self._listener.join(2)
         self._engine.dispose()
+        if self._locks:
+            self._locks.close()
 
 
 def _configure(connection: Any, _: object) -> None:

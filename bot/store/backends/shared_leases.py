@@ -38,11 +38,11 @@ _PEERS = text(f"SELECT 1 FROM leases WHERE starts_with(name, 'replica:') AND nam
 
 
 class SharedLeases(Leases):
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, replica: str) -> None:
         super().__init__()
         self._engine = engine.execution_options(isolation_level="AUTOCOMMIT")
         self._held: dict[str, str] = {}  # a new holder for each hold, so that one that lapsed never comes back
-        self._replica, self._joined = f"replica:{secrets.token_hex(8)}", False
+        self._replica, self._joined = f"replica:{replica}", False
         self._closed = threading.Event()
         self._renewer = threading.Thread(target=self._renew, name="leases", daemon=True)
         self._renewer.start()

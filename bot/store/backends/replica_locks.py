@@ -1,0 +1,39 @@
+"""Proof that a replica has ended. Each holds a lock on a file, which the system frees at its end and no sooner.
+
+A lapsed lease is no such proof: its holder may only be frozen.
+"""
+
+import fcntl
+import socket
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+_KEPT = 100  # files of the latest replicas
+
+
+class ReplicaLocks:
+    def __init__(self, state_dir: Path, own: str) -> None:
+        # A folder for each host, as locks on a network drive may not reach the others.
+        self._folder, self._held = state_dir / "replicas" / socket.gethostname(), ExitStack()
+        with suppress(OSError):  # then there is no proof of this one's end
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._hold(self._folder / own)
+            for file in sorted(self._folder.iterdir(), key=lambda each: each.stat().st_mtime)[:-_KEPT]:
+                if self.has_ended(file.name):
+                    file.unlink()
+
+    def _hold(self, path: Path) -> None:
+        """The file gets its name only once it is locked."""
+        unnamed = path.with_suffix(".new")
+        fcntl.flock(self._held.enter_context(unnamed.open("x")), fcntl.LOCK_EX)
+        unnamed.rename(path)
+
+    def has_ended(self, replica: str) -> bool:
+        """False also for one that had another host or state folder."""
+        with suppress(OSError), (self._folder / replica).open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            return True
+        return False
+
+    def close(self) -> None:
+        self._held.close()
