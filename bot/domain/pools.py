@@ -8,10 +8,12 @@ from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs import unattended
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT
+from bot.domain.handoffs.window import Window
 from bot.domain.refs import number_of, repo_of
 
 LAUNCH_SECONDS = 60
 MOST_STARTS = 3  # of an agent that exits each time before it gets its message
+RETRY_AFTER = (2, 15, 60)  # seconds, after each command that fails in a start
 _WAITS_FOR_OTHERS = (Kind.ON_HOLD, Kind.PAUSED, Kind.DEPENDENCY_PENDING, Kind.NOT_CONFIRMED, Kind.ITEM_BUSY)
 
 
@@ -51,6 +53,15 @@ def to_make_room(with_windows: Sequence[Handoff], most_parked: int) -> list[Hand
     waiting = [each for each in with_windows if each.window and each.window.stage == "open" and not each.takes_place]
     oldest_first = sorted(filter(can_be_resumed, waiting), key=lambda each: each.written[-1].at if each.written else 0)
     return oldest_first[: max(len(waiting) - most_parked, 0)]
+
+
+def may_try_again(window: Window, reason: Reason) -> bool:
+    """A fetch fails while the network is away, or if another agent pushes in that moment, and neither lasts."""
+    return reason.kind is Kind.COMMAND_FAILED and len(window.failed_at) < len(RETRY_AFTER)
+
+
+def next_try_at(window: Window) -> float:
+    return window.failed_at[-1] + RETRY_AFTER[len(window.failed_at) - 1] if window.failed_at else 0
 
 
 def launch_result(pool: str, seen: Sighting | Reason, seconds: float) -> bool | Reason:

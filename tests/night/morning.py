@@ -48,12 +48,12 @@ def figures(night):
 
 
 def _history(night, ref):
-    """Its steps, and the first line of each comment."""
+    """Its steps, and the beginning of each comment."""
     steps = (
-        (each.get("reason") or {}).get("kind") or each.get("step") or each.get("outcome") or each["phase"]
+        each.get("step") or each.get("outcome") or each.get("kind") or each["phase"]
         for each in night.world.audit(item=ref)
     )
-    return [" ".join(steps), *(body.splitlines()[0] for body in night.world.comments(ref))]
+    return [" ".join(steps), *(" ".join(body.split())[:300] for body in night.world.comments(ref))]
 
 
 def faults(night, *, judge_idleness):

@@ -27,6 +27,7 @@ class Window(BaseModel):
     worktree: str | None = None
     conversation: str | None = None  # to resume
     starts: int = 0  # since a message was last typed
+    failed_at: list[float] = []  # of this start's tries
     kept: str | None = None  # why the worktree was not removed
 
     @property

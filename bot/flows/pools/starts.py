@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import structlog
+
 from bot.domain import pools
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.handoffs.handoff import Handoff
@@ -21,6 +23,7 @@ from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
 
 LOOK_AGAIN = 0.5  # seconds
+log = structlog.get_logger()
 
 
 def go_on(service: Service, handoff: Handoff, siblings: Sequence[Handoff]) -> float | None:
@@ -30,6 +33,8 @@ def go_on(service: Service, handoff: Handoff, siblings: Sequence[Handoff]) -> fl
         return None
     if window.stage == "launched":
         return _await_prompt(service, handoff, window)
+    if (wait := pools.next_try_at(window) - service.now()) > 0:
+        return wait
     if occupying := [
         other for other in pools.sharing_branch(handoff, siblings) if other.window and other.window.is_active
     ]:
@@ -105,6 +110,11 @@ def _fail(service: Service, handoff: Handoff, window: Window, reason: Reason) ->
     """A fault of this one item fails its handoff. Any other would meet every item, and so pauses the pool."""
     with _still(service, handoff, window.stage) as (tx, current):
         if not current or not current.window:
+            return
+        if pools.may_try_again(current.window, reason):
+            log.warning("start_failed", handoff_id=current.id, problem=reason.message)
+            current.window.failed_at.append(tx.now)
+            tx.handoffs.save(current)
             return
         transitions.record(tx, current, "start", SERVICE, stage="outcome", reason=reason.as_error())
         could_not_resume, current.window.conversation, current.window.starts = bool(window.conversation), None, 0

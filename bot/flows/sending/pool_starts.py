@@ -20,6 +20,7 @@ def reserve(service: Service, tx: Transaction, facts: Facts, pool: str) -> None:
     earlier = handoff.window if handoff.window and handoff.window.pool == pool else None
     window = earlier or Window(pool=pool, name=pools.window_name(handoff), machine=machine, since=tx.now)
     window.stage, window.since, window.starts = "starting", tx.now, window.starts + 1
+    window.failed_at = []
     handoff.window, target = window, handoff.target
     target.agent, target.session, target.released, target.waiting_for = window.agent, None, False, [window.agent]
     handoff.wait.change(starting(window.agent), tx.now)

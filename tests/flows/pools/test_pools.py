@@ -115,7 +115,7 @@ def test_an_agent_that_will_not_start_pauses_the_pool_and_calls_the_owner_once(w
     FAULTS[fault](windows)
     refs = [world.labelled(title) for title in "ABC"]
     for ref in refs:
-        world.wait_for(ref, "queued", "paused", 120)
+        world.wait_for(ref, "queued", "paused", 240)
     assert len(mentions(world, *refs)) == 1 and not windows.open_agents()
     calls = len(windows.calls)
     world.run(600)
@@ -123,6 +123,20 @@ def test_an_agent_that_will_not_start_pauses_the_pool_and_calls_the_owner_once(w
     windows.checkouts, windows.faults, windows.at_launch = sound, {}, lambda agent: None
     world.ok("pause", off=True)
     world.wait_for(refs[0], "sent")
+
+
+@pytest.mark.parametrize("seconds", [0, 60])
+def test_a_fetch_that_fails_for_a_while_pauses_nothing(world, pool, seconds):
+    pool()
+    world.windows.fail("worktree", "`git fetch` failed: cannot lock ref 'refs/remotes/origin/handoff/2'")
+    ref = world.labelled()
+    world.until(lambda: world.windows.calls)
+    for _ in range(seconds // 2):
+        world.github.comment(ref, "/handoff why")  # which must not use up its tries
+        world.run(2)
+    world.windows.faults.clear()
+    world.wait_for(ref, "sent", timeout=90)
+    assert not world.audit(step="pause_pool") and len(world.windows.open_agents()) == 1
 
 
 def test_a_branch_that_is_someone_elses_fails_only_its_own_handoff(world, pool):
