@@ -45,9 +45,12 @@ class Poller:
         names = [repository.name for repository in repositories if service.policy.covers(repository.name)]
         if names:
             self._pin_approvers(names[0])
+        with service.store.read() as tx:
+            first = PollState(cursor=tx.meta.epoch.get() or tx.now, labels=[], seen={})
+            states = [tx.meta.poll.of(repo).get() or first for repo in names]
         with ThreadPoolExecutor(4) as pool:
-            found = {repo: news for repo, news in zip(names, pool.map(self._read, names), strict=True) if news}
-        self._commit(found)
+            found = zip(names, pool.map(self._read, names, states), strict=True)
+        self._commit({repo: news for repo, news in found if news})
 
     def _follow(self, repositories: list[Repository]) -> list[Repository]:
         installed = {repository.id: repository.name for repository in repositories}
@@ -70,11 +73,9 @@ class Poller:
                 pin(self.service, login, user.id)
             self._pinned.add(login)
 
-    def _read(self, repo: str) -> _News | None:
+    def _read(self, repo: str, before: PollState) -> _News | None:
         """What was seen is in the store, so that neither a restart nor another replica finds it new."""
         service = self.service
-        with service.store.read() as tx:
-            before = tx.meta.poll.of(repo).get() or PollState(cursor=tx.meta.epoch.get() or tx.now, labels=[], seen={})
         labels = [label for label in service.policy.labels if service.policy.rule(label, repo)]
         try:
             recent = service.reads.changes(repo, before.cursor - OVERLAP)
@@ -85,7 +86,7 @@ class Poller:
                 self._labels_read_at[repo] = service.now()
                 new &= {label.name.casefold() for label in existing}  # each costs a request
             due = [ref for label in sorted(new) for ref in service.reads.labelled(repo, label)]
-            due += self._commanded(repo, changes, before.cursor - OVERLAP)
+            due += self._commanded(repo, changes, before.cursor - OVERLAP) if changes else []
         except Refusal as refusal:
             log.warning("poll_failed", repo=repo, kind=refusal.kind, problem=refusal.reason.message)
             return None
