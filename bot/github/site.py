@@ -3,6 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 import yaml
@@ -25,6 +26,11 @@ def web_url(api: str) -> str:
     if (api := api.rstrip("/")).endswith("/api/v3"):
         return api.removesuffix("/api/v3")
     return api.replace("://api.", "://", 1)
+
+
+def web_host(api: str) -> str:
+    """As `gh` names it."""
+    return urlsplit(web_url(api)).netloc
 
 
 def registration_url(api: str, org: str | None) -> str:

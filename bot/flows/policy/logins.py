@@ -1,7 +1,6 @@
 """The GitHub logins that agents act under, and whether one of them is an approver's."""
 
 from contextlib import suppress
-from urllib.parse import urlsplit
 
 from bot.domain.errors import Refusal
 from bot.domain.policy.model import Agent, Policy, Pool, Rule
@@ -37,7 +36,7 @@ def asked_afresh(service: Service) -> dict[str, str | None]:
 
 
 def _gh_login(service: Service, machine: str) -> str | None:
-    return service.machines.gh_login(machine, urlsplit(site.web_url(service.settings.github_url)).netloc)
+    return service.machines.gh_login(machine, site.web_host(service.settings.github_url))
 
 
 def of_agents(service: Service, agent: str | None = None) -> set[str]:

@@ -5,7 +5,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from bot.domain.agents import Sighting
 from bot.domain.errors import Refusal
@@ -84,5 +83,5 @@ def find_login(settings: Settings, base: Policy, machine: Machine) -> str | None
     """Whom `gh` is set up for on the agents' machine."""
     policy = base.model_copy(update={"machines": {machine_name(machine): machine}})
     with suppress(Refusal), closing(Machines(policy, settings.state_dir, hostname=settings.hostname)) as machines:
-        return machines.gh_login(machine_name(machine), urlsplit(site.web_url(settings.github_url)).netloc)
+        return machines.gh_login(machine_name(machine), site.web_host(settings.github_url))
     return None
