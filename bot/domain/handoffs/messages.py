@@ -52,7 +52,7 @@ class Attempt(BaseModel):
     message_id: str
     at: float
     session: Session
-    replica: str | None = None  # that made it
+    replica: str = ""  # that made it
     mark: Mark = {}
     state_change_seq: int | None = None
     outcome: Outcome | None = None

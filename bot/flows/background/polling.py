@@ -45,6 +45,7 @@ class Poller:
         names = [repository.name for repository in repositories if service.policy.covers(repository.name)]
         if names:
             self._pin_approvers(names[0])
+        # What was seen is in the store, so that neither a restart nor another replica finds it new.
         with service.store.read() as tx:
             first = PollState(cursor=tx.meta.epoch.get() or tx.now, labels=[], seen={})
             states = [tx.meta.poll.of(repo).get() or first for repo in names]
@@ -74,7 +75,6 @@ class Poller:
             self._pinned.add(login)
 
     def _read(self, repo: str, before: PollState) -> _News | None:
-        """What was seen is in the store, so that neither a restart nor another replica finds it new."""
         service = self.service
         labels = [label for label in service.policy.labels if service.policy.rule(label, repo)]
         try:

@@ -38,7 +38,7 @@ class Signals:
 class Backend(Protocol):
     leases: Leases
     shared: bool  # other replicas may use it too
-    replica: str | None = None  # this process among them
+    replica: str = ""  # this process among them
 
     def reading(self) -> Any:
         """A context manager for a connection that sees one snapshot."""
@@ -64,7 +64,7 @@ class Backend(Protocol):
     def others_serve(self, state_dir: Path) -> bool:
         """Whether another process is at work as a service. On SQLite, none can start after this says no."""
 
-    def no_other_runs_as(self, replica: str | None) -> bool:
+    def no_other_runs_as(self, replica: str) -> bool:
         """Whether it is certain that this is the only process which could still act as that replica."""
         return True
 

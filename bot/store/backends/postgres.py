@@ -33,10 +33,9 @@ class Postgres:
         self._engine = create_engine(url.set(drivername="postgresql+psycopg"), connect_args=_TIMEOUTS, **_POOL)
         event.listen(self._engine, "connect", _configure)
         self._signals, self._closed = signals, threading.Event()
-        self._name = secrets.token_hex(8)
-        self._leases = SharedLeases(self._engine, self._name)
+        self.replica = secrets.token_hex(8)
+        self._leases = SharedLeases(self._engine, self.replica)
         self._locks: ReplicaLocks | None = None
-        self.replica: str | None = self._name
         self._listener = threading.Thread(target=self._listen, name="listen", daemon=True)
         self.leases: Leases = self._leases
 
@@ -60,15 +59,15 @@ class Postgres:
             connection.exec_driver_sql(f"NOTIFY {_CHANNEL}, '{'job_added ' * job_added}{'changed' * changed}'")
 
     def serve(self, state_dir: Path) -> None:
-        self._locks = ReplicaLocks(state_dir, self._name)
+        self._locks = ReplicaLocks(state_dir, self.replica)
         self._leases.join()
         self._listener.start()
 
     def others_serve(self, state_dir: Path) -> bool:
         return self._leases.has_peers()
 
-    def no_other_runs_as(self, replica: str | None) -> bool:
-        return replica == self._name or bool(replica and self._locks and self._locks.has_ended(replica))
+    def no_other_runs_as(self, replica: str) -> bool:
+        return replica == self.replica or bool(replica and self._locks and self._locks.has_ended(replica))
 
     def _listen(self) -> None:
         arguments, options = self._engine.dialect.create_connect_args(self._engine.url)
