@@ -8,6 +8,8 @@ from bot.domain.errors import Reason
 from bot.domain.handoffs.handoff import Check
 from bot.domain.values import Value
 
+HoldPurpose = Literal["call", "asked"]
+
 
 class LabelNotice(Value):
     """A label change that a webhook reported. It never authorizes; it can only make the gate wait for the history."""
@@ -25,6 +27,11 @@ class Delegated(BaseModel):
     decision: str
     at: float
     event_id: int | None = None
+
+
+class LiftedHold(Value):
+    purpose: HoldPurpose
+    at: float
 
 
 class ItemRecord(BaseModel):
@@ -46,7 +53,8 @@ class ItemRecord(BaseModel):
     label_ids: dict[int, int] = {}  # by event, as events do not carry one
     unexplained_since: dict[str, float] = {}  # labels of which the item and its history tell different things
     delegated: dict[str, Delegated] = {}
-    holds: dict[str, Literal["call", "asked"]] = {}  # the hold labels that Coordinator placed, and why
+    holds: dict[str, HoldPurpose] = {}  # the hold labels that Coordinator placed, and why
+    lifted: dict[str, LiftedHold] = {}  # those that it has taken off again
     handled: set[str] = set()  # commands, reviews and edited comments that have been acted on
     calls: set[str] = set()  # the calls that the present hold label stands for
 
@@ -54,3 +62,12 @@ class ItemRecord(BaseModel):
     unasked: bool = False  # that label is a bot's, or older than its rule, so its reason is not posted
     checks: list[Check] = []
     approver: str | None = None  # whom to mention
+
+    def lift(self, label: str, now: float) -> None:
+        if purpose := self.holds.pop(label, None):
+            self.lifted[label] = LiftedHold(purpose=purpose, at=now)
+
+    def hold_since(self, label: str, moment: float) -> HoldPurpose | None:
+        """A reading of the item that began at `moment` may still show a hold that has been lifted since."""
+        lifted = self.lifted.get(label)
+        return self.holds.get(label) or (lifted.purpose if lifted and moment < lifted.at else None)

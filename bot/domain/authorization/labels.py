@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bot.domain.authorization.item_record import ItemRecord, LabelNotice
+from bot.domain.authorization.item_record import HoldPurpose, ItemRecord, LabelNotice
 from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs.handoff import Approval, Handoff
 from bot.domain.items import Actor, Event, Item
@@ -191,7 +191,7 @@ def trailing(snapshot: ItemSnapshot, label: str) -> Reason | None:
         if notice.label == label:
             contrary = notice.action == "unlabeled" or not events or _actor_id(events[-1]) != notice.actor_id
         else:
-            is_call = snapshot.record.holds.get(notice.label) == "call"  # Coordinator's own, which holds nothing
+            is_call = snapshot.record.hold_since(notice.label, snapshot.now) == "call"  # which holds nothing
             contrary = notice.action == "labeled" and not snapshot.item.label(notice.label) and not is_call
         if contrary:
             message = f"GitHub reported a change of `{notice.label}` that its history does not show yet."
@@ -263,19 +263,24 @@ def closed_on(item: Item, handoff: Handoff, agent_login: str | None) -> Reason |
     return _missing(f"{item.ref} was closed.", "Reopen it, then add the label anew.")
 
 
-def placed_by_coordinator(item: Item, record: ItemRecord, own_login: str, label: str) -> bool:
+def placed_by_another(item: Item, own_login: str, label: str) -> bool:
     last = next(reversed(item.label_events(label)), None)
-    by_another = (
-        last and last.action == "labeled" and not (last.actor and last.actor.login.casefold() == own_login.casefold())
-    )
-    return label in record.holds and not by_another
+    if not last or last.action != "labeled":
+        return False
+    return not last.actor or last.actor.login.casefold() != own_login.casefold()
+
+
+def own_hold(snapshot: ItemSnapshot, label: str) -> HoldPurpose | None:
+    """Why Coordinator placed that hold label, if it did."""
+    if placed_by_another(snapshot.item, snapshot.own_login, label):
+        return None
+    return snapshot.record.hold_since(label, snapshot.now)
 
 
 def on_hold(snapshot: ItemSnapshot) -> Reason | None:
-    item, record = snapshot.item, snapshot.record
+    item = snapshot.item
     for label in HOLD_LABELS:
-        is_call = record.holds.get(label) == "call" and placed_by_coordinator(item, record, snapshot.own_login, label)
-        if item.label(label) and not is_call:
+        if item.label(label) and own_hold(snapshot, label) != "call":
             return Reason(
                 Kind.ON_HOLD, f"{item.ref} has the hold label `{label}`.", "Remove that label, and the handoff goes on."
             )

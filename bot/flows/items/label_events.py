@@ -216,8 +216,7 @@ def _remember(snapshot: ItemSnapshot, results: dict[str, LabelResult], unasked: 
     item, record = snapshot.item, snapshot.record
     record.github_id, record.url, record.title = item.id, item.url, "" if record.erased else item.title
     record.is_open, record.labelled, record.is_private = item.is_open, bool(snapshot.labels), item.is_private
-    own = [label for label in HOLD_LABELS if labels.placed_by_coordinator(item, record, snapshot.own_login, label)]
-    record.others_holds = [label for label in HOLD_LABELS if item.label(label) and label not in own]
+    record.others_holds = [label for label in HOLD_LABELS if item.label(label) and not labels.own_hold(snapshot, label)]
     unexplained = labels.disagreements(snapshot)
     record.unexplained_since = {label: record.unexplained_since.get(label, snapshot.now) for label in unexplained}
     ordered = [results[label] for label in sorted(results, key=lambda label: label in unasked)]

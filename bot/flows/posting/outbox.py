@@ -97,7 +97,7 @@ def _conclude(service: Service, write: Write, result: Result, outcome: str) -> W
         _audit(tx, stored, "outcome", outcome=outcome, url=stored.url)
         if write.kind == "label_remove":
             record = tx.items.get(write.item)
-            record.holds.pop(write.labels[0], None)
+            record.lift(write.labels[0], tx.now)
             tx.items.save(record)
         tx.writes.save(stored)
     return stored

@@ -104,10 +104,9 @@ def _check_bounds(service: Service, write: Write) -> None:
         message = f"Coordinator may add and remove only {', '.join(HOLD_LABELS)}."
         raise Refusal(Kind.FORBIDDEN, message, "An approver sets any other label on GitHub.")
     snapshot = read_item(service, write.item)
-    ours = labels.placed_by_coordinator(snapshot.item, snapshot.record, snapshot.own_login, name)
     if name not in HOLD_LABELS:
         write.decision = _delegated(service, snapshot, name)
-    elif snapshot.item.label(name) and not ours:
+    elif snapshot.item.label(name) and not labels.own_hold(snapshot, name):
         if write.kind == "label_remove":
             raise Refusal(
                 Kind.FORBIDDEN, f"Coordinator did not place `{name}` there.", "Whoever placed it removes it on GitHub."

@@ -194,9 +194,7 @@ def _may_lift(service: Service, write: Write) -> bool:
     item, own_login = service.reads.item(write.item), service.reads.app().login
     with service.store.write() as tx:
         record = tx.items.get(write.item)
-        if record.holds.get(ALERT_LABEL) == "call" and labels.placed_by_coordinator(
-            item, record, own_login, ALERT_LABEL
-        ):
+        if record.holds.get(ALERT_LABEL) == "call" and not labels.placed_by_another(item, own_login, ALERT_LABEL):
             return True
         write.state = "cancelled"
         tx.writes.save(write)

@@ -275,3 +275,19 @@ def test_every_hold_label_holds_but_coordinators_own_call(label, by, why, holds)
     events = [event(), event(by=by, after=1, label=label)]
     reading = snapshot(labels=[LABEL, label.title()], events=events, record={"holds": {label: why} if why else {}})
     says(labels.on_hold(reading), Kind.ON_HOLD if holds else None, label)
+
+
+@table(
+    "by, why, after, holds",
+    {
+        "its call, lifted during the reading": (COORDINATOR, "call", 0.1, False),
+        "its call, lifted before: someone has put it back, and the history trails": (COORDINATOR, "call", -0.1, True),
+        "one that it was asked to place": (COORDINATOR, "asked", 0.1, True),
+        "the owner's, in the place of its call": (OWNER, "call", 0.1, True),
+    },
+)
+def test_a_reading_may_show_a_hold_that_coordinator_has_just_lifted(by, why, after, holds):
+    events = [event(), event(by=by, after=1, label="needs-decision")]
+    reading = snapshot(labels=[LABEL, "needs-decision"], events=events, record={"holds": {"needs-decision": why}})
+    reading.record.lift("needs-decision", reading.now + after)
+    says(labels.on_hold(reading), Kind.ON_HOLD if holds else None, "needs-decision")

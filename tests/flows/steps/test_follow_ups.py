@@ -1,7 +1,12 @@
 """Questions, rework, red checks, a second agent's review, and usage limits."""
 
+from copy import copy
+from dataclasses import replace
+
 import pytest
 
+from bot.domain.authorization.labels import on_hold
+from bot.flows.items.reading import read_item
 from bot.sandbox.stage import LABEL
 from bot.store.tables.jobs import Job
 
@@ -30,6 +35,24 @@ def test_a_question_is_quoted_under_a_hold_and_its_answer_is_typed_once(either_w
     assert "> Yes, keep it." in message(world, builder, 2)
     world.until(lambda: world.github.labels(ref) == [LABEL])
     assert (len(calls(world, ref)), len(builder.messages())) == (1, 2)
+
+
+def test_a_call_that_is_lifted_while_the_item_is_read_is_no_hold(world, builder):
+    world.start()
+    ref, handoff_id = world.sent()
+    world.ok("ask", id=handoff_id, by="builder", text="Keep it?")
+    world.until(lambda: "needs-decision" in world.github.labels(ref))
+    reads = copy(world.service.reads)
+
+    def read_and_then_cancel(ref):
+        item = world.service.reads.item(ref)
+        world.ok("cancel", id=handoff_id)
+        world.until(lambda: not world.read(lambda tx: tx.items.get(ref).holds))
+        return item
+
+    reads.item = read_and_then_cancel
+    reading = read_item(replace(world.service, reads=reads), ref)
+    assert reading.item.label("needs-decision") and not on_hold(reading)
 
 
 def test_only_an_approvers_review_goes_back_to_the_implementer(either_world, builder):
