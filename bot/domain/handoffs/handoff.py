@@ -281,6 +281,10 @@ class Handoff(BaseModel):
         pending = (message for message in self.messages.follow_ups if message.pending)
         return next(pending, None) if self.state in WITH_AGENT else None
 
+    def has_typed(self, message: FollowUp) -> bool:
+        """It counts from the first key, before the attempt has an outcome."""
+        return any(attempt.message_id == message.id for attempt in self.written)
+
     @property
     def last_follow_up(self) -> FollowUp | None:
         """The one that the last attempt typed, if that was not the brief."""

@@ -1,11 +1,13 @@
 """Moving a handoff on: its state, its clock, its audit record, and all that waits for it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs import owner_alerts
 from bot.domain.handoffs.handoff import Clock, Handoff
 from bot.domain.handoffs.lifecycle import ENDED, UNFINISHED, State, StepName
+from bot.domain.handoffs.messages import FollowUp
 from bot.domain.policy.model import Rule
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
@@ -60,6 +62,14 @@ def take(
         _tell_relatives(service, tx, handoff)
     if handoff.state is not before and handoff.follow_up:  # the step has cleared the reason for which that waits
         tx.jobs.add(Job("item", handoff.task))
+
+
+def reopen(service: Service, tx: Transaction, handoff: Handoff, messages: Iterable[FollowUp]) -> None:
+    """Completed work is not finished while one of these is the owner's, and its agent has not had it."""
+    if unheard := [message for message in messages if message.is_owners and not handoff.has_typed(message)]:
+        for message in unheard:
+            message.pending = True
+        take(service, tx, handoff, "revise", unheard[0].by, follow_up=unheard[0].id)
 
 
 def withdraw(service: Service, tx: Transaction, handoff: Handoff, reason: Reason) -> None:

@@ -130,6 +130,9 @@ def conclude(
     attempt.turn_ended_at = tx.now if attempt.session.machine == lookup.INBOX else None
     tx.audit.append("outcome", actor=SERVICE, **_fields(service, handoff, attempt), **delivery.model_dump())
     if not attempt.may_have_written:
+        if handoff.state is State.COMPLETED:  # meanwhile, and so without this message
+            untyped = (message for message in handoff.messages.follow_ups if message.id == attempt.message_id)
+            transitions.reopen(service, tx, handoff, untyped)
         return _undo(service, tx, handoff, delivery, before)
     for message in handoff.messages.follow_ups:
         message.text = pane_text.fill(

@@ -127,14 +127,12 @@ def complete(service: Service, caller: Caller, given: steps.Complete) -> Handoff
         )
         handoff.work.reported_at = tx.now
         handoff.messages.settle()
-        unheard = [message for message in handoff.messages.follow_ups if message.pending and message.is_owners]
+        waiting = [message for message in handoff.messages.follow_ups if message.pending]
         transitions.take(
             service, tx, handoff, step, caller.name, evidence=handoff.work.evidence.model_dump(mode="json")
         )
-        if unheard and not caller.is_owner:  # the owner wrote during this turn, so the work is not finished yet
-            for message in unheard:
-                message.pending = True
-            transitions.take(service, tx, handoff, "revise", unheard[0].by, follow_up=unheard[0].id)
+        if not caller.is_owner:
+            transitions.reopen(service, tx, handoff, waiting)
         tx.jobs.add(Job("item", handoff.task))
     return handoff
 

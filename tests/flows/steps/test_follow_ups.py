@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from bot.domain.agents import Delivery
 from bot.domain.authorization.labels import on_hold
 from bot.flows.items.reading import read_item
 from bot.sandbox.stage import LABEL
@@ -53,6 +54,28 @@ def test_a_call_that_is_lifted_while_the_item_is_read_is_no_hold(world, builder)
     reads.item = read_and_then_cancel
     reading = read_item(replace(world.service, reads=reads), ref)
     assert reading.item.label("needs-decision") and not on_hold(reading)
+
+
+@pytest.mark.parametrize("is_typed, state", [(True, "completed"), (False, "accepted")])
+def test_a_report_during_the_sending_of_a_reply_stands_if_that_was_typed(world, builder, monkeypatch, is_typed, state):
+    world.start()
+    ref, handoff_id = world.sent()
+    world.ok("accept", id=handoff_id, by="builder")
+    send, outcomes = world.service.machines.send, []
+
+    def send_and_report(*arguments):
+        if outcomes:
+            return send(*arguments)
+        outcomes.append(send(*arguments) if is_typed else Delivery(outcome="agent_blocked"))
+        world.ok("complete", id=handoff_id, source_refs=["https://example.com/report"], by="builder")
+        return outcomes[0]
+
+    monkeypatch.setattr(world.service.machines, "send", send_and_report)
+    world.ok("reply", id=handoff_id, text="Keep the flag.")
+    builder.finish()
+    assert "> Keep the flag." in message(world, builder, 2)
+    world.until(lambda: len(world.audit("outcome", outcome="delivered")) == 2)
+    assert (world.status(ref)["state"], len(builder.messages())) == (state, 2)
 
 
 def test_only_an_approvers_review_goes_back_to_the_implementer(either_world, builder):
