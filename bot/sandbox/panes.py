@@ -162,7 +162,13 @@ class ScriptedAgent:
         self.wait_for_start(starts)
 
     def wait_for_start(self, earlier_starts: int = 0) -> None:
-        _wait(lambda: len(self.events("started")) > earlier_starts and "toy>" in self.screen(), "start")
+        _wait(lambda: len(self.events("started")) > earlier_starts and self._has_shown("toy>", "started"), "start")
+
+    def _has_shown(self, status: str, since: str) -> bool:
+        """A message may follow so soon after the last event of the kind `since` that no look catches the prompt."""
+        if self.screen().rpartition("\n")[2].startswith(status):
+            return True
+        return any(message["at"] > self.events(since)[-1]["at"] for message in self.events("message")[-1:])
 
     def _status(self) -> str:
         try:
@@ -178,4 +184,4 @@ class ScriptedAgent:
         _wait(lambda: len(self.events("steered")) > done, f"take {word!r}")
         if word in agent.STATUS or word in ("idle", "release"):
             status = agent.STATUS.get(word, "toy>")
-            _wait(lambda: self.screen().rpartition("\n")[2].startswith(status), f"show {status!r}")
+            _wait(lambda: self._has_shown(status, "steered"), f"show {status!r}")
