@@ -33,7 +33,9 @@ _ROLES: tuple[Role, ...] = ("owner", "coordinator", "auditor")
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    """A closed connection lingers on it for a minute, in which the system gives the port to nobody who asks for any."""
+    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname()):
+        probe.accept()[0].close()
         return int(probe.getsockname()[1])
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from bot.sandbox.stage import free_port
 from tests.support import extras
 from tests.support.panes import put_on_path
 from tests.support.waiting import eventually
@@ -32,8 +33,7 @@ class Sshd:
         if os.geteuid() == 0:
             Path("/run/sshd").mkdir(exist_ok=True)  # as root, Debian's sshd does not start without it
         self._silent = socket.create_server(("127.0.0.1", 0))
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._configure(free.getsockname()[1])
+        self._configure(free_port())
         self.log.touch()
         argv = [program, "-D", "-f", self.folder / "sshd_config", "-E", self.log]
         self._process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, env={})
