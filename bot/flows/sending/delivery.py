@@ -79,6 +79,8 @@ def begin(
         state_change_seq=sighting.state_change_seq,
     )
     tx.handoffs.add_attempt(handoff, attempt)
+    if facts.follow_up and facts.follow_up.kind == "reply":  # what is there already is not its answer
+        handoff.work.reworked_heads += [pull.head for pull in handoff.work.pulls if not pull.is_draft]
     handoff.wait.change(permissions.reason_now(handoff), tx.now)
     text = handoff.message(attempt.message_id)
     follow_up = facts.follow_up and facts.follow_up.model_dump(include={"id", "kind", "by"})
@@ -134,12 +136,8 @@ def conclude(
             untyped = (message for message in handoff.messages.follow_ups if message.id == attempt.message_id)
             transitions.reopen(service, tx, handoff, untyped)
         return _undo(service, tx, handoff, delivery, before)
-    for message in handoff.messages.follow_ups:
-        message.text = pane_text.fill(
-            message.text, handoff.id, handoff.agent_name
-        )  # one that came before the brief went
-        if message.id == attempt.message_id and message.kind == "reply":  # what was there before is not its answer
-            handoff.work.reworked_heads += [pull.head for pull in handoff.work.pulls if not pull.is_draft]
+    for message in handoff.messages.follow_ups:  # one may have come before the brief went
+        message.text = pane_text.fill(message.text, handoff.id, handoff.agent_name)
         if message.id == attempt.message_id:
             message.pending, handoff.target.released = False, False
     doubt = None if attempt.settled else doubt_about(handoff, Kind(delivery.outcome), delivery.detail)

@@ -1,8 +1,11 @@
 """An agent's pull request on a GitHub that behaves as the real one does."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from bot.sandbox.stage import LABEL, REPO
+from bot.store.errors import store_fault
 
 
 def typed(world, agent, count):
@@ -165,3 +168,20 @@ def test_an_agent_that_closes_its_pull_request_has_until_the_end_of_its_turn(
         world.github.close(first, by="octo-builder")
         world.settle()
     world.wait_for(ref, *(("completed", "needs_merge") if opens_another else ("failed", "pull_closed")))
+
+
+def test_a_push_answers_a_reply_whose_sending_was_cut_short(world, builder, monkeypatch):
+    world.start()
+    ref, handoff_id = world.sent()
+    pull = world.pull(ref)
+    world.wait_for(ref, "completed")
+    builder.finish()
+    world.ok("reply", id=handoff_id, text="Rename the flag.")
+    with monkeypatch.context() as patches:
+        patches.setattr("bot.flows.sending.delivery.conclude", Mock(side_effect=store_fault("the disk is full")))
+        assert "> Rename the flag." in typed(world, builder, 2)
+        world.github.push(pull)
+        world.run(5)
+    builder.finish()
+    world.wait_for(ref, "completed", timeout=300)
+    assert len(builder.messages()) == 2
