@@ -258,7 +258,7 @@ def _task_rows(facts: Facts) -> dict[str, Reason | None]:
 
 def _repeat(facts: Facts) -> Reason | None:
     handoff = facts.handoff
-    earlier = [attempt for attempt in handoff.written if attempt.message_id == facts.message_id]
+    earlier = handoff.written_of(facts.message_id)
     if handoff.in_flight:
         return Reason(Kind.BUSY, f"Handoff {handoff.id} is being sent.", "Look at its status in a moment.")
     if facts.request.resend and earlier:

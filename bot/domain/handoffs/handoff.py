@@ -258,6 +258,10 @@ class Handoff(BaseModel):
     def written(self) -> list[Attempt]:
         return [attempt for attempt in self.messages.attempts if attempt.may_have_written]
 
+    def written_of(self, message_id: str) -> list[Attempt]:
+        """An attempt counts from the first key, before it has an outcome."""
+        return [attempt for attempt in self.written if attempt.message_id == message_id]
+
     @property
     def last_attempt(self) -> Attempt | None:
         return written[-1] if (written := self.written) else None
@@ -280,10 +284,6 @@ class Handoff(BaseModel):
         """The next one to send."""
         pending = (message for message in self.messages.follow_ups if message.pending)
         return next(pending, None) if self.state in WITH_AGENT else None
-
-    def has_typed(self, message: FollowUp) -> bool:
-        """It counts from the first key, before the attempt has an outcome."""
-        return any(attempt.message_id == message.id for attempt in self.written)
 
     @property
     def last_follow_up(self) -> FollowUp | None:

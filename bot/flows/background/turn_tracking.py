@@ -47,7 +47,7 @@ def _cut_short(service: Service, seen: Handoff, sighting: Sighting | Reason) -> 
     with service.store.leases.hold(delivery.pane_lease(attempt.session)):
         turn, is_untouched = Turn(), False
         # Another replica may only be frozen, and paste when it wakes. A resend is an owner's to repeat.
-        is_resend = sum(each.message_id == attempt.message_id for each in seen.written) > 1
+        is_resend = len(seen.written_of(attempt.message_id)) > 1
         may_repeat = service.store.backend.no_other_runs_as(attempt.replica) and not is_resend
         if isinstance(sighting, Sighting) and attempt.session.machine != lookup.INBOX:
             with suppress(Refusal):

@@ -66,7 +66,7 @@ def take(
 
 def reopen(service: Service, tx: Transaction, handoff: Handoff, messages: Iterable[FollowUp]) -> None:
     """Completed work is not finished while one of these is the owner's, and its agent has not had it."""
-    if unheard := [message for message in messages if message.is_owners and not handoff.has_typed(message)]:
+    if unheard := [message for message in messages if message.is_owners and not handoff.written_of(message.id)]:
         for message in unheard:
             message.pending = True
         take(service, tx, handoff, "revise", unheard[0].by, follow_up=unheard[0].id)

@@ -125,7 +125,7 @@ def _messages(handoff: Handoff) -> list[Message]:
     """A loop has none of its own: each of its rounds is typed."""
 
     def typed(message_id: str) -> list[results.Record]:
-        return [views.attempt(attempt) for attempt in handoff.written if attempt.message_id == message_id]
+        return [views.attempt(attempt) for attempt in handoff.written_of(message_id)]
 
     brief = Message("brief", handoff.text, typed(handoff.id), handoff.state in UNSENT)
     more = [Message(each.kind, each.text, typed(each.id), each.pending) for each in handoff.messages.follow_ups]

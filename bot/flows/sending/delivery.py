@@ -132,10 +132,7 @@ def conclude(
     attempt.turn_ended_at = tx.now if attempt.session.machine == lookup.INBOX else None
     tx.audit.append("outcome", actor=SERVICE, **_fields(service, handoff, attempt), **delivery.model_dump())
     if not attempt.may_have_written:
-        if handoff.state is State.COMPLETED:  # meanwhile, and so without this message
-            untyped = (message for message in handoff.messages.follow_ups if message.id == attempt.message_id)
-            transitions.reopen(service, tx, handoff, untyped)
-        return _undo(service, tx, handoff, delivery, before)
+        return _undo(service, tx, handoff, attempt, delivery, before)
     for message in handoff.messages.follow_ups:  # one may have come before the brief went
         message.text = pane_text.fill(message.text, handoff.id, handoff.agent_name)
         if message.id == attempt.message_id:
@@ -161,8 +158,13 @@ def doubt_about(handoff: Handoff, kind: Kind, detail: str) -> Reason:
     return Reason(kind, f"{message} It is not typed again by itself.", f"Look at {place}. {choice}")
 
 
-def _undo(service: Service, tx: Transaction, handoff: Handoff, delivery: Delivery, before: Handoff | None) -> None:
+def _undo(
+    service: Service, tx: Transaction, handoff: Handoff, attempt: Attempt, delivery: Delivery, before: Handoff | None
+) -> None:
     """Nothing was written, so the handoff is as it was: free to go to another agent, or a draft again."""
+    if handoff.state is State.COMPLETED:  # meanwhile, and so without this message
+        untyped = (message for message in handoff.messages.follow_ups if message.id == attempt.message_id)
+        transitions.reopen(service, tx, handoff, untyped)
     if before and handoff.state is State.QUEUED:
         handoff.target.agent, handoff.target.session = before.agent, before.session
         handoff.approval, handoff.shown = before.approval, before.shown
