@@ -24,6 +24,14 @@ class AgentState(StrEnum):
         return self in (AgentState.IDLE, AgentState.DONE)
 
 
+class ModelFault(StrEnum):
+    """The kind of fault in which an agent's last turn ended."""
+
+    PASSING = "passing"  # overloaded, a 5xx, a rate limit with no reset time, or a lost connection
+    FULL_CONTEXT = "full_context"
+    LASTING = "lasting"  # waiting cannot mend it: the program is logged out, or there is no credit
+
+
 class Session(Value):
     """One conversation of one agent process."""
 
@@ -57,6 +65,7 @@ class Sighting(Value):
     state: AgentState
     detail: str = ""  # fixed words for why: "a permission dialog", "copy mode". Never pane text, as it goes to GitHub
     limited_until: str | None = None  # the reset time as the agent words it
+    fault: ModelFault | None = None  # set only once the program has given up, and waits at an empty prompt
     started_at: float  # on this host's clock
     cwd: str | None = None
     pid: int | None = None
