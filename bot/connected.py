@@ -21,6 +21,7 @@ from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.operations.looking import Whoami
 from bot.environment import ClientSettings
 from bot.files import read_text
+from bot.terminals.programs import PROGRAMS
 
 OPTION_HELP = "Act as the agent in this list, which `connect` writes, whose session started this; else as nobody"
 LOOK_SECONDS = 3
@@ -40,7 +41,7 @@ def agent_of(origin: Origin, running: Mapping[str, Any], folders: Mapping[str, s
     """`running` is what the service sees of each agent. One with no pane is known by the folder it was connected in."""
 
     def in_pane(seen: Mapping[str, Any]) -> bool:
-        if seen["harness"] == "codex":  # one daemon, started by any of its panes, runs the hooks and servers of all
+        if (program := PROGRAMS.get(seen["harness"])) and program.shares_daemon:
             return bool(origin.conversation) and seen["conversation"] == origin.conversation
         return seen["pid"] in origin.parents
 

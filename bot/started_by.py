@@ -9,14 +9,14 @@ from pathlib import Path
 
 from bot.domain.errors import Refusal
 from bot.files import read_text
-
-# What Claude Code, Codex and opencode set for each command that they run.
-MARKS = ("CLAUDECODE", "CODEX_THREAD_ID", "OPENCODE")
+from bot.terminals.programs import PROGRAMS
 
 
 def sign_of_agent(policy: Path) -> str | None:
-    if mark := next(filter(os.environ.get, MARKS), None):
-        return f"{mark} is set"
+    """Return the words for what shows that an agent program started this command, or None if nothing does."""
+    for program in PROGRAMS.values():
+        if os.environ.get(program.mark):
+            return f"{program.mark} is set"
     for name, command in _configured(policy):
         if any(map(command.search, _command_lines_above())):
             return f"it runs under {name}"

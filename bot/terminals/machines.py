@@ -16,13 +16,14 @@ from bot.domain.agents import Delivery, Inventory, Mark, Session, Sighting, Turn
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.policy.model import Machine, Policy, Via
 from bot.terminals.connect import ask_to_stop, connection_fault
-from bot.terminals.harnesses import BUILT_IN, known_harnesses
+from bot.terminals.harnesses import known_harnesses
 from bot.terminals.hosts.local import LocalHost
 from bot.terminals.hosts.ssh import SshHost
 from bot.terminals.multiplexers.herdr import Herdr
 from bot.terminals.multiplexers.tmux import Tmux
 from bot.terminals.panes import Panes
 from bot.terminals.pools.windows import Windows
+from bot.terminals.programs import PROGRAMS
 from bot.terminals.protocol import Host, Multiplexer
 from bot.terminals.workspace import Workspace
 
@@ -151,7 +152,7 @@ class Machines:
 
     def program_version(self, session: Session) -> str | None:
         """That of the program on the machine's PATH. The pane's own command line is the agent's to choose."""
-        if session.harness not in BUILT_IN:
+        if session.harness not in PROGRAMS:
             return None
         ran = self._panes(session.machine).host.run([session.harness, "--version"])
         found = re.search(rb"\d+(?:\.\d+)+", ran.out)

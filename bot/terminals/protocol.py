@@ -153,6 +153,10 @@ class Harness(Protocol):
     def reset(self) -> str | None:
         """What to submit for a fresh context."""
 
+    @property
+    def herdr_knows_conversation(self) -> bool:
+        """Whether Herdr follows the program into a new conversation, so that its word can stand in for a record."""
+
     def runs(self, process: Process) -> bool: ...
 
     def classify(self, screen: Screen) -> Reading:

@@ -19,7 +19,6 @@ _SHELL = re.compile(r"(?:.*/)?-?(?:ba|da|a|z|k|mk|c|tc|fi)?sh")
 _COMMAND_OPTION = re.compile(r"-[a-z]*c[a-z]*")
 _NEVER = HarnessRules(command="(?!)", idle="(?!)")
 _IN_A_TURN = (AgentState.WORKING, AgentState.BLOCKED, AgentState.LIMITED)
-_MISREPORTED = ("codex", "opencode")  # Herdr does not follow these into a new conversation
 _REACTION_SECONDS = 120  # work that is first seen later than this may well be someone else's
 
 
@@ -118,7 +117,7 @@ def agent_in(
 
 def _conversation(seen: Reading, harness: Harness, process: Process, pane: Pane) -> str | None:
     """The agent's own record wins, even where it says that none has begun: Herdr's may be old, or another pane's."""
-    if process.probed and harness.name in _MISREPORTED and not isinstance(harness, Configured):
+    if process.probed and not harness.herdr_knows_conversation:
         return seen.conversation
     return seen.conversation or pane.conversation
 

@@ -7,7 +7,7 @@ Exits 1 if it is over 8.
 import sys
 import time
 
-from bot.terminals.harnesses import BUILT_IN
+from bot.terminals.programs import PROGRAMS
 from tests.support.screens import FLOODS, flooded
 
 SIZES = (1 << 17, 1 << 19)
@@ -17,7 +17,7 @@ NOISE = 0.02  # seconds, below which a ratio says nothing
 
 def seconds(harness, screen):
     began = time.process_time()
-    BUILT_IN[harness].classify(screen)
+    PROGRAMS[harness].harness.classify(screen)
     return time.process_time() - began
 
 

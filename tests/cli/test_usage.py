@@ -98,7 +98,8 @@ def test_every_command_in_a_skill_parses(cli, reader):
 
 
 def test_an_agents_command_loads_no_heavy_library(no_service):
-    program = "import sys; from bot.cli.main import main; main(['heartbeat', 'x']); print(*sys.modules)"
+    program = "import sys, bot.connected, bot.started_by; from bot.cli.main import main; main(['heartbeat', 'x'])"
+    program += "; print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "service_unavailable" in done.stderr
     assert not {"pydantic", "sqlalchemy", "httpx", "yaml", "rich", "mcp", "starlette"} & set(done.stdout.split())

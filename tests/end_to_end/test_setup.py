@@ -14,7 +14,7 @@ from bot.domain.policy.model import parse_policy
 from bot.flows.setup import issue_form
 from bot.sandbox.agent import HARNESS_TOML
 from bot.sandbox.stage import LABEL, OWNER, REPO
-from bot.started_by import MARKS
+from bot.terminals.programs import PROGRAMS
 from tests.support.panes import put_on_path
 from tests.support.world import COORDINATOR
 
@@ -45,7 +45,7 @@ def flags(world):
 def command(local, monkeypatch):
     """With no token but the one that setup saves."""
     monkeypatch.delenv("COORDINATOR_TOKEN")
-    for mark in MARKS:
+    for mark in (program.mark for program in PROGRAMS.values()):
         monkeypatch.delenv(mark, raising=False)
     return local
 

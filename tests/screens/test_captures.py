@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.terminals.harnesses import BUILT_IN
+from bot.terminals.programs import PROGRAMS
 from bot.terminals.protocol import Screen
 from tests.support.captures import RIGHT
 
@@ -43,8 +43,11 @@ def test_it_says_what_the_agent_waits_for_and_until_when(named, name, detail, un
 
 def test_a_screen_is_idle_only_to_its_own_harness(captures):
     for capture in captures:
-        for name in BUILT_IN.keys() - {capture.harness}:
-            assert not BUILT_IN[name].classify(Screen(capture.styled, capture.title)).state.ready, (name, capture.name)
+        for name in PROGRAMS.keys() - {capture.harness}:
+            assert not PROGRAMS[name].harness.classify(Screen(capture.styled, capture.title)).state.ready, (
+                name,
+                capture.name,
+            )
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.terminals.harnesses import BUILT_IN, readings
+from bot.terminals.harnesses import known_harnesses, readings
+from bot.terminals.programs import PROGRAMS
 from bot.terminals.protocol import Reading, Screen
 from tests.support.screens import FLOODS, PIECES, flooded
 
@@ -17,7 +18,7 @@ noise = st.lists(st.sampled_from(PIECES) | st.text(max_size=5), max_size=40).map
 
 
 def assert_read(text, title):
-    for harness in BUILT_IN.values():
+    for harness in known_harnesses(None).values():
         reading = harness.classify(Screen(text, title))
         assert reading.detail in FIXED_WORDS
         assert len(reading.limited_until or "") < 80
@@ -45,4 +46,4 @@ def test_a_damaged_capture_gets_a_state_in_fixed_words(captures, data):
 def test_a_flood_does_not_stall_a_reader(flood):
     """A reader that is quadratic in any of these needs minutes. tests/bench/screens.py has the times."""
     for harness, screen in flooded(flood, 1 << 17):
-        assert BUILT_IN[harness].classify(screen).detail in FIXED_WORDS
+        assert PROGRAMS[harness].harness.classify(screen).detail in FIXED_WORDS

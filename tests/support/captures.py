@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from bot.terminals.harnesses import BUILT_IN
+from bot.terminals.programs import PROGRAMS
 from bot.terminals.protocol import Screen
 from tests.support import extras
 
@@ -34,7 +34,7 @@ class Capture:
     def read(self, text=None, title=None):
         """What is made of it, or of another text or title in its place."""
         screen = Screen(self.styled if text is None else text, self.title if title is None else title)
-        return BUILT_IN[self.harness].classify(screen)
+        return PROGRAMS[self.harness].harness.classify(screen)
 
 
 def load():

@@ -12,12 +12,12 @@ from pathlib import Path
 import psutil
 
 from bot.domain.authorization.agent_checks import MINIMUM_AGE
-from bot.terminals.harnesses import BUILT_IN
+from bot.terminals.programs import PROGRAMS
 from bot.terminals.protocol import Screen
 from tests.support import extras
 from tests.support.waiting import eventually
 
-PROGRAMS = Path(__file__).parents[2] / ".cache/agents/node_modules/.bin"
+INSTALLED = Path(__file__).parents[2] / ".cache/agents/node_modules/.bin"
 HARNESSES = ("claude", "codex", "opencode")
 FILE_CONTENT = "what notes.txt holds"
 _KEY = "not-a-key-and-only-for-the-model-on-loopback"
@@ -61,7 +61,7 @@ class RealAgent:
     """
 
     def __init__(self, harness, tmux, model, session="real", beside=None):
-        if not (PROGRAMS / harness).exists() or [name for _, name in socket.if_nameindex() if _is_way_out(name)]:
+        if not (INSTALLED / harness).exists() or [name for _, name in socket.if_nameindex() if _is_way_out(name)]:
             extras.missing("the real agents run only through scripts/test-agents, which leaves them loopback alone")
         self.harness, self.tmux, self.model, self.target = harness, tmux, model, f"{session}:0.0"
         self.home = beside.home if beside else tmux.folder / session
@@ -69,7 +69,7 @@ class RealAgent:
         self.env = {
             "HOME": str(self.home),
             "TMPDIR": str(self.home / "tmp"),
-            "PATH": os.pathsep.join([str(PROGRAMS), str(Path(shutil.which("node")).parent), os.defpath]),
+            "PATH": os.pathsep.join([str(INSTALLED), str(Path(shutil.which("node")).parent), os.defpath]),
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
             "SHELL": "/bin/bash",
@@ -125,7 +125,7 @@ class RealAgent:
         self.keys("Enter")
 
     def clear(self):
-        self.submit(BUILT_IN[self.harness].reset)
+        self.submit(PROGRAMS[self.harness].harness.reset)
 
     def signal(self, number):
         """To the job in the foreground. Return once the shell has the keyboard again."""
@@ -137,7 +137,9 @@ class RealAgent:
         return self.tmux.run("display-message", "-p", "-t", self.pane_id, tmux_format)
 
     def _looks_idle(self):
-        return BUILT_IN[self.harness].classify(Screen(self.screen("-e"), self._shown("#{pane_title}"))).state.ready
+        return (
+            PROGRAMS[self.harness].harness.classify(Screen(self.screen("-e"), self._shown("#{pane_title}"))).state.ready
+        )
 
     def _has_new_hooks(self):
         folder = self.home / ".codex"

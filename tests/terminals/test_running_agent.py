@@ -11,10 +11,11 @@ import pytest
 from bot.domain.agents import AgentState
 from bot.domain.policy.model import HarnessRules
 from bot.terminals import running_agent
-from bot.terminals.harnesses import BUILT_IN
+from bot.terminals.harnesses import known_harnesses
 from bot.terminals.harnesses.configured import Configured
 from bot.terminals.harnesses.reset_times import ends_at, stated_in, zone_of
 from bot.terminals.hosts.local import LocalHost
+from bot.terminals.programs import PROGRAMS
 from bot.terminals.protocol import Pane, Process, Reading, Screen
 from bot.terminals.running_agent import Limits, agent_in
 
@@ -88,7 +89,7 @@ def state(tmp_path, monkeypatch):
     def state(now, program, screen, **pane):
         monkeypatch.setattr(running_agent, "time", SimpleNamespace(time=lambda: at(f"2026-06-{now}")))
         pane = Pane("%1", Screen(screen), None, (process(program),), **pane)
-        return agent_in("local", host, pane, {**BUILT_IN, "toy": TOY}, limits).sighting.state
+        return agent_in("local", host, pane, {**known_harnesses(None), "toy": TOY}, limits).sighting.state
 
     return state
 
@@ -130,7 +131,7 @@ def test_a_new_service_learns_from_the_transcript_when_the_limit_was_hit(state, 
 @pytest.mark.parametrize(
     ("program", "probed", "own", "expected"),
     [
-        *((program, True, "new", "new") for program in BUILT_IN),
+        *((program, True, "new", "new") for program in PROGRAMS),
         ("codex", True, None, None),
         ("opencode", True, None, None),
         ("claude", True, None, "Herdr's"),
@@ -138,6 +139,8 @@ def test_a_new_service_learns_from_the_transcript_when_the_limit_was_hit(state, 
     ],
 )
 def test_the_agents_own_record_of_its_conversation_wins_over_herdrs(monkeypatch, program, probed, own, expected):
-    monkeypatch.setattr(BUILT_IN[program], "observe", lambda *_: replace(Reading(AgentState.IDLE), conversation=own))
+    monkeypatch.setattr(
+        PROGRAMS[program].harness, "observe", lambda *_: replace(Reading(AgentState.IDLE), conversation=own)
+    )
     pane = Pane("w1:p1", Screen(""), None, (process(program, probed),), conversation="Herdr's")
-    assert agent_in("local", Desk(), pane, BUILT_IN, Limits()).sighting.session.conversation == expected
+    assert agent_in("local", Desk(), pane, known_harnesses(None), Limits()).sighting.session.conversation == expected

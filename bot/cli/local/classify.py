@@ -8,7 +8,8 @@ from bot.client import Answer
 from bot.files import read_text
 from bot.flows.policy.loading import read_policy
 from bot.settings import load_settings
-from bot.terminals.harnesses import BUILT_IN, harness_named
+from bot.terminals.harnesses import harness_named
+from bot.terminals.programs import PROGRAMS
 from bot.terminals.protocol import Screen
 
 MOST_BYTES = 4 << 20
@@ -18,13 +19,13 @@ class Classify(Command):
     example = 'claude screen.ansi --title "Claude Code"'
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("harness", metavar="HARNESS", help=f"{', '.join(BUILT_IN)}, or one from the policy")
+        parser.add_argument("harness", metavar="HARNESS", help=f"{', '.join(PROGRAMS)}, or one from the policy")
         parser.add_argument("file", metavar="FILE", type=Path, help="Saved from `tmux capture-pane -e -p`")
         parser.add_argument("--title", default="", help="The pane's title")
 
     def run(self, args: Namespace) -> Answer:
         path = load_settings().policy
-        policy = read_policy(path) if args.harness.lower() not in BUILT_IN and path.exists() else None
+        policy = read_policy(path) if args.harness.lower() not in PROGRAMS and path.exists() else None
         harness = harness_named(args.harness, policy)
         text = read_text(args.file, limit=MOST_BYTES, errors="replace")
         reading = harness.classify(Screen(text, args.title))

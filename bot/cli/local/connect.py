@@ -18,7 +18,8 @@ from bot.settings import Settings, load_settings
 from bot.store.database import Store
 from bot.store.keys import write_private
 from bot.terminals.connect import connect, disconnect
-from bot.terminals.connect.plans import PROGRAMS, REPORTING
+from bot.terminals.connect.plans import REPORTING
+from bot.terminals.programs import PROGRAMS
 
 
 class Connect(Command):

@@ -12,9 +12,9 @@ from bot.domain.policy.model import MULTIPLEXERS, Machine, Policy, Pool, matchin
 from bot.flows.setup.choices import Choices, Person
 from bot.github import site
 from bot.settings import Settings
-from bot.terminals.harnesses import BUILT_IN
 from bot.terminals.hosts.local import LocalHost
 from bot.terminals.machines import Machines
+from bot.terminals.programs import PROGRAMS
 from bot.terminals.workspace import Workspace
 
 
@@ -66,7 +66,7 @@ def _consider(machines: Machines, sighting: Sighting, policy: Policy, taken: set
 
 def find_pool(base: Policy, choices: Choices, person: Person) -> Pool | None:
     """In a clone of one of the policy's repositories, with an agent program on the PATH."""
-    program = next(filter(shutil.which, BUILT_IN), None)
+    program = next(filter(shutil.which, PROGRAMS), None)
     if not program or choices.panes or (choices.machine and choices.machine.ssh):
         return None
     workspace, here = Workspace("local", LocalHost("local")), str(Path.cwd())

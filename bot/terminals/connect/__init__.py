@@ -9,11 +9,13 @@ from pydantic import TypeAdapter, ValidationError
 from bot.domain.agents import Session
 from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.terminals.connect.files import Files
-from bot.terminals.connect.plans import PROGRAMS, Link, OwnFile, Plan, Program
+from bot.terminals.connect.plans import Link, OwnFile, Plan
 from bot.terminals.connect.settings import Added
 from bot.terminals.harnesses.records import parse
 from bot.terminals.harnesses.turns import HOOK_LOGS, hook_log
 from bot.terminals.hosts.changes import write_file
+from bot.terminals.programs import PROGRAMS
+from bot.terminals.programs.program import Program
 from bot.terminals.protocol import Host
 
 _LEDGER, _AGENTS = "coordinator/added.json", "coordinator/agents.json"  # in the agent's settings folder
@@ -28,8 +30,8 @@ def connect(harness: str, *, command: Sequence[str], agent: str, env: Mapping[st
     current folder is noted, as an agent that has no pane is known by it.
     """
     program = _program(harness)
-    folder, files = program.folder(env), Files()
-    plan = program.plan(folder, env, Link(tuple(command), folder / _AGENTS, pre_allow))
+    folder, files = program.settings_folder(env), Files()
+    plan = program.wirer.plan_connection(env, Link(tuple(command), folder / _AGENTS, pre_allow))
     earlier = _agents(folder, files)
     agents = _Agents.dump_json(earlier | {agent: str(Path.cwd())}, indent=2).decode()
     plan.files.append(OwnFile(f"{agent} to the connected agents", folder / _AGENTS, agents))
@@ -43,12 +45,12 @@ def connect(harness: str, *, command: Sequence[str], agent: str, env: Mapping[st
         shutil.rmtree(folder / HOOK_LOGS, ignore_errors=True)
     lines = [f"{path}: added {', '.join(whats)}." for path in changed if (whats := _described(plan, path))]
     lines += [f"{path}: removed what an earlier connection added." for path in changed if not _described(plan, path)]
-    return [*lines, program.afterwards] if lines else []
+    return [*lines, plan.next_step] if lines else []
 
 
 def disconnect(harness: str, *, env: Mapping[str, str], agent: str | None = None) -> list[str]:
     """Take out one agent, or with the last of them all that `connect` added. What the user has changed stays."""
-    folder, files = _program(harness).folder(env), Files()
+    folder, files = _program(harness).settings_folder(env), Files()
     agents = _agents(folder, files) if agent else {}
     if others := {name: cwd for name, cwd in agents.items() if agent and name.casefold() != agent.casefold()}:
         if others != agents:
@@ -65,7 +67,7 @@ def connection_fault(host: Host, pid: int, harness: str, agent: str) -> Reason |
     """What is wrong with the settings of the running agent. It need not be connected at all."""
     if harness not in PROGRAMS:
         return None
-    folder = PROGRAMS[harness].folder(host.environ(pid))
+    folder = PROGRAMS[harness].settings_folder(host.environ(pid))
     next_step = f"On {host.name}, run `coordinator connect {harness} --agent {agent}`, and restart the agent."
     agents = parse(host.read(str(folder / _AGENTS)))
     if isinstance(agents, dict):
@@ -79,7 +81,7 @@ def ask_to_stop(host: Host, pid: int, session: Session) -> bool:
     """Leave the file that the hook before each tool call looks for. False if this session has no such hook."""
     if session.harness not in PROGRAMS or not session.conversation:
         return False
-    folder = PROGRAMS[session.harness].folder(host.environ(pid))
+    folder = PROGRAMS[session.harness].settings_folder(host.environ(pid))
     log = hook_log(str(folder), session.conversation)
     if host.size(log) is None or host.size(str(folder / _AGENTS)) is None:
         return False

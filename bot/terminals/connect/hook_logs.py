@@ -6,16 +6,22 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from bot.terminals.connect.plans import PROGRAMS
 from bot.terminals.harnesses.turns import HOOK_LOGS
+from bot.terminals.programs import PROGRAMS
 
 _ENDS_A_TURN = re.compile(rb'"hook_event_name": *"(?:Stop|StopFailure|Interrupt)"')
 
 
 def erase_turns(folders: Iterable[str], handoff_ids: Collection[str]) -> None:
-    """In the settings folders that are given, and in the usual ones. Spaces keep each later record where it was."""
+    """Blank out the turns of these handoffs, in the settings folders that are given and in the usual ones.
+
+    Spaces take their place, which keeps each later record where it was.
+    """
     ids = [each.encode() for each in handoff_ids]
-    for folder in {*map(Path, folders), *(program.folder(os.environ) for program in PROGRAMS.values())} if ids else ():
+    if not ids:
+        return
+    usual = (program.settings_folder(os.environ) for program in PROGRAMS.values())
+    for folder in {*map(Path, folders), *usual}:
         for log in (folder / HOOK_LOGS).glob("*.jsonl"):
             with suppress(FileNotFoundError), log.open("r+b") as file:
                 for start, line in list(_lines_about(file, ids)):

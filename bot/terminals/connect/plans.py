@@ -1,8 +1,7 @@
-"""What each agent program is given."""
+"""The parts from which each program's connection is planned."""
 
-import json
 import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -10,143 +9,92 @@ from typing import NamedTuple
 from bot.terminals.connect.settings import Addition
 from bot.terminals.harnesses.turns import HOOK_LOGS
 
-SERVER = "coordinator"
+SERVER = "coordinator"  # the name of the MCP server
 REPORTING = ("accept", "heartbeat", "complete", "fail", "ask", "capture", "inbox", "context", "status")
-PERMISSION_SECONDS = 7 * 86400  # that the hook may wait for the owner
+PERMISSION_SECONDS = 7 * 86400  # for which the hook may wait for the owner
 _HOOK_SECONDS = 10
-_MCP = f"the MCP server `{SERVER}`"
-_RECEIPTS = "hooks that record a prompt's receipt and a turn's end for a connected agent"
-_CONTEXT = "a start-up hook that gives a connected agent its context"
-_REQUESTS = "hooks that pass a permission request to the owner, and stop work that was cancelled"
-_ALLOWED = f"permission to call {', '.join(REPORTING)}"
 
-Env = Mapping[str, str]
+# The words in which `connect` tells the user what it added.
+MCP = f"the MCP server `{SERVER}`"
+RECEIPTS = "hooks that record a prompt's receipt and a turn's end for a connected agent"
+CONTEXT = "a start-up hook that gives a connected agent its context"
+REQUESTS = "hooks that pass a permission request to the owner, and stop work that was cancelled"
+ALLOWED = f"permission to call {', '.join(REPORTING)}"
 
 
 class Link(NamedTuple):
+    """The commands by which a connected program reaches Coordinator."""
+
     command: tuple[str, ...]
     agents: Path  # the list of connected agents
     pre_allow: bool
 
     @property
     def mcp(self) -> list[str]:
+        """The command of the MCP server."""
         return [*self.command, "mcp", "--connected", str(self.agents)]
 
     @property
     def context(self) -> list[str]:
+        """The command of the start-up hook."""
         return [*self.command, "context", "--hook", "--connected", str(self.agents)]
 
     @property
     def permission(self) -> list[str]:
+        """The command of the hook for permission requests."""
         return [*self.command, "permission", "--hook", "--connected", str(self.agents)]
 
     @property
     def allowed(self) -> Sequence[str]:
+        """The operations that the agent may call without a permission dialog."""
         return REPORTING if self.pre_allow else ()
 
 
 class OwnFile(NamedTuple):
+    """A file that is wholly Coordinator's."""
+
     what: str
     path: Path
     text: str
 
 
 class Plan(NamedTuple):
+    """All that connects one program."""
+
     additions: list[Addition]
     files: list[OwnFile]
+    next_step: str  # what the user must do for it to take effect
 
 
-class Program(NamedTuple):
-    variable: str  # it moves the settings folder
-    default: str
-    plan: Callable[[Path, Env, Link], Plan]
-    afterwards: str
-    inside: str = ""
-
-    def folder(self, env: Env) -> Path:
-        return Path(env.get(self.variable) or _home(env) / self.default, self.inside).absolute()
+def command_hook(argv: Sequence[str], seconds: int = _HOOK_SECONDS) -> dict[str, object]:
+    """Return a hook that runs a command, in the form that Claude Code and Codex share."""
+    return {"type": "command", "command": shlex.join(argv), "timeout": seconds}
 
 
-def claude_rules(calls: Sequence[str]) -> list[str]:
-    return [rule for call in calls for rule in (f"mcp__{SERVER}__{call}", f"Bash(coordinator {call}:*)")]
+def permission_hook(command: str) -> dict[str, object]:
+    """Return the hook by which a pool's agent puts its permission requests to the owner."""
+    return command_hook([command, "permission", "--hook"], PERMISSION_SECONDS)
 
 
-def opencode_plugin(**link: Sequence[str]) -> str:
-    return f"const link = {json.dumps({'server': SERVER, **link})};\n\n{_packaged('opencode.js')}"
+def plan_hooks(path: Path, recorder: OwnFile, link: Link, *, other_end: str, can_end_turn: bool) -> Iterable[Addition]:
+    """Yield the hooks of a connected agent, as additions to the settings in `path`.
 
+    `other_end` is the event that ends a turn in place of `Stop`. `can_end_turn` says that the program lets a hook
+    before a tool call end the whole turn.
+    """
 
-def _claude(folder: Path, env: Env, link: Link) -> Plan:
-    settings, recorder = folder / "settings.json", _recorder(folder)
-    state = (folder if env.get("CLAUDE_CONFIG_DIR") else _home(env)) / ".claude.json"
-    server = {"type": "stdio", "command": link.mcp[0], "args": link.mcp[1:]}
-    rules = claude_rules(link.allowed)
-    additions = [
-        *_hooks(settings, recorder, link, "StopFailure"),
-        *(Addition(_ALLOWED, settings, ("permissions", "allow"), rule) for rule in rules),
-        Addition(_MCP, state, ("mcpServers", SERVER), server, listed=False),
-    ]
-    return Plan(additions, [recorder])
+    def add_hook(what: str, event: str, argv: Sequence[str], seconds: int = _HOOK_SECONDS) -> Addition:
+        return Addition(what, path, ("hooks", event), {"hooks": [command_hook(argv, seconds)]})
 
-
-def _codex(folder: Path, env: Env, link: Link) -> Plan:
-    config, recorder = folder / "config.toml", _recorder(folder)
-    server: dict[str, object] = {"command": link.mcp[0], "args": link.mcp[1:]}
-    own = [recorder]
-    if link.allowed:
-        server["tools"] = {call: {"approval_mode": "approve"} for call in link.allowed}
-        rule = f'prefix_rule(pattern = {json.dumps(["coordinator", link.allowed])}, decision = "allow")\n'
-        own.append(OwnFile(_ALLOWED, folder / "rules/coordinator.rules", rule))
-    additions = [
-        *_hooks(folder / "hooks.json", recorder, link, "Interrupt"),
-        Addition(_MCP, config, ("mcp_servers", SERVER), server, listed=False),
-        *(
-            Addition("the thread's id to the window title", config, ("tui", "terminal_title"), item)
-            for item in ("activity", "thread-id")
-        ),
-    ]
-    return Plan(additions, own)
-
-
-def _opencode(folder: Path, env: Env, link: Link) -> Plan:
-    """A plugin can do it all, so the user's settings, which may hold comments, are not touched."""
-    logs = str(folder / HOOK_LOGS)
-    text = opencode_plugin(
-        logs=logs, mcp=link.mcp, context=link.context, permission=link.permission, allowed=link.allowed
-    )
-    what = ", ".join([f"a plugin with {_RECEIPTS}", _REQUESTS, _CONTEXT, _MCP, *([_ALLOWED] if link.allowed else [])])
-    return Plan([], [OwnFile(what, folder / "plugins/coordinator.js", text)])
-
-
-def _hooks(path: Path, recorder: OwnFile, link: Link, other_end: str) -> Iterable[Addition]:
-    def hook(what: str, event: str, argv: Sequence[str], seconds: int = _HOOK_SECONDS) -> Addition:
-        handler = {"type": "command", "command": shlex.join(argv), "timeout": seconds}
-        return Addition(what, path, ("hooks", event), {"hooks": [handler]})
-
+    record = ["sh", str(recorder.path)]
     for event in ("UserPromptSubmit", "Stop", other_end):
-        yield hook(_RECEIPTS, event, ["sh", str(recorder.path)])
-    yield hook(_CONTEXT, "SessionStart", link.context)
-    yield hook(_REQUESTS, "PermissionRequest", link.permission, PERMISSION_SECONDS)
-    yield hook(
-        _REQUESTS,
-        "PreToolUse",
-        ["sh", str(recorder.path), "before-tool", *(["end-turn"] if other_end == "StopFailure" else [])],
-    )
+        yield add_hook(RECEIPTS, event, record)
+    yield add_hook(CONTEXT, "SessionStart", link.context)
+    yield add_hook(REQUESTS, "PermissionRequest", link.permission, PERMISSION_SECONDS)
+    yield add_hook(REQUESTS, "PreToolUse", [*record, "before-tool", *(["end-turn"] if can_end_turn else [])])
 
 
-def _recorder(folder: Path) -> OwnFile:
-    return OwnFile("the script that the hooks run", (folder / HOOK_LOGS).with_name("record.sh"), _packaged("record.sh"))
-
-
-def _packaged(name: str) -> str:
-    return files(__package__).joinpath(name).read_text(encoding="utf-8")
-
-
-def _home(env: Env) -> Path:
-    return Path(env.get("HOME") or Path.home())
-
-
-PROGRAMS = {
-    "claude": Program("CLAUDE_CONFIG_DIR", ".claude", _claude, "Restart Claude Code to load these."),
-    "codex": Program("CODEX_HOME", ".codex", _codex, "Restart Codex, and trust the new hooks when it asks."),
-    "opencode": Program("XDG_CONFIG_HOME", ".config", _opencode, "Restart opencode to load it.", inside="opencode"),
-}
+def plan_recorder(folder: Path) -> OwnFile:
+    """Return the script that the recording hooks run, placed in a program's settings folder."""
+    text = files(__package__).joinpath("record.sh").read_text(encoding="utf-8")
+    return OwnFile("the script that the hooks run", (folder / HOOK_LOGS).with_name("record.sh"), text)

@@ -1,23 +1,20 @@
-"""What Coordinator knows of each agent program: the built-in ones, and those that a policy describes."""
+"""A harness reads an agent program's screen and records. Here is what all of them are made from."""
 
 from bot.domain.errors import Kind, Refusal
 from bot.domain.policy.model import Policy
-from bot.terminals.harnesses.claude import Claude
-from bot.terminals.harnesses.codex import Codex
 from bot.terminals.harnesses.configured import Configured
-from bot.terminals.harnesses.opencode import Opencode
+from bot.terminals.programs import PROGRAMS
 from bot.terminals.protocol import Harness
-
-BUILT_IN: dict[str, Harness] = {"claude": Claude(), "codex": Codex(), "opencode": Opencode()}
 
 
 def known_harnesses(policy: Policy | None) -> dict[str, Harness]:
-    """The policy's own come first, and replace a built-in one of the same name."""
+    """Return every harness by its name. The policy's own come first, and replace a built-in one of the same name."""
     own = {name: Configured(name, rules) for name, rules in policy.harnesses.items()} if policy else {}
-    return {**own, **{name: harness for name, harness in BUILT_IN.items() if name not in own}}
+    return {**own, **{name: program.harness for name, program in PROGRAMS.items() if name not in own}}
 
 
 def harness_named(name: str, policy: Policy | None = None) -> Harness:
+    """Return the harness of that name, or refuse with the names that there are."""
     known = known_harnesses(policy)
     if harness := known.get(name) or known.get(name.lower()):
         return harness

@@ -17,6 +17,8 @@ _CLOCK = re.compile(r"\d+(?::\d\d)+|\d+(?:\.\d+)? ?(?:[smh]\b|%)")  # what chang
 
 
 class Configured:
+    herdr_knows_conversation = True
+
     def __init__(self, name: str, rules: HarnessRules) -> None:
         self.name = name
         self.reset = rules.reset

@@ -50,12 +50,6 @@ def text_of(content: Any) -> str:
     return "\n".join(text for text in blocks if isinstance(text, str))
 
 
-def folder_of(host: Host, process: Process, variable: str, default: str) -> str:
-    """The folder that the agent's own environment names, or else the default one in its home."""
-    environ = host.environ(process.pid)
-    return environ.get(variable) or f"{environ.get('HOME', '')}/{default}"
-
-
 def is_program(process: Process, *names: str) -> bool:
     """It is one of these programs, or a script of that name under a JavaScript runtime."""
     first, *rest = process.argv or ("",)

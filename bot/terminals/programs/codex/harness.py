@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from bot.domain.agents import Mark, Turn
 from bot.terminals.harnesses import readings, turns
 from bot.terminals.harnesses.layout import Box, find_box, offers_choice
-from bot.terminals.harnesses.records import Recent, field, folder_of, is_program, life_of, names, query, text_of
+from bot.terminals.harnesses.records import Recent, field, is_program, life_of, names, query, text_of
 from bot.terminals.harnesses.screen import Row, joined, rows_of
 from bot.terminals.harnesses.turns import Event
+from bot.terminals.programs.program import Program
 from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
 
 _SPINS = re.compile(r"[\u2801-\u28ff] ")
@@ -38,11 +39,13 @@ class Thread(NamedTuple):
     created_at: int = 0
 
 
-class Codex:
-    name = "codex"
+class CodexHarness:
     reset = "/clear"
+    herdr_knows_conversation = False
 
-    def __init__(self) -> None:
+    def __init__(self, program: Program) -> None:
+        self.name = program.name
+        self._program = program
         self._threads: Recent[Thread | None] = Recent()
 
     def runs(self, process: Process) -> bool:
@@ -81,7 +84,7 @@ class Codex:
     def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
         thread = self._thread(host, process, pane)
         conversation, transcript = (thread.id, thread.transcript) if thread else (None, None)
-        return turns.mark_of(host, _folder(host, process), conversation, transcript) | {"path": transcript}
+        return turns.mark_of(host, self._folder(host, process), conversation, transcript) | {"path": transcript}
 
     def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
         conversation, path = turns.marked_conversation(mark), mark.get("path")
@@ -90,7 +93,10 @@ class Codex:
         if not conversation:
             return Turn()
         written = turns.follow(host, str(path), turns.offset(mark, "transcript"), text, _events) if path else None
-        return turns.conclude(host, _folder(host, process), conversation, text, mark, written)
+        return turns.conclude(host, self._folder(host, process), conversation, text, mark, written)
+
+    def _folder(self, host: Host, process: Process) -> str:
+        return str(self._program.settings_folder(host.environ(process.pid)))
 
     def _thread(self, host: Host, process: Process, pane: Pane) -> Thread | None:
         """A view that hides the name, or a name that is not yet in the database, changes no conversation."""
@@ -98,12 +104,8 @@ class Codex:
         labels = _labels(pane, box)
         if box and not labels:
             return self._threads.put(life, None)
-        found = _find_thread(host, _folder(host, process), pane, labels) if labels else None
+        found = _find_thread(host, self._folder(host, process), pane, labels) if labels else None
         return self._threads.put(life, found) if found else self._threads.get(life)
-
-
-def _folder(host: Host, process: Process) -> str:
-    return folder_of(host, process, "CODEX_HOME", ".codex")
 
 
 def _dialog(rows: Sequence[Row]) -> Reading | None:

@@ -9,9 +9,10 @@ from typing import Any
 from bot.domain.agents import AgentState, Mark, Turn
 from bot.terminals.harnesses import readings, turns
 from bot.terminals.harnesses.layout import Box, entries, find_box, offers_choice
-from bot.terminals.harnesses.records import Recent, field, folder_of, is_program, life_of, parse, text_of
+from bot.terminals.harnesses.records import Recent, field, is_program, life_of, parse, text_of
 from bot.terminals.harnesses.screen import Row, joined, rows_of
 from bot.terminals.harnesses.turns import Event
+from bot.terminals.programs.program import Program
 from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
 
 _SPINNER = "·✢✳✶✻✽*"
@@ -24,11 +25,13 @@ _AT_REST = ("idle", "shell")  # "shell": a command runs in the background
 _WAITING_FOR = {"permission prompt": readings.PERMISSION, "input needed": readings.QUESTION}
 
 
-class Claude:
-    name = "claude"
+class ClaudeHarness:
     reset = "/clear"
+    herdr_knows_conversation = True
 
-    def __init__(self) -> None:
+    def __init__(self, program: Program) -> None:
+        self.name = program.name
+        self._program = program
         self._conversations: Recent[str] = Recent()
         self._transcripts: Recent[str] = Recent()
 
@@ -40,7 +43,7 @@ class Claude:
         return _read(screen, turn_is_over=False)
 
     def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
-        published = _published(host, process)
+        published = _published(host, self._folder(host, process), process)
         status = field(published, "status")
         reading = _read(pane.screen, turn_is_over=status in _AT_REST)
         if status == "waiting":
@@ -52,23 +55,26 @@ class Claude:
             reading = Reading(AgentState.UNKNOWN, "it reports a state that Coordinator does not know")
         conversation = self._conversation(host, process, published)
         if reading.limited_until and conversation:
-            transcript = self._transcript(host, _folder(host, process), conversation)
+            transcript = self._transcript(host, self._folder(host, process), conversation)
             reading = replace(reading, limited_since=turns.last_end(host, transcript, _events))
         return replace(reading, conversation=conversation)
 
     def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
-        folder = _folder(host, process)
-        conversation = self._conversation(host, process, _published(host, process))
+        folder = self._folder(host, process)
+        conversation = self._conversation(host, process, _published(host, self._folder(host, process), process))
         return turns.mark_of(host, folder, conversation, conversation and self._transcript(host, folder, conversation))
 
     def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
         conversation = turns.marked_conversation(mark)
         if not conversation:
             return Turn()
-        folder = _folder(host, process)
+        folder = self._folder(host, process)
         path = self._transcript(host, folder, conversation)
         written = turns.follow(host, path, turns.offset(mark, "transcript"), text, _events) if path else None
         return turns.conclude(host, folder, conversation, text, mark, written)
+
+    def _folder(self, host: Host, process: Process) -> str:
+        return str(self._program.settings_folder(host.environ(process.pid)))
 
     def _conversation(self, host: Host, process: Process, published: Any) -> str | None:
         """A look can fall between the emptying of the file and its rewriting, which changes no conversation."""
@@ -85,13 +91,9 @@ class Claude:
         return self._transcripts.put(key, found[-1]) if found else None
 
 
-def _folder(host: Host, process: Process) -> str:
-    return folder_of(host, process, "CLAUDE_CONFIG_DIR", ".claude")
-
-
-def _published(host: Host, process: Process) -> Any:
+def _published(host: Host, folder: str, process: Process) -> Any:
     """A killed agent leaves its file behind, and its pid can be used again."""
-    record = parse(host.read(f"{_folder(host, process)}/sessions/{process.pid}.json"))
+    record = parse(host.read(f"{folder}/sessions/{process.pid}.json"))
     start = str(field(record, "procStart"))
     return None if start.isdigit() and process.start_token.isdigit() and start != process.start_token else record
 

@@ -1,7 +1,6 @@
 """opencode. Its window title names the session, and its own database holds the messages."""
 
 import re
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -9,9 +8,10 @@ from typing import Any
 
 from bot.domain.agents import Mark, Turn
 from bot.terminals.harnesses import readings, turns
-from bot.terminals.harnesses.opencode_screen import classify, has_blanks_typed, is_home
-from bot.terminals.harnesses.records import Recent, field, folder_of, is_program, life_of, names, parse, query, text_of
+from bot.terminals.harnesses.records import Recent, field, is_program, life_of, names, parse, query, text_of
 from bot.terminals.harnesses.turns import Event, Progress
+from bot.terminals.programs.opencode.screen import classify, has_blanks_typed, is_home
+from bot.terminals.programs.program import Program, folder_in
 from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
 
 _SESSIONS = """
@@ -35,11 +35,13 @@ _LOG_LINE = re.compile(
 _SLOWEST_START = 30  # seconds from a prompt's record to the first sign of work on the screen
 
 
-class Opencode:
-    name = "opencode"
+class OpencodeHarness:
     reset = "/new"
+    herdr_knows_conversation = False
 
-    def __init__(self) -> None:
+    def __init__(self, program: Program) -> None:
+        self.name = program.name
+        self._program = program
         self._sessions: Recent[str | None] = Recent()
 
     def runs(self, process: Process) -> bool:
@@ -55,14 +57,14 @@ class Opencode:
         if reading.at_prompt and session:
             for created, data, age in query(host, _database(host, process), _NEWEST, session) or []:
                 if created / 1000 > process.started_at:
-                    recorded = replace(_after(parse(data), age), limited_since=time.time() - age)
+                    recorded = replace(_after(parse(data), age), limited_since=created / 1000)
                     reading = reading if recorded.state.ready else recorded
         return replace(reading, conversation=session)
 
     def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
         session = self._session(host, process, pane)
         newest = query(host, _database(host, process), _NEWEST, session) if session else None
-        return turns.mark_of(host, _settings(host, process), session) | {"after": newest[0][0] if newest else 0}
+        return turns.mark_of(host, self._folder(host, process), session) | {"after": newest[0][0] if newest else 0}
 
     def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
         session = turns.marked_conversation(mark) or self._session(host, process, pane)
@@ -70,7 +72,10 @@ class Opencode:
             return Turn()
         messages = query(host, _database(host, process), _MESSAGES, session, turns.offset(mark, "after"))
         written = None if messages is None else Progress().after(_events(messages), text)
-        return turns.conclude(host, _settings(host, process), session, text, mark, written)
+        return turns.conclude(host, self._folder(host, process), session, text, mark, written)
+
+    def _folder(self, host: Host, process: Process) -> str:
+        return str(self._program.settings_folder(host.environ(process.pid)))
 
     def _session(self, host: Host, process: Process, pane: Pane) -> str | None:
         """The home screen has none. A name that is not yet in the database changes no conversation."""
@@ -100,15 +105,11 @@ class Opencode:
 
 
 def _data(host: Host, process: Process) -> str:
-    return f"{folder_of(host, process, 'XDG_DATA_HOME', '.local/share')}/opencode"
+    return str(folder_in(host.environ(process.pid), "XDG_DATA_HOME", ".local/share") / "opencode")
 
 
 def _database(host: Host, process: Process) -> str:
     return f"{_data(host, process)}/opencode.db"
-
-
-def _settings(host: Host, process: Process) -> str:
-    return f"{folder_of(host, process, 'XDG_CONFIG_HOME', '.config')}/opencode"
 
 
 def _worked_on(host: Host, process: Process) -> tuple[dict[str, int], float]:

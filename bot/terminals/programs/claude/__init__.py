@@ -1,0 +1,33 @@
+"""Anthropic's Claude Code."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bot.terminals.programs.program import Program, folder_in
+
+if TYPE_CHECKING:
+    from bot.terminals.programs.wiring import Wirer
+    from bot.terminals.protocol import Harness
+
+
+class Claude(Program):
+    name = "claude"
+    title = "Claude Code"
+    mark = "CLAUDECODE"
+
+    def settings_folder(self, env: Mapping[str, str]) -> Path:
+        return folder_in(env, "CLAUDE_CONFIG_DIR", ".claude")
+
+    @cached_property
+    def harness(self) -> "Harness":
+        from bot.terminals.programs.claude.harness import ClaudeHarness
+
+        return ClaudeHarness(self)
+
+    @cached_property
+    def wirer(self) -> "Wirer":
+        from bot.terminals.programs.claude.wirer import ClaudeWirer
+
+        return ClaudeWirer(self)

@@ -1,0 +1,34 @@
+"""OpenAI's Codex."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bot.terminals.programs.program import Program, folder_in
+
+if TYPE_CHECKING:
+    from bot.terminals.programs.wiring import Wirer
+    from bot.terminals.protocol import Harness
+
+
+class Codex(Program):
+    name = "codex"
+    title = "Codex"
+    mark = "CODEX_THREAD_ID"
+    shares_daemon = True
+
+    def settings_folder(self, env: Mapping[str, str]) -> Path:
+        return folder_in(env, "CODEX_HOME", ".codex")
+
+    @cached_property
+    def harness(self) -> "Harness":
+        from bot.terminals.programs.codex.harness import CodexHarness
+
+        return CodexHarness(self)
+
+    @cached_property
+    def wirer(self) -> "Wirer":
+        from bot.terminals.programs.codex.wirer import CodexWirer
+
+        return CodexWirer(self)

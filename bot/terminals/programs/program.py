@@ -1,0 +1,43 @@
+"""What Coordinator needs to know of an agent program."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bot.terminals.programs.wiring import Wirer
+    from bot.terminals.protocol import Harness
+
+
+class Program(ABC):
+    """One agent program: a few facts, the harness that reads it, and the wirer that joins it to Coordinator."""
+
+    name: str  # its command, and its name in a policy
+    title: str  # what its makers call it
+    mark: str  # a variable that it sets for each command that it runs
+    shares_daemon = False  # one process runs the hooks and MCP servers of all its panes, so their parents tell nothing
+
+    @abstractmethod
+    def settings_folder(self, env: Mapping[str, str]) -> Path:
+        """Return the folder in which it keeps its settings, when it runs with these variables."""
+
+    @property
+    @abstractmethod
+    def harness(self) -> "Harness":
+        """The reader of its screen and its records."""
+
+    @property
+    @abstractmethod
+    def wirer(self) -> "Wirer":
+        """The maker of the settings and flags that give it Coordinator's hooks and tools."""
+
+
+def home_in(env: Mapping[str, str]) -> Path:
+    """Return the home folder of a process that has these variables."""
+    return Path(env.get("HOME") or Path.home())
+
+
+def folder_in(env: Mapping[str, str], variable: str, default: str) -> Path:
+    """Return the folder that the variable names, or else the default one in the home folder."""
+    return Path(env.get(variable) or home_in(env) / default).absolute()
