@@ -68,6 +68,12 @@ def _item(text: str) -> str:
     raise ValueError(f"{text!r} is not OWNER/REPO#N or an issue's URL")
 
 
+def _pool_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name):
+        raise ValueError("a pool's name should be at most 40 letters, digits, - and _, and begin with neither sign")
+    return name
+
+
 def _by_folded_name(tables: Any) -> Any:
     if not isinstance(tables, dict):
         return tables
@@ -220,7 +226,7 @@ class Policy(Table):
     labels: Annotated[dict[str, Rule], BeforeValidator(_by_folded_name)] = {}
     machines: dict[str, Machine] = {"local": Machine()}
     agents: dict[str, Agent] = {}
-    pools: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")], Pool] = {}
+    pools: dict[Annotated[str, AfterValidator(_pool_name)], Pool] = {}
     harnesses: dict[str, HarnessRules] = {}
     checks: dict[str, FinishCheck] = {}
     delegation: Delegation | None = None

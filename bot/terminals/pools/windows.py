@@ -10,6 +10,7 @@ from bot.domain.errors import Kind, Refusal
 from bot.domain.policy.model import Pool
 from bot.environment import PREFIX
 from bot.terminals.hosts.changes import write_file
+from bot.terminals.hosts.home import expand_home
 from bot.terminals.pools.wiring import wiring
 from bot.terminals.pools.worktrees import Worktrees
 from bot.terminals.protocol import Host, Launch, Multiplexer
@@ -49,15 +50,16 @@ class Windows:
         resume: str | None,
     ) -> None:
         """The token travels in files that only the agent's user can read, never on a command line."""
-        folder, (_, path) = self._folder(pool_name, window), self._find(pool.start[0], worktree)
+        start = expand_home(self._host, pool.start)
+        folder, (_, path) = self._folder(pool_name, window), self._find(start[0], worktree)
         if not path:
             message = f"The pool's program `{pool.start[0]}` was not found on {self._host.name}."
             raise Refusal(
                 Kind.AGENT_NOT_FOUND, message, "Put it on the service's PATH, or give its whole path in `start`."
             )
         command, identity = f"{folder}/bin/coordinator", {f"{PREFIX}URL": url, f"{PREFIX}TOKEN": token}
-        wired = wiring(pool.start, folder, command, resume)
-        argv, variables = [*pool.start, *wired.arguments], {"PATH": f"{folder}/bin:{path}", **wired.variables}
+        wired = wiring(start, folder, command, resume)
+        argv, variables = [*start, *wired.arguments], {"PATH": f"{folder}/bin:{path}", **wired.variables}
         write_file(self._host, command, _script(identity, self._coordinator(worktree), '"$@"'), is_program=True)
         write_file(self._host, script := f"{folder}/start", _script(identity | variables, argv), is_program=True)
         for name, text in wired.files.items():

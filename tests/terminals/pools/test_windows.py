@@ -65,3 +65,11 @@ def test_a_window_that_it_did_not_open_is_not_closed_and_a_missing_program_is_na
     with pytest.raises(Refusal, match="`no-such-agent` was not found"):
         open_window(windows, ["no-such-agent"], tmp_path)
     assert tmux.run("list-windows", "-t", "builders", "-F", "#W") == WINDOW
+
+
+def test_a_tilde_in_start_is_the_home_folder_of_the_pools_machine(tmux, sshd, make_fleet, tmp_path):
+    (program := sshd.home / "agent").write_text('#!/bin/sh\necho "$@" > told\n')
+    program.chmod(0o755)
+    windows, told = make_fleet(f'{machine_toml(tmux)}ssh = "box"').windows("local"), tmp_path / "told"
+    open_window(windows, ["~/agent", "NOTES=~/notes", "a~/b", "~other"], tmp_path)
+    assert eventually(lambda: told.exists() and told.read_text()) == f"NOTES={sshd.home}/notes a~/b ~other\n"
