@@ -29,7 +29,7 @@ def test_graphql_tells_who_edited_and_when(github, api, issue, path):
     [
         ("issue(number: 9) { title }", "NOT_FOUND"),
         ("pullRequest(number: 1) { title }", "NOT_FOUND"),
-        ("issue(number: 1) { comments { totalCount } }", "MISSING_PAGINATION_BOUNDARIES"),
+        ("issue(number: 1) { comments { nodes { body } } }", "MISSING_PAGINATION_BOUNDARIES"),
         ("issue(number: 1) { comments(first: 101) { totalCount } }", "EXCESSIVE_PAGINATION"),
         ("unknownField", None),
         ("{", None),

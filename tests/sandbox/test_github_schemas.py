@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from graphql import is_enum_type, is_scalar_type, is_union_type
+from graphql import is_enum_type, is_input_object_type, is_scalar_type, is_union_type
 
 from bot.sandbox.github.routes.graph import schema
 from tests.support import extras, schemas
@@ -121,6 +121,9 @@ def test_graphql_schema_is_a_subset_of_the_official_one():
             assert set(ours.values) <= set(theirs.values), name
         elif is_union_type(ours):
             assert {each.name for each in ours.types} <= {each.name for each in theirs.types}, name
+        elif is_input_object_type(ours):
+            fields = [{(key, str(field.type)) for key, field in each.fields.items()} for each in (ours, theirs)]
+            assert {(key, kind) for key, kind in fields[1] if kind.endswith("!")} <= fields[0] <= fields[1], name
         elif not is_scalar_type(ours):
             assert {each.name for each in ours.interfaces} <= {each.name for each in theirs.interfaces}, name
             for key, field in ours.fields.items():

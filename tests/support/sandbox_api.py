@@ -1,5 +1,7 @@
 """Fixtures for calling the local GitHub's API bare, with no client of ours in between."""
 
+import shutil
+
 import httpx
 import jwt
 import pytest
@@ -8,6 +10,7 @@ from bot.sandbox.github import Sandbox
 
 REPO = "octo-owner/app"
 PATH = f"/repos/{REPO}"
+REAL_GH = shutil.which("gh")  # found before tests/conftest.py puts its stand-in on the PATH. Give it a home of its own
 START = 1_800_000_000
 
 

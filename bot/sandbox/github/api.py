@@ -27,7 +27,7 @@ def _admit(route: Route, call: Call) -> Response:
         call.backend.auth.check_app(request)
     if route.needs in ("app", "nothing") or (route.needs == "anyone" and "authorization" not in request.headers):
         return _run(route, call)
-    bucket = call.token.installation.id, "graphql" if request.path == "/graphql" else "core"
+    bucket = call.token.rate_limit_id, "graphql" if request.path == "/graphql" else "core"
     if not (response := limits.admit(*bucket, is_write=request.method != "GET" and bucket[1] == "core")):
         response = _run(route, call)
         if response.status != 304:

@@ -1,10 +1,15 @@
 """HTTP requests and responses as plain values."""
 
 import json
+import re
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 Json = dict[str, Any]
+
+GIT_PATH = re.compile(r"/(?P<repo>[^/?]+/[^/?]+?)(\.git)?/(?P<rest>info/refs|info/lfs/|git-(upload|receive)-pack)")
+PIECE_BYTES = 2**16  # of a body that is streamed
 
 
 @dataclass
@@ -15,6 +20,7 @@ class Request:
     query: dict[str, str]
     headers: dict[str, str]  # names in lower case
     body: bytes
+    stream: Iterator[bytes] = field(default_factory=lambda: iter(()))  # in place of `body`, for git and LFS
 
     def json(self) -> Any:
         try:
@@ -33,6 +39,7 @@ class Response:
     status: int  # 0 closes the connection with no answer
     body: bytes = b""
     headers: dict[str, str] = field(default_factory=dict)
+    stream: Generator[bytes, None, None] | None = None  # in place of `body`
 
     @classmethod
     def json(cls, value: object, status: int = 200, headers: dict[str, str] | None = None) -> Self:
@@ -52,9 +59,12 @@ class ApiError(Exception):
         self, status: int = 404, message: str = "Not Found", headers: dict[str, str] | None = None, **more: object
     ) -> None:
         super().__init__(message)
+        self.reason = message  # the most exact sentence, which is what GraphQL shows
         self.response = Response.error(status, message, headers, **more)
 
 
 def invalid(resource: str, name: str, code: str, message: str | None = None) -> ApiError:
     error = {"resource": resource, "field": name, "code": code, **({"message": message} if message else {})}
-    return ApiError(422, "Validation Failed", errors=[error])
+    refusal = ApiError(422, "Validation Failed", errors=[error])
+    refusal.reason = message or f"{name.title()} is invalid"
+    return refusal

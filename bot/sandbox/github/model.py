@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+from bot.sandbox.github.bare import BareRepository, ChangedFile
+
+ROLES = ("read", "triage", "write", "maintain", "admin")
 
 
 @dataclass(eq=False)
@@ -128,6 +132,7 @@ class Check:
     result: str
     at: int
     updated_at: int
+    log: str = ""
 
     @property
     def done(self) -> bool:
@@ -156,6 +161,11 @@ class Suite:
     workflow: Workflow | None
     event: str
     runs: list[Check] = field(default_factory=list)
+
+    @property
+    def run_id(self) -> int:
+        """The id of the workflow's run, which differs from its suite's."""
+        return self.id + 10**10
 
     @property
     def conclusion(self) -> str | None:
@@ -226,6 +236,7 @@ class Pull(Item):
     reviews: list[Review] = field(default_factory=list)
     closes: list[Item] = field(default_factory=list, repr=False)
     merge: Commit | None = None
+    base_sha: str | None = None  # only if its branches are real
     conflicts: bool = False
     merge_tried: bool = False  # since its head or base last moved
 
@@ -237,6 +248,20 @@ class Pull(Item):
     @property
     def head(self) -> Commit:
         return self.commits[-1]
+
+    def list_changes(self) -> list[ChangedFile]:
+        """Return the files that it changes, which are known only if its branches are real."""
+        return self.repo.bare.list_changes(self.base_sha, self.head.sha) if self.base_sha else []
+
+
+class Push(NamedTuple):
+    """One ref that a client moved. Forty zeros stand for a ref that did not exist, or no longer does."""
+
+    repo: str
+    login: str
+    ref: str
+    before: str
+    after: str
 
 
 @dataclass(eq=False)
@@ -258,6 +283,22 @@ class Repo:
     roles: dict[User, str] = field(default_factory=dict)
     workflows: dict[str, Workflow] = field(default_factory=dict)
     required: list[RequiredCheck] = field(default_factory=list)
+    git: BareRepository | None = None
+
+    @property
+    def bare(self) -> BareRepository:
+        if not self.git:
+            raise LookupError(f"{self.full_name} has no real branches; call host_git first")
+        return self.git
+
+    @property
+    def open_pulls(self) -> list[Pull]:
+        return [item for item in self.items.values() if isinstance(item, Pull) and item.closed_at is None]
+
+    def has_role(self, user: User, least: str) -> bool:
+        """Say whether the user has that role or a higher one. A custom role counts as read."""
+        role = self.roles.get(user, None if self.private else "read")
+        return role is not None and (ROLES.index(role) if role in ROLES else 0) >= ROLES.index(least)
 
     @property
     def full_name(self) -> str:

@@ -11,10 +11,10 @@ from urllib.parse import urlencode
 
 from bot.sandbox.github import versions
 from bot.sandbox.github.acts import Acts
-from bot.sandbox.github.auth import Auth, Token
+from bot.sandbox.github.auth import Auth, Token, UserToken
 from bot.sandbox.github.limits import Limits
 from bot.sandbox.github.messages import ApiError, Json, Request, Response, invalid
-from bot.sandbox.github.model import Item, Repo
+from bot.sandbox.github.model import Item, Repo, User
 from bot.sandbox.github.shapes import Shapes
 
 T = TypeVar("T")
@@ -51,11 +51,31 @@ class Call:
 
     @cached_property
     def shapes(self) -> Shapes:
-        return Shapes(self.world.url, self.request.prefix)
+        shapes = Shapes(self.world.url, self.request.prefix)
+        if self.request.headers.get("host") == "127.0.0.1":  # gh, on the Unix socket, has no login for a port
+            shapes.api = f"https://127.0.0.1{self.request.prefix}"
+        return shapes
 
     @cached_property
-    def token(self) -> Token:
+    def token(self) -> Token | UserToken:
         return self.backend.auth.token(self.request)
+
+    @property
+    def installation_token(self) -> Token:
+        """The token, for the routes that only an installation may use."""
+        if not isinstance(self.token, Token):
+            raise ApiError(403, "You must authenticate with an installation access token.")
+        return self.token
+
+    @property
+    def user(self) -> User | None:
+        """The person who asks, or None if the App does."""
+        return self.token.user if isinstance(self.token, UserToken) else None
+
+    @property
+    def login(self) -> str:
+        """The login in whose name a write is made."""
+        return self.user.login if self.user else self.world.bot_login
 
     @cached_property
     def any_repo(self) -> Repo:
@@ -75,7 +95,7 @@ class Call:
         repo, reading = self.any_repo, self.request.method == "GET"
         if not self.can_see(repo):
             raise ApiError()
-        if not reading and repo not in self.token.repos:
+        if not reading and not self.user and repo not in self.token.repos:
             raise ApiError(403, "Resource not accessible by integration")
         if not reading and repo.archived:
             raise ApiError(403, "Repository was archived so is read-only.")
@@ -99,6 +119,16 @@ class Call:
         reading, repo = self.request.method == "GET", self.repo if "place" in self.params else None
         if not (reading and repo and not repo.private):
             self.token.require(permission, "read" if reading else "write")
+
+    def authorize_write(self, repo: Repo, permission: str, role: str) -> None:
+        """Refuse a write unless the App has the permission in that repository, or the user has the role."""
+        if self.user and not repo.has_role(self.user, role):
+            raise ApiError(403, f"{self.login} does not have the correct permissions")
+        if not self.user and repo not in self.token.repos:
+            raise ApiError(403, "Resource not accessible by integration")
+        self.token.require(permission, "write")
+        if repo.archived:
+            raise ApiError(403, "Repository was archived so is read-only.")
 
     def can_see(self, repo: Repo) -> bool:
         return not repo.private or repo in self.token.repos
@@ -159,7 +189,7 @@ def route(method: str, path: str, needs: str) -> Callable[[Handler], Handler]:
     """`needs` is the name of a permission, or one of these.
 
     "nothing": credentials are not looked at. "anyone": none, or a valid token. "app": a JSON Web Token.
-    "token": any installation's.
+    "token": any installation's or user's.
     """
     pattern = re.sub(r"\{(\w+)\}", lambda part: _PARTS.get(part[1], f"(?P<{part[1]}>[^/]+)"), path)
 

@@ -1,27 +1,32 @@
 """The sandbox as its users see it: people's acts, what was asked of it, its webhooks, and faults on request."""
 
 import copy
+import functools
 import random
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from email.utils import formatdate
 from typing import Any, NamedTuple, Self
 
-from bot.sandbox.github import api, versions
+from bot.sandbox.github import api, git_http, versions
 from bot.sandbox.github.acts import Acts
 from bot.sandbox.github.auth import Auth, Token, narrow, private_key
 from bot.sandbox.github.faults import Chaos, Fault, Faults, Plan, failure
 from bot.sandbox.github.limits import Imposed, Limits
-from bot.sandbox.github.messages import ApiError, Request, Response
+from bot.sandbox.github.messages import GIT_PATH, ApiError, Request, Response
 from bot.sandbox.github.model import App, Comment, Installation, Item, Pull
 from bot.sandbox.github.routing import Backend
 from bot.sandbox.github.server import Server
 from bot.sandbox.github.webhooks import Delivery, DeliveryChaos
 from bot.sandbox.github.world import atomic
 
-_CHANGES_NO_CONTENT = re.compile(r"/(app/installations/\d+/access_tokens|app-manifests/.*|apps/.*|.*settings/apps/new)")
+_CHANGES_NO_CONTENT = re.compile(
+    r"/(app/installations/\d+/access_tokens|app-manifests/.*|apps/.*|.*settings/apps/new"
+    r"|.*/git-upload-pack|.*/info/lfs/(objects/batch|locks/verify))"
+)
 _MUTATION = re.compile(r"\bmutation\b")
 
 
@@ -66,6 +71,16 @@ class Sandbox(Acts):
         self._server.stop()
         self.webhooks.stop()
         self._faults.clear()
+        self._cleanup.close()
+
+    @functools.cached_property
+    def socket_path(self) -> str:
+        """A Unix socket at which the sandbox answers too, for gh's `http_unix_socket`."""
+        path = str(self.folder / "github.sock")
+        server = Server(path, self._answer)
+        server.start()
+        self._cleanup.callback(server.stop)
+        return path
 
     @property
     def app_id(self) -> int:
@@ -96,6 +111,11 @@ class Sandbox(Acts):
         if not (installation := self.installation_for(self.repo(repo))):
             raise LookupError(f"The App is not installed on {repo}")
         return self._backend.auth.mint(installation, dict(installation.permissions), None).text
+
+    @atomic
+    def user_token(self, login: str) -> str:
+        """Make a token that acts as the user in the API, git and LFS."""
+        return self._backend.auth.mint_for_user(self.user(login)).text
 
     @atomic
     def set_permission(self, name: str, level: str | None, *, accepted: bool = True) -> None:
@@ -251,19 +271,20 @@ class Sandbox(Acts):
         self._faults.wait(self.latency)
         own = self.on_request(request) if self.on_request else None
         fault = Fault(failure(0)) if self.down else Fault(own) if own else self._faults.draw(request) or Fault(None)
-        with self.lock:  # whoever sees what a request did finds it in `requests` too
+        is_git = GIT_PATH.match(request.path)
+        answer = git_http.answer if is_git else api.answer
+        # Whoever sees what a request to the API did finds it in `requests` too. A push may be slow, so it has no lock.
+        with nullcontext() if is_git else self.lock:
             if fault.response and fault.after_storing:
-                api.answer(self._backend, request)
-            response = fault.response or api.answer(self._backend, request)
+                answer(self._backend, request)
+            response = fault.response or answer(self._backend, request)
             self._note(request, response.status)
         self._faults.wait(fault.seconds)
-        return Response(
-            response.status, response.body, {"Date": formatdate(self.now(), usegmt=True), **response.headers}
-        )
+        return replace(response, headers={"Date": formatdate(self.now(), usegmt=True), **response.headers})
 
     def _note(self, request: Request, status: int) -> None:
         self.requests.append(Seen(request.method, request.path, status))
-        if request.path != "/graphql":
+        if request.path != "/graphql" and not GIT_PATH.match(request.path):
             self.versions_asked.add(request.headers.get(versions.HEADER))
         if request.method == "GET" or _CHANGES_NO_CONTENT.fullmatch(request.path):
             return

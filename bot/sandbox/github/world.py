@@ -2,14 +2,17 @@
 
 import functools
 import itertools
+import tempfile
 import threading
 import zlib
 from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from bot.github import site
 from bot.sandbox.github.messages import Json
-from bot.sandbox.github.model import App, Comment, Event, Installation, Item, Repo, User
+from bot.sandbox.github.model import App, Comment, Event, Installation, Item, Push, Repo, User
 from bot.sandbox.github.shapes import Shapes
 from bot.sandbox.github.webhooks import Webhooks
 
@@ -41,13 +44,21 @@ class World:
         self.installations: dict[int, Installation] = {}
         self.teams: dict[str, dict[User, str]] = {}
         self.comments_by_id: dict[int, Comment] = {}
+        self.pushes: list[Push] = []
         self.event_delay = 0.0
+        self._cleanup = ExitStack()
         self._offset = 0.0
         self._user_ids: set[int] = set()
         self._ids = itertools.count(3_000_000_001)  # past GraphQL's Int, as GitHub's are
         self._small_ids = itertools.count(1001)
         permissions, events = dict(_manifest()["default_permissions"]), list(_manifest()["default_events"])
         self.app = App(4242, "Coordinator", self.user("octo-owner"), permissions, events)
+
+    @functools.cached_property
+    def folder(self) -> Path:
+        """A temporary folder for bare repositories and the Unix socket, whose path must be short."""
+        folder = tempfile.TemporaryDirectory(prefix="github-", dir="/tmp", ignore_cleanup_errors=True)
+        return Path(self._cleanup.enter_context(folder))
 
     def now(self) -> float:
         return self.clock() + self._offset

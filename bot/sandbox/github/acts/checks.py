@@ -21,11 +21,13 @@ class Acts(PullActs):
         event: str = "pull_request",
         new_run: bool = False,
         app: str = _ACTIONS,
+        log: str = "",
     ) -> None:
         """`result` is passed, failed, pending, or any of GitHub's words.
 
         A name that the suite already has moves an unfinished run on, or else is a rerun. `new_run` triggers the
-        workflow again, which makes another suite. Only the suites of GitHub Actions have a workflow and an event.
+        workflow again, which makes another suite. Only the suites of GitHub Actions have a workflow, an event
+        and a `log`.
         """
         item = self.pull(pull)
         sender = self._actor(item.repo, f"{app}[bot]")
@@ -36,6 +38,7 @@ class Acts(PullActs):
             run = begun
         else:
             suite.runs.append(run)
+        run.log += log
         if run.done or not begun:
             shown = self.shapes.check_run(item.repo, item.head, suite, run)
             self._emit("check_run", "completed" if run.done else "created", item.repo, sender, check_run=shown)

@@ -1,14 +1,13 @@
 """What people do to pull requests and commits."""
 
-import hashlib
 from collections.abc import Iterable
 
-from bot.sandbox.github.acts.issues import IssueActs
-from bot.sandbox.github.model import Commit, Edit, Item, LineComment, Pull, Repo, Review, Text, User
+from bot.sandbox.github.acts.branches import BranchActs
+from bot.sandbox.github.model import Commit, Edit, Item, LineComment, Pull, Review, Text, User
 from bot.sandbox.github.world import atomic
 
 
-class PullActs(IssueActs):
+class PullActs(BranchActs):
     @atomic
     def open_pull(
         self,
@@ -21,7 +20,10 @@ class PullActs(IssueActs):
         base: str | None = None,
         draft: bool = False,
     ) -> str:
-        """Has one commit by its author. Closing keywords in `body` link it, if `base` is the default branch."""
+        """Open a pull request from a real branch, or else with one made-up commit by its author.
+
+        Closing keywords in `body` link it, if `base` is the default branch.
+        """
         place, at = self.repo(repo), int(self.now())
         author, number = self._actor(place, by), place.next_number()
         pull = place.items[number] = Pull(
@@ -36,11 +38,38 @@ class PullActs(IssueActs):
             branch=branch or f"change-{number}",
             base=base or place.default_branch,
             draft=draft,
-            commits=[self._commit(place, author, title)],
+            commits=[],
         )
+        if place.git and pull.branch in place.git.list_branches():
+            self._compare_branches(pull, author)
+        else:
+            pull.commits.append(self._commit(place, author, title))
         self._link(pull, author)
         self._notify(pull, "opened", author)
         return pull.ref
+
+    @atomic
+    def set_draft(self, pull: str, draft: bool, *, by: str | None = None) -> None:
+        """Turn a pull request into a draft, or mark it ready for review."""
+        item = self.pull(pull)
+        actor = self._actor(item.repo, by or item.by)
+        if item.draft != draft:
+            item.draft = draft
+            self._record(item, "convert_to_draft" if draft else "ready_for_review", actor)
+            self._notify(item, "converted_to_draft" if draft else "ready_for_review", actor)
+
+    @atomic
+    def change_base(self, pull: str, base: str, *, by: str | None = None) -> None:
+        """Aim a pull request at another branch."""
+        item = self.pull(pull)
+        actor, changes = self._actor(item.repo, by or item.by), {"base": {"ref": {"from": item.base}}}
+        if item.base != base:
+            item.base, item.closes = base, []
+            if item.base_sha:
+                self._compare_branches(item, actor)
+            self._link(item, actor)
+            self._record(item, "base_ref_changed", actor)
+            self._notify(item, "edited", actor, changes=changes)
 
     @atomic
     def add_commit(self, repo: str, message: str = "Change", *, by: str | None = None, sha: str | None = None) -> str:
@@ -120,16 +149,24 @@ class PullActs(IssueActs):
             self._notify_review(item, text, "edited", editor, changes=changes)
 
     @atomic
-    def merge(self, pull: str, *, by: str | None = None) -> str:
-        """Returns the merge commit. On the default branch, it closes linked issues and those that commits name."""
+    def merge(self, pull: str, *, by: str | None = None, method: str = "merge") -> str:
+        """Merge a pull request by merge, squash or rebase, and return the new head of its base.
+
+        On the default branch, that closes the linked issues and those that its commits name.
+        """
         item = self.pull(pull)
         if item.closed_at is not None or item.draft:
             raise ValueError(f"{pull} is closed or a draft")
         actor = self._actor(item.repo, by)
-        item.merge = self._commit(item.repo, actor, f"Merge pull request #{item.number}")
+        message = f"Merge pull request #{item.number}" if method == "merge" else f"{item.title} (#{item.number})"
+        sha = self._write_merge(item, method, message, actor) if item.base_sha else None
+        item.merge = self._commit(item.repo, actor, message, sha)
         self._record(item, "merged", actor, commit=item.merge.sha)
         self.close(pull, by=actor.login)
-        self._move_base(item, item.merge)
+        if item.base_sha:
+            self._move_branch(item.repo, item.base, item.base_sha, item.merge.sha, actor)
+        else:
+            self._move_base(item, item.merge)
         closed: list[tuple[Item | None, str | None]] = [(self.find(linked.ref), None) for linked in item.closes]
         for commit in item.commits if item.base == item.repo.default_branch else ():
             closed += [(issue, commit.sha) for issue in self._closed_by(item, commit.message, markdown=False)]
@@ -143,10 +180,16 @@ class PullActs(IssueActs):
             raise LookupError(f"{ref} is not a pull request")
         return item
 
-    def _commit(self, repo: Repo, author: User, message: str, sha: str | None = None) -> Commit:
-        sha = sha or hashlib.sha256(str(next(self._ids)).encode()).hexdigest()[:40]
-        repo.commits[sha] = Commit(sha, author, message, int(self.now()))
-        return repo.commits[sha]
+    def _write_merge(self, pull: Pull, method: str, message: str, actor: User) -> str:
+        """Write the commits that bring a real branch into its base, and return the last."""
+        git = pull.repo.bare
+        base = tip = pull.base_sha = git.list_branches()[pull.base]
+        for commit in pull.commits if method == "rebase" else [pull.head]:
+            if not (tree := git.merge_trees(base, commit.sha)):
+                raise ValueError(f"{pull.ref} conflicts with {pull.base}")
+            parents = [tip, commit.sha] if method == "merge" else [tip]
+            tip = git.write_commit(tree, parents, commit.message if method == "rebase" else message, actor.login)
+        return tip
 
     def _notify_review(self, pull: Pull, review: Review, action: str, actor: User, **parts: object) -> None:
         pull.updated_at = int(self.now())

@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 from graphql import GraphQLError
 
 from bot.sandbox.github.messages import Json
-from bot.sandbox.github.model import Text, User
-from bot.sandbox.github.shapes import stamp
+from bot.sandbox.github.model import Repo, Text, User
+from bot.sandbox.github.routing import Call
+from bot.sandbox.github.shapes import association, stamp
 
 T = TypeVar("T")
 Node = Json | GraphQLError
@@ -22,10 +23,18 @@ def forbidden() -> GraphQLError:
     return refusal("FORBIDDEN", "Resource not accessible by integration")
 
 
-def connection(rows: Sequence[T], node: Callable[[T], Node]) -> Field:
+def find_refusal(call: Call, permission: str, repo: Repo) -> GraphQLError | None:
+    """Return the refusal, if the token lacks the permission. Reading a public repository takes none."""
+    return forbidden() if repo.private and permission not in call.token.permissions else None
+
+
+def connection(rows: Sequence[T], node: Callable[[T], Node], **fields: object) -> Field:
+    """Return a field that pages through `rows`. Its counts can be read without `first` or `last`, unlike its nodes."""
+
     def window(_: object, first: int | None = None, last: int | None = None, **more: Any) -> Json:
         if (size := last if first is None else first) is None:
-            raise refusal("MISSING_PAGINATION_BOUNDARIES", "You must provide a `first` or `last` value.")
+            unbounded = refusal("MISSING_PAGINATION_BOUNDARIES", "You must provide a `first` or `last` value.")
+            return {"nodes": unbounded, "pageInfo": unbounded, "totalCount": len(rows), **fields}
         if not 0 <= size <= 100:
             raise refusal("EXCESSIVE_PAGINATION", f"Requesting {size} records exceeds the limit of 100 records.")
         after, before = more.get("after"), more.get("before")
@@ -37,7 +46,8 @@ def connection(rows: Sequence[T], node: Callable[[T], Node]) -> Field:
             "startCursor": str(places[0]) if places else None,
             "endCursor": str(places[-1]) if places else None,
         }
-        return {"nodes": [node(rows[place]) for place in places], "pageInfo": info, "totalCount": len(rows)}
+        nodes = [node(rows[place]) for place in places]
+        return {"nodes": nodes, "pageInfo": info, "totalCount": len(rows), **fields}
 
     return window
 
@@ -46,15 +56,19 @@ def actor(user: User) -> Json | None:
     """Unlike REST, GraphQL gives a bot's login without "[bot]"."""
     if user.deleted:
         return None
-    return {"__typename": user.type, "login": user.login.removesuffix("[bot]"), "databaseId": user.id}
+    login = user.login.removesuffix("[bot]")
+    return {"__typename": user.type, "id": f"U_{user.id}", "login": login, "databaseId": user.id}
 
 
-def text_fields(text: Text) -> Json:
+def text_fields(text: Text, repo: Repo) -> Json:
+    """Return the fields that everything with an author and a body has."""
     edit = text.edits[-1] if text.edits else None
     return {
         "fullDatabaseId": str(text.id),
         "author": actor(text.author),
+        "authorAssociation": association(repo, text.author),
         "body": text.body,
+        "reactionGroups": [],
         "createdAt": stamp(text.created_at),
         "editor": edit and actor(edit.editor),
         "lastEditedAt": edit and stamp(edit.at),

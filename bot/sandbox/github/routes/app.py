@@ -50,13 +50,13 @@ def mint(call: Call) -> Response:
 
 @route("DELETE", "/installation/token", "token")
 def revoke(call: Call) -> Response:
-    del call.backend.auth.tokens[call.token.text]
+    del call.backend.auth.tokens[call.installation_token.text]
     return Response(204)
 
 
 @route("GET", "/installation/repositories", "token")
 def repositories(call: Call) -> Json:
-    repos = call.token.repos
+    repos = call.installation_token.repos
     return {"total_count": len(repos), "repositories": [call.shapes.repo(repo) for repo in call.page(repos)]}
 
 
@@ -65,9 +65,23 @@ def repository(call: Call) -> Json:
     return call.shapes.repo(call.repo)
 
 
+@route("GET", "/", "token")
+def root(call: Call) -> Json:
+    """Tell a token's scopes, which is where `gh auth status` reads them."""
+    if call.user:
+        call.headers["X-OAuth-Scopes"] = "gist, read:org, repo, workflow"
+    return {"current_user_url": f"{call.shapes.api}/user"}
+
+
+@route("GET", "/meta", "anyone")
+def meta(call: Call) -> Json:
+    """Give the version of an Enterprise Server, which gh takes any host but github.com for."""
+    return {"verifiable_password_authentication": False, "installed_version": "3.19.0"}
+
+
 @route("GET", "/rate_limit", "nothing")
 def rate_limit(call: Call) -> Json:
-    state, number = call.backend.limits.state, call.token.installation.id
+    state, number = call.backend.limits.state, call.token.rate_limit_id
     resources = {name: state(number, name) for name in ("core", "graphql", "search")}
     return {"resources": resources, "rate": resources["core"]}
 

@@ -1,4 +1,4 @@
-"""Check runs, workflow runs, commit statuses, and the checks that a branch requires."""
+"""Check runs, commit statuses, and the checks that a branch requires."""
 
 from bot.sandbox.github.messages import ApiError, Json
 from bot.sandbox.github.model import Commit, Pull, RequiredCheck, latest
@@ -14,17 +14,6 @@ def check_runs(call: Call) -> Json:
     rows.sort(key=lambda row: -row[1].id)
     shown = [call.shapes.check_run(call.repo, found, suite, run) for suite, run in call.page(rows)]
     return {"total_count": len(rows), "check_runs": shown}
-
-
-@route("GET", "{repo}/actions/runs", "actions")
-def workflow_runs(call: Call) -> Json:
-    """Newest first. `head_sha` must be a whole hash."""
-    sha = call.request.query.get("head_sha")
-    commits = [commit for commit in call.repo.commits.values() if sha in (None, commit.sha)]
-    rows = [(commit, suite, suite.workflow) for commit in commits for suite in commit.suites if suite.workflow]
-    rows.sort(key=lambda row: -row[1].id)
-    shown = [call.shapes.workflow_run(call.repo, *row) for row in call.page(rows)]
-    return {"total_count": len(rows), "workflow_runs": shown}
 
 
 @route("GET", "{repo}/commits/{ref}/status", "statuses")
@@ -52,6 +41,8 @@ def branch(call: Call) -> Json:
     bases = {repo.default_branch, *ruled, *(pull.base for pull in pulls)}
     heads = dict.fromkeys(bases, Commit("0" * 40, repo.owner, "Start", repo.created_at))
     heads |= {pull.branch: pull.head for pull in pulls}
+    if repo.git:
+        heads |= {real: repo.commits[sha] for real, sha in repo.git.list_branches().items() if sha in repo.commits}
     if name not in heads:
         raise ApiError(404, "Branch not found")
     url = f"{call.shapes.repo_url(repo)}/branches/{name}"

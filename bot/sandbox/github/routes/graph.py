@@ -8,27 +8,32 @@ from graphql import (
     DocumentNode,
     GraphQLError,
     GraphQLSchema,
+    OperationType,
     build_schema,
     default_field_resolver,
     execute_sync,
+    get_operation_ast,
     parse,
     validate,
 )
 
-from bot.sandbox.github.graph import Graph, forbidden, refusal
-from bot.sandbox.github.messages import Json
+from bot.sandbox.github.graph import Mutations, Queries, forbidden, refusal
+from bot.sandbox.github.messages import ApiError, Json
 from bot.sandbox.github.routing import Call, route
 
 
 @functools.cache
 def schema() -> GraphQLSchema:
-    return build_schema(files("bot.sandbox.github").joinpath("schema.graphql").read_text())
+    """Return the part of GitHub's schema that the sandbox answers."""
+    parts = [files("bot.sandbox.github").joinpath(name).read_text() for name in ("schema.graphql", "mutations.graphql")]
+    return build_schema("\n".join(parts))
 
 
 @functools.lru_cache(maxsize=64)
 def _document(query: str) -> DocumentNode:
     document = parse(query)
-    if errors := validate(schema(), document):
+    # GitHub lets the members of a union give one field different types, and gh relies on that.
+    if errors := [error for error in validate(schema(), document) if "return conflicting types" not in error.message]:
         raise errors[0]
     return document
 
@@ -40,9 +45,14 @@ def graphql(call: Call) -> Json:
     try:
         if not isinstance(query, str) or not isinstance(variables, dict):
             raise GraphQLError("A query attribute must be specified and must be a string.")
-        root = {"repository": Graph(call).find_repo}
+        document, name = _document(query), fields.get("operationName")
+        if not (operation := get_operation_ast(document, name)):
+            raise GraphQLError("An operation name is required")
+        root = Mutations(call) if operation.operation is OperationType.MUTATION else Queries(call)
         resolve = functools.partial(_resolve, call.backend.failing_fields)
-        result = execute_sync(schema(), _document(query), root, variable_values=variables, field_resolver=resolve)
+        result = execute_sync(
+            schema(), document, root, variable_values=variables, operation_name=name, field_resolver=resolve
+        )
     except GraphQLError as error:
         return {"errors": [_error(error)]}
     return {"data": result.data, **({"errors": [_error(each) for each in result.errors]} if result.errors else {})}
@@ -51,7 +61,11 @@ def graphql(call: Call) -> Json:
 def _resolve(failing: dict[str, str], node: object, info: Any, /, **arguments: Any) -> object:
     if kind := failing.get(info.field_name):
         raise forbidden() if kind == "FORBIDDEN" else refusal(kind, "Something went wrong while executing your query.")
-    return default_field_resolver(node, info, **arguments)
+    try:
+        return default_field_resolver(node, info, **arguments)
+    except ApiError as error:
+        kind = {403: "FORBIDDEN", 404: "NOT_FOUND"}.get(error.response.status, "UNPROCESSABLE")
+        raise refusal(kind, error.reason) from None
 
 
 def _error(error: GraphQLError) -> Json:

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+from bot.sandbox.github import writes
 from bot.sandbox.github.messages import ApiError, Json, Response, invalid
 from bot.sandbox.github.model import Comment, Item, Label
 from bot.sandbox.github.routing import Call, route
 
 Row = TypeVar("Row", Item, Comment)
 
-_BODY_BYTES = 262_144
-_TITLE_CHARACTERS = 256
 _LABEL_CHARACTERS = 50
 
 
@@ -31,10 +30,9 @@ def issues(call: Call) -> list[Json]:
 
 @route("POST", "{repo}/issues", "issues")
 def create_issue(call: Call) -> Response:
-    fields, world = call.request.fields(), call.world
-    title, body, labels = _title(fields), _body(fields, "Issue"), _names(fields.get("labels") or [])
-    ref = world.open_issue(call.repo.full_name, title, body, by=world.bot_login, labels=labels)
-    return Response.json(call.shapes.issue(world.item(ref)), 201)
+    fields = call.request.fields()
+    made = writes.create_issue(call, call.repo, fields, _names(fields.get("labels") or []))
+    return Response.json(call.shapes.issue(made), 201)
 
 
 @route("GET", "{repo}/issues/{number}", "token")
@@ -64,13 +62,10 @@ def _linked(call: Call, items: list[Item]) -> list[Json]:
 
 @route("PATCH", "{repo}/issues/{number}", "token")
 def update_issue(call: Call) -> Json:
-    fields, world, ref = call.request.fields(), call.world, call.item.ref
-    title = _title(fields) if "title" in fields else None
-    world.edit(ref, title=title, body=_body(fields, "Issue") if "body" in fields else None, by=world.bot_login)
-    if fields.get("state") == "closed":
-        world.close(ref, by=world.bot_login)
-    elif fields.get("state") == "open":
-        world.reopen(ref, by=world.bot_login)
+    fields, item = call.request.fields(), call.item
+    writes.update_item(call, item, fields)
+    if "labels" in fields:
+        writes.replace_labels(call, item, _names(fields["labels"]))
     return call.shapes.issue(call.item)
 
 
@@ -94,8 +89,7 @@ def item_labels(call: Call) -> list[Json]:
 @route("POST", "{repo}/issues/{number}/labels", "token")
 def add_labels(call: Call) -> list[Json]:
     item, asked = call.item, call.request.json()
-    for name in _names(asked.get("labels") if isinstance(asked, dict) else asked):
-        call.world.label(item.ref, name, by=call.world.bot_login)
+    writes.change_labels(call, item, add=_names(asked.get("labels") if isinstance(asked, dict) else asked))
     return _labels(call, item.labels)
 
 
@@ -103,7 +97,7 @@ def add_labels(call: Call) -> list[Json]:
 def remove_label(call: Call) -> list[Json]:
     if call.repo.label(call.params["name"]) not in call.item.labels:
         raise ApiError(404, "Label does not exist")
-    call.world.unlabel(call.item.ref, call.params["name"], by=call.world.bot_login)
+    writes.change_labels(call, call.item, remove=[call.params["name"]])
     return _labels(call, call.item.labels)
 
 
@@ -117,7 +111,8 @@ def create_label(call: Call) -> Response:
     [name] = _names([call.request.fields().get("name")])
     if call.repo.label(name):
         raise invalid("Label", "name", "already_exists")
-    label = call.world.create_label(call.repo.full_name, name, by=call.world.bot_login)
+    call.authorize_write(call.repo, "issues", "write")
+    label = call.world.create_label(call.repo.full_name, name, by=call.login)
     return Response.json(call.shapes.label(call.repo, label), 201)
 
 
@@ -142,7 +137,7 @@ def repo_comments(call: Call) -> list[Json]:
 
 @route("POST", "{repo}/issues/{number}/comments", "token")
 def create_comment(call: Call) -> Response:
-    made = call.world.comment(_unlocked(call, call.item).ref, _comment_body(call), by=call.world.bot_login)
+    made = writes.add_comment(call, call.item, call.request.fields())
     return Response.json(call.shapes.comment(made), 201)
 
 
@@ -153,13 +148,13 @@ def comment(call: Call) -> Json:
 
 @route("PATCH", "{repo}/issues/comments/{id}", "token")
 def update_comment(call: Call) -> Json:
-    call.world.edit_comment(_comment(call), _comment_body(call), by=call.world.bot_login)
+    writes.update_comment(call, _comment(call), call.request.fields())
     return call.shapes.comment(_comment(call))
 
 
 @route("DELETE", "{repo}/issues/comments/{id}", "token")
 def delete_comment(call: Call) -> Response:
-    call.world.delete_comment(_comment(call), by=call.world.bot_login)
+    writes.delete_comment(call, _comment(call))
     return Response(204)
 
 
@@ -181,37 +176,8 @@ def _comment(call: Call) -> Comment:
     repo, found = call.repo, call.world.comments_by_id.get(int(call.params["id"]))
     if not found or found.item.repo is not repo:
         raise ApiError()
-    _unlocked(call, call.permitted(found.item))
+    call.permitted(found.item)
     return found
-
-
-def _unlocked(call: Call, item: Item) -> Item:
-    """An App is no collaborator, so a lock stops its writing of comments whatever its permissions."""
-    if item.locked and call.request.method != "GET":
-        raise ApiError(403, "Unable to create comment because issue is locked.")
-    return item
-
-
-def _title(fields: Json) -> str:
-    if not isinstance(title := fields.get("title"), str) or not title.strip():
-        raise invalid("Issue", "title", "missing_field")
-    if len(title) > _TITLE_CHARACTERS:
-        raise invalid("Issue", "title", "invalid", "title is too long (maximum is 256 characters)")
-    return title.strip()
-
-
-def _body(fields: Json, resource: str) -> str:
-    if not isinstance(body := fields.get("body") or "", str):
-        raise invalid(resource, "body", "invalid")
-    if len(body.encode(errors="replace")) > _BODY_BYTES:  # the message is GitHub's, and understates its limit
-        raise invalid(resource, "body", "unprocessable", "Body is too long (maximum is 65536 characters)")
-    return body
-
-
-def _comment_body(call: Call) -> str:
-    if not (body := _body(call.request.fields(), "IssueComment")).strip():
-        raise invalid("IssueComment", "body", "unprocessable", "Body cannot be blank")
-    return body
 
 
 def _names(names: object) -> list[str]:

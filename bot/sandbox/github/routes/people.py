@@ -1,16 +1,23 @@
 """Users, their roles in a repository, and their teams."""
 
 from bot.sandbox.github.messages import ApiError, Json
-from bot.sandbox.github.model import User
+from bot.sandbox.github.model import ROLES, User
 from bot.sandbox.github.routing import Call, route
 
-_ROLES = ("read", "triage", "write", "maintain", "admin")
 _PERMISSIONS = {"admin": "admin", "maintain": "write", "write": "write", "": "none"}
 
 
 @route("GET", "/users/{login}", "anyone")
 def user(call: Call) -> Json:
     return call.shapes.profile(_user(call))
+
+
+@route("GET", "/user", "token")
+def viewer(call: Call) -> Json:
+    """Say whose token it is. An installation is nobody."""
+    if not call.user:
+        raise ApiError(403, "Resource not accessible by integration")
+    return call.shapes.profile(call.user)
 
 
 @route("GET", "/user/{id}", "token")
@@ -31,7 +38,7 @@ def permission(call: Call) -> Json:
 @route("GET", "{repo}/collaborators", "metadata")
 def collaborators(call: Call) -> list[Json]:
     def granted(role: str) -> dict[str, bool]:
-        rank = _ROLES.index(role) if role in _ROLES else 0
+        rank = ROLES.index(role) if role in ROLES else 0
         return {name: rank >= at for at, name in enumerate(("pull", "triage", "push", "maintain", "admin"))}
 
     rows = call.page([(person, role) for person, role in call.repo.roles.items() if role and not person.deleted])
@@ -42,7 +49,7 @@ def collaborators(call: Call) -> list[Json]:
 def members(call: Call) -> list[Json]:
     org = call.params["org"].lower()
     team = call.world.teams.get(f"{org}/{call.params['team'].lower()}")
-    if team is None or call.token.installation.account.login.lower() != org:
+    if team is None or call.installation_token.installation.account.login.lower() != org:
         raise ApiError()
     return [call.shapes.user(person) for person in call.page([each for each in team if team[each] == "active"])]
 
@@ -51,7 +58,7 @@ def members(call: Call) -> list[Json]:
 def membership(call: Call) -> Json:
     org = call.params["org"].lower()
     state = call.world.teams.get(f"{org}/{call.params['team'].lower()}", {}).get(_user(call))
-    if not state or call.token.installation.account.login.lower() != org:
+    if not state or call.installation_token.installation.account.login.lower() != org:
         raise ApiError()
     return {"url": call.shapes.api + call.request.path, "role": "member", "state": state}
 

@@ -1,6 +1,6 @@
 """The JSON of REST replies and webhook payloads."""
 
-from bot.sandbox.github.shapes.accounts import stamp
+from bot.sandbox.github.shapes.accounts import association, stamp
 from bot.sandbox.github.shapes.pulls import Shapes
 
-__all__ = ["Shapes", "stamp"]
+__all__ = ["Shapes", "association", "stamp"]

@@ -32,7 +32,7 @@ class IssueShapes(AccountShapes):
 
     def issue(self, item: Item) -> Json:
         issue = {
-            **identity("I", item.id, self.item_url(item)),
+            **identity("PR" if isinstance(item, Pull) else "I", item.id, self.item_url(item)),
             **self._item(item),
             **links(self.item_url(item), "events labels timeline"),
             "repository_url": self.repo_url(item.repo),

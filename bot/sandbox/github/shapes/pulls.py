@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from bot.sandbox.github.bare import NO_COMMIT, ChangedFile
 from bot.sandbox.github.messages import Json
 from bot.sandbox.github.model import Check, Commit, Pull, Repo, Review, Suite, Workflow
 from bot.sandbox.github.shapes.accounts import association, identity, links, stamp
@@ -12,6 +13,7 @@ class Shapes(IssueShapes):
     def pull(self, pull: Pull) -> Json:
         url, repo = self.item_url(pull, "pulls"), pull.repo
         side = {"repo": self.repo(repo), "user": self.user(repo.owner)}
+        base_sha = pull.base_sha or NO_COMMIT
         relations = "comments commits html issue review_comment review_comments self statuses"
         return {
             **identity("PR", pull.id, url),
@@ -21,7 +23,7 @@ class Shapes(IssueShapes):
             "_links": {name: {"href": f"{url}/{name}"} for name in relations.split()},
             "issue_url": self.item_url(pull),
             "head": {"label": f"{repo.owner.login}:{pull.branch}", "ref": pull.branch, "sha": pull.head.sha, **side},
-            "base": {"label": f"{repo.owner.login}:{pull.base}", "ref": pull.base, "sha": "0" * 40, **side},
+            "base": {"label": f"{repo.owner.login}:{pull.base}", "ref": pull.base, "sha": base_sha, **side},
             "draft": pull.draft,
             "merged": pull.merge is not None,
             "merged_by": self.user(pull.merge.author) if pull.merge else None,
@@ -32,6 +34,21 @@ class Shapes(IssueShapes):
             "review_comments": sum(len(review.comments) for review in pull.reviews),
             **dict.fromkeys(["auto_merge", "mergeable"]),
             **dict.fromkeys(["additions", "changed_files", "deletions"], 1),
+        }
+
+    def changed_file(self, pull: Pull, file: ChangedFile) -> Json:
+        """Return one of the files that a pull request changes."""
+        place = f"{pull.head.sha}/{file.path}"
+        return {
+            "sha": None,
+            "filename": file.path,
+            "status": file.status,
+            "additions": file.additions,
+            "deletions": file.deletions,
+            "changes": file.additions + file.deletions,
+            "blob_url": f"{pull.repo.url}/blob/{place}",
+            "raw_url": f"{pull.repo.url}/raw/{place}",
+            "contents_url": f"{self.repo_url(pull.repo)}/contents/{file.path}?ref={pull.head.sha}",
         }
 
     def review(self, pull: Pull, review: Review) -> Json:
@@ -73,7 +90,7 @@ class Shapes(IssueShapes):
                 "number": pull.number,
                 "url": self.item_url(pull, "pulls"),
                 "head": {"ref": pull.branch, "sha": commit.sha, **place},
-                "base": {"ref": pull.base, "sha": "0" * 40, **place},
+                "base": {"ref": pull.base, "sha": pull.base_sha or NO_COMMIT, **place},
             }
             for pull in repo.items.values()
             if isinstance(pull, Pull) and pull.head is commit and pull.closed_at is None
@@ -95,7 +112,7 @@ class Shapes(IssueShapes):
         return {**identity("CS", suite.id, url), **self._progress(repo, commit, suite), "app": self.app(suite.app)}
 
     def workflow_run(self, repo: Repo, commit: Commit, suite: Suite, workflow: Workflow) -> Json:
-        number = suite.id + 10**10  # a run and its suite have different ids
+        number = suite.run_id
         url = f"{self.repo_url(repo)}/actions/runs/{number}"
         return {
             **identity("WFR", number, url),
@@ -131,7 +148,45 @@ class Shapes(IssueShapes):
             "app": self.app(suite.app),
             "output": {**output, **dict.fromkeys(["summary", "text", "title"])},
             "pull_requests": self.pulls_at(repo, commit),
-            **dict.fromkeys(["details_url", "external_id"]),
+            "details_url": self.job_page(repo, suite, run),
+            "external_id": None,
+        }
+
+    def job_page(self, repo: Repo, suite: Suite, run: Check) -> str | None:
+        """Return the page of a job of GitHub Actions. Other Apps' check runs have none."""
+        return f"{repo.url}/actions/runs/{suite.run_id}/job/{run.id}" if suite.workflow else None
+
+    def job(self, repo: Repo, commit: Commit, suite: Suite, run: Check) -> Json:
+        """Return a check run as the job of a workflow, with one step of the same name."""
+        check = self.check_run(repo, commit, suite, run)
+        step = {name: check[name] for name in ("name", "status", "conclusion", "started_at", "completed_at")}
+        return {
+            **identity("CR", run.id, f"{self.repo_url(repo)}/actions/jobs/{run.id}"),
+            **step,
+            "steps": [{**step, "number": 1}],
+            "run_id": suite.run_id,
+            "run_url": f"{self.repo_url(repo)}/actions/runs/{suite.run_id}",
+            "check_run_url": check["url"],
+            "html_url": check["details_url"],
+            "head_sha": commit.sha,
+            "head_branch": suite.branch,
+            "workflow_name": suite.workflow and suite.workflow.name,
+            "created_at": stamp(run.at),
+            "labels": [],
+            **dict.fromkeys(["runner_id", "runner_name", "runner_group_id", "runner_group_name"]),
+        }
+
+    def workflow(self, repo: Repo, workflow: Workflow) -> Json:
+        """Return a workflow, whose file is named after its id."""
+        page = f"{repo.url}/actions/workflows/{workflow.id}.yml"
+        return {
+            **identity("W", workflow.id, f"{self.repo_url(repo)}/actions/workflows/{workflow.id}"),
+            "name": workflow.name,
+            "path": f".github/workflows/{workflow.id}.yml",
+            "state": "active",
+            "html_url": page,
+            "badge_url": f"{page}/badge.svg",
+            **dict.fromkeys(["created_at", "updated_at"], stamp(repo.created_at)),
         }
 
     def status(self, repo: Repo, commit: Commit, status: Check) -> Json:
