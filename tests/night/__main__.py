@@ -1,4 +1,4 @@
-"""`make night`: twelve issues, three agents and no owner, under today's policy and beside it under one for 0.1.0."""
+"""`make night`: twelve issues and no owner, with scripted agents that meet trouble or with the real programs."""
 
 import argparse
 import sys
@@ -9,10 +9,16 @@ from pathlib import Path
 
 from tests.night import morning
 from tests.night.night import Night
+from tests.night.real.night import run_nights
+from tests.support.new_owner import restart_offline
+from tests.support.real_agents import HARNESSES
 from tests.support.world import World
 
+TURN_SECONDS = 45
 
-def main(turn_seconds):
+
+def run_scripted_nights(turn_seconds):
+    """Run today's policy beside one for 0.1.0, print the figures and the faults, and say whether there were none."""
     with ExitStack() as stack:
         folders = [Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="night-"))) for _ in range(2)]
         new, old = (
@@ -38,11 +44,16 @@ def main(turn_seconds):
     return not faults
 
 
-TURN_SECONDS = 45
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--turn", type=float, default=TURN_SECONDS, help="Seconds. Shorter ones leave idleness unjudged"
     )
-    sys.exit(not main(parser.parse_args().turn))
+    parser.add_argument("--real", action="store_true", help="Run the real programs, with a scripted model")
+    parser.add_argument("--program", action="append", choices=HARNESSES, help="With --real: only this one")
+    parser.add_argument("--issues", type=int, default=4, choices=range(1, 5), help="With --real: for each program")
+    arguments = parser.parse_args()
+    if arguments.real:
+        restart_offline()
+        sys.exit(not run_nights(arguments.program or HARNESSES, arguments.issues))
+    sys.exit(not run_scripted_nights(arguments.turn))

@@ -1,0 +1,113 @@
+"""The real night: each real agent program takes its issues to pull requests, and in the morning the owner merges."""
+
+import time
+from typing import NamedTuple
+
+from bot.sandbox.stage import LABEL, OWNER, REPO
+from tests.night.real import project
+from tests.night.real.model import ANSWER, QUESTION, WorkingModel
+from tests.support.new_owner import NewOwner
+
+SECONDS_FOR_AN_ISSUE = 100  # at most
+
+
+class Figures(NamedTuple):
+    issues: int
+    pull_requests: int
+    verified: int
+    permission_requests: int
+    seconds: int
+
+
+def run_nights(programs, issue_count):
+    """Run one night for each program, print the figures and the faults, and say whether there were no faults."""
+    print(f"{'':10}", *(f"{name.replace('_', ' ').capitalize():>20}" for name in Figures._fields), flush=True)
+    faults = []
+    for program in programs:
+        with WorkingModel() as model, NewOwner(program, model.url, project.FILES) as owner:
+            night = RealNight(owner, model)
+            print(f"{program:10}", *(f"{figure:>20}" for figure in night.run(issue_count)), flush=True)
+            if found := list(night.find_faults()):
+                faults += [f"\n{program}: {fault}" for fault in [*found, *night.describe_state()]]
+    print(*faults, sep="\n")
+    return not faults
+
+
+class RealNight:
+    """The owner does nothing but label, answer one question in a comment, and merge."""
+
+    def __init__(self, owner, model):
+        self.owner, self.model, self.github = owner, model, owner.github
+        self.pages, self.statuses, self.permission_requests = {}, {}, set()  # the first two by issue
+        model.owners_home = owner.home
+
+    def run(self, issue_count):
+        for name, text in project.IGNORED_FILES.items():
+            (self.owner.clone / name).write_text(text)
+        self.set_up = self.owner.set_up()
+        self.owner.serve()
+        began = time.monotonic()
+        self._deadline = began + SECONDS_FOR_AN_ISSUE * (issue_count + 1)
+        for page in project.PAGES[:issue_count]:
+            self.pages[ref := self.github.open_issue(REPO, f"Write the {page} page", age=600)] = page
+            self.github.label(ref, LABEL)
+        is_ready = self._wait_until(lambda status: (status.get("reason") or {}).get("kind") == "needs_merge")
+        self.pulls = self.github.repo(REPO).open_pulls
+        if is_ready:
+            for pull in self.pulls:
+                self.owner.run("gh", "pr", "merge", str(pull.number), "--squash")
+            self._wait_until(lambda status: status["state"] == "verified")
+        verified = sum(status["state"] == "verified" for status in self.statuses.values())
+        seconds = round(time.monotonic() - began)
+        return Figures(issue_count, len(self.pulls), verified, len(self.permission_requests), seconds)
+
+    def find_faults(self):
+        yield from self.model.surprises
+        if self.set_up["needs_passkey"]:
+            yield "Setup asked for a passkey."
+        if self.permission_requests:
+            yield f"The agents asked for permission: {self.permission_requests}"
+        for ref, page in self.pages.items():
+            if (status := self.statuses[ref])["state"] != "verified":
+                yield f"{ref} is {status['state']}: {status['reason']}"
+            elif project.write_page(page) not in self.github.repo(REPO).bare.run("show", f"main:pages/{page}.txt"):
+                yield f"The main branch lacks the work for {ref}."
+        branches = {f"refs/heads/{pull.branch}" for pull in self.pulls}
+        if strays := [push for push in self.github.pushes if push.ref not in branches or push.login != OWNER]:
+            yield f"These pushes belong to no pull request: {strays}"
+        for secret in ("gho_", "ghs_", "PRIVATE KEY"):  # the owner's token, an installation's, and the App's key
+            if any(request.mentions(secret) for request in self.model.requests):
+                yield f"An agent could read a secret with {secret!r} in it."
+        if "Traceback" in self.owner.log_path.read_text():
+            yield "The service's log has a traceback."
+
+    def describe_state(self):
+        yield from (f"A pane shows:\n{screen}" for screen in self.owner.capture_screens())
+        yield "The service's log ends:\n" + self.owner.log_path.read_text()[-3000:].replace("\\n", "\n")
+
+    def _wait_until(self, is_reached):
+        """Play CI and the owner until every issue's status passes. Give up early on a night that cannot end well."""
+        while time.monotonic() < self._deadline and not self.model.surprises and not self.permission_requests:
+            self._run_checks()
+            for ref in self.pages:
+                self._answer_question(ref)
+                status = self.statuses[ref] = self.owner.call("status", ref=ref)
+                self.permission_requests |= {request["text"] for request in status.get("permission_requests", ())}
+            if all(map(is_reached, self.statuses.values())):
+                return True
+            if any(status["state"] in ("failed", "rejected", "cancelled") for status in self.statuses.values()):
+                break
+            time.sleep(0.5)
+        return False
+
+    def _run_checks(self):
+        with self.github.lock:
+            for pull in self.github.repo(REPO).open_pulls:
+                if not pull.head.suites:
+                    self.github.set_check(pull.ref, "test", "passed")
+
+    def _answer_question(self, ref):
+        comments = self.github.comments(ref)
+        asked = [comment for comment in comments if QUESTION in comment.body and f"@{OWNER}" in comment.body]
+        if asked and all(comment.by != OWNER for comment in comments):
+            self.github.comment(ref, ANSWER)
