@@ -1,5 +1,6 @@
 """The service's settings, from the environment or the saved `.env`. Its clients make do with `bot.environment`."""
 
+import re
 import socket
 from pathlib import Path
 from typing import Annotated, Any
@@ -70,6 +71,13 @@ class Settings(BaseSettings):
     @property
     def signing_url(self) -> str:
         return f"{self.origin}/sign"
+
+    def list_own_paths(self) -> list[str]:
+        """Give the places of the settings, policy, key and store, which no confined agent may reach."""
+        sqlite_file = re.fullmatch(r"sqlite[+\w]*:///(/.+)", self.database_url or "")
+        database = [sqlite_file[1] + ending for ending in ("", "-wal", "-shm")] if sqlite_file else []
+        paths = (environment.config_dir(), environment.env_file(), self.policy, self.private_key_path, self.state_dir)
+        return [*(str(path) for path in paths if path), *database]
 
     def agent_token_path(self, agent: str) -> Path:
         return environment.agent_token_path(self.state_dir, agent)

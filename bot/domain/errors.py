@@ -28,6 +28,7 @@ class Kind(StrEnum):
     AGENT_NOT_FOUND = auto()
     AGENT_RESTARTED = auto()
     AGENT_STATE_UNKNOWN = auto()
+    NOT_CONFINED = auto()
     UNOBSERVED = auto()
     WORKER_UNAVAILABLE = auto()
     WORKSPACE_DIRTY = auto()

@@ -15,6 +15,7 @@ import structlog
 from bot.domain.agents import Delivery, Inventory, Mark, Session, Sighting, Turn
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.policy.model import Machine, Policy, Via
+from bot.terminals.confinement.confiner import Confiner
 from bot.terminals.connect import ask_to_stop, connection_fault
 from bot.terminals.harnesses import known_harnesses
 from bot.terminals.hosts.local import LocalHost
@@ -36,7 +37,11 @@ Survey = tuple[list[Sighting], dict[str, Session]]
 
 
 class Machines:
-    def __init__(self, policy: Policy, state_dir: Path, *, hostname: str | None = None) -> None:
+    def __init__(
+        self, policy: Policy, state_dir: Path, *, hostname: str | None = None, own_paths: Sequence[str] = ()
+    ) -> None:
+        self._own_paths = own_paths
+        self._confiners: dict[str, Confiner] = {}
         self.hostname = hostname or socket.gethostname()
         self._policy = policy
         self._state_dir = Path(state_dir)
@@ -122,11 +127,27 @@ class Machines:
         panes = self._panes(machine)
         return Workspace(panes.name, panes.host)
 
+    def confiner(self, machine: str) -> Confiner:
+        """Give what confines commands on a machine. It hides the clones and the sockets that the policy names there."""
+        panes = self._panes(machine)
+        if panes.name not in self._confiners:
+            pools = [pool for pool in self._policy.pools.values() if self._policy.full_name(pool.machine) == panes.name]
+            self._confiners[panes.name] = Confiner(
+                panes.host,
+                self._state_dir,
+                own_paths=self._own_paths,
+                clones=[checkout for pool in pools for checkout in pool.checkouts],
+                sockets=[table.socket for table in self._machines.values() if table.socket],
+            )
+        return self._confiners[panes.name]
+
     def windows(self, machine: str) -> Windows:
         panes = self._panes(machine)
         if panes.name not in self._windows:
             ssh = panes.host.destination if isinstance(panes.host, SshHost) else None
-            self._windows[panes.name] = Windows(panes.name, panes.host, panes.multiplexer, self._state_dir, ssh)
+            self._windows[panes.name] = Windows(
+                panes.name, panes.host, panes.multiplexer, self.confiner(machine), self._state_dir, ssh
+            )
         return self._windows[panes.name]
 
     def stop_at_next_tool(self, session: Session) -> bool:

@@ -68,6 +68,12 @@ def _item(text: str) -> str:
     raise ValueError(f"{text!r} is not OWNER/REPO#N or an issue's URL")
 
 
+def _whole_path(path: str) -> str:
+    if not re.fullmatch(r"~|~?/[^\x00-\x1f]*", path):
+        raise ValueError(f"{path!r} should begin with / or ~/, and hold no control character")
+    return path
+
+
 def _pool_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name):
         raise ValueError("a pool's name should be at most 40 letters, digits, - and _, and begin with neither sign")
@@ -86,6 +92,7 @@ def _by_folded_name(tables: Any) -> Any:
 Repos = tuple[Annotated[str, AfterValidator(_repo_pattern)], ...]
 Approvers = tuple[Annotated[str, AfterValidator(_approver)], ...]
 Actions = Annotated[tuple[str, ...], AfterValidator(actions.normalise)]
+Paths = Annotated[tuple[Annotated[str, AfterValidator(_whole_path)], ...], Field(max_length=100)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 AnyCase = BeforeValidator(_word)
 
@@ -173,6 +180,9 @@ class Pool(Table):
     parked: int = Field(6, ge=0, le=100)
     github: Annotated[str, AfterValidator(_login)] | None = None
     prepare: tuple[str, ...] = ()
+    confine: bool = True
+    readable: Paths = ()
+    writable: Paths = ()
 
 
 class HarnessRules(Table):

@@ -107,7 +107,10 @@ def _put_in_force(service: Service, policy: Policy, renames: dict[str, str]) -> 
     old = service.written_policy
     if any(getattr(old, part) != getattr(policy, part) for part in ("machines", "agents", "pools", "harnesses")):
         # The old ones stay open, as a send may be using them. Their ssh connections end when they fall idle.
-        service.machines = Machines(policy, service.settings.state_dir, hostname=service.settings.hostname)
+        settings = service.settings
+        service.machines = Machines(
+            policy, settings.state_dir, hostname=settings.hostname, own_paths=settings.list_own_paths()
+        )
     service.connection.delegated_labels = frozenset(policy.delegation.labels if policy.delegation else ())
     service.written_policy, service.policy = policy, with_renames(policy, renames)
     service.renames = renames  # last, as `catch_up` takes it to mean that the policy is ready

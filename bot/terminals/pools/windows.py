@@ -9,6 +9,7 @@ from pathlib import Path
 from bot.domain.errors import Kind, Refusal
 from bot.domain.policy.model import Pool
 from bot.environment import PREFIX
+from bot.terminals.confinement.confiner import Confiner
 from bot.terminals.hosts.changes import write_file
 from bot.terminals.hosts.home import expand_home
 from bot.terminals.pools.wiring import wiring
@@ -20,7 +21,10 @@ _WHERE = 'command -v "$1" && printf %s "$PATH"'
 
 
 class Windows:
-    def __init__(self, machine: str, host: Host, multiplexer: Multiplexer, state_dir: Path, ssh: str | None) -> None:
+    def __init__(
+        self, machine: str, host: Host, multiplexer: Multiplexer, confiner: Confiner, state_dir: Path, ssh: str | None
+    ) -> None:
+        self.confiner = confiner
         self._host, self._multiplexer, self._state_dir, self._ssh = host, multiplexer, state_dir, ssh
         self._worktrees = worktrees = Worktrees(machine, host)
         self.worktree, self.progress, self.remove = worktrees.make, worktrees.progress, worktrees.remove

@@ -1,0 +1,162 @@
+"""What a machine has: its owner's home, its sockets, the installations on its PATH, and where its paths really lead."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TypedDict
+
+_MOST_LINKS = 40
+_SYSTEMS_OWN = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")  # their links stay within the system
+# What an installation keeps beside its programs. The rest of such a folder is its settings, which may hold a login.
+_LIBRARIES = ("lib", "lib64", "libexec", "include")
+_PARTS = (
+    *(*_LIBRARIES, "bin", "sbin", "share", "pyvenv.cfg", "conda-meta", "ssl"),
+    *("shims", "versions", "version", "installs", "plugins", "pyenv.d", "rbenv.d", "tools"),  # of version managers
+    *("conf", "boot", "jmods", "release", "gems", "specifications", "extensions"),  # of Java and Ruby
+)
+_PARTS_OF_GO = ("api", "misc", "pkg", "src", "go.env", "VERSION")
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+
+
+class Survey(TypedDict):
+    system: str  # "Linux" or "Darwin"
+    home: str
+    search_path: str
+    state_folder: str  # Coordinator's, by default
+    config_folder: str
+    programs: dict[str, str | None]  # where those that were asked for are
+    installations: list[str]
+    coordinator: list[str]  # what its own command needs
+    sockets: list[str]  # those through which a program can be started or a login be used, or their folders
+    has_abstract_bus: bool
+
+
+class Resolved(TypedDict):
+    path: str
+    is_folder: bool
+    links: dict[str, str]  # those that were followed: the real place of each, and what it says
+
+
+def survey_machine(programs: list[str], own_program: str | None) -> Survey:
+    """Describe this machine. `own_program` is the Python that runs Coordinator, if that is known."""
+    home, search_path = Path.home(), os.environ.get("PATH", os.defpath)
+    folders = [Path(entry) for entry in search_path.split(os.pathsep) if entry.startswith("/")]
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    own_program = own_program or shutil.which("coordinator")
+    found = [*_find_installations(folders, []), *filter(None, map(os.environ.get, _CERTIFICATES))]
+    if any((folder / "rustup").exists() for folder in folders):
+        found.append(os.environ.get("RUSTUP_HOME") or home / ".rustup")
+    return {
+        "system": platform.system(),
+        "home": str(home),
+        "search_path": search_path,
+        "state_folder": str(Path(os.environ.get("XDG_STATE_HOME") or home / ".local/state", "coordinator")),
+        "config_folder": str(config / "coordinator"),
+        "programs": {name: shutil.which(name, path=os.pathsep.join(map(str, folders))) for name in programs},
+        "installations": [*map(str, found), str(home / ".tool-versions")],
+        "coordinator": list(_find_coordinator(Path(own_program))) if own_program else [],
+        "sockets": _list_sockets(home, config),
+        "has_abstract_bus": "unix:abstract=" in os.environ.get("DBUS_SESSION_BUS_ADDRESS", ""),
+    }
+
+
+def find_named_files(words: list[str]) -> list[str]:
+    """Give the files that a command names by their whole paths, and the installations of those that are programs."""
+    files = [Path(word) for word in words if word.startswith("/") and os.path.isfile(word)]  # noqa: PTH113 - never raises
+    programs = [file for file in files if os.access(file, os.X_OK)]
+    return [str(path) for path in (*files, *_find_installations([], programs))]
+
+
+def resolve_paths(paths: list[str]) -> dict[str, Resolved]:
+    """Follow each path to where it leads. One that leads nowhere, or cannot be followed, is left out."""
+    found = {}
+    for path in paths:
+        with suppress(OSError, ValueError):
+            found[path] = _resolve(path)
+    return found
+
+
+def _resolve(path: str) -> Resolved:
+    real, remaining, followed = Path("/"), list(Path(path).parts), 0
+    links = {}
+    while remaining:
+        part = remaining.pop(0)
+        step = real.parent if part == ".." else real / part
+        if not step.is_symlink():
+            real = step
+            continue
+        if (followed := followed + 1) > _MOST_LINKS:
+            raise OSError(f"{path} has too many links")
+        links[str(step)] = str(step.readlink())
+        remaining[:0] = step.readlink().parts
+    real.stat()
+    return {"path": str(real), "is_folder": real.is_dir(), "links": links}
+
+
+def _find_installations(folders: list[Path], programs: list[Path]) -> list[Path]:
+    """Give what the programs in these folders need, and these single programs, also where they are links."""
+    found: dict[Path, None] = {}
+    seen = set(map(Path, _SYSTEMS_OWN))
+    folders, programs = list(folders), list(programs)
+    while folders or programs:
+        with suppress(OSError, RuntimeError):
+            if programs:
+                program = programs.pop()
+                real = program.resolve(strict=True)
+                if real.is_file() and os.access(real, os.X_OK):
+                    found |= dict.fromkeys([program, *_find_node_modules(real)])
+                    folders += [place.parent for place in (program, real) if place.parent.name == "bin"]
+            elif (folder := folders.pop()) not in seen:
+                seen.add(folder)
+                programs += [entry for entry in folder.iterdir() if entry.is_symlink()]
+                found |= dict.fromkeys([folder, *_find_node_modules(folder), *_find_parts_beside(folder)])
+    return list(found)
+
+
+def _find_node_modules(path: Path) -> list[Path]:
+    return [parent for parent in path.parents if parent.name == "node_modules"][-1:]
+
+
+def _find_parts_beside(folder: Path) -> list[Path]:
+    prefix = folder.parent
+    if folder.name not in ("bin", "sbin", "shims"):
+        return []
+    names: tuple[str, ...] = _PARTS
+    if prefix in (Path.home(), Path.home().resolve()) or prefix.name == ".local":  # its `share` holds users' data
+        names = _LIBRARIES
+    elif (prefix / "pkg/tool").is_dir():  # Go itself, and not a workspace with the owner's code
+        names += _PARTS_OF_GO
+    return [prefix / name for name in names if (prefix / name).exists()]
+
+
+def _find_coordinator(program: Path) -> Iterator[str]:
+    """An editable installation keeps its package elsewhere, and names that place in a `.pth` file."""
+    for path in _find_installations([], [program]):
+        yield str(path)
+        for file in path.glob("python*/site-packages/*coordinator*.pth") if path.name == "lib" else ():
+            yield from (f"{line}/bot" for line in file.read_text().splitlines() if line.startswith("/"))
+
+
+def _list_sockets(home: Path, config: Path) -> list[str]:
+    user, given = os.getuid(), os.environ.get
+    places = [
+        f"{given('TMUX_TMPDIR') or '/tmp'}/tmux-{user}",
+        given("TMUX", "").partition(",")[0],
+        str(config / "herdr"),
+        given("HERDR_SOCKET_PATH", ""),
+        given("SSH_AUTH_SOCK", ""),
+        *(
+            f"{given('XDG_RUNTIME_DIR') or f'/run/user/{user}'}/{name}"
+            for name in ("bus", "systemd", "keyring", "gnupg", "gcr", "podman", "docker.sock")
+        ),
+        "/run/dbus",
+        "/var/run/docker.sock",
+        str(home / ".docker/run"),
+        given("DOCKER_HOST", "").removeprefix("unix://"),
+    ]
+    return [place for place in places if place.startswith("/")]
