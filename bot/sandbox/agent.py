@@ -71,8 +71,19 @@ class Agent:
             self.become("idle")
         elif word == "swallow":
             self.swallowing = True
+        elif word == "run":
+            self.run_command()
         else:
             self.become(word)
+
+    def run_command(self) -> None:
+        """Run the command in FOLDER/command.json, as a real agent's shell tool would, and log its result."""
+        import subprocess  # here, as most agents run nothing and must start quickly
+
+        argv, began = json.loads((self.folder / "command.json").read_text(encoding="utf-8")), time.monotonic()
+        done = subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        output = done.stdout.decode(errors="replace").strip()
+        self.log("ran", code=done.returncode, output=output, seconds=time.monotonic() - began)
 
     def become(self, state: str) -> None:
         if state != self.state:

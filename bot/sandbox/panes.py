@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import psutil
 
@@ -20,12 +20,12 @@ from bot.domain.errors import Kind, Refusal
 from bot.sandbox import agent
 
 
-def _wait(condition: Callable[[], object], what: str) -> None:
-    deadline = time.monotonic() + 30
+def _wait(condition: Callable[[], object], what: str, seconds: float = 30) -> None:
+    deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
             raise Refusal(
-                Kind.TIMEOUT, f"The scripted agent did not {what} in 30 s.", "Try again on a quieter machine."
+                Kind.TIMEOUT, f"The scripted agent did not {what} in {seconds} s.", "Try again on a quieter machine."
             )
         time.sleep(0.01)
 
@@ -79,6 +79,12 @@ class PrivateTmux:
         return scripted
 
 
+class CommandResult(NamedTuple):
+    code: int
+    output: str  # with standard error
+    seconds: float
+
+
 class ScriptedAgent:
     """The handle on one agent. Each steering method returns once the screen shows the result."""
 
@@ -114,6 +120,13 @@ class ScriptedAgent:
 
     def screen(self) -> str:
         return self.tmux.run("capture-pane", "-p", "-t", self.pane_id)
+
+    def run_command(self, *argv: str, seconds: float = 30) -> CommandResult:
+        """Have the agent run a command, with its own folder, variables and confinement, and wait for the result."""
+        (self.folder / "command.json").write_text(json.dumps(argv), encoding="utf-8")
+        self._steer("run", seconds)
+        result = self.events("ran")[-1]
+        return CommandResult(result["code"], result["output"], result["seconds"])
 
     def hold(self) -> None:
         """From now on a turn lasts until `finish` or `release`."""
@@ -176,12 +189,12 @@ class ScriptedAgent:
         except psutil.NoSuchProcess:
             return psutil.STATUS_ZOMBIE
 
-    def _steer(self, word: str) -> None:
+    def _steer(self, word: str, seconds: float = 30) -> None:
         done = len(self.events("steered"))
         control = os.open(self.folder / "control", os.O_WRONLY | os.O_NONBLOCK)
         os.write(control, f"{word}\n".encode())
         os.close(control)
-        _wait(lambda: len(self.events("steered")) > done, f"take {word!r}")
+        _wait(lambda: len(self.events("steered")) > done, f"take {word!r}", seconds)
         if word in agent.STATUS or word in ("idle", "release"):
             status = agent.STATUS.get(word, "toy>")
             _wait(lambda: self._has_shown(status, "steered"), f"show {status!r}")
