@@ -1,14 +1,11 @@
-"""The one way to run git. An agent can write all of its checkout, and nothing there may make git run a program.
+"""The one way to read a checkout that an agent can write. Nothing there may make git run a program.
 
 Agent-side commands load this, so it imports little.
 """
 
 from typing import Literal
 
-Subcommand = (
-    Literal["branch", "config", "log", "ls-files", "remote", "rev-list", "rev-parse", "status"]
-    | Literal["fetch", "reset", "worktree"]  # a pool's
-)
+Subcommand = Literal["branch", "config", "log", "ls-files", "remote", "rev-list", "rev-parse", "status"]
 
 # The settings that say how a checkout's files are read. None of them names a program or an address.
 _KEPT = (
@@ -17,11 +14,10 @@ _KEPT = (
     r"|index\.sparse)( |$)"
 )
 
-# `config`, `remote` and `worktree list` only print. Any other command gets an empty environment and a folder of our
-# own in place of the repository's, with its objects and references but no hooks, and only the settings above. So a
+# `config` and `remote` only print. Any other command gets an empty environment and a folder of our own in place of
+# the repository's, with its objects and references but no hooks, and only the settings above. So a
 # setting that git gains later, or that is written while git starts, has no effect either. The user's own settings are
 # left out too, as a checkout's attributes choose among their filters, and Git LFS runs what the checkout configures.
-# Only `fetch` has them, and the environment, for the user's credentials. It reads no file of the checkout.
 _SCRIPT = r"""
 case $1 in /*) folder=$1 ;; *) folder=$PWD/$1 ;; esac
 kept=$2; shift 2
@@ -29,7 +25,7 @@ cd / || exit 128
 export LC_ALL=C
 unset GIT_DIR GIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_CONFIG
 ask() { git --no-pager -C "$folder" "$@"; }
-case "$1 $2" in config* | remote* | "worktree list") ask "$@"; exit ;; esac
+case $1 in config | remote) ask "$@"; exit ;; esac
 
 repository=$(ask rev-parse --absolute-git-dir) && common=$(ask rev-parse --git-common-dir) || exit
 case $common in /*) ;; *) common=$folder/$common ;; esac
@@ -38,26 +34,18 @@ own=$(mktemp -d) || exit 128
 trap 'rm -rf "$own"' EXIT
 ln -s "$common/objects" "$common/refs" "$common/packed-refs" "$common/reftable" "$common/shallow" "$common/info" \
     "$own" || exit 128
-case $1 in fetch | worktree)
-    mkdir -p "$common/worktrees" && ln -s "$common/worktrees" "$common/logs" "$own" || exit 128 ;;
-esac
 ask config --get-regexp . | grep -aE "$kept" | while read -r key value; do
     git config --file "$own/config" -- "$key" "${value:-true}" || exit 128
 done || exit
-if [ "$1" = fetch ]; then
-    GIT_DIR="$repository" GIT_COMMON_DIR="$own" GIT_ALLOW_PROTOCOL=file:git:http:https:ssh GIT_TERMINAL_PROMPT=0 \
-        git --no-pager -c core.hooksPath=/dev/null -c gc.auto=0 -c maintenance.auto=false "$@"
-    exit
-fi
 env -i LC_ALL=C PATH="$PATH" HOME="$HOME" ${XDG_CONFIG_HOME:+"XDG_CONFIG_HOME=$XDG_CONFIG_HOME"} \
     GIT_DIR="$repository" GIT_COMMON_DIR="$own" ${tree:+"GIT_WORK_TREE=$tree"} GIT_IMPLICIT_WORK_TREE=0 \
     GIT_CONFIG_NOSYSTEM=1 GIT_CONFIG_GLOBAL=/dev/null GIT_ALLOW_PROTOCOL= GIT_NO_LAZY_FETCH=1 \
     git --no-pager --no-optional-locks -C "$folder" "$@"
 """
 # To look inside a submodule, git would start itself there with the submodule's own settings.
-_ALWAYS = {"status": ("--ignore-submodules=dirty", "--no-renames"), "fetch": ("--no-recurse-submodules", "--no-tags")}
+_ALWAYS = {"status": ("--ignore-submodules=dirty", "--no-renames")}
 
 
 def command(folder: str, subcommand: Subcommand, *arguments: str) -> list[str]:
-    """The command line, for any host. Only `fetch` uses the network."""
+    """Return the command line that runs git in a folder, on any host. It never uses the network."""
     return ["sh", "-c", _SCRIPT, "sh", folder, _KEPT, subcommand, *_ALWAYS.get(subcommand, ()), *arguments]

@@ -125,7 +125,7 @@ class Machines:
 
     def workspace(self, machine: str) -> Workspace:
         panes = self._panes(machine)
-        return Workspace(panes.name, panes.host)
+        return Workspace(panes.name, panes.host, self.confiner(machine))
 
     def confiner(self, machine: str) -> Confiner:
         """Give what confines commands on a machine. It hides the clones and the sockets that the policy names there."""

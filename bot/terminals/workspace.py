@@ -1,4 +1,7 @@
-"""Checkouts, artifacts and finish checks, probed on the machine where they lie."""
+"""Checkouts, artifacts and finish checks, probed on the machine where they lie.
+
+Whatever is probed in a handoff's own repository is probed confined, as its agent is.
+"""
 
 import hashlib
 import math
@@ -13,9 +16,11 @@ from bot.domain.agents import Artifact
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.policy.model import FinishCheck
 from bot.terminals import git
+from bot.terminals.confinement.confiner import Confiner
 from bot.terminals.git import Subcommand
 from bot.terminals.hosts.local import NOT_RUNNABLE, LocalHost, last_line
-from bot.terminals.protocol import Host
+from bot.terminals.pools.inside import Inside
+from bot.terminals.protocol import Host, Ran
 
 _FINGERPRINT_SECONDS = 300
 _GIT_SECONDS = 60
@@ -56,45 +61,50 @@ _CURL_REFUSED = 7
 
 
 class Workspace:
-    def __init__(self, machine: str, host: Host) -> None:
+    def __init__(self, machine: str, host: Host, confiner: Confiner | None = None) -> None:
         self._machine = machine
         self._host = host
+        self._confiner = confiner
 
     def remotes(self, cwd: str) -> list[str]:
+        """Return the GitHub repositories that a checkout's remotes name."""
         return sorted({repo for _, url in self.remote_urls(cwd) if (repo := repo_at(url))})
 
     def remote_urls(self, cwd: str) -> list[tuple[str, str]]:
-        """Each remote's name and address: first as `insteadOf` rewrites it, and then as it is written."""
+        """Return each remote's name and address: first as `insteadOf` rewrites it, and then as it is written."""
         written = self.git(cwd, "config", "--get-regexp", r"^remote\..*\.url$") or ""
         rewritten = re.findall(r"^(\S+)\t(.+?) \((?:fetch|push)\)", self.git(cwd, "remote", "-v") or "", re.MULTILINE)
         return [*rewritten, *re.findall(r"^remote\.(\S+)\.url (.+)$", written, re.MULTILINE)]
 
     def run(self, argv: Sequence[str], cwd: str) -> tuple[int, str]:
-        """The exit code and output of one of Coordinator's own probes."""
-        ran = self._host.run(argv, cwd=cwd)
+        """Run one of Coordinator's own probes, and return its exit code and output."""
+        ran = self._run_for(cwd, argv, cwd=cwd, timeout=10)
         return ran.code, ran.out.decode(errors="replace")
 
     def is_dirty(self, cwd: str, *paths: str) -> bool:
+        """Return whether the checkout, or one of these paths in it, has uncommitted changes."""
         literal = (f":(literal){path}" for path in paths)
         return bool(self.git(cwd, "status", "--porcelain", "--untracked-files=normal", "--", *literal))
 
     def has_commit(self, cwd: str, sha: str) -> bool:
+        """Return whether the checkout has the commit with this hash."""
         if not re.fullmatch(r"[0-9a-fA-F]{7,64}", sha):
             return False
         found = self.git(cwd, "rev-parse", "--verify", "--quiet", f"{sha}^{{commit}}") or ""
         return found.startswith(sha.lower())  # a branch can be named like a commit
 
     def made_commit(self, cwd: str, sha: str) -> bool:
-        """Whether it was made in this checkout, rather than fetched or checked out, as far as HEAD's reflog tells."""
+        """Return whether HEAD's reflog says that a commit was made here, rather than fetched or checked out."""
         if not self.has_commit(cwd, sha) or not self.git(cwd, "rev-parse", "--verify", "--quiet", "HEAD"):
             return False
         moves = self.git(cwd, "log", "--walk-reflogs", "-n", "1000", "--format=%H %gs", "HEAD", "--") or ""
         return bool(re.search(rf"^{sha.lower()}\w* (?:{_MAKES_A_COMMIT})", moves, re.MULTILINE))
 
     def fingerprint(self, path: str) -> Artifact:
+        """Return the size, hash and commit of a file or folder."""
         if not posixpath.isabs(path):
             raise invalid(f"The artifact {path[:200]!r} is not an absolute path.", "Give its whole path.")
-        ran = self._host.run(["sh", "-c", _FINGERPRINT, "sh", path], timeout=_FINGERPRINT_SECONDS)
+        ran = self._run_for(path, ["sh", "-c", _FINGERPRINT, "sh", path], cwd=None, timeout=_FINGERPRINT_SECONDS)
         if ran.code:
             message = f"{path[:200]} cannot be read on {self._host.name}: {last_line(ran)}"
             raise Refusal(Kind.COMMAND_FAILED, message, "Name a file or folder that the service's user can read.")
@@ -115,7 +125,7 @@ class Workspace:
         )
 
     def check(self, check: FinishCheck, cwd: str | None) -> bool:
-        """Whether the condition is met. A Refusal if that cannot be told."""
+        """Return whether the condition is met for an agent that works in `cwd`. A Refusal if that cannot be told."""
         seconds = check.timeout_seconds
         if check.url:
             status = self._status(check.url, seconds) if self._is_local else self._status_by_curl(check.url, seconds)
@@ -124,12 +134,21 @@ class Workspace:
         folder = posixpath.join(cwd or "", check.cwd) if check.cwd else cwd
         limit = "" if self._is_local else str(math.ceil(seconds) + 1)
         try:
-            ran = self._host.run(["sh", "-c", _CHECK, "sh", limit, *check.run], cwd=folder, timeout=seconds)
+            ran = self._run_for(cwd or "", ["sh", "-c", _CHECK, "sh", limit, *check.run], cwd=folder, timeout=seconds)
         except Refusal as refusal:
             raise (_too_slow(seconds) if refusal.kind == Kind.TIMEOUT else refusal) from None
         if ran.code in NOT_RUNNABLE or ran.code in _KILLED or ran.code < 0:
             raise self._cannot_run(f"`{check.run[0]}`: {last_line(ran)}")
         return ran.code == 0
+
+    def _run_for(self, path: str, argv: Sequence[str], *, cwd: str | None, timeout: float) -> Ran:
+        """Run a command about a path, confined if that lies in a handoff's repository."""
+        if inside := self._find_confinement(path):
+            return inside.try_run(argv, cwd=cwd, timeout=timeout)
+        return self._host.run(argv, cwd=cwd, timeout=timeout)
+
+    def _find_confinement(self, path: str) -> Inside | None:
+        return Inside.around(self._host, self._confiner, path) if self._confiner else None
 
     @property
     def _is_local(self) -> bool:
@@ -163,8 +182,11 @@ class Workspace:
         )
 
     def git(self, cwd: str, subcommand: Subcommand, *arguments: str, needs_git: bool = True) -> str | None:
-        """What git prints. None outside a checkout, or where git finds nothing."""
-        ran = self._host.run(git.command(cwd, subcommand, *arguments), timeout=_GIT_SECONDS)
+        """Return what git prints, or None outside a checkout or where git finds nothing."""
+        if inside := self._find_confinement(cwd):
+            ran = inside.try_git(cwd, subcommand, arguments, _GIT_SECONDS)
+        else:
+            ran = self._host.run(git.command(cwd, subcommand, *arguments), timeout=_GIT_SECONDS)
         if ran.code == 0:
             return os.fsdecode(ran.out).strip()
         if ran.code == 1 or _NO_CHECKOUT.search(ran.err) or (ran.code == 127 and not needs_git):
@@ -174,6 +196,7 @@ class Workspace:
 
 
 def repo_at(url: str) -> str | None:
+    """Return the repository that a remote's address names, as `owner/name`."""
     return refs.find_repo(re.sub(r"^(?=[\w-]+:[^/])", "git@", url))  # an ssh alias needs no user
 
 

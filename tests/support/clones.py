@@ -32,3 +32,12 @@ def clone(path, repo="octo-owner/app"):
     git(path, "config", f"url.{remote}.insteadOf", url)
     git(path, "push", "-qu", "origin", "main")
     return path
+
+
+def scramble_secrets(checkout):
+    """Give `*.secret` a filter that works as git-crypt does: its key lies in a folder of its own name inside `.git`."""
+    (checkout / ".git/vault").mkdir()
+    (checkout / ".git/vault/key").write_text("n-za-m")
+    for direction in ("clean", "smudge"):
+        git(checkout, "config", f"filter.vault.{direction}", 'tr a-z "$(cat "$(git rev-parse --git-dir)/vault/key")"')
+    commit(checkout, ".gitattributes", "*.secret filter=vault\n")

@@ -85,11 +85,12 @@ class MemoryWindows:
             raise Refusal(Kind.COMMAND_FAILED, f"{missing[0]} is not a clone.", "Correct the pool's `checkouts`.")
         return {self.checkouts[path]: path for path in pool.checkouts}
 
-    def worktree(self, pool, repo, branch, *, ours, commit):
+    def worktree(self, pool, repo, branch, *, ours, commit, existing=None):
         self._begin("worktree", branch)
         if not (checkout := self.repos(pool).get(repo.lower())):
             raise Refusal(Kind.COMMAND_FAILED, f"The pool has no checkout of {repo}.", "Add one to its `checkouts`.")
-        path, key = f"{checkout}-worktrees/{branch}", (repo.lower(), branch)
+        path = existing if existing in self.worktrees else f"{checkout}-worktrees/{branch}"
+        key = repo.lower(), branch
         if path not in self.worktrees:
             if not commit and (key in self.checked_out or (key in self.branches and not ours)):
                 why = "is checked out elsewhere" if key in self.checked_out else "exists already"
@@ -127,7 +128,10 @@ class MemoryWindows:
             agent.is_open = False
         self.after("close")
 
-    def remove(self, worktree):
+    def save_branch(self, worktree):
+        self.calls.append(("save_branch", worktree))
+
+    def remove(self, worktree, published=()):
         self._begin("remove", worktree)
         assert worktree not in self.checkouts
         assert not any(agent.cwd == worktree for agent in self.open_agents()), f"an agent still runs in {worktree}"

@@ -55,7 +55,8 @@ def _launch(service: Service, handoff: Handoff, window: Window, siblings: Sequen
         raise Refusal(Kind.AGENT_NOT_FOUND, f"The agent of `{window.pool}` keeps exiting.", "Run `coordinator doctor`.")
     windows, review = service.machines.windows(window.machine), handoff.brief.review
     repo, ours = _repo_in(service, windows.repos(pool), handoff), pools.owns_branch(handoff, siblings)
-    worktree = windows.worktree(pool, repo, pools.branch_of(handoff), ours=ours, commit=review.head if review else None)
+    branch, commit = pools.branch_of(handoff), review.head if review else None
+    worktree = windows.worktree(pool, repo, branch, ours=ours, commit=commit, existing=window.worktree)
     windows.close(window.pool, window.name)  # one that a crash left behind has a token that is revoked now
     with service.store.write() as tx:
         stored = tx.handoffs.get(handoff.id)

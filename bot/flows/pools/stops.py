@@ -14,7 +14,7 @@ from bot.store.tables.jobs import Job
 
 
 def mark_for_closing(service: Service, ref: str) -> None:
-    """The item's windows that are no longer needed, and those of its pools that have waited longest."""
+    """Begin to close the item's windows that are no longer needed, and those of its pools that have waited longest."""
     with service.store.read() as tx:
         if not _to_close(service, tx, ref):
             return
@@ -33,7 +33,7 @@ def _to_close(service: Service, tx: Transaction, ref: str) -> list[Handoff]:
 
 
 def close_to_make_way(service: Service, handoffs: Sequence[Handoff]) -> bool:
-    """Gives whether all of them could be."""
+    """Begin to close the windows of those handoffs whose agents rest, and return whether all of them do."""
     with service.store.write() as tx:
         current = [tx.handoffs.get(handoff.id) for handoff in handoffs]
         resting = list(filter(pools.can_be_resumed, current))
@@ -43,7 +43,7 @@ def close_to_make_way(service: Service, handoffs: Sequence[Handoff]) -> bool:
 
 
 def begin_closing(service: Service, tx: Transaction, handoff: Handoff) -> None:
-    """From here on nothing is typed there, and the end of its session is no crash."""
+    """Mark a window as closing. From here on nothing is typed there, and the end of its session is no crash."""
     window = handoff.window
     assert window
     window.stage, window.since = "closing", tx.now
@@ -56,8 +56,10 @@ def begin_closing(service: Service, tx: Transaction, handoff: Handoff) -> None:
 
 
 def close(service: Service, handoff: Handoff) -> None:
+    """Stop a handoff's agent and close its window."""
     assert handoff.window
-    service.machines.windows(handoff.window.machine).close(handoff.window.pool, handoff.window.name)
+    windows = service.machines.windows(handoff.window.machine)
+    windows.close(handoff.window.pool, handoff.window.name)
     with service.store.write() as tx:
         handoff = tx.handoffs.get(handoff.id)
         assert handoff.window
@@ -71,14 +73,18 @@ def close(service: Service, handoff: Handoff) -> None:
             handoff.target.agent, handoff.target.waiting_for = handoff.draft.agent, []
         transitions.save(service, tx, handoff)
         tx.jobs.add(Job("item", handoff.task))
+    if handoff.window.worktree:
+        windows.save_branch(handoff.window.worktree)
 
 
 def remove_worktree(service: Service, handoff: Handoff) -> None:
+    """Remove the worktree of a handoff that has ended, or record why it is kept."""
     assert handoff.window
     worktree = handoff.window.worktree
     with service.store.write() as tx:
         transitions.record(tx, handoff, "remove_worktree", SERVICE, stage="attempt", worktree=worktree)
-    kept = service.machines.windows(handoff.window.machine).remove(worktree) if worktree else None
+        published = [pull.head for each in tx.handoffs.of_task(handoff.task) for pull in each.work.pulls]
+    kept = service.machines.windows(handoff.window.machine).remove(worktree, published) if worktree else None
     with service.store.write() as tx:
         handoff = tx.handoffs.get(handoff.id)
         assert handoff.window
@@ -88,12 +94,13 @@ def remove_worktree(service: Service, handoff: Handoff) -> None:
 
 
 def is_to_be_interrupted(handoff: Handoff) -> bool:
-    """An agent that the owner started is still in the turn of work that was cancelled."""
+    """Return whether an agent that the owner started is still in the turn of work that was cancelled."""
     is_cancelled = handoff.state is State.CANCELLED and handoff.mid_turn and not handoff.in_flight
     return is_cancelled and not handoff.window and handoff.session is not None and not handoff.target.stopped
 
 
 def interrupt(service: Service, handoff: Handoff) -> None:
+    """Have an agent that the owner started stop at its next tool call, and record whether it will."""
     assert handoff.session
     with service.store.write() as tx:
         transitions.record(tx, handoff, "stop", SERVICE, stage="attempt")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bot.domain.agents import Session
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.handoffs.handoff import Draft, Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
@@ -14,7 +15,7 @@ from bot.store.tables.jobs import Job
 
 
 def is_due(loop: Handoff, siblings: Sequence[Handoff]) -> bool:
-    """Whether it is a loop with no round under way."""
+    """Return whether it is a loop with no round under way."""
     if not loop.is_loop or loop.state not in WITH_AGENT:
         return False
     last = _last_round(loop, siblings)
@@ -27,6 +28,7 @@ def _last_round(loop: Handoff, siblings: Sequence[Handoff]) -> Handoff | None:
 
 
 def advance(service: Service, ref: str) -> None:
+    """Run the check of each of the item's loops that is between rounds, and end it or start its next round."""
     with service.store.read() as tx:
         handoffs = tx.handoffs.of_task(ref)
     for loop in handoffs:
@@ -54,7 +56,7 @@ def _advance(service: Service, loop: Handoff, last: Handoff | None) -> None:
 
 
 def _check(service: Service, loop: Handoff) -> bool | Reason:
-    """A check that cannot run is never met."""
+    """Return whether the loop's check holds, or why it cannot run. Such a check is never met."""
     assert loop.brief.loop and loop.session
     name, next_step = loop.brief.loop.until, "Correct the check in the policy, then label the item again."
     check = service.policy.checks.get(name)
@@ -65,10 +67,24 @@ def _check(service: Service, loop: Handoff) -> bool | Reason:
     sighting = lookup.look(service, loop.agent or "")
     if isinstance(sighting, Reason):
         return Reason(Kind.CHECK_FAILED, f"The check `{name}` could not run. {sighting.message}", next_step)
+    folder = _find_worktree(service, loop.session) or sighting.cwd
     try:
-        return service.machines.workspace(check.machine or loop.session.machine).check(check, sighting.cwd)
+        return service.machines.workspace(check.machine or loop.session.machine).check(check, folder)
     except Refusal as refusal:
         return Reason(Kind.CHECK_FAILED, f"The check `{name}` could not run. {refusal.reason.message}", next_step)
+
+
+def _find_worktree(service: Service, session: Session) -> str | None:
+    """Return the worktree of the pool's agent in this pane, if it is one. Its check runs there, and so is confined.
+
+    The folder that its process is in will not do, as the agent can leave it.
+    """
+    with service.store.read() as tx:
+        in_pools = [handoff for pool in service.policy.pools for handoff in tx.handoffs.in_pool(pool)]
+    for handoff in in_pools:
+        if handoff.window and handoff.session and handoff.session.process == session.process:
+            return handoff.window.worktree
+    return None
 
 
 def _conclude(service: Service, tx: Transaction, handoff: Handoff, outcome: bool | Reason) -> None:

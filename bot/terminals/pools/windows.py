@@ -26,8 +26,9 @@ class Windows:
     ) -> None:
         self.confiner = confiner
         self._host, self._multiplexer, self._state_dir, self._ssh = host, multiplexer, state_dir, ssh
-        self._worktrees = worktrees = Worktrees(machine, host)
+        self._worktrees = worktrees = Worktrees(machine, host, confiner)
         self.worktree, self.progress, self.remove = worktrees.make, worktrees.progress, worktrees.remove
+        self.save_branch = worktrees.save_branch
 
     def repos(self, pool: Pool) -> dict[str, str]:
         """The checkout of each repository that the pool serves."""

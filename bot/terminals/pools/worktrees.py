@@ -1,196 +1,273 @@
-"""A pool's worktrees. It touches only those that it made, removes no unsaved work, and never pushes."""
+"""The repository that each of a pool's handoffs works in, which is called its worktree.
 
-import glob
-import os
+Coordinator touches only those that it made, removes no unsaved work, and never pushes.
+"""
+
 import posixpath
 import re
-import shlex
 import threading
-import time
 from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
+
+import structlog
 
 from bot.domain.errors import Kind, Refusal
 from bot.domain.policy.model import Pool
-from bot.domain.text.secrets import mask_secrets
-from bot.domain.values import sha256
-from bot.terminals import git
+from bot.terminals.confinement.confiner import Confiner
+from bot.terminals.confinement.model import Needs
 from bot.terminals.hosts.changes import write_file
-from bot.terminals.hosts.local import last_line
+from bot.terminals.pools import branches, git_settings, layout, linked, unsaved_work
+from bot.terminals.pools.checkouts import Checkout, Checkouts
+from bot.terminals.pools.clone import Clone
+from bot.terminals.pools.commands import exists, run_script
+from bot.terminals.pools.included_files import copy_included_files
+from bot.terminals.pools.inside import Inside, list_needs
+from bot.terminals.pools.linked import LinkedWorktree
+from bot.terminals.pools.record import Record, read_record, write_record
+from bot.terminals.pools.staging import stage_repository
 from bot.terminals.protocol import Host
-from bot.terminals.workspace import Workspace, repo_at
+from bot.terminals.workspace import Workspace
 
-FETCH_SECONDS, PREPARE_SECONDS = 600, 3600
-_DEFAULT_BRANCH = "refs/coordinator/default"
-# Files in a worktree's own folder inside `.git`. The first marks it as Coordinator's, and holds where it began.
-_BASE, _PREPARED = "coordinator-base", "coordinator-prepared"
-_FOLDER = 'case $1 in "~" | "~/"*) set -- "$HOME${1#?}" ;; esac; cd -- "$1" && [ -e .git ] && pwd -P'
-_KNOWN_SECONDS = 30
-_CHECKOUTS_FIX = "Clone it there, or correct the pool's `checkouts`."
+_UNCOMMITTED = "it has uncommitted changes"
+_UNPUSHED = "it has commits that are not pushed"
 
-_in_use: defaultdict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)  # git's own locks do not wait
+# A folder that holds nothing, or only the link of a linked worktree, is what a crash left half made.
+_CLEAR_PLACE = """
+if [ -e "$worktree" ]; then
+    if [ -d "$worktree/.git" ] || ls -A "$worktree" | grep -vxq .git; then echo occupied; exit; fi
+    rm -f "$worktree/.git"
+    rmdir "$worktree"
+fi
+"""
+# The repository is first moved out of its place, so that a crash leaves no half of it there. Tools such as Go's make
+# folders that cannot be written. Neither `find` nor `rm` follows a link. The loop also finds the files that belong to
+# repositories which the owner has deleted.
+_DELETE = """
+if [ -e "$worktree" ]; then mv "$worktree" "$private/removed"; fi
+for folder in "${private%/*}"/*; do
+    [ -f "$folder/record.json" ] && [ ! -e "$folder/new" ] && [ ! -e "${worktree%/*}/${folder##*/}" ] || continue
+    rm -rf "$folder" 2>/dev/null || { find "$folder" -type d -exec chmod u+rwx {} ";" && rm -rf "$folder"; }
+done
+rmdir "${private%/*}" 2>/dev/null || true
+"""
+
+_fetching: defaultdict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)  # git's own locks do not wait
+log = structlog.get_logger()
 
 
-class Checkout(NamedTuple):
-    path: str
-    remote: str
+class Origin(NamedTuple):
+    """Where a handoff's repository came from."""
+
+    checkout: str
+    remote: str  # its name in the checkout
     url: str
 
 
 class Worktrees:
-    def __init__(self, machine: str, host: Host) -> None:
-        self._host, self._workspace = host, Workspace(machine, host)
-        self._known: dict[tuple[str, ...], tuple[float, dict[str, Checkout]]] = {}
+    def __init__(self, machine: str, host: Host, confiner: Confiner) -> None:
+        self._host = host
+        self._confiner = confiner
+        self._checkouts = Checkouts(host, Workspace(machine, host))
 
     def checkouts(self, pool: Pool) -> dict[str, Checkout]:
-        """By the repositories that their remotes name."""
-        until, found = self._known.get(pool.checkouts, (0, {}))
-        if time.monotonic() >= until:
-            found = {}
-            for path in map(self._clone, pool.checkouts):
-                remotes = sorted(self._workspace.remote_urls(path), key=lambda remote: remote[0] != "origin")
-                for remote, url in remotes:
-                    if repo := repo_at(url):
-                        found.setdefault(repo, Checkout(path, remote, dict(reversed(remotes))[remote]))
-            self._known[pool.checkouts] = time.monotonic() + _KNOWN_SECONDS, found
-        return found
+        """Return the pool's checkouts by the repositories that their remotes name."""
+        return self._checkouts.find(pool.checkouts)
 
-    def make(self, pool: Pool, repo: str, branch: str, *, ours: bool, commit: str | None) -> str:
-        """With `commit` it is detached there, and `branch` only names it. Making it again changes nothing.
+    def make(
+        self, pool: Pool, repo: str, branch: str, *, ours: bool, commit: str | None, existing: str | None = None
+    ) -> str:
+        """Make the repository for a branch, check out its files, run `prepare`, and return its path.
 
-        `HEAD` is the remote's default branch. A fault of this one branch is an `invalid_state` Refusal.
+        With `commit` it is detached there, and `branch` only names it. `HEAD` is the remote's default branch.
+        Making it again finishes what a crash interrupted, and otherwise changes no file. `existing` is the path that
+        an earlier call returned: work that is there carries on there, whatever the pool's `checkouts` are now.
+        A fault of this one branch is an `invalid_state` Refusal.
         """
-        if not (checkout := self.checkouts(pool).get(repo)):
-            raise Refusal(Kind.COMMAND_FAILED, f"No checkout of the pool has {repo} as a remote.", _CHECKOUTS_FIX)
-        name = re.sub(r"[^\w-]+", "-", branch.removeprefix("handoff/"), flags=re.ASCII)
-        path = f"{checkout.path}.worktrees/{name if branch.startswith('handoff/') else f'{name}-{sha256(branch)[:6]}'}"
-        with _in_use[self._host.name, checkout.path]:
-            if not (own := self._own_folder(path)):
-                own = self._add(checkout, path, branch, ours=ours, commit=commit)
-        if self._host.size(f"{own}/index") is None:
-            self._git(path, "reset", "--hard", "--quiet")
-        if pool.prepare and self._host.size(f"{own}/{_PREPARED}") is None:
-            self._prepare(pool, path)
-            write_file(self._host, f"{own}/{_PREPARED}", "")
+        if existing and exists(self._host, existing):
+            path = existing
+        else:
+            path = layout.choose_path(self._checkouts.find_one(pool.checkouts, repo).path, branch)
+        stored = record = self._put_in_place(path, repo, branch, ours=ours, commit=commit)
+        record = record.under_rules_of(pool)
+        if record != stored:
+            write_record(self._host, path, record)
+        self._share_login(path, record)
+        if not record.is_filled:
+            self._enter(path, record).check_out_files()
+            record.is_filled = True
+            write_record(self._host, path, record)
+        if pool.prepare and not record.is_prepared:
+            self._enter(path, record).prepare(pool.prepare)
+            record.is_prepared = True
+            write_record(self._host, path, record)
         return path
 
-    def progress(self, path: str) -> tuple[int, bool]:
-        """The number of its own commits, and whether it has uncommitted changes."""
-        return int(self._git(path, "rev-list", "--count", "HEAD", "--not", self._base(path))), self._is_dirty(path)
+    def needs(self, path: str) -> Needs:
+        """Return what a confined command needs, besides the repository itself, to use git there."""
+        return list_needs(path)
 
-    def remove(self, path: str) -> str | None:
-        """Gives why it was kept, if it was. Its branch always stays."""
-        if self._host.run(["test", "-e", path]).code == 1:
-            return None
-        if not (own := self._own_folder(path)):
-            return "Coordinator did not make it"
+    def origin(self, path: str) -> Origin:
+        """Return the owner's clone and remote that a repository was made from. No agent can change the answer."""
+        record = self._require_record(path)
+        return Origin(layout.checkout_of(path), record.remote, record.url)
+
+    def progress(self, path: str) -> tuple[int, bool]:
+        """Return the number of its own commits, and whether it has uncommitted changes."""
+        reader: unsaved_work.Reader
+        if not read_record(self._host, path) and (old := LinkedWorktree.find(self._host, path)):
+            reader, base = old, old.base
+        else:
+            record = self._require_record(path)
+            reader, base = self._enter(path, record), record.base
+        return unsaved_work.count_commits(reader, path, base), unsaved_work.has_uncommitted_changes(reader, path)
+
+    def save_branch(self, path: str) -> None:
+        """Copy its branch into the owner's clone. A failure is only logged, as the commits stay where they are."""
         try:
-            if self._is_dirty(path):
-                return "it has uncommitted changes"
-            if self._has_unpushed(path, own):
-                return "it has commits that are not pushed"
-            checkout = path.rpartition(".worktrees/")[0]
-            with _in_use[self._host.name, checkout]:
-                self._git(checkout, "worktree", "remove", "--force", path)  # git takes a submodule for a change
+            record = read_record(self._host, path)
+            if record and record.branch and exists(self._host, path):
+                upload_pack = self._enter(path, record).render_upload_pack()
+                branches.save_branch(self._open_clone(path, record), path, record.branch, upload_pack)
+        except Refusal as refusal:
+            log.warning("branch_not_saved", worktree=path, problem=str(refusal))
+
+    def remove(self, path: str, published: Sequence[str] = ()) -> str | None:
+        """Remove it unless it holds unsaved work, and return why it was kept if it was. Its branch stays in the clone.
+
+        `published` are commits that GitHub has as the heads of pull requests. They count as pushed even after a squash
+        merge has deleted their branch.
+        """
+        published = [commit for commit in published if re.fullmatch(r"[0-9a-f]{40,64}", commit)]
+        try:
+            record = read_record(self._host, path)
+            if not exists(self._host, path):
+                self._delete(path)
+                return None
+            if record:
+                return self._remove_repository(path, record, published)
+            if old := LinkedWorktree.find(self._host, path):
+                return self._remove_linked_worktree(old, published)
         except Refusal as refusal:
             return f"git could not check or remove it: {refusal}"
-        return None
+        return "Coordinator did not make it"
 
-    def _clone(self, given: str) -> str:
-        ran = self._host.run(["sh", "-c", _FOLDER, "sh", given], cwd="/")
-        if ran.code:
-            message = f"The checkout {given} is missing on {self._host.name}, or is not a git clone."
-            raise Refusal(Kind.COMMAND_FAILED, message, _CHECKOUTS_FIX)
-        return os.fsdecode(ran.out).removesuffix("\n")
+    def _put_in_place(self, path: str, repo: str, branch: str, *, ours: bool, commit: str | None) -> Record:
+        """See to it that the path holds a repository of its own. The record is written before the last move."""
+        staging = layout.staging_folder(path)
+        record = read_record(self._host, path)
+        if record and not exists(self._host, f"{staging}/.git"):
+            if exists(self._host, path):
+                return record
+            record = None  # the owner has deleted the folder
+        if not record:
+            with _fetching[self._host.name, layout.checkout_of(path)]:
+                record = self._stage(path, repo, branch, ours=ours, commit=commit)
+            write_record(self._host, path, record)
+        if record.is_converted:
+            linked.finish_conversion(self._open_clone(path, record), path)
+        move = 'rmdir "$staging"' if record.is_converted else '[ ! -e "$worktree" ]; mv "$staging" "$worktree"'
+        run_script(self._host, move, f"{path} could not be made", staging=staging, worktree=path)
+        return record
 
-    def _add(self, checkout: Checkout, path: str, branch: str, *, ours: bool, commit: str | None) -> str:
-        branches = f"+refs/heads/*:refs/remotes/{checkout.remote}/*"
-        wanted = [branches, f"+HEAD:{_DEFAULT_BRANCH}", *filter(None, [commit])]
-        self._git(checkout.path, "fetch", "--quiet", "--", checkout.url, *wanted, timeout=FETCH_SECONDS)
-        self._forget_if_empty(checkout, path)
-        base = commit if commit and commit != "HEAD" else self._git(checkout.path, "rev-parse", _DEFAULT_BRANCH)
-        start = base if commit else self._branch(checkout, branch, base, ours=ours)
-        self._git(checkout.path, "worktree", "add", "--no-checkout", *["--detach"] * bool(commit), "--", path, start)
-        # git has written the way through the passing folder that `git.command` gives it.
-        name = posixpath.basename(os.fsdecode(self._host.read(f"{path}/.git") or b"").strip())
-        common = posixpath.join(checkout.path, self._common_folder(checkout))
-        write_file(self._host, f"{path}/.git", f"gitdir: {(own := f'{common}/worktrees/{name}')}\n")
-        write_file(self._host, f"{own}/{_BASE}", base)
-        return own
-
-    def _common_folder(self, checkout: Checkout) -> str:
-        if not (linked := self._host.read(f"{checkout.path}/.git")):
-            return ".git"
-        own = posixpath.join(checkout.path, os.fsdecode(linked).removeprefix("gitdir:").strip())
-        return posixpath.normpath(posixpath.join(own, os.fsdecode(self._host.read(f"{own}/commondir") or b"").strip()))
-
-    def _forget_if_empty(self, checkout: Checkout, path: str) -> None:
-        """What a crash left half made holds no file yet, and nor does a worktree whose folder someone has deleted."""
-        if self._host.run(["sh", "-c", 'ls -A "$1" | grep -vxq .git', "sh", path]).code == 0:
+    def _stage(self, path: str, repo: str, branch: str, *, ours: bool, commit: str | None) -> Record:
+        checkout = self._checkouts.find_one((layout.checkout_of(path),), repo)
+        clone = Clone(self._host, checkout.path, checkout.remote)
+        staging = layout.staging_folder(path)
+        old = LinkedWorktree.find(self._host, path)
+        if old and not old.is_checked_out:
+            old = None
+        script = ("" if old else _CLEAR_PLACE) + 'rm -rf "$private"'
+        if run_script(
+            self._host, script, f"{path} could not be made", worktree=path, private=layout.private_folder(path)
+        ):
             message = f"The folder {path} exists, and Coordinator did not make it."
             raise Refusal(Kind.INVALID_STATE, message, "Move it away.")
-        if f"worktree {path}\n" in self._git(checkout.path, "worktree", "list", "--porcelain"):
-            self._host.run(["sh", "-c", 'rm -f "$1/.git"; rmdir "$1"', "sh", path])
-            self._git(checkout.path, "worktree", "remove", "--force", "--force", path)
+        if old:
+            record = old.stage_conversion(clone, None if commit else branch)
+        else:
+            if self._host.size(f"{clone.storage.git_folder}/worktrees/{posixpath.basename(path)}/gitdir"):
+                with suppress(Refusal):  # the entry may be that of another worktree with the same name
+                    linked.remove_linked_worktree(clone, path)
+            record = stage_repository(clone, path, branch, ours=ours, commit=commit)
+        copy_included_files(clone, path if old else staging, f"{staging}/.git")
+        return record
 
-    def _branch(self, checkout: Checkout, branch: str, base: str, *, ours: bool) -> str:
-        """Make it, or bring it up to what has been pushed. One that has no commit of its own is nobody's work."""
-        if f"branch refs/heads/{branch}\n" in f"{self._git(checkout.path, 'worktree', 'list', '--porcelain')}\n":
-            message = f"The branch `{branch}` is checked out in another worktree."
-            raise Refusal(Kind.INVALID_STATE, message, "Switch that one to another branch.")
-        local, pushed = (
-            self._workspace.git(checkout.path, "rev-parse", "--verify", "--quiet", f"refs/{place}/{branch}")
-            for place in ("heads", f"remotes/{checkout.remote}")
+    def _share_login(self, path: str, record: Record) -> None:
+        """Let an agent that is not confined push as the owner's clone does. A confined one has the guard instead."""
+        login_file = layout.login_file(path)
+        if not record.confine:
+            settings = self._open_clone(path, record).list_login_settings()
+            write_file(self._host, login_file, git_settings.render_settings(settings))
+        elif self._host.size(login_file) is not None:
+            run_script(self._host, 'rm "$file"', f"{login_file} could not be removed", file=login_file)
+
+    def _remove_repository(self, path: str, record: Record, published: Sequence[str]) -> str | None:
+        if not record.is_filled and not record.is_converted:  # no agent has been there
+            self._delete(path)
+            return None
+        self.save_branch(path)
+        inside, clone = self._enter(path, record), self._open_clone(path, record)
+        try:
+            kept = self._find_unsaved_work(inside, clone, path, record, published)
+        except Refusal:
+            self._hand_over(inside, path, record)
+            raise
+        if kept:
+            self._hand_over(inside, path, record)
+            return kept
+        self._delete(path)
+        if record.branch:
+            branches.drop_second_name(clone, path, record.branch)
+        return None
+
+    def _find_unsaved_work(
+        self, inside: Inside, clone: Clone, path: str, record: Record, published: Sequence[str]
+    ) -> str | None:
+        if unsaved_work.has_uncommitted_changes(inside, path):
+            return _UNCOMMITTED
+        if unsaved_work.has_unpushed_submodule(inside, path, f"{path}/.git"):
+            return _UNPUSHED
+        pushed = [record.base, *published]
+        if not unsaved_work.has_unpushed_commits(inside, path, unsaved_work.ALL_BUT_TAGS, pushed):
+            return None
+        # Someone may have added to the pull request, so that its head is a commit that this repository never had.
+        tip = clone.resolve(branches.saved_ref(path))
+        if tip and any(clone.fetch_commit(head) and clone.contains(head, tip) for head in published):
+            pushed.append(tip)
+        return _UNPUSHED if unsaved_work.has_unpushed_commits(inside, path, unsaved_work.ALL_BUT_TAGS, pushed) else None
+
+    def _hand_over(self, inside: Inside, path: str, record: Record) -> None:
+        """Make a repository that is kept safe for the owner's own git, which would obey the agent's settings there."""
+        write_record(self._host, path, record.model_copy(update={"is_prepared": False}))  # it may have set up hooks
+        for folder in unsaved_work.walk_repositories(inside, path):
+            inside.disarm(folder)
+
+    def _remove_linked_worktree(self, old: LinkedWorktree, published: Sequence[str]) -> str | None:
+        if unsaved_work.has_uncommitted_changes(old, old.path):
+            return _UNCOMMITTED
+        if unsaved_work.has_unpushed_commits(old, old.path, ["HEAD"], [old.base, *published]):
+            return _UNPUSHED
+        if unsaved_work.has_unpushed_submodule(old, old.path, old.own_folder):
+            return _UNPUSHED
+        linked.remove_linked_worktree(Clone(self._host, layout.checkout_of(old.path)), old.path)
+        return None
+
+    def _delete(self, path: str) -> None:
+        run_script(
+            self._host, _DELETE, f"{path} could not be deleted", worktree=path, private=layout.private_folder(path)
         )
-        if not ours and (pushed or (local and self._count(checkout.path, local, "--not", base))):
-            message = f"The branch `{branch}` exists already, and no earlier handoff made it."
-            raise Refusal(Kind.INVALID_STATE, message, "Rename or delete it.")
-        if not (ours and pushed) and not branch.startswith("handoff/") and not local:
-            message = f"The branch `{branch}` is not in the repository: it is a fork's, or was deleted."
-            raise Refusal(Kind.INVALID_STATE, message, "Push it there, or give the work to an agent that you started.")
-        if not local or not self._count(checkout.path, local, "--not", pushed or base):
-            self._git(checkout.path, "branch", "--force", "--no-track", "--", branch, pushed or base)
-        return branch
 
-    def _prepare(self, pool: Pool, path: str) -> None:
-        ran = self._host.run(pool.prepare, cwd=path, timeout=PREPARE_SECONDS)
-        if ran.code:
-            message = f"The pool's `prepare` failed in a new worktree: {last_line(ran)}"
-            raise Refusal(Kind.COMMAND_FAILED, message, f"Run `{shlex.join(pool.prepare)}` in {path}, and mend it.")
+    def _enter(self, path: str, record: Record) -> Inside:
+        return Inside(self._host, self._confiner, path, record)
 
-    def _own_folder(self, path: str) -> str | None:
-        """Inside `.git`, if Coordinator made this worktree."""
-        own = os.fsdecode(self._host.read(f"{path}/.git") or b"").removeprefix("gitdir:").strip()
-        return own if own and self._host.size(f"{own}/{_BASE}") else None
+    def _open_clone(self, path: str, record: Record) -> Clone:
+        return Clone(self._host, layout.checkout_of(path), record.remote)
 
-    def _base(self, path: str) -> str:
-        base = os.fsdecode(self._host.read(f"{self._own_folder(path)}/{_BASE}") or b"")
-        return base if base.isalnum() else _DEFAULT_BRANCH
-
-    def _is_dirty(self, path: str) -> bool:
-        """Each submodule is asked by itself, as `git.command` does not look inside one."""
-        entries = self._git(path, "ls-files", "--stage", "-z").split("\0")
-        inner = (f"{path}/{entry.partition(chr(9))[2]}" for entry in entries if entry.startswith("160000 "))
-        in_use = (each for each in inner if not self._host.run(["test", "-e", f"{each}/.git"]).code)
-        return bool(self._git(path, "status", "--porcelain", "--untracked-files=normal")) or any(
-            map(self._is_dirty, in_use)
+    def _require_record(self, path: str) -> Record:
+        if record := read_record(self._host, path):
+            return record
+        raise Refusal(
+            Kind.INVALID_STATE, f"Coordinator did not make {path}, or it has been deleted.", "Retry the work."
         )
-
-    def _has_unpushed(self, path: str, own: str) -> bool:
-        """A submodule's repository lies in the worktree's own folder, and would go with it."""
-        found = self._host.run(["find", own, "-path", f"{glob.escape(own)}/modules/*", "-name", "objects", "-prune"])
-        modules = [posixpath.dirname(line) for line in os.fsdecode(found.out).splitlines()]
-        return bool(self._count(path, "HEAD", "--not", "--remotes", self._base(path))) or any(
-            self._count(module, "--exclude=refs/tags/*", "--all", "--not", "--remotes") for module in modules
-        )
-
-    def _count(self, folder: str, *commits: str) -> int:
-        return int(self._git(folder, "rev-list", "--count", *commits))
-
-    def _git(self, folder: str, subcommand: git.Subcommand, *arguments: str, timeout: float = 300) -> str:
-        ran = self._host.run(git.command(folder, subcommand, *arguments), timeout=timeout)
-        if ran.code:
-            said = next((line for line in ran.err.splitlines() if line.startswith(("fatal:", "error:"))), "")
-            message = f"`git {subcommand}` failed in {folder}: {mask_secrets(said[:300] or last_line(ran)).text}"
-            raise Refusal(Kind.COMMAND_FAILED, message, f"Mend that on {self._host.name}.")
-        return os.fsdecode(ran.out).strip()

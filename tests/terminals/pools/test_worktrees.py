@@ -1,141 +1,252 @@
-"""A pool's worktrees, with real git."""
+"""The life of a handoff's repository: where it starts, what is saved of it, and when it is removed."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
-from bot.domain.errors import Refusal
-from bot.domain.policy.model import Pool
-from bot.terminals.hosts.local import LocalHost
-from bot.terminals.pools.worktrees import Worktrees
+from bot.terminals.pools import layout
 from tests.support.clones import clone, commit, git
-
-REPO, BRANCH = "octo-owner/app", "handoff/1-add-a-flag"
-
-
-@pytest.fixture
-def checkout(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    return clone(tmp_path / "the app")
+from tests.support.handoff_repositories import BRANCH
 
 
-def worktrees():
-    return Worktrees("local", LocalHost("desk"))
+def owners_refs(desk):
+    return git(desk.checkout, "for-each-ref", "refs/heads", "refs/remotes")
 
 
-def make(checkout, branch=BRANCH, *, ours=False, at=None, **table):
-    pool = Pool(start=["toy"], checkouts=[str(checkout)], **table)
-    return Path(worktrees().make(pool, REPO, branch, ours=ours, commit=at))
-
-
-def refusal_of(*arguments, **options):
-    with pytest.raises(Refusal) as raised:
-        make(*arguments, **options)
-    return raised.value.kind, str(raised.value)
-
-
-def pushed_from_elsewhere(checkout, branch):
-    other = checkout.with_name(f"other {branch.replace('/', ' ')}")
-    git(checkout, "clone", "-q", f"{checkout}.git", str(other))
-    head = commit(other, "new.txt")
-    git(other, "push", "-q", "origin", f"HEAD:refs/heads/{branch}")
-    return head
-
-
-def test_it_starts_from_the_freshly_fetched_default_branch_and_leaves_the_clone_alone(checkout):
-    head, before = pushed_from_elsewhere(checkout, "main"), git(checkout, "rev-parse", "HEAD")
-    path = make("~/the app", prepare=["sh", "-c", "echo once >>../prepared"])
-    assert (git(path, "rev-parse", "HEAD"), git(path, "branch", "--show-current")) == (head, BRANCH)
-    assert (git(path, "status", "--porcelain"), git(checkout, "rev-parse", "HEAD")) == ("", before)
+def test_it_starts_from_the_freshly_fetched_default_branch_and_leaves_the_clone_alone(desk):
+    head, before = desk.push_from_elsewhere("main"), owners_refs(desk)
+    git(desk.remote, "tag", "v1", "main")
+    path = desk.make(checkouts=["~/the app"], prepare=["sh", "-c", "echo once >>.git/prepared"])
+    assert git(path, "rev-parse", "HEAD", "main", "origin/main", "origin/HEAD", "v1").split() == [head] * 5
+    assert (git(path, "branch", "--show-current"), git(path, "status", "--porcelain")) == (BRANCH, "")
+    assert owners_refs(desk) == before
     commit(path, "work.txt")
     (path / "draft.txt").touch()
-    assert make(checkout, prepare=["false"]) == path
-    assert (worktrees().progress(str(path)), (path.parent / "prepared").read_text()) == ((1, True), "once\n")
+    assert desk.make(prepare=["false"]) == path
+    assert (desk.worktrees.progress(str(path)), (path / ".git/prepared").read_text()) == ((1, True), "once\n")
 
 
-def test_a_branch_of_that_name_is_used_only_if_it_is_an_earlier_attempts(checkout):
-    head = pushed_from_elsewhere(checkout, BRANCH)
-    assert refusal_of(checkout)[0] == "invalid_state"
-    assert git(make(checkout, ours=True), "rev-parse", "HEAD") == head
+def test_a_branch_of_that_name_is_used_only_if_it_is_an_earlier_attempts(desk):
+    head = desk.push_from_elsewhere(BRANCH)
+    assert desk.refusal_of()[0] == "invalid_state"
+    assert git(desk.make(ours=True), "rev-parse", "HEAD") == head
 
 
-def test_a_review_is_detached_at_its_commit_and_is_removed(checkout):
-    head = pushed_from_elsewhere(checkout, "feature")
-    path = make(checkout, "review/1-3f9a", at=head)
+def test_a_review_is_detached_at_its_commit_and_is_removed(desk):
+    head = desk.push_from_elsewhere("feature")
+    git(desk.remote, "update-ref", "refs/pull/1/head", head)
+    git(desk.remote, "branch", "-D", "feature")
+    path = desk.make("review/1-3f9a", at=head)
     assert (git(path, "rev-parse", "HEAD"), git(path, "branch", "--show-current")) == (head, "")
-    assert worktrees().remove(str(path)) is None and not path.exists()
+    assert desk.remove(path) is None
+    assert not path.exists()
 
 
-def test_each_fault_is_named_and_only_those_of_the_branch_fail_the_one_handoff(checkout, tmp_path):
-    assert refusal_of(tmp_path / "absent")[0] == refusal_of(tmp_path)[0] == "command_failed"
-    assert (
-        "no such target"
-        in refusal_of(checkout, "handoff/2", prepare=["sh", "-c", "echo no such target >&2; exit 2"])[1]
-    )
-    assert refusal_of(checkout, "a-forks-branch", ours=True)[0] == "invalid_state"
-    git(checkout, "switch", "-qc", BRANCH)
-    assert refusal_of(checkout, ours=True) == (
-        "invalid_state",
-        f"The branch `{BRANCH}` is checked out in another worktree.",
-    )
-    (mine := Path(f"{checkout}.worktrees/3")).mkdir()
+def test_each_fault_is_named_and_only_those_of_the_branch_fail_the_one_handoff(desk):
+    for checkout in (desk.home / "absent", desk.home):
+        assert desk.refusal_of(checkouts=[str(checkout)])[0] == "command_failed"
+    assert "no such target" in desk.refusal_of("handoff/2", prepare=["sh", "-c", "echo no such target >&2; exit 2"])[1]
+    assert desk.refusal_of("a-forks-branch", ours=True)[0] == "invalid_state"
+    (mine := Path(f"{desk.checkout}.worktrees/3")).mkdir()
     (mine / "notes.txt").touch()
-    assert refusal_of(checkout, "handoff/3")[0] == "invalid_state"
-    assert worktrees().remove(str(mine)) == worktrees().remove(str(checkout)) == "Coordinator did not make it"
+    assert desk.refusal_of("handoff/3") == (
+        "invalid_state",
+        f"The folder {mine} exists, and Coordinator did not make it.",
+    )
+    assert desk.remove(mine) == desk.remove(desk.checkout) == "Coordinator did not make it"
 
 
-def test_what_a_crash_left_half_made_is_finished(checkout):
-    git(checkout, "worktree", "add", "-q", "--no-checkout", "-b", BRANCH, f"{checkout}.worktrees/1-add-a-flag")
-    assert (make(checkout) / "README.md").exists()
+def branch_replaced_by_a_folder(desk):
+    desk.push_from_elsewhere("docs")
+    git(desk.checkout, "fetch", "-q")
+    desk.make("handoff/2")
+    git(desk.remote, "branch", "-m", "docs", "docs/intro")
 
 
-def with_submodule(path):
-    git(path, "submodule", "add", "-q", f"{clone(path.parent.parent / 'lib')}.git", "lib")
+def cloned_with(*options):
+    def clone_again(desk):
+        desk.publish({"README.md": "two\n"})
+        git(desk.remote, "config", "uploadpack.allowFilter", "true")
+        url, rule = git(desk.checkout, "config", "remote.origin.url"), f"url.{desk.remote.as_uri()}.insteadOf"
+        desk.checkout = desk.home / "again"
+        words = [word.format(first=desk.home / "the app") for word in options]
+        git(desk.home, "clone", "-q", "-c", f"{rule}={url}", *words, url, "again")
+
+    return clone_again
+
+
+def linked_worktree(desk):
+    git(desk.checkout, "worktree", "add", "-q", "../linked")
+    desk.checkout = desk.home / "linked"
+
+
+CLONES = {
+    "a branch replaced by a folder of branches": branch_replaced_by_a_folder,
+    "a branch named handoff": lambda desk: git(desk.checkout, "branch", "handoff"),
+    "the branch checked out": lambda desk: git(desk.checkout, "switch", "-qc", BRANCH),
+    "bare": cloned_with("--bare"),
+    "shallow": cloned_with("--depth=1"),
+    "partial": cloned_with("--filter=blob:none"),
+    "borrowing": cloned_with("--reference={first}"),
+    "another name for the remote": cloned_with("--origin=upstream"),
+    "a linked worktree": linked_worktree,
+}
+
+
+@pytest.mark.parametrize("shape", CLONES)
+def test_an_agent_can_work_beside_a_clone_of_any_shape_and_the_owner_gets_its_commit(desk, shape):
+    CLONES[shape](desk)
+    desk.push_from_elsewhere("main")
+    git(desk.checkout, "config", "user.name", "Octo Owner")
+    git(desk.checkout, "config", "user.email", "octo@example.com")
+    path = desk.make()
+    ran = desk.as_agent(path, "git log >/dev/null; echo more >>README.md; git commit -qam Work; git status --short")
+    assert (ran.code, ran.out, ran.err) == (0, b"", "")
+    desk.worktrees.save_branch(str(path))
+    assert git(desk.checkout, "log", "-1", "--format=%an: %s", "coordinator/work/1-add-a-flag") == "Octo Owner: Work"
+
+
+def test_the_owners_garbage_collection_takes_nothing_from_it(desk):
+    desk.push_from_elsewhere("feature")
+    path = desk.make("feature", ours=True)
+    head = git(path, "rev-parse", "HEAD")
+    git(desk.remote, "branch", "-D", "feature")
+    desk.make()  # its fetch prunes the branch
+    git(desk.checkout, "gc", "-q", "--prune=now")
+    assert head not in git(desk.checkout, "cat-file", "--batch-all-objects", "--batch-check")
+    assert desk.as_agent(path, "git fsck --full --no-dangling").code == 0
+
+
+def test_the_objects_are_borrowed_and_not_copied(desk):
+    git(desk.checkout, "gc", "-q")
+    path = desk.make()
+    [pack], [lent] = desk.checkout.rglob("*.pack"), Path(layout.lent_folder(str(path))).rglob("*.pack")
+    assert lent.samefile(pack)
+    assert git(path, "count-objects").startswith("0 objects")
+
+
+def test_the_owners_branch_follows_the_work_until_the_owner_moves_it(desk):
+    path = desk.make()
+    for words in (["commit", "--allow-empty", "-m", "One"], ["commit", "--allow-empty", "--amend", "-m", "Two"]):
+        git(path, *words)
+        desk.worktrees.save_branch(str(path))
+        assert git(desk.checkout, "rev-parse", BRANCH) == git(path, "rev-parse", "HEAD")
+    git(desk.checkout, "switch", "-q", BRANCH)
+    owners = commit(desk.checkout, "mine.txt")
+    git(desk.checkout, "switch", "-q", "main")
+    agents = commit(path, "more.txt")
+    desk.worktrees.save_branch(str(path))
+    assert git(desk.checkout, "rev-parse", BRANCH, "coordinator/work/1-add-a-flag").split() == [owners, agents]
+
+
+def test_work_on_a_pull_requests_branch_moves_no_branch_of_the_owners(desk):
+    git(desk.checkout, "branch", "feature")
+    git(desk.checkout, "push", "-q", "origin", "feature")
+    before, path = owners_refs(desk), desk.make("feature", ours=True)
+    commit(path, "work.txt")
+    assert "not pushed" in desk.remove(path)
+    assert owners_refs(desk) == before
+
+
+def test_a_retry_continues_the_unpushed_branch_even_if_the_owner_has_deleted_the_folder(desk):
+    path = desk.make()
+    head = commit(path, "work.txt")
+    desk.worktrees.save_branch(str(path))
+    shutil.rmtree(path)
+    assert desk.refusal_of()[0] == "invalid_state"
+    assert git(desk.make(ours=True, existing=path), "rev-parse", "HEAD") == head
+
+
+def test_work_carries_on_where_it_is_after_the_pools_checkouts_have_changed(desk):
+    path = desk.make()
+    head = commit(path, "work.txt")
+    for checkout in (clone(desk.home / "other"), desk.home / "absent"):
+        assert desk.make(ours=True, existing=path, checkouts=[str(checkout)]) == path
+    assert git(path, "rev-parse", "HEAD") == head
+
+
+def test_what_a_crash_left_half_made_is_finished(desk, monkeypatch):
+    run, commands = desk.host.run, []
+
+    def run_until(last):
+        def run_or_crash(*arguments, **options):
+            commands.append(arguments)
+            if len(commands) == last:
+                raise SystemExit
+            return run(*arguments, **options)
+
+        return run_or_crash
+
+    monkeypatch.setattr(desk.host, "run", run_until(None))
+    desk.make("handoff/0")
+    for last in range(len(commands) - 7, len(commands) + 1):
+        commands.clear()
+        monkeypatch.setattr(desk.host, "run", run_until(last))
+        with pytest.raises(SystemExit):
+            desk.make(f"handoff/{last}")
+        path = desk.make(f"handoff/{last}")
+        assert (git(path, "status", "--porcelain"), (path / "README.md").exists()) == ("", True)
+
+
+def with_submodule(desk, path):
+    git(path, "submodule", "add", "-q", f"{clone(desk.home / 'lib')}.git", "lib")
     git(path, "commit", "-qm", "Add lib")
-    git(path, "push", "-q", "origin", BRANCH)
+    desk.push(path)
     return path / "lib"
 
 
-def unpushed_in_submodule(path):
-    lib = with_submodule(path)
-    git(lib, "switch", "-qc", "side")
-    commit(lib, "work.txt")
-    git(lib, "switch", "-q", "main")
+def commit_on_the_side(folder):
+    git(folder, "switch", "-qc", "side")
+    commit(folder, "work.txt")
+    git(folder, "switch", "-q", "-")
+
+
+def stash(path):
+    (path / "README.md").write_text("changed\n")
+    git(path, "stash", "-q")
 
 
 LEFT_THERE = {
-    "nothing": (lambda path: None, None),
-    "pushed work": (lambda path: (commit(path, "a"), git(path, "push", "-q", "origin", BRANCH)), None),
+    "nothing": (lambda desk, path: None, None),
+    "pushed work": (lambda desk, path: (commit(path, "a"), desk.push(path)), None),
     "a clean submodule": (with_submodule, None),
-    "an untracked file": (lambda path: (path / "a").touch(), "uncommitted"),
-    "a commit": (lambda path: commit(path, "a"), "not pushed"),
-    "a change in a submodule": (lambda path: (with_submodule(path) / "a").touch(), "uncommitted"),
-    "a submodule's commit": (unpushed_in_submodule, "not pushed"),
+    "an untracked file": (lambda desk, path: (path / "a").touch(), "uncommitted"),
+    "a commit": (lambda desk, path: commit(path, "a"), "not pushed"),
+    "another branch": (lambda desk, path: commit_on_the_side(path), "not pushed"),
+    "a stash": (lambda desk, path: stash(path), "not pushed"),
+    "a change in a submodule": (lambda desk, path: (with_submodule(desk, path) / "a").touch(), "uncommitted"),
+    "a submodule's commit": (lambda desk, path: commit_on_the_side(with_submodule(desk, path)), "not pushed"),
+    "no git folder": (lambda desk, path: shutil.rmtree(path / ".git"), "could not check"),
 }
 
 
 @pytest.mark.parametrize("what", LEFT_THERE)
-def test_it_is_removed_only_if_no_work_would_be_lost(checkout, what):
+def test_it_is_removed_only_if_no_work_would_be_lost(desk, what):
     leave, why = LEFT_THERE[what]
-    leave(path := make(checkout))
-    kept = worktrees().remove(str(path))
-    assert (why in kept if why else kept is None) and path.exists() == bool(why)
-    assert (str(path) in git(checkout, "worktree", "list")) == bool(why) and git(checkout, "branch", "--list", BRANCH)
+    leave(desk, path := desk.make())
+    kept = desk.remove(path)
+    assert why in kept if why else kept is None
+    assert path.exists() == Path(layout.private_folder(str(path))).exists() == bool(why)
+    assert git(desk.checkout, "branch", "--list", BRANCH) or what == "no git folder"
 
 
-def test_nothing_that_an_agent_puts_in_the_clone_is_run(checkout, tmp_path):
-    (program := tmp_path / "program").write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\ncat\n")
-    program.chmod(0o755)
-    for hook in ("post-checkout", "reference-transaction", "post-index-change"):
-        (checkout / ".git/hooks" / hook).symlink_to(program)
-    (checkout / ".git/info/attributes").write_text("* filter=x\n")
-    for key in (
-        "core.fsmonitor",
-        "filter.x.smudge",
-        "filter.x.clean",
-        "remote.origin.uploadpack",
-        "core.alternateRefsCommand",
-    ):
-        git(checkout, "config", key, str(program))
-    assert worktrees().remove(str(make(checkout))) is None
-    assert not (tmp_path / "ran").exists()
+@pytest.mark.parametrize("is_added_to", [False, True])
+def test_it_is_removed_after_a_squash_merge_has_deleted_its_branch(desk, is_added_to):
+    path = desk.make()
+    head = commit(path, "work.txt")
+    desk.push(path)
+    head = desk.push_from_elsewhere(BRANCH, start=BRANCH) if is_added_to else head
+    git(desk.remote, "branch", "-m", BRANCH, "merged")
+    git(desk.checkout, "remote", "prune", "origin")
+    git(path, "branch", "-qrd", f"origin/{BRANCH}")
+    assert "not pushed" in desk.remove(path)
+    assert desk.remove(path, published=[head]) is None
+    assert git(desk.checkout, "show", f"{BRANCH}:work.txt") == "text"
+
+
+def test_nothing_stays_behind_of_a_kept_repository_that_the_owner_has_deleted(desk):
+    shutil.rmtree(desk.make("handoff/2"))
+    staying = desk.make("handoff/3")
+    desk.remove(desk.make())
+    assert [each.name for each in (staying.parent / ".coordinator").iterdir()] == ["3"]
