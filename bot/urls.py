@@ -24,3 +24,10 @@ def whole_url(text: str) -> str:
     except ValueError:
         raise ValueError("must look like https://HOST/PATH") from None
     return text
+
+
+def web_url(api: str) -> str:
+    """Return the address of the web pages of the GitHub whose API is at `api`."""
+    if (api := api.rstrip("/")).endswith("/api/v3"):
+        return api.removesuffix("/api/v3")
+    return api.replace("://api.", "://", 1)

@@ -8,13 +8,13 @@ import pytest
 
 from bot import resources
 from bot.domain.operations import OPERATIONS
-from bot.domain.roles import Role
+from bot.domain.roles import IssuedRole
 from bot.mcp import worker
 from bot.mcp.server import INSTRUCTIONS
 from bot.mcp.tools import tools_for
 
 
-@pytest.mark.parametrize("role", get_args(Role))
+@pytest.mark.parametrize("role", get_args(IssuedRole))
 def test_a_role_is_told_only_of_tools_that_it_has(role):
     tools = worker.tools() if role == "agent" else tools_for(role)
     told = " ".join([INSTRUCTIONS, *(f"{tool.description} {tool.input_schema}" for tool in tools)])

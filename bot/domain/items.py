@@ -112,6 +112,7 @@ class PullRequest(Value):
     merged_by: Actor | None = None
     closes: tuple[str, ...] = ()
     names_handoffs: tuple[str, ...] = ()  # the handoff ids in its branch's name and its description
+    opened_for: str | None = None  # the handoff whose guard it passed
     committers: tuple[str, ...] = ()  # the logins of its commits' authors
     checks: tuple[CheckRun, ...] = ()  # at `head`, without those that a newer run replaced
     required: tuple[str, ...] = ()  # the names of the checks that its base branch requires

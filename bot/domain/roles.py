@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Role = Literal["owner", "coordinator", "agent", "auditor"]
+IssuedRole = Literal["owner", "coordinator", "agent", "auditor"]  # those that `token create` offers
+Role = Literal[IssuedRole, "guard"]  # only the service issues a guard's token, for one window
 SERVICE = "service"  # the actor of what Coordinator does by itself
 
 

@@ -10,7 +10,18 @@ from pydantic import TypeAdapter, ValidationError
 
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.handoffs.handoff import Handoff
-from bot.domain.operations import OPERATIONS, auditing, looking, passkeys, posting, results, sending, steps
+from bot.domain.operations import (
+    GUARD_CALLS,
+    OPERATIONS,
+    auditing,
+    guarding,
+    looking,
+    passkeys,
+    posting,
+    results,
+    sending,
+    steps,
+)
 from bot.domain.operations.base import Change, Operation, route
 from bot.domain.operations.results import Result
 from bot.domain.posts.write import Write
@@ -21,6 +32,7 @@ from bot.flows.audit import erasing, seals
 from bot.flows.audit import labels as audit_labels
 from bot.flows.audit import report as audit_report
 from bot.flows.doctor import running
+from bot.flows.guard import judging
 from bot.flows.handoffs import naming
 from bot.flows.passkeys import commands as passkey_commands
 from bot.flows.passkeys import holding
@@ -49,7 +61,7 @@ def authenticate(service: Service, secret: str | None) -> Caller:
 def admit(service: Service, secret: str | None, as_agent: str | None, name: str) -> tuple[Caller, type[Operation]]:
     """Judged before the request's body is read."""
     caller = authenticate(service, secret)
-    if not (operation := OPERATIONS.get(name)):
+    if not (operation := OPERATIONS.get(name) or GUARD_CALLS.get(name)):
         raise Refusal(
             Kind.NOT_FOUND, "There is no such operation.", "Use the same version of Coordinator as the service."
         )
@@ -105,7 +117,7 @@ def _handle(service: Service, caller: Caller, given: Operation) -> Result:
 
 @cache
 def _adapter(name: str) -> TypeAdapter[Operation]:
-    return TypeAdapter(OPERATIONS[name])
+    return TypeAdapter((OPERATIONS | GUARD_CALLS)[name])
 
 
 def _once(service: Service, caller: Caller, given: Change) -> Result:
@@ -235,4 +247,8 @@ HANDLERS = {
     **_handles(posting.Label, _post(requested.label)),
     **_handles(posting.Comment, _post(requested.comment)),
     **_handles(posting.Issue, _post(requested.issue)),
+    **_handles(guarding.AllowRead, judging.allow_read),
+    **_handles(guarding.BeginWrite, judging.begin_write),
+    **_handles(guarding.EndWrite, judging.end_write),
+    **_handles(guarding.RecordRefusal, judging.record_refusal),
 }

@@ -2,8 +2,10 @@
 
 import threading
 from dataclasses import dataclass, field
+from functools import partial
 
 from bot.domain.errors import Kind
+from bot.domain.guard.record import ItemActs
 from bot.domain.policy.model import Policy
 from bot.environment import PREFIX, bad_setting, env_file, setup_step
 from bot.files import read_text
@@ -33,10 +35,9 @@ class Service:
     @classmethod
     def open(cls, settings: Settings, store: Store, policy: Policy, *, dry_run: bool = False) -> "Service":
         connection = connect(settings, read_only=dry_run)
-        machines = Machines(policy, settings.state_dir, hostname=settings.hostname)
-        return cls(
-            settings, store, connection, Reads(connection), Writes(connection), policy, policy, machines, dry_run
-        )
+        machines = Machines(policy, settings.state_dir, hostname=settings.hostname, own_paths=settings.list_own_paths())
+        reads = Reads(connection, partial(_read_agents_acts, store))
+        return cls(settings, store, connection, reads, Writes(connection), policy, policy, machines, dry_run)
 
     def now(self) -> float:
         return self.store.clock()
@@ -44,6 +45,11 @@ class Service:
     def close(self) -> None:
         self.machines.close()
         self.connection.close()
+
+
+def _read_agents_acts(store: Store, ref: str) -> ItemActs:
+    with store.read() as tx:
+        return tx.meta.guard_acts.of(ref).get()
 
 
 def require_app(settings: Settings) -> str:

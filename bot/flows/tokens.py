@@ -181,14 +181,29 @@ def local_actor() -> str:
 
 
 def issue_for_window(tx: Transaction, agent: str) -> str:
-    """A pool's agent is named for one handoff, so its token is good for that alone. It replaces any earlier one."""
+    """Issue the token of a pool's agent, which is named for one handoff. The window's earlier tokens end."""
     revoke_for_window(tx, agent)
-    secret, caller = PREFIX + secrets.token_urlsafe(32), Caller(agent, "agent", agent)
-    tx.tokens.add(secret, caller)
-    tx.audit.append("token", actor=SERVICE, step="create", name=agent, role=caller.role, agent=agent)
-    return secret
+    return _issue(tx, Caller(agent, "agent", agent))
+
+
+def issue_for_guard(tx: Transaction, agent: str) -> str:
+    """Issue the token of the guard beside a pool's agent. Call it after `issue_for_window`, which would end it."""
+    return _issue(tx, Caller(_name_guard(agent), "guard", agent))
 
 
 def revoke_for_window(tx: Transaction, agent: str) -> None:
-    if tx.tokens.revoke(agent):
-        tx.audit.append("token", actor=SERVICE, step="revoke", name=agent, role="agent", agent=agent)
+    """End the tokens of a pool's agent and of its guard."""
+    for name, role in ((agent, "agent"), (_name_guard(agent), "guard")):
+        if tx.tokens.revoke(name):
+            tx.audit.append("token", actor=SERVICE, step="revoke", name=name, role=role, agent=agent)
+
+
+def _issue(tx: Transaction, caller: Caller) -> str:
+    secret = PREFIX + secrets.token_urlsafe(32)
+    tx.tokens.add(secret, caller)
+    tx.audit.append("token", actor=SERVICE, step="create", name=caller.name, role=caller.role, agent=caller.agent)
+    return secret
+
+
+def _name_guard(agent: str) -> str:
+    return f"{agent} (guard)"

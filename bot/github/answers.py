@@ -8,6 +8,8 @@ import httpx
 from pydantic import AfterValidator, AliasChoices, AliasPath, BeforeValidator, Field, TypeAdapter, model_validator
 
 from bot.domain import refs
+from bot.domain.guard.marks import is_marked
+from bot.domain.guard.record import name_agent
 from bot.domain.items import Actor, Blocker, Change, Comment, Event, Label
 from bot.domain.values import Value, canonical, sha256
 from bot.github.errors import expecting, malformed
@@ -176,4 +178,7 @@ class CommentRow(Comment):
     via_app: _Slug = source("performed_via_github_app", default=None)
 
     def comment(self, *, edited: bool = False, hidden: bool | None = None) -> Comment:
-        return Comment(**vars(self) | {"edited": edited or self.updated_at != self.at, "hidden": hidden})
+        """Return the comment. One that passed a guard is the agent's, whoever's login it stands under."""
+        author = name_agent(self.author) if is_marked(self.body) else self.author
+        is_edited = edited or self.updated_at != self.at
+        return Comment(**vars(self) | {"author": author, "edited": is_edited, "hidden": hidden})

@@ -1,7 +1,7 @@
 """The App's connection to GitHub, by githubkit. Reads are tried again; a write is sent once."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import chain, islice
@@ -108,6 +108,21 @@ class Connection:
         variables = {"owner": owner, "name": name, **variables}
         pages = self._pages(repo, lambda github: github.graphql.paginate(document, variables))
         return [parse(shape, page, "repository") for page in pages]
+
+    def query_field(self, repo: str, document: str, field: str, shape: type[T], **variables: object) -> T:
+        """Run a query that has no pages, and return one field of its answer."""
+        return parse(shape, self._read(repo, lambda github: github.graphql(document, variables)), field)
+
+    def mint_read_token(self, repo: str, permissions: Iterable[str]) -> tuple[str, float]:
+        """Return a token that can only read this repository, and the seconds for which it lasts.
+
+        It has those of `permissions` that the installation has been granted.
+        """
+
+        def mint(github: GitHub[InstallationAuth]) -> tuple[str, float]:
+            return github.auth.mint_for_reading(repo.partition("/")[2], permissions)
+
+        return self._read(repo, mint)
 
     def write(self, repo: str, method: str, path: str, body: object = None) -> httpx.Response:
         with before_write():

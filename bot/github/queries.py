@@ -126,4 +126,15 @@ fragment outline on PullRequest {{
   }}
 }}"""
 
-ALL = (ITEM, CLOSING_PULLS, PULL, COMMENTS, OUTLINES)  # the allow-list lets no other document out
+NODES = """
+query Nodes($ids: [ID!]!) {
+  nodes(ids: $ids) {
+    __typename
+    ... on Repository { nameWithOwner }
+    ... on Issue { number repository { nameWithOwner } }
+    ... on PullRequest { number repository { nameWithOwner } }
+    ... on Label { name repository { nameWithOwner } }
+  }
+}"""
+
+ALL = (ITEM, CLOSING_PULLS, PULL, COMMENTS, OUTLINES, NODES)  # the allow-list lets no other document out

@@ -1,13 +1,14 @@
 """Everything that Coordinator asks GitHub. Each answer is fresh, but for the App's own description."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
 from bot.domain import refs
 from bot.domain.briefs.approver_comments import CommentHistory
 from bot.domain.errors import Kind
+from bot.domain.guard.record import ItemActs
 from bot.domain.items import (
     Actor,
     Blocker,
@@ -27,6 +28,7 @@ from bot.github.answers import App, CommentRow, Delivery, EventRow, Hook, Instal
 from bot.github.checks import read_checks
 from bot.github.connection import Connection
 from bot.github.errors import GitHubError, unless_missing
+from bot.github.guard_reads import GuardReads
 from bot.github.items import read_comment_histories, read_item
 from bot.github.pulls import read_closing, read_outlines, read_pull
 from bot.github.transport.endpoint import issue_path, repo_path, segment
@@ -38,8 +40,15 @@ _CHANGES_PER_PAGE = 50
 
 
 class Reads:
-    def __init__(self, conn: Connection) -> None:
+    """GitHub shows what passed a guard as the owner's. Here it gets its true actor, which no flow takes for a person.
+
+    `agents_acts` tells what has passed on an item. It is asked after GitHub, as an act is stored before it happens.
+    """
+
+    def __init__(self, conn: Connection, agents_acts: Callable[[str], ItemActs] = lambda ref: ItemActs()) -> None:
         self._conn = conn
+        self._agents_acts = agents_acts
+        self.for_guard = GuardReads(conn)
         self._app: App | None = None
 
     def app(self) -> App:
@@ -74,14 +83,28 @@ class Reads:
         return self._repository(self._conn.get(name, repo_path(name), RepositoryRow), self._conn.installation_of(name))
 
     def item(self, ref: str) -> Item:
-        return read_item(self._conn, ref)
+        """Read an issue or pull request with its whole history."""
+        item = read_item(self._conn, ref)
+        return self._agents_acts(item.ref).attribute_item(item)
 
     def pull(self, ref: str) -> PullRequest:
-        return read_pull(self._conn, ref)
+        """Read a pull request with its checks and reviews."""
+        return self._attribute(read_pull(self._conn, ref))
 
     def pulls_closing(self, ref: str) -> list[PullRequest]:
-        """The pull requests, open or not, that close an issue. For a pull request: itself."""
-        return read_closing(self._conn, ref)
+        """Read the pull requests, open or not, that close an issue or were opened for it through a guard.
+
+        For a pull request, that is itself.
+        """
+        pulls = {pull.ref: pull for pull in read_closing(self._conn, ref)}
+        for opened, handoff_id in self._agents_acts(ref).opened.items():
+            with unless_missing():
+                pull = pulls.get(opened) or read_pull(self._conn, opened)
+                pulls[pull.ref] = pull.model_copy(update={"opened_for": handoff_id})
+        return list(map(self._attribute, pulls.values()))
+
+    def _attribute(self, pull: PullRequest) -> PullRequest:
+        return self._agents_acts(pull.ref).attribute_pull(pull) if pull.merged_at else pull
 
     def pull_outlines(self, pulls: Sequence[str]) -> dict[str, str]:
         """For up to 50 of one repository: a text that changes with the head, a conflict, or the counts of checks."""

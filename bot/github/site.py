@@ -9,6 +9,7 @@ import httpx
 import yaml
 
 from bot.github.transport.endpoint import Endpoint, segment
+from bot.urls import web_url as web_url
 
 
 def api_url(address: str) -> str:
@@ -20,12 +21,6 @@ def api_url(address: str) -> str:
         hosted = host == "github.com" or host.endswith(".ghe.com")
         url = url.copy_with(host=f"api.{host}") if hosted else url.copy_with(path="/api/v3")
     return str(url).rstrip("/")
-
-
-def web_url(api: str) -> str:
-    if (api := api.rstrip("/")).endswith("/api/v3"):
-        return api.removesuffix("/api/v3")
-    return api.replace("://api.", "://", 1)
 
 
 def web_host(api: str) -> str:

@@ -6,7 +6,7 @@ from typing import get_args
 from bot.cli.command import Command
 from bot.cli.text import blocks, table
 from bot.client import Answer
-from bot.domain.roles import Caller, Role
+from bot.domain.roles import Caller, IssuedRole
 from bot.domain.values import iso
 from bot.environment import env_file
 from bot.flows import tokens
@@ -22,7 +22,8 @@ class Create(Command):
     example = "--role agent --agent builder"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--role", required=True, type=str.lower, choices=get_args(Role), help="What it may do")
+        roles = get_args(IssuedRole)
+        parser.add_argument("--role", required=True, type=str.lower, choices=roles, help="What it may do")
         parser.add_argument("--name", help="Its name in the audit log (default: that of its agent, login or role)")
         parser.add_argument("--login", help="The approver whose it is: it then works only while they are one")
 

@@ -35,7 +35,7 @@ def is_agents(
 
     A stranger can copy either, so its author must be able to push. Those two facts are asked for only if needed.
     """
-    if pull.ref == handoff.task or is_continued(handoff, pull):
+    if pull.ref == handoff.task or is_continued(handoff, pull) or pull.opened_for == handoff.id:
         return True
     if login := login_of(policy, handoff):
         return pull.author is not None and pull.author.login.lower() == login

@@ -147,7 +147,7 @@ class Deny(Change):
 class Permission(Operation):
     """For an agent program's hook: ask the owner for permission, and wait a while for the answer."""
 
-    command, roles, example = "permission", ("agent",), '--key 1 --tool Bash --text "make deploy"'
+    command, roles, example = "permission", ("agent", "guard"), '--key 1 --tool Bash --text "make deploy"'
     read_only = False
     key: str = option("--key", "The same for every poll of one request", MISSING)
     tool: str = option("--tool", "The tool's name", MISSING)

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Iterable
 
 import httpx
 from githubkit import AppAuthStrategy, BaseAuthStrategy, GitHub, TokenAuthStrategy
@@ -42,6 +43,15 @@ class InstallationAuth(BaseAuthStrategy):
                 self._token, self._renew_at = minted.token, now + minted.expires_at - server_time(reply) - _RENEW_BEFORE
                 self._permissions = minted.permissions
             return TokenAuthStrategy(self._token).get_auth_flow(self._app)
+
+    def mint_for_reading(self, repository: str, permissions: Iterable[str]) -> tuple[str, float]:
+        """Return a token for one of the installation's repositories, and the seconds for which it lasts."""
+        self.get_auth_flow(None)  # which learns what is granted, as GitHub refuses a request for more
+        readable = {"metadata": "read"} | {name: "read" for name in permissions if name in self._permissions}
+        narrowing = {"repositories": [repository], "permissions": readable}
+        reply = self._app.request("POST", f"{self._path}/access_tokens", json=narrowing).raw_response
+        minted = parse(_Minted, reply)
+        return minted.token, minted.expires_at - server_time(reply)
 
     def gained_permission(self, token: str) -> bool:
         """Whether a new token could do more than this one. A token loses permissions, and never gains one."""

@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, select
 
 from bot.domain.audit.chain import Head
 from bot.domain.errors import Reason
+from bot.domain.guard.record import ItemActs, Traffic
 from bot.domain.handoffs.window import PoolTrouble
 from bot.domain.passkeys.acts import HeldAct
 from bot.domain.passkeys.model import Challenge, Link, Passkey
@@ -86,6 +87,7 @@ class Meta(Rows):
     paused_at = Key[float | None]("paused_at")
     pool_troubles = Key[dict[str, PoolTrouble]]("pool_troubles", "{}")  # by pool
     gh_logins = Key[dict[str, set[str]]]("gh_logins", "{}")  # whom `gh` has been set up for, by machine
+    pools_with_login = Key[set[str]]("pools_with_login", "[]")  # confined pools whose last probe reached a GitHub login
     passkeys = Key[dict[str, Passkey]]("passkeys", "{}")  # by id, the removed ones too
     challenges = Key[dict[str, Challenge]]("challenges", "{}")  # by nonce, until each is used
     enrolment_links = Key[dict[str, Link]]("enrolment_links", "{}")  # by the hash of the secret
@@ -103,4 +105,6 @@ class Meta(Rows):
     repository_name = Key[str | None]("repository")  # `of` its id
     label_pins = Key[dict[str, LabelPin]]("labels", "{}")  # `of` a repository
     poll = Key[PollState | None]("poll")  # `of` a repository
+    guard_acts = Key[ItemActs]("guard_acts", "{}")  # `of` an item
+    guard_traffic = Key[Traffic]("guard_traffic", "{}")  # `of` an item
     resume_cursor = Key[int]("resume", "0")  # `of` a caller and a repository

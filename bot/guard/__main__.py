@@ -1,0 +1,5 @@
+"""`python -m bot.guard SETTINGS`."""
+
+from bot.guard.start import main
+
+main()
