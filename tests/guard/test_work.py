@@ -1,6 +1,6 @@
 def test_an_agent_pushes_and_opens_its_pull_request(hosted):
     with hosted.guard() as agent:
-        commit = agent.commit("flag.py", ")\n"
+        commit = agent.commit("flag.py", "FLAG = 1\n")
         agent.ok("git push -u origin HEAD")
         agent.refused("git push origin HEAD:main")
         agent.ok("git fetch origin")
