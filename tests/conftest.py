@@ -23,6 +23,7 @@ def _own_folders(monkeypatch, tmp_path_factory):
     """No test reads the user's settings, or writes to their state folder."""
     monkeypatch.setenv("COORDINATOR_CONFIG_DIR", str(tmp_path_factory.getbasetemp() / "no-configuration"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state-home"))
+    monkeypatch.setenv("WAKEPY_FAKE_SUCCESS", "1")  # nor does one change how their machine sleeps
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -57,7 +57,7 @@ def running(settings: Settings, *, dry_run: bool = False, clock: Callable[[], fl
         listener = stack.enter_context(listen(settings.host, settings.port, Kind.INVALID_SETTINGS, fix))
         service = stack.enter_context(closing(Service.open(settings, store, policy, dry_run=dry_run)))
         loading.begin(service, policy)
-        stack.enter_context(BackgroundThreads(service))
+        stack.enter_context(BackgroundThreads(service)).keep_machine_awake()
         stack.enter_context(answering(make_app(service), listener))
         stack.callback(service.stopping.set)  # first of all, to end the requests that wait for something
         liveness.start(service)

@@ -11,7 +11,7 @@ import structlog
 from bot.domain.errors import Refusal
 from bot.flows.agents import lookup
 from bot.flows.audit import erasing
-from bot.flows.background import expiry, maintenance, outages, summary
+from bot.flows.background import expiry, maintenance, outages, summary, wakefulness
 from bot.flows.background.pane_watcher import PaneWatcher
 from bot.flows.background.polling import Poller
 from bot.flows.background.pull_watcher import PullWatcher
@@ -41,6 +41,10 @@ class BackgroundThreads:
         self._run("upkeep", self._upkeep)
         self._run("tell", self._tell)
         return self
+
+    def keep_machine_awake(self) -> None:
+        """Start the thread that holds off idle sleep. Unlike the others, its step lasts as long as the work does."""
+        self._run("awake", lambda: wakefulness.stay_awake_during_work(self.service))
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
