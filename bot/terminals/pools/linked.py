@@ -13,6 +13,7 @@ from bot.terminals.pools import layout
 from bot.terminals.pools.branches import saved_ref
 from bot.terminals.pools.clone import Clone
 from bot.terminals.pools.commands import SLOW_SECONDS, require_success, run_script
+from bot.terminals.pools.git_settings import remove_login
 from bot.terminals.pools.lending import Contents, build_git_folder
 from bot.terminals.pools.record import Record
 from bot.terminals.protocol import Host
@@ -78,7 +79,7 @@ class LinkedWorktree:
         head = os.fsdecode(self._host.read(f"{self.own_folder}/HEAD") or b"").strip()
         names = {branch, head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else None}
         branches = {name: commit for name in names if name and (commit := clone.resolve(f"refs/heads/{name}"))}
-        settings = [(key, value) for key, value in clone.settings if key.startswith("submodule.")]
+        settings = [(key, remove_login(value)) for key, value in clone.settings if key.startswith("submodule.")]
         settings.append(("include.path", layout.login_file(self.path)))
         view = clone.view_remote(f"refs/remotes/{clone.remote}")
         clone.fetch_contents(self.base)
