@@ -64,19 +64,21 @@ def next_try_at(window: Window) -> float:
     return window.failed_at[-1] + RETRY_AFTER[len(window.failed_at) - 1] if window.failed_at else 0
 
 
-def launch_result(pool: str, seen: Sighting | Reason, seconds: float) -> bool | Reason:
-    """True once the agent can take a message, False while it may yet, or why it never will."""
-    next_step = "Run `coordinator doctor`, which starts one and shows what stops it."
+def launch_result(pool: str, seen: Sighting | Reason, seconds: float, exit_code: int | None = None) -> bool | Reason:
+    """Give True once the agent can take a message, False while it may yet, or why it never will."""
+    next_step = "Read its screen in `coordinator status`, or run `coordinator doctor`, which starts another."
+    if exit_code is not None:
+        return Reason(Kind.AGENT_NOT_FOUND, f"The agent of `{pool}` exits with code {exit_code} at once.", next_step)
     if isinstance(seen, Sighting) and seen.state is AgentState.BLOCKED:
         dialog = f" ({seen.detail})" if seen.detail else ""
         return Reason(Kind.AGENT_BLOCKED, f"The agent of `{pool}` shows a dialog when it starts{dialog}.", next_step)
     if isinstance(seen, Sighting) and (seen.state.ready or seen.state is AgentState.LIMITED):
-        return seconds >= MINIMUM_AGE
+        return seen.is_settled or seconds >= MINIMUM_AGE
     if isinstance(seen, Reason) and seen.kind is not Kind.AGENT_NOT_FOUND:
         return False  # its machine cannot be reached, which says nothing of the agent
     if seconds < (LAUNCH_SECONDS if isinstance(seen, Sighting) else LAUNCH_SECONDS / 4):
         return False
-    what = "showed no prompt" if isinstance(seen, Sighting) else "was not found, exited, or is not a known program"
+    what = "showed no prompt" if isinstance(seen, Sighting) else "was not found, or is not a known program"
     return Reason(Kind.AGENT_NOT_FOUND, f"The agent of `{pool}` {what}.", next_step)
 
 

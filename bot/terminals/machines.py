@@ -14,7 +14,7 @@ import structlog
 
 from bot.domain.agents import Delivery, Inventory, Mark, Session, Sighting, Turn
 from bot.domain.errors import Kind, Reason, Refusal
-from bot.domain.policy.model import Machine, Policy, Via
+from bot.domain.policy.model import Machine, Policy
 from bot.terminals.confinement.confiner import Confiner
 from bot.terminals.connect import ask_to_stop, connection_fault
 from bot.terminals.harnesses import known_harnesses
@@ -30,7 +30,6 @@ from bot.terminals.workspace import Workspace
 
 EXCERPT_LINES, EXCERPT_BYTES = 200, 64 << 10
 _GONE = (Kind.AGENT_NOT_FOUND, Kind.AGENT_CHANGED, Kind.AGENT_RESTARTED)
-_ADAPTERS: dict[Via, Callable[[str, Host, str | None], Multiplexer]] = {"tmux": Tmux, "herdr": Herdr}
 
 T = TypeVar("T")
 Survey = tuple[list[Sighting], dict[str, Session]]
@@ -41,6 +40,7 @@ class Machines:
         self, policy: Policy, state_dir: Path, *, hostname: str | None = None, own_paths: Sequence[str] = ()
     ) -> None:
         self._own_paths = own_paths
+        self._ssh_hosts: dict[tuple[str, str], SshHost] = {}
         self._confiners: dict[str, Confiner] = {}
         self.hostname = hostname or socket.gethostname()
         self._policy = policy
@@ -145,9 +145,7 @@ class Machines:
         panes = self._panes(machine)
         if panes.name not in self._windows:
             ssh = panes.host.destination if isinstance(panes.host, SshHost) else None
-            self._windows[panes.name] = Windows(
-                panes.name, panes.host, panes.multiplexer, self.confiner(machine), self._state_dir, ssh
-            )
+            self._windows.setdefault(panes.name, Windows(panes, self.confiner(machine), self._state_dir, ssh))
         return self._windows[panes.name]
 
     def stop_at_next_tool(self, session: Session) -> bool:
@@ -193,8 +191,15 @@ class Machines:
 
     def _build(self, name: str, machine: Machine) -> Panes:
         here = LocalHost(self.hostname if name == "local" else name)
-        host: Host = SshHost(name, machine.ssh, self._state_dir) if machine.ssh else here
-        return Panes(name, host, _ADAPTERS[machine.via](name, host, machine.socket), self._harnesses)
+        host: Host = self._reach(name, machine.ssh) if machine.ssh else here
+        multiplexer: Multiplexer = (
+            Herdr(name, host, machine.socket, self._reach) if machine.via == "herdr" else Tmux(name, host, machine.socket)
+        )
+        return Panes(name, host, multiplexer, self._harnesses)
+
+    def _reach(self, name: str, destination: str) -> SshHost:
+        """Give the one host for a machine behind ssh, so that all who use it share its connection."""
+        return self._ssh_hosts.setdefault((name, destination), SshHost(name, destination, self._state_dir))
 
     def _in_use(self) -> list[str]:
         """`local` exists for checks and artifacts even where the policy has no panes on it."""
@@ -222,7 +227,7 @@ class Machines:
         names = []
         for label, destination, multiplexer in self._built[machine].multiplexer.saved_machines():
             names.append(name := f"{machine}/{label}")
-            host = SshHost(label, destination, self._state_dir)
+            host = self._reach(label, destination)
             self._built.setdefault(name, Panes(name, host, multiplexer, self._harnesses))
         return names
 

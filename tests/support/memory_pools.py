@@ -11,6 +11,7 @@ agent.worktree.dirty = True
 from dataclasses import dataclass, field
 
 from bot.domain.errors import Kind, Refusal
+from bot.terminals.confinement.probe import Proof
 from bot.terminals.workspace import Workspace
 from tests.support.memory_panes import MemoryAgent
 
@@ -62,6 +63,8 @@ class MemoryWindows:
         self.agents = {}  # by name, those whose window is closed too
         self.calls = []  # (method, what it was for), those that failed too
         self.faults = {}  # by method, or "prepare": what it raises until the entry is removed
+        self.ways_to_login = ()  # what the probe finds
+        self.screen = ""  # of a window whose start fails
         self.at_launch = lambda agent: None  # such as `PoolAgent.show_dialog` or `PoolAgent.exit`
         self.after = lambda method: None  # it may raise, as a crash between an act and its record
 
@@ -102,6 +105,16 @@ class MemoryWindows:
             self.worktrees[path].prepared = True
         self.after("worktree")
         return path
+
+    def prove(self, pool, github_host, *, afresh=False):
+        self._raise_if_set("prove")
+        return Proof("nothing", self.ways_to_login)
+
+    def watch_start(self, pool_name, window, seconds):
+        return None
+
+    def read_screen(self, pool_name, window):
+        return self.screen
 
     def open(self, pool_name, pool, window, worktree, *, agent, url, token, resume):
         self._begin("open", agent)

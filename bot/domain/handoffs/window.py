@@ -29,6 +29,8 @@ class Window(BaseModel):
     starts: int = 0  # since a message was last typed
     failed_at: list[float] = []  # of this start's tries
     kept: str | None = None  # why the worktree was not removed
+    screen: str | None = None  # what it showed when its last start failed. It is never posted
+    holds_login: bool = True  # its agent can act on GitHub without the guard
 
     @property
     def agent(self) -> str:

@@ -21,6 +21,7 @@ _WORDS = {
     ("lifecycle", "accept_override"): ("override", "Accepted in spite of: {override}"),
     ("lifecycle", "verify_override"): ("override", "Verified in spite of: {override}"),
     ("lifecycle", "waive_override"): ("override", "These dependencies were waived: {override}"),
+    ("lifecycle", "unconfined"): ("unconfined", "An agent of `{pool}` was started with `confine = false`."),
     ("lifecycle", "downtime"): ("downtime", "The service was down or asleep for {seconds} s from {since}."),
     ("lifecycle", "comment_edited"): ("edited_comment", "Someone edited Coordinator's comment {url}"),
     ("lifecycle", "recover"): ("recovery", "The audit log was recovered. Found: {problem} Reason: {reason}"),

@@ -39,10 +39,28 @@ def _gh_login(service: Service, machine: str) -> str | None:
     return service.machines.gh_login(machine, site.web_host(service.settings.github_url))
 
 
+def pools_without_login(service: Service) -> set[str]:
+    """Give the pools none of whose agents can reach a GitHub login. Not for use within a transaction.
+
+    A confined pool starts no agent until its probe has passed and what that found is stored, so one that has yet to be
+    probed is among them. An agent that was started under an earlier policy keeps what it could reach then.
+    """
+    with service.store.read() as tx:
+        confined = {name for name, pool in service.policy.pools.items() if pool.confine}
+        return {
+            name
+            for name in confined - tx.meta.pools_with_login.get()
+            if not any(each.window and each.window.holds_login for each in tx.handoffs.in_pool(name))
+        }
+
+
 def of_agents(service: Service, agent: str | None = None) -> set[str]:
-    """The login of this agent or pool, or else those of all, in lower case. Not for use within a transaction."""
+    """Give the login that this agent or pool holds, or else those of all, in lower case. Not for a transaction."""
     policy = service.policy
-    tables = policy.workers if agent is None else [*filter(None, [policy.table_of(agent)])]
+    names = [*policy.agents, *policy.pools] if agent is None else [agent]
+    kept_out = pools_without_login(service) if policy.pools else set()
+    holders = (name for name in names if name in policy.agents or name.partition("/")[0] not in kept_out)
+    tables = [table for name in holders if (table := policy.table_of(name))]
     machines = {table.machine for table in tables if not table.github}
     for machine in machines - _found(service).keys():
         ask_gh(service, machine)

@@ -1,7 +1,7 @@
 """Starting a pool's agent: its worktree, its token, its window, and the wait for its prompt."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import structlog
 
@@ -16,13 +16,13 @@ from bot.domain.roles import SERVICE
 from bot.flows import tokens
 from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
-from bot.flows.pools import stops
+from bot.flows.pools import proofs, stops
 from bot.flows.posting import pool_alerts
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
 
-LOOK_AGAIN = 0.5  # seconds
+LOOK_AGAIN, AT_ONCE = 0.5, 0.01  # seconds
 log = structlog.get_logger()
 
 
@@ -45,7 +45,8 @@ def go_on(service: Service, handoff: Handoff, siblings: Sequence[Handoff]) -> fl
         if refusal.kind is Kind.AUDIT_FAILED:
             raise
         _fail(service, handoff, window, refusal.reason)
-    return LOOK_AGAIN
+        return LOOK_AGAIN
+    return AT_ONCE
 
 
 def _launch(service: Service, handoff: Handoff, window: Window, siblings: Sequence[Handoff]) -> None:
@@ -53,6 +54,7 @@ def _launch(service: Service, handoff: Handoff, window: Window, siblings: Sequen
         raise Refusal(Kind.INVALID_STATE, f"The policy no longer has the pool `{window.pool}`.", "Put it back.")
     if window.starts > pools.MOST_STARTS:
         raise Refusal(Kind.AGENT_NOT_FOUND, f"The agent of `{window.pool}` keeps exiting.", "Run `coordinator doctor`.")
+    holds_login = proofs.require_proof(service, window.pool, pool)
     windows, review = service.machines.windows(window.machine), handoff.brief.review
     repo, ours = _repo_in(service, windows.repos(pool), handoff), pools.owns_branch(handoff, siblings)
     branch, commit = pools.branch_of(handoff), review.head if review else None
@@ -61,7 +63,7 @@ def _launch(service: Service, handoff: Handoff, window: Window, siblings: Sequen
     with service.store.write() as tx:
         stored = tx.handoffs.get(handoff.id)
         assert stored.window
-        stored.window.worktree = worktree
+        stored.window.worktree, stored.window.holds_login, stored.window.screen = worktree, holds_login, None
         tx.handoffs.save(stored)
         if not stored.live or stored.window.stage != "starting":
             return
@@ -93,9 +95,13 @@ def _repo_in(service: Service, checkouts: dict[str, str], handoff: Handoff) -> s
 
 
 def _await_prompt(service: Service, handoff: Handoff, window: Window) -> float | None:
-    result = pools.launch_result(window.pool, lookup.look(service, window.agent), service.now() - window.since)
+    windows, began, exit_code = service.machines.windows(window.machine), service.now(), None
+    with suppress(Refusal):  # the look that follows meets the same fault
+        exit_code = windows.watch_start(window.pool, window.name, LOOK_AGAIN)
+    seen = lookup.look(service, window.agent)
+    result = pools.launch_result(window.pool, seen, service.now() - window.since, exit_code)
     if isinstance(result, Reason):
-        _fail(service, handoff, window, result)
+        _fail(service, handoff, window, result, windows.read_screen(window.pool, window.name))
     elif result:
         with _still(service, handoff, "launched") as (tx, current):
             if current and current.window:
@@ -104,10 +110,10 @@ def _await_prompt(service: Service, handoff: Handoff, window: Window) -> float |
                 transitions.save(service, tx, current)
                 tx.jobs.add(Job("item", current.task))
         return None
-    return LOOK_AGAIN
+    return max(LOOK_AGAIN - (service.now() - began), AT_ONCE)
 
 
-def _fail(service: Service, handoff: Handoff, window: Window, reason: Reason) -> None:
+def _fail(service: Service, handoff: Handoff, window: Window, reason: Reason, screen: str = "") -> None:
     """A fault of this one item fails its handoff. Any other would meet every item, and so pauses the pool."""
     with _still(service, handoff, window.stage) as (tx, current):
         if not current or not current.window:
@@ -119,6 +125,7 @@ def _fail(service: Service, handoff: Handoff, window: Window, reason: Reason) ->
             return
         transitions.record(tx, current, "start", SERVICE, stage="outcome", reason=reason.as_error())
         could_not_resume, current.window.conversation, current.window.starts = bool(window.conversation), None, 0
+        current.window.screen = screen or None
         stops.begin_closing(service, tx, current)
         if reason.kind is Kind.INVALID_STATE and current.state in UNFINISHED:
             next_step = f"{reason.next_step} Then use `/handoff retry {current.id}`."

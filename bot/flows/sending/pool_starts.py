@@ -20,7 +20,7 @@ def reserve(service: Service, tx: Transaction, facts: Facts, pool: str) -> None:
     earlier = handoff.window if handoff.window and handoff.window.pool == pool else None
     window = earlier or Window(pool=pool, name=pools.window_name(handoff), machine=machine, since=tx.now)
     window.stage, window.since, window.starts = "starting", tx.now, window.starts + 1
-    window.failed_at = []
+    window.failed_at, window.holds_login = [], False  # until it is launched
     handoff.window, target = window, handoff.target
     target.agent, target.session, target.released, target.waiting_for = window.agent, None, False, [window.agent]
     handoff.wait.change(starting(window.agent), tx.now)
@@ -28,6 +28,8 @@ def reserve(service: Service, tx: Transaction, facts: Facts, pool: str) -> None:
     transitions.record(
         tx, handoff, "start", SERVICE, stage="attempt", branch=pools.branch_of(handoff), authorized_by=authority
     )
+    if not service.policy.pools[pool].confine:
+        transitions.record(tx, handoff, "unconfined", SERVICE, pool=pool)
     transitions.save(service, tx, handoff)
     if handoff.brief.review:
         reviewed = tx.handoffs.get(handoff.brief.review.handoff_id)

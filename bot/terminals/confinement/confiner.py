@@ -1,7 +1,6 @@
 """Making the confinement of a handoff's repository on one machine."""
 
 import posixpath
-import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -15,11 +14,12 @@ from bot.environment import PREFIX
 from bot.terminals.confinement import bubblewrap, seatbelt
 from bot.terminals.confinement.defaults import ALWAYS
 from bot.terminals.confinement.model import Confinement, Needs, View, lies_within
-from bot.terminals.confinement.on_host import NoPython, call_on, homes, leftovers, survey
+from bot.terminals.confinement.on_host import homes, leftovers, survey
 from bot.terminals.confinement.on_host.survey import Resolved, Survey
 from bot.terminals.confinement.views import Wishes, plan_view
 from bot.terminals.hosts.home import expand_home
 from bot.terminals.hosts.local import LocalHost
+from bot.terminals.hosts.python import NoPython, call_on
 from bot.terminals.protocol import Host
 
 OR_UNCONFINED = "To run its agents with all of your own rights instead, set `confine = false` in the pool's table."
@@ -48,14 +48,19 @@ class Confiner:
     def survey(self) -> Survey:
         """Describe the machine, as it was at most half a minute ago."""
         if not self._surveyed or time.monotonic() >= self._surveyed[0]:
-            programs, python = [bubblewrap.PROGRAM, seatbelt.PROGRAM], sys.executable if self._is_here else None
-            found = call_on(self._host, survey.survey_machine, programs, python)
+            programs = [bubblewrap.PROGRAM, seatbelt.PROGRAM]
+            found = call_on(self._host, survey.survey_machine, programs, runs_service=self._is_here)
             self._surveyed = time.monotonic() + _SURVEY_SECONDS, found
         return self._surveyed[1]
 
     def owner_home(self) -> str:
         """Give the home folder of the user as whom the machine's agents run."""
         return self.survey()["home"]
+
+    def list_own_paths(self) -> list[str]:
+        """Give Coordinator's own files and folders. The service's count on every machine, which may be its own host."""
+        there = [] if self._is_here else [self.survey()["state_folder"], self.survey()["config_folder"]]
+        return list(dict.fromkeys([self._state_dir, *self._own_paths, *there]))
 
     def home_of(self, repository: str) -> str:
         """Give the home folder that confined commands have in a repository."""
@@ -71,6 +76,7 @@ class Confiner:
         is_mac = machine["system"] == "Darwin"
         temporary = call_on(self._host, homes.make_temporary_folder, place) if is_mac else None
         needs = ALWAYS + Needs(writable=(repository, home, *filter(None, [temporary]))) + needs
+        needs += seatbelt.KEYCHAIN if is_mac and needs.uses_keychain else _NOTHING_MORE
         wishes = self._gather_wishes(repository, pool, needs)
         targets = dict(zip(needs.links, self._expand(needs.links.values()), strict=True))
         resolved = call_on(self._host, survey.resolve_paths, [*wishes.list_paths(), *targets.values()])
@@ -83,7 +89,7 @@ class Confiner:
                 resolved[path] for path in (*wishes.needed_readable, *wishes.needed_writable) if path in resolved
             ]
             with_sockets = tuple(folder["path"] for folder in folders if folder["is_folder"])
-            mechanism = seatbelt.build_command(program, view, with_sockets)
+            mechanism = seatbelt.build_command(program, view, with_sockets, opens_keychain=needs.uses_keychain)
         else:
             mechanism = bubblewrap.build_command(program, view)
         variables = {"HOME": home, "PATH": machine["search_path"], "TMPDIR": temporary or "/tmp"}
@@ -135,8 +141,6 @@ class Confiner:
         named = call_on(self._host, survey.find_named_files, commands) if has_paths else []
         clones = self._expand([*self._clones, *(pool.checkouts if pool else ())])
         clones += filter(None, [repository.rpartition(".worktrees/")[0]])
-        own = [self._state_dir, *self._own_paths]
-        own += [] if self._is_here else [machine["state_folder"], machine["config_folder"]]
         return Wishes(
             system=seatbelt.SYSTEM if machine["system"] == "Darwin" else bubblewrap.SYSTEM,
             found=[*machine["installations"], *named],
@@ -145,9 +149,9 @@ class Confiner:
             clones=[path for clone in clones for path in (clone, f"{clone}.worktrees")],
             readable=self._expand(pool.readable) if pool else (),
             writable=self._expand(pool.writable) if pool else (),
-            needed_readable=[*machine["coordinator"], *bot.__path__ * self._is_here, *self._expand(needs.readable)],
+            needed_readable=[*machine["own_programs"], *bot.__path__ * self._is_here, *self._expand(needs.readable)],
             needed_writable=self._expand(needs.writable),
-            own=own,
+            own=self.list_own_paths(),
             sockets=[*machine["sockets"], *self._sockets],
         )
 

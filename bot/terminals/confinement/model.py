@@ -33,6 +33,7 @@ class Needs:
     variables: Mapping[str, str] = field(default_factory=dict)  # these show on a command line, so none is secret
     links: Mapping[str, str] = field(default_factory=dict)  # a place in the handoff's home: what it points at
     files: Mapping[str, str] = field(default_factory=dict)  # a place in the handoff's home: its text
+    uses_keychain: bool = False  # on macOS. Every login that is kept there is then within reach
 
     def __add__(self, other: "Needs") -> "Needs":
         return Needs(
@@ -43,6 +44,7 @@ class Needs:
             variables={**self.variables, **other.variables},
             links={**self.links, **other.links},
             files={**self.files, **other.files},
+            uses_keychain=self.uses_keychain or other.uses_keychain,
         )
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from bot.terminals.confinement.model import View
+from bot.terminals.confinement.model import Needs, View
 
 PROGRAM = "/usr/bin/sandbox-exec"
 SYSTEM = (
@@ -27,6 +27,13 @@ _SERVICES = (
     "com.apple.trustd",
     "com.apple.trustd.agent",
 )
+_KEYCHAIN_SERVICES = ("com.apple.SecurityServer", "com.apple.securityd.xpc")
+_KEYCHAIN_FILES = ("Library/Keychains", "Library/Preferences/com.apple.security.plist")
+KEYCHAIN = Needs(
+    readable=("/Library/Keychains", "/var/db/mds", f"~/{_KEYCHAIN_FILES[1]}"),
+    writable=(f"~/{_KEYCHAIN_FILES[0]}",),
+    links={name: f"~/{name}" for name in _KEYCHAIN_FILES},
+)
 _BASE = """\
 (version 1)
 (deny default)
@@ -35,6 +42,8 @@ _BASE = """\
 (allow signal (target same-sandbox))
 (allow sysctl-read)
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
+(allow mach-priv-task-port (target same-sandbox))
+(allow iokit-get-properties)
 (allow ipc-posix-sem ipc-posix-shm)
 (allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
 (allow pseudo-tty)
@@ -49,14 +58,15 @@ _BASE = """\
 (allow network-bind network-inbound (local ip "*:*"))"""
 
 
-def build_command(program: str, view: View, socket_folders: tuple[str, ...]) -> list[str]:
+def build_command(program: str, view: View, socket_folders: tuple[str, ...], *, opens_keychain: bool) -> list[str]:
     """Give the command that runs what follows it under the view. Only the sockets in those folders can be reached."""
-    return [program, "-p", "\n".join(_list_rules(view, socket_folders))]
+    services = _SERVICES + (_KEYCHAIN_SERVICES if opens_keychain else ())
+    return [program, "-p", "\n".join(_list_rules(view, socket_folders, services))]
 
 
-def _list_rules(view: View, socket_folders: tuple[str, ...]) -> Iterator[str]:
+def _list_rules(view: View, socket_folders: tuple[str, ...], services: tuple[str, ...]) -> Iterator[str]:
     yield _BASE
-    yield f"(allow mach-lookup {' '.join(f'(global-name {_quote(name)})' for name in _SERVICES)})"
+    yield f"(allow mach-lookup {' '.join(f'(global-name {_quote(name)})' for name in services)})"
     for path, access, is_folder in view.rules:
         place = f"({'subpath' if is_folder else 'literal'} {_quote(path)})"
         yield f"({'deny' if access == 'hidden' else 'allow'} file-read* file-map-executable {place})"
@@ -67,8 +77,7 @@ def _list_rules(view: View, socket_folders: tuple[str, ...]) -> Iterator[str]:
     ways = {*view.links, *(str(parent) for path in granted for parent in PurePosixPath(path).parents)}
     yield f"(allow file-read-metadata {' '.join(f'(literal {_quote(path)})' for path in sorted(ways))})"
     for folder in map(_quote, socket_folders):
-        yield f"(allow network-bind network-inbound (local unix-socket (subpath {folder})))"
-        yield f"(allow network-outbound (remote unix-socket (subpath {folder})))"
+        yield f"(allow network* (subpath {folder}))"
 
 
 def _quote(text: str) -> str:

@@ -1,29 +1,24 @@
 """Herdr, on this machine, over ssh, or on a machine that Herdr has saved."""
 
-import posixpath
 import re
-import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from typing import Any
-
-from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
+from contextlib import suppress
 
 from bot.domain.agents import AgentState, Delivery, Outcome
 from bot.domain.errors import Kind, Refusal
 from bot.terminals.harnesses.records import Recent
 from bot.terminals.hosts.changes import end_with_children
 from bot.terminals.hosts.processes import terminal_of
-from bot.terminals.multiplexers.herdr_cli import Failure, HerdrCli, Place, ProcessInfo, Record
+from bot.terminals.multiplexers.herdr_cli import Failure, HerdrCli, ProcessInfo, Record, SavedMachine
+from bot.terminals.multiplexers.herdr_tabs import Tabs
+from bot.terminals.pools.launch import is_launch_of
 from bot.terminals.protocol import Host, Launch, Multiplexer, Pane, Process, Screen
 
 MINIMUM = (0, 8, 2)  # before it, a prompt to a blocked agent presses Enter on its dialog
 FORWARDS = (0, 9, 1)  # the first with --machine
 _VERSION_SECONDS = 30
-_LABEL = "{} (Coordinator)"  # of a pool's workspace, by which its tabs are known to be Coordinator's
-_A_FEW_SECONDS: dict[str, Any] = {"stop": stop_after_delay(10), "wait": wait_fixed(0.25), "reraise": True}
 # For more than Herdr's own 5 s, or it reports a stall as a time-out.
 _UNTIL_IT_REACTS = ("--wait", "--until", "working", "--until", "blocked", "--timeout", "6000")
 _STATES = {state.value: state for state in (AgentState.IDLE, AgentState.DONE, AgentState.WORKING, AgentState.BLOCKED)}
@@ -39,9 +34,13 @@ _OUTCOMES: dict[str, Outcome] = {
 
 
 class Herdr:
-    def __init__(self, machine: str, host: Host, socket: str | None, saved: str | None = None) -> None:
+    """`host` runs the command. `reach` gives the host of a saved machine, from its label and its ssh destination."""
+
+    def __init__(
+        self, machine: str, host: Host, socket: str | None, reach: Callable[[str, str], Host], saved: SavedMachine | None = None
+    ) -> None:
         place = ["env", f"HERDR_SOCKET_PATH={socket}"] if socket else []
-        self._cli = HerdrCli(machine, host, [*place, "herdr", *(["--machine", saved] if saved else [])])
+        self._cli = HerdrCli(machine, host, [*place, "herdr", *(["--machine", saved.label] if saved else [])])
         self._host = host
         self._socket = socket
         self._saved = saved
@@ -49,7 +48,9 @@ class Herdr:
         self._version_until = 0.0
         self._terminals: Recent[str] = Recent()
         self._first_seen: dict[str, dict[int, float]] = {}
-        self._creating = threading.Lock()
+        self._reach = reach
+        self._server_host = reach(saved.label, saved.target) if saved else host
+        self._tabs = Tabs(self._cli, self._server_host)
 
     def version(self) -> str:
         return f"herdr {_dotted(self._usable_version())}"
@@ -57,7 +58,7 @@ class Herdr:
     def saved_machines(self) -> list[tuple[str, str, Multiplexer]]:
         saved = self._cli.saved_machines() if self._usable_version() >= FORWARDS else []
         return [
-            (each.label, each.target, Herdr(f"{self._cli.machine}/{each.label}", self._host, self._socket, each.label))
+            (each.label, each.target, Herdr(f"{self._cli.machine}/{each.label}", self._host, self._socket, self._reach, each))
             for each in saved
             if each.enabled
         ]
@@ -70,6 +71,13 @@ class Herdr:
         if not targets:
             return {}
         self._usable_version()
+        windows = {target: self._find_in_window(*target.split("/", 1)) for target in targets if "/" in target}
+        found = {target: pane for target, pane in windows.items() if pane}
+        return found | self._find_named([target for target in targets if target not in windows])
+
+    def _find_named(self, targets: Sequence[str]) -> dict[str, Pane]:
+        if not targets:
+            return {}
         records = self._get(targets[0]) if len(targets) == 1 else self._list()
         by_target = {key: record for record in records for key in (record.name, record.pane_id) if key in targets}
         panes = self._panes(list(by_target.values()))
@@ -96,55 +104,48 @@ class Herdr:
 
     def read(self, pane_id: str, lines: int) -> str:
         """Only what is visible: to read further back, Herdr scrolls the agent's own view."""
-        return self._cli.text("agent", "read", pane_id, "--source", "visible")
+        if "/" not in pane_id:
+            return self._cli.text("agent", "read", pane_id, "--source", "visible")
+        panes = [pane for tab in self._tabs.find(*pane_id.split("/", 1)) for pane in self._tabs.list_panes(tab)]
+        return self._cli.text("pane", "read", panes[0].pane_id, "--source", "visible") if panes else ""
 
     def window_target(self, pool: str, window: str) -> str:
-        return window
+        return f"{pool}/{window}"  # no pane's id or agent's name holds a slash
 
     def open_window(self, pool: str, window: str, launch: Launch) -> None:
-        """A tab in the pool's workspace. Herdr starts the agent, of the kind that the program's name says."""
         self._usable_version()
-        where = ["--cwd", launch.cwd, "--no-focus"]
-        with self._creating:
-            workspace = next(iter(self._workspaces(pool)), None) or self._cli.result(
-                Place, "workspace", "workspace", "create", "--label", _LABEL.format(pool), "--no-focus"
-            )
-        variables = [word for pair in launch.variables.items() for word in ("--env", "=".join(pair))]
-        tab = ["tab", "create", "--workspace", workspace.workspace_id, "--label", window, *where, *variables]
-        pane, kind = self._cli.result(Place, "root_pane", *tab).pane_id, posixpath.basename(launch.argv[0])
-        for attempt in Retrying(retry=retry_if_exception(_shell_is_starting), **_A_FEW_SECONDS):
-            with attempt, _unless_it_shows_a_dialog():
-                self._cli.text(
-                    "agent", "start", window, "--kind", kind, "--pane", pane, "--", *launch.argv[1:], timeout=40
-                )
+        self._tabs.open(pool, window, launch)
 
     def close_window(self, pool: str, window: str) -> None:
         try:
-            workspaces = self._workspaces(pool)
+            tabs = self._tabs.find(pool, window)
         except Failure as failure:
             if failure.code == "server_not_running":
                 return
             raise
-        for workspace in workspaces:
-            for tab in self._cli.result(list[Place], "tabs", "tab", "list", "--workspace", workspace.workspace_id):
-                if tab.label == window:
-                    self._end_agent(window, tab)
-                    self._cli.text("tab", "close", tab.tab_id)
+        for tab in tabs:
+            for pane in self._tabs.list_panes(tab):
+                info = self._cli.result(ProcessInfo, "process_info", "pane", "process-info", "--pane", pane.pane_id)
+                if info.shell_pid:
+                    end_with_children(self._server_host, info.shell_pid)
+            with suppress(Failure):  # a tab goes by itself with its last program
+                self._cli.text("tab", "close", tab.tab_id)
 
     def attach_command(self, pool: str, window: str | None) -> list[str]:
         place = ["env", f"HERDR_SOCKET_PATH={self._socket}"] if self._socket else []
         return [*place, "herdr", *(["agent", "attach", window] if window and not self._saved else [])]
 
-    def _workspaces(self, pool: str) -> list[Place]:
-        listed = self._cli.result(list[Place], "workspaces", "workspace", "list")
-        return [workspace for workspace in listed if workspace.label == _LABEL.format(pool)]
-
-    def _end_agent(self, window: str, tab: Place) -> None:
-        for record in () if self._saved else self._get(window):
-            if record.tab_id == tab.tab_id and (pane := self._pane(record)):
-                for process in pane.processes:
-                    if process.foreground and process.probed:
-                        end_with_children(self._host, process.pid)
+    def _find_in_window(self, pool: str, window: str) -> Pane | None:
+        """Only an agent beside the window's launch counts. After a restart, Herdr revives one bare and unconfined."""
+        tab_ids = {tab.tab_id for tab in self._tabs.find(pool, window)}
+        for record in self._list() if tab_ids else ():
+            pane = self._pane(record) if record.tab_id in tab_ids else None
+            if pane and any(is_launch_of(pool, window, process.argv) for process in pane.processes):
+                if record.name != window:
+                    with suppress(Failure):  # the name is only for a person who attaches
+                        self._cli.text("agent", "rename", record.pane_id, window)
+                return pane
+        return None
 
     def _usable_version(self) -> tuple[int, ...]:
         if time.monotonic() >= self._version_until:
@@ -224,20 +225,6 @@ class Herdr:
         known = self._first_seen.get(record.terminal_id, {})
         seen = self._first_seen[record.terminal_id] = {pid: known.get(pid, time.time()) for pid in commands}
         return tuple(Process(pid, seen[pid], "", argv, foreground=True) for pid, argv in commands.items())
-
-
-def _shell_is_starting(error: BaseException) -> bool:
-    return isinstance(error, Failure) and error.code == "agent_pane_busy"
-
-
-@contextmanager
-def _unless_it_shows_a_dialog() -> Iterator[None]:
-    """The agent has started all the same, and the next look at it says what it shows."""
-    try:
-        yield
-    except Failure as failure:
-        if failure.code != "agent_not_ready":
-            raise
 
 
 def _dotted(version: tuple[int, ...]) -> str:

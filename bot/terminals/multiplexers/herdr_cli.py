@@ -64,6 +64,7 @@ class ProcessInfo(Value):
 class Server(Value):
     running: bool = True
     version: str | None = None
+    socket: str | None = None
 
 
 class SavedMachine(Value):
@@ -101,6 +102,13 @@ class HerdrCli:
         """What the answer's `result` holds under `key`."""
         answer = self._parsed(Answer, self.text(*arguments, timeout=timeout))
         return self._parsed(shape, json.dumps(answer.result.get(key)))
+
+    def require_success(self, answer: str) -> None:
+        """Raise the failure that a line from the socket reports, unless it has a result."""
+        try:
+            self._parsed(Answer, answer)
+        except Failure:
+            raise self._failure(Ran(1, b"", answer.strip())) from None
 
     def server(self) -> Server:
         return self._parsed(Server, self.text("status", "server", "--json"))

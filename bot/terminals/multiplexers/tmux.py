@@ -163,14 +163,17 @@ class Tmux:
         return f"={pool}:={window}.0"
 
     def open_window(self, pool: str, window: str, launch: Launch) -> None:
-        """Its pane stays when the program exits, for what that said last, and stays pane 0 if someone splits it."""
-        what = ["-n", window, "-c", launch.cwd.replace("#", "##"), "sh", launch.script]
+        """Open a window in the pool's session. Its pane stays pane 0 if someone splits it."""
+        window_and_command = ["-n", window, "-c", launch.cwd.replace("#", "##"), *launch.argv]
         options = {_OURS: "1", "remain-on-exit": "on", "allow-rename": "off", "pane-base-index": "0"}
+        settings = []
         for name, value in options.items():
-            what += [";", "set-option", "-w", "-t", f"={pool}:={window}", name, value]
-        ran = self._run(["new-session", "-d", "-s", pool, "-x", "160", "-y", "50", *what])
+            settings += [";", "set-option", "-w", "-t", f"={pool}:={window}", name, value]
+        # A user's `destroy-unattached` would end the session as soon as it is made.
+        stays = [";", "set-option", "-t", f"={pool}:", "destroy-unattached", "off"]
+        ran = self._run(["new-session", "-d", "-s", pool, "-x", "160", "-y", "50", *window_and_command, *stays, *settings])
         if ran.err.startswith("duplicate session"):
-            ran = self._run(["new-window", "-d", "-t", f"={pool}:", *what])
+            ran = self._run(["new-window", "-d", "-t", f"={pool}:", *window_and_command, *settings])
         self._checked(ran)
 
     def close_window(self, pool: str, window: str) -> None:

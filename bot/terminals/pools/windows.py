@@ -3,44 +3,79 @@
 import os
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from bot.domain.agents import AgentState
 from bot.domain.errors import Kind, Refusal
 from bot.domain.policy.model import Pool
+from bot.domain.text.invisible import clean
+from bot.domain.text.secrets import mask_secrets
 from bot.environment import PREFIX
 from bot.terminals.confinement.confiner import Confiner
+from bot.terminals.confinement.model import Needs
+from bot.terminals.confinement.on_host.leftovers import end_marked_processes
+from bot.terminals.confinement.probe import Proof, run_probe
 from bot.terminals.hosts.changes import write_file
 from bot.terminals.hosts.home import expand_home
+from bot.terminals.hosts.python import NoPython, call_on
+from bot.terminals.panes import Panes
+from bot.terminals.pools.launch import SHELL, LaunchFolder, compose_inner_script, compose_outer_script, compose_script, locate_launch
 from bot.terminals.pools.wiring import wiring
 from bot.terminals.pools.worktrees import Worktrees
-from bot.terminals.protocol import Host, Launch, Multiplexer
+from bot.terminals.protocol import Launch
 
 _STATE_FOLDER = 'printf %s "${XDG_STATE_HOME:-$HOME/.local/state}/coordinator"'
 _WHERE = 'command -v "$1" && printf %s "$PATH"'
+_LOOK_SECONDS = 0.04
+_SCREEN_LINES, _SCREEN_CHARACTERS = 30, 4000
+
+
+class _Program(NamedTuple):
+    path: str
+    search_path: str  # the PATH that found it
 
 
 class Windows:
-    def __init__(
-        self, machine: str, host: Host, multiplexer: Multiplexer, confiner: Confiner, state_dir: Path, ssh: str | None
-    ) -> None:
+    def __init__(self, panes: Panes, confiner: Confiner, state_dir: Path, ssh: str | None) -> None:
+        self._panes, self._host, self._multiplexer = panes, panes.host, panes.multiplexer
+        self._state_dir, self._ssh = state_dir, ssh
         self.confiner = confiner
-        self._host, self._multiplexer, self._state_dir, self._ssh = host, multiplexer, state_dir, ssh
-        self._worktrees = worktrees = Worktrees(machine, host, confiner)
-        self.worktree, self.progress, self.remove = worktrees.make, worktrees.progress, worktrees.remove
-        self.save_branch = worktrees.save_branch
+        self._worktrees = worktrees = Worktrees(panes.name, panes.host, confiner)
+        self.worktree, self.progress, self.save_branch = worktrees.make, worktrees.progress, worktrees.save_branch
+        self._remote_state: str | None = None
+        self._proofs: dict[Pool, Proof] = {}
+        self._probing = threading.Lock()
 
     def repos(self, pool: Pool) -> dict[str, str]:
-        """The checkout of each repository that the pool serves."""
+        """Give the checkout of each repository that the pool serves."""
         return {repo: checkout.path for repo, checkout in self._worktrees.checkouts(pool).items()}
 
     def target(self, pool_name: str, window: str) -> str:
+        """Give the name by which the window's agent is looked for."""
         return self._multiplexer.window_target(pool_name, window)
 
     def attach(self, pool_name: str, window: str | None = None) -> str:
-        """What a person types to see it."""
+        """Give what a person types to see a window, or all of the pool's."""
         command = shlex.join(self._multiplexer.attach_command(pool_name, window))
         return shlex.join(["ssh", "-t", self._ssh, command]) if self._ssh else command
+
+    def prove(self, pool: Pool, github_host: str, *, afresh: bool = False) -> Proof:
+        """Give the proof that a confined pool's confinement holds. The probe runs unless it has passed before."""
+        if not afresh and (known := self._proofs.get(pool)):
+            return known
+        with self._probing:
+            if afresh or pool not in self._proofs:
+                try:
+                    self._proofs[pool] = self._run_probe(pool, github_host)
+                except Refusal:
+                    self._proofs.pop(pool, None)
+                    raise
+            return self._proofs[pool]
 
     def open(
         self,
@@ -54,47 +89,81 @@ class Windows:
         token: str,
         resume: str | None,
     ) -> None:
-        """The token travels in files that only the agent's user can read, never on a command line."""
-        start = expand_home(self._host, pool.start)
-        folder, (_, path) = self._folder(pool_name, window), self._find(start[0], worktree)
-        if not path:
+        """Start the pool's agent in a new window. The token travels in files, and never on a command line."""
+        folder, start = self._folder(pool_name, window), expand_home(self._host, pool.start)
+        if not (program := self._find(start[0], worktree)):
             message = f"The pool's program `{pool.start[0]}` was not found on {self._host.name}."
-            raise Refusal(
-                Kind.AGENT_NOT_FOUND, message, "Put it on the service's PATH, or give its whole path in `start`."
-            )
-        command, identity = f"{folder}/bin/coordinator", {f"{PREFIX}URL": url, f"{PREFIX}TOKEN": token}
-        wired = wiring(start, folder, command, resume)
-        argv, variables = [*start, *wired.arguments], {"PATH": f"{folder}/bin:{path}", **wired.variables}
-        write_file(self._host, command, _script(identity, self._coordinator(worktree), '"$@"'), is_program=True)
-        write_file(self._host, script := f"{folder}/start", _script(identity | variables, argv), is_program=True)
+            next_step = "Put it on the service's PATH, or give its whole path in `start`."
+            raise Refusal(Kind.AGENT_NOT_FOUND, message, next_step)
+        command, identity = f"{folder.programs}/coordinator", {f"{PREFIX}URL": url, f"{PREFIX}TOKEN": token}
+        wired = wiring(start, folder.inside, command, resume)
+        variables = {**identity, "PATH": f"{folder.programs}:{program.search_path}", **wired.variables}
+        write_file(self._host, command, compose_script(identity, self._coordinator(), '"$@"'), is_program=True)
+        write_file(self._host, folder.inner_script, compose_inner_script(folder, variables, [*start, *wired.arguments]))
         for name, text in wired.files.items():
             write_file(self._host, name, text)
-        self._multiplexer.open_window(pool_name, window, Launch(worktree, script, argv, variables))
+        confinement = self.confiner.enclose(worktree, pool, Needs(readable=(folder.inside,)) + self._worktrees.needs(worktree))
+        owner_home = self.confiner.owner_home() if pool.confine else confinement.home
+        write_file(self._host, folder.outer_script, compose_outer_script(folder, confinement, owner_home, ()))
+        launch = Launch(worktree, folder.outer_script, [SHELL, folder.outer_script], {})
+        self._multiplexer.open_window(pool_name, window, launch)
+
+    def watch_start(self, pool_name: str, window: str, seconds: float) -> int | None:
+        """Wait until a new agent has settled, shows a dialog or has exited. Give its exit code if it has one."""
+        target, exit_file = self.target(pool_name, window), self._folder(pool_name, window).exit_file
+        deadline = time.monotonic() + seconds
+        while True:
+            if found := self._panes.look([target]).get(target):
+                if found.sighting.is_settled or found.sighting.state is AgentState.BLOCKED:
+                    return None
+            elif (code := (self._host.read(exit_file, limit=8) or b"").strip()).isdigit():
+                return int(code)
+            if time.monotonic() >= deadline:
+                return None
+            time.sleep(_LOOK_SECONDS)
+
+    def read_screen(self, pool_name: str, window: str) -> str:
+        """Give the last lines that a window shows, with secrets masked, or nothing if it cannot be read."""
+        with suppress(Refusal):
+            shown = self._multiplexer.read(self.target(pool_name, window), _SCREEN_LINES)
+            lines = [line.rstrip() for line in mask_secrets(clean(shown)[0]).text.split("\n") if line.strip()]
+            return "\n".join(lines[-_SCREEN_LINES:])[-_SCREEN_CHARACTERS:]
+        return ""
 
     def close(self, pool_name: str, window: str) -> None:
-        """Stop its agent too. A window that is not there, or that Coordinator did not open, is left alone."""
+        """End the agent and all that it started, and close its window. One that Coordinator did not open stays."""
+        folder = self._folder(pool_name, window)
+        if self._host.size(folder.outer_script) is not None:
+            with suppress(NoPython):  # the multiplexer still ends those that are the pane's descendants
+                call_on(self._host, end_marked_processes, folder.mark)
         self._multiplexer.close_window(pool_name, window)
-        self._host.run(["rm", "-rf", "--", self._folder(pool_name, window)])
+        self._host.run(["rm", "-rf", "--", folder.path])
 
-    def _folder(self, pool_name: str, window: str) -> str:
-        state = os.fsdecode(self._host.run(["sh", "-c", _STATE_FOLDER]).out) if self._ssh else self._state_dir
-        return f"{state}/windows/{pool_name}.{window}"
+    def remove(self, worktree: str, published: Sequence[str] = ()) -> str | None:
+        """Remove a handoff's repository and all else that it has on the machine. Give why that was kept, if it was."""
+        kept = self._worktrees.remove(worktree, published)
+        self.confiner.release(worktree)
+        return kept
 
-    def _find(self, program: str, folder: str) -> tuple[str, str]:
-        """Its path, and the PATH that found it. Both are empty if it is not there."""
-        found, _, path = os.fsdecode(self._host.run(["sh", "-c", _WHERE, "sh", program], cwd=folder).out).partition(
-            "\n"
-        )
-        return found, path
+    def _run_probe(self, pool: Pool, github_host: str) -> Proof:
+        if not (checkout := next(iter(self.repos(pool).values()), None)):
+            message = "No checkout of the pool has a GitHub repository as a remote."
+            raise Refusal(Kind.COMMAND_FAILED, message, "Correct the pool's `checkouts`.")
+        return run_probe(self._host, self.confiner, pool, checkout, Needs(), github_host)
 
-    def _coordinator(self, folder: str) -> list[str]:
+    def _folder(self, pool_name: str, window: str) -> LaunchFolder:
+        if self._ssh and not self._remote_state:
+            self._remote_state = os.fsdecode(self._host.run(["sh", "-c", _STATE_FOLDER]).out)
+        return locate_launch(self._remote_state or str(self._state_dir), pool_name, window)
+
+    def _find(self, program: str, folder: str) -> _Program | None:
+        found = os.fsdecode(self._host.run(["sh", "-c", _WHERE, "sh", program], cwd=folder).out)
+        path, _, search_path = found.partition("\n")
+        return _Program(path, search_path) if search_path else None
+
+    def _coordinator(self) -> list[str]:
         """-P keeps a `bot` in the worktree from being imported."""
         if not self._ssh:
             return [sys.executable, "-P", "-m", "bot"]
         missing = ["sh", "-c", "echo 'Coordinator is not installed here. Report with a pull request.' >&2; exit 1"]
-        return [found] if (found := self._find("coordinator", folder)[0]) else missing
-
-
-def _script(variables: Mapping[str, str], argv: Sequence[str], more: str = "") -> str:
-    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
-    return f"#!/bin/sh\n{exports}exec {shlex.join(argv)} {more}\n"
+        return [found.path] if (found := self._find("coordinator", "/")) else missing

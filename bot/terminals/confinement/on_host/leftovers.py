@@ -7,32 +7,56 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 _GRACE_SECONDS, _MOST_SECONDS = 1, 5
 
 
+class _Process(NamedTuple):
+    pid: int
+    parent: int
+    is_marked: bool
+
+
 def end_marked_processes(mark: str) -> None:
-    """End each process whose environment holds `mark`, a NAME=value that is one handoff's alone."""
+    """End each process whose environment holds `mark`, a NAME=value that is one handoff's alone, and its children."""
     began = time.monotonic()
-    asked: set[int] = set()
-    while (marked := _find_marked(mark)) and (waited := time.monotonic() - began) < _MOST_SECONDS:
+    family: set[int] = set()
+    while (living := _find_family(mark, family)) and (waited := time.monotonic() - began) < _MOST_SECONDS:
         is_late = waited > _GRACE_SECONDS
-        for pid in marked if is_late else marked - asked:
+        for pid in living if is_late else living - family:
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, signal.SIGKILL if is_late else signal.SIGTERM)
-        asked |= marked
+        family = living
         time.sleep(0.02)
 
 
-def _find_marked(mark: str) -> set[int]:
-    if sys.platform == "darwin":
-        listed = subprocess.run(["ps", "-AEww", "-o", "pid=,command="], capture_output=True, check=False).stdout
-        return {int(row.split()[0]) for row in os.fsdecode(listed).splitlines() if mark in row.split()}
-    marked = set()
-    for process in Path("/proc").glob("[0-9]*"):
+def _find_family(mark: str, known: set[int]) -> set[int]:
+    """A child that has cleared its environment is remembered, as its parent may end first."""
+    processes = list(_ask_ps(mark) if sys.platform == "darwin" else _read_proc(mark))
+    family = {each.pid for each in processes if each.is_marked or each.pid in known}
+    while children := {each.pid for each in processes if each.parent in family} - family:
+        family |= children
+    return family
+
+
+def _read_proc(mark: str) -> Iterator[_Process]:
+    for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if os.fsencode(mark) in (process / "environ").read_bytes().split(b"\0"):
-                marked.add(int(process.name))
-    return marked
+            state, parent = (folder / "stat").read_bytes().rpartition(b")")[2].split()[:2]
+            if state != b"Z":
+                variables = []
+                with suppress(PermissionError):  # as for ssh-agent, which can still be a marked process's child
+                    variables = (folder / "environ").read_bytes().split(b"\0")
+                yield _Process(int(folder.name), int(parent), os.fsencode(mark) in variables)
+
+
+def _ask_ps(mark: str) -> Iterator[_Process]:
+    command = ["ps", "-AEww", "-o", "pid=", "-o", "ppid=", "-o", "stat=", "-o", "command="]
+    for row in subprocess.run(command, capture_output=True, check=False).stdout.split(b"\n")[:-1]:
+        pid, parent, state, *words = row.split()
+        if not state.startswith(b"Z"):
+            yield _Process(int(pid), int(parent), os.fsencode(mark) in words)

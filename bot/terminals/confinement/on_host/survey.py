@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import platform
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -31,7 +32,7 @@ class Survey(TypedDict):
     config_folder: str
     programs: dict[str, str | None]  # where those that were asked for are
     installations: list[str]
-    coordinator: list[str]  # what its own command needs
+    own_programs: list[str]  # what the `coordinator` command and the probe need
     sockets: list[str]  # those through which a program can be started or a login be used, or their folders
     has_abstract_bus: bool
 
@@ -42,12 +43,12 @@ class Resolved(TypedDict):
     links: dict[str, str]  # those that were followed: the real place of each, and what it says
 
 
-def survey_machine(programs: list[str], own_program: str | None) -> Survey:
-    """Describe this machine. `own_program` is the Python that runs Coordinator, if that is known."""
+def survey_machine(programs: list[str], *, runs_service: bool) -> Survey:
+    """Describe this machine, and find these programs on it. On the service's own, this Python is Coordinator's."""
     home, search_path = Path.home(), os.environ.get("PATH", os.defpath)
     folders = [Path(entry) for entry in search_path.split(os.pathsep) if entry.startswith("/")]
     config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
-    own_program = own_program or shutil.which("coordinator")
+    own_programs = filter(None, [sys.executable, None if runs_service else shutil.which("coordinator")])
     found = [*_find_installations(folders, []), *filter(None, map(os.environ.get, _CERTIFICATES))]
     if any((folder / "rustup").exists() for folder in folders):
         found.append(os.environ.get("RUSTUP_HOME") or home / ".rustup")
@@ -59,7 +60,7 @@ def survey_machine(programs: list[str], own_program: str | None) -> Survey:
         "config_folder": str(config / "coordinator"),
         "programs": {name: shutil.which(name, path=os.pathsep.join(map(str, folders))) for name in programs},
         "installations": [*map(str, found), str(home / ".tool-versions")],
-        "coordinator": list(_find_coordinator(Path(own_program))) if own_program else [],
+        "own_programs": [path for program in own_programs for path in _find_own_program(Path(program))],
         "sockets": _list_sockets(home, config),
         "has_abstract_bus": "unix:abstract=" in os.environ.get("DBUS_SESSION_BUS_ADDRESS", ""),
     }
@@ -134,7 +135,7 @@ def _find_parts_beside(folder: Path) -> list[Path]:
     return [prefix / name for name in names if (prefix / name).exists()]
 
 
-def _find_coordinator(program: Path) -> Iterator[str]:
+def _find_own_program(program: Path) -> Iterator[str]:
     """An editable installation keeps its package elsewhere, and names that place in a `.pth` file."""
     for path in _find_installations([], [program]):
         yield str(path)

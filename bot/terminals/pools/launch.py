@@ -1,0 +1,89 @@
+"""The scripts of one launch, which are the same under every multiplexer and on every machine.
+
+The outer one is the pane's first process. It starts the guard, and then the inner one within the confinement.
+"""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from bot.domain.values import sha256
+from bot.environment import PREFIX
+from bot.terminals.confinement.model import Confinement
+
+SHELL = "/bin/sh"
+_MARK = f"{PREFIX}WINDOW"
+_FOR_EVER = 2**31 - 1  # seconds
+
+
+class LaunchFolder(NamedTuple):
+    """Where the files of one window are. The agent can read only those in `inside`."""
+
+    path: str
+
+    @property
+    def outer_script(self) -> str:
+        return f"{self.path}/start"
+
+    @property
+    def exit_file(self) -> str:
+        return f"{self.path}/exit-code"
+
+    @property
+    def guard(self) -> str:
+        return f"{self.path}/guard"
+
+    @property
+    def inside(self) -> str:
+        return f"{self.path}/inside"
+
+    @property
+    def inner_script(self) -> str:
+        return f"{self.inside}/run"
+
+    @property
+    def programs(self) -> str:
+        return f"{self.inside}/bin"
+
+    @property
+    def mark(self) -> str:
+        """Give the NAME=value that the agent inherits, and every process that it starts."""
+        return f"{_MARK}={sha256(self.path)[:16]}"
+
+
+def locate_launch(state_folder: str, pool: str, window: str) -> LaunchFolder:
+    """Give the folder of a window's launch."""
+    return LaunchFolder(f"{state_folder}/windows/{pool}.{window}")
+
+
+def is_launch_of(pool: str, window: str, argv: Sequence[str]) -> bool:
+    """Tell whether a process runs the outer script of that window."""
+    return " ".join(argv).endswith(locate_launch("", pool, window).outer_script)
+
+
+def compose_script(variables: Mapping[str, str], argv: Sequence[str], more: str = "") -> str:
+    """Give a script that becomes `argv` with these variables. In a file they show on no command line."""
+    return f"#!{SHELL}\n{_compose_exports(variables)}exec {shlex.join(argv)} {more}\n"
+
+
+def compose_inner_script(folder: LaunchFolder, variables: Mapping[str, str], argv: Sequence[str]) -> str:
+    """Give the script that becomes the agent."""
+    name, _, value = folder.mark.partition("=")
+    return compose_script({**variables, name: value}, argv)
+
+
+def compose_outer_script(folder: LaunchFolder, confinement: Confinement, owner_home: str, guard: Sequence[str]) -> str:
+    """Give the pane's script. When the agent exits, it keeps the screen and leaves no shell in the repository."""
+    outside = {"HOME": owner_home, "PATH": confinement.outer_path} if confinement.is_enforced else {}
+    commands = [guard, confinement.wrap([SHELL, folder.inner_script])]
+    return (
+        f"#!{SHELL}\n{_compose_exports(outside)}"
+        "trap : INT QUIT\n"  # a Ctrl-C is for the agent
+        f"{' && '.join(shlex.join(command) for command in commands if command)}\n"
+        f"echo $? >{shlex.quote(folder.exit_file)}\n"
+        f"cd / && exec sleep {_FOR_EVER}\n"
+    )
+
+
+def _compose_exports(variables: Mapping[str, str]) -> str:
+    return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
