@@ -2,6 +2,9 @@
 
 import os
 import shutil
+import subprocess
+import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -20,3 +23,18 @@ def third_party(name):
     """A file of the third-party schemas and payloads, which this repository does not ship."""
     folder = os.environ.get("THIRD_PARTY_DATA") or missing("THIRD_PARTY_DATA is not set (see docs/development.md)")
     return Path(folder) / name
+
+
+@cache
+def _why_not_confined():
+    if sys.platform == "darwin":
+        return None
+    if not shutil.which("bwrap"):
+        return "bubblewrap is not installed"
+    tried = subprocess.run(["bwrap", "--unshare-pid", "--ro-bind", "/", "/", "true"], capture_output=True, text=True)
+    return f"bubblewrap does not work here: {tried.stderr.strip()}" if tried.returncode else None
+
+
+def confinement():
+    if reason := _why_not_confined():
+        missing(reason)

@@ -1,7 +1,9 @@
 """The handle on the stand-in for Herdr. Its fixture puts it on PATH, for the test and any service that it starts."""
 
 import json
+import socketserver
 import sys
+import threading
 
 import pytest
 
@@ -18,7 +20,16 @@ class StandInHerdr:
         self.tmux = tmux
         self.folder = folder
         self.setup = {"socket": tmux.socket, "agents": [], "machines": [], "down": [], "fault": None}
+        self.setup |= {"api_socket": str(tmux.folder / "herdr.sock"), "workspaces": [], "tabs": [], "made": 1}
         self.set(version="0.9.1", running=True, stall_seconds=5)
+
+    def tabs(self):
+        return json.loads((self.folder / "herdr.json").read_text())["tabs"]
+
+    def revive(self, argv):
+        """Start a program in each tab in place of what ran there, as Herdr does for an agent after a restart."""
+        for tab in self.tabs():
+            self.tmux.run("respawn-pane", "-k", "-t", tab["tmux_pane"], *argv)
 
     def set(self, **settings):
         self.setup |= settings
@@ -80,4 +91,14 @@ def herdr(tmux, tmp_path, monkeypatch):
 
     monkeypatch.setattr(local, "spawn", answer)
     put_on_path(monkeypatch, folder / "herdr", [sys.executable, "-IS", herdr_program.__file__, str(folder)])
-    return StandInHerdr(tmux, folder)
+    stand_in = StandInHerdr(tmux, folder)
+
+    class Request(socketserver.StreamRequestHandler):
+        def handle(self):
+            _, text = herdr_program.main(folder, [json.loads(self.rfile.readline())], None)
+            self.wfile.write(f"{text}\n".encode())
+
+    with socketserver.UnixStreamServer(stand_in.setup["api_socket"], Request) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield stand_in
+        server.shutdown()

@@ -36,11 +36,13 @@ class Server:
     def __init__(self, setup, machine):
         self.setup = setup
         self.agents = [agent for agent in setup["agents"] if agent["machine"] == machine]
+        self.agents += self.agents_in_tabs()
 
     def answer(self, words):
         match words:
             case ["status", "server", "--json"]:
-                return {"running": self.setup["running"], "version": self.setup["version"], "protocol": 22}
+                told = {"running": self.setup["running"], "version": self.setup["version"]}
+                return told | {"protocol": 22, "socket": self.setup["api_socket"]}
             case ["machine", "list", "--json"]:
                 return self.setup.get("machine_list", self.setup["machines"])
             case _ if not self.setup["running"]:
@@ -56,56 +58,84 @@ class Server:
             case ["agent", "prompt", target, text, *options]:
                 return result("agent_prompted", agent=self.prompt(self.find(target), text, options))
             case ["pane", "process-info", "--pane", pane]:
-                return result("pane_process_info", process_info=self.processes(self.find(pane)))
-            case ["workspace" | "tab", *_] | ["agent", "start", *_]:
+                return result("pane_process_info", process_info=self.processes(pane))
+            case ["workspace" | "tab" | "pane", *_] | ["agent", "rename", *_]:
                 return self.arrange(words)
+            case [{"method": "layout.apply", "params": params}]:
+                return self.apply_layout(params)
         raise Exit(2, "usage: herdr agent ...")
 
     def arrange(self, words):
-        """Workspaces and tabs. It runs any kind of agent, where Herdr knows only its own list."""
-        workspaces, tabs = self.setup.setdefault("workspaces", []), self.setup.setdefault("tabs", [])
+        """Workspaces, tabs and panes. A tab has one pane, and a new workspace has a tab with a shell."""
+        workspaces, tabs = self.setup["workspaces"], self.setup["tabs"]
         option = {word: value for word, value in pairwise(words) if word.startswith("--")}
         match words:
             case ["workspace", "list"]:
                 return result("workspace_list", workspaces=workspaces)
             case ["workspace", "create", *_]:
-                workspaces.append({"workspace_id": f"w{len(workspaces) + 2}", "label": option["--label"]})
-                return result("workspace_created", workspace=workspaces[-1])
-            case ["tab", "list", "--workspace", workspace]:
-                return result("tab_list", tabs=[tab for tab in tabs if tab["workspace_id"] == workspace])
-            case ["tab", "create", *options]:
-                workspace, number = option["--workspace"], len(tabs) + 2
-                ids = {
-                    "workspace_id": workspace,
-                    "tab_id": f"{workspace}:t{number}",
-                    "pane_id": f"{workspace}:p{number}",
-                }
-                tabs.append(ids | {"label": option["--label"], "cwd": option["--cwd"], "env": values(options, "--env")})
-                return result("tab_created", tab=tabs[-1], root_pane=ids)
+                workspace = {"workspace_id": f"w{self.count()}", "label": option["--label"]}
+                workspaces.append(workspace)
+                tab = self.open_tab(workspace["workspace_id"], "1", option["--cwd"], ["sh", "-i"])
+                return result("workspace_created", workspace=workspace, tab=tab, root_pane=tab)
+            case ["tab" | "pane" as kind, "list", "--workspace", workspace]:
+                return result(f"{kind}_list", **{f"{kind}s": [tab for tab in tabs if tab["workspace_id"] == workspace]})
             case ["tab", "close", tab_id]:
-                for agent in (each for each in self.agents if each["overrides"].get("tab_id") == tab_id):
-                    self.tmux(agent, "kill-pane")
-                    self.setup["agents"].remove(agent)
-                tabs[:] = [tab for tab in tabs if tab["tab_id"] != tab_id]
+                return self.close_tab(self.find_tab(tab_id))
+            case ["pane", "read", pane, "--source", "visible"]:
+                return self.tmux(self.find_tab(pane), "capture-pane", "-p")
+            case ["agent", "rename", pane, name]:
+                if not re.fullmatch(r"[a-z][a-z0-9_-]{0,31}", name):
+                    raise error("invalid_agent_name")
+                self.find_tab(self.find(pane)["pane_id"])["name"] = name
                 return result("ok")
-            case ["agent", "start", name, "--kind", kind, "--pane", pane, "--", *arguments]:
-                return self.start(name, [kind, *arguments], next(tab for tab in tabs if tab["pane_id"] == pane))
         raise Exit(2, "usage: herdr tab ...")
 
-    def start(self, name, argv, tab):
-        if not re.fullmatch(r"[a-z][a-z0-9_-]{0,31}", name):
-            raise error("invalid_agent_name")
-        if not tab.get("has_shell"):  # a new pane's shell takes a moment
-            tab["has_shell"] = True
-            raise error("agent_pane_busy")
-        session = ["new-session", "-dPF", "#{pane_id}", "-c", tab["cwd"].replace("#", "##"), "env", *tab["env"], *argv]
+    def apply_layout(self, params):
+        """Only the socket takes this. With `tab_id` the new tab takes the place of that one."""
+        if "tab_id" in params and "workspace_id" in params:
+            raise error("invalid_target")
+        old, pane = self.find_tab(params["tab_id"]) if "tab_id" in params else None, params["root"]
+        tab = self.open_tab((old or params)["workspace_id"], params["tab_label"], pane["cwd"], pane["command"])
+        if old:
+            self.close_tab(old)
+        return result("layout_apply", layout=tab)
+
+    def count(self):
+        self.setup["made"] += 1
+        return self.setup["made"]
+
+    def open_tab(self, workspace, label, cwd, argv):
+        session = ["new-session", "-dPF", "#{pane_id}", "-c", cwd.replace("#", "##"), *argv]
         pane = subprocess.check_output(["tmux", "-S", self.setup["socket"], *session], text=True).strip()
-        agent = {"name": name, "machine": None, "pane_id": tab["pane_id"], "tmux_pane": pane, "argv": argv}
-        agent |= {"log": f"{argv[-2]}/log.jsonl", "cwd": tab["cwd"], "overrides": {"tab_id": tab["tab_id"]}}
-        self.setup["agents"].append(agent)
-        while not Path(agent["log"]).exists() or not Path(agent["log"]).read_text():
-            time.sleep(0.01)
-        return result("agent_started", agent=self.record(agent))
+        ids = {"tab_id": f"{workspace}:t{self.count()}", "pane_id": f"{workspace}:p{self.count()}"}
+        self.setup["tabs"].append(ids | {"workspace_id": workspace, "label": label, "cwd": cwd, "tmux_pane": pane})
+        return self.setup["tabs"][-1]
+
+    def close_tab(self, tab):
+        self.tmux(tab, "kill-pane")
+        self.setup["tabs"].remove(tab)
+        in_use = {each["workspace_id"] for each in self.setup["tabs"]}
+        self.setup["workspaces"] = [each for each in self.setup["workspaces"] if each["workspace_id"] in in_use]
+        return result("ok")
+
+    def find_tab(self, tab_or_pane):
+        for tab in self.setup["tabs"]:
+            if tab_or_pane in (tab["tab_id"], tab["pane_id"]):
+                return tab
+        raise error("tab_not_found")
+
+    def programs_in(self, tab):
+        tty = self.tmux(tab, "display-message", "-p", last=["#{pane_tty}"]).strip()
+        listed = subprocess.run(["ps", "-ww", "-t", tty, "-o", "pid=,args="], capture_output=True, text=True).stdout
+        return [{"pid": int(pid), "name": argv[0], "argv": argv} for pid, *argv in map(str.split, listed.splitlines())]
+
+    def agents_in_tabs(self):
+        """It knows the scripted agent by its command line, as Herdr knows the real ones."""
+        for tab in self.setup["tabs"]:
+            for argv in (program["argv"] for program in self.programs_in(tab)):
+                log = Path(argv[-2], "log.jsonl") if argv[1:2] == ["-IS"] else None
+                if log and log.exists() and log.read_text():
+                    yield {"name": None, **tab, "log": str(log), "overrides": {"tab_id": tab["tab_id"]}}
 
     def find(self, target):
         for agent in self.agents:
@@ -128,7 +158,7 @@ class Server:
     def record(self, agent):
         states = self.states(agent)
         return {
-            "terminal_id": f"term_{agent['name']}",
+            "terminal_id": f"term_{agent.get('tab_id') or agent['name']}",
             "name": agent["name"],
             "agent": "toy",
             "agent_status": "done" if states[-2:] == ["working", "idle"] else STATUS.get(states[-1], "idle"),
@@ -142,10 +172,14 @@ class Server:
             **agent["overrides"],
         }
 
-    def processes(self, agent):
+    def processes(self, pane):
+        tab = next((tab for tab in self.setup["tabs"] if tab["pane_id"] == pane), None)
+        agent = tab or self.find(pane)
         shell_pid = self.tmux(agent, "display-message", "-p", last=["#{pane_pid}"])
-        program = {"pid": self.events(agent)[0]["pid"], "name": "python", "argv": agent["argv"]}
-        return {"pane_id": agent["pane_id"], "shell_pid": int(shell_pid), "foreground_processes": [program]}
+        programs = (
+            self.programs_in(tab) if tab else [{"pid": self.events(agent)[0]["pid"], "name": "python", "argv": agent["argv"]}]
+        )
+        return {"pane_id": agent["pane_id"], "shell_pid": int(shell_pid), "foreground_processes": programs}
 
     def prompt(self, agent, text, options):
         before, fault = self.record(agent), self.setup["fault"]
@@ -190,14 +224,15 @@ def run(setup, words):
 
 
 def main(folder, words, socket):
-    """The exit code, and what is printed."""
-    setup = json.loads(Path(folder, "herdr.json").read_text())
+    """The exit code, and what is printed. A request on the socket comes as the only word."""
+    setup = json.loads(before := Path(folder, "herdr.json").read_text())
     try:
         code, answer = 0, run(setup, words)
     except Exit as stop:
         code, answer = stop.args
-    if words[0] in ("workspace", "tab") or words[:2] == ["agent", "start"]:
-        Path(folder, "herdr.json").write_text(json.dumps(setup))
+    if setup != json.loads(before):
+        (draft := Path(folder, f"herdr.{os.getpid()}")).write_text(json.dumps(setup))
+        draft.replace(Path(folder, "herdr.json"))
     with Path(folder, "calls.jsonl").open("a") as log:
         log.write(json.dumps({"words": words, "answer": answer, "socket": socket}) + "\n")
     return code, answer if isinstance(answer, str) else json.dumps(answer)

@@ -8,68 +8,124 @@ import pytest
 from bot.domain.errors import Refusal
 from bot.domain.policy.model import Pool
 from bot.sandbox.panes import ScriptedAgent
+from tests.support import clones, extras
 from tests.support.herdr import HERDR_TOML
 from tests.support.panes import machine_toml
 from tests.support.waiting import eventually
 
 WINDOW, TOKEN = "app-1-3f9a", "cdt_secret"
+# It ignores the signals that ask, and leaves a server in a session of its own and another with no environment.
+STUBBORN = 'trap "" HUP TERM; (setsid sleep "$1" &); env -i sleep "$1" & shift; exec "$@"'
 
 
-def open_window(windows, start, folder):
-    pool = Pool(start=start, checkouts=[str(folder)])
-    windows.open(
-        "builders",
-        pool,
-        WINDOW,
-        str(folder),
-        agent=f"builders/{WINDOW}",
-        url="http://127.0.0.1:1",
-        token=TOKEN,
-        resume=None,
-    )
+@pytest.fixture
+def checkout(tmp_path):
+    return clones.clone(tmp_path / "it's #1; $(here)")
 
 
-@pytest.fixture(params=["here", "ssh", "herdr"])
+@pytest.fixture
+def open_window(checkout):
+    def open_(windows, start, **table):
+        if table.get("confine", True):
+            extras.confinement()
+        pool = Pool(start=start, checkouts=[str(checkout)], **table)
+        folder = windows.worktree(pool, "octo-owner/app", "handoff/1", ours=True, commit=None)
+        identity = {"agent": f"builders/{WINDOW}", "url": "http://127.0.0.1:1", "token": TOKEN}
+        windows.open("builders", pool, WINDOW, folder, resume=None, **identity)
+        return Path(folder)
+
+    return open_
+
+
+@pytest.fixture
 def fleet(request, tmux, make_fleet):
+    place = getattr(request, "param", "here")
     tmux.start("mine", ["sleep", "600"])
-    if request.param != "here":
-        request.getfixturevalue("sshd" if request.param == "ssh" else "herdr")
-    return make_fleet(
-        {"here": machine_toml(tmux), "ssh": f'{machine_toml(tmux)}ssh = "box"', "herdr": HERDR_TOML}[request.param]
-    )
+    if place != "here":
+        request.getfixturevalue("sshd" if place == "ssh" else "herdr")
+    tables = {"here": machine_toml(tmux), "ssh": f'{machine_toml(tmux)}ssh = "box"', "herdr": HERDR_TOML}
+    return make_fleet(tables[place])
 
 
-def test_an_agent_is_started_with_its_token_and_is_really_stopped(fleet, tmux, tmp_path):
-    (folder := tmp_path / "it's #1; $(here)").mkdir()
+def look(fleet):
+    target = fleet.windows("local").target("builders", WINDOW)
+    return fleet.look("local", [target]).get(target)
+
+
+def wait_for_prompt(fleet):
+    return eventually(lambda: (found := look(fleet)) and found.state.ready and found)
+
+
+def running(*argv):
+    return [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == list(argv)]
+
+
+@pytest.mark.parametrize(
+    ("fleet", "confine"), [("here", True), ("here", False), ("ssh", True), ("herdr", True)], indirect=["fleet"]
+)
+def test_an_agent_is_started_with_its_token_and_all_that_it_started_ends(fleet, confine, tmux, open_window):
     windows, agent = fleet.windows("local"), ScriptedAgent(tmux, "builders")
-    target = windows.target("builders", WINDOW)
+    seconds = f"600.{abs(hash(agent.folder))}"
     windows.close("builders", WINDOW)
-    open_window(windows, ["sh", "-c", 'trap "" HUP TERM; sleep 600 & exec "$@"', "sh", *agent.argv], folder)
-    seen = eventually(lambda: (found := fleet.look("local", [target]).get(target)) and found.state.ready and found)
-    program = psutil.Process(agent.pid)
-    family, shim = [program, *program.children()], Path(program.environ()["PATH"].partition(":")[0], "coordinator")
-    assert (
-        (seen.cwd, len(family)) == (str(folder), 2) and TOKEN in shim.read_text() and shim.stat().st_mode & 0o077 == 0
-    )
+    start = ["sh", "-c", STUBBORN, "sh", seconds, *agent.argv]
+    folder = open_window(windows, start, confine=confine, writable=[str(agent.folder)])
+    seen = wait_for_prompt(fleet)
+    program = psutil.Process(seen.pid)
+    variables = program.environ()
+    shim = Path(variables["PATH"].partition(":")[0], "coordinator")
+    assert (seen.cwd, program.cmdline(), len(running("sleep", seconds))) == (str(folder), agent.argv, 2)
+    assert TOKEN in shim.read_text() and shim.stat().st_mode & 0o077 == 0
+    assert (variables["COORDINATOR_SLOT"], variables["PORT"][-1], "TMUX" in variables) == ("1", "0", not confine)
     assert not any(TOKEN in " ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"]))
     assert WINDOW in windows.attach("builders", WINDOW)
     windows.close("builders", WINDOW)
-    eventually(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family))
-    assert (fleet.look("local", [target]), shim.exists(), tmux.run("list-sessions", "-F", "#S")) == ({}, False, "mine")
+    eventually(lambda: not running("sleep", seconds) and not running(*agent.argv))
+    assert (look(fleet), shim.exists(), tmux.run("list-sessions", "-F", "#S")) == (None, False, "mine")
 
 
-def test_a_window_that_it_did_not_open_is_not_closed_and_a_missing_program_is_named(tmux, make_fleet, tmp_path):
+@pytest.mark.parametrize("fleet", ["here", "herdr"], indirect=True)
+def test_an_agent_that_exits_leaves_its_screen_with_secrets_masked_and_no_shell(fleet, tmux, open_window):
+    windows, secret = fleet.windows("local"), "ghp_" + "a1B2" * 9
+    open_window(windows, ["sh", "-c", f"echo unknown option --key={secret} >&2; exit 3"])
+    assert windows.watch_start("builders", WINDOW, 30) == 3
+    screen = windows.read_screen("builders", WINDOW)
+    assert screen.startswith("unknown option --key=[masked") and secret not in screen
+    panes = "#{pane_current_command} #{pane_current_path}"
+    eventually(lambda: sorted(tmux.run("list-panes", "-aF", panes).split("\n")) == ["sleep /", f"sleep {tmux.folder}"])
+
+
+@pytest.mark.parametrize("fleet", ["herdr"], indirect=True)
+def test_an_agent_that_herdr_revives_by_itself_is_not_the_pools_and_is_ended(fleet, tmux, herdr, open_window):
+    windows, agent = fleet.windows("local"), ScriptedAgent(tmux, "builders")
+    open_window(windows, agent.argv, writable=[str(agent.folder)])
+    wait_for_prompt(fleet)
+    assert [(tab["label"], tab["name"]) for tab in herdr.tabs()] == [(WINDOW, WINDOW)]
+    herdr.revive(agent.argv)
+    eventually(lambda: len(agent.events("started")) == 2 and fleet.look("local", [WINDOW]))
+    assert look(fleet) is None
+    windows.close("builders", WINDOW)
+    eventually(lambda: not running(*agent.argv))
+
+
+def test_an_agent_starts_where_tmux_destroys_unattached_sessions(fleet, tmux, open_window):
+    tmux.run("set-option", "-t", "mine", "destroy-unattached", "off", ";", "set", "-g", "destroy-unattached", "on")
+    agent = ScriptedAgent(tmux, "builders")
+    open_window(fleet.windows("local"), agent.argv, writable=[str(agent.folder)])
+    assert wait_for_prompt(fleet)
+
+
+def test_a_window_that_it_did_not_open_is_not_closed_and_a_missing_program_is_named(tmux, fleet, open_window):
     tmux.run("new-session", "-d", "-s", "builders", "-n", WINDOW, "sleep 600")
-    windows = make_fleet(machine_toml(tmux)).windows("local")
+    windows = fleet.windows("local")
     windows.close("builders", WINDOW)
     with pytest.raises(Refusal, match="`no-such-agent` was not found"):
-        open_window(windows, ["no-such-agent"], tmp_path)
+        open_window(windows, ["no-such-agent"])
     assert tmux.run("list-windows", "-t", "builders", "-F", "#W") == WINDOW
 
 
-def test_a_tilde_in_start_is_the_home_folder_of_the_pools_machine(tmux, sshd, make_fleet, tmp_path):
+@pytest.mark.parametrize("fleet", ["ssh"], indirect=True)
+def test_a_tilde_in_start_is_the_home_folder_of_the_pools_machine(fleet, sshd, open_window):
     (program := sshd.home / "agent").write_text('#!/bin/sh\necho "$@" > told\n')
     program.chmod(0o755)
-    windows, told = make_fleet(f'{machine_toml(tmux)}ssh = "box"').windows("local"), tmp_path / "told"
-    open_window(windows, ["~/agent", "NOTES=~/notes", "a~/b", "~other"], tmp_path)
+    told = open_window(fleet.windows("local"), ["~/agent", "NOTES=~/notes", "a~/b", "~other"]) / "told"
     assert eventually(lambda: told.exists() and told.read_text()) == f"NOTES={sshd.home}/notes a~/b ~other\n"
