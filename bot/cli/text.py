@@ -44,12 +44,14 @@ def facts(values: Mapping[str, Any], *, indent: int = 0) -> str:
 
 
 def checks_table(checks: Iterable[Mapping[str, Any]]) -> str:
-    rows = []
+    """Lay out the findings of `doctor`, with their fixes, and below them the screens that they refer to."""
+    rows, screens = [], []
     for check in checks:
+        screens.append(section(f"The screen of {check['name']}", check.get("screen") or ""))
         rows.append((check["status"].replace("failed", "FAILED"), check["name"], check["message"]))
         if check["fix"]:
             rows.append(("", "", f"Fix: {check['fix']}"))
-    return table(None, rows)
+    return blocks(table(None, rows), *screens)
 
 
 def section(heading: str, body: str) -> str:

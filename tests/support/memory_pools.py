@@ -116,7 +116,7 @@ class MemoryWindows:
     def read_screen(self, pool_name, window):
         return self.screen
 
-    def open(self, pool_name, pool, window, worktree, *, agent, url, token, resume):
+    def open(self, pool_name, pool, window, worktree, *, agent, url, token, resume, guard=None):
         self._begin("open", agent)
         if worktree not in self.worktrees:
             raise Refusal(Kind.COMMAND_FAILED, f"There is no folder {worktree}.", "Look at the pool's checkout.")

@@ -14,12 +14,13 @@ from pathlib import Path
 
 from bot.cli.command import BadUsage, Command
 from bot.cli.files import read_input
-from bot.cli.text import blocks, facts, numbered, section
+from bot.cli.text import blocks, checks_table, facts, numbered, section
 from bot.client import Answer
 from bot.domain import refs
 from bot.domain.errors import invalid
 from bot.domain.policy.model import MULTIPLEXERS, Machine
 from bot.domain.text.invisible import clean
+from bot.flows.doctor import examine_pools
 from bot.flows.passkeys.enrolment import Enrolment
 from bot.flows.setup import set_up
 from bot.flows.setup.choices import Choices, Registration
@@ -73,6 +74,7 @@ class Setup(Command):
             "agents": [*done.policy.agents, *done.policy.pools],
             "pools": list(done.policy.pools),
             "needs_passkey": done.needs_passkey,
+            "checks": [asdict(finding) for finding in examine_pools(done.policy)],
             "files": done.files,
             "missing_labels": [asdict(label) for label in done.labels],
         }
@@ -86,8 +88,10 @@ class Setup(Command):
             "Agents": answer["agents"] or "none yet",
         }
         missing = answer["missing_labels"]
+        has_failed = any(check["status"] == "failed" for check in answer["checks"])
         steps = [
             *([] if answer["agents"] else ["Add an agent to the policy: its comments show how."]),
+            *(["Mend what failed above. Until then, its pool starts no agent."] if has_failed else []),
             "Run `coordinator doctor`, then `coordinator serve`.",
             *(["Enrol the passkey that signs your approvals: `coordinator passkey add`."] * answer["needs_passkey"]),
             f"Once it is serving, label an issue {' or '.join(answer['labels']) or 'with an authorizing label'}.",
@@ -96,6 +100,7 @@ class Setup(Command):
         return blocks(
             facts(summary),
             section("Files", facts(answer["files"])),
+            section("Pools", checks_table(answer["checks"])),
             missing
             and section(
                 f"Coordinator may not create labels. Do it at {missing[0]['page']}, or run",

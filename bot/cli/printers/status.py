@@ -20,6 +20,7 @@ def status(answer: results.Detail | results.NoHandoff) -> str:
     return blocks(
         headline(answer),
         why(answer),
+        section("Its agent's screen", answer["window"]["screen"] or "" if answer["window"] else ""),
         *map(_request, answer["permission_requests"]),
         bullets(answer["remarks"]),
         _unwritten(answer),

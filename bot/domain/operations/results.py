@@ -73,6 +73,7 @@ class Window(TypedDict):
     worktree: str | None
     kept: str | None  # why the worktree was not removed
     attach: str | None  # while it is open
+    screen: str | None  # what it showed when its last start failed
 
 
 class Pane(TypedDict):

@@ -17,6 +17,7 @@ from bot.flows.background.polling import Poller
 from bot.flows.background.pull_watcher import PullWatcher
 from bot.flows.background.worker import Worker
 from bot.flows.policy.loading import PolicyWatch
+from bot.flows.pools.proofs import probe_pools
 from bot.flows.service import Service
 from bot.store.backends.leases import Busy
 
@@ -35,6 +36,7 @@ class BackgroundThreads:
         expiry.tick(self.service)  # downtime is discounted before anything can expire
 
         self._run("worker", self._work)
+        self._run("probe", lambda: probe_pools(self.service))
         self._run("poll", self._poll)
         self._run("pulls", self._watch_pulls)
         self._run("clock", self._tick)

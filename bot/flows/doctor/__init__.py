@@ -1,23 +1,41 @@
 """Everything that a handoff depends on, checked one by one. It creates, posts and types nothing."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bot.domain.errors import Refusal
+from bot.domain.policy.model import Policy
 from bot.environment import config_dir
-from bot.flows.doctor import agents, app, host, people
+from bot.flows.doctor import agents, app, host, people, pools
 from bot.flows.doctor.findings import Finding, checked, ok, refused, skipped
 from bot.flows.policy.loading import read_policy, with_renames
 from bot.flows.service import Service, connect
 from bot.github.reads import Reads
-from bot.settings import load_settings
+from bot.settings import Settings, load_settings
 from bot.store.database import Store
 from bot.terminals.machines import Machines
 
 
+def examine_pools(policy: Policy) -> list[Finding]:
+    """Check only the pools of a policy, as `setup` does once it has written one."""
+    settings = load_settings()
+    with _open_machines(settings, policy) as machines:
+        return list(pools.check_pools(settings, policy, machines))
+
+
+@contextmanager
+def _open_machines(settings: Settings, policy: Policy) -> Iterator[Machines]:
+    """Their files go in a temporary folder, so that a check does not make the state folder."""
+    with TemporaryDirectory() as folder:
+        machines = Machines(policy, Path(folder), hostname=settings.hostname, own_paths=settings.list_own_paths())
+        with closing(machines):
+            yield machines
+
+
 def examine() -> Iterator[Finding]:
+    """Run every check, each as far as those before it allow."""
     try:
         settings = load_settings()
     except Refusal as refusal:
@@ -47,9 +65,7 @@ def examine() -> Iterator[Finding]:
         if own:  # these include the agents, as the service reaches them
             yield from own
         elif policy:
-            sockets = Path(stack.enter_context(TemporaryDirectory()))  # or ssh would make the state folder
-            machines = stack.enter_context(closing(Machines(policy, sockets, hostname=settings.hostname)))
-            yield from agents.examine(settings, policy, machines)
+            yield from agents.examine(settings, policy, stack.enter_context(_open_machines(settings, policy)))
         else:
             yield skipped("agents", "the policy")
         try:
@@ -82,4 +98,4 @@ def examine() -> Iterator[Finding]:
             return
         service = stack.enter_context(closing(Service.open(settings, store, policy, dry_run=True)))
         yield from checked("approvers", people.approvers(service, installed), f"{', '.join(policy.approvers)}.")
-        yield from checked("logins", people.logins(service, installed), "No agent acts as an approver.")
+        yield from checked("logins", people.logins(service, installed), "No agent holds an approver's login.")

@@ -35,11 +35,7 @@ def examine(settings: Settings, policy: Policy, machines: Machines) -> Iterator[
             yield skipped(title, f"the machine {agent.machine}")
         else:
             yield from checked(title, _agent(name, agent, settings, policy, machines))
-    for name, pool in policy.pools.items():
-        if machines.serves(pool.machine):
-            yield from checked(f"pool {name}", pools.examine(name, pool, settings, policy, machines))
-        else:
-            yield skipped(f"pool {name}", f"to be run on the host that serves {pool.machine}")
+    yield from pools.check_pools(settings, policy, machines)
 
 
 def _agent(name: str, agent: Agent, settings: Settings, policy: Policy, machines: Machines) -> Iterator[Finding]:

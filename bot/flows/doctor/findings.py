@@ -13,6 +13,7 @@ class Finding:
     status: Literal["ok", "warning", "failed", "skipped"]
     message: str
     fix: str | None = None
+    screen: str | None = None  # what an agent showed instead of its prompt
 
 
 def ok(name: str, message: str) -> Finding:

@@ -7,6 +7,8 @@ from bot.domain.policy.model import Agent, Policy, Pool, Rule
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
 from bot.github import site
+from bot.settings import Settings
+from bot.terminals.machines import Machines
 
 
 def unnamed_machines(policy: Policy) -> set[str]:
@@ -25,14 +27,25 @@ def ask_gh(service: Service, machine: str) -> None:
 
 
 def asked_afresh(service: Service) -> dict[str, str | None]:
-    """Each agent's and pool's login, with nothing stored."""
+    """Give the login of each agent and pool that holds one, or None where it is not known. Nothing is stored."""
     answers: dict[str, str | None] = {}
     for machine in unnamed_machines(service.policy):
         answers[machine] = min(_found(service).get(machine, ()), default=None)
         with suppress(Refusal):
             answers[machine] = _gh_login(service, machine) or answers[machine]
-    tables: dict[str, Agent | Pool] = {**service.policy.agents, **service.policy.pools}
+    tables = probe_holders(service.settings, service.policy, service.machines)
     return {name: table.github or answers[table.machine] for name, table in tables.items()}
+
+
+def probe_holders(settings: Settings, policy: Policy, machines: Machines) -> dict[str, Agent | Pool]:
+    """Give the agents and pools that can act on GitHub without a guard. A pool whose probe fails starts no agent."""
+    holders: dict[str, Agent | Pool] = dict(policy.agents)
+    for name, pool in policy.pools.items():
+        with suppress(Refusal):
+            github_host = site.web_host(settings.github_url)
+            if not pool.confine or machines.windows(pool.machine).prove(pool, github_host).ways_to_login:
+                holders[name] = pool
+    return holders
 
 
 def _gh_login(service: Service, machine: str) -> str | None:

@@ -21,6 +21,7 @@ from bot.flows.posting import pool_alerts
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
+from bot.terminals.pools.windows import GuardAccess
 
 LOOK_AGAIN, AT_ONCE = 0.5, 0.01  # seconds
 log = structlog.get_logger()
@@ -68,9 +69,11 @@ def _launch(service: Service, handoff: Handoff, window: Window, siblings: Sequen
         if not stored.live or stored.window.stage != "starting":
             return
         token = tokens.issue_for_window(tx, window.agent)
+        guard_token = tokens.issue_for_guard(tx, window.agent) if pool.confine else None
+    guard = GuardAccess(repo_of(handoff.task), service.settings.github_url, guard_token) if guard_token else None
     url = address_for(service, pool)
     windows.open(
-        window.pool, pool, window.name, worktree, agent=window.agent, url=url, token=token, resume=window.conversation
+        window.pool, pool, window.name, worktree, agent=window.agent, url=url, token=token, resume=window.conversation, guard=guard
     )
     with _still(service, handoff, "starting") as (tx, current):
         if current and current.window:

@@ -143,6 +143,7 @@ def _window(service: Service, window: Window) -> results.Window:
         worktree=window.worktree,
         kept=window.kept,
         attach=attach,
+        screen=window.screen,
     )
 
 

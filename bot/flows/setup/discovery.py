@@ -74,7 +74,7 @@ def find_pool(base: Policy, choices: Choices, person: Person) -> Pool | None:
         if any(map(base.covers, workspace.remotes(here))) and (
             top := workspace.git(here, "rev-parse", "--show-toplevel")
         ):
-            question = f"May Coordinator start {program} itself, in a worktree of {top} for each approved issue?"
+            question = f"May Coordinator start {program} itself, confined to a copy of {top}, for each approved issue?"
             return Pool(start=(program,), checkouts=(top,)) if person.agrees(question, True) else None
     return None
 

@@ -47,6 +47,12 @@ fix_ci = 2
 {tables}
 """
 _LOGIN = '# github = "LOGIN"   # the login that it acts under. Give it one that is not an approver\'s'
+_POOL_HINTS = """\
+# prepare = ["make", "install"]   # run in each new worktree first
+# Its agents are confined: of your home folder they see your programs, and what you name here.
+# readable = ["~/datasets"]
+# writable = ["~/.cache/bazel"]
+"""
 POOL = "builders"
 _NO_APPROVER = "Name who may approve with --approver: a login, team:ORG/TEAM or role:admin."
 
@@ -114,7 +120,7 @@ def _text(
     login: str | None = None,
 ) -> str:
     example = [Found("builder", MULTIPLEXERS[machine.via].example_pane, machine_name(machine), False)]
-    acts_as = f'github = "{login}"   # the login that it acts under, as `gh` gives it' if login else _LOGIN
+    acts_as = f'github = "{login}"   # the login under which its work appears, as `gh` gives it' if login else _LOGIN
     own = [_pool_table(pool, acts_as)] if pool else [_agent_table(agent, acts_as) for agent in agents or example]
     tables = [*own, choices.harnesses.strip()]
     return _TEMPLATE.format(
@@ -134,7 +140,7 @@ def _list(entries: Sequence[str]) -> str:
 
 def _pool_table(pool: Pool, acts_as: str) -> str:
     table = tomlkit.dumps({"pools": {POOL: pool.model_dump(mode="json", include={"start", "checkouts", "size"})}})
-    return f'{table}# prepare = ["make", "install"]   # run in each new worktree first\n{acts_as}'
+    return f"{table}{_POOL_HINTS}{acts_as}"
 
 
 def _agent_table(agent: Found, acts_as: str) -> str:

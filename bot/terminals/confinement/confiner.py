@@ -104,6 +104,11 @@ class Confiner:
             outer_path=":".join(entry for entry in machine["search_path"].split(":") if entry.startswith("/")),
         )
 
+    def plan_view(self, pool: Pool) -> View:
+        """Give what all of a pool's confined commands see, without making anything."""
+        wishes = self._gather_wishes("", pool, ALWAYS)
+        return plan_view(wishes, call_on(self._host, survey.resolve_paths, wishes.list_paths()))
+
     def release(self, repository: str) -> None:
         """End what still runs for a repository, delete its home folder, and free its slot and ports."""
         with suppress(NoPython):

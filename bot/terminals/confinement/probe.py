@@ -30,7 +30,7 @@ class Proof:
     """That a pool's confinement held against the probe."""
 
     mechanism: str
-    ways_to_login: tuple[str, ...] = ()  # what its agents could do to act on GitHub without the guard
+    ways_to_login: tuple[str, ...] = ()  # why its agents count as able to act on GitHub without the guard
 
 
 def run_probe(host: Host, confiner: Confiner, pool: Pool, checkout: str, needs: Needs, github_host: str) -> Proof:
@@ -56,9 +56,9 @@ def run_probe(host: Host, confiner: Confiner, pool: Pool, checkout: str, needs: 
     if trial["error"]:
         raise _refuse(host, f"the probe did not start: {trial['error']}", _NO_SEATBELT if is_mac else _NO_NAMESPACES)
     _judge_trial(host, machine, [name for name in through if name not in to_login], list(required))
-    ways = [name for name in through if name in to_login]
-    ways += [f"use the {name} in `start`" for name in _TOKEN_VARIABLES if _is_set_by(pool.start, name)]
-    ways += ["open the keychain, where their program keeps its login"] if is_mac and needs.uses_keychain else []
+    ways = [f"they can {name}" for name in through if name in to_login]
+    ways += [f"`start` gives them {name}" for name in _TOKEN_VARIABLES if _is_set_by(pool.start, name)]
+    ways += ["their program keeps its login in the keychain"] if is_mac and needs.uses_keychain else []
     return Proof("Seatbelt" if is_mac else "bubblewrap", tuple(ways))
 
 

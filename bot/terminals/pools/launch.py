@@ -30,10 +30,6 @@ class LaunchFolder(NamedTuple):
         return f"{self.path}/exit-code"
 
     @property
-    def guard(self) -> str:
-        return f"{self.path}/guard"
-
-    @property
     def inside(self) -> str:
         return f"{self.path}/inside"
 
@@ -72,12 +68,14 @@ def compose_inner_script(folder: LaunchFolder, variables: Mapping[str, str], arg
     return compose_script({**variables, name: value}, argv)
 
 
-def compose_outer_script(folder: LaunchFolder, confinement: Confinement, owner_home: str, guard: Sequence[str]) -> str:
-    """Give the pane's script. When the agent exits, it keeps the screen and leaves no shell in the repository."""
-    outside = {"HOME": owner_home, "PATH": confinement.outer_path} if confinement.is_enforced else {}
-    commands = [guard, confinement.wrap([SHELL, folder.inner_script])]
+def compose_outer_script(folder: LaunchFolder, repository: str, confinement: Confinement, guard: Sequence[str]) -> str:
+    """Give the pane's script. When the agent exits, it keeps the screen and leaves no shell in the repository.
+
+    Nothing but the confinement is started in the repository, where a relative search path would find the agent's files.
+    """
+    commands = [["cd", "/"], guard, ["cd", repository], confinement.wrap([SHELL, folder.inner_script])]
     return (
-        f"#!{SHELL}\n{_compose_exports(outside)}"
+        f"#!{SHELL}\n"
         "trap : INT QUIT\n"  # a Ctrl-C is for the agent
         f"{' && '.join(shlex.join(command) for command in commands if command)}\n"
         f"echo $? >{shlex.quote(folder.exit_file)}\n"

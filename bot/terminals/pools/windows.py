@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,9 +18,11 @@ from bot.domain.text.invisible import clean
 from bot.domain.text.secrets import mask_secrets
 from bot.environment import PREFIX
 from bot.terminals.confinement.confiner import Confiner
+from bot.terminals.confinement.lacks import find_hidden_paths
 from bot.terminals.confinement.model import Needs
 from bot.terminals.confinement.on_host.leftovers import end_marked_processes
 from bot.terminals.confinement.probe import Proof, run_probe
+from bot.terminals.guard_launch import GuardLaunch, can_run_guard, prepare_guard
 from bot.terminals.hosts.changes import write_file
 from bot.terminals.hosts.home import expand_home
 from bot.terminals.hosts.python import NoPython, call_on
@@ -33,6 +36,14 @@ _STATE_FOLDER = 'printf %s "${XDG_STATE_HOME:-$HOME/.local/state}/coordinator"'
 _WHERE = 'command -v "$1" && printf %s "$PATH"'
 _LOOK_SECONDS = 0.04
 _SCREEN_LINES, _SCREEN_CHARACTERS = 30, 4000
+
+
+class GuardAccess(NamedTuple):
+    """What the guard beside a confined agent is told."""
+
+    repo: str
+    github_url: str
+    token: str
 
 
 class _Program(NamedTuple):
@@ -77,6 +88,10 @@ class Windows:
                     raise
             return self._proofs[pool]
 
+    def find_hidden_paths(self, pool: Pool, text: str) -> list[str]:
+        """Give the paths in the owner's home that a text names, and that the pool's agents cannot see."""
+        return find_hidden_paths(self._host, self.confiner.plan_view(pool), self.confiner.owner_home(), text)
+
     def open(
         self,
         pool_name: str,
@@ -88,6 +103,7 @@ class Windows:
         url: str,
         token: str,
         resume: str | None,
+        guard: GuardAccess | None = None,
     ) -> None:
         """Start the pool's agent in a new window. The token travels in files, and never on a command line."""
         folder, start = self._folder(pool_name, window), expand_home(self._host, pool.start)
@@ -102,9 +118,12 @@ class Windows:
         write_file(self._host, folder.inner_script, compose_inner_script(folder, variables, [*start, *wired.arguments]))
         for name, text in wired.files.items():
             write_file(self._host, name, text)
-        confinement = self.confiner.enclose(worktree, pool, Needs(readable=(folder.inside,)) + self._worktrees.needs(worktree))
-        owner_home = self.confiner.owner_home() if pool.confine else confinement.home
-        write_file(self._host, folder.outer_script, compose_outer_script(folder, confinement, owner_home, ()))
+        needs = Needs(readable=(folder.inside,)) + self._worktrees.needs(worktree)
+        if guarding := self._prepare_guard(folder, worktree, guard, url) if guard and pool.confine else None:
+            needs += Needs(readable=guarding.readable, variables=guarding.variables)
+        confinement = self.confiner.enclose(worktree, pool, needs)
+        outer_script = compose_outer_script(folder, worktree, confinement, guarding.command if guarding else ())
+        write_file(self._host, folder.outer_script, outer_script)
         launch = Launch(worktree, folder.outer_script, [SHELL, folder.outer_script], {})
         self._multiplexer.open_window(pool_name, window, launch)
 
@@ -149,7 +168,27 @@ class Windows:
         if not (checkout := next(iter(self.repos(pool).values()), None)):
             message = "No checkout of the pool has a GitHub repository as a remote."
             raise Refusal(Kind.COMMAND_FAILED, message, "Correct the pool's `checkouts`.")
-        return run_probe(self._host, self.confiner, pool, checkout, Needs(), github_host)
+        proof = run_probe(self._host, self.confiner, pool, checkout, Needs(), github_host)
+        if can_run_guard(self._host):
+            return proof
+        no_guard = f"no guard can run, as Coordinator is not installed on {self._host.name}"
+        return replace(proof, ways_to_login=(*proof.ways_to_login, no_guard))
+
+    def _prepare_guard(self, folder: LaunchFolder, worktree: str, guard: GuardAccess, url: str) -> GuardLaunch | None:
+        origin = self._worktrees.origin(worktree)
+        return prepare_guard(
+            self._host,
+            folder=folder.inside,
+            outside=folder.path,
+            repository=worktree,
+            repo=guard.repo,
+            checkout=origin.checkout,
+            remote=origin.remote,
+            url=origin.url,
+            github_url=guard.github_url,
+            service_url=url,
+            token=guard.token,
+        )
 
     def _folder(self, pool_name: str, window: str) -> LaunchFolder:
         if self._ssh and not self._remote_state:
