@@ -193,7 +193,9 @@ class Machines:
         here = LocalHost(self.hostname if name == "local" else name)
         host: Host = self._reach(name, machine.ssh) if machine.ssh else here
         multiplexer: Multiplexer = (
-            Herdr(name, host, machine.socket, self._reach) if machine.via == "herdr" else Tmux(name, host, machine.socket)
+            Herdr(name, host, machine.socket, self._reach)
+            if machine.via == "herdr"
+            else Tmux(name, host, machine.socket)
         )
         return Panes(name, host, multiplexer, self._harnesses)
 

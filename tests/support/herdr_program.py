@@ -177,7 +177,9 @@ class Server:
         agent = tab or self.find(pane)
         shell_pid = self.tmux(agent, "display-message", "-p", last=["#{pane_pid}"])
         programs = (
-            self.programs_in(tab) if tab else [{"pid": self.events(agent)[0]["pid"], "name": "python", "argv": agent["argv"]}]
+            self.programs_in(tab)
+            if tab
+            else [{"pid": self.events(agent)[0]["pid"], "name": "python", "argv": agent["argv"]}]
         )
         return {"pane_id": agent["pane_id"], "shell_pid": int(shell_pid), "foreground_processes": programs}
 

@@ -55,8 +55,8 @@ def logins(service: Service, installed: list[str]) -> Iterator[Finding]:
     else:
         message = f"{who}{', so e' if who else 'E'}ach brief waits for a passkey, and none is enrolled."
         yield failed("logins", message, "Run `coordinator passkey add`.")
-    unconfined = [*policy.agents.values(), *(pool for pool in policy.pools.values() if not pool.confine)]
-    machines = {table.machine for table in unconfined}
+    machines = {agent.machine for agent in policy.agents.values()}
+    machines |= {pool.machine for pool in policy.pools.values() if not pool.confine}
     if any(not policy.machines.get(machine, Machine()).ssh for machine in machines):
         message = (
             "An agent runs as the service's Unix user, so it could change the policy or the store, passkey or not."

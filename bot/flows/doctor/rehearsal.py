@@ -37,7 +37,9 @@ def rehearse_start(name: str, settings: Settings, policy: Policy, machines: Mach
     worktree = windows.worktree(pool, repos[0], f"doctor/{name}", ours=False, commit="HEAD")
     try:
         agent = f"{name}/{window}"
-        windows.open(name, pool, window, worktree, agent=agent, url=settings.url, token=_NO_TOKEN, resume=None, guard=guard)
+        windows.open(
+            name, pool, window, worktree, agent=agent, url=settings.url, token=_NO_TOKEN, resume=None, guard=guard
+        )
         fault = _await_prompt(name, pool, window, machines)
         screen = windows.read_screen(name, window) if fault else ""
     finally:

@@ -73,7 +73,15 @@ def _launch(service: Service, handoff: Handoff, window: Window, siblings: Sequen
     guard = GuardAccess(repo_of(handoff.task), service.settings.github_url, guard_token) if guard_token else None
     url = address_for(service, pool)
     windows.open(
-        window.pool, pool, window.name, worktree, agent=window.agent, url=url, token=token, resume=window.conversation, guard=guard
+        window.pool,
+        pool,
+        window.name,
+        worktree,
+        agent=window.agent,
+        url=url,
+        token=token,
+        resume=window.conversation,
+        guard=guard,
     )
     with _still(service, handoff, "starting") as (tx, current):
         if current and current.window:

@@ -24,6 +24,7 @@ def find_hidden_paths(host: Host, view: View, owner_home: str, text: str) -> lis
     return [
         f"~{path}"
         for path in below_home
-        if (end := resolved.get(owner_home + path)) and view.access_to(end["path"]) == "hidden"
+        if (end := resolved.get(owner_home + path))
+        and view.access_to(end["path"]) == "hidden"
         and ".worktrees/" not in path
     ]

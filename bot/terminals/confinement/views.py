@@ -53,7 +53,8 @@ def plan_view(wishes: Wishes, resolved: Mapping[str, Resolved]) -> View:
         ([*wishes.writable, *wishes.needed_writable], "writable"),
         ([*wishes.own, *wishes.sockets], "hidden"),
     ]
-    rules, links = {}, {}
+    rules: dict[str, PathRule] = {}
+    links: dict[str, str] = {}
     for paths, access in groups:
         for end in (resolved[path] for path in paths if path in resolved):
             # An agent could have made that link, to be given what it points at the next time.

@@ -1,7 +1,7 @@
 """Running a function on a machine: in this process if that is here, and else under that machine's `python3`.
 
-The function's module is sent there as source. So it imports only the standard library, works with Python 3.9, and takes and
-gives only what JSON can carry.
+The function's module is sent there as source. So it imports only the standard library, works with Python 3.9,
+and takes and gives only what JSON can carry.
 """
 
 import inspect

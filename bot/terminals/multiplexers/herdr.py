@@ -37,7 +37,12 @@ class Herdr:
     """`host` runs the command. `reach` gives the host of a saved machine, from its label and its ssh destination."""
 
     def __init__(
-        self, machine: str, host: Host, socket: str | None, reach: Callable[[str, str], Host], saved: SavedMachine | None = None
+        self,
+        machine: str,
+        host: Host,
+        socket: str | None,
+        reach: Callable[[str, str], Host],
+        saved: SavedMachine | None = None,
     ) -> None:
         place = ["env", f"HERDR_SOCKET_PATH={socket}"] if socket else []
         self._cli = HerdrCli(machine, host, [*place, "herdr", *(["--machine", saved.label] if saved else [])])
@@ -58,7 +63,11 @@ class Herdr:
     def saved_machines(self) -> list[tuple[str, str, Multiplexer]]:
         saved = self._cli.saved_machines() if self._usable_version() >= FORWARDS else []
         return [
-            (each.label, each.target, Herdr(f"{self._cli.machine}/{each.label}", self._host, self._socket, self._reach, each))
+            (
+                each.label,
+                each.target,
+                Herdr(f"{self._cli.machine}/{each.label}", self._host, self._socket, self._reach, each),
+            )
             for each in saved
             if each.enabled
         ]

@@ -171,7 +171,9 @@ class Tmux:
             settings += [";", "set-option", "-w", "-t", f"={pool}:={window}", name, value]
         # A user's `destroy-unattached` would end the session as soon as it is made.
         stays = [";", "set-option", "-t", f"={pool}:", "destroy-unattached", "off"]
-        ran = self._run(["new-session", "-d", "-s", pool, "-x", "160", "-y", "50", *window_and_command, *stays, *settings])
+        ran = self._run(
+            ["new-session", "-d", "-s", pool, "-x", "160", "-y", "50", *window_and_command, *stays, *settings]
+        )
         if ran.err.startswith("duplicate session"):
             ran = self._run(["new-window", "-d", "-t", f"={pool}:", *window_and_command, *settings])
         self._checked(ran)

@@ -27,7 +27,14 @@ from bot.terminals.hosts.changes import write_file
 from bot.terminals.hosts.home import expand_home
 from bot.terminals.hosts.python import NoPython, call_on
 from bot.terminals.panes import Panes
-from bot.terminals.pools.launch import SHELL, LaunchFolder, compose_inner_script, compose_outer_script, compose_script, locate_launch
+from bot.terminals.pools.launch import (
+    SHELL,
+    LaunchFolder,
+    compose_inner_script,
+    compose_outer_script,
+    compose_script,
+    locate_launch,
+)
 from bot.terminals.pools.wiring import wiring
 from bot.terminals.pools.worktrees import Worktrees
 from bot.terminals.protocol import Launch
@@ -133,7 +140,7 @@ class Windows:
         deadline = time.monotonic() + seconds
         while True:
             if found := self._panes.look([target]).get(target):
-                if found.sighting.is_settled or found.sighting.state is AgentState.BLOCKED:
+                if found.sighting.state is AgentState.BLOCKED:
                     return None
             elif (code := (self._host.read(exit_file, limit=8) or b"").strip()).isdigit():
                 return int(code)

@@ -71,7 +71,7 @@ def run_trial(
 
 
 def _lay_files(stack: ExitStack, folders: dict[str, str]) -> dict[str, list[str]]:
-    attempts = {}
+    attempts: dict[str, list[str]] = {}
     for name, folder in folders.items():
         with suppress(OSError):  # it is not there, or is not this user's to change
             file = stack.enter_context(tempfile.NamedTemporaryFile(prefix=".coordinator-probe-", dir=folder))  # noqa: SIM115
