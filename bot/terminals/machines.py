@@ -14,7 +14,7 @@ import structlog
 
 from bot.domain.agents import Delivery, Inventory, Mark, Session, Sighting, Turn
 from bot.domain.errors import Kind, Reason, Refusal
-from bot.domain.policy.model import Machine, Policy
+from bot.domain.policy.model import Machine, Policy, Via
 from bot.terminals.confinement.confiner import Confiner
 from bot.terminals.connect import ask_to_stop, connection_fault
 from bot.terminals.harnesses import known_harnesses
@@ -30,6 +30,10 @@ from bot.terminals.workspace import Workspace
 
 EXCERPT_LINES, EXCERPT_BYTES = 200, 64 << 10
 _GONE = (Kind.AGENT_NOT_FOUND, Kind.AGENT_CHANGED, Kind.AGENT_RESTARTED)
+_ADAPTERS: dict[Via, Callable[[str, Host, str | None, Callable[[str, str], Host]], Multiplexer]] = {
+    "tmux": lambda name, host, socket, _: Tmux(name, host, socket),  # it saves no machines, so it need not reach any
+    "herdr": Herdr,
+}
 
 T = TypeVar("T")
 Survey = tuple[list[Sighting], dict[str, Session]]
@@ -192,11 +196,7 @@ class Machines:
     def _build(self, name: str, machine: Machine) -> Panes:
         here = LocalHost(self.hostname if name == "local" else name)
         host: Host = self._reach(name, machine.ssh) if machine.ssh else here
-        multiplexer: Multiplexer = (
-            Herdr(name, host, machine.socket, self._reach)
-            if machine.via == "herdr"
-            else Tmux(name, host, machine.socket)
-        )
+        multiplexer = _ADAPTERS[machine.via](name, host, machine.socket, self._reach)
         return Panes(name, host, multiplexer, self._harnesses)
 
     def _reach(self, name: str, destination: str) -> SshHost:

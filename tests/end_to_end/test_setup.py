@@ -15,6 +15,7 @@ from bot.flows.setup import issue_form
 from bot.sandbox.agent import HARNESS_TOML
 from bot.sandbox.stage import LABEL, OWNER, REPO
 from bot.terminals.programs import PROGRAMS
+from tests.support import clones, extras
 from tests.support.panes import put_on_path
 from tests.support.world import COORDINATOR
 
@@ -150,14 +151,22 @@ def test_a_form_that_is_left_alone_asks_for_nothing(left_alone):
     assert (sections.priority, sections.agent, sections.allowed_actions) == ("normal", "", ())
 
 
-def test_in_a_clone_it_writes_a_pool_and_asks_for_a_passkey_where_gh_is_the_owners(
-    world, command, existing, monkeypatch
+@pytest.mark.parametrize("gives_token", [False, True])
+def test_in_a_clone_it_writes_a_pool_and_asks_for_a_passkey_only_where_the_login_can_be_reached(
+    world, command, existing, monkeypatch, tmp_path_factory, gives_token
 ):
-    for name, words in {"claude": ["false"], "gh": ["sh", "-c", f"echo {OWNER}"]}.items():
-        put_on_path(monkeypatch, world.folder / "bin" / name, words)
-    monkeypatch.chdir(checkout := world.folder / "checkout")
+    extras.confinement()
+    gh = f"case $1 in config) echo {OWNER} ;; auth) {'echo token' if gives_token else 'false'} ;; esac"
+    programs = tmp_path_factory.mktemp("installed") / "bin"
+    for name, script in {"claude": "echo error: unknown option; exit 2", "gh": gh}.items():
+        put_on_path(monkeypatch, programs / name, ["sh", "-c", script, "sh"])
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.chdir(checkout := clones.clone(world.folder / "clone"))
     answer = command(*existing, "--private-key", world.folder / "app.pem")
     policy = parse_policy(world.settings.policy.read_text())
     pool, rule = policy.pools["builders"], policy.labels[LABEL]
-    assert (pool.start, pool.checkouts, pool.github) == (("claude",), (str(checkout),), OWNER)
-    assert (rule.agents, rule.unattended, rule.verify, answer["needs_passkey"]) == (("builders",), True, "merge", True)
+    assert (pool.start, pool.checkouts, pool.github, pool.confine) == (("claude",), (str(checkout),), OWNER, True)
+    assert (rule.agents, rule.unattended, rule.verify) == (("builders",), True, "merge")
+    probe, start = answer["checks"]
+    assert (answer["needs_passkey"], probe["status"]) == (gives_token, "warning" if gives_token else "ok")
+    assert (start["status"], start["screen"]) == ("failed", "error: unknown option") and "code 2" in start["message"]

@@ -81,7 +81,7 @@ def test_every_error_is_mapped_by_whether_text_may_have_been_written(herdr, agen
         ),
         "agent_prompt_stalled": "agent_prompt_stalled",
     }
-    multiplexer, outcomes = Herdr("local", LocalHost("desk"), None), {}
+    multiplexer, outcomes = Herdr("local", LocalHost("desk"), None, None), {}
     pane = multiplexer.find(["builder"])["builder"]
     for fault in expected:
         herdr.fail_prompts(str(fault), exit_code=fault if isinstance(fault, int) else None)
