@@ -38,7 +38,10 @@ class Origin:
 
 
 def agent_of(origin: Origin, running: Mapping[str, Any], folders: Mapping[str, str | None]) -> str | None:
-    """`running` is what the service sees of each agent. One with no pane is known by the folder it was connected in."""
+    """Return the name of the agent whose session started this process, or None.
+
+    `running` is what the service sees of each agent. One with no pane is known by the folder it was connected in.
+    """
 
     def in_pane(seen: Mapping[str, Any]) -> bool:
         if (program := PROGRAMS.get(seen["harness"])) and program.shares_daemon:
@@ -55,6 +58,8 @@ def agent_of(origin: Origin, running: Mapping[str, Any], folders: Mapping[str, s
 
 
 class Connected:
+    """The agents that are connected in one program's settings."""
+
     def __init__(self, settings: ClientSettings, folders: Mapping[str, str | None], logs: Path | None = None) -> None:
         self._settings = settings
         self._folders = folders
@@ -63,6 +68,7 @@ class Connected:
 
     @classmethod
     def listed_in(cls, path: Path, settings: ClientSettings) -> Self:
+        """Read the list of connected agents that `connect` wrote."""
         fix = "Run `coordinator connect` again."
         try:
             folders = dict(json.loads(read_text(path, fix=fix)))
@@ -71,7 +77,7 @@ class Connected:
         return cls(settings, folders, path.with_name("hooks"))
 
     def client(self, conversation: str | None) -> Client:
-        """The client that acts as this session's agent. A Refusal if the session is nobody's."""
+        """Return the client that acts as this session's agent. Refuse if the session is nobody's."""
         if conversation in self._known:
             return self._known[conversation]
         running, faults = {}, []
@@ -90,11 +96,11 @@ class Connected:
         raise Refusal(Kind.UNAUTHORIZED, "This session is not one of Coordinator's agents.", next_step)
 
     def for_tool_call(self, meta: object) -> Client:
-        """Codex names the conversation in each call. Its subagents share the `session_id`."""
+        """Return the client for an MCP call. Codex names the conversation in each, and its subagents share it."""
         return self.client(_text(meta, "x-codex-turn-metadata", "session_id") or _text(meta, "threadId"))
 
     def start(self, conversation: str | None) -> Client:
-        """As `client`, at a session's start. The hooks record a conversation only if this has made its log."""
+        """Return the client at a session's start, and make the log without which the hooks record nothing."""
         if not (self._logs and conversation and re.fullmatch(r"[\w-]{1,80}", conversation)):
             return self.client(conversation)
         log = self._logs / f"{conversation}.jsonl"
@@ -116,14 +122,17 @@ class Connected:
 
 
 def hook_input() -> dict[str, Any]:
-    """What the agent program tells its hook."""
+    """Return what the agent program tells its hook on standard input."""
     with suppress(OSError, ValueError, TypeError):
         return {} if sys.stdin.isatty() else dict(json.load(sys.stdin))
     return {}
 
 
 def hook_client(settings: ClientSettings, connected: Path | None, agent: str | None, told: object) -> Client:
-    """A hook that names its agent may be user-wide too, so it also speaks only in that agent's session."""
+    """Return the client that a hook acts through.
+
+    A hook that names its agent may be user-wide too, so it also speaks only in that agent's session.
+    """
     conversation = _text(told, "session_id")
     if connected:
         return Connected.listed_in(connected, settings).start(conversation)

@@ -22,28 +22,35 @@ _AWAY = (Kind.SERVICE_UNAVAILABLE, Kind.TIMEOUT, Kind.AUDIT_FAILED)
 
 
 class PermissionHook(Remote):
+    """The hook that a program runs when it wants permission for a tool call."""
+
     def __init__(self, operation: type[Operation]) -> None:
         super().__init__(operation)
         self.example = "--hook"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        """Take the options of a hook."""
         parser.add_argument("--hook", action="store_true", required=True, help="Read the request from standard input")
         parser.add_argument("--connected", type=Path, metavar="FILE", help=OPTION_HELP)
 
     def run(self, args: Namespace) -> Answer:
+        """Put the request to the owner, and wait for the decision. With none, the program's own dialog decides."""
         told = hook_input()
         request = {
             "key": secrets.token_hex(8),
             "tool": str(told.get("tool_name")),
-            "text": _text(told.get("tool_input")),
+            "text": _spell_input(told.get("tool_input")),
         }
         try:
-            return _answer(hook_client(client_settings(for_agent=True), args.connected, args.as_agent, told), request)
+            return _await_decision(
+                hook_client(client_settings(for_agent=True), args.connected, args.as_agent, told), request
+            )
         except Refusal as refusal:
             print(f"Coordinator leaves this request to the dialog ({refusal.kind}).", file=sys.stderr)
             return {"decision": None}
 
     def show(self, answer: Answer, args: Namespace) -> str:
+        """Print the decision in the form that the programs take from a hook."""
         if answer["decision"] not in ("allow", "deny"):
             return ""
         reason = {"message": answer["reason"] or "The owner denied this."} if answer["decision"] == "deny" else {}
@@ -51,12 +58,13 @@ class PermissionHook(Remote):
         return json.dumps({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}})
 
 
-def _text(tool_input: object) -> str:
-    """All of it, as any field may change what the tool does."""
+def _spell_input(tool_input: object) -> str:
+    """Return all of a tool's input as text, since any field may change what the tool does."""
     return json.dumps(tool_input, indent=2, ensure_ascii=False)
 
 
-def _answer(client: Client, request: dict[str, str]) -> Answer:
+def _await_decision(client: Client, request: dict[str, str]) -> Answer:
+    """Ask the service until the request is decided, or the program that asked has gone."""
     answer: Answer = {"decision": None, "waiting": True}
     heard_at, parent = time.monotonic(), os.getppid()
     while answer["waiting"] and os.getppid() == parent:

@@ -11,6 +11,8 @@ from bot.domain.values import Value
 
 
 class AgentState(StrEnum):
+    """What an agent is doing, as far as typing into its pane is concerned."""
+
     IDLE = "idle"
     DONE = "done"
     WORKING = "working"
@@ -21,6 +23,7 @@ class AgentState(StrEnum):
 
     @property
     def ready(self) -> bool:
+        """Whether an agent in this state may be given a brief."""
         return self in (AgentState.IDLE, AgentState.DONE)
 
 
@@ -44,14 +47,21 @@ class Session(Value):
 
     @property
     def session_id(self) -> str:
+        """The public id of the session."""
         return f"{self.conversation}@{self.process}" if self.conversation else self.process
 
     @property
     def address(self) -> str:
-        """What an owner names in a confirmation."""
+        """The pane as an owner reads it, and names it in a confirmation. A host's name can change, so it is no key."""
         return f"{self.host}/{self.agent_id}"
 
+    @property
+    def pane_key(self) -> str:
+        """The pane as leases and stored records know it, whatever its host is called today."""
+        return f"{self.machine}/{self.agent_id}"
+
     def as_json(self) -> results.Pane:
+        """Return the public fields that name this session."""
         machine = None if self.machine == "local" else self.machine
         return results.Pane(
             machine=machine, host=self.host, agent_id=self.agent_id, session_id=self.session_id, harness=self.harness
@@ -82,6 +92,8 @@ class MachineStatus(Value):
 
 
 class Inventory(Value):
+    """All the agents that were found on all machines."""
+
     sightings: tuple[Sighting, ...]
     names: dict[str, Session]  # the policy's agents that were found
     unreachable: dict[str, str]  # machine: why
@@ -96,6 +108,8 @@ Mark = dict[str, str | int | float | None]
 
 
 class Delivery(Value):
+    """What came of typing one message."""
+
     outcome: Outcome
     receipt: Receipt | None = None
     detail: str = ""

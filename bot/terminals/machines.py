@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import structlog
 
+from bot.clock import SYSTEM_CLOCK, Clock
 from bot.domain.agents import Delivery, Inventory, Mark, Session, Sighting, Turn
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.policy.model import Machine, Policy, Via
@@ -36,7 +37,10 @@ Survey = tuple[list[Sighting], dict[str, Session]]
 
 
 class Machines:
-    def __init__(self, policy: Policy, state_dir: Path, *, hostname: str | None = None) -> None:
+    def __init__(
+        self, policy: Policy, state_dir: Path, *, hostname: str | None = None, clock: Clock = SYSTEM_CLOCK
+    ) -> None:
+        self._clock = clock
         self.hostname = hostname or socket.gethostname()
         self._policy = policy
         self._state_dir = Path(state_dir)
@@ -173,7 +177,7 @@ class Machines:
     def _build(self, name: str, machine: Machine) -> Panes:
         here = LocalHost(self.hostname if name == "local" else name)
         host: Host = SshHost(name, machine.ssh, self._state_dir) if machine.ssh else here
-        return Panes(name, host, _ADAPTERS[machine.via](name, host, machine.socket), self._harnesses)
+        return Panes(name, host, _ADAPTERS[machine.via](name, host, machine.socket), self._harnesses, self._clock)
 
     def _in_use(self) -> list[str]:
         """`local` exists for checks and artifacts even where the policy has no panes on it."""
@@ -202,7 +206,7 @@ class Machines:
         for label, destination, multiplexer in self._built[machine].multiplexer.saved_machines():
             names.append(name := f"{machine}/{label}")
             host = SshHost(label, destination, self._state_dir)
-            self._built.setdefault(name, Panes(name, host, multiplexer, self._harnesses))
+            self._built.setdefault(name, Panes(name, host, multiplexer, self._harnesses, self._clock))
         return names
 
     def _start_saved(self, machine: str) -> dict[str, Future[Survey]]:

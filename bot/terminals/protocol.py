@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from bot.domain.agents import AgentState, Delivery, Mark, Turn
+from bot.domain.agents import AgentState, Delivery, Mark, ModelFault, Turn
 
 
 @dataclass(frozen=True)
 class Ran:
+    """What came of running a command."""
+
     code: int
     out: bytes
     err: str
@@ -16,6 +18,8 @@ class Ran:
 
 @dataclass(frozen=True)
 class Process:
+    """A process on a pane's terminal."""
+
     pid: int
     started_at: float  # on this host's clock
     start_token: str  # the start time as its own machine counts it, which is the same at every look
@@ -34,14 +38,17 @@ class Host(Protocol):
     """A machine. Every method raises a `timeout` or `command_failed` Refusal if it cannot be reached."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """What the machine is called in messages."""
 
-    def run(self, argv: Sequence[str], *, stdin: bytes = b"", cwd: str | None = None, timeout: float = 10) -> Ran: ...
+    def run(self, argv: Sequence[str], *, stdin: bytes = b"", cwd: str | None = None, timeout: float = 10) -> Ran:
+        """Run a command, and wait for it."""
 
     def read(self, path: str, start: int = 0, limit: int = 4 << 20) -> bytes | None:
         """Up to `limit` bytes from `start`, which counts from the end if negative. None if there is no such file."""
 
-    def size(self, path: str) -> int | None: ...
+    def size(self, path: str) -> int | None:
+        """Return a file's size, or None if there is no such file."""
 
     def glob(self, folder: str, pattern: str) -> list[str]:
         """Files under `folder` that match a shell pattern such as `*/abc.jsonl`, oldest change first."""
@@ -52,17 +59,22 @@ class Host(Protocol):
     def processes(self, terminals: Mapping[str, int]) -> dict[str, tuple[Process, ...]]:
         """The live processes on each terminal, parents first. A terminal is its device's path and its first pid."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Let go of any connection."""
 
 
 @dataclass(frozen=True)
 class Screen:
+    """What a pane shows."""
+
     text: str  # as `capture-pane -e` gives it, with styles
     title: str = ""
 
 
 @dataclass(frozen=True)
 class Pane:
+    """One look at a terminal in a multiplexer."""
+
     id: str
     screen: Screen
     cwd: str | None
@@ -82,17 +94,22 @@ class Pane:
 
 @dataclass(frozen=True)
 class Reading:
+    """What a harness makes of an agent."""
+
     state: AgentState
     detail: str = ""  # fixed words, never pane text
     limited_until: str | None = None
     conversation: str | None = None
     held: bool = False  # under its limit there is no empty prompt: it retries, say
+    occupied: bool = False  # under its limit it is known to be in a turn, or to have text in its prompt
     limited_since: float | None = None  # where the agent's own records tell
+    fault: ModelFault | None = None  # set only once the program has given up, and waits at an empty prompt
 
     @property
     def at_prompt(self) -> bool:
-        """Nothing stands in the way but, perhaps, a limit that ends at a stated time."""
-        return self.state.ready or (self.state is AgentState.LIMITED and bool(self.limited_until) and not self.held)
+        """Whether it shows an empty prompt, though perhaps under a fault or a limit that ends at a stated time."""
+        under_limit = self.state is AgentState.LIMITED and bool(self.limited_until) and not self.held
+        return self.state.ready or under_limit or self.fault is not None
 
 
 @dataclass(frozen=True)
@@ -146,8 +163,11 @@ class Multiplexer(Protocol):
 
 
 class Harness(Protocol):
+    """The reader of one agent program's screen and records."""
+
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The program's name in a policy."""
 
     @property
     def reset(self) -> str | None:
@@ -157,7 +177,8 @@ class Harness(Protocol):
     def herdr_knows_conversation(self) -> bool:
         """Whether Herdr follows the program into a new conversation, so that its word can stand in for a record."""
 
-    def runs(self, process: Process) -> bool: ...
+    def runs(self, process: Process) -> bool:
+        """Say whether the process is this program."""
 
     def classify(self, screen: Screen) -> Reading:
         """Judge by the screen alone."""
@@ -165,7 +186,8 @@ class Harness(Protocol):
     def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
         """Judge by the screen and by what the agent publishes. Idle needs both to agree."""
 
-    def mark(self, host: Host, process: Process, pane: Pane) -> Mark: ...
+    def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
+        """Note where the agent's records stand, just before a send."""
 
     def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
         """Look for `text` in the agent's hook log and transcript since `mark`."""

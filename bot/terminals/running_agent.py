@@ -1,10 +1,10 @@
 """The agent in a pane: which process it is, what state it is in, and whether a turn has begun."""
 
 import re
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from bot.clock import Clock
 from bot.domain.agents import AgentState, Mark, Session, Sighting, Turn
 from bot.domain.policy.model import HarnessRules
 from bot.terminals.harnesses.configured import Configured
@@ -24,42 +24,62 @@ _REACTION_SECONDS = 120  # work that is first seen later than this may well be s
 
 @dataclass(frozen=True)
 class RunningAgent:
+    """One look at an agent, with what is needed to read its records."""
+
     host: Host
     pane: Pane
     process: Process
     harness: Harness
     sighting: Sighting
-    shown: AgentState  # as the sighting's, but a limit that has passed is still one
+    shown: Reading  # what the sighting was made from, in which a limit that has passed is still a limit
+    seen_at: float
+
+    @property
+    def awaits_prompt(self) -> bool:
+        """Whether it is at an empty prompt with no turn under way, be it after a reply or after a fault."""
+        return self.sighting.state.ready or self.sighting.fault is not None
 
     def mark(self) -> Mark:
+        """Note where its records and its state stand, so that `turn` can tell what came after."""
         own = self.harness.mark(self.host, self.process, self.pane) if self._asks_harness else {}
-        before = {"state_before": self.shown.value, "seq_before": self.pane.state_change_seq}
-        return {**own, **before, "marked_at": time.time()}
+        before = {"state_before": self.shown.state.value, "seq_before": self.pane.state_change_seq}
+        return {**own, **before, "marked_at": self.seen_at}
 
     def typable(self, text: str) -> str:
-        """The text in the form that makes one turn. The built-in agents are known to take a paste whole."""
+        """Return the text in the form that makes one turn. The built-in agents are known to take a paste whole."""
         if not isinstance(self.harness, Configured):
             return text
         return as_one_turn(text, line_limit(self.host, self.pane.tty, self.process.pid))
 
     def turn(self, text: str, mark: Mark) -> Turn:
-        """The agent's own records are the better witness; failing them, a change of state soon after the mark."""
+        """Return what has come of the text since the mark.
+
+        The agent's own records are the better witness. Failing them, a change of state soon after the mark counts.
+        """
         turn = self.harness.turn(self.host, self.process, self.pane, text, mark) if self._asks_harness else Turn()
-        if turn.receipt or time.time() - float(mark.get("marked_at") or 0) > _REACTION_SECONDS:
-            return turn
-        if self.pane.state is AgentState.DONE and self.pane.state_change_seq != mark.get("seq_before"):
-            return Turn(receipt="state", ended=self.sighting.state.ready)
-        # Patterns can match the text's echo, which only their harness can allow for.
-        state = self.pane.state if isinstance(self.harness, Configured) else self.shown
-        return Turn(receipt="state") if state in _IN_A_TURN and state != mark.get("state_before") else turn
+        if not turn.receipt and self.seen_at - float(mark.get("marked_at") or 0) <= _REACTION_SECONDS:
+            turn = self._turn_by_state(mark)
+        if turn.receipt == "state" and self.sighting.fault:
+            return turn.model_copy(update={"ended": True})
+        return turn
 
     def is_untouched(self, mark: Mark) -> bool:
-        """Only a record that existed at the mark is known to be kept. Herdr queues a prompt out of our sight."""
+        """Say whether its records and its empty prompt prove that nothing has reached it since the mark.
+
+        Only a record that existed at the mark is known to be kept. Herdr queues a prompt out of our sight.
+        """
         if mark.get("transcript") is None and mark.get("hooks") is None and not mark.get("after"):
             return False
         now = self.mark()
         is_same = all(now.get(name) == mark.get(name) for name in ("conversation", "transcript", "hooks", "after"))
-        return is_same and self.sighting.state.ready and self.pane.state is None
+        return is_same and self.awaits_prompt and self.pane.state is None
+
+    def _turn_by_state(self, mark: Mark) -> Turn:
+        if self.pane.state is AgentState.DONE and self.pane.state_change_seq != mark.get("seq_before"):
+            return Turn(receipt="state", ended=self.awaits_prompt)
+        # Patterns can match the text's echo, which only their harness can allow for.
+        state = self.pane.state if isinstance(self.harness, Configured) else self.shown.state
+        return Turn(receipt="state") if state in _IN_A_TURN and state != mark.get("state_before") else Turn()
 
     @property
     def _asks_harness(self) -> bool:
@@ -67,63 +87,72 @@ class RunningAgent:
 
 
 class Limits:
-    """A screen goes on showing a usage limit after it has ended, and "resets 3pm" does not say on which day."""
+    """When each agent's usage limit was first seen.
+
+    A screen goes on showing a limit after it has ended, and "resets 3pm" does not say on which day.
+    """
 
     def __init__(self) -> None:
-        self._first_seen: Recent[tuple[str, float] | None] = Recent()
+        self._first_seen: Recent[tuple[str, float]] = Recent()
 
-    def has_passed(self, host: Host, process: Process, seen: Reading) -> bool:
-        life, now = life_of(host, process), time.time()
+    def has_passed(self, host: Host, process: Process, seen: Reading, now: float) -> bool:
+        """Note this reading, and say whether it shows an empty prompt under a limit whose stated end is past."""
+        life = life_of(host, process)
         if seen.state.ready or seen.state is AgentState.WORKING:
-            self._first_seen.put(life, None)
+            self._first_seen.forget(life)
         if not seen.limited_until:
             return False
         first = self._first_seen.get(life)
         if not first or first[0] != seen.limited_until:
-            self._first_seen.put(life, first := (seen.limited_until, now))
+            first = self._first_seen.put(life, (seen.limited_until, now))
         end = ends_at(seen.limited_until, seen.limited_since or first[1], zone_of(host, process))
         return seen.at_prompt and end is not None and now >= end
 
 
 def agent_in(
-    machine: str, host: Host, pane: Pane, harnesses: Mapping[str, Harness], limits: Limits
+    machine: str, host: Host, pane: Pane, harnesses: Mapping[str, Harness], limits: Limits, clock: Clock
 ) -> RunningAgent | None:
-    if not (found := _by_command(pane, harnesses) or _by_kind(pane, harnesses)):
+    """Find the agent among a pane's processes, and read its state. Return None if the pane has none."""
+    if not (found := _find_by_command(pane, harnesses) or _find_by_kind(pane, harnesses)):
         return None
     process, harness = found
     seen = harness.observe(host, process, pane) if process.probed else harness.classify(pane.screen)
-    passed = limits.has_passed(host, process, seen)
-    reading = _weighed(LIMIT_PASSED if passed else seen, process, pane)
+    now = clock.now()
+    reading = _weigh_reading(LIMIT_PASSED if limits.has_passed(host, process, seen, now) else seen, process, pane)
     session = Session(
         machine=machine,
         host=host.name,
         agent_id=pane.id,
         harness=harness.name,
         process=f"{pane.terminal}:{process.pid}" if pane.terminal else f"{process.pid}:{process.start_token}",
-        conversation=_conversation(seen, harness, process, pane),
+        conversation=_choose_conversation(seen, harness, process, pane),
     )
     sighting = Sighting(
         session=session,
         state=reading.state,
         detail=reading.detail,
         limited_until=reading.limited_until,
+        fault=reading.fault,
         started_at=process.started_at,
         cwd=pane.cwd,
         pid=process.pid or None,
         state_change_seq=pane.state_change_seq,
     )
-    return RunningAgent(host, pane, process, harness, sighting, _weighed(seen, process, pane).state)
+    return RunningAgent(host, pane, process, harness, sighting, _weigh_reading(seen, process, pane), now)
 
 
-def _conversation(seen: Reading, harness: Harness, process: Process, pane: Pane) -> str | None:
+def _choose_conversation(seen: Reading, harness: Harness, process: Process, pane: Pane) -> str | None:
     """The agent's own record wins, even where it says that none has begun: Herdr's may be old, or another pane's."""
     if process.probed and not harness.herdr_knows_conversation:
         return seen.conversation
     return seen.conversation or pane.conversation
 
 
-def _by_command(pane: Pane, harnesses: Mapping[str, Harness]) -> tuple[Process, Harness] | None:
-    """The outermost match, so that the agent's own children do not count, unless that is a script that launched it."""
+def _find_by_command(pane: Pane, harnesses: Mapping[str, Harness]) -> tuple[Process, Harness] | None:
+    """Return the outermost process that a harness knows, so that the agent's own children do not count.
+
+    A script that only launched the agent is passed over.
+    """
     programs = [process for process in pane.processes if not _is_command_line(process)]
     matches = [(process, harness) for process in programs for harness in harnesses.values() if harness.runs(process)]
     if len(matches) < 2:
@@ -135,8 +164,8 @@ def _by_command(pane: Pane, harnesses: Mapping[str, Harness]) -> tuple[Process, 
     return min(agents, key=lambda match: not match[0].foreground)
 
 
-def _by_kind(pane: Pane, harnesses: Mapping[str, Harness]) -> tuple[Process, Harness] | None:
-    """Herdr names the program itself. One that has no harness is listed, and is never idle."""
+def _find_by_kind(pane: Pane, harnesses: Mapping[str, Harness]) -> tuple[Process, Harness] | None:
+    """Return the program that Herdr itself names. One that has no harness is listed, and is never idle."""
     programs = (process for process in pane.processes if process.foreground and not _is_shell(process))
     if not pane.agent or not (process := next(programs, None)):
         return None
@@ -152,8 +181,8 @@ def _is_command_line(process: Process) -> bool:
     return _is_shell(process) and any(map(_COMMAND_OPTION.fullmatch, process.argv[1:3]))
 
 
-def _weighed(seen: Reading, process: Process, pane: Pane) -> Reading:
-    """Ready needs the process, the multiplexer and the harness to agree."""
+def _weigh_reading(seen: Reading, process: Process, pane: Pane) -> Reading:
+    """Join the harness's reading to what the process and the multiplexer say. An empty prompt needs all to agree."""
     if not process.foreground:
         return Reading(AgentState.UNKNOWN, "it is suspended, or another program has the keyboard")
     if pane.obstacle:
@@ -162,4 +191,6 @@ def _weighed(seen: Reading, process: Process, pane: Pane) -> Reading:
         return seen
     if pane.state.ready:
         return replace(seen, state=pane.state) if seen.state.ready else seen
-    return seen if seen.state is AgentState.LIMITED else Reading(pane.state, "so Herdr says")
+    if seen.state is AgentState.LIMITED:
+        return replace(seen, fault=None, occupied=pane.state is not AgentState.UNKNOWN or seen.occupied)
+    return Reading(pane.state, "so Herdr says")

@@ -75,9 +75,7 @@ class TestDelivery:
         bench.agent.wait_for("esc to interrupt)")
         assert bench.once("idle")
 
-
-class TestAfterACrash:
-    def test_its_own_records_show_whether_a_message_arrived(self, bench):
+    def test_after_a_crash_its_own_records_show_whether_a_message_arrived(self, bench):
         bench.converse("A first turn.")
         sighting = bench.once("idle")
         mark = bench.machines.mark(sighting)

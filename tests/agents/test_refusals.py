@@ -1,15 +1,12 @@
 """No key is pressed unless the agent is idle, in the session that was drafted for."""
 
 import signal
-import time
-from types import SimpleNamespace
 
 import pytest
 
 from bot.domain.agents import NOTHING_WRITTEN
 from bot.domain.authorization.agent_checks import session_change
 from bot.domain.errors import Refusal
-from bot.terminals import running_agent
 from tests.support.model_server import Ask, Hold, Limit, Run
 from tests.support.panes import BRIEF
 from tests.support.waiting import eventually
@@ -119,7 +116,7 @@ class TestWrongMoments:
         assert bench.model.requests[-1].prompts == [BRIEF]
         assert session_change(fresh.session, bench.see().session) is None
 
-    def test_no_key_at_a_usage_limit_until_its_stated_end(self, bench, idle, monkeypatch):
+    def test_no_key_at_a_usage_limit_until_its_stated_end(self, bench, idle):
         bench.model.will(*[Limit()] * 20)
         bench.agent.submit("One more.")
         assert bench.once("limited").detail == "a usage limit"
@@ -127,7 +124,7 @@ class TestWrongMoments:
         assert "nwanted" not in bench.agent.screen()
         assert set(bench.model.turns()) == {"Hello.", "One more."}
 
-        monkeypatch.setattr(running_agent, "time", SimpleNamespace(time=lambda: time.time() + 6 * 3600))
+        bench.clock.ahead = 6 * 3600
         if bench.agent.harness == "codex":  # with an API key, the others state no time
             bench.model.forget()
             assert_untouched(bench)

@@ -6,6 +6,7 @@ It streams Anthropic's Messages API and OpenAI's Responses API. Unless a test ha
 import json
 import re
 import secrets
+import socket
 import threading
 import time
 from collections import deque
@@ -75,6 +76,46 @@ class Limit:
 
 
 @dataclass
+class Fail:
+    """A fault of the model's service, by its name in `FAULTS`, or "dropped" for a connection that is cut.
+
+    It answers every request until `ModelServer.forget`. `retry_after` is the wait that it asks for, in seconds.
+    """
+
+    name: str
+    retry_after: float | None = None
+
+
+# Each fault as Anthropic's API and OpenAI's give it: the status, the error's type or code, and its message.
+FAULTS = {
+    "overloaded": (
+        (529, "overloaded_error", "Overloaded"),
+        (503, "server_is_overloaded", "The engine is currently overloaded, please try again later."),
+    ),
+    "server-error": (
+        (500, "api_error", "Internal server error"),
+        (500, "server_error", "The server had an error while processing your request."),
+    ),
+    "rate-limit": (
+        (429, "rate_limit_error", "This request would exceed the rate limit for your organization."),
+        (429, "rate_limit_exceeded", "Rate limit reached for requests."),
+    ),
+    "full-context": (
+        (400, "invalid_request_error", "prompt is too long: 210000 tokens > 200000 maximum"),
+        (200, "context_length_exceeded", "Your input exceeds the context window of this model."),
+    ),
+    "logged-out": (
+        (401, "authentication_error", "invalid x-api-key"),
+        (401, "invalid_api_key", "Incorrect API key provided."),
+    ),
+    "no-credit": (
+        (400, "invalid_request_error", "Your credit balance is too low to access the Anthropic API."),
+        (429, "insufficient_quota", "You exceeded your current quota, please check your plan and billing details."),
+    ),
+}
+
+
+@dataclass
 class Request:
     body: dict
 
@@ -135,6 +176,9 @@ class ModelServer(ThreadingHTTPServer):
     def will(self, *answers):
         self.answers.extend(answers)
 
+    def choose_answer(self, request):
+        return self.answers.popleft() if self.answers else Say()
+
     def turns(self):
         """The prompt of each turn that has begun."""
         return [request.prompt for request in self.requests if request.prompt is not None]
@@ -153,8 +197,11 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # the agent was interrupted or killed
             if "count_tokens" in self.path:
                 self._send(200, {"input_tokens": 1})
+            elif self.server.answers and isinstance(fault := self.server.answers[0], Fail):
+                self.server.requests += [request] * request.is_conversation
+                self._fail(fault)
             elif request.is_conversation:
-                answer = self.server.answers.popleft() if self.server.answers else Say()
+                answer = self.server.choose_answer(request)
                 self.server.requests.append(request)
                 self._answer(request, answer)
             else:
@@ -174,6 +221,17 @@ class _Handler(BaseHTTPRequestHandler):
         events = (_messages if anthropic else _responses)(request, None if call else answer.text, call)
         lines = (f"event: {kind}\ndata: {json.dumps({'type': kind} | data)}\n\n" for kind, data in events)
         return self._send(200, "".join(lines), {"content-type": "text/event-stream"})
+
+    def _fail(self, fault):
+        if fault.name == "dropped":
+            return self.connection.shutdown(socket.SHUT_RDWR)
+        status, kind, message = FAULTS[fault.name]["/messages" not in self.path]
+        error = {"type": kind, "code": kind, "message": message}
+        if status == 200:  # OpenAI reports it inside the stream
+            failed = json.dumps({"type": "response.failed", "response": {"status": "failed", "error": error}})
+            return self._send(200, f"event: response.failed\ndata: {failed}\n\n", {"content-type": "text/event-stream"})
+        wait = fault.retry_after and {"retry-after": fault.retry_after, "retry-after-ms": int(fault.retry_after * 1000)}
+        return self._send(status, {"type": "error", "error": error}, wait)
 
     def _refuse(self, anthropic):
         resets_at = int(time.time()) + 3600

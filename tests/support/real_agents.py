@@ -74,6 +74,7 @@ class RealAgent:
             "TERM": "xterm-256color",
             "SHELL": "/bin/bash",
             "PS1": "shell$ ",
+            "CLAUDE_CODE_MAX_RETRIES": "2",  # its usual ten take three minutes
             "npm_config_fetch_retries": "0",
             "ANTHROPIC_BASE_URL": model.url,
             "ANTHROPIC_API_KEY": _KEY,

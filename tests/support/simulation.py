@@ -33,7 +33,7 @@ from tests.support.memory_pools import MemoryWindows, memory_workspace
 from tests.support.world import World
 
 START = 1_800_000_000
-_ON_ITS_CLOCK = ("bot.flows", "bot.github", "bot.terminals", "bot.sandbox.agent", "tenacity.nap")
+_ON_ITS_CLOCK = ("bot.clock", "bot.flows", "bot.github", "bot.terminals", "bot.sandbox.agent", "tenacity.nap")
 _MOST_PASSES = 200
 _load_key_once = cache(load_pem_private_key)  # checking an RSA key takes longer than most tests
 

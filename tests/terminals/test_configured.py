@@ -2,14 +2,13 @@
 
 import sys
 import time
-from types import SimpleNamespace
 
 import pytest
 
+from bot.clock import SYSTEM_CLOCK
 from bot.domain.errors import Refusal
 from bot.domain.policy.model import parse_policy
 from bot.terminals import panes as sending
-from bot.terminals import running_agent
 from bot.terminals.harnesses import harness_named
 from bot.terminals.protocol import Screen
 from tests.support.panes import BRIEF, machine_toml, send
@@ -160,7 +159,7 @@ def test_past_its_reset_a_limit_on_the_screen_is_no_obstacle_and_no_receipt(star
         monkeypatch.setattr(sending, "RECEIPT_SECONDS", 0.3)
     fleet, idle, log = start('print("usage limit, resets in 2h")' + RAW_READER.replace("REACTION", reaction))
     eventually(lambda: [seen for seen in fleet.look("local", ["work"]).values() if seen.state == "limited"])
-    monkeypatch.setattr(running_agent, "time", SimpleNamespace(time=lambda: time.time() + 3 * 3600))
+    monkeypatch.setattr(SYSTEM_CLOCK, "now", lambda: time.time() + 3 * 3600)
     assert send(fleet, idle(), BRIEF).outcome == outcome
     eventually(lambda: log.read_text() == f"{BRIEF}\n")
 
@@ -171,7 +170,7 @@ def test_a_brief_that_was_taken_line_by_line_has_no_receipt(start, monkeypatch, 
     seen = idle()
     mark = fleet.mark(seen)
     with monkeypatch.context() as no_look:  # the screen is judged below, once it has come to rest
-        no_look.setattr(sending, "_moments", lambda _: ())
+        no_look.setattr(sending.Panes, "_poll_for", lambda *_: ())
         fleet.send(seen, BRIEF, mark)
     eventually(lambda: fleet.excerpt(seen.session, 9).count("working" if seconds else "toy>") == (1 if seconds else 4))
     assert (fleet.turn(seen.session, BRIEF, mark).receipt, log.read_text().count("\n")) == (None, 1 if seconds else 3)

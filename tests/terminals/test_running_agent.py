@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from bot.clock import SYSTEM_CLOCK
 from bot.domain.agents import AgentState
 from bot.domain.policy.model import HarnessRules
-from bot.terminals import running_agent
 from bot.terminals.harnesses import known_harnesses
 from bot.terminals.harnesses.configured import Configured
 from bot.terminals.harnesses.reset_times import ends_at, stated_in, zone_of
@@ -83,13 +83,13 @@ def test_the_time_zone_is_the_agents_own(setting, hours):
 
 
 @pytest.fixture
-def state(tmp_path, monkeypatch):
+def state(tmp_path):
     limits, host = Limits(), Desk(HOME=str(tmp_path), TZ="UTC")
 
     def state(now, program, screen, **pane):
-        monkeypatch.setattr(running_agent, "time", SimpleNamespace(time=lambda: at(f"2026-06-{now}")))
+        clock = SimpleNamespace(now=lambda: at(f"2026-06-{now}"))
         pane = Pane("%1", Screen(screen), None, (process(program),), **pane)
-        return agent_in("local", host, pane, {**known_harnesses(None), "toy": TOY}, limits).sighting.state
+        return agent_in("local", host, pane, {**known_harnesses(None), "toy": TOY}, limits, clock).sighting.state
 
     return state
 
@@ -143,4 +143,7 @@ def test_the_agents_own_record_of_its_conversation_wins_over_herdrs(monkeypatch,
         PROGRAMS[program].harness, "observe", lambda *_: replace(Reading(AgentState.IDLE), conversation=own)
     )
     pane = Pane("w1:p1", Screen(""), None, (process(program, probed),), conversation="Herdr's")
-    assert agent_in("local", Desk(), pane, known_harnesses(None), Limits()).sighting.session.conversation == expected
+    assert (
+        agent_in("local", Desk(), pane, known_harnesses(None), Limits(), SYSTEM_CLOCK).sighting.session.conversation
+        == expected
+    )

@@ -23,9 +23,12 @@ from bot.terminals.programs import PROGRAMS
 
 
 class Connect(Command):
+    """Connects an agent program, or undoes that."""
+
     example = "claude --agent builder --pre-allow"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        """Take the program and the options."""
         parser.add_argument("harness", metavar="HARNESS", type=str.lower, choices=PROGRAMS, help=", ".join(PROGRAMS))
         help_ = "Let the agent report without a permission dialog (default: ask; unattended, no)"
         parser.add_argument("--pre-allow", action=BooleanOptionalAction, help=help_)
@@ -34,6 +37,7 @@ class Connect(Command):
         parser.add_argument("--undo", action="store_true", help="Disconnect the --agent, or else all of the program's")
 
     def run(self, args: Namespace) -> Answer:
+        """Give the agent a token, and add Coordinator to its program's settings."""
         if args.undo:
             return {"harness": args.harness, "changes": disconnect(args.harness, env=os.environ, agent=args.as_agent)}
         settings = load_settings()
@@ -57,6 +61,7 @@ class Connect(Command):
         }
 
     def show(self, answer: Answer, args: Namespace) -> str:
+        """Say what changed, and what the agent still needs."""
         if args.undo:
             left = "The agent's token works until you run `coordinator token revoke NAME`."
             return (
@@ -72,7 +77,7 @@ class Connect(Command):
 
 
 def _issue_token(settings: Settings, wanted: str | None) -> str:
-    """The agent's name as the policy spells it. A saved token that still works is kept."""
+    """Issue the agent a token, and return its name as the policy spells it. A saved token that works is kept."""
     names = list(read_policy(settings.policy).agents)
     listed = ", ".join(names) or "none"
     if wanted is None and len(names) != 1:
@@ -88,6 +93,7 @@ def _issue_token(settings: Settings, wanted: str | None) -> str:
 
 
 def _adopt_token(settings: Settings, wanted: str | None) -> str:
+    """Save the token in COORDINATOR_TOKEN as its agent's, and return that agent's name."""
     agent: str | None = answer_or_refuse(Client(client_settings()).call(Whoami, {}))["agent"]
     if not agent or (wanted or agent).casefold() != agent.casefold():
         next_step = f"On the service's host, run `coordinator token create --role agent --agent {wanted or 'NAME'}`."

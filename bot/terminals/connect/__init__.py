@@ -24,10 +24,11 @@ _Agents = TypeAdapter(dict[str, str])  # the folder in which each was connected
 
 
 def connect(harness: str, *, command: Sequence[str], agent: str, env: Mapping[str, str], pre_allow: bool) -> list[str]:
-    """Say what changed, a sentence a file. Agents that were connected before stay so, under this call's settings.
+    """Add Coordinator to a program's settings, and return a sentence for each file that changed.
 
-    `command` runs Coordinator. `env` is the agent's environment, which says where its settings are. The
-    current folder is noted, as an agent that has no pane is known by it.
+    Agents that were connected before stay so, under this call's settings. `command` runs Coordinator. `env` is the
+    agent's environment, which says where its settings are. The current folder is noted, as an agent that has no pane is
+    known by it.
     """
     program = _program(harness)
     folder, files = program.settings_folder(env), Files()
@@ -64,7 +65,7 @@ def disconnect(harness: str, *, env: Mapping[str, str], agent: str | None = None
 
 
 def connection_fault(host: Host, pid: int, harness: str, agent: str) -> Reason | None:
-    """What is wrong with the settings of the running agent. It need not be connected at all."""
+    """Return what is wrong with the settings of a running agent, if anything. It need not be connected at all."""
     if harness not in PROGRAMS:
         return None
     folder = PROGRAMS[harness].settings_folder(host.environ(pid))
@@ -78,7 +79,7 @@ def connection_fault(host: Host, pid: int, harness: str, agent: str) -> Reason |
 
 
 def ask_to_stop(host: Host, pid: int, session: Session) -> bool:
-    """Leave the file that the hook before each tool call looks for. False if this session has no such hook."""
+    """Leave the file that makes the hook refuse each tool call. Return False if this session has no such hook."""
     if session.harness not in PROGRAMS or not session.conversation:
         return False
     folder = PROGRAMS[session.harness].settings_folder(host.environ(pid))

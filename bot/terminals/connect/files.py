@@ -14,11 +14,14 @@ from bot.files import MissingFile, read_text
 
 
 class Files:
+    """A set of changes to files, none of which is written before `save`."""
+
     def __init__(self) -> None:
         self._before: dict[Path, str | None] = {}
         self._after: dict[Path, str | None] = {}
 
     def text(self, path: Path) -> str | None:
+        """Return the file's text with the changes so far, or None if there is no such file."""
         if path not in self._before:
             try:
                 self._before[path] = read_text(path, fix="Correct that file and try again. Nothing was changed.")
@@ -27,12 +30,12 @@ class Files:
         return self._after.get(path, self._before[path])
 
     def put(self, path: Path, text: str | None) -> None:
-        """None deletes it."""
+        """Set the file's text. None deletes it."""
         self.text(path)
         self._after[path] = text
 
     def settings(self, path: Path) -> Any:
-        """A JSON or TOML file. TOML keeps its comments and layout."""
+        """Return a JSON or TOML file, parsed. TOML keeps its comments and layout."""
         text = self.text(path) or ""
         try:
             return tomlkit.parse(text) if path.suffix == ".toml" else json.loads(text.strip() or "{}")
@@ -41,6 +44,7 @@ class Files:
             raise invalid(message, "Correct that file and try again.") from None
 
     def put_settings(self, path: Path, settings: Any) -> None:
+        """Set a JSON or TOML file to what `settings` returned, as changed since."""
         if path.suffix != ".toml":
             self.put(path, json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
             return
@@ -63,7 +67,7 @@ class Files:
 
 
 def _means(text: str, settings: object) -> bool:
-    """A table that tomlkit adds among dotted keys swallows the keys after it."""
+    """Say whether the TOML means these settings. A table that tomlkit adds among dotted keys swallows later keys."""
     try:
         return tomllib.loads(text) == settings
     except tomllib.TOMLDecodeError:
@@ -71,7 +75,7 @@ def _means(text: str, settings: object) -> bool:
 
 
 def _replace(path: Path, text: str | None) -> None:
-    """At once, as the agent may be reading it. A link into a dotfiles folder stays a link, and keeps its mode."""
+    """Replace a file at once, as the agent may be reading it. A link stays a link, and the mode is kept."""
     if text is None:
         path.unlink(missing_ok=True)
         return

@@ -10,6 +10,8 @@ from bot.terminals.connect.files import Files
 
 @dataclass(frozen=True)
 class Addition:
+    """One value to put in a settings file."""
+
     what: str
     path: Path
     keys: tuple[str, ...]
@@ -17,7 +19,7 @@ class Addition:
     listed: bool = True  # the value is one item of the list at `keys`
 
     def apply(self, files: Files) -> "Added | None":
-        """None if the user has it already, in which case it is not Coordinator's to take away."""
+        """Make the addition, and return its record. Return None if the user has it already, as it is then theirs."""
         new_file, settings = files.text(self.path) is None, files.settings(self.path)
         tables = _tables(settings, self.keys)
         table, name = tables[-1], self.keys[len(tables) - 1]
@@ -41,12 +43,15 @@ class Addition:
 
 @dataclass(frozen=True)
 class Added:
+    """An addition that was made, with what is needed to take it out again."""
+
     addition: Addition
     new_file: bool
     keys_found: int  # how many of the keys were there before
     replaced: Any
 
     def undo(self, files: Files) -> None:
+        """Take the addition out, unless the user has changed it since."""
         path, keys, value = self.addition.path, self.addition.keys, self.addition.value
         settings = files.settings(path)
         tables = _tables(settings, keys)

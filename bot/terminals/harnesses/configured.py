@@ -4,7 +4,7 @@ import re
 import zlib
 from collections import Counter
 
-from bot.domain.agents import AgentState, Mark, Turn
+from bot.domain.agents import AgentState, Mark, ModelFault, Turn
 from bot.domain.policy.model import HarnessRules
 from bot.terminals.harnesses.reset_times import stated_in
 from bot.terminals.harnesses.screen import plain
@@ -17,6 +17,8 @@ _CLOCK = re.compile(r"\d+(?::\d\d)+|\d+(?:\.\d+)? ?(?:[smh]\b|%)")  # what chang
 
 
 class Configured:
+    """The harness that a [harnesses.NAME] table describes."""
+
     herdr_knows_conversation = True
 
     def __init__(self, name: str, rules: HarnessRules) -> None:
@@ -29,16 +31,19 @@ class Configured:
         )
 
     def runs(self, process: Process) -> bool:
+        """Say whether the process's command line matches `command`."""
         return bool(self._command.search(" ".join(process.argv)))
 
     def classify(self, screen: Screen) -> Reading:
+        """Read the state from the last lines of the screen."""
         return self._judge(_rows(screen))
 
     def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
+        """Read the state from the screen, which is all that is known of this program."""
         return self.classify(pane.screen)
 
     def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
-        """A mark is stored, so it has checksums of the rows and not their text."""
+        """Note the rows of the screen. A mark is stored, so it has their checksums and not their text."""
         rows = _rows(pane.screen)
         prompt = self._prompt(_tail(rows))
         return {
@@ -49,7 +54,10 @@ class Configured:
         }
 
     def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
-        """A turn can be over before anyone looks. What is left of it is an empty prompt under words of its own."""
+        """Tell from the screen what came of the text.
+
+        A turn can be over before anyone looks. What is left of it is an empty prompt under words of its own.
+        """
         rows, echo = _rows(pane.screen), Echo(text, str(mark.get("prompt") or ""))
         state = self._state_since(mark, rows)
         gone = max(0, pane.scrolled - int(mark.get("scrolled") or 0))
@@ -76,9 +84,20 @@ class Configured:
             return Reading(AgentState.BLOCKED, "a dialog")
         reading = self._apart_from_limits(tail)
         if limit := max(self._limit.finditer(tail), key=re.Match.end, default=None):
-            until = stated_in(" ".join(tail[limit.start() :].split()))
-            return Reading(AgentState.LIMITED, limited_until=until, held=not reading.state.ready)
+            return self._read_limit(tail[limit.start() :], reading.state)
         return reading
+
+    def _read_limit(self, since_limit: str, state_otherwise: AgentState) -> Reading:
+        """Read the lines from a limit on. It is a fault if it states no reset, and only an empty prompt follows."""
+        until, prompt = stated_in(" ".join(since_limit.split())), self._prompt(since_limit)
+        is_last_turn = prompt is not None and f"\n{prompt[0].strip()}" not in since_limit[: prompt.start()].rstrip()
+        return Reading(
+            AgentState.LIMITED,
+            limited_until=until,
+            held=not state_otherwise.ready,
+            occupied=state_otherwise in (AgentState.WORKING, AgentState.TYPING),
+            fault=ModelFault.PASSING if state_otherwise.ready and is_last_turn and not until else None,
+        )
 
     def _apart_from_limits(self, tail: str) -> Reading:
         if self._working.search(tail):
@@ -103,6 +122,7 @@ class Echo:
         self._prompts = re.compile(f"^(?:{re.escape(_letters(prompt))})*")
 
     def without(self, rows: list[str]) -> list[str]:
+        """Return the rows that are not an echo of the text."""
         forms = [_letters(row) for row in rows]
         return [
             row
@@ -111,7 +131,10 @@ class Echo:
         ]
 
     def line_by_line(self, rows: list[str], *, finished: bool) -> bool:
-        """The agent has prompted again and again, or is at work on one line and has not shown the last."""
+        """Say whether the text was split into a turn for each line.
+
+        The agent has then prompted again and again, or is at work on one line and has not shown the last.
+        """
         if len(self._lines) < 2 or not _letters(self._prompt):  # a bare ">" also starts every quoted line
             return False
         asked = [_letters(row.removeprefix(self._prompt)) for row in rows if row.startswith(self._prompt)]

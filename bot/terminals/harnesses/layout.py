@@ -15,31 +15,36 @@ _OPTION = re.compile(r"(?:[❯›>] )?\d\. \S")
 
 @dataclass(frozen=True)
 class Box:
+    """A screen, divided at its input box."""
+
     above: Sequence[Row]
     lines: Sequence[Row]
     footer: Sequence[Row]
 
     @property
     def sign(self) -> str:
+        """The character that starts the prompt."""
         return self.lines[0].text[0]
 
     @property
     def content(self) -> Row:
+        """The box's first line, without its sign."""
         return self.lines[0].cut(2)
 
     @property
     def shows_placeholder(self) -> bool:
-        """Dim text, whose first character may be under the cursor."""
+        """Whether the box holds only dim text, whose first character may be under the cursor."""
         ink = [style for line in (self.content, *self.lines[1:]) for style in line.ink]
         return len(ink) > 1 and (ink[0].dim or ink[0].inverse) and all(style.dim for style in ink[1:])
 
 
 def is_rule(row: Row) -> bool:
+    """Say whether the row is a line across the screen."""
     return row.text.startswith("─") and row.words.endswith("─")
 
 
 def find_box(rows: Sequence[Row], signs: str) -> Box | None:
-    """The input box, if nothing but a footer is drawn below it."""
+    """Find the input box whose prompt is one of `signs`, if nothing but a footer is drawn below it."""
     margin = [index for index, row in enumerate(rows) if row.at_margin]
     if len(margin) < 3:
         return None
@@ -51,8 +56,10 @@ def find_box(rows: Sequence[Row], signs: str) -> Box | None:
 
 
 def entries(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
-    """Newest first: each row that starts at the margin, with the indented rows under it. A dashed rule divides
-    an entry, and starts none."""
+    """Yield each row that starts at the margin together with the indented rows under it, newest first.
+
+    A dashed rule divides an entry, and starts none.
+    """
     end = len(rows)
     for index in reversed(range(end)):
         if (rows[index].at_margin and not rows[index].text.startswith("╌")) or index == 0:
@@ -61,4 +68,5 @@ def entries(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
 
 
 def offers_choice(rows: Sequence[Row]) -> bool:
+    """Say whether the rows hold a numbered list of options."""
     return sum(bool(_OPTION.match(row.words)) for row in rows) > 1

@@ -23,7 +23,10 @@ _ANY_PYTHON = 'if [ -x "$1" ]; then exec "$1" -ISc "$2"; else exec python3 -ISc 
 
 
 def query(host: Host, database: str, sql: str, *values: str | float | None) -> list[list[Any]] | None:
-    """None if the database cannot be read: it is missing or has other tables, or the host has no Python."""
+    """Run a query on a SQLite database on the host, and return its rows.
+
+    Return None if it cannot be read: it is missing or has other tables, or the host has no Python.
+    """
     request = json.dumps([database, sql, values]).encode()
     ran = host.run(["sh", "-c", _ANY_PYTHON, "sh", sys.executable, _QUERY], stdin=request)
     rows = None if ran.code else parse(ran.out)
@@ -31,6 +34,7 @@ def query(host: Host, database: str, sql: str, *values: str | float | None) -> l
 
 
 def parse(data: bytes | str | None) -> Any:
+    """Parse JSON, and return None if it is missing or damaged."""
     try:
         return json.loads(data or "")
     except (ValueError, RecursionError):
@@ -38,20 +42,20 @@ def parse(data: bytes | str | None) -> Any:
 
 
 def field(value: Any, *keys: str) -> Any:
-    """None unless the record has that shape: these formats change between versions."""
+    """Return the value under these nested keys, or None, as these formats change between versions."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def text_of(content: Any) -> str:
-    """A message's text, given as a string or as a list of blocks."""
+    """Return a message's text, which is given as a string or as a list of blocks."""
     blocks = [field(block, "text") for block in content] if isinstance(content, list) else [content]
     return "\n".join(text for text in blocks if isinstance(text, str))
 
 
 def is_program(process: Process, *names: str) -> bool:
-    """It is one of these programs, or a script of that name under a JavaScript runtime."""
+    """Say whether the process is one of these programs, or a script of that name under a JavaScript runtime."""
     first, *rest = process.argv or ("",)
     if PurePosixPath(first).name in ("node", "nodejs", "bun"):
         first = next((argument for argument in rest if not argument.startswith("-")), "")
@@ -59,7 +63,7 @@ def is_program(process: Process, *names: str) -> bool:
 
 
 def names(label: str, name: object) -> bool:
-    """Whether the `label` on a screen is that name of a conversation, perhaps cut short with an ellipsis."""
+    """Say whether the `label` on a screen is that name of a conversation, perhaps cut short with an ellipsis."""
     if not isinstance(name, str):
         return False
     whole, shown = "".join(name.split()), "".join(label.split())
@@ -76,10 +80,12 @@ class Recent(Generic[T]):
         self._values: OrderedDict[Hashable, T] = OrderedDict()
 
     def get(self, key: Hashable) -> T | None:
+        """Return the key's value, or None."""
         with self._lock:
             return self._values.get(key)
 
     def put(self, key: Hashable, value: T) -> T:
+        """Keep the value and return it. Past the size, the key that was set longest ago goes."""
         with self._lock:
             self._values[key] = value
             self._values.move_to_end(key)
@@ -87,6 +93,12 @@ class Recent(Generic[T]):
                 self._values.popitem(last=False)
         return value
 
+    def forget(self, key: Hashable) -> None:
+        """Drop the key's value, if there is one."""
+        with self._lock:
+            self._values.pop(key, None)
+
 
 def life_of(host: Host, process: Process) -> Hashable:
+    """Return a key for this process that no later process with the same pid shares."""
     return host.name, process.pid, process.start_token

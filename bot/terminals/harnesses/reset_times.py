@@ -26,13 +26,13 @@ _ROUNDING = 60  # agents leave out the seconds, and Claude Code goes on by itsel
 
 
 def stated_in(notice: str) -> str | None:
-    """Only words of a fixed form, as they go to GitHub."""
+    """Return the reset time that a notice states. Only words of a fixed form count, as they go to GitHub."""
     found = _RESET.search(notice)
     return found["words"] if found else None
 
 
 def ends_at(words: str, shown_at: float, own_zone: tzinfo | None) -> float | None:
-    """The first such moment after it was shown. If no time zone is known, the latest that any could mean."""
+    """Return the first moment after `shown_at` that the words can mean. With no time zone, the latest in any."""
     if not (found := re.fullmatch(_WORDS, words, re.IGNORECASE)):
         return None
     if not found["hour"]:
@@ -47,7 +47,7 @@ def ends_at(words: str, shown_at: float, own_zone: tzinfo | None) -> float | Non
 
 
 def zone_of(host: Host, process: Process) -> tzinfo | None:
-    """The time zone in which the agent tells the time."""
+    """Return the time zone in which the agent tells the time, if that is known."""
     if not process.probed:
         return None
     setting = host.environ(process.pid).get("TZ", "/etc/localtime").removeprefix(":")

@@ -12,17 +12,20 @@ _MOST_ROWS, _MOST_COLUMNS = 500, 2000  # more than any terminal shows
 
 
 def plain(ansi_text: str) -> str:
-    """The text without its styles and links."""
+    """Return the text without its styles and links."""
     return _ESCAPE.sub("", ansi_text)
 
 
 class Style(NamedTuple):
+    """How one character is drawn."""
+
     dim: bool = False
     inverse: bool = False
     colour: str = ""
     background: str = ""
 
     def after(self, parameters: str) -> "Style":
+        """Return the style that results from an escape sequence with these parameters."""
         dim, inverse, colour, background = self
         codes = iter(parameters.split(";"))
         for code in codes:
@@ -43,15 +46,19 @@ class Style(NamedTuple):
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a screen."""
+
     text: str
     styles: Sequence[Style]  # one for each character
 
     @property
     def words(self) -> str:
+        """The text without the space around it."""
         return self.text.strip()
 
     @property
     def at_margin(self) -> bool:
+        """Whether something is drawn in the first column."""
         return bool(self.text[:1].strip())
 
     @property
@@ -60,11 +67,12 @@ class Row:
         return [style for character, style in zip(self.text, self.styles, strict=True) if not character.isspace()]
 
     def cut(self, start: int, end: int | None = None) -> "Row":
+        """Return the part between two columns."""
         return Row(self.text[start:end], self.styles[start:end])
 
 
 def rows_of(ansi_text: str) -> list[Row]:
-    """Down to the last row that is not blank."""
+    """Split a captured screen into rows, down to the last that is not blank."""
     rows: list[Row] = []
     text, style = "", Style()
     styles: list[Style] = []
@@ -85,5 +93,5 @@ def rows_of(ansi_text: str) -> list[Row]:
 
 
 def joined(rows: Sequence[Row]) -> str:
-    """The rows as one line, so that where they wrapped does not matter."""
+    """Join the rows into one line, so that where they wrapped does not matter."""
     return " ".join(word for row in rows for word in row.text.split())

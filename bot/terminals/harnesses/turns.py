@@ -17,6 +17,8 @@ _CHUNK, _LONGEST_RECORD = 4 << 20, 64 << 20
 
 
 class Event(NamedTuple):
+    """A step of a conversation, in the form that all programs' records are read into."""
+
     kind: Literal["prompt", "reply", "end"]
     text: str = ""
 
@@ -26,11 +28,14 @@ Reader = Callable[[Any], Iterable[Event]]
 
 @dataclass(frozen=True)
 class Progress:
+    """How far one message has got."""
+
     received: bool = False
     ended: bool = False
     reply: str | None = None
 
     def after(self, events: Iterable[Event], text: str) -> "Progress":
+        """Return how far the message `text` has got once these events have happened too."""
         received, ended, reply = self.received, self.ended, self.reply
         wanted = _letters(text)
         for event in events:
@@ -52,7 +57,10 @@ _followed: Recent[tuple[int, Progress]] = Recent(128)
 
 
 def follow(host: Host, path: str, start: int, text: str, reader: Reader) -> Progress:
-    """Read a JSON Lines file from `start`. A long turn is asked about often, so each byte is read only once."""
+    """Follow a message through a JSON Lines file, from the offset `start`.
+
+    A long turn is asked about often, so each byte is read only once.
+    """
     key = (host.name, path, start, text)
     position, progress = _followed.get(key) or (start, Progress())
     limit = _CHUNK
@@ -71,11 +79,12 @@ def follow(host: Host, path: str, start: int, text: str, reader: Reader) -> Prog
 
 
 def newest_records(host: Host, transcript: str) -> Iterable[Any]:
+    """Yield the records at the end of a transcript, newest first."""
     return map(parse, reversed((host.read(transcript, -(1 << 16)) or b"").split(b"\n")))
 
 
 def last_end(host: Host, transcript: str | None, reader: Reader) -> float | None:
-    """When the latest turn in a transcript ended."""
+    """Return when the latest turn in a transcript ended."""
     for record in newest_records(host, transcript) if transcript else ():
         if any(event.kind == "end" for event in reader(record)):
             with suppress(TypeError, ValueError):
@@ -85,10 +94,12 @@ def last_end(host: Host, transcript: str | None, reader: Reader) -> float | None
 
 
 def hook_log(folder: str, conversation: str) -> str:
+    """Return the path at which the hooks record a conversation."""
     return f"{folder}/{HOOK_LOGS}/{conversation}.jsonl"
 
 
 def mark_of(host: Host, folder: str, conversation: str | None, transcript: str | None = None) -> Mark:
+    """Note how long a conversation's hook log and transcript are now."""
     return {
         "conversation": conversation,
         "folder": folder,
@@ -98,10 +109,12 @@ def mark_of(host: Host, folder: str, conversation: str | None, transcript: str |
 
 
 def marked_conversation(mark: Mark) -> str | None:
+    """Return the conversation that the agent was in at the mark."""
     return str(mark.get("conversation") or "") or None
 
 
 def offset(mark: Mark, name: str) -> int:
+    """Return where one of the records stood at the mark."""
     return int(mark.get(name) or 0)
 
 

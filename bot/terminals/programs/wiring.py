@@ -15,6 +15,8 @@ class Wiring(NamedTuple):
 
 
 class Wirer(Protocol):
+    """Gives one program Coordinator's hooks and tools."""
+
     def plan_connection(self, env: Mapping[str, str], link: Link) -> Plan:
         """Return what `coordinator connect` adds to the settings of the program that runs with these variables."""
 

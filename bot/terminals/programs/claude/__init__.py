@@ -13,21 +13,26 @@ if TYPE_CHECKING:
 
 
 class Claude(Program):
+    """Claude Code as a built-in program."""
+
     name = "claude"
     title = "Claude Code"
     mark = "CLAUDECODE"
 
     def settings_folder(self, env: Mapping[str, str]) -> Path:
+        """Return `~/.claude`, or the folder that takes its place."""
         return folder_in(env, "CLAUDE_CONFIG_DIR", ".claude")
 
     @cached_property
     def harness(self) -> "Harness":
+        """The reader of its screen and its records."""
         from bot.terminals.programs.claude.harness import ClaudeHarness
 
         return ClaudeHarness(self)
 
     @cached_property
     def wirer(self) -> "Wirer":
+        """The maker of its settings and flags."""
         from bot.terminals.programs.claude.wirer import ClaudeWirer
 
         return ClaudeWirer(self)

@@ -26,6 +26,8 @@ _WAITING_FOR = {"permission prompt": readings.PERMISSION, "input needed": readin
 
 
 class ClaudeHarness:
+    """Reads Claude Code's screen and records."""
+
     reset = "/clear"
     herdr_knows_conversation = True
 
@@ -36,16 +38,19 @@ class ClaudeHarness:
         self._transcripts: Recent[str] = Recent()
 
     def runs(self, process: Process) -> bool:
+        """Say whether the process is Claude Code."""
         native = bool(process.argv) and "/claude/versions/" in process.argv[0]
         return native or is_program(process, "claude", "claude-code/cli")
 
     def classify(self, screen: Screen) -> Reading:
-        return _read(screen, turn_is_over=False)
+        """Read the state from the screen alone."""
+        return _read_screen(screen, turn_is_over=False)
 
     def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
-        published = _published(host, self._folder(host, process), process)
+        """Read the state from the screen and its state file, and name the conversation."""
+        published = _read_state_file(host, self._folder(host, process), process)
         status = field(published, "status")
-        reading = _read(pane.screen, turn_is_over=status in _AT_REST)
+        reading = _read_screen(pane.screen, turn_is_over=status in _AT_REST)
         if status == "waiting":
             shown = reading if reading.state is AgentState.BLOCKED else readings.DIALOG
             reading = _WAITING_FOR.get(str(field(published, "waitingFor")), shown)
@@ -53,37 +58,43 @@ class ClaudeHarness:
             reading = readings.WORKING
         elif status not in (None, *_AT_REST) and reading.at_prompt:
             reading = Reading(AgentState.UNKNOWN, "it reports a state that Coordinator does not know")
-        conversation = self._conversation(host, process, published)
+        conversation = self._find_conversation(host, process, published)
         if reading.limited_until and conversation:
-            transcript = self._transcript(host, self._folder(host, process), conversation)
-            reading = replace(reading, limited_since=turns.last_end(host, transcript, _events))
+            transcript = self._find_transcript(host, self._folder(host, process), conversation)
+            reading = replace(reading, limited_since=turns.last_end(host, transcript, _read_events))
         return replace(reading, conversation=conversation)
 
     def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
+        """Note where the conversation's records stand."""
         folder = self._folder(host, process)
-        conversation = self._conversation(host, process, _published(host, self._folder(host, process), process))
-        return turns.mark_of(host, folder, conversation, conversation and self._transcript(host, folder, conversation))
+        conversation = self._find_conversation(
+            host, process, _read_state_file(host, self._folder(host, process), process)
+        )
+        return turns.mark_of(
+            host, folder, conversation, conversation and self._find_transcript(host, folder, conversation)
+        )
 
     def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
+        """Look for the text in what was recorded since the mark."""
         conversation = turns.marked_conversation(mark)
         if not conversation:
             return Turn()
         folder = self._folder(host, process)
-        path = self._transcript(host, folder, conversation)
-        written = turns.follow(host, path, turns.offset(mark, "transcript"), text, _events) if path else None
+        path = self._find_transcript(host, folder, conversation)
+        written = turns.follow(host, path, turns.offset(mark, "transcript"), text, _read_events) if path else None
         return turns.conclude(host, folder, conversation, text, mark, written)
 
     def _folder(self, host: Host, process: Process) -> str:
         return str(self._program.settings_folder(host.environ(process.pid)))
 
-    def _conversation(self, host: Host, process: Process, published: Any) -> str | None:
-        """A look can fall between the emptying of the file and its rewriting, which changes no conversation."""
+    def _find_conversation(self, host: Host, process: Process, published: Any) -> str | None:
+        """Return the process's conversation. A look can fall between the emptying of its file and the rewriting."""
         conversation = field(published, "sessionId")
         if isinstance(conversation, str) and re.fullmatch(r"[\w-]{1,80}", conversation):
             return self._conversations.put(life_of(host, process), conversation)
         return self._conversations.get(life_of(host, process))
 
-    def _transcript(self, host: Host, folder: str, conversation: str) -> str | None:
+    def _find_transcript(self, host: Host, folder: str, conversation: str) -> str | None:
         key = (host.name, folder, conversation)
         if (known := self._transcripts.get(key)) and host.size(known) is not None:
             return known
@@ -91,17 +102,17 @@ class ClaudeHarness:
         return self._transcripts.put(key, found[-1]) if found else None
 
 
-def _published(host: Host, folder: str, process: Process) -> Any:
-    """A killed agent leaves its file behind, and its pid can be used again."""
+def _read_state_file(host: Host, folder: str, process: Process) -> Any:
+    """Return the process's state file. One that a killed agent left under the same pid does not count."""
     record = parse(host.read(f"{folder}/sessions/{process.pid}.json"))
     start = str(field(record, "procStart"))
     return None if start.isdigit() and process.start_token.isdigit() and start != process.start_token else record
 
 
-def _read(screen: Screen, *, turn_is_over: bool) -> Reading:
+def _read_screen(screen: Screen, *, turn_is_over: bool) -> Reading:
     rows = rows_of(screen.text)
     box = find_box(rows, "❯>!")
-    if dialog := _dialog(next(entries(box.above if box else rows), [])):
+    if dialog := _read_dialog(next(entries(box.above if box else rows), [])):
         return dialog
     if not box:
         return readings.NO_PROMPT
@@ -115,11 +126,11 @@ def _read(screen: Screen, *, turn_is_over: bool) -> Reading:
         return readings.OTHER_VIEW
     if any(row.words.endswith(") ↓") for row in box.above[-3:]):
         return readings.SCROLLED
-    return _last_error(box.above) or readings.IDLE
+    return _read_last_error(box.above) or readings.IDLE
 
 
-def _dialog(entry: Sequence[Row]) -> Reading | None:
-    """A dialog hangs from a rule of its own, unless it is so tall that the rule is off the screen."""
+def _read_dialog(entry: Sequence[Row]) -> Reading | None:
+    """Read the dialog that an entry is, if any. One hangs from a rule of its own, unless that is off the screen."""
     if not entry:
         return None
     ruled, keys = entry[0].text[:1] in ("─", "▔", "╭"), "esc to " in joined(entry[-2:]).lower()
@@ -144,7 +155,10 @@ def _is_working(box: Box) -> bool:
 
 
 def _shows_an_end(box: Box) -> bool:
-    """No spinner shows while a reply streams, and typed text or a narrow pane hides the footer's "esc to interrupt"."""
+    """Say whether the screen shows that the last turn is over.
+
+    No spinner shows while a reply streams, and typed text or a narrow pane hides the footer's "esc to interrupt".
+    """
     last = next(entries(box.above), None)
     if not last or "? for shortcuts" in joined(box.footer) or _FINISHED.match(last[0].text):
         return True
@@ -163,8 +177,8 @@ def _has_input(box: Box) -> bool:
     return bool(box.content.words) or cursor_moved or len(box.lines) > 1
 
 
-def _last_error(rows: Sequence[Row]) -> Reading | None:
-    """An error is a notice (∷) or a result (⎿) after which no prompt and no reply has come."""
+def _read_last_error(rows: Sequence[Row]) -> Reading | None:
+    """Read the error that stands last: a notice (∷) or a result (⎿) after which no prompt and no reply has come."""
     notices: list[str] = []
     for entry in entries(rows):
         if entry[0].text.startswith("∷"):
@@ -189,7 +203,7 @@ def _paragraph(rows: Sequence[Row]) -> str:
     return joined(list(takewhile(lambda row: row.words, rows)))
 
 
-def _events(record: Any) -> Iterable[Event]:
+def _read_events(record: Any) -> Iterable[Event]:
     if field(record, "isSidechain") or field(record, "isMeta") or field(record, "isCompactSummary"):
         return
     text = text_of(field(record, "message", "content"))

@@ -11,6 +11,8 @@ from bot.terminals.programs.wiring import Wiring
 
 
 class ClaudeWirer:
+    """Gives Claude Code Coordinator's hooks and tools."""
+
     def __init__(self, program: Program) -> None:
         self._program = program
 

@@ -13,22 +13,27 @@ if TYPE_CHECKING:
 
 
 class Codex(Program):
+    """Codex as a built-in program."""
+
     name = "codex"
     title = "Codex"
     mark = "CODEX_THREAD_ID"
     shares_daemon = True
 
     def settings_folder(self, env: Mapping[str, str]) -> Path:
+        """Return `~/.codex`, or the folder that takes its place."""
         return folder_in(env, "CODEX_HOME", ".codex")
 
     @cached_property
     def harness(self) -> "Harness":
+        """The reader of its screen and its records."""
         from bot.terminals.programs.codex.harness import CodexHarness
 
         return CodexHarness(self)
 
     @cached_property
     def wirer(self) -> "Wirer":
+        """The maker of its settings and flags."""
         from bot.terminals.programs.codex.wirer import CodexWirer
 
         return CodexWirer(self)

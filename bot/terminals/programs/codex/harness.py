@@ -31,6 +31,8 @@ _CONNECTIONS = "select ts, process_uuid from logs where target like 'rmcp::trans
 
 
 class Thread(NamedTuple):
+    """A conversation, as Codex's database lists it."""
+
     id: str
     transcript: str | None = None
     cwd: str = ""
@@ -40,6 +42,8 @@ class Thread(NamedTuple):
 
 
 class CodexHarness:
+    """Reads Codex's screen and records."""
+
     reset = "/clear"
     herdr_knows_conversation = False
 
@@ -49,13 +53,15 @@ class CodexHarness:
         self._threads: Recent[Thread | None] = Recent()
 
     def runs(self, process: Process) -> bool:
+        """Say whether the process is Codex."""
         return is_program(process, "codex")
 
     def classify(self, screen: Screen) -> Reading:
+        """Read the state from the screen alone."""
         rows = rows_of(screen.text)
         box = find_box(rows, "›!")
         if not box:
-            return _dialog(rows) or (readings.DIALOG if _WANTS_ACTION.match(screen.title) else readings.NO_PROMPT)
+            return _read_dialog(rows) or (readings.DIALOG if _WANTS_ACTION.match(screen.title) else readings.NO_PROMPT)
         if _WANTS_ACTION.match(screen.title):
             return readings.DIALOG
         hint, last = box.footer[-1].words, _last_entry(box.above)
@@ -74,41 +80,47 @@ class CodexHarness:
         return readings.IDLE
 
     def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
-        reading, thread = self.classify(pane.screen), self._thread(host, process, pane)
-        if reading.at_prompt and thread and thread.transcript and _is_mid_turn(host, process, thread.transcript):
-            reading = readings.WORKING
+        """Read the state from the screen and its thread's transcript, and name the conversation."""
+        reading, thread = self.classify(pane.screen), self._current_thread(host, process, pane)
+        if reading.at_prompt and thread and (event := _last_turn_event(host, thread.transcript)):
+            if _is_under_way(event, process):
+                reading = readings.WORKING
+            elif reading.fault and not field(event, "error"):  # the error is that of a command, say
+                reading = readings.OTHER_ERROR
         if reading.limited_until and thread:
-            reading = replace(reading, limited_since=turns.last_end(host, thread.transcript, _events))
+            reading = replace(reading, limited_since=turns.last_end(host, thread.transcript, _read_events))
         return replace(reading, conversation=thread.id if thread else None)
 
     def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
-        thread = self._thread(host, process, pane)
+        """Note where the conversation's records stand."""
+        thread = self._current_thread(host, process, pane)
         conversation, transcript = (thread.id, thread.transcript) if thread else (None, None)
         return turns.mark_of(host, self._folder(host, process), conversation, transcript) | {"path": transcript}
 
     def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
+        """Look for the text in what was recorded since the mark."""
         conversation, path = turns.marked_conversation(mark), mark.get("path")
-        if not path and (thread := self._thread(host, process, pane)) and conversation in (None, thread.id):
+        if not path and (thread := self._current_thread(host, process, pane)) and conversation in (None, thread.id):
             conversation, path = thread.id, thread.transcript
         if not conversation:
             return Turn()
-        written = turns.follow(host, str(path), turns.offset(mark, "transcript"), text, _events) if path else None
+        written = turns.follow(host, str(path), turns.offset(mark, "transcript"), text, _read_events) if path else None
         return turns.conclude(host, self._folder(host, process), conversation, text, mark, written)
 
     def _folder(self, host: Host, process: Process) -> str:
         return str(self._program.settings_folder(host.environ(process.pid)))
 
-    def _thread(self, host: Host, process: Process, pane: Pane) -> Thread | None:
+    def _current_thread(self, host: Host, process: Process, pane: Pane) -> Thread | None:
         """A view that hides the name, or a name that is not yet in the database, changes no conversation."""
         box, life = find_box(rows_of(pane.screen.text), "›!"), life_of(host, process)
-        labels = _labels(pane, box)
+        labels = _find_labels(pane, box)
         if box and not labels:
             return self._threads.put(life, None)
         found = _find_thread(host, self._folder(host, process), pane, labels) if labels else None
         return self._threads.put(life, found) if found else self._threads.get(life)
 
 
-def _dialog(rows: Sequence[Row]) -> Reading | None:
+def _read_dialog(rows: Sequence[Row]) -> Reading | None:
     if not re.search(r"\b(?:enter|esc)\b", joined(rows[-2:])) or not offers_choice(rows[-20:]):
         return None
     for row in reversed(rows):
@@ -132,7 +144,7 @@ def _is_status(entry: Sequence[Row]) -> bool:
     return bool(entry) and entry[0].text[0] in "•◦" and not finished and bool(_STATUS.search(joined(entry[:2])))
 
 
-def _labels(pane: Pane, box: Box | None) -> list[str]:
+def _find_labels(pane: Pane, box: Box | None) -> list[str]:
     """What may be the thread's name or id. By default that stands before the project in the title, and after the
     folder in the status line. There is none before the first prompt."""
     title = _ACTIVITY.sub("", pane.screen.title).removeprefix(" | ")
@@ -144,15 +156,15 @@ def _labels(pane: Pane, box: Box | None) -> list[str]:
 
 
 def _find_thread(host: Host, folder: str, pane: Pane, labels: Sequence[str]) -> Thread | None:
-    threads = [Thread(*row) for row in _ask(host, folder, "state", _THREADS)]
+    threads = [Thread(*row) for row in _query_database(host, folder, "state", _THREADS)]
     if _THREAD_ID.fullmatch(labels[0]):
-        known = [*threads, *map(Thread, _loaded(host, folder))]
+        known = [*threads, *map(Thread, _list_open_threads(host, folder))]
         return next((thread for thread in known if thread.id.startswith(labels[0])), None)
     named = [t for t in threads if any(names(label, t.name) or names(label, t.first_prompt) for label in labels)]
     if len(named) < 2:
         return named[0] if named else None
-    loaded, own = _loaded(host, folder), tuple(f"pid:{process.pid}:" for process in pane.processes)
-    connections = _ask(host, folder, "logs", _CONNECTIONS)
+    loaded, own = _list_open_threads(host, folder), tuple(f"pid:{process.pid}:" for process in pane.processes)
+    connections = _query_database(host, folder, "logs", _CONNECTIONS)
 
     def likelihood(thread: Thread) -> tuple[bool, bool, bool, str]:
         starters = [str(who) for at, who in connections if 0 <= at - thread.created_at <= 2]
@@ -162,28 +174,30 @@ def _find_thread(host: Host, folder: str, pane: Pane, labels: Sequence[str]) -> 
     return max(named, key=likelihood)
 
 
-def _loaded(host: Host, folder: str) -> list[str]:
+def _list_open_threads(host: Host, folder: str) -> list[str]:
     return [PurePosixPath(lock).stem for lock in host.glob(f"{folder}/thread-writer-locks", "*.lock")]
 
 
-def _ask(host: Host, folder: str, database: str, sql: str) -> list[list[Any]]:
+def _query_database(host: Host, folder: str, database: str, sql: str) -> list[list[Any]]:
     paths = sorted(host.glob(folder, f"{database}_*.sqlite"), key=lambda path: (len(path), path))
     return (query(host, paths[-1], sql) if paths else None) or []
 
 
-def _is_mid_turn(host: Host, process: Process, transcript: str) -> bool:
-    """A turn that an earlier process left unfinished does not count."""
-    for record in turns.newest_records(host, transcript):
-        payload = field(record, "payload")
-        if field(payload, "type") in ("task_started", "task_complete", "turn_aborted"):
-            started = field(payload, "started_at")
-            return (
-                field(payload, "type") == "task_started" and isinstance(started, int) and started > process.started_at
-            )
-    return False
+def _last_turn_event(host: Host, transcript: str | None) -> Any:
+    """Return the transcript's latest record of a turn's start or end."""
+    for record in turns.newest_records(host, transcript) if transcript else ():
+        if field(record, "payload", "type") in ("task_started", "task_complete", "turn_aborted"):
+            return field(record, "payload")
+    return None
 
 
-def _events(record: Any) -> Iterable[Event]:
+def _is_under_way(event: Any, process: Process) -> bool:
+    """Say whether the event starts a turn of this process. One that an earlier one left unfinished does not count."""
+    started = field(event, "started_at")
+    return field(event, "type") == "task_started" and isinstance(started, int) and started > process.started_at
+
+
+def _read_events(record: Any) -> Iterable[Event]:
     payload = field(record, "payload") if field(record, "type") == "event_msg" else None
     match field(payload, "item", "type") or field(payload, "type"):
         case "UserMessage" | "user_message":

@@ -14,6 +14,8 @@ _TITLE = ["activity", "thread-id"]
 
 
 class CodexWirer:
+    """Gives Codex Coordinator's hooks and tools."""
+
     def __init__(self, program: Program) -> None:
         self._program = program
 

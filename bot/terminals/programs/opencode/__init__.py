@@ -13,21 +13,26 @@ if TYPE_CHECKING:
 
 
 class Opencode(Program):
+    """opencode as a built-in program."""
+
     name = "opencode"
     title = "opencode"
     mark = "OPENCODE"
 
     def settings_folder(self, env: Mapping[str, str]) -> Path:
+        """Return `~/.config/opencode`, or the folder that takes its place."""
         return folder_in(env, "XDG_CONFIG_HOME", ".config") / "opencode"
 
     @cached_property
     def harness(self) -> "Harness":
+        """The reader of its screen and its records."""
         from bot.terminals.programs.opencode.harness import OpencodeHarness
 
         return OpencodeHarness(self)
 
     @cached_property
     def wirer(self) -> "Wirer":
+        """The maker of its settings and flags."""
         from bot.terminals.programs.opencode.wirer import OpencodeWirer
 
         return OpencodeWirer(self)

@@ -36,6 +36,8 @@ _SLOWEST_START = 30  # seconds from a prompt's record to the first sign of work 
 
 
 class OpencodeHarness:
+    """Reads opencode's screen and records."""
+
     reset = "/new"
     herdr_knows_conversation = False
 
@@ -45,39 +47,44 @@ class OpencodeHarness:
         self._sessions: Recent[str | None] = Recent()
 
     def runs(self, process: Process) -> bool:
+        """Say whether the process is opencode."""
         return is_program(process, "opencode", ".opencode")
 
     def classify(self, screen: Screen) -> Reading:
+        """Read the state from the screen alone."""
         return classify(screen)
 
     def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
-        reading, session = classify(pane.screen), self._session(host, process, pane)
+        """Read the state from the screen and its session's newest message, and name the conversation."""
+        reading, session = classify(pane.screen), self._current_session(host, process, pane)
         if reading.at_prompt and has_blanks_typed(pane.screen, pane.column):
             reading = readings.TYPING
         if reading.at_prompt and session:
             for created, data, age in query(host, _database(host, process), _NEWEST, session) or []:
                 if created / 1000 > process.started_at:
-                    recorded = replace(_after(parse(data), age), limited_since=created / 1000)
+                    recorded = replace(_read_newest_message(parse(data), age), limited_since=created / 1000)
                     reading = reading if recorded.state.ready else recorded
         return replace(reading, conversation=session)
 
     def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
-        session = self._session(host, process, pane)
+        """Note where the conversation's records stand."""
+        session = self._current_session(host, process, pane)
         newest = query(host, _database(host, process), _NEWEST, session) if session else None
         return turns.mark_of(host, self._folder(host, process), session) | {"after": newest[0][0] if newest else 0}
 
     def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
-        session = turns.marked_conversation(mark) or self._session(host, process, pane)
+        """Look for the text in what was recorded since the mark."""
+        session = turns.marked_conversation(mark) or self._current_session(host, process, pane)
         if not session:
             return Turn()
         messages = query(host, _database(host, process), _MESSAGES, session, turns.offset(mark, "after"))
-        written = None if messages is None else Progress().after(_events(messages), text)
+        written = None if messages is None else Progress().after(_read_events(messages), text)
         return turns.conclude(host, self._folder(host, process), session, text, mark, written)
 
     def _folder(self, host: Host, process: Process) -> str:
         return str(self._program.settings_folder(host.environ(process.pid)))
 
-    def _session(self, host: Host, process: Process, pane: Pane) -> str | None:
+    def _current_session(self, host: Host, process: Process, pane: Pane) -> str | None:
         """The home screen has none. A name that is not yet in the database changes no conversation."""
         life = life_of(host, process)
         if is_home(pane.screen):
@@ -90,7 +97,7 @@ class OpencodeHarness:
         if title.startswith("OC | ") or title == "OpenCode":
             sessions = [row for row in sessions if names(label, row[1])]
         is_clear = len(sessions) < 2 and title.startswith("OC | ")
-        worked_on, logged_until = ({}, 0.0) if is_clear else _worked_on(host, process)
+        worked_on, logged_until = ({}, 0.0) if is_clear else _list_sessions_worked_on(host, process)
         if not title.startswith("OC | "):
             sessions = [row for row in sessions if row[0] in worked_on]
         if not sessions:
@@ -104,20 +111,20 @@ class OpencodeHarness:
         return self._sessions.put(life, str(best[0]))
 
 
-def _data(host: Host, process: Process) -> str:
+def _data_folder(host: Host, process: Process) -> str:
     return str(folder_in(host.environ(process.pid), "XDG_DATA_HOME", ".local/share") / "opencode")
 
 
 def _database(host: Host, process: Process) -> str:
-    return f"{_data(host, process)}/opencode.db"
+    return f"{_data_folder(host, process)}/opencode.db"
 
 
-def _worked_on(host: Host, process: Process) -> tuple[dict[str, int], float]:
+def _list_sessions_worked_on(host: Host, process: Process) -> tuple[dict[str, int], float]:
     """The sessions that this process has run turns in, numbered in order, and the time up to which the log tells.
 
     Its lines carry no pid, only a run's id: that of the first run to start after the process did.
     """
-    lines = _LOG_LINE.findall(host.read(f"{_data(host, process)}/log/opencode.log", -(4 << 20)) or b"")
+    lines = _LOG_LINE.findall(host.read(f"{_data_folder(host, process)}/log/opencode.log", -(4 << 20)) or b"")
     starts: dict[bytes, float] = {}
     for at, run, session in lines:
         if not session:
@@ -127,20 +134,24 @@ def _worked_on(host: Host, process: Process) -> tuple[dict[str, int], float]:
     return sessions, datetime.fromisoformat(lines[-1][0].decode()).timestamp() if lines else 0
 
 
-def _after(message: Any, age: int) -> Reading:
+def _read_newest_message(message: Any, age: int) -> Reading:
     """What the newest message adds to an idle screen, which may be scrolled up or not yet redrawn."""
     error = field(message, "error")
     if error and field(error, "name") != "MessageAbortedError":
-        return readings.after_error(f"{field(error, 'data', 'statusCode')} {field(error, 'data', 'message')}")
+        words = field(error, "name"), field(error, "data", "statusCode"), field(error, "data", "message")
+        return readings.after_error(" ".join(map(str, words)))
     unfinished = not error and not field(message, "time", "completed")
     return readings.WORKING if unfinished and age < _SLOWEST_START else readings.IDLE
 
 
-def _events(messages: Sequence[Sequence[Any]]) -> Iterable[Event]:
+def _read_events(messages: Sequence[Sequence[Any]]) -> Iterable[Event]:
     for data, text in messages:
         message = parse(data)
         if field(message, "role") == "user":
             yield Event("prompt", text_of(text))
+        elif field(message, "error"):
+            yield Event("end", "" if field(message, "summary") else text_of(text))
         elif not field(message, "summary"):
-            goes_on = field(message, "finish") in ("tool-calls", "unknown") and not field(message, "error")
+            # One that overflowed the context has no `finish`, and the turn goes on with a summary.
+            goes_on = field(message, "finish") in ("tool-calls", "unknown", None)
             yield Event("end" if field(message, "time", "completed") and not goes_on else "reply", text_of(text))

@@ -5,7 +5,7 @@ A wide window has a side bar on the right, and dialogs float over the messages w
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 
 from bot.terminals.harnesses import readings
@@ -13,7 +13,7 @@ from bot.terminals.harnesses.screen import Row, joined, rows_of
 from bot.terminals.protocol import Reading, Screen
 
 _FLOOR = re.compile(r"( *)╹▀+")
-_BUSY = re.compile(r"^[⬝■]{3}|^\[⋯\]|\besc (?:again to )?interrupt")
+_BUSY = re.compile(r"^[⬝■]|^\[⋯\]|\besc (?:again to )?interrupt|\battempt #\d")  # a long error covers the first two
 _CLOSE_HINT = re.compile(r"(?<=  )esc(?=  |\s*$)")
 _MARGIN = 2  # where the box starts in a session; the home screen centres it
 _EMPTY_HEIGHT = 3
@@ -22,6 +22,8 @@ _INPUT_INDENT = 3
 
 @dataclass(frozen=True)
 class Box:
+    """A screen, divided at its input box."""
+
     left: int
     above: Sequence[Row]
     lines: Sequence[Row]
@@ -29,16 +31,18 @@ class Box:
     footer: Sequence[Row]
 
     def is_muted(self, rows: Sequence[Row]) -> bool:
-        """Whatever the theme, placeholders and errors have the colour of the dot between agent and model."""
+        """Say whether the rows have the colour of placeholders and errors, which is that of the dot in `mode`."""
         dot = self.mode.text.find("·")
         return dot >= 0 and all(style.colour == self.mode.styles[dot].colour for row in rows for style in row.ink)
 
     @property
     def shows_placeholder(self) -> bool:
+        """Whether the box holds only the home screen's example of a prompt."""
         return bool(re.match(r'Ask anything(?:…|\.\.\.) "', joined(self.lines))) and self.is_muted(self.lines)
 
 
 def classify(screen: Screen) -> Reading:
+    """Read the state from the screen."""
     rows = rows_of(screen.text)
     if any(map(_heads_dialog, rows)):
         return readings.DIALOG
@@ -47,7 +51,7 @@ def classify(screen: Screen) -> Reading:
         return _panel(rows)
     footer = joined(box.footer[:3])
     if _BUSY.search(footer):
-        return replace(limit, held=True) if (limit := readings.limit_in(footer)) else readings.WORKING
+        return readings.while_retrying(footer)
     blank = len(box.lines) == _EMPTY_HEIGHT and not joined(box.lines)
     if box.mode.words.startswith("Shell") or not (blank or box.shows_placeholder):
         return readings.TYPING
@@ -57,13 +61,13 @@ def classify(screen: Screen) -> Reading:
 
 
 def has_blanks_typed(screen: Screen, column: int | None) -> bool:
-    """Only the cursor shows them."""
+    """Say whether the prompt holds spaces, which only the cursor's column shows."""
     box = _find_box(rows_of(screen.text))
     return box is not None and column not in (None, box.left + _INPUT_INDENT)
 
 
 def is_home(screen: Screen) -> bool:
-    """Only the home screen has a placeholder, the logo, or a box away from the margin."""
+    """Say whether this is the home screen. Only it has a placeholder, the logo, or a box away from the margin."""
     box = _find_box(rows_of(screen.text))
     if not box or screen.title.startswith("OC | "):
         return False

@@ -13,6 +13,8 @@ from bot.terminals.programs.wiring import Wiring
 
 
 class OpencodeWirer:
+    """Gives opencode Coordinator's hooks and tools."""
+
     def __init__(self, program: Program) -> None:
         self._program = program
 
