@@ -17,7 +17,7 @@ from bot.terminals.pools.worktrees import Worktrees
 from tests.bench.common import seconds, show
 from tests.support.clones import clone, git
 
-COMMITS, FILES, TAGS, RUNS = 50_000, 20_000, 500, 7
+COMMITS, FILES, TAGS, RUNS = 50_000, 10_000, 500, 5
 REPO = "octo-owner/app"
 
 

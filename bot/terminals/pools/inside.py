@@ -23,8 +23,8 @@ from bot.terminals.protocol import Host, Ran
 PREPARE_SECONDS = 3600
 _GIT = ("git", "--no-pager", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null")
 
-# A submodule's files are checked out from the git folder that is there already.
-_CHECK_OUT = "git -c checkout.workers=0 reset --hard --quiet"
+# No agent has been there yet, so a lock is what a crash left. A submodule's git folder is there already.
+_CHECK_OUT = "rm -f .git/index.lock; git -c checkout.workers=0 reset --hard --quiet"
 _CHECK_OUT_SUBMODULES = "git submodule --quiet update --checkout --recursive --no-fetch --force"
 
 # A linked worktree was checked out without filters. Each file that is still exactly as git stores it gets them now.

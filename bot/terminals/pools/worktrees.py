@@ -18,7 +18,7 @@ from bot.domain.policy.model import Pool
 from bot.terminals.confinement.confiner import Confiner
 from bot.terminals.confinement.model import Needs
 from bot.terminals.hosts.changes import write_file
-from bot.terminals.pools import branches, git_settings, layout, linked, unsaved_work
+from bot.terminals.pools import branches, git_settings, layout, linked, removal
 from bot.terminals.pools.checkouts import Checkout, Checkouts
 from bot.terminals.pools.clone import Clone
 from bot.terminals.pools.commands import exists, run_script
@@ -27,11 +27,9 @@ from bot.terminals.pools.inside import Inside, list_needs
 from bot.terminals.pools.linked import LinkedWorktree
 from bot.terminals.pools.record import Record, read_record, write_record
 from bot.terminals.pools.staging import stage_repository
+from bot.terminals.pools.unsaved_work import Inspection, Reader
 from bot.terminals.protocol import Host
 from bot.terminals.workspace import Workspace
-
-_UNCOMMITTED = "it has uncommitted changes"
-_UNPUSHED = "it has commits that are not pushed"
 
 # A folder that holds nothing, or only the link of a linked worktree, is what a crash left half made.
 _CLEAR_PLACE = """
@@ -40,17 +38,6 @@ if [ -e "$worktree" ]; then
     rm -f "$worktree/.git"
     rmdir "$worktree"
 fi
-"""
-# The repository is first moved out of its place, so that a crash leaves no half of it there. Tools such as Go's make
-# folders that cannot be written. Neither `find` nor `rm` follows a link. The loop also finds the files that belong to
-# repositories which the owner has deleted.
-_DELETE = """
-if [ -e "$worktree" ]; then mv "$worktree" "$private/removed"; fi
-for folder in "${private%/*}"/*; do
-    [ -f "$folder/record.json" ] && [ ! -e "$folder/new" ] && [ ! -e "${worktree%/*}/${folder##*/}" ] || continue
-    rm -rf "$folder" 2>/dev/null || { find "$folder" -type d -exec chmod u+rwx {} ";" && rm -rf "$folder"; }
-done
-rmdir "${private%/*}" 2>/dev/null || true
 """
 
 _fetching: defaultdict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)  # git's own locks do not wait
@@ -115,13 +102,14 @@ class Worktrees:
 
     def progress(self, path: str) -> tuple[int, bool]:
         """Return the number of its own commits, and whether it has uncommitted changes."""
-        reader: unsaved_work.Reader
+        reader: Reader
         if not read_record(self._host, path) and (old := LinkedWorktree.find(self._host, path)):
             reader, base = old, old.base
         else:
             record = self._require_record(path)
             reader, base = self._enter(path, record), record.base
-        return unsaved_work.count_commits(reader, path, base), unsaved_work.has_uncommitted_changes(reader, path)
+        inspection = Inspection(reader, path)
+        return inspection.count_commits(base), inspection.has_uncommitted_changes()
 
     def save_branch(self, path: str) -> None:
         """Copy its branch into the owner's clone. A failure is only logged, as the commits stay where they are."""
@@ -142,13 +130,16 @@ class Worktrees:
         published = [commit for commit in published if re.fullmatch(r"[0-9a-f]{40,64}", commit)]
         try:
             record = read_record(self._host, path)
-            if not exists(self._host, path):
-                self._delete(path)
+            has_had_no_agent = record and not record.is_filled and not record.is_converted
+            if has_had_no_agent or not exists(self._host, path):
+                removal.delete_repository(self._host, path)
                 return None
             if record:
-                return self._remove_repository(path, record, published)
+                self.save_branch(path)
+                inside, clone = self._enter(path, record), self._open_clone(path, record)
+                return removal.remove_if_saved(inside, clone, path, record, published)
             if old := LinkedWorktree.find(self._host, path):
-                return self._remove_linked_worktree(old, published)
+                return removal.remove_linked_if_saved(old, Clone(self._host, layout.checkout_of(path)), published)
         except Refusal as refusal:
             return f"git could not check or remove it: {refusal}"
         return "Coordinator did not make it"
@@ -172,6 +163,7 @@ class Worktrees:
         return record
 
     def _stage(self, path: str, repo: str, branch: str, *, ours: bool, commit: str | None) -> Record:
+        """Put the git folder together from the clone beside the path, for new work or for a linked worktree's."""
         checkout = self._checkouts.find_one((layout.checkout_of(path),), repo)
         clone = Clone(self._host, checkout.path, checkout.remote)
         staging = layout.staging_folder(path)
@@ -179,9 +171,8 @@ class Worktrees:
         if old and not old.is_checked_out:
             old = None
         script = ("" if old else _CLEAR_PLACE) + 'rm -rf "$private"'
-        if run_script(
-            self._host, script, f"{path} could not be made", worktree=path, private=layout.private_folder(path)
-        ):
+        places = {"worktree": path, "private": layout.private_folder(path)}
+        if run_script(self._host, script, f"{path} could not be made", **places) == "occupied":
             message = f"The folder {path} exists, and Coordinator did not make it."
             raise Refusal(Kind.INVALID_STATE, message, "Move it away.")
         if old:
@@ -203,62 +194,6 @@ class Worktrees:
         elif self._host.size(login_file) is not None:
             run_script(self._host, 'rm "$file"', f"{login_file} could not be removed", file=login_file)
 
-    def _remove_repository(self, path: str, record: Record, published: Sequence[str]) -> str | None:
-        if not record.is_filled and not record.is_converted:  # no agent has been there
-            self._delete(path)
-            return None
-        self.save_branch(path)
-        inside, clone = self._enter(path, record), self._open_clone(path, record)
-        try:
-            kept = self._find_unsaved_work(inside, clone, path, record, published)
-        except Refusal:
-            self._hand_over(inside, path, record)
-            raise
-        if kept:
-            self._hand_over(inside, path, record)
-            return kept
-        self._delete(path)
-        if record.branch:
-            branches.drop_second_name(clone, path, record.branch)
-        return None
-
-    def _find_unsaved_work(
-        self, inside: Inside, clone: Clone, path: str, record: Record, published: Sequence[str]
-    ) -> str | None:
-        if unsaved_work.has_uncommitted_changes(inside, path):
-            return _UNCOMMITTED
-        if unsaved_work.has_unpushed_submodule(inside, path, f"{path}/.git"):
-            return _UNPUSHED
-        pushed = [record.base, *published]
-        if not unsaved_work.has_unpushed_commits(inside, path, unsaved_work.ALL_BUT_TAGS, pushed):
-            return None
-        # Someone may have added to the pull request, so that its head is a commit that this repository never had.
-        tip = clone.resolve(branches.saved_ref(path))
-        if tip and any(clone.fetch_commit(head) and clone.contains(head, tip) for head in published):
-            pushed.append(tip)
-        return _UNPUSHED if unsaved_work.has_unpushed_commits(inside, path, unsaved_work.ALL_BUT_TAGS, pushed) else None
-
-    def _hand_over(self, inside: Inside, path: str, record: Record) -> None:
-        """Make a repository that is kept safe for the owner's own git, which would obey the agent's settings there."""
-        write_record(self._host, path, record.model_copy(update={"is_prepared": False}))  # it may have set up hooks
-        for folder in unsaved_work.walk_repositories(inside, path):
-            inside.disarm(folder)
-
-    def _remove_linked_worktree(self, old: LinkedWorktree, published: Sequence[str]) -> str | None:
-        if unsaved_work.has_uncommitted_changes(old, old.path):
-            return _UNCOMMITTED
-        if unsaved_work.has_unpushed_commits(old, old.path, ["HEAD"], [old.base, *published]):
-            return _UNPUSHED
-        if unsaved_work.has_unpushed_submodule(old, old.path, old.own_folder):
-            return _UNPUSHED
-        linked.remove_linked_worktree(Clone(self._host, layout.checkout_of(old.path)), old.path)
-        return None
-
-    def _delete(self, path: str) -> None:
-        run_script(
-            self._host, _DELETE, f"{path} could not be deleted", worktree=path, private=layout.private_folder(path)
-        )
-
     def _enter(self, path: str, record: Record) -> Inside:
         return Inside(self._host, self._confiner, path, record)
 
@@ -268,6 +203,5 @@ class Worktrees:
     def _require_record(self, path: str) -> Record:
         if record := read_record(self._host, path):
             return record
-        raise Refusal(
-            Kind.INVALID_STATE, f"Coordinator did not make {path}, or it has been deleted.", "Retry the work."
-        )
+        message = f"Coordinator did not make {path}, or it has been deleted."
+        raise Refusal(Kind.INVALID_STATE, message, "Retry the work.")

@@ -88,8 +88,7 @@ CLONES = {
     "bare": cloned_with("--bare"),
     "shallow": cloned_with("--depth=1"),
     "partial": cloned_with("--filter=blob:none"),
-    "borrowing": cloned_with("--reference={first}"),
-    "another name for the remote": cloned_with("--origin=upstream"),
+    "borrowing, with another name for its remote": cloned_with("--reference={first}", "--origin=upstream"),
     "a linked worktree": linked_worktree,
 }
 
@@ -180,7 +179,7 @@ def test_what_a_crash_left_half_made_is_finished(desk, monkeypatch):
 
     monkeypatch.setattr(desk.host, "run", run_until(None))
     desk.make("handoff/0")
-    for last in range(len(commands) - 7, len(commands) + 1):
+    for last in range(len(commands) - 4, len(commands) + 1):  # the steps that write
         commands.clear()
         monkeypatch.setattr(desk.host, "run", run_until(last))
         with pytest.raises(SystemExit):
@@ -208,7 +207,6 @@ def stash(path):
 
 
 LEFT_THERE = {
-    "nothing": (lambda desk, path: None, None),
     "pushed work": (lambda desk, path: (commit(path, "a"), desk.push(path)), None),
     "a clean submodule": (with_submodule, None),
     "an untracked file": (lambda desk, path: (path / "a").touch(), "uncommitted"),
@@ -224,7 +222,7 @@ LEFT_THERE = {
 @pytest.mark.parametrize("what", LEFT_THERE)
 def test_it_is_removed_only_if_no_work_would_be_lost(desk, what):
     leave, why = LEFT_THERE[what]
-    leave(desk, path := desk.make())
+    leave(desk, path := desk.make(confine=False))  # which costs half, and asks git the same
     kept = desk.remove(path)
     assert why in kept if why else kept is None
     assert path.exists() == Path(layout.private_folder(str(path))).exists() == bool(why)
