@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import structlog
 
+from bot.clock import SYSTEM_CLOCK, Clock
 from bot.domain.agents import Delivery, Inventory, Mark, Session, Sighting, Turn
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.policy.model import Machine, Policy, Via
@@ -41,8 +42,15 @@ Survey = tuple[list[Sighting], dict[str, Session]]
 
 class Machines:
     def __init__(
-        self, policy: Policy, state_dir: Path, *, hostname: str | None = None, own_paths: Sequence[str] = ()
+        self,
+        policy: Policy,
+        state_dir: Path,
+        *,
+        hostname: str | None = None,
+        clock: Clock = SYSTEM_CLOCK,
+        own_paths: Sequence[str] = (),
     ) -> None:
+        self._clock = clock
         self._own_paths = own_paths
         self._ssh_hosts: dict[tuple[str, str], SshHost] = {}
         self._confiners: dict[str, Confiner] = {}
@@ -197,7 +205,7 @@ class Machines:
         here = LocalHost(self.hostname if name == "local" else name)
         host: Host = self._reach(name, machine.ssh) if machine.ssh else here
         multiplexer = _ADAPTERS[machine.via](name, host, machine.socket, self._reach)
-        return Panes(name, host, multiplexer, self._harnesses)
+        return Panes(name, host, multiplexer, self._harnesses, self._clock)
 
     def _reach(self, name: str, destination: str) -> SshHost:
         """Give the one host for a machine behind ssh, so that all who use it share its connection."""
@@ -230,7 +238,7 @@ class Machines:
         for label, destination, multiplexer in self._built[machine].multiplexer.saved_machines():
             names.append(name := f"{machine}/{label}")
             host = self._reach(label, destination)
-            self._built.setdefault(name, Panes(name, host, multiplexer, self._harnesses))
+            self._built.setdefault(name, Panes(name, host, multiplexer, self._harnesses, self._clock))
         return names
 
     def _start_saved(self, machine: str) -> dict[str, Future[Survey]]:
