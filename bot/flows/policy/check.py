@@ -12,6 +12,7 @@ from bot.domain.policy.grants import Grant, Grants, People
 from bot.domain.policy.model import Policy, matching, parse_policy
 from bot.flows.policy import membership
 from bot.flows.policy.loading import with_renames
+from bot.flows.policy.pool_risks import describe_pool_risks
 from bot.flows.service import Service
 from bot.store.tables.handoffs import Filter
 
@@ -23,7 +24,7 @@ def answer(service: Service, text: str | None) -> results.PolicyCheck:
     after = directory.grants(candidate)
     found: results.PolicyCheck = {
         "grants": [_row(grant) for grant in after.values()],
-        "notes": [*directory.notes(candidate), *_delegation(candidate)],
+        "notes": [*directory.notes(candidate), *_delegation(candidate), *describe_pool_risks(service, candidate)],
     }
     if text is None:
         return found

@@ -19,11 +19,11 @@ _ISOLATION = (
 )
 
 
-def build_command(program: str, view: View) -> list[str]:
+def build_command(program: str, view: View, user_list: str) -> list[str]:
     """Give the command that runs what follows it in an empty file system, with only the view mounted."""
     masks = [rule.path for rule in view.rules if rule.access == "hidden" and rule.is_folder]
     read_only = [word for folder in (*masks, "/") for word in ("--remount-ro", folder)]
-    return [program, *_ISOLATION, *_list_mounts(view), *read_only, "--"]
+    return [program, *_ISOLATION, *_list_mounts(view), "--ro-bind", user_list, "/etc/passwd", *read_only, "--"]
 
 
 def _list_mounts(view: View) -> Iterator[str]:

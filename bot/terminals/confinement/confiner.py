@@ -72,7 +72,7 @@ class Confiner:
             return self._leave_unconfined(repository)
         machine, place, home = self.survey(), self._place_of(repository), self.home_of(repository)
         program = self._find_mechanism()
-        slot, port = call_on(self._host, homes.claim_place, place)
+        slot, port = call_on(self._host, homes.claim_place, place, repository)
         is_mac = machine["system"] == "Darwin"
         temporary = call_on(self._host, homes.make_temporary_folder, place) if is_mac else None
         needs = ALWAYS + Needs(writable=(repository, home, *filter(None, [temporary]))) + needs
@@ -85,13 +85,11 @@ class Confiner:
         links |= {name: target for name, target in targets.items() if target in resolved}
         call_on(self._host, homes.furnish_home, place, links, dict(needs.files))
         if is_mac:
-            folders = [
-                resolved[path] for path in (*wishes.needed_readable, *wishes.needed_writable) if path in resolved
-            ]
-            with_sockets = tuple(folder["path"] for folder in folders if folder["is_folder"])
+            needed = (resolved[path] for path in (*wishes.needed_readable, *wishes.needed_writable) if path in resolved)
+            with_sockets = tuple(end["path"] for end in needed if end["is_folder"])
             mechanism = seatbelt.build_command(program, view, with_sockets, opens_keychain=needs.uses_keychain)
         else:
-            mechanism = bubblewrap.build_command(program, view)
+            mechanism = bubblewrap.build_command(program, view, call_on(self._host, homes.write_user_list, place))
         variables = {"HOME": home, "PATH": machine["search_path"], "TMPDIR": temporary or "/tmp"}
         return Confinement(
             home=home,
@@ -113,7 +111,7 @@ class Confiner:
         """End what still runs for a repository, delete its home folder, and free its slot and ports."""
         with suppress(NoPython):
             place = self._place_of(repository)
-            call_on(self._host, leftovers.end_marked_processes, f"{_MARK}={sha256(place)[:16]}")
+            call_on(self._host, leftovers.end_marked_processes, f"{_MARK}={_name_work(place)}")
             call_on(self._host, homes.release_place, place)
 
     def _leave_unconfined(self, repository: str) -> Confinement:
@@ -121,7 +119,7 @@ class Confiner:
             place = self._place_of(repository)
         except NoPython:
             return Confinement(home=expand_home(self._host, ["~"])[0], variables={})
-        slot, port = call_on(self._host, homes.claim_place, place)
+        slot, port = call_on(self._host, homes.claim_place, place, repository)
         return Confinement(home=self.owner_home(), variables=_name_numbers(place, slot, port), slot=slot, port=port)
 
     def _place_of(self, repository: str) -> str:
@@ -180,4 +178,8 @@ class Confiner:
 
 
 def _name_numbers(place: str, slot: int, port: int) -> dict[str, str]:
-    return {"PORT": str(port), f"{PREFIX}SLOT": str(slot), _MARK: sha256(place)[:16]}
+    return {"PORT": str(port), f"{PREFIX}SLOT": str(slot), _MARK: _name_work(place)}
+
+
+def _name_work(place: str) -> str:
+    return sha256(place)[:16]

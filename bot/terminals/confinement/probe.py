@@ -67,7 +67,9 @@ def _judge_trial(host: Host, machine: Survey, got_through: Sequence[str], requir
     if breaches := [name for name in got_through if name not in required]:
         raise _refuse(host, f"the probe could {', '.join(breaches)}", report)
     if lacking := [name for name in required if name not in got_through]:
-        raise _refuse(host, f"the probe could not {', '.join(lacking)}", "Check that the disk has room.")
+        raise _refuse(
+            host, f"the probe could not {', '.join(lacking)}", "Check that the disk has room, and that git works."
+        )
     if machine["has_abstract_bus"]:
         fix = "Have D-Bus listen on a file, as it does with the package dbus-user-session, and log in again."
         raise _refuse(host, "the session's D-Bus listens on an abstract socket, which cannot be hidden", fix)
@@ -92,6 +94,7 @@ def _list_required(scratch: str) -> Attempts:
         "change its temporary folder": ["create", "$TMPDIR"],
         "read what it is given": ["read", f"{scratch}/readable/file"],
         "read the system": ["read", "/bin/sh"],
+        "run the git that is on your PATH": ["ask", "/", "", "git", "--version"],
     }
 
 

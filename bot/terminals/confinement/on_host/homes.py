@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import itertools
 import os
+import pwd
 import shutil
 import socket
 import stat
+import time
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,14 +20,19 @@ from pathlib import Path
 PORTS_EACH = 10
 # Below the ports that systems hand out by themselves, and above those that developers' servers usually take.
 _FIRST_PORTS = range(20000, 32000, PORTS_EACH)
+_ABANDONED_SECONDS = 3600
 _A_REAL_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-def claim_place(place: str) -> list[int]:
+def claim_place(place: str, repository: str) -> list[int]:
     """Make a handoff's folder with a home in it, and give its slot and first port. It keeps them until released."""
     own = Path(place)
-    own.mkdir(mode=0o700, parents=True, exist_ok=True)
-    (own / "home").mkdir(mode=0o700, exist_ok=True)
+    if not (own / "repository").is_symlink():
+        _release_abandoned(own.parent)
+        own.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (own / "home").mkdir(mode=0o700, exist_ok=True)
+        with suppress(FileExistsError):
+            (own / "repository").symlink_to(repository)
     start = zlib.crc32(os.fsencode(place)) % len(_FIRST_PORTS)  # another service's handoffs begin elsewhere
     ports = filter(_are_free, itertools.chain(_FIRST_PORTS[start:], _FIRST_PORTS[:start]))
     return [_claim(own, "slots", itertools.count(1)), _claim(own, "ports", ports)]
@@ -51,6 +58,20 @@ def furnish_home(place: str, links: dict[str, str], files: dict[str, str]) -> No
             os.rename(draft, Path(name).name, src_dir_fd=parent, dst_dir_fd=parent)
 
 
+def write_user_list(place: str) -> str:
+    """Give a copy of /etc/passwd that names the handoff's home. Java and ssh look there, and not at HOME."""
+    path = Path(place, "passwd")
+    if not path.exists():
+        own = ""
+        with suppress(KeyError):  # a container's user may have no entry
+            user = pwd.getpwuid(os.getuid())
+            own = f"{user.pw_name}:x:{user.pw_uid}:{user.pw_gid}::{place}/home:{user.pw_shell}\n"
+        draft = path.with_name(f"passwd.{os.urandom(4).hex()}")
+        draft.write_bytes(os.fsencode(own) + Path("/etc/passwd").read_bytes())
+        draft.replace(path)
+    return str(path)
+
+
 def make_temporary_folder(place: str) -> str:
     """Give the handoff a temporary folder whose path is short enough for a socket, where /tmp cannot be private."""
     record = Path(place, "tmp")
@@ -72,6 +93,15 @@ def release_place(place: str) -> None:
         with suppress(FileNotFoundError):
             if claim.readlink().name == own.name:
                 claim.unlink()
+
+
+def _release_abandoned(places: Path) -> None:
+    """Those whose repository someone has deleted."""
+    for folder in places.glob("*"):
+        with suppress(OSError):
+            link = folder / "repository"
+            if not link.exists() and time.time() - link.lstat().st_mtime > _ABANDONED_SECONDS:
+                release_place(str(folder))
 
 
 def _claim(own: Path, kind: str, candidates: Iterable[int]) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import platform
 import shutil
@@ -15,12 +16,16 @@ _MOST_LINKS = 40
 _SYSTEMS_OWN = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")  # their links stay within the system
 # What an installation keeps beside its programs. The rest of such a folder is its settings, which may hold a login.
 _LIBRARIES = ("lib", "lib64", "libexec", "include")
-_PARTS = (
-    *(*_LIBRARIES, "bin", "sbin", "share", "pyvenv.cfg", "conda-meta", "ssl"),
-    *("shims", "versions", "version", "installs", "plugins", "pyenv.d", "rbenv.d", "tools"),  # of version managers
-    *("conf", "boot", "jmods", "release", "gems", "specifications", "extensions"),  # of Java and Ruby
-)
-_PARTS_OF_GO = ("api", "misc", "pkg", "src", "go.env", "VERSION")
+_PARTS = (*_LIBRARIES, "bin", "sbin", "share", "pyvenv.cfg")
+_FURTHER_PARTS = {  # by what tells the kind of installation
+    "shims": ("shims", "versions", "version", "installs", "plugins", "pyenv.d", "rbenv.d"),  # pyenv, rbenv, asdf, mise
+    "bin/volta": ("tools",),
+    "conda-meta": ("conda-meta", "ssl"),
+    "pkg/tool": ("api", "misc", "pkg", "src", "go.env", "VERSION"),  # Go itself, and not a workspace with code
+    "bin/java": ("conf", "jmods", "release"),
+    "bin/m2.conf": ("boot", "conf"),
+    "specifications": ("gems", "specifications", "extensions"),
+}
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
@@ -127,11 +132,11 @@ def _find_parts_beside(folder: Path) -> list[Path]:
     prefix = folder.parent
     if folder.name not in ("bin", "sbin", "shims"):
         return []
-    names: tuple[str, ...] = _PARTS
     if prefix in (Path.home(), Path.home().resolve()) or prefix.name == ".local":  # its `share` holds users' data
-        names = _LIBRARIES
-    elif (prefix / "pkg/tool").is_dir():  # Go itself, and not a workspace with the owner's code
-        names += _PARTS_OF_GO
+        names = [*_LIBRARIES]
+    else:
+        further = (parts for sign, parts in _FURTHER_PARTS.items() if (prefix / sign).exists())
+        names = [*_PARTS, *itertools.chain.from_iterable(further)]
     return [prefix / name for name in names if (prefix / name).exists()]
 
 
