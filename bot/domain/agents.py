@@ -77,6 +77,7 @@ class Sighting(Value):
     limited_until: str | None = None  # the reset time as the agent words it
     fault: ModelFault | None = None  # set only once the program has given up, and waits at an empty prompt
     started_at: float  # on this host's clock
+    is_settled: bool = False  # a pool's agent has shown that it takes input, and that no start-up dialog is to come
     cwd: str | None = None
     pid: int | None = None
     state_change_seq: int | None = None  # where the multiplexer counts changes itself
@@ -121,6 +122,32 @@ class Turn(Value):
     receipt: Receipt | None = None
     ended: bool = False  # the turn that the message started is over
     reply: str | None = None
+
+
+class Tokens(Value):
+    """What a model was sent and what it wrote, as the agent program counted it."""
+
+    input: int = 0  # without those that were read from the model's cache
+    cached: int = 0
+    output: int = 0
+
+    @property
+    def total(self) -> int:
+        """All of the tokens together."""
+        return self.input + self.cached + self.output
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(
+            input=self.input + other.input, cached=self.cached + other.cached, output=self.output + other.output
+        )
+
+    def __sub__(self, other: "Tokens") -> "Tokens":
+        """Return the growth since an earlier count. None of it is negative."""
+        return Tokens(
+            input=max(0, self.input - other.input),
+            cached=max(0, self.cached - other.cached),
+            output=max(0, self.output - other.output),
+        )
 
 
 class Artifact(Value):

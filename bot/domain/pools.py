@@ -73,7 +73,7 @@ def launch_result(pool: str, seen: Sighting | Reason, seconds: float, exit_code:
         dialog = f" ({seen.detail})" if seen.detail else ""
         return Reason(Kind.AGENT_BLOCKED, f"The agent of `{pool}` shows a dialog when it starts{dialog}.", next_step)
     if isinstance(seen, Sighting) and (seen.state.ready or seen.state is AgentState.LIMITED):
-        return seconds >= MINIMUM_AGE
+        return seen.is_settled or seconds >= MINIMUM_AGE
     if isinstance(seen, Reason) and seen.kind is not Kind.AGENT_NOT_FOUND:
         return False  # its machine cannot be reached, which says nothing of the agent
     if seconds < (LAUNCH_SECONDS if isinstance(seen, Sighting) else LAUNCH_SECONDS / 4):

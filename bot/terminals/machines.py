@@ -13,7 +13,7 @@ from typing import TypeVar
 import structlog
 
 from bot.clock import SYSTEM_CLOCK, Clock
-from bot.domain.agents import Delivery, Inventory, Mark, Session, Sighting, Turn
+from bot.domain.agents import Delivery, Inventory, Mark, Session, Sighting, Tokens, Turn
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.policy.model import Machine, Policy, Via
 from bot.terminals.confinement.confiner import Confiner
@@ -121,6 +121,13 @@ class Machines:
     def reply(self, session: Session, text: str, mark: Mark) -> str | None:
         try:
             return self._panes(session.machine).reply(session, text, mark)
+        except Refusal:
+            return None
+
+    def count_tokens(self, session: Session) -> Tokens | None:
+        """Give the tokens of the session's conversation so far, or None if they cannot be read."""
+        try:
+            return self._panes(session.machine).count_tokens(session)
         except Refusal:
             return None
 

@@ -3,10 +3,10 @@
 import re
 import threading
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from bot.clock import Clock
-from bot.domain.agents import NOTHING_WRITTEN, AgentState, Delivery, Mark, Session, Sighting, Turn
+from bot.domain.agents import NOTHING_WRITTEN, AgentState, Delivery, Mark, Session, Sighting, Tokens, Turn
 from bot.domain.authorization.agent_checks import not_ready, session_change
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.terminals.harnesses.records import Recent
@@ -37,6 +37,7 @@ class Panes:
         self._lock = threading.Lock()
         self._typing: set[str] = set()
         self._turns_on_screen: Recent[Turn] = Recent(TURNS_REMEMBERED)  # those that only a screen has witnessed
+        self._environments: Recent[Mapping[str, str]] = Recent()  # they lead to an agent's records after it has gone
 
     def sightings(self) -> list[Sighting]:
         """Return a sighting of the agent in each pane that has one."""
@@ -53,7 +54,18 @@ class Panes:
             raise Refusal(Kind.AGENT_NOT_FOUND, f"No agent is running in {session.address}.", "Start it there again.")
         if change := session_change(session, found.sighting.session):
             raise Refusal.of(change)
+        life = session.agent_id, session.process
+        if found.sighting.session.conversation and found.process.probed and not self._environments.get(life):
+            self._environments.put(life, self.host.environ(found.process.pid))
         return found
+
+    def count_tokens(self, session: Session) -> Tokens | None:
+        """Return the tokens of the session's conversation so far, also if its program has exited. None if unknown."""
+        conversation, harness = session.conversation, self.harnesses.get(session.harness)
+        with suppress(Refusal):
+            conversation = self.same(session).sighting.session.conversation
+        env = self._environments.get((session.agent_id, session.process))
+        return harness.count_tokens(self.host, env, conversation) if harness and env and conversation else None
 
     def send(self, sighting: Sighting, text: str, mark: Mark) -> Delivery:
         """Type the text once, and wait for a receipt. A Refusal means that nothing was written."""

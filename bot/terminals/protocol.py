@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from bot.domain.agents import AgentState, Delivery, Mark, ModelFault, Turn
+from bot.domain.agents import AgentState, Delivery, Mark, ModelFault, Tokens, Turn
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,7 @@ class Reading:
     occupied: bool = False  # under its limit it is known to be in a turn, or to have text in its prompt
     limited_since: float | None = None  # where the agent's own records tell
     fault: ModelFault | None = None  # set only once the program has given up, and waits at an empty prompt
+    is_settled: bool = False  # the program has finished starting, if it was started as a pool starts it
 
     @property
     def at_prompt(self) -> bool:
@@ -191,3 +192,6 @@ class Harness(Protocol):
 
     def turn(self, host: Host, process: Process, pane: Pane, text: str, mark: Mark) -> Turn:
         """Look for `text` in the agent's hook log and transcript since `mark`."""
+
+    def count_tokens(self, host: Host, env: Mapping[str, str], conversation: str) -> Tokens | None:
+        """Add up a conversation's tokens from the records of a process that has or had these variables."""

@@ -1,5 +1,6 @@
 """The agent in a pane: which process it is, what state it is in, and whether a turn has begun."""
 
+import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,12 +8,14 @@ from dataclasses import dataclass, replace
 from bot.clock import Clock
 from bot.domain.agents import AgentState, Mark, Session, Sighting, Turn
 from bot.domain.policy.model import HarnessRules
+from bot.terminals.confinement import bubblewrap
 from bot.terminals.harnesses.configured import Configured
 from bot.terminals.harnesses.readings import LIMIT_PASSED
 from bot.terminals.harnesses.records import Recent, life_of
 from bot.terminals.harnesses.reset_times import ends_at, zone_of
 from bot.terminals.hosts.line_mode import as_one_turn, line_limit
 from bot.terminals.hosts.processes import ancestors
+from bot.terminals.pools.launch import is_a_launch
 from bot.terminals.protocol import Harness, Host, Pane, Process, Reading
 
 _SHELL = re.compile(r"(?:.*/)?-?(?:ba|da|a|z|k|mk|c|tc|fi)?sh")
@@ -134,6 +137,7 @@ def agent_in(
         limited_until=reading.limited_until,
         fault=reading.fault,
         started_at=process.started_at,
+        is_settled=reading.is_settled and any(is_a_launch(each.argv) for each in pane.processes[:1]),
         cwd=pane.cwd,
         pid=process.pid or None,
         state_change_seq=pane.state_change_seq,
@@ -153,7 +157,7 @@ def _find_by_command(pane: Pane, harnesses: Mapping[str, Harness]) -> tuple[Proc
 
     A script that only launched the agent is passed over.
     """
-    programs = [process for process in pane.processes if not _is_command_line(process)]
+    programs = [process for process in pane.processes if not _only_names_a_program(process)]
     matches = [(process, harness) for process in programs for harness in harnesses.values() if harness.runs(process)]
     if len(matches) < 2:
         return matches[0] if matches else None
@@ -166,18 +170,24 @@ def _find_by_command(pane: Pane, harnesses: Mapping[str, Harness]) -> tuple[Proc
 
 def _find_by_kind(pane: Pane, harnesses: Mapping[str, Harness]) -> tuple[Process, Harness] | None:
     """Return the program that Herdr itself names. One that has no harness is listed, and is never idle."""
-    programs = (process for process in pane.processes if process.foreground and not _is_shell(process))
+    programs = (each for each in pane.processes if each.foreground and not (_is_shell(each) or _is_confinement(each)))
     if not pane.agent or not (process := next(programs, None)):
         return None
     return process, harnesses.get(pane.agent) or Configured(pane.agent, _NEVER)
+
+
+def _is_confinement(process: Process) -> bool:
+    return posixpath.basename(process.argv[0]) == bubblewrap.PROGRAM
 
 
 def _is_shell(process: Process) -> bool:
     return bool(_SHELL.fullmatch(process.argv[0]))
 
 
-def _is_command_line(process: Process) -> bool:
-    """`sh -c "agent; bash"` goes on naming the agent after the agent has gone."""
+def _only_names_a_program(process: Process) -> bool:
+    """Say whether it is a wrapper. `sh -c "agent; bash"` goes on naming the agent after the agent has gone."""
+    if _is_confinement(process):
+        return True
     return _is_shell(process) and any(map(_COMMAND_OPTION.fullmatch, process.argv[1:3]))
 
 

@@ -100,7 +100,7 @@ def availability(candidate: Candidate, *, past_limit: bool) -> Reason | None:
         return Reason(Kind.AGENT_BUSY, f"Other work is ahead in the queue for `{name}`.", "Wait for its turn.")
     if not (past_limit and sighting.state is AgentState.LIMITED) and (reason := not_ready(name, sighting)):
         return reason
-    if candidate.age < MINIMUM_AGE:
+    if candidate.age < MINIMUM_AGE and not sighting.is_settled:
         return Reason(
             Kind.AGENT_BUSY, f"`{name}` started less than {MINIMUM_AGE} seconds ago.", "Wait until it has settled."
         )

@@ -87,6 +87,11 @@ def refuse_secrets(**fields: str) -> None:
             raise Refusal(Kind.SECRET_DETECTED, f"{name} seems to hold {kind}.", next_step)
 
 
+def without_github_tokens(text: str) -> str:
+    """Return the text with each GitHub token taken out."""
+    return _TOKEN_PATTERNS["a GitHub token"].sub("", text)
+
+
 def mask_secrets(text: str) -> Visible:
     """The text with each secret replaced by its kind. Text that holds one also loses its invisible characters."""
     masked, removed = clean(text)

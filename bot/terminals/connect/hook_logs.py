@@ -22,13 +22,18 @@ def erase_turns(folders: Iterable[str], handoff_ids: Collection[str]) -> None:
         return
     usual = (program.settings_folder(os.environ) for program in PROGRAMS.values())
     for folder in {*map(Path, folders), *usual}:
-        for log in (folder / HOOK_LOGS).glob("*.jsonl"):
+        for log in filter(_is_hook_log, (folder / HOOK_LOGS).glob("*.jsonl")):
             with suppress(FileNotFoundError), log.open("r+b") as file:
                 for start, line in list(_lines_about(file, ids)):
                     file.seek(start)
                     file.write(b" " * len(line.rstrip(b"\n")))
                 file.flush()
                 os.fsync(file.fileno())
+
+
+def _is_hook_log(path: Path) -> bool:
+    """Say whether the file is what its place says. A confined agent could put a link to any other file there."""
+    return path.is_file() and path.resolve().match(f"{HOOK_LOGS}/*.jsonl")
 
 
 def _lines_about(file: Iterable[bytes], ids: Collection[bytes]) -> Iterator[tuple[int, bytes]]:

@@ -3,8 +3,9 @@
 import re
 import zlib
 from collections import Counter
+from collections.abc import Mapping
 
-from bot.domain.agents import AgentState, Mark, ModelFault, Turn
+from bot.domain.agents import AgentState, Mark, ModelFault, Tokens, Turn
 from bot.domain.policy.model import HarnessRules
 from bot.terminals.harnesses.reset_times import stated_in
 from bot.terminals.harnesses.screen import plain
@@ -71,6 +72,10 @@ class Configured:
         if state.ready and same_size and (reply := echo.without(new)):
             return Turn(receipt="state", ended=True, reply="\n".join(reply))
         return Turn()
+
+    def count_tokens(self, host: Host, env: Mapping[str, str], conversation: str) -> Tokens | None:
+        """Return None, as a screen does not tell."""
+        return None
 
     def _state_since(self, mark: Mark, rows: list[str]) -> AgentState:
         """A limit that showed before the mark says nothing of what came after."""

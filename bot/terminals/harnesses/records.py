@@ -48,6 +48,12 @@ def field(value: Any, *keys: str) -> Any:
     return value
 
 
+def count_in(value: Any, *keys: str) -> int:
+    """Return the count under these nested keys, or 0 if there is no plausible one."""
+    count = field(value, *keys)
+    return count if type(count) is int and 0 <= count < 10**12 else 0
+
+
 def text_of(content: Any) -> str:
     """Return a message's text, which is given as a string or as a list of blocks."""
     blocks = [field(block, "text") for block in content] if isinstance(content, list) else [content]

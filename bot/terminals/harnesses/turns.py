@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,7 +13,7 @@ from bot.terminals.harnesses.records import Recent, field, parse, text_of
 from bot.terminals.protocol import Host
 
 HOOK_LOGS = "coordinator/hooks"  # in the agent's settings folder: a file for each conversation
-_CHUNK, _LONGEST_RECORD = 4 << 20, 64 << 20
+_CHUNK, _LONGEST_RECORD, _MOST_AT_ONCE = 4 << 20, 64 << 20, 128 << 20
 
 
 class Event(NamedTuple):
@@ -63,19 +63,30 @@ def follow(host: Host, path: str, start: int, text: str, reader: Reader) -> Prog
     """
     key = (host.name, path, start, text)
     position, progress = _followed.get(key) or (start, Progress())
-    limit = _CHUNK
-    while not progress.ended and (data := host.read(path, position, limit)):
-        lines, newline, _ = data.rpartition(b"\n")
-        progress = progress.after((event for line in lines.split(b"\n") for event in reader(parse(line))), text)
-        position += len(lines + newline)
-        if len(data) < limit:
+    for records, end in () if progress.ended else read_records(host, path, position):
+        position, progress = end, progress.after((event for record in records for event in reader(record)), text)
+        if progress.ended:
             break
-        if not newline and limit < _LONGEST_RECORD:
-            limit *= 2
-        elif not newline:
-            position += limit
     _followed.put(key, (position, progress))
     return progress
+
+
+def read_records(host: Host, path: str, position: int) -> Iterator[tuple[Iterable[Any], int]]:
+    """Yield the whole records of a JSON Lines file from an offset on, in batches, each with the offset after it.
+
+    An agent can make its transcript endless, so one call reads a bounded amount, and the next goes on from there.
+    """
+    limit, end = _CHUNK, position + _MOST_AT_ONCE
+    while position < end and (data := host.read(path, position, limit)):
+        lines, newline, _ = data.rpartition(b"\n")
+        position += len(lines + newline)
+        is_last = len(data) < limit
+        if not newline and not is_last:
+            position += limit if limit >= _LONGEST_RECORD else 0
+            limit = min(limit * 2, _LONGEST_RECORD)
+        yield map(parse, filter(None, lines.split(b"\n"))), position
+        if is_last:
+            break
 
 
 def newest_records(host: Host, transcript: str) -> Iterable[Any]:

@@ -3,6 +3,7 @@
 The outer one is the pane's first process. It starts the guard, and then the inner one within the confinement.
 """
 
+import fnmatch
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -57,6 +58,11 @@ def is_launch_of(pool: str, window: str, argv: Sequence[str]) -> bool:
     return " ".join(argv).endswith(locate_launch("", pool, window).outer_script)
 
 
+def is_a_launch(argv: Sequence[str]) -> bool:
+    """Tell whether a process runs the outer script of any window."""
+    return fnmatch.fnmatchcase(" ".join(argv), f"{SHELL} {locate_launch('*', '*', '*').outer_script}")
+
+
 def compose_script(variables: Mapping[str, str], argv: Sequence[str], more: str = "") -> str:
     """Give a script that becomes `argv` with these variables. In a file they show on no command line."""
     return f"#!{SHELL}\n{_compose_exports(variables)}exec {shlex.join(argv)} {more}\n"
@@ -68,12 +74,14 @@ def compose_inner_script(folder: LaunchFolder, variables: Mapping[str, str], arg
     return compose_script({**variables, name: value}, argv)
 
 
-def compose_outer_script(folder: LaunchFolder, repository: str, confinement: Confinement, guard: Sequence[str]) -> str:
+def compose_outer_script(
+    folder: LaunchFolder, repository: str, confinement: Confinement, *before: Sequence[str]
+) -> str:
     """Give the pane's script. When the agent exits, it keeps the screen and leaves no shell in the repository.
 
     Nothing but the confinement is started in the repository, where a relative search path would find the agent's files.
     """
-    commands = [["cd", "/"], guard, ["cd", repository], confinement.wrap([SHELL, folder.inner_script])]
+    commands = [["cd", "/"], *before, ["cd", repository], confinement.wrap([SHELL, folder.inner_script])]
     return (
         f"#!{SHELL}\n"
         "trap : INT QUIT\n"  # a Ctrl-C is for the agent

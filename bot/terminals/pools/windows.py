@@ -35,7 +35,7 @@ from bot.terminals.pools.launch import (
     compose_script,
     locate_launch,
 )
-from bot.terminals.pools.wiring import wiring
+from bot.terminals.pools.wiring import Enclosure, furnish_home, wire_agent
 from bot.terminals.pools.worktrees import Worktrees
 from bot.terminals.protocol import Launch
 
@@ -119,17 +119,22 @@ class Windows:
             next_step = "Put it on the service's PATH, or give its whole path in `start`."
             raise Refusal(Kind.AGENT_NOT_FOUND, message, next_step)
         command, identity = f"{folder.programs}/coordinator", {f"{PREFIX}URL": url, f"{PREFIX}TOKEN": token}
-        wired = wiring(start, folder.inside, command, resume)
+        enclosure = (
+            self._describe_enclosure(worktree, self._worktrees.origin(worktree).checkout) if pool.confine else None
+        )
+        wired = wire_agent(start, folder.inside, command, resume, enclosure)
         variables = {**identity, "PATH": f"{folder.programs}:{program.search_path}", **wired.variables}
         write_file(self._host, command, compose_script(identity, self._coordinator(), '"$@"'), is_program=True)
-        write_file(self._host, folder.inner_script, compose_inner_script(folder, variables, [*start, *wired.arguments]))
+        write_file(self._host, folder.inner_script, compose_inner_script(folder, variables, wired.argv))
         for name, text in wired.files.items():
             write_file(self._host, name, text)
-        needs = Needs(readable=(folder.inside,)) + self._worktrees.needs(worktree)
+        needs = Needs(readable=(folder.inside,)) + self._worktrees.needs(worktree) + wired.needs
         if guarding := self._prepare_guard(folder, worktree, guard, url) if guard and pool.confine else None:
             needs += Needs(readable=guarding.readable, variables=guarding.variables)
         confinement = self.confiner.enclose(worktree, pool, needs)
-        outer_script = compose_outer_script(folder, worktree, confinement, guarding.command if guarding else ())
+        outer_script = compose_outer_script(
+            folder, worktree, confinement, wired.before, guarding.command if guarding else ()
+        )
         write_file(self._host, folder.outer_script, outer_script)
         launch = Launch(worktree, folder.outer_script, [SHELL, folder.outer_script], {})
         self._multiplexer.open_window(pool_name, window, launch)
@@ -140,7 +145,7 @@ class Windows:
         deadline = time.monotonic() + seconds
         while True:
             if found := self._panes.look([target]).get(target):
-                if found.sighting.state is AgentState.BLOCKED:
+                if found.sighting.state is AgentState.BLOCKED or (found.sighting.is_settled and found.shown.at_prompt):
                     return None
             elif (code := (self._host.read(exit_file, limit=8) or b"").strip()).isdigit():
                 return int(code)
@@ -175,11 +180,17 @@ class Windows:
         if not (checkout := next(iter(self.repos(pool).values()), None)):
             message = "No checkout of the pool has a GitHub repository as a remote."
             raise Refusal(Kind.COMMAND_FAILED, message, "Correct the pool's `checkouts`.")
-        proof = run_probe(self._host, self.confiner, pool, checkout, Needs(), github_host)
+        needs = furnish_home(expand_home(self._host, pool.start), self._describe_enclosure(checkout, checkout)).needs
+        proof = run_probe(self._host, self.confiner, pool, checkout, needs, github_host)
         if can_run_guard(self._host):
             return proof
         no_guard = f"no guard can run, as Coordinator is not installed on {self._host.name}"
         return replace(proof, ways_to_login=(*proof.ways_to_login, no_guard))
+
+    def _describe_enclosure(self, repository: str, checkout: str) -> Enclosure:
+        return Enclosure(
+            self._host, self.confiner.owner_home(), self.confiner.home_of(repository), repository, checkout
+        )
 
     def _prepare_guard(self, folder: LaunchFolder, worktree: str, guard: GuardAccess, url: str) -> GuardLaunch | None:
         origin = self._worktrees.origin(worktree)

@@ -16,6 +16,7 @@ class Program(ABC):
     name: str  # its command, and its name in a policy
     title: str  # what its makers call it
     mark: str  # a variable that it sets for each command that it runs
+    folder_variable: str  # the variable that moves its settings
     shares_daemon = False  # one process runs the hooks and MCP servers of all its panes, so their parents tell nothing
 
     @abstractmethod

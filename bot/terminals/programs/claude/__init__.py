@@ -17,11 +17,12 @@ class Claude(Program):
 
     name = "claude"
     title = "Claude Code"
+    folder_variable = "CLAUDE_CONFIG_DIR"
     mark = "CLAUDECODE"
 
     def settings_folder(self, env: Mapping[str, str]) -> Path:
         """Return `~/.claude`, or the folder that takes its place."""
-        return folder_in(env, "CLAUDE_CONFIG_DIR", ".claude")
+        return folder_in(env, self.folder_variable, ".claude")
 
     @cached_property
     def harness(self) -> "Harness":

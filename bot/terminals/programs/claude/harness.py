@@ -1,15 +1,15 @@
 """Claude Code. It publishes its conversation and state in a file named after its process."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
-from bot.domain.agents import AgentState, Mark, Turn
+from bot.domain.agents import AgentState, Mark, Tokens, Turn
 from bot.terminals.harnesses import readings, turns
 from bot.terminals.harnesses.layout import Box, entries, find_box, offers_choice
-from bot.terminals.harnesses.records import Recent, field, is_program, life_of, parse, text_of
+from bot.terminals.harnesses.records import Recent, count_in, field, is_program, life_of, parse, text_of
 from bot.terminals.harnesses.screen import Row, joined, rows_of
 from bot.terminals.harnesses.turns import Event
 from bot.terminals.programs.program import Program
@@ -23,6 +23,16 @@ _ERROR = re.compile(r"API Error|Credit balance|You['’](?:ve (?:hit|reached) yo
 _LOGIN = re.compile(r"(?:Not logged in|Invalid API key|Login expired|OAuth token|Prompt is too long)")
 _AT_REST = ("idle", "shell")  # "shell": a command runs in the background
 _WAITING_FOR = {"permission prompt": readings.PERMISSION, "input needed": readings.QUESTION}
+_INNERMOST_PID = re.compile(rb"^NSpid:.*\b(\d+)$", re.MULTILINE)
+
+
+class _Count(NamedTuple):
+    """The tokens in a transcript up to a position."""
+
+    position: int = 0
+    earlier: Tokens = Tokens()
+    last_reply_id: object = None
+    last_reply: Tokens = Tokens()
 
 
 class ClaudeHarness:
@@ -36,6 +46,8 @@ class ClaudeHarness:
         self._program = program
         self._conversations: Recent[str] = Recent()
         self._transcripts: Recent[str] = Recent()
+        self._own_pids: Recent[int] = Recent()
+        self._counts: Recent[_Count] = Recent()
 
     def runs(self, process: Process) -> bool:
         """Say whether the process is Claude Code."""
@@ -48,7 +60,7 @@ class ClaudeHarness:
 
     def observe(self, host: Host, process: Process, pane: Pane) -> Reading:
         """Read the state from the screen and its state file, and name the conversation."""
-        published = _read_state_file(host, self._folder(host, process), process)
+        published = self._read_state_file(host, process)
         status = field(published, "status")
         reading = _read_screen(pane.screen, turn_is_over=status in _AT_REST)
         if status == "waiting":
@@ -62,14 +74,12 @@ class ClaudeHarness:
         if reading.limited_until and conversation:
             transcript = self._find_transcript(host, self._folder(host, process), conversation)
             reading = replace(reading, limited_since=turns.last_end(host, transcript, _read_events))
-        return replace(reading, conversation=conversation)
+        return replace(reading, conversation=conversation, is_settled=status in _AT_REST)
 
     def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
         """Note where the conversation's records stand."""
         folder = self._folder(host, process)
-        conversation = self._find_conversation(
-            host, process, _read_state_file(host, self._folder(host, process), process)
-        )
+        conversation = self._find_conversation(host, process, self._read_state_file(host, process))
         return turns.mark_of(
             host, folder, conversation, conversation and self._find_transcript(host, folder, conversation)
         )
@@ -83,6 +93,41 @@ class ClaudeHarness:
         path = self._find_transcript(host, folder, conversation)
         written = turns.follow(host, path, turns.offset(mark, "transcript"), text, _read_events) if path else None
         return turns.conclude(host, folder, conversation, text, mark, written)
+
+    def count_tokens(self, host: Host, env: Mapping[str, str], conversation: str) -> Tokens | None:
+        """Add up the usage in the conversation's transcript, and in those of its subagents."""
+        if not (transcript := self._find_transcript(host, str(self._program.settings_folder(env)), conversation)):
+            return None
+        subagents = host.glob(f"{transcript.removesuffix('.jsonl')}/subagents", "*.jsonl")
+        return sum((self._count_in_transcript(host, path) for path in (transcript, *subagents)), Tokens())
+
+    def _count_in_transcript(self, host: Host, path: str) -> Tokens:
+        """Each block of a reply is a record of its own, with the usage of the whole reply so far."""
+        position, earlier, reply_id, reply = self._counts.get((host.name, path)) or _Count()
+        for records, end in turns.read_records(host, path, position):
+            position = end
+            for record in records:
+                if field(record, "type") == "assistant" and (usage := field(record, "message", "usage")):
+                    if field(record, "message", "id") != reply_id:
+                        earlier, reply_id = earlier + reply, field(record, "message", "id")
+                    reply = _read_usage(usage)
+        self._counts.put((host.name, path), _Count(position, earlier, reply_id, reply))
+        return earlier + reply
+
+    def _read_state_file(self, host: Host, process: Process) -> Any:
+        """Return the process's state file. One that a killed agent left under the same pid does not count."""
+        record = parse(host.read(f"{self._folder(host, process)}/sessions/{self._own_pid(host, process)}.json"))
+        start = str(field(record, "procStart"))
+        is_stale = start.isdigit() and process.start_token.isdigit() and start != process.start_token
+        return None if is_stale else record
+
+    def _own_pid(self, host: Host, process: Process) -> int:
+        """Return the pid as the process itself knows it, which is another one in a confinement."""
+        life = life_of(host, process)
+        if known := self._own_pids.get(life):
+            return known
+        found = _INNERMOST_PID.search(host.read(f"/proc/{process.pid}/status", limit=8192) or b"")
+        return self._own_pids.put(life, int(found[1]) if found else process.pid)
 
     def _folder(self, host: Host, process: Process) -> str:
         return str(self._program.settings_folder(host.environ(process.pid)))
@@ -102,11 +147,12 @@ class ClaudeHarness:
         return self._transcripts.put(key, found[-1]) if found else None
 
 
-def _read_state_file(host: Host, folder: str, process: Process) -> Any:
-    """Return the process's state file. One that a killed agent left under the same pid does not count."""
-    record = parse(host.read(f"{folder}/sessions/{process.pid}.json"))
-    start = str(field(record, "procStart"))
-    return None if start.isdigit() and process.start_token.isdigit() and start != process.start_token else record
+def _read_usage(usage: Any) -> Tokens:
+    return Tokens(
+        input=count_in(usage, "input_tokens") + count_in(usage, "cache_creation_input_tokens"),
+        cached=count_in(usage, "cache_read_input_tokens"),
+        output=count_in(usage, "output_tokens"),
+    )
 
 
 def _read_screen(screen: Screen, *, turn_is_over: bool) -> Reading:

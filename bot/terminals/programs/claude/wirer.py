@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from bot.terminals.connect import plans
 from bot.terminals.connect.plans import REPORTING, SERVER, Link, Plan
 from bot.terminals.connect.settings import Addition
+from bot.terminals.programs.claude import home
+from bot.terminals.programs.owner import Owner
 from bot.terminals.programs.program import Program, folder_in
-from bot.terminals.programs.wiring import Wiring
+from bot.terminals.programs.wiring import Furnishing, PoolLaunch, Wiring
 
 
 class ClaudeWirer:
@@ -20,29 +23,37 @@ class ClaudeWirer:
         """Add the hooks and rules to `settings.json`, and the MCP server to `.claude.json`."""
         folder = self._program.settings_folder(env)
         settings, recorder = folder / "settings.json", plans.plan_recorder(folder)
-        state = folder_in(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json"
         server = {"type": "stdio", "command": link.mcp[0], "args": link.mcp[1:]}
         additions = [
             *plans.plan_hooks(settings, recorder, link, other_end="StopFailure", can_end_turn=True),
             *(Addition(plans.ALLOWED, settings, ("permissions", "allow"), rule) for rule in _rules_for(link.allowed)),
-            Addition(plans.MCP, state, ("mcpServers", SERVER), server, listed=False),
+            Addition(plans.MCP, self._state_file(env), ("mcpServers", SERVER), server, listed=False),
         ]
         return Plan(additions, [recorder], "Restart Claude Code to load these.")
 
-    def wire_launch(self, folder: str, command: str, resume: str | None) -> Wiring:
+    def wire_launch(self, launch: PoolLaunch) -> Wiring:
         """Give it the hook as a plugin, because `--settings` would take the place of one in the pool's `start`."""
-        plugin, servers = f"{folder}/plugin", f"{folder}/mcp.json"
-        hooks = {"PermissionRequest": [{"hooks": [plans.permission_hook(command)]}]}
+        plugin, servers = f"{launch.folder}/plugin", f"{launch.folder}/mcp.json"
+        hooks = {"PermissionRequest": [{"hooks": [plans.permission_hook(launch.command)]}]}
         files = {
             f"{plugin}/.claude-plugin/plugin.json": {"name": SERVER},
             f"{plugin}/hooks/hooks.json": {"hooks": hooks},
-            servers: {"mcpServers": {SERVER: {"type": "stdio", "command": command, "args": ["mcp"]}}},
+            servers: {"mcpServers": {SERVER: {"type": "stdio", "command": launch.command, "args": ["mcp"]}}},
         }
         arguments = ["--plugin-dir", plugin, "--mcp-config", servers, "--allowedTools", *_rules_for(REPORTING)]
-        return Wiring(
-            [*(["--resume", resume] if resume else []), *arguments],
-            files={path: json.dumps(content) for path, content in files.items()},
-        )
+        if launch.is_confined and not launch.has_option("--permission-mode", "--dangerously-skip-permissions"):
+            arguments = ["--permission-mode", "bypassPermissions", *arguments]
+        if launch.resume:
+            arguments = ["--resume", launch.resume, *arguments]
+        return Wiring(arguments, files={path: json.dumps(content) for path, content in files.items()})
+
+    def furnish_home(self, owner: Owner, repository: str) -> Furnishing:
+        """Return what Claude Code needs while it is confined."""
+        folder, state_file = self._program.settings_folder(owner.env), self._state_file(owner.env)
+        return home.furnish_home(owner, str(folder), str(state_file), repository)
+
+    def _state_file(self, env: Mapping[str, str]) -> Path:
+        return folder_in(env, self._program.folder_variable, "") / ".claude.json"
 
 
 def _rules_for(calls: Sequence[str]) -> list[str]:

@@ -17,12 +17,13 @@ class Codex(Program):
 
     name = "codex"
     title = "Codex"
+    folder_variable = "CODEX_HOME"
     mark = "CODEX_THREAD_ID"
     shares_daemon = True
 
     def settings_folder(self, env: Mapping[str, str]) -> Path:
         """Return `~/.codex`, or the folder that takes its place."""
-        return folder_in(env, "CODEX_HOME", ".codex")
+        return folder_in(env, self.folder_variable, ".codex")
 
     @cached_property
     def harness(self) -> "Harness":

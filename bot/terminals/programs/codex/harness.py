@@ -1,18 +1,19 @@
 """Codex. Its window title or status line names the thread, and its own database gives that thread's transcript."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from bot.domain.agents import Mark, Turn
+from bot.domain.agents import Mark, Tokens, Turn
 from bot.terminals.harnesses import readings, turns
 from bot.terminals.harnesses.layout import Box, find_box, offers_choice
-from bot.terminals.harnesses.records import Recent, field, is_program, life_of, names, query, text_of
+from bot.terminals.harnesses.records import Recent, count_in, field, is_program, life_of, names, query, text_of
 from bot.terminals.harnesses.screen import Row, joined, rows_of
 from bot.terminals.harnesses.turns import Event
+from bot.terminals.programs.codex.wirer import TRUST_HOOKS
 from bot.terminals.programs.program import Program
 from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
 
@@ -25,6 +26,10 @@ _THREAD_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f-]{8,17}")
 _THREADS = """
 select id, rollout_path, cwd, name, substr(title, 1, 300), created_at from threads
 where source in ('cli', 'vscode') order by updated_at desc limit 500
+"""
+_TRANSCRIPTS = """
+select rollout_path from threads where id = ?1
+or (json_valid(source) and json_extract(source, '$.subagent.thread_spawn.parent_thread_id') = ?1) limit 200
 """
 # Each thread, as it starts, connects to a tool server in the Codex that asked for it.
 _CONNECTIONS = "select ts, process_uuid from logs where target like 'rmcp::transport::streamable_http_server::%'"
@@ -51,6 +56,7 @@ class CodexHarness:
         self.name = program.name
         self._program = program
         self._threads: Recent[Thread | None] = Recent()
+        self._counts: Recent[tuple[int, Tokens]] = Recent()  # each up to a position in its transcript
 
     def runs(self, process: Process) -> bool:
         """Say whether the process is Codex."""
@@ -89,7 +95,9 @@ class CodexHarness:
                 reading = readings.OTHER_ERROR
         if reading.limited_until and thread:
             reading = replace(reading, limited_since=turns.last_end(host, thread.transcript, _read_events))
-        return replace(reading, conversation=thread.id if thread else None)
+        # Unless it trusts all hooks, it may yet ask about them, seconds after it has drawn its prompt.
+        is_settled = thread is not None and TRUST_HOOKS in process.argv
+        return replace(reading, conversation=thread.id if thread else None, is_settled=is_settled)
 
     def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
         """Note where the conversation's records stand."""
@@ -106,6 +114,23 @@ class CodexHarness:
             return Turn()
         written = turns.follow(host, str(path), turns.offset(mark, "transcript"), text, _read_events) if path else None
         return turns.conclude(host, self._folder(host, process), conversation, text, mark, written)
+
+    def count_tokens(self, host: Host, env: Mapping[str, str], conversation: str) -> Tokens | None:
+        """Add up the running totals in the transcripts of the thread, and of the threads that it started."""
+        folder = str(self._program.settings_folder(env))
+        rows = _query_database(host, folder, "state", _TRANSCRIPTS, conversation)
+        return sum((self._count_in_transcript(host, str(path)) for [path] in rows), Tokens()) if rows else None
+
+    def _count_in_transcript(self, host: Host, path: str) -> Tokens:
+        position, tokens = self._counts.get((host.name, path)) or (0, Tokens())
+        for records, end in turns.read_records(host, path, position):
+            position = end
+            for record in records:
+                if usage := field(record, "payload", "info", "total_token_usage"):
+                    sent, cached = count_in(usage, "input_tokens"), count_in(usage, "cached_input_tokens")
+                    tokens = Tokens(input=max(0, sent - cached), cached=cached, output=count_in(usage, "output_tokens"))
+        self._counts.put((host.name, path), (position, tokens))
+        return tokens
 
     def _folder(self, host: Host, process: Process) -> str:
         return str(self._program.settings_folder(host.environ(process.pid)))
@@ -178,9 +203,9 @@ def _list_open_threads(host: Host, folder: str) -> list[str]:
     return [PurePosixPath(lock).stem for lock in host.glob(f"{folder}/thread-writer-locks", "*.lock")]
 
 
-def _query_database(host: Host, folder: str, database: str, sql: str) -> list[list[Any]]:
+def _query_database(host: Host, folder: str, database: str, sql: str, *values: str) -> list[list[Any]]:
     paths = sorted(host.glob(folder, f"{database}_*.sqlite"), key=lambda path: (len(path), path))
-    return (query(host, paths[-1], sql) if paths else None) or []
+    return (query(host, paths[-1], sql, *values) if paths else None) or []
 
 
 def _last_turn_event(host: Host, transcript: str | None) -> Any:

@@ -7,10 +7,15 @@ from bot.domain.values import sha256
 from bot.terminals.connect import plans
 from bot.terminals.connect.plans import REPORTING, SERVER, Link, OwnFile, Plan
 from bot.terminals.connect.settings import Addition
+from bot.terminals.programs.codex import home
+from bot.terminals.programs.owner import Owner
 from bot.terminals.programs.program import Program
-from bot.terminals.programs.wiring import Wiring
+from bot.terminals.programs.wiring import Furnishing, PoolLaunch, Wiring
 
+TRUST_HOOKS = "--dangerously-bypass-hook-trust"
 _TITLE = ["activity", "thread-id"]
+# It has no sandbox of its own to ask its way out of. A rule of the user's that says `prompt` still asks.
+_NO_PROMPTS = {"sandbox_mode": "danger-full-access", "approval_policy": "on-request"}
 
 
 class CodexWirer:
@@ -37,17 +42,34 @@ class CodexWirer:
         ]
         return Plan(additions, own, "Restart Codex, and trust the new hooks when it asks.")
 
-    def wire_launch(self, folder: str, command: str, resume: str | None) -> Wiring:
+    def wire_launch(self, launch: PoolLaunch) -> Wiring:
         """Give it everything as `-c` flags. It runs with no daemon, so that closing its window ends its turn."""
-        hook = plans.permission_hook(command)
-        settings = {
+        command, hook = launch.command, plans.permission_hook(launch.command)
+        settings: dict[str, object] = {
             f"mcp_servers.{SERVER}": {"command": command, "args": ["mcp"], "tools": _approve_tools(REPORTING)},
             "hooks.PermissionRequest": [{"hooks": [hook]}],
             "hooks.state": {"/<session-flags>/config.toml:permission_request:0:0": _trust_hook(hook)},
             "tui.terminal_title": _TITLE,
+            "allow_login_shell": False,  # one would set a PATH without `coordinator`
         }
+        options = ["--no-daemon"]
+        if launch.is_confined:
+            settings |= {"check_for_update_on_startup": False} | ({} if _chooses_mode(launch) else _NO_PROMPTS)
+            # Codex trusts a hook by its path, which is new in each handoff. Whatever it runs is confined.
+            options += [] if launch.has_option(TRUST_HOOKS) else [TRUST_HOOKS]
         flags = [word for key, value in settings.items() for word in ("-c", f"{key}={_as_toml(value)}")]
-        return Wiring([*(["resume", resume] if resume else []), "--no-daemon", *flags])
+        return Wiring([*(["resume", launch.resume] if launch.resume else []), *options, *flags])
+
+    def furnish_home(self, owner: Owner, repository: str) -> Furnishing:
+        """Return what Codex needs while it is confined."""
+        return home.furnish_home(owner, str(self._program.settings_folder(owner.env)), repository)
+
+
+def _chooses_mode(launch: PoolLaunch) -> bool:
+    """Say whether the pool's `start` itself says when Codex asks, or what it may do."""
+    settings = ("approval_policy", "sandbox_mode", "approvals_reviewer", "default_permissions")
+    flags = ("-a", "--ask-for-approval", "-s", "--sandbox", "--approve-for-me", "--yolo")
+    return launch.has_option(*settings, *flags, "--dangerously-bypass-approvals-and-sandbox")
 
 
 def _approve_tools(calls: Sequence[str]) -> dict[str, object]:

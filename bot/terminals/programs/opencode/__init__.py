@@ -17,11 +17,12 @@ class Opencode(Program):
 
     name = "opencode"
     title = "opencode"
+    folder_variable = "XDG_CONFIG_HOME"
     mark = "OPENCODE"
 
     def settings_folder(self, env: Mapping[str, str]) -> Path:
         """Return `~/.config/opencode`, or the folder that takes its place."""
-        return folder_in(env, "XDG_CONFIG_HOME", ".config") / "opencode"
+        return folder_in(env, self.folder_variable, ".config") / "opencode"
 
     @cached_property
     def harness(self) -> "Harness":

@@ -1,16 +1,16 @@
 """opencode. Its window title names the session, and its own database holds the messages."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from bot.domain.agents import Mark, Turn
+from bot.domain.agents import Mark, Tokens, Turn
 from bot.terminals.harnesses import readings, turns
-from bot.terminals.harnesses.records import Recent, field, is_program, life_of, names, parse, query, text_of
+from bot.terminals.harnesses.records import Recent, count_in, field, is_program, life_of, names, parse, query, text_of
 from bot.terminals.harnesses.turns import Event, Progress
-from bot.terminals.programs.opencode.screen import classify, has_blanks_typed, is_home
+from bot.terminals.programs.opencode.screen import classify, has_blanks_typed, is_home, names_its_model
 from bot.terminals.programs.program import Program, folder_in
 from bot.terminals.protocol import Host, Pane, Process, Reading, Screen
 
@@ -26,6 +26,12 @@ select data, (
     select group_concat(json_extract(part.data, '$.text'), char(10)) from part
     where message_id = message.id and json_extract(part.data, '$.type') = 'text'
 ) from message where session_id = ? and time_created > ? order by time_created, id
+"""
+_TOKENS = """
+select sum(json_extract(data, '$.tokens.input')), sum(json_extract(data, '$.tokens.cache.write')),
+    sum(json_extract(data, '$.tokens.cache.read')), sum(json_extract(data, '$.tokens.output')),
+    sum(json_extract(data, '$.tokens.reasoning'))
+from message where session_id in (select id from session where ?1 in (id, parent_id))
 """
 _LOG_LINE = re.compile(
     rb"^timestamp=(\d{4}-\d\d-\d\dT[\d:.]+Z) level=\w+ run=(\w+) "
@@ -64,7 +70,7 @@ class OpencodeHarness:
                 if created / 1000 > process.started_at:
                     recorded = replace(_read_newest_message(parse(data), age), limited_since=created / 1000)
                     reading = reading if recorded.state.ready else recorded
-        return replace(reading, conversation=session)
+        return replace(reading, conversation=session, is_settled=names_its_model(pane.screen))
 
     def mark(self, host: Host, process: Process, pane: Pane) -> Mark:
         """Note where the conversation's records stand."""
@@ -80,6 +86,13 @@ class OpencodeHarness:
         messages = query(host, _database(host, process), _MESSAGES, session, turns.offset(mark, "after"))
         written = None if messages is None else Progress().after(_read_events(messages), text)
         return turns.conclude(host, self._folder(host, process), session, text, mark, written)
+
+    def count_tokens(self, host: Host, env: Mapping[str, str], conversation: str) -> Tokens | None:
+        """Add up the tokens of the session's messages, and of those of the sessions that it started."""
+        if not (rows := query(host, f"{_data_folder(env)}/opencode.db", _TOKENS, conversation)):
+            return None
+        sent, written_to_cache, cached, output, reasoning = map(count_in, rows[0])
+        return Tokens(input=sent + written_to_cache, cached=cached, output=output + reasoning)
 
     def _folder(self, host: Host, process: Process) -> str:
         return str(self._program.settings_folder(host.environ(process.pid)))
@@ -111,12 +124,12 @@ class OpencodeHarness:
         return self._sessions.put(life, str(best[0]))
 
 
-def _data_folder(host: Host, process: Process) -> str:
-    return str(folder_in(host.environ(process.pid), "XDG_DATA_HOME", ".local/share") / "opencode")
+def _data_folder(env: Mapping[str, str]) -> str:
+    return str(folder_in(env, "XDG_DATA_HOME", ".local/share") / "opencode")
 
 
 def _database(host: Host, process: Process) -> str:
-    return f"{_data_folder(host, process)}/opencode.db"
+    return f"{_data_folder(host.environ(process.pid))}/opencode.db"
 
 
 def _list_sessions_worked_on(host: Host, process: Process) -> tuple[dict[str, int], float]:
@@ -124,7 +137,9 @@ def _list_sessions_worked_on(host: Host, process: Process) -> tuple[dict[str, in
 
     Its lines carry no pid, only a run's id: that of the first run to start after the process did.
     """
-    lines = _LOG_LINE.findall(host.read(f"{_data_folder(host, process)}/log/opencode.log", -(4 << 20)) or b"")
+    lines = _LOG_LINE.findall(
+        host.read(f"{_data_folder(host.environ(process.pid))}/log/opencode.log", -(4 << 20)) or b""
+    )
     starts: dict[bytes, float] = {}
     for at, run, session in lines:
         if not session:

@@ -1,4 +1,5 @@
-// Coordinator puts `link` above this line. That of a pool's agent has no `logs` and no `context`.
+// Coordinator puts `link` above this line. That of a pool's agent has no `logs` and no `context`,
+// and only that of a confined one has `unasked`.
 import { execFile } from "node:child_process";
 import { constants, existsSync } from "node:fs";
 import { appendFile, rm } from "node:fs/promises";
@@ -20,9 +21,21 @@ const runHook = (command, input, options) =>
     hook.stdin?.on("error", () => {}).end(JSON.stringify(input));
   });
 
-// The last rule that matches wins, so these go after the user's own.
+const asRules = (value) => (typeof value === "string" ? { "*": value } : { ...value });
+
+// The last rule that matches wins, so these go before the user's own, which still hold.
+function allowByDefault(config, kinds) {
+  const own = asRules(config.permission);
+  const unruled = kinds.filter((kind) => !(kind in own));
+  for (const kind of kinds) {
+    const isPartial = typeof own[kind] === "object" && !("*" in own[kind]) && !("*" in own);
+    if (isPartial) own[kind] = { "*": "allow", ...own[kind] };
+  }
+  config.permission = { ...Object.fromEntries(unruled.map((kind) => [kind, "allow"])), ...own };
+}
+
+// These go after the user's own.
 function allowReporting(config) {
-  const asRules = (value) => (typeof value === "string" ? { "*": value } : { ...value });
   const { bash } = (config.permission = asRules(config.permission));
   if (bash !== "deny") {
     config.permission.bash = asRules(bash);
@@ -54,6 +67,7 @@ export const Coordinator = async ({ client, directory }) => {
   return {
     config: async (config) => {
       config.mcp = { ...config.mcp, [link.server]: { type: "local", command: link.mcp } };
+      if (link.unasked?.length) allowByDefault(config, link.unasked);
       if (link.allowed.length) allowReporting(config);
     },
     "chat.message": async ({ sessionID }, { parts }) => {

@@ -66,6 +66,12 @@ def has_blanks_typed(screen: Screen, column: int | None) -> bool:
     return box is not None and column not in (None, box.left + _INPUT_INDENT)
 
 
+def names_its_model(screen: Screen) -> bool:
+    """Say whether the box names an agent and a model. Until it has loaded those, opencode drops a prompt."""
+    box = _find_box(rows_of(screen.text))
+    return box is not None and bool(re.search(r"\S · \S", box.mode.words)) and "No provider" not in box.mode.words
+
+
 def is_home(screen: Screen) -> bool:
     """Say whether this is the home screen. Only it has a placeholder, the logo, or a box away from the margin."""
     box = _find_box(rows_of(screen.text))

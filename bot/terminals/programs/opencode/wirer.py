@@ -8,8 +8,13 @@ from pathlib import PurePosixPath
 from bot.terminals.connect import plans
 from bot.terminals.connect.plans import REPORTING, SERVER, Link, OwnFile, Plan
 from bot.terminals.harnesses.turns import HOOK_LOGS
+from bot.terminals.programs.opencode import home
+from bot.terminals.programs.owner import Owner
 from bot.terminals.programs.program import Program
-from bot.terminals.programs.wiring import Wiring
+from bot.terminals.programs.wiring import Furnishing, PoolLaunch, Wiring
+
+# `--auto` would also answer the requests that the user's own rules ask for.
+_ASKED_BY_DEFAULT = ("external_directory", "doom_loop", "read")
 
 
 class OpencodeWirer:
@@ -34,12 +39,22 @@ class OpencodeWirer:
         plugin = OwnFile(", ".join(parts), folder / "plugins/coordinator.js", text)
         return Plan([], [plugin], "Restart opencode to load it.")
 
-    def wire_launch(self, folder: str, command: str, resume: str | None) -> Wiring:
+    def wire_launch(self, launch: PoolLaunch) -> Wiring:
         """Name the plugin in a variable, whose settings opencode adds to the user's."""
-        plugin = f"{folder}/coordinator.js"
-        text = _write_plugin(mcp=[command, "mcp"], permission=[command, "permission", "--hook"], allowed=REPORTING)
+        plugin, command = f"{launch.folder}/coordinator.js", launch.command
+        text = _write_plugin(
+            mcp=[command, "mcp"],
+            permission=[command, "permission", "--hook"],
+            allowed=REPORTING,
+            unasked=_ASKED_BY_DEFAULT if launch.is_confined else (),
+        )
         config = json.dumps({"plugin": [PurePosixPath(plugin).as_uri()]})
-        return Wiring(["--session", resume] if resume else [], {"OPENCODE_CONFIG_CONTENT": config}, {plugin: text})
+        arguments = ["--session", launch.resume] if launch.resume else []
+        return Wiring(arguments, {"OPENCODE_CONFIG_CONTENT": config}, {plugin: text})
+
+    def furnish_home(self, owner: Owner, repository: str) -> Furnishing:
+        """Return what opencode needs while it is confined. It asks for no trust in a repository."""
+        return home.furnish_home(owner, str(self._program.settings_folder(owner.env)))
 
 
 def _write_plugin(**link: Sequence[str]) -> str:
