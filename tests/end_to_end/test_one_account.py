@@ -20,6 +20,8 @@ def test_a_label_a_comment_and_a_merge_are_all_that_the_owner_does(world, monkey
     extras.confinement()
     home = tmp_path_factory.mktemp("owner")
     environment = log_in(world.github, home, OWNER)
+    with (home / ".config/gh/hosts.yml").open("a") as hosts:  # setup asks for the local GitHub's host with its port
+        hosts.write(f"{world.github.url.removeprefix('http://')}:\n  user: {OWNER}\n")
     (programs := home / ".local/bin").mkdir(parents=True)
     (programs / "gh").symlink_to(REAL_GH or extras.missing("gh is not installed"))
     (programs / "claude").write_text(PROGRAM)
@@ -58,8 +60,8 @@ def test_a_label_a_comment_and_a_merge_are_all_that_the_owner_does(world, monkey
 
     run("echo 1 > VERSION && git add VERSION && git commit -qm 'Add a version' && git push -q")
     run(f"gh pr create --title 'Add a version' --body 'Closes #{ref.partition('#')[2]}'")
-    token = world.github.user_token(OWNER)
-    assert agent.run_command("grep", "-rqsF", "gho_", str(home), str(world.folder))[0] != 0 and token.startswith("gho_")
+    assert "gho_" in (home / ".git-credentials").read_text()
+    assert agent.run_command("grep", "-rlsF", "gho_", str(home), str(world.folder))[1] == ""
     agent.finish()
     pull = f"{REPO}#{int(ref.partition('#')[2]) + 1}"
     world.github.set_check(pull, "tests", "passed")
