@@ -73,6 +73,10 @@ def test_a_start_ends_with_a_prompt_or_a_reason(seen, seconds, result):
     assert getattr(found, "kind", found) == result
 
 
+def test_an_agent_that_has_exited_is_not_waited_for():
+    assert "code 2" in pools.launch_result("builders", reason(Kind.AGENT_NOT_FOUND), 0, exit_code=2).message
+
+
 def test_a_worktree_stays_while_another_attempt_needs_it():
     same = brief(branch="handoff/1-fix")
     ended = sent(State.FAILED, of=same, window=window("closed"))

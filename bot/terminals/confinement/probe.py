@@ -19,8 +19,8 @@ Attempts = dict[str, list[str]]  # by what each would show that an agent can do
 _TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 _LOGIN_FILES = (".config/gh/hosts.yml", ".git-credentials", ".config/git/credentials", ".netrc")
 _NO_NAMESPACES = (
-    "Let bubblewrap make user namespaces there: Ubuntu 24.04 needs an AppArmor profile for it, and most containers allow "
-    "none. docs/confinement.md has the steps."
+    "Let bubblewrap make user namespaces there: Ubuntu 24.04 needs an AppArmor profile for it, and most "
+    "containers allow none. docs/confinement.md has the steps."
 )
 _NO_SEATBELT = "Check that `sandbox-exec` works there. It does not within another sandbox."
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import stat
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -61,9 +62,15 @@ class LocalHost:
         return spawn(argv, stdin, cwd, timeout)
 
     def read(self, path: str, start: int = 0, limit: int = 4 << 20) -> bytes | None:
+        """Read only a regular file, as an agent can link one of its own to a device or a pipe."""
         try:
-            with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-                size = os.fstat(file.fileno()).st_size
+            with open(
+                path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK | os.O_NOCTTY)
+            ) as file:
+                status = os.fstat(file.fileno())
+                if not stat.S_ISREG(status.st_mode):
+                    return None
+                size = status.st_size
                 file.seek(start if start >= 0 else max(0, size + start))
                 return file.read(min(limit, size) if size else limit)
         except (OSError, ValueError):

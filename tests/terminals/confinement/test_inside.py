@@ -111,3 +111,9 @@ def test_a_server_that_prepare_leaves_ends_with_the_handoff(owner, confine):
     assert confine or eventually(servers)
     owner.confiner.release(str(owner.repository))
     eventually(lambda: not servers())
+
+
+def test_a_device_that_an_agent_links_to_is_not_read_as_its_file(owner):
+    confinement = owner.enclose()
+    owner.run(confinement, "ln -s /dev/zero ~/transcript && echo text > ~/plain")
+    assert [owner.host.read(f"{confinement.home}/{name}") for name in ("transcript", "plain")] == [None, b"text\n"]
