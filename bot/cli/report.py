@@ -14,7 +14,7 @@ from bot.cli.text import blocks, facts, section, shortened, table, title, words
 from bot.client import Answer, Client, answer_or_refuse
 from bot.domain.operations.auditing import MOST_ROWS
 from bot.domain.text.invisible import clean
-from bot.domain.values import duration
+from bot.domain.values import duration, short_count
 from bot.environment import client_settings
 
 
@@ -118,9 +118,17 @@ class Labels(_AuditQuery):
 
 
 def _by_item(rows: Sequence[Answer]) -> str:
-    times = [{name: duration(row[f"{name}_seconds"]) for name in ("queued", "worked")} for row in rows]
-    shown = [row | time | {"title": shortened(row["title"], 40)} for row, time in zip(rows, times, strict=True)]
-    return _table(shown, "item", "title", "state", "pull", "checks", "agent", "queued", "worked", "needs")
+    def format_figures(row: Answer) -> dict[str, str]:
+        return {
+            "queued": duration(row["queued_seconds"]),
+            "worked": duration(row["worked_seconds"]),
+            "in_turns": duration(row["agent_seconds"]),
+            "tokens": short_count(row["tokens"]),
+        }
+
+    shown = [row | format_figures(row) | {"title": shortened(row["title"], 40)} for row in rows]
+    columns = ("item", "title", "state", "pull", "checks", "agent", "queued", "worked", "in_turns", "tokens", "needs")
+    return _table(shown, *columns)
 
 
 def _by_repo(rows: Sequence[Answer]) -> str:

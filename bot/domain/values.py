@@ -34,6 +34,15 @@ def problems(error: ValidationError) -> str:
     )
 
 
+def short_count(count: int | None) -> str:
+    """Return a count to about three digits, such as `950`, `12.4k` or `3.1M`, or nothing for None."""
+    if count is None:
+        return ""
+    if count < 1000:
+        return str(count)
+    return f"{count / 1e3:.1f}k" if count < 999_950 else f"{count / 1e6:.1f}M"
+
+
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return ""

@@ -6,6 +6,7 @@ from bot.cli.printers import lists
 from bot.cli.printers.agents import address
 from bot.cli.text import blocks, bullets, facts, numbered, section, shortened, table, words
 from bot.domain.operations import results
+from bot.domain.values import duration
 
 MOST_EVENTS = 20
 
@@ -98,6 +99,8 @@ def _facts(answer: results.Detail) -> dict[str, object]:
         "Branch": answer["branch"],
         "Worktree": answer["window"] and answer["window"]["worktree"],
         "Attach": answer["window"] and answer["window"]["attach"],
+        "Time in turns": duration(answer["agent_seconds"]),
+        "Tokens": answer["tokens"] and _tokens(answer["tokens"]),
         "Parked": answer["parked"] or None,
         "Queue": queue and _place(queue),
         "Loop": loop and f"round {loop['round'] or loop['rounds']} of {loop['limit']}, until {loop['until']}",
@@ -111,6 +114,10 @@ def _facts(answer: results.Detail) -> dict[str, object]:
         "Work verdict": " ".join(filter(None, [answer["work_verdict"], verified])),
         "You can": answer["allowed_next"],
     }
+
+
+def _tokens(tokens: results.Tokens) -> str:
+    return "{total:,} ({input:,} input, {cached:,} cached, {output:,} output)".format_map(tokens)
 
 
 def _place(queue: results.Queue) -> str:

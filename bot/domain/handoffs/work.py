@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from bot.domain.agents import Artifact
+from bot.domain.agents import Artifact, Tokens
 from bot.domain.items import PullRequest
 from bot.domain.values import Value
 
@@ -43,3 +43,4 @@ class Work(BaseModel):
     unchecked: list[str] = []  # what the verdict does not rest on, in sentences
     remarks: list[str] = []  # what else the status has to say, in sentences
     verified_by: str | None = None
+    tokens: dict[str, Tokens] = {}  # the latest count of each of its agent's conversations

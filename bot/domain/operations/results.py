@@ -66,6 +66,13 @@ Permission = TypedDict("Permission", {"decision": str | None, "reason": str, "wa
 Request = TypedDict("Request", {"id": str, "tool": str, "text": str, "at": str})
 
 
+class Tokens(TypedDict):
+    input: int  # without those that were read from the cache
+    cached: int
+    output: int
+    total: int
+
+
 class Window(TypedDict):
     pool: str
     name: str
@@ -156,6 +163,8 @@ class Detail(Summary, OnRequest):
     branch: str | None
     window: Window | None
     stopped: str | None
+    agent_seconds: int | None  # in turns
+    tokens: Tokens | None
     notes: list[Note]
     evidence: Evidence | None
     pulls: list[Pull]
@@ -275,6 +284,8 @@ class ItemRow(TypedDict):
     worked_seconds: int | None
     needs: str | None
     next_step: str | None
+    agent_seconds: int | None  # in turns, those of its reviews and rounds too
+    tokens: int | None
 
 
 class Report(TypedDict, total=False):

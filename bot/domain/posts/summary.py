@@ -8,7 +8,7 @@ from bot.domain.operations import results
 from bot.domain.policy.model import Summary
 from bot.domain.posts import comments
 from bot.domain.text.quoting import inline
-from bot.domain.values import duration
+from bot.domain.values import duration, short_count
 
 KEY_PREFIX = "summary:"
 MOST_ROWS = 100
@@ -22,16 +22,22 @@ _NEEDS = {
 
 
 def last_due(summary: Summary, now: float) -> float:
-    """The latest moment, up to now, at which the clocks of its time zone showed its time."""
+    """Return the latest moment, up to now, at which the clocks of its time zone showed its time."""
     today = datetime.fromtimestamp(now, summary.timezone).date()
     moments = (datetime.combine(today - timedelta(back), summary.at, summary.timezone).timestamp() for back in (0, 1))
     return next(moment for moment in moments if moment <= now)
 
 
 def table(rows: Sequence[results.ItemRow], hidden: int) -> str:
-    """It has no reason's words, which may name a machine. `hidden` counts the items that its readers may not see."""
+    """Return the summary's text. It quotes no reason, as that may name a machine.
+
+    `hidden` counts the items that its readers may not see.
+    """
     waiting, more = sum(bool(row["needs"]) for row in rows), len(rows) - MOST_ROWS
-    lines = [("Item", "Needs", "State", "Pull request", "Agent", "Queued", "Worked"), ("---",) * 7]
+    lines: list[tuple[str, ...]] = [
+        ("Item", "Needs", "State", "Pull request", "Agent", "Queued", "Worked", "In turns", "Tokens")
+    ]
+    lines.append(("---",) * len(lines[0]))
     lines += [_cells(row) for row in rows[:MOST_ROWS]]
     return comments.paragraphs(
         f"**Summary:** {waiting or 'None'} of {len(rows)} item(s) {'needs' if waiting == 1 else 'need'} you.",
@@ -41,7 +47,7 @@ def table(rows: Sequence[results.ItemRow], hidden: int) -> str:
     )
 
 
-def _cells(row: results.ItemRow) -> tuple[str, str, str, str, str, str, str]:
+def _cells(row: results.ItemRow) -> tuple[str, ...]:
     needs = row["needs"] and _NEEDS.get(Kind(row["needs"]), f"a look: {row['needs'].replace('_', ' ')}")
     title, agent = inline(row["title"].replace("|", "¦"), 60), row["agent"] or ""
     return (
@@ -52,4 +58,6 @@ def _cells(row: results.ItemRow) -> tuple[str, str, str, str, str, str, str]:
         inline(agent) if agent and "/" not in agent else "",
         duration(row["queued_seconds"]),
         duration(row["worked_seconds"]),
+        duration(row["agent_seconds"]),
+        short_count(row["tokens"]),
     )

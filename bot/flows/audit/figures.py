@@ -6,6 +6,7 @@ from statistics import median
 from typing import get_args
 
 from bot.domain import refs
+from bot.domain.handoffs.effort import sum_effort
 from bot.domain.handoffs.handoff import Handoff, Phase
 from bot.domain.handoffs.lifecycle import ENDED, State
 from bot.domain.operations import results
@@ -18,8 +19,8 @@ from bot.store.tables.handoffs import Filter
 def by_item(tx: Transaction, scope: Scope) -> list[results.ItemRow]:
     """Those that need the owner come first."""
     needs = {need["item"]: need for need in reversed(list(needs_owner(tx)))}
-    by_task = _grouped(tx, scope, lambda handoff: handoff.task)
-    rows = [_item(tx, handoffs, needs.get(task)) for task, handoffs in by_task.items()]
+    by_task = _grouped(tx, scope, lambda handoff: handoff.task, with_parts=True)
+    rows = [_item(tx, found, needs.get(task)) for task, found in by_task.items() if _without_parts(found)]
     return sorted(rows, key=lambda row: (not row["needs"], refs.repo_of(row["item"]), refs.number_of(row["item"])))
 
 
@@ -28,17 +29,26 @@ def by_repo(tx: Transaction, scope: Scope) -> list[results.Record]:
     return [_repo(repo, by_name[repo], tx.now) for repo in sorted(by_name)]
 
 
-def _grouped(tx: Transaction, scope: Scope, key: Callable[[Handoff], str]) -> dict[str, list[Handoff]]:
+def _grouped(
+    tx: Transaction, scope: Scope, key: Callable[[Handoff], str], *, with_parts: bool = False
+) -> dict[str, list[Handoff]]:
     """Each list is newest first."""
     found = defaultdict(list)
     for handoff in tx.handoffs.newest(Filter(active=(scope.since, scope.until)), None):
         approver = handoff.approval.labeled_by.login.lower() if handoff.approval else ""
-        if handoff.shown and not handoff.is_part and scope.holds(handoff.task) and scope.approver in (None, approver):
+        is_wanted = handoff.shown and (with_parts or not handoff.is_part)
+        if is_wanted and scope.holds(handoff.task) and scope.approver in (None, approver):
             found[key(handoff)].append(handoff)
     return found
 
 
-def _item(tx: Transaction, handoffs: Sequence[Handoff], need: results.Need | None) -> results.ItemRow:
+def _without_parts(handoffs: Sequence[Handoff]) -> list[Handoff]:
+    return [handoff for handoff in handoffs if not handoff.is_part]
+
+
+def _item(tx: Transaction, with_parts: Sequence[Handoff], need: results.Need | None) -> results.ItemRow:
+    handoffs = _without_parts(with_parts)
+    effort = sum_effort(with_parts, tx.now)
     newest = handoffs[0]
     pull = next((pull for handoff in handoffs for pull in reversed(handoff.work.pulls)), None)
     queued, worked = (_seconds(handoffs, phase, tx.now) for phase in get_args(Phase)[:2])
@@ -55,6 +65,8 @@ def _item(tx: Transaction, handoffs: Sequence[Handoff], need: results.Need | Non
         "worked_seconds": round(sum(worked)) if worked else None,
         "needs": need["kind"] if need else None,
         "next_step": need["next_step"] if need else None,
+        "agent_seconds": effort.seconds,
+        "tokens": effort.tokens.total if effort.tokens else None,
     }
 
 

@@ -7,7 +7,7 @@ from bot.domain.agents import Sighting, Turn
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED, WITH_AGENT
-from bot.flows.agents import lookup
+from bot.flows.agents import lookup, token_counts
 from bot.flows.handoffs import transitions
 from bot.flows.pools import stops
 from bot.flows.sending import delivery
@@ -33,9 +33,11 @@ def follow(service: Service, handoff: Handoff, sighting: Sighting | Reason) -> N
     if attempt and is_open and isinstance(sighting, Sighting) and (not attempt.receipt or sighting.state.ready):
         turn = service.machines.turn(sighting.session, handoff.message(attempt.message_id), attempt.mark)
     if _has_news(service, handoff, sighting, turn):
+        tokens = token_counts.count_tokens(service, handoff, sighting.session) if isinstance(sighting, Sighting) else {}
         with service.store.write() as tx:
             current = tx.handoffs.get(handoff.id)
             if current.revision == handoff.revision:
+                current.work.tokens |= tokens
                 _apply(service, tx, current, sighting, turn)
     return None
 

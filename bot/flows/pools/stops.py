@@ -7,6 +7,7 @@ from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT, State
 from bot.domain.roles import SERVICE
 from bot.flows import tokens
+from bot.flows.agents import token_counts
 from bot.flows.handoffs import transitions
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -56,14 +57,16 @@ def begin_closing(service: Service, tx: Transaction, handoff: Handoff) -> None:
 
 
 def close(service: Service, handoff: Handoff) -> None:
-    """Stop a handoff's agent and close its window."""
+    """Stop a handoff's agent and close its window. Its tokens are counted first, while its transcript is known."""
     assert handoff.window
+    tokens = token_counts.count_tokens(service, handoff, token_counts.find_last_session(handoff))
     windows = service.machines.windows(handoff.window.machine)
     windows.close(handoff.window.pool, handoff.window.name)
     with service.store.write() as tx:
         handoff = tx.handoffs.get(handoff.id)
         assert handoff.window
         handoff.window.stage, handoff.window.since = "closed", tx.now
+        handoff.work.tokens |= tokens
         if attempt := handoff.last_attempt:
             attempt.turn_ended_at = attempt.turn_ended_at or tx.now
         if handoff.state is State.CANCELLED:

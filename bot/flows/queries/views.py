@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.domain import refs
+from bot.domain.agents import Tokens
 from bot.domain.authorization.item_record import ItemRecord
 from bot.domain.briefs.brief import Loop
 from bot.domain.errors import Kind, Reason, Refusal, invalid, require_within
 from bot.domain.evidence import verdict
 from bot.domain.handoffs import lifecycle, owner_alerts
+from bot.domain.handoffs.effort import sum_effort
 from bot.domain.handoffs.handoff import Check, Handoff
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.handoffs.messages import Attempt
@@ -70,6 +72,7 @@ def detail(
     brief, approval, last = handoff.brief, handoff.approval, handoff.last_attempt
     place = status_comment.places(tx, [handoff]).get(handoff.id)
     messages, work = handoff.messages, handoff.work
+    seconds, tokens = sum_effort([handoff], tx.now)
     brief_text: results.OnRequest = {"text": handoff.text} if text else {}
     return {
         **summary(handoff),
@@ -101,6 +104,8 @@ def detail(
         "branch": brief.work_branch,
         "window": _window(service, handoff.window) if handoff.window else None,
         "stopped": handoff.target.stopped,
+        "agent_seconds": seconds,
+        "tokens": _tokens(tokens) if tokens else None,
         "notes": [note(each) for each in tx.notes.of_handoff(handoff.id) if may_read(caller, each)],
         "evidence": evidence(work.evidence) if work.evidence else None,
         "pulls": [_pull(pull) for pull in work.pulls],
@@ -145,6 +150,10 @@ def _window(service: Service, window: Window) -> results.Window:
         attach=attach,
         screen=window.screen,
     )
+
+
+def _tokens(tokens: Tokens) -> results.Tokens:
+    return {"input": tokens.input, "cached": tokens.cached, "output": tokens.output, "total": tokens.total}
 
 
 def _pull(pull: PullRequest) -> results.Pull:
