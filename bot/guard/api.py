@@ -16,10 +16,10 @@ from bot.domain.guard.marks import mark_comment
 from bot.domain.guard.requests import ApiWrite, NotAllowedError, show
 from bot.domain.guard.settings import GuardSettings
 from bot.guard.bodies import read_body, stream_answer
-from bot.guard.errors import UnavailableError
+from bot.guard.clients import Clients
+from bot.guard.errors import UnavailableError, explain_failure
 from bot.guard.judge import Judge, Passage
 from bot.guard.login import Login
-from bot.guard.remotes import explain_failure
 
 _REQUEST_HEADERS = ("accept", "graphql-features", "x-github-api-version", "time-zone", "user-agent")
 _ANSWER_HEADERS = ("content-type", "link", "retry-after", "x-github-enterprise-version", "x-github-request-id")
@@ -27,8 +27,8 @@ _RESERVED_SHARE = 0.2  # of the App's rate limit, which the agents' reads leave 
 
 
 class ApiRelay:
-    def __init__(self, settings: GuardSettings, judge: Judge, login: Login, client: httpx.AsyncClient) -> None:
-        self._api_url, self._judge, self._login, self._client = settings.api_url, judge, login, client
+    def __init__(self, settings: GuardSettings, judge: Judge, login: Login, clients: Clients) -> None:
+        self._api_url, self._judge, self._login, self._clients = settings.api_url, judge, login, clients
         self._hosts = {urlsplit(url).hostname for url in (settings.api_url, settings.web_url)}
         self._writing = asyncio.Lock()  # so that each write is judged with the outcome of the last one known
         self._paused_until: dict[bool, float] = {}  # for GraphQL and for REST
@@ -41,7 +41,8 @@ class ApiRelay:
         target = b"?".join(filter(None, [request.scope["raw_path"], request.scope["query_string"]]))
         path, query = rest.split_target(target.decode("latin-1"))
         body = await read_body(request)
-        headers = {name: request.headers[name] for name in _REQUEST_HEADERS if request.headers.get(name, "é").isascii()}
+        given = request.headers.items()
+        headers = {name: value for name, value in given if name in _REQUEST_HEADERS and value.isascii()}
         if path == graphql.PATH and request.method == "POST":
             write = graphql.parse_graphql(body)
         else:
@@ -97,9 +98,10 @@ class ApiRelay:
         self, method: str, url: str, headers: Mapping[str, str], token: str, body: bytes, *, follow: bool
     ) -> httpx.Response:
         own = {"authorization": f"token {token}"} | ({"content-type": "application/json"} if body else {})
-        request = self._client.build_request(method, url, headers={**headers, **own}, content=body or None)
+        client = self._clients.get_for_api()
+        request = client.build_request(method, url, headers={**headers, **own}, content=body or None)
         try:
-            return await self._client.send(request, stream=True, follow_redirects=follow)
+            return await client.send(request, stream=True, follow_redirects=follow)
         except httpx.HTTPError as error:
             raise explain_failure(error) from None
 

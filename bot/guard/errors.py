@@ -1,5 +1,7 @@
 """The two ways, beside `NotAllowedError`, in which a request ends in the guard. Their text is for the agent."""
 
+from bot.domain.text.secrets import mask_secrets
+
 
 class RefusedError(Exception):
     """The request is refused, and that is on record."""
@@ -7,3 +9,9 @@ class RefusedError(Exception):
 
 class UnavailableError(Exception):
     """The request was not passed on, or got no answer, for a reason that may pass."""
+
+
+def explain_failure(cause: object) -> UnavailableError:
+    """Return the error for a connection that failed."""
+    said = mask_secrets(" ".join(str(cause).split())[:300]).text or type(cause).__name__
+    return UnavailableError(f"Coordinator got no answer from GitHub ({said}); check what took effect, and try again.")

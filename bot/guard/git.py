@@ -15,7 +15,8 @@ from bot.guard.bodies import prepend, read_body
 from bot.guard.errors import RefusedError, UnavailableError
 from bot.guard.judge import Judge
 from bot.guard.quarantine import WORKFLOWS, Quarantine, WorkflowChange, read_pack
-from bot.guard.remotes import Program, Remotes
+from bot.guard.remotes.lookup import Remotes
+from bot.guard.remotes.protocol import Program
 
 _LARGEST_FETCH_REQUEST = 10 << 20  # as in git's own server
 _LONGEST_DIFF = 50_000  # bytes, within the limit of a permission request
@@ -26,7 +27,8 @@ _PUSH_RESULT = "application/x-git-receive-pack-result"
 class GitRelay:
     def __init__(self, judge: Judge, remotes: Remotes, quarantine: Quarantine) -> None:
         self._judge, self._remotes, self._quarantine = judge, remotes, quarantine
-        self._bases: list[str] | None = None  # the commits of the base branches, as GitHub last named them
+        self._refs: dict[str, str] = {}  # as GitHub last listed them for a push
+        self._bases: dict[str, str] = {}  # the commit of each base branch among them
         self._receiving = asyncio.Lock()
 
     async def advertise(self, request: Request) -> Response:
@@ -50,8 +52,8 @@ class GitRelay:
     async def _list_push_refs(self) -> list[bytes]:
         access = await self._judge.allow_read()
         packets = await (await self._remotes.find(for_push=True)).advertise("git-receive-pack")
-        refs = pktline.list_refs(packets)
-        self._bases = [refs[ref] for base in access.bases if (ref := f"refs/heads/{base}") in refs]
+        self._refs = pktline.list_refs(packets)
+        self._bases = {base: tip for base in access.bases if (tip := self._refs.get(f"refs/heads/{base}"))}
         return packets
 
     async def fetch(self, request: Request) -> Response:
@@ -85,10 +87,7 @@ class GitRelay:
     async def _pass_on(self, commands: PushRequest, pack: Path) -> AsyncIterator[bytes]:
         push = commands.require_one_update()
         try:
-            if self._bases is None:
-                await self._list_push_refs()
-            source = await self._remotes.find(for_push=False)
-            if change := await self._quarantine.find_workflow_change(push, self._bases or (), source.url):
+            if change := await self._quarantine.find_workflow_change(push.new, self._refs.get(push.ref), self._bases):
                 async for waiting in self._await_permission(push.ref, change):
                     yield waiting
             # Once a push is on record it runs to its outcome, even if the agent's git has gone.

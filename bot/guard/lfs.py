@@ -12,8 +12,11 @@ from bot.domain.guard.lfs import parse_batch
 from bot.domain.guard.requests import NotAllowedError
 from bot.domain.operations.guarding import Act
 from bot.guard.bodies import read_body, stream_answer
+from bot.guard.clients import Clients
+from bot.guard.errors import explain_failure
 from bot.guard.judge import Judge
-from bot.guard.remotes import LfsServer, Remotes, explain_failure
+from bot.guard.remotes.lookup import Remotes
+from bot.guard.remotes.protocol import LfsServer
 
 MEDIA_TYPE = "application/vnd.git-lfs+json"
 _JSON_HEADERS = {"Accept": MEDIA_TYPE, "Content-Type": MEDIA_TYPE}
@@ -29,8 +32,8 @@ class _Ticket:
 
 
 class LfsRelay:
-    def __init__(self, judge: Judge, remotes: Remotes, client: httpx.AsyncClient) -> None:
-        self._judge, self._remotes, self._client = judge, remotes, client
+    def __init__(self, judge: Judge, remotes: Remotes, clients: Clients) -> None:
+        self._judge, self._remotes, self._clients = judge, remotes, clients
         self._tickets: dict[str, _Ticket] = {}
 
     async def batch(self, request: Request) -> Response:
@@ -48,9 +51,10 @@ class LfsRelay:
     async def _ask(self, request: Request, batch: dict[str, Any]) -> Response:
         remote = await self._remotes.find(for_push=batch["operation"] == "upload")
         server = await remote.find_lfs_server(batch["operation"])
+        client = await self._clients.get_for_git(server.url)
         try:
             url, headers = f"{server.url}/objects/batch", server.headers | _JSON_HEADERS
-            answer = await self._client.post(url, json=batch, headers=headers)
+            answer = await client.post(url, json=batch, headers=headers)
             told = answer.json()
             if answer.status_code != 200:
                 return JSONResponse({"message": f"GitHub answered: {told['message']}"}, 422, media_type=MEDIA_TYPE)
@@ -88,9 +92,10 @@ class LfsRelay:
         }
         content = None if request.method == "GET" else request.stream()
         headers = ({"Accept": MEDIA_TYPE} if request.method == "POST" else {}) | described | ticket.headers
-        outgoing = self._client.build_request(request.method, ticket.url, headers=headers, content=content)
+        client = await self._clients.get_for_git(ticket.url)
+        outgoing = client.build_request(request.method, ticket.url, headers=headers, content=content)
         try:
-            answer = await self._client.send(outgoing, stream=True, follow_redirects=request.method == "GET")
+            answer = await client.send(outgoing, stream=True, follow_redirects=request.method == "GET")
         except httpx.HTTPError as error:
             raise explain_failure(error) from None
         return StreamingResponse(stream_answer(answer), answer.status_code)

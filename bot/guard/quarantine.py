@@ -5,12 +5,11 @@ each from its content, so nothing rests on the agent's repository.
 """
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from bot.domain.guard.pktline import Push
 from bot.domain.guard.requests import NotAllowedError
 from bot.guard.login import Login, end_process
 
@@ -77,31 +76,33 @@ class Quarantine:
             raise NotAllowedError("its objects are malformed (see `git fsck`) or larger than 2 GiB")
         return self._folder / "pack" / f"pack-{name}.pack"
 
-    async def find_workflow_change(self, push: Push, bases: Sequence[str], url: str) -> WorkflowChange | None:
-        """Return how a push changes the workflows, or None if it is proved not to.
+    async def find_workflow_change(
+        self, commit: str, before: str | None, base_tips: Mapping[str, str]
+    ) -> WorkflowChange | None:
+        """Return how a pushed commit changes the workflows, or None if it is proved not to.
 
-        It does not if they are as on its branch before, or as where it forks from one of `bases`. Those are commits
-        that GitHub has named, and are fetched from `url` only if the proof fails without them.
+        It does not if they are as on its branch `before`, as on a base branch, or as where it forks from one. GitHub
+        has named those commits. They are fetched only if what the owner's clone last saw gives no proof.
         """
-        before = [push.old] if push.old.strip("0") else []
-        if await self._keeps_workflows(push.new, before, bases):
+        bases = list(base_tips.values())
+        tips = [before, *bases] if before else bases
+        last_seen = [f"refs/remotes/{self._login.remote}/{name}" for name in base_tips]
+        if await self._keeps_workflows(commit, tips, [*bases, *last_seen]):
             return None
-        if wanted := [*before, *bases]:
+        if tips:
             options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
-            await self._git("fetch", *options, "--", url, *wanted, seconds=_FETCH_SECONDS)
-        if await self._keeps_workflows(push.new, before, bases):
+            await self._git("fetch", *options, "--", self._login.remote, *tips, seconds=_FETCH_SECONDS)
+        if await self._keeps_workflows(commit, tips, bases):
             return None
-        start = next(iter([*before, *await self._find_forks(push.new, bases)]), None)
-        diff = start and await self._git(
-            "diff-tree", "-r", "--patch-with-stat", "--text", start, push.new, "--", WORKFLOWS
-        )
-        identity = await self._list_workflows(push.new)
-        return WorkflowChange(
-            push.new if identity is None else identity, diff or "What it changes there cannot be told."
-        )
+        workflows = await self._list_workflows(commit)
+        start = before or next(iter([*await self._find_forks(commit, bases), *bases]), None)
+        diff = start and await self._git("diff-tree", "--patch-with-stat", "--text", start, commit, "--", WORKFLOWS)
+        if workflows is None or not diff:
+            raise NotAllowedError(f"the guard cannot tell whether it changes {WORKFLOWS}")
+        return WorkflowChange(workflows, diff)
 
-    async def _keeps_workflows(self, commit: str, before: Sequence[str], bases: Sequence[str]) -> bool:
-        pushed, *known = await asyncio.gather(*map(self._list_workflows, [commit, *before]))
+    async def _keeps_workflows(self, commit: str, tips: Sequence[str], bases: Sequence[str]) -> bool:
+        pushed, *known = await asyncio.gather(*map(self._list_workflows, [commit, *tips]))
         if pushed is not None and pushed not in known:
             known += [await self._list_workflows(fork) for fork in await self._find_forks(commit, bases)]
         return pushed is not None and pushed in known

@@ -8,15 +8,13 @@ import signal
 import socket
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-import httpx
 import psutil
 import uvicorn
-import uvloop
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
@@ -24,27 +22,30 @@ from starlette.types import Receive, Scope, Send
 from bot.domain.guard.requests import NotAllowedError, show
 from bot.domain.guard.settings import GuardSettings
 from bot.guard.api import ApiRelay
+from bot.guard.clients import Clients
 from bot.guard.errors import RefusedError, UnavailableError
 from bot.guard.git import GitRelay
 from bot.guard.judge import Judge
 from bot.guard.lfs import LfsRelay
 from bot.guard.login import Login
 from bot.guard.quarantine import Quarantine
-from bot.guard.remotes import Remotes
+from bot.guard.remotes.lookup import Remotes
 
 Handler = Callable[[Request], Awaitable[Response]]
 _WATCH_SECONDS = 0.5
+_CALLS_AT_ONCE = 32  # to the service, where a permission request waits
 _WRONG_KEY = "Coordinator refused this because this guard is another handoff's; use your own `git` and `gh` as set up."
 
 
 class Guard:
     """The ASGI application behind both the socket of `gh` and the port of git."""
 
-    def __init__(self, settings: GuardSettings, login: Login, client: httpx.AsyncClient, objects: Path) -> None:
-        self._key, self._login, self._judge = settings.key, login, Judge(settings)
-        self._remotes, self._quarantine = Remotes(login), Quarantine(login, objects)
-        self._api = ApiRelay(settings, self._judge, login, client)
-        self._lfs = LfsRelay(self._judge, self._remotes, client)
+    def __init__(self, settings: GuardSettings, objects: Path) -> None:
+        self._key, self._login, self._judge = settings.key, Login(settings), Judge(settings)
+        self._clients = Clients(self._login)
+        self._remotes, self._quarantine = Remotes(self._login, self._clients), Quarantine(self._login, objects)
+        self._api = ApiRelay(settings, self._judge, self._login, self._clients)
+        self._lfs = LfsRelay(self._judge, self._remotes, self._clients)
         git = GitRelay(self._judge, self._remotes, self._quarantine)
         self._routes: dict[tuple[str, str], Handler] = {
             ("GET", "/git/info/refs"): git.advertise,
@@ -55,10 +56,12 @@ class Guard:
 
     async def warm_up(self) -> None:
         """Look up what the agent's first push and pull request need, while the agent is still starting."""
-        steps = (self._judge.allow_read, self._quarantine.prepare, self._login.find_api_token)
-        for step in (*steps, partial(self._remotes.find, for_push=True), partial(self._remotes.find, for_push=False)):
-            with suppress(RefusedError, UnavailableError):
-                await step()
+        with suppress(RefusedError, UnavailableError):  # a request that needs it meets the fault again, and tells it
+            await self._quarantine.prepare()
+            await self._remotes.find(for_push=True)
+            await self._judge.allow_read()
+            await self._login.find_api_token()
+            self._clients.get_for_api()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with suppress(ClientDisconnect):
@@ -105,7 +108,7 @@ def serve(settings: GuardSettings, listeners: Sequence[socket.socket], folder: P
     objects = folder / f"objects-{os.getpid()}"
     signal.signal(signal.SIGTERM, lambda *_: _end(settings, objects))
     try:
-        uvloop.run(_serve(settings, listeners, objects, launcher))
+        asyncio.run(_serve(settings, listeners, objects, launcher))
     except psutil.NoSuchProcess:
         pass
     except Exception:
@@ -115,9 +118,8 @@ def serve(settings: GuardSettings, listeners: Sequence[socket.socket], folder: P
 
 
 async def _serve(settings: GuardSettings, listeners: Sequence[socket.socket], objects: Path, launcher: int) -> None:
-    window, login = psutil.Process(launcher), Login(settings)
-    client, _ = await login.open_client(settings.web_url)
-    guard = Guard(settings, login, client, objects)
+    window, guard = psutil.Process(launcher), Guard(settings, objects)
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_CALLS_AT_ONCE))
     config = uvicorn.Config(
         guard,
         interface="asgi3",

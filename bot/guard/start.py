@@ -38,6 +38,7 @@ def main() -> None:
 
 def _listen(settings: GuardSettings) -> list[socket.socket]:
     for_git = socket.create_server(("127.0.0.1", 0))
+    for_git.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     for_gh = socket.create_server(settings.socket, family=socket.AF_UNIX)
     for name, text in settings.files.items():
         Path(name).write_text(text.replace(PORT_PLACEHOLDER, str(for_git.getsockname()[1])), encoding="utf-8")

@@ -69,11 +69,12 @@ def prepare_guard(
         raise Refusal(Kind.COMMAND_FAILED, message, f"Make room in {folder} and /tmp.")
     key, web, socket = KEY_PREFIX + secrets.token_hex(24), web_url(github_url), f"{sockets}/gh"
     gh_host = urlsplit(web).hostname or ""
+    account = {"oauth_token": key, "git_protocol": "https"}
     files = {
         f"{inside}/gitconfig": _general_git_config(repository, repo, url, web, key),
         f"{inside}/origin.gitconfig": _ORIGIN_GIT_CONFIG,
         f"{inside}/gh/config.yml": json.dumps({"version": "1", "http_unix_socket": socket, "prompt": "disabled"}),
-        f"{inside}/gh/hosts.yml": json.dumps({gh_host: {"oauth_token": key, "git_protocol": "https"}}),
+        f"{inside}/gh/hosts.yml": json.dumps(dict.fromkeys([gh_host, urlsplit(web).netloc], account)),
     }
     own_variables = os.environ if isinstance(host, LocalHost) else {}
     settings = GuardSettings(

@@ -13,13 +13,16 @@ import psutil
 import yaml
 
 from bot.flows import tokens
+from bot.sandbox.pool import HostedPool
 from bot.sandbox.stage import REPO
 from bot.terminals.guard_launch import prepare_guard
 from bot.terminals.hosts.local import LocalHost
 from tests.support import extras
 from tests.support.sandbox_api import REAL_GH
 from tests.support.waiting import eventually
+from tests.support.world import World
 
+WORKFLOW = ".github/workflows/ci.yml"
 _IDENTITY = {f"GIT_{who}_{what}": "agent@example.com" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
 
@@ -69,6 +72,7 @@ class Guarded:
     def __exit__(self, *_):
         self.window.communicate()
         eventually(self.has_ended)
+        assert not Path(self.socket).parent.exists()
         assert "Traceback" not in self.log(), self.log()
 
     def has_ended(self):
@@ -114,3 +118,14 @@ class Guarded:
         with httpx.Client(transport=httpx.HTTPTransport(uds=self.socket, verify=False), timeout=60) as client:
             extensions = {"target": target.encode()}
             return client.request(method, "http://guard/", headers=headers, extensions=extensions, **options)
+
+
+class GuardedWorld(World):
+    """A world whose rule has an unconfined pool, so that the test starts each guard itself."""
+
+    def open_pool(self, patch):
+        files = {"README.md": "An app\n", WORKFLOW: "on: push\n"}
+        self.pool = HostedPool(self, "builders", turn_seconds=3600, files=files, size=20, confine=False)
+        for name, value in self.pool.environment.items():
+            patch.setenv(name, value)
+        self.rule.update(agents=["builders"], passkey=False, allowed_actions=["comment", "label", "close"])
