@@ -1,5 +1,6 @@
 """Fingerprinting files and folders on the machine where they lie."""
 
+import posixpath
 from collections.abc import Sequence
 
 from bot.domain.agents import Artifact
@@ -14,6 +15,21 @@ from bot.flows.service import Service
 def machine_of(service: Service, caller: Caller) -> str:
     agent = service.policy.table_of(caller.agent)
     return agent.machine if agent else "local"
+
+
+def require_within_reach(service: Service, caller: Caller, paths: Sequence[str]) -> None:
+    """Refuse an artifact of a confined agent that lies outside its worktree, in which it is read confined.
+
+    The size and the hash of any other file would tell the agent something that its confinement hides.
+    """
+    pool = service.policy.pool_of(caller.agent)
+    if not paths or not caller.agent or caller.agent in service.policy.agents or (pool and not pool.confine):
+        return
+    with service.store.read() as tx:
+        worktrees = [each.window.worktree for each in tx.handoffs.live_of_agent(caller.agent) if each.window]
+    for path in paths:
+        if not any(f"{posixpath.normpath(path)}/".startswith(f"{worktree}/") for worktree in filter(None, worktrees)):
+            raise invalid(f"The artifact {path[:200]!r} is outside your worktree.", "Put it there, and name it again.")
 
 
 def fingerprints(service: Service, machine: str, paths: Sequence[str]) -> tuple[Artifact, ...]:

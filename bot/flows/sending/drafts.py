@@ -25,6 +25,7 @@ from bot.store.tables.jobs import Job
 
 def draft(service: Service, caller: Caller, given: sending.Draft) -> Handoff:
     offered = isinstance(given, sending.Offer)
+    artifacts.require_within_reach(service, caller, given.artifacts)
     task = _task(service, given.task_ref)
     packet = attachments.read_packet(service, caller, given, refs.repo_of(task))
     fields = _fields(service, caller, given, task, packet.defaults if packet else {})

@@ -117,6 +117,7 @@ def complete(service: Service, caller: Caller, given: steps.Complete) -> Handoff
         raise invalid(
             "Completion needs evidence.", "Give an --artifact, or a pull request, commit or link as --source-ref."
         )
+    artifacts.require_within_reach(service, caller, given.artifacts)
     made = artifacts.fingerprints(service, artifacts.machine_of(service, caller), given.artifacts)
     with service.store.write() as tx:
         handoff = load(tx, caller, given.id)

@@ -1,4 +1,4 @@
-"""What a pool's handoff keeps when its window closes: its branch, its time in turns and its tokens."""
+"""What a pool's handoff keeps when its window closes, and which of its files it may name as artifacts."""
 
 import pytest
 
@@ -7,6 +7,7 @@ from bot.domain.agents import Tokens
 from bot.domain.posts import summary
 from bot.sandbox.stage import LABEL
 from bot.terminals import machines
+from tests.support.world import BRIEF
 
 
 @pytest.fixture
@@ -67,3 +68,18 @@ def test_the_head_of_its_pull_request_counts_as_pushed(world, outputs, monkeypat
     world.ok("cancel", id=ref)
     world.until(lambda: told)
     assert told == [[head]]
+
+
+def test_a_confined_agent_learns_nothing_of_a_file_outside_its_worktree(world, outputs, tmp_path):
+    ref, _ = world.sent()
+    agent = world.agent_of(ref)
+    world.ok("accept", id=ref, by=agent.name)
+    (secret := tmp_path / "secret").write_text("1234")
+
+    def refusal_of(command, path, **fields):
+        return world.call(command, by=agent.name, artifacts=[str(path)], **fields)["error"]["message"]
+
+    for path in (secret, tmp_path / "absent", f"{agent.cwd}/{'../' * 20}{secret}", f"{agent.cwd}-2/file"):
+        assert "outside your worktree" in refusal_of("complete", path, id=ref)
+    assert "outside your worktree" in refusal_of("draft", secret, **BRIEF | {"task_ref": ref})
+    assert "does not exist" in refusal_of("complete", f"{agent.cwd}/absent", id=ref)
