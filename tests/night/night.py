@@ -2,16 +2,19 @@
 
 import signal
 import time
-from pathlib import Path
 
+from bot.domain.errors import Refusal
+from bot.sandbox.login import log_in
+from bot.sandbox.pool import HostedPool
 from bot.sandbox.stage import REPO
 from tests.night.stories import STORIES, Worker
 from tests.support import clones
-from tests.support.scripted_pool import ScriptedPool
 from tests.support.world import Served
 
 PLACES = 3
 KILLS_AFTER = (1.5, 2.6)  # turns
+BUILDER = "octo-builder"
+WAITS_FOR_A_PERSON = {"needs_merge", "question", "permission_request", "dependency_pending"}
 QUIET = 3  # seconds for which nothing may happen before the night is over
 
 
@@ -21,26 +24,38 @@ class Night:
         self.issues, self.pulls, self.stalled, self.workers = {}, {}, set(), {}
         self.kills, self.idle, self.starting = 0, 0, 0  # the last two in seconds of one place
         world.rule["fix_ci"] = 1
+        self.served = Served(world, [], {"PORT": world.variables["PORT"]})
         if unattended:
-            pool = ScriptedPool(world, "builders", 3600, size=PLACES)
-            world.rule.update(agents=["builders"], unattended=True)
-            self.checkout, self.agents = pool.checkout, pool.agents
+            self._add_pool()
         else:
-            self.checkout, self.agents = clones.clone(world.folder / "app"), lambda: list(world.agents.values())
-            for name in ("one", "two", "three"):
-                clones.git(self.checkout, "worktree", "add", "--detach", str(cwd := world.folder / name))
-                agent = world.agent(name, cwd=cwd, turn_seconds=3600, github="octo-builder")
-                agent.cwd, agent.token = cwd, world.token(name)
+            self._prepare_panes()
         world.write_policy()
         world.read(lambda tx: None)  # opening the store takes a lock, which a stopped service may hold
-        self.served = Served(world, [], {"PORT": world.variables["PORT"]}).start()
-        world._running.callback(self.served.stop)
+        world._running.callback(self.served.start().stop)
+
+    def _add_pool(self):
+        """The agents are confined, and push through the guard under the owner's only account."""
+        pool = HostedPool(self.world, "builders", turn_seconds=3600, size=PLACES)
+        self.world.rule.update(agents=["builders"], unattended=True)
+        self.agents = pool.agents
+        self.served.env |= pool.environment
+
+    def _prepare_panes(self):
+        """The agents hold the login of a second account."""
+        world, home = self.world, self.world.tmux.folder
+        self.github.host_git(REPO)
+        self.github.set_role(REPO, BUILDER, "write")
+        log_in(self.github, home, BUILDER)
+        for name in ("one", "two", "three"):
+            clones.git(home, "clone", self.github.git_url(REPO), str(cwd := world.folder / name))
+            world.agent(name, cwd=cwd, turn_seconds=3600, github=BUILDER).token = world.token(name)
+        self.agents = lambda: list(world.agents.values())
 
     def begin(self):
         for story in STORIES:
             body = f"Blocked by #{next(reversed(self.issues)).partition('#')[2]}" if story == "dependency" else ""
             self.issues[self.world.labelled(f"Work with $(no) `syntax`: {story}", body)] = story
-        self.began = self._ticked_at = self._busy_at = time.monotonic()
+        self.began = self._ticked_at = self._busy_at = self._unsettled_at = time.monotonic()
 
     def tick(self):
         for agent in self.agents():
@@ -69,34 +84,17 @@ class Night:
 
     def is_over(self):
         """Nobody is at work, and each issue waits for a person."""
-        waits = {"needs_merge", "question", "permission_request", "dependency_pending"}
         if time.monotonic() - self._busy_at < QUIET or self.kills < len(KILLS_AFTER):
             return False
-        last = self.world.read(lambda tx: [tx.handoffs.of_task(ref)[-1] for ref in self.issues])
+        try:
+            reasons = [self.world.status(ref)["reason"] for ref in self.issues]
+        except Refusal:  # the service is still starting
+            return False
+        if not all(reason and reason["kind"] in WAITS_FOR_A_PERSON for reason in reasons):
+            self._unsettled_at = time.monotonic()
         is_written = not self.world.read(lambda tx: tx.writes.unfinished() or tx.jobs.count(due=True))
-        return is_written and all(each.waits_on(*waits) and time.time() - each.wait.since > 1 for each in last)
+        return is_written and time.monotonic() - max(self._unsettled_at, self._busy_at + QUIET) > 1
 
     @property
     def seconds(self):
         return self._ticked_at - self.began
-
-    def publish(self, ref, cwd, handoff_id, check):
-        """Push as the agent would. GitHub then runs the checks and tries the merge."""
-        branch, head = clones.git(cwd, "branch", "--show-current"), clones.git(cwd, "rev-parse", "HEAD")
-        clones.git(cwd, "push", "-qu", "origin", branch)
-        with self.github.lock:
-            if ref not in self.pulls:
-                body = f"Closes {ref}\n\nHandoff {handoff_id}"
-                self.pulls[ref] = self.github.open_pull(REPO, "The work", body, by="octo-builder", branch=branch)
-            self.github.push(self.pulls[ref], sha=head)
-            self.github.set_check(self.pulls[ref], "tests", check)
-            if self.github.pull(self.pulls[ref]).conflicts:
-                clones.git(cwd, "merge-base", "--is-ancestor", "origin/main", head)
-                self.github.set_conflict(self.pulls[ref], False)
-        return self.github.pull(self.pulls[ref]).url
-
-    def change_the_base(self, ref, name):
-        """A colleague writes the file that the pull request adds."""
-        clones.commit(Path(self.checkout), name, "A colleague's words.\n")
-        clones.git(self.checkout, "push", "-q", "origin", "main")
-        self.github.set_conflict(self.pulls[ref])

@@ -4,14 +4,13 @@ import json
 import re
 import subprocess
 import time
-from pathlib import Path
 
 import psutil
 
 from bot.client import Client
 from bot.domain.errors import Refusal
 from bot.domain.operations import OPERATIONS
-from tests.support import clones
+from bot.sandbox.stage import REPO
 from tests.support.world import COORDINATOR
 
 # The issues in the order of their labels. The dependency is on the one before it.
@@ -24,16 +23,15 @@ NEED_AN_ANSWER = ("permission", "question")
 
 class Worker:
     def __init__(self, night, agent):
-        self.night, self.agent, self.cwd = night, agent, Path(agent.cwd)
+        self.night, self.agent = night, agent
         self.tasks, self._turn = [], None
 
     @property
     def doing(self):
         if self._turn:
             return "working"
-        started = self.agent.events("started")
         is_own_window = self.agent not in self.night.world.agents.values()
-        is_alive = not started or psutil.pid_exists(started[-1]["pid"])
+        is_alive = psutil.pid_exists(self.agent.pid)
         return "starting" if is_own_window and not self.tasks and is_alive else None
 
     def tick(self):
@@ -50,24 +48,43 @@ class Worker:
         night.stalled.add(ref)
         if text.startswith("Coordinator handoff"):
             yield from self._call("accept")
-            if not clones.git(self.cwd, "branch", "--show-current").startswith(f"handoff/{ref.partition('#')[2]}-"):
-                clones.git(self.cwd, "switch", "-qc", f"handoff/{self.handoff_id}", "origin/main")
+            if not self._run("git", "branch", "--show-current").startswith(f"handoff/{ref.partition('#')[2]}-"):
+                self._run("git", "switch", "-qc", f"handoff/{self.handoff_id}", "origin/main")
         yield from self._work(night.turn_seconds * (1 if is_first else 0.3))
         if "conflicts with its base" in text:
-            clones.git(self.cwd, "fetch", "-q")
-            clones.git(self.cwd, "merge", "-q", "-X", "ours", "-m", "Merge main", "origin/main")
+            yield from self._run_online("git", "fetch")
+            self._run("git", "merge", "-X", "ours", "-m", "Merge main", "origin/main")
         else:
-            clones.commit(self.cwd, name, f"{time.time()}\n")
+            self._run("sh", "-c", f"echo {time.time()} > {name} && git add {name} && git commit -m 'Write {name}'")
         if is_first and (stall := getattr(self, f"_{story}", None)):
             yield from stall() or ()
             return
         if story == "untracked":
-            (self.cwd / "notes.tmp").write_text("Left behind.\n")
-        url = night.publish(ref, self.cwd, self.handoff_id, "failed" if is_first and story == "red check" else "passed")
-        yield from self._call("complete", source_refs=[url])
+            self._run("touch", "notes.tmp")
+        yield from self._run_online("git", "push", "-u", "origin", "HEAD")
+        if ref not in night.pulls:
+            body = f"Closes {ref}\n\nHandoff {self.handoff_id}"
+            url = yield from self._run_online("gh", "pr", "create", "--title", "The work", "--body", body)
+            night.pulls[ref] = f"{REPO}#{re.search(r'/pull/([0-9]+)', url)[1]}"
+        night.github.set_check(night.pulls[ref], "tests", "failed" if is_first and story == "red check" else "passed")
+        yield from self._call("complete", source_refs=[night.github.url_of(night.pulls[ref])])
         self.agent.finish()
         if is_first and story == "conflict":
-            night.change_the_base(ref, name)
+            night.github.commit_files(REPO, {name: "A colleague's words.\n"}, by="colleague")
+
+    def _run(self, *argv):
+        result = self.agent.run_command(*argv)
+        assert result.code == 0, result.output
+        return result.output
+
+    def _run_online(self, *argv):
+        """An agent tries again if the service was killed while its guard was asking it."""
+        for _ in range(2):
+            if (result := self.agent.run_command(*argv, seconds=120)).code == 0:
+                return result.output
+            assert "again" in result.output, result.output
+            yield from self._work(3)
+        return self._run(*argv)
 
     def _permission(self):
         world = self.night.world
