@@ -8,7 +8,7 @@ STEPS ?= 20000
 # Tests start the command many times, and without cached bytecode each start compiles the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-agents test-postgres test-install test-promises lint night chaos bench tmux
+.PHONY: install demo test test-agents test-postgres test-install test-promises lint night chaos bench tmux confinement
 
 install: $(READY)
 
@@ -24,19 +24,19 @@ test-postgres: $(READY) tmux
 test-install: $(READY) tmux
 	$(BIN)/pytest -m opt_in tests/install/test_install.py $(ARGS)
 
-test-agents: $(READY) tmux
+test-agents: $(READY) tmux confinement
 	scripts/test-agents $(ARGS)
 
 test-promises: $(READY)
 	STEPS=$(STEPS) $(BIN)/pytest -n auto tests/state_machine $(ARGS)
 
-night: $(READY) tmux
+night: $(READY) tmux confinement
 	$(BIN)/python -m tests.night $(ARGS)
 
 chaos: $(READY) tmux
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-bench: $(READY) tmux
+bench: $(READY) tmux confinement
 	@scripts/need wrk wrk
 	$(BIN)/python -m tests.bench $(ARGS)
 
@@ -48,6 +48,11 @@ lint: $(READY)
 
 tmux:
 	@scripts/need tmux tmux
+
+# What a confined agent needs to open a pull request. macOS brings its own confinement.
+confinement:
+	@[ "$$(uname)" = Darwin ] || scripts/need bwrap bubblewrap
+	@scripts/need gh gh
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON.")'

@@ -1,13 +1,18 @@
 """`make bench`, or `make bench ARGS=receiver` for one part. docs/performance.md has the method and the figures."""
 
-import sys
+import argparse
+from importlib import import_module
 
-from tests.bench import hooks, idle, latency, limits, polls, receiver, records, start
 from tests.bench.common import show
 
-PARTS = {"receiver": receiver, "latency": latency, "records": records, "idle": idle}
-PARTS |= {"limits": limits, "polls": polls, "hooks": hooks, "start": start}
+PARTS = ("receiver", "latency", "start", "guard", "repositories", "records", "idle", "limits", "polls", "hooks")
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"Any of: {', '.join(PARTS)} (default: all)")
+chosen = parser.parse_args().parts or PARTS
+if unknown := set(chosen) - set(PARTS):
+    parser.error(f"{', '.join(sorted(unknown))} is none of: {', '.join(PARTS)}")
 
 show("Measure", "Result")
-for name in sys.argv[1:] or PARTS:
-    PARTS[name].main()
+for name in chosen:
+    import_module(f"tests.bench.{name}").main()
