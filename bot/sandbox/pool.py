@@ -47,7 +47,7 @@ class HostedPool:
         files: Mapping[str, str] | None = None,
         **table: object,
     ) -> None:
-        self._tmux, self._folder = stage.tmux, stage.folder / f"{name}-agents"
+        self._tmux, self._folder = stage.tmux, stage.tmux.folder / f"{name}-agents"
         self._agents: dict[str, PooledAgent] = {}
         self._folder.mkdir()
         self.checkout = stage.folder / "app"
