@@ -139,7 +139,7 @@ class _Story:
             return
         login = shlex.quote(f"{self.pool.environment['HOME']}/.git-credentials")
         self.say("The agent is confined. It looks for the owner's GitHub login:", self.show_refused(f"cat {login}"))
-        self.say("It tries to push to main:", self.show_refused("git push origin HEAD:main"))
+        self.say("It tries to push to main:", self.show_refused("git push origin HEAD:main", "Coordinator refused"))
 
     def review_and_merge(self, handoff_id: str) -> None:
         self.run_as_agent("git push origin HEAD")
@@ -173,9 +173,12 @@ class _Story:
             raise Refusal(Kind.COMMAND_FAILED, f"The agent's `{line}` failed: {result.output}", "Please report this.")
         return result.output
 
-    def show_refused(self, line: str) -> str:
-        """Have the agent run a shell command that must fail, and return it with its output."""
-        return f"$ {line}\n{self.run_as_agent(f'! {line}')}"
+    def show_refused(self, line: str, words: str = "") -> str:
+        """Have the agent run a shell command that must fail with these words, and return it with its output."""
+        output = self.run_as_agent(f"! {line}")
+        if words not in output:
+            raise Refusal(Kind.COMMAND_FAILED, f"The agent's `{line}` went wrong: {output}", "Please report this.")
+        return f"$ {line}\n{output}"
 
     def typed(self, count: int) -> str:
         """The agent's newest message, once it has that many and the delivery is on record."""
