@@ -14,6 +14,7 @@ from bot.domain.roles import SERVICE
 from bot.domain.values import iso
 from bot.flows.handoffs import transitions
 from bot.flows.items import agents_pulls
+from bot.flows.policy import logins
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -83,6 +84,8 @@ def _violations(
 ) -> list[Violation]:
     if not handoff.written or not (login := authorship.login_of(service.policy, handoff)):
         return []
+    if login not in logins.of_agents(service, handoff.agent):
+        return []  # its work appears under that login, but what was done there without its guard is a person's act
     actors = [*(event.actor for event in item.events), *(pull.merged_by for pull in pulls)]
     actor = next((actor for actor in actors if actor and actor.login.lower() == login), None)
     return verdict.violations(handoff, item, pulls, login, shared=bool(approvers.general(actor))) if actor else []
