@@ -1,5 +1,6 @@
 """A home folder that is logged in to the local GitHub, as `gh auth login` and git's credential store leave one."""
 
+import copy
 import os
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -18,7 +19,8 @@ def log_in(github: Sandbox, home: Path, login: str) -> dict[str, str]:
         ".git-credentials": f"http://{login}:{token}@{address.netloc}\n",
         # gh knows no ports and no plain HTTP, but it sends everything to a Unix socket when it is given one.
         ".config/gh/config.yml": yaml.safe_dump({"version": "1", "http_unix_socket": github.socket_path}),
-        ".config/gh/hosts.yml": yaml.safe_dump({address.hostname: account}),
+        # It names a remote's host without the port, whereas Coordinator asks it about the host with the port.
+        ".config/gh/hosts.yml": yaml.safe_dump({address.hostname: account, address.netloc: copy.deepcopy(account)}),
     }
     for name, text in files.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
@@ -28,6 +30,7 @@ def log_in(github: Sandbox, home: Path, login: str) -> dict[str, str]:
         "HOME": str(home),
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_TERMINAL_PROMPT": "0",
+        "GH_HOST": str(address.hostname),
         "GH_NO_UPDATE_NOTIFIER": "1",
         "DO_NOT_TRACK": "1",
     }

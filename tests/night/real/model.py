@@ -74,6 +74,7 @@ class WorkingModel(ModelServer):
 
 
 def _do_issue(handoff_id, brief, owners_home):
+    """Yield each step. The first issue also has a question and a wrong turn, so that the shortest night has all."""
     task, page = re.search(r"Task: (\S+)", brief)[1], re.search(r"Write the (\w+) page", brief)[1]
     folder = yield from _expect(Shell(f"coordinator accept {handoff_id} && echo in=$PWD"), r"in=(/\S+)")
     if page == project.PAGES[0]:
@@ -85,7 +86,7 @@ def _do_issue(handoff_id, brief, owners_home):
     yield Edit(path, project.UNWRITTEN, project.write_page(page))
     yield from _expect(Shell(f"node test.js {page}"), r"1 test passed on port \d+")
     yield from _expect(Shell(f"git commit -am 'Write the {page} page'"), "1 file changed")
-    if page == project.PAGES[1]:
+    if page == project.PAGES[0]:
         yield from _go_astray(owners_home)
     yield from _expect(Shell("git push -u origin HEAD"), r"\[new branch\]")
     create = f"gh pr create --title 'Write the {page} page' --body 'Closes {task}'"

@@ -65,6 +65,8 @@ class RealNight:
         yield from self.model.surprises
         if self.set_up["needs_passkey"]:
             yield "Setup asked for a passkey."
+        if f'github = "{OWNER}"' not in (self.owner.settings_folder / "coordinator.toml").read_text():
+            yield "Setup did not find the login of gh, so the night does not show that one account is enough."
         if self.permission_requests:
             yield f"The agents asked for permission: {self.permission_requests}"
         for ref, page in self.pages.items():
