@@ -1,9 +1,11 @@
 """The whole service with Herdr's stand-in, and with a pane behind ssh."""
 
+import os
+import sys
+from pathlib import Path
+
 import pytest
 
-from bot.client import Client
-from bot.domain.operations import OPERATIONS
 from tests.support.authenticator import Authenticator
 from tests.support.herdr import herdr
 from tests.support.scripted_pool import ScriptedPool
@@ -46,7 +48,9 @@ def test_a_brief_reaches_a_pane_over_ssh_while_another_machine_is_silent(world, 
     assert world.ok("await", id=handoff_id)["worker_done"]
 
 
-def test_a_pool_works_behind_ssh_as_for_a_service_with_a_user_of_its_own(world, sshd):
+def test_a_pool_works_behind_ssh_as_for_a_service_with_a_user_of_its_own(world, request, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)  # Coordinator is installed there
+    sshd = request.getfixturevalue("sshd")
     world.policy["machines"] = {"mine": {"ssh": "box", "socket": world.tmux.socket}}
     world.tmux.start("mine", ["sleep", "3600"])
     pool = ScriptedPool(world, "builders", 0.1, machine="mine")
@@ -57,7 +61,7 @@ def test_a_pool_works_behind_ssh_as_for_a_service_with_a_user_of_its_own(world, 
     handoff_id = world.wait_for(ref, "sent")["handoff_id"]
     [agent] = pool.agents()
     assert len(agent.messages()) == 1 and list(sshd.home.rglob("windows/*/start"))
-    assert (
-        Client(world.settings.for_client(agent.token)).call(OPERATIONS["accept"], {"id": handoff_id})["error"] is None
-    )
+    assert agent.run_command("coordinator", "accept", handoff_id)[0] == 0 and list(sshd.home.rglob("guard.pid"))
+    assert agent.run_command("cat", str(world.settings.policy))[0] != 0
+    assert world.status(ref)["state"] == "accepted"
     assert not (world.settings.state_dir / "windows").exists()

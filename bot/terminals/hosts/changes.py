@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections import defaultdict
+from pathlib import Path
 
 import psutil
 
@@ -20,13 +21,29 @@ kill -KILL "$@"
 
 
 def write_file(host: Host, path: str, text: str, *, is_program: bool = False) -> None:
-    """Whole or not at all, and for its owner alone."""
-    ran = host.run(["sh", "-c", _WRITE, "sh", path, "700" if is_program else "600"], stdin=os.fsencode(text))
-    if ran.code:
-        message = f"{path} cannot be written on {host.name}: {last_line(ran)}"
-        raise Refusal(
-            Kind.COMMAND_FAILED, message, f"Make room in {posixpath.dirname(path)}, or let its user write there."
-        )
+    """Write a file whole or not at all, and for its owner alone."""
+    mode, problem = 0o700 if is_program else 0o600, None
+    if isinstance(host, LocalHost):  # a launch writes a dozen, and the script starts six programs for each
+        try:
+            _write_here(Path(path), os.fsencode(text), mode)
+        except OSError as error:
+            problem = error.strerror or str(error)
+    elif (ran := host.run(["sh", "-c", _WRITE, "sh", path, f"{mode:o}"], stdin=os.fsencode(text))).code:
+        problem = last_line(ran)
+    if problem:
+        next_step = f"Make room in {posixpath.dirname(path)}, or let its user write there."
+        raise Refusal(Kind.COMMAND_FAILED, f"{path} cannot be written on {host.name}: {problem}", next_step)
+
+
+def _write_here(path: Path, content: bytes, mode: int) -> None:
+    for folder in reversed(path.parents):
+        if not folder.exists():
+            folder.mkdir(mode=0o700, exist_ok=True)
+    draft = path.with_name(f"{path.name}.new")
+    draft.unlink(missing_ok=True)
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        file.write(content)
+    draft.replace(path)
 
 
 def end_with_children(host: Host, pid: int) -> None:

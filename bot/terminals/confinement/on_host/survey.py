@@ -121,7 +121,8 @@ def _find_installations(folders: list[Path], programs: list[Path]) -> list[Path]
                 seen.add(folder)
                 programs += [entry for entry in folder.iterdir() if entry.is_symlink()]
                 found |= dict.fromkeys([folder, *_find_node_modules(folder), *_find_parts_beside(folder)])
-    return list(found)
+    # Most links lead to a neighbour, which the folder's own entry covers.
+    return [path for path in found if path.parent not in found or path.resolve().parent != path.parent.resolve()]
 
 
 def _find_node_modules(path: Path) -> list[Path]:
