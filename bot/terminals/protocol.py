@@ -115,12 +115,10 @@ class Reading:
 
 @dataclass(frozen=True)
 class Launch:
-    """How to start a pool's agent: by running `script`, or else `argv` with these `variables`."""
+    """The command that a pool's window runs, with no shell around it, and the folder in which it starts."""
 
     cwd: str
-    script: str
     argv: Sequence[str]
-    variables: Mapping[str, str]
 
 
 PANE_CHANGED = Delivery(outcome="agent_blocked", detail="The pane changed just before the paste.")

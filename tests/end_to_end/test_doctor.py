@@ -105,3 +105,19 @@ def test_it_starts_one_agent_of_each_pool_and_says_what_stops_it(world, local):
     assert found["pool builders"]["status"] == "ok" and "no-such-program" in found["pool absent"]["message"]
     assert [agent.messages() for agent in pool.agents()] == [[]]
     assert world.tmux.run("list-sessions", "-F", "#S") == "mine" and not list(world.folder.glob("app.worktrees/*"))
+
+
+def test_it_says_what_a_pool_lacks_of_the_home_folder_and_which_path_is_refused(world, local, monkeypatch):
+    (home := world.tmux.folder / "home").mkdir()
+    for name in (".npmrc", "licence.key"):
+        (home / name).write_text("text\n")
+    monkeypatch.setenv("HOME", str(home))
+    ScriptedPool(world, "builders", 1, prepare=["sh", "-c", 'cat "$HOME/licence.key"'])
+    world.policy["pools"]["wide"] = world.policy["pools"]["builders"] | {"readable": [str(world.folder / "state/x")]}
+    world.write_policy()
+    checks = local("doctor")["checks"]
+    found = {check["name"]: check for check in checks}
+    assert 'readable = ["~/licence.key"]' in found["pool builders"]["fix"]
+    assert "do not see ~/.npmrc." in found["confinement builders"]["message"]
+    assert f"names {world.folder}/state/x, which would expose" in found["confinement wide"]["message"]
+    assert (found["confinement wide"]["status"], found["pool wide"]["status"]) == ("failed", "skipped")

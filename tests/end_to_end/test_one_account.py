@@ -61,11 +61,11 @@ def test_a_label_a_comment_and_a_merge_are_all_that_the_owner_does(world, monkey
     run("echo 1 > VERSION && git add VERSION && git commit -qm 'Add a version' && git push -q")
     run(f"gh pr create --title 'Add a version' --body 'Closes #{ref.partition('#')[2]}'")
     assert "gho_" in (home / ".git-credentials").read_text()
-    assert agent.run_command("grep", "-rlsF", "gho_", str(home), str(world.folder))[1] == ""
+    assert agent.run_command("grep", "-rls", "gh[o]_", str(home), str(world.folder))[1] == ""
     agent.finish()
     pull = f"{REPO}#{int(ref.partition('#')[2]) + 1}"
     world.github.set_check(pull, "tests", "passed")
     world.wait_for(ref, "completed")
     world.github.merge(pull)
     status = world.wait_for(ref, "verified")
-    assert (status["verified_by"], status["violations"]) == (f"github:{OWNER}", []) and not world.audit("passkey")
+    assert (status["verified_by"], status["violations"]) == (f"@{OWNER}", []) and not world.audit("passkey")

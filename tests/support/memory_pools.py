@@ -110,6 +110,10 @@ class MemoryWindows:
         self._raise_if_set("prove")
         return Proof("nothing", self.ways_to_login)
 
+    def was_probed_within(self, pool, seconds):
+        """Nothing is probed ahead, so each start meets what the probe finds as late as it can."""
+        return True
+
     def watch_start(self, pool_name, window, seconds):
         return None
 

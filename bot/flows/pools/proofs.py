@@ -7,8 +7,9 @@ from bot.domain.policy.model import Pool
 from bot.domain.roles import SERVICE
 from bot.flows.service import Service
 from bot.github import site
+from bot.store.tables.jobs import Job
 
-PROBE_EVERY = 600  # seconds
+PROBE_EVERY, LOOK_EVERY = 600, 5  # seconds
 log = structlog.get_logger()
 
 
@@ -25,18 +26,21 @@ def require_proof(service: Service, name: str, pool: Pool, *, afresh: bool = Fal
             others = tx.meta.pools_with_login.get() - {name}
             tx.meta.pools_with_login.set(others | {name} if ways else others)
             tx.audit.append("policy", step="probe", actor=SERVICE, pool=name, ways_to_login=list(ways))
+            tx.jobs.add(*(Job("item", ref) for ref in tx.handoffs.tasks_waiting()))  # some may wait for a passkey
     return bool(ways)
 
 
 def probe_pools(service: Service) -> float:
-    """Probe ahead, so that a label does not wait for it. Give the seconds until the next time.
+    """Probe new and changed pools ahead, so that a label does not wait for it. Give the seconds until the next look.
 
     A pool that fails here is probed again for its next agent, and is paused then, when there is an item to say so on.
     """
     for name, pool in service.policy.pools.items():
-        if service.machines.serves(pool.machine) and not service.dry_run:
-            try:
+        if service.dry_run or not pool.confine or not service.machines.serves(pool.machine):
+            continue
+        try:
+            if not service.machines.windows(pool.machine).was_probed_within(pool, PROBE_EVERY):
                 require_proof(service, name, pool, afresh=True)
-            except Refusal as refusal:
-                log.warning("probe_failed", pool=name, problem=refusal.reason.message, fix=refusal.reason.next_step)
-    return PROBE_EVERY
+        except Refusal as refusal:
+            log.warning("probe_failed", pool=name, problem=refusal.reason.message, fix=refusal.reason.next_step)
+    return LOOK_EVERY

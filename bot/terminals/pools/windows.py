@@ -67,6 +67,7 @@ class Windows:
         self.worktree, self.progress, self.save_branch = worktrees.make, worktrees.progress, worktrees.save_branch
         self._remote_state: str | None = None
         self._proofs: dict[Pool, Proof] = {}
+        self._probed_at: dict[Pool, float] = {}
         self._probing = threading.Lock()
 
     def repos(self, pool: Pool) -> dict[str, str]:
@@ -88,12 +89,17 @@ class Windows:
             return known
         with self._probing:
             if afresh or pool not in self._proofs:
+                self._probed_at[pool] = time.monotonic()
                 try:
                     self._proofs[pool] = self._run_probe(pool, github_host)
                 except Refusal:
                     self._proofs.pop(pool, None)
                     raise
             return self._proofs[pool]
+
+    def was_probed_within(self, pool: Pool, seconds: float) -> bool:
+        """Tell whether the probe has run for a pool lately, whatever it found."""
+        return pool in self._probed_at and time.monotonic() - self._probed_at[pool] < seconds
 
     def find_hidden_paths(self, pool: Pool, text: str) -> list[str]:
         """Give the paths in the owner's home that a text names, and that the pool's agents cannot see."""
@@ -136,8 +142,7 @@ class Windows:
             folder, worktree, confinement, wired.before, guarding.command if guarding else ()
         )
         write_file(self._host, folder.outer_script, outer_script)
-        launch = Launch(worktree, folder.outer_script, [SHELL, folder.outer_script], {})
-        self._multiplexer.open_window(pool_name, window, launch)
+        self._multiplexer.open_window(pool_name, window, Launch(worktree, [SHELL, folder.outer_script]))
 
     def watch_start(self, pool_name: str, window: str, seconds: float) -> int | None:
         """Wait until a new agent has settled, shows a dialog or has exited. Give its exit code if it has one."""
