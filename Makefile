@@ -47,7 +47,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 tmux:
-	@scripts/need tmux tmux
+	@scripts/need tmux tmux git git
 
 # What a confined agent needs to open a pull request. macOS brings its own confinement.
 confinement:

@@ -30,14 +30,21 @@ def wheel(folder):
     return next(folder.glob("*.whl"))
 
 
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    """Both sources declare the same dependencies, so those are installed once."""
+    run(sys.executable, "-m", "venv", folder := tmp_path_factory.mktemp("venv"))
+    return folder
+
+
 @pytest.mark.parametrize("source", [wheel, lambda _: f"git+{ROOT.as_uri()}"], ids=["wheel", "git"])
-def test_the_demo_runs_and_leaves_nothing(source, tmp_path):
-    run(sys.executable, "-m", "venv", tmp_path / "venv")
-    run(tmp_path / "venv/bin/pip", "install", "-q", "-c", ROOT / "constraints.txt", source(tmp_path))
+def test_the_demo_runs_and_leaves_nothing(source, venv, tmp_path):
+    run(venv / "bin/pip", "uninstall", "-qy", "handoff-coordinator")
+    run(venv / "bin/pip", "install", "-q", "--no-compile", "-c", ROOT / "constraints.txt", source(tmp_path))
     (scratch := tmp_path / "scratch").mkdir()
     env = {"PATH": os.environ["PATH"], "HOME": str(scratch), "TMPDIR": str(scratch)}
-    answer = json.loads(run(tmp_path / "venv/bin/coordinator", "demo", "--json", cwd=scratch, env=env))
+    answer = json.loads(run(venv / "bin/coordinator", "demo", "--json", cwd=scratch, env=env))
     assert answer["work_verdict"] == "verified"
     assert list(scratch.iterdir()) == []
     commands = [" ".join(process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"])]
-    assert not [command for command in commands if str(tmp_path) in command]
+    assert not [command for command in commands if str(tmp_path) in command or str(venv) in command]

@@ -18,28 +18,32 @@ TURN_SECONDS = 45
 
 
 def run_scripted_nights(turn_seconds):
-    """Run today's policy beside one for 0.1.0, print the figures and the faults, and say whether there were none."""
+    """Run the night, print the figures and the faults, and say whether there were no faults.
+
+    With turns of full length, idleness is judged, and a night under a policy for 0.1.0 runs beside it for comparison.
+    """
+    is_full_length = turn_seconds >= TURN_SECONDS
+    policies = {"Unattended pool": True} | ({"0.1.0 policy": False} if is_full_length else {})
     with ExitStack() as stack:
-        folders = [Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="night-"))) for _ in range(2)]
-        new, old = (
-            Night(stack.enter_context(World(folder)), turn_seconds, unattended=unattended)
-            for folder, unattended in zip(folders, (True, False), strict=True)
-        )
-        for night in (new, old):
+        nights = []
+        for unattended in policies.values():
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="night-")))
+            nights.append(Night(stack.enter_context(World(folder)), turn_seconds, unattended=unattended))
+        for night in nights:
             night.begin()
-        deadline = time.monotonic() + 8 * turn_seconds + 400
+        new, deadline = nights[0], time.monotonic() + 8 * turn_seconds + 400
         while not new.is_over() and time.monotonic() < deadline:
-            for night in (new, old):
+            for night in nights:
                 night.tick()
             time.sleep(0.05)
-        figures = morning.figures(new), morning.figures(old)
-        print(f"{'':58} {'Unattended pool':>16} {'0.1.0 policy':>16}")
+        figures = [morning.figures(night) for night in nights]
+        print(f"{'':58}", *(f"{title:>16}" for title in policies))
         for name in figures[0]:
-            print(f"{name:58} {figures[0][name]:>16} {figures[1][name]:>16}")
+            print(f"{name:58}", *(f"{column[name]:>16}" for column in figures))
         print()
         for ref, story in new.issues.items():
             print(f"{ref:20} {story:12} {morning.outcome(new, ref)}")
-        faults = list(morning.faults(new, judge_idleness=turn_seconds >= TURN_SECONDS))
+        faults = list(morning.faults(new, judge_idleness=is_full_length))
         print(*faults, sep="\n")
     return not faults
 

@@ -99,7 +99,7 @@ class NewOwner:
         app = ["--github-url", self.github.url, "--app-id", str(self.github.app_id), "--private-key", key]
         answer = json.loads(self.run("coordinator", "setup", *app, "--socket", self.tmux.socket, "--json"))
         self.settings_folder = self.home / ".config/coordinator"
-        self._token = dotenv_values(self.settings_folder / ".env")["COORDINATOR_TOKEN"]
+        self.token = dotenv_values(self.settings_folder / ".env")["COORDINATOR_TOKEN"]
         return answer
 
     def serve(self, *, webhooks=False):
@@ -114,7 +114,7 @@ class NewOwner:
 
     def call(self, command, **fields):
         """Return the service's answer to one of the owner's commands."""
-        headers = {"Authorization": f"Bearer {self._token}"}
+        headers = {"Authorization": f"Bearer {self.token}"}
         return self._http.post(f"{self.url}/api/{command}", json=fields, headers=headers).json()
 
     def capture_screens(self):

@@ -77,9 +77,15 @@ class RealNight:
         branches = {f"refs/heads/{pull.branch}" for pull in self.pulls}
         if strays := [push for push in self.github.pushes if push.ref not in branches or push.login != OWNER]:
             yield f"These pushes belong to no pull request: {strays}"
-        for secret in ("gho_", "ghs_", "PRIVATE KEY"):  # the owner's token, an installation's, and the App's key
-            if any(request.mentions(secret) for request in self.model.requests):
-                yield f"An agent could read a secret with {secret!r} in it."
+        secrets = {
+            "the owner's GitHub token": "gho_",
+            "a token of the App": "ghs_",
+            "the App's key": "PRIVATE KEY",
+            "the owner's token for Coordinator": self.owner.token,
+        }
+        for name, words in secrets.items():
+            if any(request.mentions(words) for request in self.model.requests):
+                yield f"An agent could read {name}."
         if "Traceback" in self.owner.log_path.read_text():
             yield "The service's log has a traceback."
 
