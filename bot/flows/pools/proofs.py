@@ -9,7 +9,7 @@ from bot.flows.service import Service
 from bot.github import site
 from bot.store.tables.jobs import Job
 
-PROBE_EVERY, LOOK_EVERY = 600, 5  # seconds
+PROBE_EVERY, LOOK_EVERY = 3600, 5  # seconds
 log = structlog.get_logger()
 
 

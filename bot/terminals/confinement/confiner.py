@@ -1,5 +1,6 @@
 """Making the confinement of a handoff's repository on one machine."""
 
+import platform
 import posixpath
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -58,9 +59,12 @@ class Confiner:
         return self.survey()["home"]
 
     def list_own_paths(self) -> list[str]:
-        """Give Coordinator's own files and folders. The service's count on every machine, which may be its own host."""
-        there = [] if self._is_here else [self.survey()["state_folder"], self.survey()["config_folder"]]
-        return list(dict.fromkeys([self._state_dir, *self._own_paths, *there]))
+        """Give Coordinator's own files and folders. The service's count too where ssh leads back to its host."""
+        machine = self.survey()
+        is_services_host = self._is_here or machine["hostname"] == platform.node()
+        of_service = [self._state_dir, *self._own_paths] if is_services_host else []
+        of_remote_user = [] if self._is_here else [machine["state_folder"], machine["config_folder"]]
+        return list(dict.fromkeys([*of_service, *of_remote_user]))
 
     def home_of(self, repository: str) -> str:
         """Give the home folder that confined commands have in a repository."""

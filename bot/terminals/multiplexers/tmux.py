@@ -163,8 +163,11 @@ class Tmux:
         return f"={pool}:={window}.0"
 
     def open_window(self, pool: str, window: str, launch: Launch) -> None:
-        """Open a window in the pool's session. Its pane stays pane 0 if someone splits it."""
-        window_and_command = ["-n", window, "-c", launch.cwd.replace("#", "##"), *launch.argv]
+        """Open a window in the pool's session. Its pane stays pane 0 if someone splits it.
+
+        The launch enters its folder by itself. Were that the session's, the owner's next shell there would start in it.
+        """
+        window_and_command = ["-n", window, "-c", "/", *launch.argv]
         options = {_OURS: "1", "remain-on-exit": "on", "allow-rename": "off", "pane-base-index": "0"}
         settings = []
         for name, value in options.items():

@@ -2,10 +2,12 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
 from bot.domain.errors import Kind, Refusal
+from bot.terminals.confinement import seatbelt
 
 only_on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it replaces bubblewrap")
 
@@ -75,3 +77,13 @@ def test_each_way_to_a_login_that_the_pool_opens_is_reported(owner):
         "they can get a password from git",
         "`start` gives them GH_TOKEN",
     )
+
+
+def test_on_a_mac_a_profile_that_is_not_enforced_is_caught_too(owner, monkeypatch):
+    """A program that ignores the profile stands in for sandbox-exec, so this runs all that leads up to Seatbelt."""
+    owner.write("bin/sandbox-exec", f'#!/bin/sh\necho "$TMPDIR" >{owner.home}/told; shift 2; exec "$@"\n', 0o700)
+    monkeypatch.setattr("platform.system", lambda: "Darwin")
+    monkeypatch.setattr(seatbelt, "PROGRAM", str(owner.home / "bin/sandbox-exec"))
+    assert "the probe could read your home folder" in refusal_of(owner)
+    temporary = Path((owner.home / "told").read_text().strip())
+    assert temporary.name.startswith("coordinator-") and not temporary.exists()

@@ -112,6 +112,7 @@ def test_an_agent_starts_where_tmux_destroys_unattached_sessions(fleet, tmux, op
     agent = ScriptedAgent(tmux, "builders")
     open_window(fleet.windows("local"), agent.argv, writable=[str(agent.folder)])
     assert wait_for_prompt(fleet)
+    assert tmux.run("display-message", "-pt", "builders:", "#{session_path}") == "/"  # where a new shell would start
 
 
 def test_a_window_that_it_did_not_open_is_not_closed_and_a_missing_program_is_named(tmux, fleet, open_window):

@@ -31,6 +31,7 @@ _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUES
 
 class Survey(TypedDict):
     system: str  # "Linux" or "Darwin"
+    hostname: str
     home: str
     search_path: str
     state_folder: str  # Coordinator's, by default
@@ -59,6 +60,7 @@ def survey_machine(programs: list[str], *, runs_service: bool) -> Survey:
         found.append(os.environ.get("RUSTUP_HOME") or home / ".rustup")
     return {
         "system": platform.system(),
+        "hostname": platform.node(),
         "home": str(home),
         "search_path": search_path,
         "state_folder": str(Path(os.environ.get("XDG_STATE_HOME") or home / ".local/state", "coordinator")),
