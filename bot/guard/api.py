@@ -67,11 +67,17 @@ class ApiRelay:
             await answer.aclose()
             token = (await self._judge.allow_read(refused_token=token)).token
             answer = await self._send(method, url, headers, token, body, follow=not body)
+        self._note_rate_limit(answer, is_graphql=is_graphql)
+        if is_graphql:
+            whole = graphql.drop_project_errors(await _read_whole(answer))
+            return Response(whole, answer.status_code, _keep_headers(answer))
+        return StreamingResponse(stream_answer(answer), answer.status_code, _keep_headers(answer))
+
+    def _note_rate_limit(self, answer: httpx.Response, *, is_graphql: bool) -> None:
         left, limit, reset = (answer.headers.get(f"x-ratelimit-{name}", "") for name in ("remaining", "limit", "reset"))
         is_shared = answer.headers.get("x-ratelimit-resource", "core") in ("core", "graphql")
         if is_shared and all(map(str.isdigit, (left, limit, reset))) and int(left) < int(limit) * _RESERVED_SHARE:
             self._paused_until[is_graphql] = int(reset)
-        return StreamingResponse(stream_answer(answer), answer.status_code, _keep_headers(answer))
 
     async def _write(self, write: ApiWrite, headers: dict[str, str]) -> Response:
         async with self._judge.passing(write.act) as passage:
@@ -81,9 +87,7 @@ class ApiRelay:
             body = json.dumps(write.build_body(_choose_changes(write, passage))).encode()
             answer = await self._send(write.method, self._locate(write.path), headers, token, body, follow=False)
             try:
-                told = json.loads(await answer.aread(), object_hook=_drop_tokens)
-            except httpx.HTTPError as error:
-                raise explain_failure(error) from None
+                told = json.loads(await _read_whole(answer), object_hook=_drop_tokens)
             except ValueError:
                 told = {"message": f"GitHub answered with HTTP {answer.status_code}."}
             _note_outcome(passage, write, answer, told)
@@ -104,6 +108,13 @@ class ApiRelay:
             return await client.send(request, stream=True, follow_redirects=follow)
         except httpx.HTTPError as error:
             raise explain_failure(error) from None
+
+
+async def _read_whole(answer: httpx.Response) -> bytes:
+    try:
+        return await answer.aread()
+    except httpx.HTTPError as error:
+        raise explain_failure(error) from None
 
 
 def _choose_changes(write: ApiWrite, passage: Passage) -> dict[str, str]:

@@ -22,6 +22,7 @@ from bot.guard.errors import RefusedError, UnavailableError
 
 PATIENCE = 45  # seconds for which a write waits for the service, as over a restart
 _LONG_PATIENCE = 24 * 3600  # for what goes on in the background
+_MOST_UNREPORTED = 30  # beyond this, refusals are not kept for a service that is away
 _POLL_SECONDS = 20
 _AWAY = (Kind.SERVICE_UNAVAILABLE, Kind.TIMEOUT, Kind.AUDIT_FAILED)
 _ENDED = "Coordinator refused this because your handoff has ended, so stop and change nothing on GitHub."
@@ -79,22 +80,31 @@ class Judge:
             yield passage
         finally:
             outcome = {"ending": passage.ending, "detail": passage.detail, "opened": passage.opened}
-            reporting = asyncio.create_task(self._report({"audit_id": answer["audit_id"], **outcome}))
-            self._background.add(reporting)
-            reporting.add_done_callback(self._background.discard)
+            reporting = self._report_later(guarding.EndWrite, {"audit_id": answer["audit_id"], **outcome})
             await asyncio.wait([reporting], timeout=2)  # if the service is away, the agent need not wait for it
 
-    async def _report(self, outcome: Mapping[str, object]) -> None:
-        with suppress(RefusedError, UnavailableError):
-            await self._call(guarding.EndWrite, outcome, _LONG_PATIENCE)
+    def _report_later(self, operation: type[Operation], fields: Mapping[str, object]) -> asyncio.Task[None]:
+        """Return a task that tries until the service has heard it."""
+
+        async def report() -> None:
+            with suppress(RefusedError, UnavailableError):
+                await self._call(operation, fields, _LONG_PATIENCE)
+
+        task = asyncio.create_task(report())
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+        return task
 
     async def record_refusal(self, request: str, why: str) -> str:
         """Have a refusal put on record, and return the sentence for the agent."""
+        fields = {"request": request, "why": why}
         try:
-            answer = await self._call(guarding.RecordRefusal, {"request": request, "why": why}, 0)
+            answer = await self._call(guarding.RecordRefusal, fields, 0)
         except RefusedError as refusal:
             return str(refusal)
         except UnavailableError:
+            if len(self._background) < _MOST_UNREPORTED:
+                self._report_later(guarding.RecordRefusal, fields)
             return f"Coordinator refused this because {why}; you may do on GitHub only what your brief allows."
         return str(answer["sentence"])
 

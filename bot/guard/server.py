@@ -123,6 +123,7 @@ async def _serve(settings: GuardSettings, listeners: Sequence[socket.socket], ob
     config = uvicorn.Config(
         guard,
         interface="asgi3",
+        http="h11",  # which limits the size of the headers
         lifespan="off",
         ws="none",
         log_level="warning",

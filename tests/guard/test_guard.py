@@ -3,7 +3,9 @@
 Starting a service and a guard costs more than these tests do, so they share both, and one branch and pull request.
 """
 
+import json
 import subprocess
+from base64 import b64encode
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -22,8 +24,8 @@ SECRET_REPO = f"{OWNER}/diary"
 class GitServer(Sshd):
     def _configure(self, port):
         super()._configure(port)
-        with (self.folder / "sshd_config").open("a") as config:
-            config.write("AcceptEnv GIT_PROTOCOL\n")
+        config = self.folder / "sshd_config"
+        config.write_text(config.read_text().replace('"PATH=', f'"PATH={self.folder}/bin:') + "AcceptEnv GIT_PROTOCOL")
 
 
 @pytest.fixture(scope="module")
@@ -194,6 +196,7 @@ def test_a_write_waits_for_a_service_that_restarts_and_a_read_does_not(world, ag
     world.stop()
     try:
         assert agent.request("GET", f"/repos/{REPO}").status_code == 200
+        assert agent.request("POST", "/gists").status_code == 403
         seen = len(world.github.requests)
         pushing = agent.start("git", "push", "--no-verify")
         world.until(lambda: any("info/refs" in each.path for each in world.github.requests[seen:]))
@@ -202,6 +205,7 @@ def test_a_write_waits_for_a_service_that_restarts_and_a_read_does_not(world, ag
         world.start()
     output = pushing.communicate()[0]
     assert tip(world, agent.branch) == commit, output
+    world.until(lambda: records(world, agent, "guard_refusal", request="POST /gists"))
 
 
 @pytest.fixture(scope="module")
@@ -228,6 +232,27 @@ def test_a_fetch_and_a_push_over_ssh_take_one_connection_each(world, over_ssh):
     assert over_ssh.sshd.logins() == logins + 2
 
 
+def test_lfs_signs_in_over_ssh(world, over_ssh):
+    extras.program("git-lfs")
+    password = b64encode(f"{OWNER}:{world.github.user_token(OWNER)}".encode()).decode()
+    told = {"href": f"{world.github.git_url(REPO)}/info/lfs", "header": {"Authorization": f"Basic {password}"}}
+    program = over_ssh.sshd.folder / "bin" / "git-lfs-authenticate"
+    program.parent.mkdir()
+    program.write_text(f"#!/bin/sh\necho '{json.dumps(told)}'\n")
+    program.chmod(0o700)
+    batch = {"operation": "upload", "objects": [{"oid": "a" * 64, "size": 1}]}
+    answer = over_ssh.request("POST", "/lfs/objects/batch", json=batch)
+    assert "/lfs/transfers/" in answer.json()["objects"][0]["actions"]["upload"]["href"]
+    assert password not in answer.text and world.github.url not in answer.text
+
+
+def test_reads_leave_a_part_of_the_rate_limit_to_the_service(world, over_ssh):
+    spent = {"x-ratelimit-limit": "5000", "x-ratelimit-remaining": "999", "x-ratelimit-reset": str(2**32)}
+    world.github.fail("GET", "/milestones$", 404, headers=spent)
+    over_ssh.request("GET", f"/repos/{REPO}/milestones")
+    assert "nearly spent" in over_ssh.request("GET", f"/repos/{REPO}").text
+
+
 def test_a_push_that_changes_a_workflow_waits_for_the_owner(world, over_ssh):
     def ask(text):
         commit, pushing = over_ssh.commit(WORKFLOW, text), over_ssh.start("git", "push", "origin", "HEAD")
@@ -248,6 +273,7 @@ def test_a_push_that_changes_a_workflow_waits_for_the_owner(world, over_ssh):
     world.ok("allow", id=request)
     over_ssh.ok("git push origin HEAD")
     assert tip(world, over_ssh.branch) == commit
+    assert len(records(world, over_ssh, "guard_write", commit=commit)) == 1
 
 
 def test_after_a_cancel_nothing_passes(world, over_ssh):

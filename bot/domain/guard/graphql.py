@@ -4,6 +4,7 @@ A query is not bounded by its text, as it goes out under a token that can only r
 out under the owner's, so what it may ask back is bounded too: it could otherwise walk to any private repository.
 """
 
+import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -148,3 +149,18 @@ def _print_answer(field: FieldNode, depth: int) -> str:
         else:
             raise NotAllowedError(f"a mutation may not ask back {show(name)}, which takes a query of its own")
     return " ".join(printed)
+
+
+def drop_project_errors(answer: bytes) -> bytes:
+    """Return a query's answer without the errors about classic projects, which the App may not read.
+
+    Many versions of `gh` ask for them in every `pr view` and `pr edit`, and fail on an error though the rest is there.
+    """
+    if b'"projectCards"' not in answer or b'"errors"' not in answer:
+        return answer
+    try:
+        told = json.loads(answer)
+        errors = [error for error in told.pop("errors") if error.get("path", [])[-2:] != ["projectCards", "nodes"]]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return answer
+    return json.dumps(told | ({"errors": errors} if errors else {})).encode()

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.domain.guard import pktline
-from bot.domain.guard.graphql import parse_graphql
+from bot.domain.guard.graphql import drop_project_errors, parse_graphql
 from bot.domain.guard.lfs import parse_batch
 from bot.domain.guard.pktline import FLUSH, Push, encode_packet
 from bot.domain.guard.requests import NotAllowedError
@@ -86,6 +86,13 @@ def test_graphql_that_is_refused(query, words):
 def test_json_that_parsers_could_read_differently_is_refused(body):
     with pytest.raises(NotAllowedError, match="plain JSON"):
         parse_graphql(body)
+
+
+def test_only_errors_about_classic_projects_are_dropped_from_an_answer():
+    data = {"data": {"pull": {"title": "T", "projectCards": {"nodes": None}}}}
+    projects, other = {"path": ["pull", "projectCards", "nodes"]}, {"path": ["pull", "reviews"]}
+    for errors, kept in (([projects], {}), ([projects, other], {"errors": [other]})):
+        assert json.loads(drop_project_errors(json.dumps(data | {"errors": errors}).encode())) == data | kept
 
 
 @table(
