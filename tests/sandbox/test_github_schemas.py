@@ -89,8 +89,12 @@ def test_replies_outside_the_subset_fit_the_models_made_from_the_whole_descripti
     for ruleset in (False, True):
         github.require_checks(REPO, "test", ruleset=ruleset, app="github-actions")
     with client(github, github.token(REPO)) as api:
+        run = api.get(f"{PATH}/actions/runs").json()["workflow_runs"][0]
         replies = {
-            "WorkflowRun": api.get(f"{PATH}/actions/runs").json()["workflow_runs"][0],
+            "WorkflowRun": run,
+            "Job": api.get(run["jobs_url"]).json()["jobs"][0],
+            "Workflow": api.get(f"{PATH}/actions/workflows/{run['workflow_id']}").json(),
+            "PublicUser": api.get("/user", headers=bearer(github.user_token("author"))).json(),
             "BranchWithProtection": api.get(f"{PATH}/branches/main").json(),
             "RepositoryRuleDetailedOneof8": api.get(f"{PATH}/rules/branches/main").json()[-1],
         }

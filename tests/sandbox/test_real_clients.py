@@ -120,6 +120,13 @@ def test_a_reader_cannot_push_and_nobody_can_move_the_ref_of_a_pull_request(gith
     assert (github.branches(REPO), github.pushes) == (before, [])
 
 
+def test_a_file_of_more_than_100_mib_is_refused(github, clone):
+    clone.git("config", "core.compression", "1")
+    clone.commit("zeros.bin", bytes(100 * 2**20 + 1))
+    assert "zeros.bin exceeds" in clone.git("push", fails=True)
+    assert github.pushes == []
+
+
 def mint(github, **narrowing):
     with client(github, app_jwt(github)) as app:
         return app.post(f"/app/installations/{github.install(REPO)}/access_tokens", json=narrowing).json()["token"]
