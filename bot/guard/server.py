@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+import anyio
 import psutil
 import uvicorn
 from starlette.requests import ClientDisconnect, Request
@@ -62,6 +63,7 @@ class Guard:
             await self._judge.allow_read()
             await self._login.find_api_token()
             self._clients.get_for_api()
+            await anyio.sleep(0)  # which loads its back end, for httpx and Starlette
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with suppress(ClientDisconnect):

@@ -53,8 +53,12 @@ def is_finished(handoff: Handoff, pull: PullRequest) -> bool:
 
 
 def unchecked(handoff: Handoff, policy: Policy, others: Sequence[PullRequest]) -> list[str]:
-    """What cannot be told without the agent's login. `others` close the item, and were not found to be its work."""
-    if not handoff.written or login_of(policy, handoff):
+    """Say what cannot be told without the agent's login. `others` close the item, and were not found to be its work.
+
+    Of an agent that reaches GitHub only through its guard, everything is known.
+    """
+    is_guarded = handoff.window is not None and not handoff.window.holds_login
+    if not handoff.written or is_guarded or login_of(policy, handoff):
         return []
     return [
         f"Whether `{handoff.agent}` kept to its allowed actions on GitHub: the policy gives no `github` login for it.",

@@ -134,6 +134,7 @@ def test_the_pull_request_that_it_opened_is_its_handoffs_and_the_owners_merge_ve
     assert "is open already" in refusal(guard.begin("open_pull", ref=f"refs/heads/{guard.branch}", base="main"))
     world.github.merge(pull, by=OWNER)
     world.wait_for(ref, "verified")
+    assert not world.read(lambda tx: tx.handoffs.get(guard.id)).work.unchecked
 
 
 def test_a_reviewers_merge_is_not_the_owners(world, start):
