@@ -76,6 +76,7 @@ def end_write(service: Service, guard: Caller, given: guarding.EndWrite) -> Resu
             tx.meta.guard_acts.of(handoff.task).set(acts)
             tx.jobs.add(Job("item", handoff.task))
         outcome = {"attempt": given.audit_id, "result": given.ending, "detail": _tidy(given.detail), "on": target}
+        outcome["summary"] = f"{action}: {given.ending}"
         transitions.record(tx, handoff, "guard_write", guard.name, stage="outcome", action=action, **outcome)
     return {}
 
@@ -118,6 +119,7 @@ def _record_attempt(tx: Transaction, guard: Caller, handoff: Handoff, act: Act) 
         state=handoff.state,
         agent=handoff.agent,
         action=act.action,
+        summary=act.action,  # other agents read summaries, so it has none of this one's words
         **{name: _tidy(value) for name, value in what.items() if value},
     )
     traffic = tx.meta.guard_traffic.of(handoff.task).get()
