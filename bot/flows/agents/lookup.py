@@ -109,6 +109,8 @@ def _candidate(service: Service, name: str, fresh: bool) -> Candidate:
     if pool := service.policy.pools.get(name):
         return Candidate(name, None, login=login, repos=_repos_of(service, pool))
     sighting, repos = look(service, name), agent.repos if agent else None
+    if service.policy.pool_of(name):
+        repos = ()  # its repository was made for this handoff, so git need not be asked
     if isinstance(sighting, Reason):
         return Candidate(name, sighting, login=login, repos=repos or ())
     machine, dirty = sighting.session.machine, False

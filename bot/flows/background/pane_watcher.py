@@ -14,6 +14,7 @@ from bot.flows.background import turn_tracking
 from bot.flows.policy import logins
 from bot.flows.service import Service
 from bot.store.backends.leases import Busy
+from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
 from bot.store.tables.queues import Entry
 
@@ -90,6 +91,8 @@ class PaneWatcher:
             watched = tx.handoffs.watched(self.machine).items()
             self._handoffs = {key[0]: known.get(key) or tx.handoffs.get(key[0]) for key in watched}
             self._fronts = {agent: tx.queues.front(agent)[0] for agent in tx.queues.lengths() if self._is_here(agent)}
+            # A start gives its own cue when it is over. One before that would hold the item while the agent gets ready.
+            self._fronts = {agent: front for agent, front in self._fronts.items() if not _is_starting(tx, agent, front)}
             pools = self._fronts.keys() & self.service.policy.pools.keys()
             self._paused = set(tx.meta.pool_troubles.get()) if pools else set()
             self._places_taken = {pool: sum(each.takes_place for each in tx.handoffs.in_pool(pool)) for pool in pools}
@@ -199,3 +202,8 @@ def _state(sighting: Sighting | None) -> object:
 def _place(sighting: Sighting | None) -> object:
     """What decides whether an agent can be drafted for, or given work in a repository."""
     return sighting and (sighting.session.process, sighting.cwd, sighting.state is AgentState.BLOCKED)
+
+
+def _is_starting(tx: Transaction, agent: str, front: Entry) -> bool:
+    window = tx.handoffs.get(front.handoff_id).window if "/" in agent else None
+    return window is not None and window.agent == agent and window.stage in ("starting", "launched")
