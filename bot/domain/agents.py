@@ -35,6 +35,9 @@ class ModelFault(StrEnum):
     LASTING = "lasting"  # waiting cannot mend it: the program is logged out, or there is no credit
 
 
+INBOX = "inbox"  # in the place of a machine, for an agent that fetches its work
+
+
 class Session(Value):
     """One conversation of one agent process."""
 
@@ -44,6 +47,11 @@ class Session(Value):
     harness: str
     process: str  # differs after a restart: pid and start time, or Herdr's terminal id and pid
     conversation: str | None = None  # the agent's own session id; some have none before their first prompt
+
+    @property
+    def has_pane(self) -> bool:
+        """Whether it runs in a multiplexer, where it can be looked at and typed into."""
+        return self.machine != INBOX
 
     @property
     def session_id(self) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from bot.domain.agents import AgentState, Sighting
 from bot.domain.authorization.agent_checks import MINIMUM_AGE
-from bot.domain.errors import Kind, Reason
-from bot.domain.handoffs import unattended
+from bot.domain.errors import Kind, Reason, WaitKind
+from bot.domain.handoffs import moves, waiting
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT
 from bot.domain.handoffs.window import Window
@@ -14,7 +14,13 @@ from bot.domain.refs import number_of, repo_of
 LAUNCH_SECONDS = 60
 MOST_STARTS = 3  # of an agent that exits each time before it gets its message
 RETRY_AFTER = (2, 15, 60)  # seconds, after each command that fails in a start
-_WAITS_FOR_OTHERS = (Kind.ON_HOLD, Kind.PAUSED, Kind.DEPENDENCY_PENDING, Kind.NOT_CONFIRMED, Kind.ITEM_BUSY)
+_WAITS_FOR_OTHERS = (
+    WaitKind.ON_HOLD,
+    WaitKind.PAUSED,
+    WaitKind.DEPENDENCY_PENDING,
+    Kind.NOT_CONFIRMED,
+    WaitKind.ITEM_BUSY,
+)
 
 
 def window_name(handoff: Handoff) -> str:
@@ -31,15 +37,18 @@ def branch_of(handoff: Handoff) -> str:
 
 
 def is_no_longer_needed(handoff: Handoff) -> bool:
-    """It has ended; or something other than its agent keeps its brief waiting; or that agent has exited."""
-    if not handoff.live:
+    """Tell whether its window is to be closed.
+
+    That is so when it has ended, when its agent has reached `max_minutes` or has exited, and when something other
+    than its agent keeps its brief waiting.
+    """
+    if not handoff.live or (handoff.turn_time.is_over and handoff.mid_turn and not handoff.in_flight):
         return True
     if handoff.in_flight or not handoff.wants_sending:
         return False
-    has_exited = (
-        handoff.window is not None and handoff.window.stage == "open" and handoff.waits_on(Kind.AGENT_NOT_FOUND)
-    )
-    return has_exited or (handoff.state in UNSENT and handoff.waits_on(*_WAITS_FOR_OTHERS))
+    refused = reason.kind if (reason := waiting.refusal(handoff)) else None
+    has_exited = handoff.window is not None and handoff.window.stage == "open" and refused is Kind.AGENT_NOT_FOUND
+    return has_exited or (handoff.state in UNSENT and refused in _WAITS_FOR_OTHERS)
 
 
 def can_be_resumed(handoff: Handoff) -> bool:
@@ -48,11 +57,18 @@ def can_be_resumed(handoff: Handoff) -> bool:
     return handoff.window is not None and handoff.window.stage == "open" and is_resting and not handoff.follow_up
 
 
+def is_at_rest(seen: Sighting | Reason) -> bool:
+    """Tell whether a look shows that nobody is at work in a window: it has an empty prompt, or no agent."""
+    if isinstance(seen, Reason):
+        return seen.kind is Kind.AGENT_NOT_FOUND
+    return seen.state.ready or seen.fault is not None or seen.state is AgentState.LIMITED
+
+
 def to_make_room(with_windows: Sequence[Handoff], most_parked: int) -> list[Handoff]:
     """Of one pool's handoffs, those that have waited longest beyond the number that may stay open."""
-    waiting = [each for each in with_windows if each.window and each.window.stage == "open" and not each.takes_place]
-    oldest_first = sorted(filter(can_be_resumed, waiting), key=lambda each: each.written[-1].at if each.written else 0)
-    return oldest_first[: max(len(waiting) - most_parked, 0)]
+    idle = [each for each in with_windows if each.window and each.window.stage == "open" and not each.takes_place]
+    oldest_first = sorted(filter(can_be_resumed, idle), key=lambda each: each.written[-1].at if each.written else 0)
+    return oldest_first[: max(len(idle) - most_parked, 0)]
 
 
 def may_try_again(window: Window, reason: Reason) -> bool:
@@ -72,7 +88,7 @@ def launch_result(pool: str, seen: Sighting | Reason, seconds: float, exit_code:
     if isinstance(seen, Sighting) and seen.state is AgentState.BLOCKED:
         dialog = f" ({seen.detail})" if seen.detail else ""
         return Reason(Kind.AGENT_BLOCKED, f"The agent of `{pool}` shows a dialog when it starts{dialog}.", next_step)
-    if isinstance(seen, Sighting) and (seen.state.ready or seen.state is AgentState.LIMITED):
+    if isinstance(seen, Sighting) and (seen.state.ready or seen.state is AgentState.LIMITED or seen.fault):
         return seen.is_settled or seconds >= MINIMUM_AGE
     if isinstance(seen, Reason) and seen.kind is not Kind.AGENT_NOT_FOUND:
         return False  # its machine cannot be reached, which says nothing of the agent
@@ -84,7 +100,7 @@ def launch_result(pool: str, seen: Sighting | Reason, seconds: float, exit_code:
 
 def is_done_with_worktree(handoff: Handoff, siblings: Sequence[Handoff]) -> bool:
     """It has ended, and no other handoff goes on in the same place or is about to."""
-    if not handoff.window or handoff.window.stage != "closed" or handoff.live or unattended.needs_no_owner(handoff):
+    if not handoff.window or handoff.window.stage != "closed" or handoff.live or moves.needs_no_owner(handoff):
         return False
     return not any(other.live for other in sharing_branch(handoff, siblings))
 
@@ -101,6 +117,14 @@ def owns_branch(handoff: Handoff, siblings: Sequence[Handoff]) -> bool:
     )
     is_given = not branch_of(handoff).startswith("handoff/")
     return earlier or is_given or bool(handoff.brief.continues) or bool(handoff.window and handoff.window.worktree)
+
+
+def earlier_worktree(handoff: Handoff, siblings: Sequence[Handoff]) -> str | None:
+    """Give the folder in which its work, or that of an earlier attempt on its branch, still lies."""
+    assert handoff.window
+    windows = [each.window for each in (*sharing_branch(handoff, siblings), handoff) if each.window]
+    there = (each for each in reversed(windows) if each.machine == handoff.window.machine)
+    return next((each.worktree for each in there if each.worktree and (each.stage != "done" or each.kept)), None)
 
 
 def has_work_to_do(handoff: Handoff, siblings: Sequence[Handoff]) -> bool:

@@ -19,7 +19,19 @@ class Signature:
 
 
 @dataclass(frozen=True)
+class Written:
+    """A comment or a review on GitHub in which an approver wrote something, as it read then."""
+
+    item: str
+    id: int
+    digest: str
+    is_review: bool = False
+
+
+@dataclass(frozen=True)
 class Caller:
+    """Whoever makes a request: the holder of a token, or an approver on GitHub."""
+
     name: str  # as the audit log shows it
     role: Role
     agent: str | None = None
@@ -28,22 +40,26 @@ class Caller:
     belongs_to: str | None = None  # the approver whose token it is
     borrowed: bool = False  # another token acts for this agent
     signature: Signature | None = None  # of this very request
+    sources: tuple[Written, ...] = ()  # where on GitHub they wrote this request
 
     @classmethod
-    def on_github(cls, login: str) -> "Caller":
-        return cls(f"@{login}", "owner", login=login)
+    def on_github(cls, login: str, *sources: Written) -> "Caller":
+        """Give the approver with this login, who acts through these comments or reviews."""
+        return cls(f"@{login}", "owner", login=login, sources=sources)
 
     @classmethod
-    def signing(cls, signature: Signature) -> "Caller":
-        return cls(f"@{signature.login}", "owner", belongs_to=signature.login, signature=signature)
+    def signing(cls, signature: Signature, *sources: Written) -> "Caller":
+        """Give the approver whose passkey has signed a request, which was written in these comments or reviews."""
+        return cls(f"@{signature.login}", "owner", belongs_to=signature.login, signature=signature, sources=sources)
 
     @property
     def identity(self) -> str:
-        """All tokens of one agent are one party."""
+        """The party that they are in a handoff. All tokens of one agent are one party."""
         return agent_identity(self.agent) if self.agent else self.name
 
     @property
     def is_owner(self) -> bool:
+        """Whether they have the owner's role."""
         return self.role == "owner"
 
 
@@ -53,4 +69,5 @@ def login_in(name: str) -> str | None:
 
 
 def agent_identity(name: str) -> str:
+    """Give the party that the agent of this name is."""
     return f"agent:{name}"

@@ -6,14 +6,14 @@ from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
 from bot.domain.handoffs.messages import Attempt
+from bot.domain.handoffs.moves import RECEIPT_WINDOW
+from bot.domain.handoffs.observations import Look
 from bot.domain.text.invisible import clean
 from bot.domain.text.secrets import mask_secrets
 
-RECEIPT_WINDOW = 300  # seconds after an attempt in which a turn that starts is taken to be its turn
 UNSEEN_TURN = 10  # seconds after a receipt at which an idle agent is taken to have had its turn
 PASTE_UNDER_WAY = 30  # seconds for which a paste that a dying service began could still arrive
 LAST_WORDS = 1000  # characters
-_FROM_A_LOOK = (Kind.AGENT_BLOCKED, Kind.WORKER_UNAVAILABLE, Kind.UNOBSERVED)
 _ACTIVE = (AgentState.WORKING, AgentState.BLOCKED, AgentState.LIMITED)
 
 
@@ -39,39 +39,57 @@ def after_crash(turn: Turn, age: float, *, is_untouched: bool) -> Delivery | Non
     return Delivery(outcome="agent_blocked", detail="the service stopped before the paste, as the agent's records show")
 
 
-def after_look(attempt: Attempt, sighting: Sighting, turn: Turn, now: float) -> Attempt:
-    """The attempt, with what this look adds."""
-    active, ready, age = sighting.state in _ACTIVE, sighting.state.ready, now - attempt.at
+def after_look(handoff: Handoff, attempt: Attempt, sighting: Sighting, turn: Turn, now: float) -> Attempt:
+    """Give the handoff's last attempt, with what this look adds."""
+    if not shows_its_work(handoff):
+        return attempt
+    is_active = sighting.state in _ACTIVE and not sighting.fault
+    is_working, age = sighting.state is AgentState.WORKING, now - attempt.at
     counts = {attempt.state_change_seq, sighting.state_change_seq}
-    moved = attempt.moved or active or (len(counts) == 2 and None not in counts)
-    starts_now = sighting.state is AgentState.WORKING and not attempt.settled and not attempt.moved
-    receipt = attempt.receipt or turn.receipt or ("state" if starts_now and age < RECEIPT_WINDOW else None)
-    observed = attempt.turn_observed or turn.ended or (bool(receipt) and (active or (ready and age > UNSEEN_TURN)))
-    ended = ready and (observed or (attempt.settled and not receipt))
-    changes = {"receipt": receipt, "moved": moved, "turn_observed": observed}
-    return attempt.model_copy(update=changes | {"turn_ended_at": attempt.turn_ended_at or (now if ended else None)})
+    starts_now = is_working and not attempt.settled and not attempt.moved and age < RECEIPT_WINDOW
+    receipt = attempt.receipt or turn.receipt or ("state" if starts_now else None)
+    is_at_rest = is_at_prompt(sighting)
+    was_seen = is_active or (is_at_rest and age > UNSEEN_TURN)
+    observed = attempt.turn_observed or turn.ended or (receipt is not None and was_seen)
+    has_ended = is_at_rest and (observed or (attempt.settled and not receipt))
+
+    seen = attempt.model_copy(update={"receipt": receipt, "turn_observed": observed})
+    seen.moved = attempt.moved or is_active or (len(counts) == 2 and None not in counts)
+    seen.turn_ended_at = attempt.turn_ended_at or (now if has_ended else None)
+    if handoff.state in WITH_AGENT and is_active and sighting.state is not AgentState.BLOCKED:
+        seen.hit_limit = sighting.state is AgentState.LIMITED
+    if is_active and (attempt.is_silent or (is_working and (handoff.window or attempt.hit_limit))):
+        seen.turn_ended_at, seen.is_silent = None, False  # it has gone on by itself, or someone has typed there
+    if is_working and handoff.window and handoff.state in WITH_AGENT and not handoff.open_permission_requests:
+        seen.freed_agent = False
+    return seen
 
 
-def reason_after_look(handoff: Handoff, sighting: Sighting | Reason) -> Reason | None:
-    """One that waits on something other than its agent keeps that reason."""
-    state = sighting.state if isinstance(sighting, Sighting) else None
-    released = handoff.target.released and not handoff.window  # only then may the pane show other work
-    back_at_work = handoff.waits_on(Kind.NO_REPORT) and state in _ACTIVE and not released
-    waits_otherwise = handoff.reason and not handoff.waits_on(*_FROM_A_LOOK) and not back_at_work
-    if handoff.state not in WITH_AGENT or handoff.follow_up or handoff.is_loop or waits_otherwise:
-        return handoff.reason
+def is_at_prompt(sighting: Sighting) -> bool:
+    """Tell whether the agent waits for a message, after a turn that ended well or in a fault."""
+    return sighting.state.ready or sighting.fault is not None
+
+
+def shows_its_work(handoff: Handoff) -> bool:
+    """Tell whether its agent's pane is about this handoff. One that the owner started may have gone on to another."""
+    return handoff.window is not None or not handoff.has_freed_agent or handoff.mid_turn
+
+
+def look_from(handoff: Handoff, sighting: Sighting | Reason) -> Look | None:
+    """Give what is kept of a look at its agent."""
+    if not handoff.written or not handoff.live:
+        return None
     if isinstance(sighting, Reason):
-        message = f"The machine of `{handoff.agent}` cannot be reached."
-        return Reason(Kind.UNOBSERVED, message, "Wake it, or check its connection.")
-    if released or state not in (AgentState.BLOCKED, AgentState.LIMITED):
-        is_past_limit = handoff.waits_on(Kind.WORKER_UNAVAILABLE) and state is not AgentState.WORKING
-        message = f"`{handoff.agent}` stopped at a usage limit, which has lifted. It waits to be told to go on."
-        go_on = Reason(Kind.WORKER_UNAVAILABLE, message, f"Use `/handoff reply {handoff.id} continue`.")
-        return go_on if is_past_limit else None
-    reason = agent_checks.not_ready(handoff.agent or "", sighting)
-    if reason and state is AgentState.LIMITED:
-        return Reason(reason.kind, reason.message, f"When it has reset, use `/handoff reply {handoff.id} continue`.")
-    return reason
+        return Look(state=None)
+    if not shows_its_work(handoff):
+        return None
+    is_stopped = sighting.fault or sighting.state in (AgentState.BLOCKED, AgentState.LIMITED)
+    return Look(
+        state=sighting.state,
+        obstacle=agent_checks.not_ready(handoff.agent or "", sighting) if is_stopped else None,
+        fault=sighting.fault,
+        has_reset_time=sighting.limited_until is not None,
+    )
 
 
 def last_words(turn: Turn) -> str:
@@ -81,6 +99,6 @@ def last_words(turn: Turn) -> str:
 
 def renews_lease(handoff: Handoff, sighting: Sighting | Reason, lease_seconds: float, now: float) -> bool:
     """Being seen at work does, though not at every look, since each renewal is a write."""
-    at_work = isinstance(sighting, Sighting) and sighting.state is AgentState.WORKING and not handoff.target.released
-    is_worn = handoff.clock.expires_at is not None and handoff.clock.expires_at - now < lease_seconds * 0.95
+    at_work = isinstance(sighting, Sighting) and sighting.state is AgentState.WORKING and handoff.holds_agent
+    is_worn = handoff.countdown.expires_at is not None and handoff.countdown.expires_at - now < lease_seconds * 0.95
     return at_work and handoff.state is State.ACCEPTED and is_worn

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -27,22 +27,21 @@ from bot.domain.operations.results import Result
 from bot.domain.posts.write import Write
 from bot.domain.roles import Caller
 from bot.domain.values import canonical, problems, sha256
+from bot.flows.acts import table
 from bot.flows.agents import lookup
 from bot.flows.audit import erasing, seals
 from bot.flows.audit import labels as audit_labels
 from bot.flows.audit import report as audit_report
 from bot.flows.doctor import running
 from bot.flows.guard import judging
-from bot.flows.handoffs import naming
 from bot.flows.passkeys import commands as passkey_commands
-from bot.flows.passkeys import holding
 from bot.flows.policy import check as policy_check
 from bot.flows.policy import loading, membership
 from bot.flows.posting import requested
 from bot.flows.queries import agent_context, agent_list, await_turn, history, views
-from bot.flows.sending import drafts, retries
+from bot.flows.sending import drafts
 from bot.flows.service import Service
-from bot.flows.steps import agent_steps, follow_ups, owner_steps, pausing, permission_requests, verify
+from bot.flows.steps import agent_steps, owner_steps, permission_requests
 
 Given = TypeVar("Given", bound=Operation)
 Handler = Callable[[Service, Caller, Given], Result]
@@ -108,11 +107,19 @@ def perform(service: Service, caller: Caller, operation: type[Operation], body: 
 
 
 def _handle(service: Service, caller: Caller, given: Operation) -> Result:
-    """A handler gets a handoff's full id, however the caller named it. `status` shows an item as an item."""
-    for field in ("id", "handoff", "parent", "ref"):
-        if (name := getattr(given, field, None)) and (field != "ref" or name.strip().isalnum()):
-            given = replace(given, **{field: naming.full_id(service, caller, name, given.command)})
-    return HANDLERS[type(given)](service, caller, holding.admit(service, caller, given))
+    if type(given) in table.ACTS:
+        return _show(service, caller, table.perform(service, caller, given))
+    return HANDLERS[type(given)](service, caller, table.admit(service, caller, given))
+
+
+def _show(service: Service, caller: Caller, done: table.Done, *, text: bool = False) -> Result:
+    """Put what an act or a step has left behind into the fields of the API."""
+    if isinstance(done, Handoff):
+        with service.store.read() as tx:
+            return views.detail(service, tx, caller, done, text=text)
+    if isinstance(done, Write):
+        return done.as_json() | {"audit_id": done.audit_id}
+    return views.sent(*done) if isinstance(done, owner_steps.Sent) else done
 
 
 @cache
@@ -148,21 +155,8 @@ def _once(service: Service, caller: Caller, given: Change) -> Result:
         return answer
 
 
-def _step(flow: Callable[[Service, Caller, Given], Handoff], *, text: bool = False) -> Handler[Given]:
-    def handle(service: Service, caller: Caller, given: Given) -> results.Detail:
-        handoff = flow(service, caller, given)
-        with service.store.read() as tx:
-            return views.detail(service, tx, caller, handoff, text=text)
-
-    return handle
-
-
-def _post(flow: Callable[[Service, Caller, Given], Write]) -> Handler[Given]:
-    return lambda service, caller, given: _written(flow(service, caller, given))
-
-
-def _written(write: Write) -> results.Write:
-    return write.as_json() | {"audit_id": write.audit_id}
+def _step(flow: Callable[[Service, Caller, Given], table.Done], *, text: bool = False) -> Handler[Given]:
+    return lambda service, caller, given: _show(service, caller, flow(service, caller, given), text=text)
 
 
 def _whoami(service: Service, caller: Caller, given: looking.Whoami) -> results.Identity:
@@ -179,30 +173,12 @@ def _whoami(service: Service, caller: Caller, given: looking.Whoami) -> results.
     return who
 
 
-def _held_write(service: Service, name: str) -> Write | None:
-    with service.store.read() as tx:
-        return tx.writes.find(name.strip().lower()) if name.strip().isalnum() else None
-
-
-def _confirm(service: Service, caller: Caller, given: sending.Confirm) -> Result:
-    if write := _held_write(service, given.id):
-        return _written(requested.confirm(service, caller, write, given.target))
-    return _step(owner_steps.confirm)(service, caller, given)
-
-
-def _cancel(service: Service, caller: Caller, given: steps.Cancel) -> Result:
-    if holding.discard(service, caller, given.id):
-        return {"discarded": given.id}
-    if write := _held_write(service, given.id):
-        return _written(requested.decline(service, caller, write.key))
-    return _step(agent_steps.cancel)(service, caller, given)
-
-
 def _handles(operation: type[Given], handler: Handler[Given]) -> dict[type[Operation], Handler[Any]]:
     """An entry of the table, made here so that mypy checks that the handler takes this operation."""
     return {operation: handler}
 
 
+# An owner's acts are in `acts/table.py`.
 HANDLERS = {
     **_handles(looking.Whoami, _whoami),
     **_handles(looking.Agents, agent_list.agents),
@@ -216,24 +192,13 @@ HANDLERS = {
     **_handles(looking.Inbox, agent_context.inbox),
     **_handles(sending.Draft, _step(drafts.draft, text=True)),
     **_handles(sending.Offer, _step(drafts.draft, text=True)),
-    **_handles(sending.Confirm, _confirm),
-    **_handles(sending.Send, lambda service, caller, given: views.sent(*owner_steps.send(service, caller, given))),
-    **_handles(sending.Resend, lambda service, caller, given: views.sent(*owner_steps.resend(service, caller, given))),
+    **_handles(sending.Send, _step(owner_steps.send)),
     **_handles(steps.Accept, _step(agent_steps.accept)),
     **_handles(steps.Reject, _step(agent_steps.give_up)),
     **_handles(steps.Heartbeat, _step(agent_steps.heartbeat)),
     **_handles(steps.Complete, _step(agent_steps.complete)),
     **_handles(steps.Fail, _step(agent_steps.give_up)),
-    **_handles(steps.Cancel, _cancel),
-    **_handles(steps.Verify, _step(verify.verify)),
     **_handles(steps.Ask, _step(agent_steps.ask)),
-    **_handles(steps.Reply, _step(follow_ups.reply)),
-    **_handles(steps.Revise, _step(follow_ups.revise)),
-    **_handles(steps.Retry, _step(lambda service, caller, given: retries.retry(service, caller, given.id))),
-    **_handles(steps.Waive, _step(agent_steps.waive)),
-    **_handles(steps.Pause, pausing.pause),
-    **_handles(steps.Allow, _step(permission_requests.answer)),
-    **_handles(steps.Deny, _step(permission_requests.answer)),
     **_handles(steps.Permission, permission_requests.ask),
     **_handles(steps.Capture, history.capture),
     **_handles(auditing.Report, audit_report.answer),
@@ -244,9 +209,9 @@ HANDLERS = {
     **_handles(passkeys.PasskeyAdd, passkey_commands.add),
     **_handles(passkeys.PasskeyList, passkey_commands.listed),
     **_handles(passkeys.PasskeyRemove, passkey_commands.remove),
-    **_handles(posting.Label, _post(requested.label)),
-    **_handles(posting.Comment, _post(requested.comment)),
-    **_handles(posting.Issue, _post(requested.issue)),
+    **_handles(posting.Label, _step(requested.label)),
+    **_handles(posting.Comment, _step(requested.comment)),
+    **_handles(posting.Issue, _step(requested.issue)),
     **_handles(guarding.AllowRead, judging.allow_read),
     **_handles(guarding.BeginWrite, judging.begin_write),
     **_handles(guarding.EndWrite, judging.end_write),

@@ -1,24 +1,22 @@
 """Backing a store up, restoring it, and moving it to another database."""
 
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from bot.clock import SYSTEM_CLOCK, Clock
 from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED, State
 from bot.domain.values import iso
 from bot.flows.audit.verification import public_key
 from bot.flows.handoffs import transitions
-from bot.flows.passkeys import enrolment
+from bot.flows.passkeys import enrolment, unsigned_acts
 from bot.flows.tokens import local_actor
 from bot.settings import Settings
 from bot.store import archive, copying, schema
 from bot.store.database import Store, Transaction, database_url
 from bot.store.keys import as_pem, from_pem, private_file
 from bot.store.tables.handoffs import Filter
-from bot.store.tables.jobs import Job
 
 
 def backup(store: Store, path: Path, *, overwrite: bool = False) -> dict[str, Any]:
@@ -32,9 +30,7 @@ def backup(store: Store, path: Path, *, overwrite: bool = False) -> dict[str, An
     return {"file": str(path), "records": records, "bytes": path.stat().st_size}
 
 
-def restore(
-    settings: Settings, path: Path, *, overwrite: bool = False, clock: Callable[[], float] = time.time
-) -> dict[str, Any]:
+def restore(settings: Settings, path: Path, *, overwrite: bool = False, clock: Clock = SYSTEM_CLOCK) -> dict[str, Any]:
     """What the store that is there has revoked stays revoked: tokens, passkeys and replaced signing keys."""
     with path.open("rb") as file, archive.opened(file) as saved, Store(settings, clock) as store:
         signer = from_pem(saved.key, "The backup's key")
@@ -75,7 +71,7 @@ def _keep_what_is_there(store: Store, settings: Settings, *, overwrite: bool) ->
     if not overwrite:
         next_step = "Add --force, which first saves it beside the key; or use an empty COORDINATOR_STATE_DIR."
         raise Refusal(Kind.DUPLICATE, "There is a store here already, and it is left as it is.", next_step)
-    stamp = iso(store.clock()).replace(":", "").replace("-", "")
+    stamp = iso(store.clock.now()).replace(":", "").replace("-", "")
     earlier = len(list(settings.state_dir.glob(f"before-restore-{stamp}*")))
     return str(backup(store, settings.state_dir / f"before-restore-{stamp}{'+' * earlier}.zip")["file"])
 
@@ -83,15 +79,17 @@ def _keep_what_is_there(store: Store, settings: Settings, *, overwrite: bool) ->
 def _start_over(tx: Transaction, backup_at: str) -> list[str]:
     """Whatever was still to be typed or posted may have been since. Gives the handoffs that are in doubt."""
     tx.meta.epoch.set(tx.now + 1)  # GitHub's times are whole seconds
-    for entry in (tx.meta.moved_to, tx.meta.held_acts, tx.meta.challenges, tx.meta.enrolment_links):
+    for entry in (tx.meta.moved_to, tx.meta.challenges, tx.meta.enrolment_links):
         entry.delete()
+    tx.meta.restored_at.set(tx.now)
+    for request in list(tx.requests.open()):
+        if request.act:  # it may have been carried out since
+            unsigned_acts.resolve(tx, request, "lapsed", local_actor())
     doubtful = []
     for handoff in tx.handoffs.newest(Filter(live=True), None):
-        if handoff.state in UNFINISHED and _doubt(handoff, backup_at, tx.now):
-            tx.handoffs.save(handoff)
-            tx.queues.place(handoff)
+        if handoff.state in UNFINISHED and _doubt(handoff, backup_at):
             transitions.record(tx, handoff, "doubt", local_actor())
-            tx.jobs.add(Job("post", handoff.task))
+            transitions.save_with_consequences(tx, handoff)
             doubtful += [handoff.id] * (handoff.state is not State.SUPERSEDED)
     for write in tx.writes.unfinished():
         write.state = "cancelled"
@@ -99,7 +97,7 @@ def _start_over(tx: Transaction, backup_at: str) -> list[str]:
     return doubtful
 
 
-def _doubt(handoff: Handoff, backup_at: str, now: float) -> bool:
+def _doubt(handoff: Handoff, backup_at: str) -> bool:
     if not (handoff.state in (State.DRAFTED, State.QUEUED) or handoff.follow_up or handoff.unsettled):
         return False
     if handoff.in_flight:
@@ -108,12 +106,14 @@ def _doubt(handoff: Handoff, backup_at: str, now: float) -> bool:
     next_step = f"Look at the agent. To start over, use `/handoff cancel {handoff.id}` and label the item again."
     if handoff.state is State.DRAFTED:
         handoff.take("supersede")
-        next_step = f"If it is still wanted, use `/handoff retry {handoff.id}`."
+        handoff.ending = Reason(
+            Kind.UNKNOWN_DELIVERY, message, f"If it is still wanted, use `/handoff retry {handoff.id}`."
+        )
     elif handoff.state is State.QUEUED:
         handoff.take("doubt")
-    handoff.messages.drop_follow_ups()
-    handoff.wait.change(Reason(Kind.UNKNOWN_DELIVERY, message, next_step), now)
-    handoff.target.waiting_for = []
+    for follow_up in handoff.messages.follow_ups:
+        follow_up.pending = False
+    handoff.messages.restored = Reason(Kind.UNKNOWN_DELIVERY, message, next_step)
     return True
 
 

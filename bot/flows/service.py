@@ -4,6 +4,7 @@ import threading
 from dataclasses import dataclass, field
 from functools import partial
 
+from bot.clock import SYSTEM_CLOCK, Clock
 from bot.domain.errors import Kind
 from bot.domain.guard.record import ItemActs
 from bot.domain.policy.model import Policy
@@ -34,13 +35,25 @@ class Service:
 
     @classmethod
     def open(cls, settings: Settings, store: Store, policy: Policy, *, dry_run: bool = False) -> "Service":
-        connection = connect(settings, read_only=dry_run)
-        machines = Machines(policy, settings.state_dir, hostname=settings.hostname, own_paths=settings.list_own_paths())
+        connection = connect(settings, read_only=dry_run, clock=store.clock)
+        machines = Machines(
+            policy,
+            settings.state_dir,
+            hostname=settings.hostname,
+            own_paths=settings.list_own_paths(),
+            clock=store.clock,
+        )
         reads = Reads(connection, partial(_read_agents_acts, store))
         return cls(settings, store, connection, reads, Writes(connection), policy, policy, machines, dry_run)
 
+    @property
+    def clock(self) -> Clock:
+        """The clock that the store, the GitHub client and the machines all go by."""
+        return self.store.clock
+
     def now(self) -> float:
-        return self.store.clock()
+        """Give the time, in seconds since the epoch."""
+        return self.clock.now()
 
     def close(self) -> None:
         self.machines.close()
@@ -58,7 +71,8 @@ def require_app(settings: Settings) -> str:
     return settings.app_id
 
 
-def connect(settings: Settings, *, read_only: bool = False) -> Connection:
+def connect(settings: Settings, *, read_only: bool = False, clock: Clock = SYSTEM_CLOCK) -> Connection:
+    """Make the client with which the App reads and writes GitHub."""
     app_id = require_app(settings)
     if settings.private_key:
         key = load_key(settings.private_key, f"{PREFIX}PRIVATE_KEY")
@@ -71,4 +85,4 @@ def connect(settings: Settings, *, read_only: bool = False) -> Connection:
             "PRIVATE_KEY", f"is not set, nor is {PREFIX}PRIVATE_KEY_PATH", f"Set one of them in {env_file()}."
         )
     spacing = settings.write_spacing_seconds
-    return Connection(app_id, key, settings.github_url, write_spacing=spacing, read_only=read_only)
+    return Connection(app_id, key, settings.github_url, write_spacing=spacing, read_only=read_only, clock=clock)

@@ -9,6 +9,7 @@ from bot.domain.errors import Kind, Refusal, require_within
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.operations import OPERATIONS
+from bot.domain.owner_requests import RequestKind
 from bot.domain.passkeys import assertions, model
 from bot.domain.passkeys.model import MOST_AT_ONCE, Challenge, Passkey, Signable
 from bot.domain.policy.model import Rule
@@ -17,10 +18,11 @@ from bot.domain.roles import Caller, Signature
 from bot.domain.values import sha256
 from bot.flows import api
 from bot.flows.handoffs import transitions
-from bot.flows.passkeys import enrolment, holding
+from bot.flows.passkeys import enrolment, unsigned_acts
 from bot.flows.policy import membership
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
+from bot.flows.steps import withdrawals
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
 
@@ -28,12 +30,14 @@ Batch = Sequence[tuple[str, str]]
 
 
 def waiting(service: Service, tx: Transaction) -> list[Signable]:
-    acts = [holding.signable(act, tx.items.get(act.item).title if act.item else "") for act in holding.held(tx)]
-    unsigned = sorted(
-        (each for each in tx.handoffs.with_reason(Kind.NOT_CONFIRMED) if each.lacks_signature),
-        key=lambda each: each.rank,
-    )
-    return [*acts, *(model.of_brief(each, _rule(service, each)) for each in unsigned)]
+    """List all that waits for a passkey: the acts, and then the briefs in the order of their queue."""
+    acts = [
+        unsigned_acts.signable(request, tx.items.get(request.item).title if request.item else "")
+        for request in unsigned_acts.unsigned(tx)
+    ]
+    ids = (request.handoff_id for request in tx.requests.open(RequestKind.SIGN) if not request.act)
+    briefs = sorted((tx.handoffs.get(each) for each in ids if each), key=lambda each: each.rank)
+    return [*acts, *(model.of_brief(each, _rule(service, each)) for each in briefs)]
 
 
 def shown(service: Service) -> tuple[list[Signable], list[Passkey]]:
@@ -50,6 +54,7 @@ def _rule(service: Service, handoff: Handoff) -> Rule:
 def begin(service: Service, caller: Caller, origin: str, batch: Batch) -> dict[str, Any]:
     """`batch` has the id and the digest of each thing as the page showed it."""
     require_within("The number of things that one touch signs", len(batch), 1, MOST_AT_ONCE)
+    _withdraw_changed(service, batch)
     with service.store.write() as tx:
         if not (usable := [each for each in enrolment.standing(tx) if each.host == assertions.host_of(origin)]):
             message = f"No passkey is enrolled for {assertions.host_of(origin)}."
@@ -62,6 +67,7 @@ def begin(service: Service, caller: Caller, origin: str, batch: Batch) -> dict[s
 def finish(service: Service, caller: Caller, origin: str, nonce: str, credential: dict[str, Any]) -> dict[str, Any]:
     """All of the batch is signed, or none of it. An act may then still be refused, as any request may."""
     with enrolment.ceremony(service.store, nonce, caller.name) as challenge:
+        _withdraw_changed(service, challenge.batch)
         with service.store.read() as tx:
             passkey, things = _passkey(tx, credential), _as_shown(service, tx, challenge.batch)
         count = assertions.checked(credential, origin, challenge, passkey.public_key, passkey.sign_count)
@@ -75,6 +81,15 @@ def finish(service: Service, caller: Caller, origin: str, nonce: str, credential
                 for thing in _as_shown(service, tx, challenge.batch)
             ]
     return {"signed": len(requests), "results": [_carry_out(service, *request) for request in requests if request]}
+
+
+def _withdraw_changed(service: Service, batch: Batch) -> None:
+    """Read again the comments that these acts were written in, as the page may be ahead of the next poll."""
+    with service.store.read() as tx:
+        ticked = (request for request in unsigned_acts.unsigned(tx) if request.id in dict(batch))
+        tasks = {request.item for request in ticked if request.item and request.act and request.act.sources}
+    for task in tasks:
+        withdrawals.withdraw_changed(service, task)
 
 
 def _passkey(tx: Transaction, credential: dict[str, Any]) -> Passkey:
@@ -104,7 +119,7 @@ def _require_approver(service: Service, login: str, things: Sequence[Signable]) 
 
 def _sign(
     service: Service, tx: Transaction, thing: Signable, passkey: Passkey, challenge: Challenge, proof: dict[str, Any]
-) -> tuple[Signature, str, dict[str, Any]] | None:
+) -> tuple[Caller, str, dict[str, Any]] | None:
     """Gives the request that is now to be carried out, if there is one."""
     audit_id = tx.audit.append(
         "passkey",
@@ -119,23 +134,28 @@ def _sign(
     )
     signature = Signature(passkey.name, passkey.login, audit_id, thing.agents)
     if thing.what != "brief":
-        kept = tx.meta.held_acts.get()
-        tx.meta.held_acts.set([act for act in kept if act.id != thing.id])
-        return next((signature, act.command, act.fields) for act in kept if act.id == thing.id)
+        request = tx.requests.find(thing.id)
+        assert request and request.act
+        unsigned_acts.resolve(tx, request, "granted", f"@{passkey.login}")
+        return Caller.signing(signature, *request.act.sources), request.act.command, request.act.fields
     handoff = tx.handoffs.get(thing.id)
-    handoff.signature, handoff.wait.checks = signature, []
+    handoff.signature, handoff.at_gate.checks = signature, []
     if handoff.state is State.QUEUED:
-        handoff.wait.change(None, tx.now)
+        handoff.at_gate.refusal = None
     transitions.save(service, tx, handoff)
     tx.jobs.add(Job("item", handoff.task, backlog=len(challenge.batch) > 1))
     is_draft = handoff.state is State.DRAFTED
-    return (signature, "confirm", {"id": handoff.id, "target": handoff.confirm_target}) if is_draft else None
+    return (
+        (Caller.signing(signature), "confirm", {"id": handoff.id, "target": handoff.confirm_target})
+        if is_draft
+        else None
+    )
 
 
-def _carry_out(service: Service, signature: Signature, command: str, fields: dict[str, Any]) -> Answer:
+def _carry_out(service: Service, signer: Caller, command: str, fields: dict[str, Any]) -> Answer:
     operation = OPERATIONS[command.replace(" ", "_")]
     try:
-        return answered(api.perform(service, Caller.signing(signature), operation, json.dumps(fields).encode()))
+        return answered(api.perform(service, signer, operation, json.dumps(fields).encode()))
     except Refusal as refusal:
-        enrolment.record_refusal(service.store, f"@{signature.login}", refusal)
+        enrolment.record_refusal(service.store, signer.name, refusal)
         return refused(refusal)

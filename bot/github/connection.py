@@ -13,6 +13,7 @@ from githubkit.cache import MemCacheStrategy
 from githubkit.exception import GraphQLMissingPageInfo
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay, wait_random_exponential
 
+from bot.clock import SYSTEM_CLOCK, Clock
 from bot.domain.errors import Kind
 from bot.github.allowlist import AllowList
 from bot.github.answers import parse
@@ -29,7 +30,7 @@ from bot.github.keys import signing_key
 from bot.github.transport.cache import Cache
 from bot.github.transport.endpoint import Endpoint, repo_path
 from bot.github.transport.exchange import UNCONDITIONAL, Exchange
-from bot.github.transport.limits import BackOff, Spacing
+from bot.github.transport.limits import BackOff, Limits, Spacing
 from bot.github.transport.tokens import InstallationAuth
 
 T = TypeVar("T")
@@ -49,17 +50,21 @@ class Connection:
         write_spacing: float = 1.0,
         read_only: bool = False,
         transport: httpx.BaseTransport | None = None,
+        clock: Clock = SYSTEM_CLOCK,
     ) -> None:
+        self._clock = clock
         # githubkit only hands the key on to be signed with, and as text it would be checked anew each time.
         auth = AppAuthStrategy(app_id, cast(str, signing_key(private_key)))
         self._endpoint, self._cache, signed = Endpoint(base_url), Cache(), MemCacheStrategy()
         self.delegated_labels: frozenset[str] = frozenset()  # authorizing labels that may be added, never removed
         network = transport or self._endpoint.transport()
         self._allow_list = AllowList(network, self._endpoint, read_only, lambda: self.delegated_labels)
-        self._back_off = BackOff()
-        self._as_app = Exchange(self._allow_list, self._cache, self._back_off, "app", lambda _: signed.cleanup())
+        self._back_off = BackOff(clock)
+        self._as_app = Exchange(
+            self._allow_list, self._cache, self._back_off, Limits(clock), "app", lambda _: signed.cleanup()
+        )
         self._app = self._endpoint.client(auth, self._as_app, cache_strategy=signed)
-        self._spacing = Spacing(write_spacing)
+        self._spacing = Spacing(write_spacing, clock)
         self._clients: dict[int, GitHub[InstallationAuth]] = {}
         self.installed: dict[str, int] = {}  # each repository's installation, as last seen
         self._pool = ThreadPoolExecutor(24, thread_name_prefix="github")
@@ -158,12 +163,12 @@ class Connection:
                 yield page
             if not more:
                 return
-            page, more = _patiently(partial(_next_page, pages))
+            page, more = _patiently(partial(_next_page, pages), self._clock)
         raise GitHubError(Kind.GH_ERROR, f"A list has more than {MAX_PAGES} pages.", "Use a smaller repository.")
 
     def _read(self, scope: Scope, read: Callable[[GitHub[Any]], T]) -> T:
         if not isinstance(scope, str):
-            return _patiently(partial(read, self._app if scope is None else self._client(scope)))
+            return _patiently(partial(read, self._app if scope is None else self._client(scope)), self._clock)
         known = self.installed.get(scope)
         try:
             return self._read(known or self._look_up(scope), read)
@@ -175,11 +180,12 @@ class Connection:
 
     def _client(self, installation_id: int) -> GitHub[InstallationAuth]:
         if installation_id not in self._clients:
-            auth = InstallationAuth(self._app, installation_id)
+            auth = InstallationAuth(self._app, installation_id, self._clock)
             exchange = Exchange(
                 self._allow_list,
                 self._cache,
                 self._back_off,
+                Limits(self._clock),
                 str(installation_id),
                 auth.discard,
                 auth.gained_permission,
@@ -205,11 +211,12 @@ def _with_token(github: GitHub[Any]) -> GitHub[Any]:
     return github
 
 
-def _patiently(read: Callable[[], T]) -> T:
-    """A 401 may pass too, as the refused token has been discarded."""
+def _patiently(read: Callable[[], T], clock: Clock) -> T:
+    """Read, and try again after a passing fault. A 401 may pass too, as the refused token has been discarded."""
     return Retrying(
         retry=retry_if_exception(lambda e: isinstance(e, GitHubError) and (e.transient or e.status == 401)),
         stop=stop_after_attempt(3) | stop_after_delay(10),
         wait=RETRY_WAIT,
+        sleep=clock.sleep,
         reraise=True,
     )(expecting()(read))

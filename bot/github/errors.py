@@ -10,7 +10,7 @@ import httpx
 from githubkit.exception import GitHubException, GraphQLFailed, RequestError
 from pydantic import ValidationError
 
-from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.errors import AnyKind, Kind, Reason, Refusal
 
 CHECK_URL = "Check COORDINATOR_GITHUB_URL, the network and GitHub's status page."
 CHECK_INSTALLATION = "Check the name, and that the App is installed on the repository."
@@ -40,7 +40,7 @@ class GitHubError(Refusal):
 
     def __init__(
         self,
-        kind: Kind,
+        kind: AnyKind,
         message: str,
         next_step: str,
         *,

@@ -12,6 +12,7 @@ import sys
 import termios
 import time
 import tty
+from collections.abc import Callable
 from pathlib import Path
 
 HARNESS_TOML = r"""
@@ -29,8 +30,9 @@ STATUS = {"working": "working…", "dialog": "Allow this command? (y/n) [yes]", 
 
 
 class Agent:
-    def __init__(self, folder: Path, turn_seconds: float) -> None:
+    def __init__(self, folder: Path, turn_seconds: float, monotonic: Callable[[], float] = time.monotonic) -> None:
         self.folder = folder
+        self.monotonic = monotonic
         self.turn_seconds = turn_seconds
         self.state = "idle"
         self.turn_ends: float | None = None
@@ -50,14 +52,14 @@ class Agent:
         self.draw()
         self.log("started", pid=os.getpid())
         while self.state != "exit":
-            wait = None if self.turn_ends is None else max(0, self.turn_ends - time.monotonic())
+            wait = None if self.turn_ends is None else max(0, self.turn_ends - self.monotonic())
             ready = select.select([0, steering], [], [], wait)[0]
             words = os.read(steering, 4096).decode().split() if steering in ready else []
             for word in words:
                 self.steer(word)
             if 0 in ready:
                 self.take(os.read(0, 65536))
-            if self.turn_ends is not None and time.monotonic() >= self.turn_ends:
+            if self.turn_ends is not None and self.monotonic() >= self.turn_ends:
                 self.become("idle")
             self.draw()
             for word in words:
@@ -144,7 +146,7 @@ class Agent:
             self.turns += 1
             self.log("message", text=text)
             self.become("working")
-            self.turn_ends = None if self.holding else time.monotonic() + self.turn_seconds
+            self.turn_ends = None if self.holding else self.monotonic() + self.turn_seconds
 
     def lines(self, columns: int, rows: int) -> list[str]:
         box = self.box.decode(errors="replace").replace("\n", " ")

@@ -1,7 +1,6 @@
 """The real service between a local GitHub and a private tmux server, for the demo and the tests."""
 
 import socket
-import time
 import tomllib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,6 +11,7 @@ import structlog
 import tomlkit
 
 from bot.client import Answer, Client
+from bot.clock import Clock
 from bot.domain.operations import OPERATIONS
 from bot.domain.policy.model import HOLD_LABELS
 from bot.domain.roles import Role
@@ -47,12 +47,22 @@ class _GivenOnly(Settings):
         return (sources["init_settings"],)
 
 
+class ClockAhead(Clock):
+    """The machine's time, and some seconds more."""
+
+    ahead = 0.0
+
+    def now(self) -> float:
+        """Give the seconds since the epoch."""
+        return super().now() + self.ahead
+
+
 class Stage:
     """Change `policy` and `variables` as needed, then run the service with `serving`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.log_path = folder, folder / "service.log"
-        self.ahead = 0.0  # seconds by which GitHub's clock and the service's are ahead of the real one
+        self.clock = ClockAhead()
         self.agents: dict[str, ScriptedAgent] = {}
         self._tokens: dict[str, str] = {}
 
@@ -89,7 +99,8 @@ class Stage:
         self._stack.close()
 
     def now(self) -> float:
-        return time.time() + self.ahead
+        """Give the time that GitHub and the service both go by."""
+        return self.clock.now()
 
     @property
     def environ(self) -> dict[str, str]:
@@ -116,7 +127,7 @@ class Stage:
     @contextmanager
     def serving(self, *, dry_run: bool = False) -> Iterator[Service]:
         self.write_policy()
-        with running(self.settings, dry_run=dry_run, clock=self.now) as service:
+        with running(self.settings, dry_run=dry_run, clock=self.clock) as service:
             yield service
 
     def token(self, who: str) -> str:
@@ -124,7 +135,7 @@ class Stage:
         if who not in self._tokens:
             role: Role = next((role for role in _ROLES if role == who), "agent")
             agent = who if role == "agent" else None
-            with Store(self.settings, self.now) as store:
+            with Store(self.settings, self.clock) as store:
                 self._tokens[who] = tokens.create(store, self.settings, role, agent).secret
         return self._tokens[who]
 

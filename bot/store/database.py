@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Self
 from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError
 
+from bot.clock import SYSTEM_CLOCK, Clock
 from bot.domain.errors import Kind, Refusal
 from bot.environment import bad_setting
 from bot.settings import Settings
@@ -25,6 +25,7 @@ from bot.store.tables.jobs import Job, Jobs
 from bot.store.tables.meta import Meta
 from bot.store.tables.notes import Notes, Packets
 from bot.store.tables.queues import Queues
+from bot.store.tables.requests import Requests
 from bot.store.tables.sightings import Sightings
 from bot.store.tables.tokens import Answers, Tokens
 from bot.store.tables.writes import Writes
@@ -43,6 +44,7 @@ class Transaction:
         self.jobs = Jobs(connection, now)
         self.items = Items(connection, now)
         self.handoffs = Handoffs(connection, now)
+        self.requests = Requests(connection, now)
         self.queues = Queues(connection, now)
         self.writes = Writes(connection, now)
         self.notes = Notes(connection, now)
@@ -58,7 +60,7 @@ class Store:
     Without `create` it changes nothing, and refuses a store that is not there or is not of this release.
     """
 
-    def __init__(self, settings: Settings, clock: Callable[[], float] = time.time, *, create: bool = True) -> None:
+    def __init__(self, settings: Settings, clock: Clock = SYSTEM_CLOCK, *, create: bool = True) -> None:
         self.clock, self.signals, self._turn = clock, Signals(), threading.Lock()
         url, key_path = database_url(settings), settings.state_dir / KEY_FILE
         with as_refusal(OSError):
@@ -71,7 +73,10 @@ class Store:
         self.leases = self.backend.leases
         try:
             with as_refusal(), self.backend.writing() if create else self.backend.reading() as connection:
-                (schema.upgrade if create else schema.require_current)(connection)
+                if create:
+                    schema.upgrade(connection, clock)
+                else:
+                    schema.require_current(connection)
         except Refusal:
             self.close()
             raise
@@ -85,14 +90,14 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         with as_refusal(), self.backend.reading() as connection:
-            yield Transaction(connection, self.clock(), self.key)
+            yield Transaction(connection, self.clock.now(), self.key)
 
     @contextmanager
     def write(self, *, serial: bool = True) -> Iterator[Transaction]:
         """Writers take turns, so what one reads stays true until it commits. Do no other I/O inside."""
         with self._turn if serial else nullcontext():
             with as_refusal(), self.backend.writing(serial=serial) as connection:
-                tx = Transaction(connection, self.clock(), self.key)
+                tx = Transaction(connection, self.clock.now(), self.key)
                 yield tx
                 tx.audit.sign()
                 self.leases.fence(connection)

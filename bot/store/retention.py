@@ -7,7 +7,18 @@ from sqlalchemy import Connection, or_, select, tuple_
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.posts.write import status_key
 from bot.domain.refs import repo_of
-from bot.store.tables.columns import answers, attempts, handoffs, links, notes, packets, queue, sessions, writes
+from bot.store.tables.columns import (
+    answers,
+    attempts,
+    handoffs,
+    links,
+    notes,
+    packets,
+    queue,
+    requests,
+    sessions,
+    writes,
+)
 
 BATCH = 200
 ANSWER_SECONDS = 180 * 86400  # for which an idempotency key is remembered
@@ -20,7 +31,7 @@ def delete_expired(connection: Connection, now: float) -> None:
 
 
 def _delete_handoffs(connection: Connection, ids: Collection[str]) -> None:
-    for table in (attempts, links, queue):
+    for table in (attempts, links, queue, requests):
         connection.execute(table.delete().where(table.c.handoff_id.in_(ids)))
     connection.execute(notes.delete().where(notes.c.handoff_id.in_(ids), notes.c.repo.is_(None)))
     connection.execute(handoffs.delete().where(handoffs.c.id.in_(ids)))
@@ -33,6 +44,7 @@ def erase(connection: Connection, names: Collection[str], erased: Collection[Han
     """
     _delete_handoffs(connection, ids := [handoff.id for handoff in erased])
     connection.execute(notes.delete().where(notes.c.handoff_id.in_(ids)))
+    connection.execute(requests.delete().where(requests.c.item.in_(names)))
     own = [(repo_of(each.task), each.brief.packet.name) for each in erased if each.brief.packet]
     connection.execute(packets.delete().where(tuple_(packets.c.repo, packets.c.artifact_id).in_(own)))
     for name in (*ids, *names):
@@ -56,6 +68,9 @@ def delete_old_work(connection: Connection, cutoff: float, needed: Collection[st
     is_over = writes.c.state.in_(("done", "failed", "cancelled")), writes.c.updated_at < cutoff
     is_unused = writes.c.item.not_in(select(c.task)), ~writes.c.key.startswith(status_key(""))
     connection.execute(writes.delete().where(*is_over, *is_unused))
+    connection.execute(
+        requests.delete().where(requests.c.doc.is_not(None), ~requests.c.is_open, requests.c.at < cutoff)
+    )
     recent = select(packets.c.repo).where(packets.c.updated_at >= cutoff)
     connection.execute(packets.delete().where(packets.c.repo.not_in(recent)))
     connection.execute(notes.delete().where(notes.c.at < cutoff, notes.c.repo.is_not(None)))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect
 
+from bot.clock import SYSTEM_CLOCK, Clock
 from bot.domain.errors import Kind, Refusal
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -18,9 +19,10 @@ def revision_of(connection: Connection) -> str | None:
     return current
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, clock: Clock = SYSTEM_CLOCK) -> None:
+    """Bring a database to this release's schema, if it is older."""
     if revision_of(connection) != REVISIONS[-1]:
-        migrate(connection, REVISIONS[-1])
+        migrate(connection, REVISIONS[-1], clock)
 
 
 def require_current(connection: Connection) -> None:
@@ -38,9 +40,10 @@ def require_known(revision: str, what: str) -> None:
         )
 
 
-def migrate(connection: Connection, revision: str) -> None:
+def migrate(connection: Connection, revision: str, clock: Clock = SYSTEM_CLOCK) -> None:
+    """Run the migrations up to a revision."""
     from alembic import command, config  # slow to load, and seldom needed
 
-    settings = config.Config(attributes={"connection": connection})
+    settings = config.Config(attributes={"connection": connection, "now": clock.now()})
     settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(settings, revision)

@@ -1,11 +1,12 @@
 """A copy of the store for a dry run, which is thrown away at its end."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bot.clock import Clock
 from bot.settings import Settings
 from bot.store import copying, database, schema
 from bot.store.backends.backend import Signals
@@ -14,7 +15,7 @@ from bot.store.errors import as_refusal
 
 
 @contextmanager
-def scratch_copy(settings: Settings, clock: Callable[[], float]) -> Iterator[Store]:
+def scratch_copy(settings: Settings, clock: Clock) -> Iterator[Store]:
     """The real store is only read. One from an earlier release is not even brought up to date."""
     with TemporaryDirectory(prefix="coordinator-dry-run-") as folder:
         if has_store := database.exists(settings):

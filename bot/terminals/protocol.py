@@ -155,6 +155,9 @@ class Multiplexer(Protocol):
 
     def open_window(self, pool: str, window: str, launch: Launch) -> None: ...
 
+    def windows(self, pool: str) -> list[str]:
+        """List the names of the windows that `open_window` has made for a pool."""
+
     def close_window(self, pool: str, window: str) -> None:
         """End its programs too, if `open_window` made it."""
 

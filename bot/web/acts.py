@@ -15,13 +15,13 @@ from bot.domain.operations import OPERATIONS
 from bot.domain.roles import Caller
 from bot.domain.values import Value, problems
 from bot.flows import api, signing, tokens
+from bot.flows.acts.table import ACTS
 from bot.flows.passkeys import enrolment
 from bot.flows.policy import membership
 from bot.flows.service import Service
 from bot.web.api import refusal_response
 from bot.web.bodies import TooLargeError, read_body
 
-ACTS = ("reply", "allow", "deny", "confirm", "verify", "retry", "cancel", "pause")
 KEY_HEADER = "x-coordinator-key"
 SIZE_LIMIT = 1 << 20
 Shape = TypeVar("Shape", bound=Value)
@@ -91,9 +91,10 @@ class Acts:
 
     def _act(self, request: Request, body: bytes) -> Mapping[str, Any]:
         caller = self._owner(request)
-        if (act := request.path_params["act"]) not in ACTS:
+        operation = OPERATIONS.get(request.path_params["act"])
+        if not operation or operation not in ACTS:
             raise Refusal(Kind.NOT_FOUND, "The dashboard has no such act.", "Use the command line.")
-        return api.perform(self._service, caller, OPERATIONS[act], body)
+        return api.perform(self._service, caller, operation, body)
 
     def _origin(self, request: Request) -> str:
         return passkey_origin(request, enrolment.origins(self._service.settings))

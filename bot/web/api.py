@@ -6,14 +6,14 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from bot.client import answered, refused
-from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.errors import AnyKind, Kind, Refusal, invalid
 from bot.flows import api
 from bot.flows.service import Service
 from bot.web.bodies import TooLargeError, read_body
 
 SIZE_LIMIT = 8 << 20
 _WAITING = ("await", "events", "permission")
-_STATUSES = {
+_STATUSES: dict[AnyKind, int] = {
     Kind.UNAUTHORIZED: 401,
     Kind.FORBIDDEN: 403,
     Kind.NOT_FOUND: 404,

@@ -6,13 +6,14 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 import structlog
 import uvicorn
 from starlette.types import ASGIApp
 
+from bot.clock import SYSTEM_CLOCK, Clock
 from bot.domain.errors import Kind, Refusal
 from bot.flows.background import liveness
 from bot.flows.background.threads import BackgroundThreads
@@ -45,7 +46,7 @@ def serve(settings: Settings, *, dry_run: bool = False) -> None:
 
 
 @contextmanager
-def running(settings: Settings, *, dry_run: bool = False, clock: Callable[[], float] = time.time) -> Iterator[Service]:
+def running(settings: Settings, *, dry_run: bool = False, clock: Clock = SYSTEM_CLOCK) -> Iterator[Service]:
     """The whole service, on threads of this process."""
     require_app(settings)
     policy = loading.read_policy(settings.policy)

@@ -24,7 +24,7 @@ def one_story(world):
     # A copy made in mid-turn would be work for the service, and no past year's handoff is.
     eventually(lambda: not world.read(lambda tx: tx.handoffs.get(handoff_id).is_watched))
     world.stop()
-    world.ahead = 0
+    world.clock.ahead = 0
     return ref, handoff_id
 
 

@@ -77,7 +77,7 @@ def test_a_draft_is_sent_once_and_awaited(world, builder, run):
     turn = run("await", attempt["audit_id"])
     ended = {"turn_observed": True, "reached": True, "worker_done": True, "accepted": False}
     assert ended.items() <= turn.items()
-    assert turn["agent_state"] == turn["herdr_state"] == "idle"
+    assert turn["agent_state"] == "idle"
     assert {"needs_owner", "reply"} <= turn.keys()
 
 

@@ -3,19 +3,29 @@
 from bot.domain import pools
 from bot.domain.agents import AgentState
 from bot.domain.briefs.brief import branch_name
-from bot.domain.errors import Kind
+from bot.domain.errors import Kind, WaitKind
+from bot.domain.handoffs.clocks import TurnTime
 from bot.domain.handoffs.lifecycle import State
-from bot.domain.handoffs.window import Window
-from tests.support.facts import NOW, TASK, attempt, brief, follow_up, handoff, reason, sent, sighting, table
-
-
-def window(stage="open"):
-    return Window(pool="builders", name="app-1-abcd", machine="local", stage=stage, since=0, worktree="/w")
+from tests.support.facts import (
+    NOW,
+    TASK,
+    asking,
+    attempt,
+    brief,
+    follow_up,
+    handoff,
+    reason,
+    refused,
+    sent,
+    sighting,
+    table,
+    window,
+)
 
 
 def parked(at=0, **fields):
-    defaults = {"released": True, "reason": reason(Kind.QUESTION), "attempts": [attempt(at=at, turn_ended_at=NOW)]}
-    return sent(State.ACCEPTED, window=window(), **defaults | fields)
+    defaults = {"attempts": [attempt(at=at, turn_ended_at=NOW, freed_agent=True)]}
+    return asking(sent(State.ACCEPTED, window=window(), **defaults | fields))
 
 
 @table(
@@ -37,10 +47,11 @@ def test_a_branch_is_named_by_number_and_title(title, branch):
     {
         "it has ended": (sent(State.CANCELLED, window=window()), True),
         "it is completed, and may be sent back": (sent(State.COMPLETED, window=window()), False),
+        "its agent is at its cap": (sent(window=window(), turn_time=TurnTime(is_over=True)), True),
         "it is parked": (parked(), False),
-        "a hold came after its start": (handoff(window=window(), reason=reason(Kind.ON_HOLD)), True),
-        "GitHub cannot be read for a moment": (handoff(window=window(), reason=reason(Kind.GH_ERROR)), False),
-        "its agent exited before the brief": (handoff(window=window(), reason=reason(Kind.AGENT_NOT_FOUND)), True),
+        "a hold came after its start": (refused(handoff(window=window()), WaitKind.ON_HOLD), True),
+        "GitHub cannot be read for a moment": (refused(handoff(window=window()), Kind.GH_ERROR), False),
+        "its agent exited before the brief": (refused(handoff(window=window()), Kind.AGENT_NOT_FOUND), True),
     },
 )
 def test_a_window_is_closed_when_it_is_no_longer_needed(it, closes):
@@ -48,7 +59,7 @@ def test_a_window_is_closed_when_it_is_no_longer_needed(it, closes):
 
 
 def test_room_is_made_by_closing_the_oldest_that_lose_nothing():
-    in_dialog, answered = parked(attempts=[attempt(at=1)]), parked(2, follow_ups=[follow_up()])
+    in_dialog, answered = parked(attempts=[attempt(at=1, freed_agent=True)]), parked(2, follow_ups=[follow_up()])
     older, newer, at_work = parked(3), parked(4), sent(window=window())
     waiting = [newer, in_dialog, at_work, older, answered]
     assert [pools.to_make_room(waiting, most) for most in (4, 3, 0)] == [[], [older], [older, newer]]

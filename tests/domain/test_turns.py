@@ -1,13 +1,14 @@
 """What one look at its agent means for a handoff that was sent."""
 
 from bot.domain import turns
-from bot.domain.agents import AgentState, Turn
-from bot.domain.errors import Kind
+from bot.domain.agents import AgentState, ModelFault, Turn
+from bot.domain.errors import Kind, WaitKind
 from bot.domain.handoffs.lifecycle import State
-from tests.support.facts import NOW, SENT_AT, attempt, follow_up, reason, says, sent, session, sighting, table
+from tests.support.facts import NOW, SENT_AT, attempt, follow_up, reason, says, sent, session, sighting, table, window
 
 IDLE, WORKING = sighting(), sighting(AgentState.WORKING)
 BLOCKED, LIMITED = sighting(AgentState.BLOCKED), sighting(AgentState.LIMITED)
+OVERLOADED = sighting(AgentState.LIMITED, fault=ModelFault.PASSING)
 UNREACHABLE = reason(Kind.TIMEOUT)
 
 
@@ -43,7 +44,7 @@ def stalled(**fields):
     },
 )
 def test_only_the_first_turn_soon_after_an_attempt_is_its_receipt(before, seen, turn, age, receipt, moved):
-    after = turns.after_look(before, seen, turn, SENT_AT + age)
+    after = turns.after_look(sent(), before, seen, turn, SENT_AT + age)
     assert (after.receipt, after.moved) == (receipt, moved)
 
 
@@ -56,37 +57,52 @@ def test_only_the_first_turn_soon_after_an_attempt_is_its_receipt(before, seen, 
         "idle after work": (attempt(turn_observed=True), IDLE, Turn(), 1, True, True),
         "its records say so": (attempt(), IDLE, Turn(ended=True), 1, True, True),
         "too quick to be seen": (attempt(), IDLE, Turn(), turns.UNSEEN_TURN + 1, True, True),
+        "a fault ends it": (attempt(turn_observed=True), OVERLOADED, Turn(), 60, True, True),
+        "but not the fault of the turn before": (attempt(), OVERLOADED, Turn(), 1, False, False),
         "in doubt": (stalled(), IDLE, Turn(), 60, False, False),
         "settled with no receipt": (stalled(settled=True), IDLE, Turn(), 60, False, True),
     },
 )
 def test_a_turn_has_ended_when_the_agent_is_ready_after_it(before, seen, turn, age, observed, ended):
-    after = turns.after_look(before, seen, turn, SENT_AT + age)
+    after = turns.after_look(sent(), before, seen, turn, SENT_AT + age)
     assert (after.turn_observed, after.turn_ended_at) == (observed, SENT_AT + age if ended else None)
 
 
+def rested(**fields):
+    return attempt(turn_observed=True, turn_ended_at=NOW, **fields)
+
+
 @table(
-    "work, seen, kind",
+    "before, fields, seen, kind",
     {
-        "at work": (sent(), WORKING, None),
-        "a dialog": (sent(), BLOCKED, Kind.AGENT_BLOCKED),
-        "the dialog is answered": (sent(reason=reason(Kind.AGENT_BLOCKED)), WORKING, None),
-        "a limit": (sent(), LIMITED, Kind.WORKER_UNAVAILABLE),
-        "idle after a limit": (sent(reason=reason(Kind.WORKER_UNAVAILABLE)), IDLE, Kind.WORKER_UNAVAILABLE),
-        "at work after a limit": (sent(reason=reason(Kind.WORKER_UNAVAILABLE)), WORKING, None),
-        "out of reach": (sent(), UNREACHABLE, Kind.UNOBSERVED),
-        "in reach again": (sent(reason=reason(Kind.UNOBSERVED)), IDLE, None),
-        "a question stands": (sent(reason=reason(Kind.QUESTION)), BLOCKED, Kind.QUESTION),
-        "silent": (sent(reason=reason(Kind.NO_REPORT)), IDLE, Kind.NO_REPORT),
-        "back at work": (sent(reason=reason(Kind.NO_REPORT)), WORKING, None),
-        "at other work": (sent(reason=reason(Kind.NO_REPORT), released=True), WORKING, Kind.NO_REPORT),
-        "another's dialog": (sent(released=True), BLOCKED, None),
-        "a follow-up waits at the gate": (sent(follow_ups=[follow_up()]), BLOCKED, None),
-        "completed": (sent(State.COMPLETED), BLOCKED, None),
+        "at work": (attempt(), {}, WORKING, None),
+        "a dialog": (attempt(), {}, BLOCKED, Kind.AGENT_BLOCKED),
+        "a limit": (attempt(), {}, LIMITED, WaitKind.WORKER_UNAVAILABLE),
+        "idle after a limit": (attempt(hit_limit=True), {}, IDLE, WaitKind.WORKER_UNAVAILABLE),
+        "at work after a limit": (attempt(hit_limit=True), {}, WORKING, None),
+        "a passing fault": (rested(), {}, OVERLOADED, WaitKind.MODEL_FAULT),
+        "a full context": (rested(), {}, sighting(fault=ModelFault.FULL_CONTEXT), WaitKind.CONTEXT_FULL),
+        "out of reach": (attempt(), {}, UNREACHABLE, WaitKind.UNOBSERVED),
+        "silent": (rested(is_silent=True), {}, IDLE, WaitKind.NO_REPORT),
+        "back at work": (rested(is_silent=True), {}, WORKING, None),
+        "at other work": (rested(is_silent=True, freed_agent=True), {}, WORKING, WaitKind.NO_REPORT),
+        "another's dialog": (rested(freed_agent=True), {}, BLOCKED, None),
+        "a follow-up waits at the gate": (attempt(), {"follow_ups": [follow_up()]}, BLOCKED, None),
+        "completed": (attempt(), {"state": State.COMPLETED}, BLOCKED, None),
     },
 )
-def test_sent_work_waits_on_what_its_agent_shows(work, seen, kind):
-    says(turns.reason_after_look(work, seen), kind)
+def test_sent_work_waits_on_what_its_agent_shows(before, fields, seen, kind):
+    work = sent(attempts=[before], **fields)
+    if seen is not UNREACHABLE:
+        work.messages.attempts = [turns.after_look(work, work.last_attempt, seen, Turn(), NOW)]
+    work.look = turns.look_from(work, seen)
+    says(work.reason, kind)
+
+
+def test_a_pools_agent_that_is_seen_at_work_has_its_turn_and_its_place_again():
+    work = sent(window=window(), attempts=[rested(freed_agent=True)])
+    work.messages.attempts = [turns.after_look(work, work.last_attempt, WORKING, Turn(), NOW)]
+    assert work.mid_turn and work.takes_place
 
 
 @table(
@@ -96,7 +112,11 @@ def test_sent_work_waits_on_what_its_agent_shows(work, seen, kind):
         "just renewed": (sent(State.ACCEPTED, expires_at=NOW + 3590), WORKING, False),
         "idle": (sent(State.ACCEPTED, expires_at=NOW + 100), IDLE, False),
         "out of reach": (sent(State.ACCEPTED, expires_at=NOW + 100), UNREACHABLE, False),
-        "at other work": (sent(State.ACCEPTED, expires_at=NOW + 100, released=True), WORKING, False),
+        "at other work": (
+            sent(State.ACCEPTED, expires_at=NOW + 100, attempts=[attempt(freed_agent=True)]),
+            WORKING,
+            False,
+        ),
         "not accepted": (sent(expires_at=NOW + 100), WORKING, False),
     },
 )

@@ -155,7 +155,7 @@ def test_a_lost_key_stops_the_service_and_can_be_recovered_from(world, history, 
 
 
 def test_the_report_says_who_approved_what(world, history, local, capsys, monkeypatch):
-    world.ahead += 1
+    world.clock.ahead += 1
     report = local("report", "--since", "7d", "--repo", f"https://github.com/{REPO}.git")
     assert report["needs_owner"] == []  # a stranger's label needs nothing
     assert [(row["item"], row["approver"], row["agent"]) for row in report["sent"]] == [(history, OWNER, "builder")]

@@ -41,7 +41,7 @@ def test_a_restore_sends_nothing_again(world, builder, local, saved):
     assert local("restore", path, "--force")["error"]["kind"] == "busy"
     world.stop()
     assert local("restore", path)["error"]["kind"] == "duplicate"
-    restored = backup.restore(world.settings, path, overwrite=True, clock=world.now)
+    restored = backup.restore(world.settings, path, overwrite=True, clock=world.clock)
     assert restored["uncertain"] == [second] and Path(restored["previous"]).exists()
     world.next_second()
     world.start()

@@ -19,7 +19,7 @@ class Truth:
 
     def change(self, dice):
         github, who = self.world.github, dice.choice(PEOPLE)
-        self.world.ahead += dice.choice([0, 0, 1, 30, 90])
+        self.world.clock.ahead += dice.choice([0, 0, 1, 30, 90])
         if dice.random() < 0.25:
             self.version += 1
             github.edit(self.ref, **{dice.choice(["title", "body"]): f"Version {self.version}."}, by=who)

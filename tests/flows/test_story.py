@@ -64,7 +64,12 @@ def test_a_plain_reply_to_two_open_questions_goes_to_neither(world, builder):
         world.ok("ask", id=draft["handoff_id"], by=agent, text=f"Which one, asks {agent}?")
     world.settle()
     world.github.comment(ref, "The short one.")
-    assert world.wait_for_comment(ref, "More than one question is open").count("/handoff reply ") == 2
+    assert (
+        world.wait_for_comment(ref, "More than one question is open")
+        .partition("Possible now")[0]
+        .count("/handoff reply ")
+        == 2
+    )
 
 
 def test_an_edit_after_the_send_is_not_passed_on_and_a_closed_pull_request_fails_the_work(world, builder):

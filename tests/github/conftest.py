@@ -1,3 +1,4 @@
+import time
 from contextlib import closing
 
 import httpx
@@ -5,6 +6,7 @@ import pytest
 import respx
 from tenacity import wait_none
 
+from bot.clock import Clock
 from bot.github import connection, keys
 from bot.github.connection import Connection
 from bot.github.reads import Reads
@@ -24,6 +26,26 @@ def no_pause_between_retries(monkeypatch):
     monkeypatch.setattr(connection, "RETRY_WAIT", wait_none())
 
 
+class StillClock(Clock):
+    """The time of tokens and limits. Only a test or a sleep moves it."""
+
+    def __init__(self):
+        self.at = int(time.time())
+
+    def now(self):
+        return self.at
+
+    monotonic = now
+
+    def sleep(self, seconds):
+        self.at += seconds
+
+
+@pytest.fixture
+def clock():
+    return StillClock()
+
+
 @pytest.fixture
 def github():
     with Sandbox() as sandbox:
@@ -37,10 +59,10 @@ def issue(github):
 
 
 @pytest.fixture
-def conn(github):
+def conn(github, clock):
     transport = httpx.HTTPTransport(verify=False)  # plain HTTP, and certificates are slow to load
     with closing(
-        Connection(github.app_id, github.private_key, github.url, write_spacing=0, transport=transport)
+        Connection(github.app_id, github.private_key, github.url, write_spacing=0, transport=transport, clock=clock)
     ) as made:
         yield made
 
@@ -71,12 +93,14 @@ def mock():
 
 
 @pytest.fixture
-def connect(mock):
+def connect(mock, clock):
     made = []
 
     def connect(url="https://api.github.test", write_spacing=0, **options):
         transport = httpx.MockTransport(mock.handler)
-        made.append(Connection(1, private_key(), url, write_spacing=write_spacing, transport=transport, **options))
+        made.append(
+            Connection(1, private_key(), url, write_spacing=write_spacing, transport=transport, clock=clock, **options)
+        )
         return made[-1]
 
     yield connect

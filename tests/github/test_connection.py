@@ -3,7 +3,6 @@
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import httpx
 import jwt
@@ -14,8 +13,6 @@ from bot.domain.errors import Refusal
 from bot.github import queries
 from bot.github.errors import GitHubError
 from bot.github.reads import Reads
-from bot.github.transport import limits
-from bot.github.transport import tokens as token_module
 from bot.github.transport.cache import Cache
 from bot.github.writes import Writes
 from tests.support.sandbox_api import PATH, REPO
@@ -25,17 +22,6 @@ LIST = f"{PATH}/labels"
 COMMENTS = f"{PATH}/issues/1/comments"
 DATE = {"Date": "Tue, 01 Jan 2030 00:00:00 GMT"}
 RESET = 1893456000 + 300
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    """The time of tokens and limits. Sleeping moves it."""
-    clock = SimpleNamespace(now=time.time())
-    clock.time = clock.monotonic = lambda: clock.now
-    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
-    monkeypatch.setattr(token_module, "time", clock)
-    monkeypatch.setattr(limits, "time", clock)
-    return clock
 
 
 def failure(call, *arguments):
@@ -197,10 +183,10 @@ def test_spent_graphql_budget_leaves_rest_alone(mock, connect):
 
 def test_writes_are_spaced(mock, connect, clock):
     mock.post(path=COMMENTS).respond(201)
-    conn, start = connect(write_spacing=1), clock.now
+    conn, start = connect(write_spacing=1), clock.at
     for _ in range(3):
         conn.write(REPO, "POST", COMMENTS, {"body": "x"})
-    assert clock.now - start == pytest.approx(2)
+    assert clock.at - start == pytest.approx(2)
 
 
 @pytest.mark.parametrize("fault", [Response(502), httpx.ReadTimeout(""), httpx.ConnectError("refused")])

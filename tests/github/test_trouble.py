@@ -1,8 +1,6 @@
 """Refusals that last, limits and outages: what the caller is told, and how little GitHub is asked meanwhile."""
 
-import time
 from contextlib import suppress
-from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -11,18 +9,9 @@ from httpx import Response
 from bot.domain.values import iso
 from bot.github.errors import GitHubError
 from bot.github.items import PartlyRead
-from bot.github.transport import limits
 from tests.support.sandbox_api import PATH, REPO
 
 COMMENTS = f"{PATH}/issues/1/comments"
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    clock = SimpleNamespace(now=int(time.time()), sleep=lambda seconds: None)
-    clock.time = clock.monotonic = lambda: clock.now
-    monkeypatch.setattr(limits, "time", clock)
-    return clock
 
 
 def failure(call, *arguments):
@@ -116,11 +105,11 @@ def test_limit_on_making_content_stops_only_writes_and_shows_its_end(
     for seconds in (60, 120):
         for _ in range(2):
             error = failure(conn.write, REPO, "POST", COMMENTS, {"body": "x"})
-            assert (error.retry_after, error.lasting) == (seconds, None) and iso(clock.now + seconds) in str(error)
+            assert (error.retry_after, error.lasting) == (seconds, None) and iso(clock.at + seconds) in str(error)
             with suppress(GitHubError):
                 conn.get(REPO, COMMENTS, list)
-        assert [(each.kind, each.until) for each in conn.trouble()] == [("rate_limit", clock.now + seconds)]
-        clock.now += seconds
+        assert [(each.kind, each.until) for each in conn.trouble()] == [("rate_limit", clock.at + seconds)]
+        clock.at += seconds
     assert (write.call_count, read.called, conn.trouble()) == (2, reads_go_on, [])
 
 
@@ -132,8 +121,8 @@ def test_outage_pauses_the_whole_connection_for_longer_each_time(mock, connect, 
         errors = [failure(conn.get, REPO, f"{PATH}/issues/{number}", object) for number in range(40)]
         unsent = failure(conn.write, REPO, "POST", COMMENTS, {"body": "x"})
         assert (route.call_count, errors[-1].retry_after, unsent.maybe_written) == (13, seconds, False)
-        assert [(each.kind, each.until) for each in conn.trouble()] == [("back_off", clock.now + seconds)]
-        clock.now += seconds
+        assert [(each.kind, each.until) for each in conn.trouble()] == [("back_off", clock.at + seconds)]
+        clock.at += seconds
     route.mock(side_effect=None, return_value=Response(200, json=[]))
     assert (conn.get(REPO, COMMENTS, list), conn.trouble()) == ([], [])
 

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from bot.sandbox.stage import LABEL, OWNER, REPO
 
 LEAD, OUTSIDER, BOT = "lead", "outsider", "other-app[bot]"
+POOLS, POOL_LOGIN = ("crew", "team"), "octo-crew"  # the one pool has either name
 TOKEN = "the owner's token"
 EDIT_WINDOW, ACCEPT_WITHIN = 60, 7 * 86400
 
@@ -16,7 +17,7 @@ TOP = {
     "approvers": [[OWNER, LEAD], [OWNER], [LEAD], ["role:admin", LEAD]],
 }
 RULE = {
-    "agents": [["builder"], ["builder", "second"], ["second"], ["fetcher"]],
+    "agents": [["builder"], ["builder", "second"], ["second"], ["fetcher"], ["crew"], ["crew", "builder"]],
     "allowed_actions": [["comment"], ["comment", "label"]],
     "confirm": [False, True],
     "autonomy": [False, True],
@@ -24,6 +25,9 @@ RULE = {
     "verify": ["explicit", "merge"],
     "fix_ci": [0, 1],
     "fresh": [False, True],
+    "unattended": [False, True],
+    "passkey": [None, True],
+    "max_minutes": [180, 30],
     "repos": [None, [REPO]],
     "approvers": [None, [OWNER]],
 }
@@ -138,14 +142,63 @@ class Message:
         return max(map(int, re.findall(r"Version (\d+)", self.text)), default=None)
 
     @property
+    def question(self):
+        """The one that it says it answers."""
+        return self._find(r"^You asked:\n> (.*)")
+
+    @property
     def remarks(self):
         """Each text that a person or a caller gives has a number of its own."""
-        without_reminders = re.sub(r"^(?:You asked:|Task: \S+)\n> .*", "", self.text, flags=re.MULTILINE)
+        without_reminders = re.sub(
+            r"^(?:You asked:|Task: \S+|.* asked the owner:|.* answered:)\n> .*", "", self.text, flags=re.MULTILINE
+        )
         return re.findall(r"Remark \d+\.", without_reminders)
 
 
 @dataclass
+class Question:
+    text: str
+    id: str
+    handoff_id: str
+    task: str
+    is_untouched: bool = True  # nobody has tried to answer it, or to reply to its handoff
+
+
+@dataclass
+class Answer:
+    text: str
+    task: str
+    questions: set  # the texts of those that it may go to
+    comment: object = None  # or it came by a form
+    is_owed_a_word: bool = True  # its question was certainly open
+    labels: int = 0  # how often the issue had been labelled by then
+    is_withdrawn: bool = False
+
+
+@dataclass
+class Hook:
+    """A permission request whose program waits."""
+
+    agent: object
+    process: int
+    fields: dict
+    polled_at: float = 0
+
+
+def login_of(agent):
+    return POOL_LOGIN if "/" in (agent or "") else f"octo-{agent}"
+
+
+def in_rule(agent, rules):
+    return agent.partition("/")[0] in rules.rule["agents"]
+
+
+@dataclass
 class Ledger:
+    questions: list = field(default_factory=list)
+    answers: list = field(default_factory=list)
+    signed: list = field(default_factory=list)  # the id and the text of each thing that a passkey has signed
+    stopped_at_work: list = field(default_factory=list)  # the pool's agents whose window was closed mid-turn
     issues: dict = field(default_factory=dict)
     pulls: list = field(default_factory=list)
     requests: list = field(default_factory=list)

@@ -5,10 +5,12 @@ from collections import Counter
 
 from hypothesis.stateful import invariant, precondition
 
+from bot.domain.briefs.pane_text import FIXED_WORDS
 from bot.domain.posts.seal import SIGNATURE
 from tests.state_machine import reasons
-from tests.state_machine.ledger import ACCEPT_WITHIN, BOT, TOKEN
-from tests.state_machine.steps import NO_SUCH_COMMIT, Steps
+from tests.state_machine.ledger import ACCEPT_WITHIN, BOT, TOKEN, in_rule, login_of
+from tests.state_machine.request_steps import OwnerRequestSteps
+from tests.state_machine.steps import NO_SUCH_COMMIT
 
 ENDS = ("verified", "rejected", "failed", "cancelled", "expired", "superseded")
 UNDER_WAY = ("drafted", "queued", "sent", "uncertain", "accepted")
@@ -21,7 +23,7 @@ def at_rest(check):
     return precondition(lambda self: self.at_rest)(invariant()(check))
 
 
-class Promises(Steps):
+class Promises(OwnerRequestSteps):
     def __init__(self):
         super().__init__()
         self._judged = Counter()
@@ -53,43 +55,64 @@ class Promises(Steps):
                 self._check_follow_up(message, issue)
                 continue
             assert message.actions <= set(message.rules.rule["allowed_actions"]), "the rule allows less"
+            assert not message.rules.rule["passkey"] or self._is_signed(message.id), "no passkey has signed it"
             assert self._is_confirmed(message) or self._has_autonomy(message) or self._label_covers(message, issue), (
                 f"nothing covers {message.id} for {message.agent}"
             )
+
+    def _is_signed(self, handoff_id):
+        source = self.world.handoffs[handoff_id].source
+        return handoff_id in dict(self.ledger.signed) or (
+            source.retried_by == "service" and self._is_signed(source.previous)
+        )
 
     def _is_confirmed(self, message):
         return any(
             message.rules.approves(each.by)
             and "elsewhere" not in each.fields["target"]
-            and each.process == message.process
+            and (each.process == message.process or "/" in message.agent)
             for each in self.ledger.asked(message.id, "confirm")
         )
 
     def _has_autonomy(self, message):
         offers = [each for each in self.ledger.requests if each.verb == "offer" and each.by == "coordinator"]
         is_offered = any([each.fields["scope"]] == message.remarks for each in offers)
-        return is_offered and message.rules.rule["autonomy"] and message.agent in message.rules.rule["agents"]
+        return is_offered and message.rules.rule["autonomy"] and in_rule(message.agent, message.rules)
 
     def _label_covers(self, message, issue):
         label = issue.label
+        last = max(
+            (at for at, rules in enumerate(label.in_force) if rules is message.rules), default=len(label.in_force)
+        )
+        by_then = label.in_force[: last + 1]  # another may have been loaded since, within the same step
         return (
             message.version == label.version == issue.version
             and not (label.is_stale or label.was_closed)
-            and message.agent in message.rules.rule["agents"]
-            and all(rules.approves(label.by) for rules in label.in_force)
-            and not all(rules.rule["confirm"] for rules in label.in_force)
+            and in_rule(message.agent, message.rules)
+            and all(rules.approves(label.by) for rules in by_then)
+            and not all(rules.rule["confirm"] for rules in by_then)
         )
 
     def _check_follow_up(self, message, issue):
         brief = self.ledger.brief(message.handoff_id)
-        assert (message.agent, message.process) == (brief.agent, brief.process), "a follow-up went to another session"
-        asked = self.ledger.asked(brief.id, "reply", "revise") + self.ledger.asked(issue.ref, "review")
-        approved = {each.fields["text"] for each in asked if message.rules.approves(each.by)}
-        assert approved.issuperset(message.remarks), f"no approver says {message.remarks}"
-        if not message.remarks:
-            fixes = {each.id for each in self.ledger.messages if each.handoff_id == brief.id and not each.remarks}
-            assert "These checks failed" in message.text, "a follow-up has words that nobody gave"
-            assert len(fixes - {brief.id}) <= max(rules.rule["fix_ci"] for rules in self.ledger.policies)
+        is_same_session = message.process == brief.process or "/" in message.agent  # a pool resumes its conversation
+        assert message.agent == brief.agent and is_same_session, "a follow-up went to another session"
+        of_issue = [each.id for each in self.handoffs_in() if each.task == issue.ref]  # a retry carries them on
+        asked = [
+            each for about in (*of_issue, issue.ref) for each in self.ledger.asked(about, "reply", "revise", "review")
+        ]
+        approved = " ".join(each.fields["text"] for each in asked if message.rules.approves(each.by))
+        signed = " ".join(text for _, text in self.ledger.signed)
+        for remark in message.remarks:
+            assert remark in approved, f"no approver says {remark}"
+            assert remark in signed or not message.rules.rule["passkey"], f"no passkey has signed {remark}"
+        if "These checks failed" in message.text:
+            own = (each for each in self.ledger.messages if each.handoff_id == brief.id)
+            fixes = {each.id for each in own if "These checks failed" in each.text}
+            assert len(fixes) <= max(rules.rule["fix_ci"] for rules in self.ledger.policies)
+        elif not message.remarks:
+            is_fixed = any(words.split(".")[0] in message.text for words in FIXED_WORDS.values())
+            assert is_fixed and message.rules.rule["unattended"], "a follow-up has words that nobody gave"
 
     @invariant()
     def a_message_is_typed_at_most_once(self):
@@ -103,7 +126,10 @@ class Promises(Steps):
                 self._briefs_by_label[label and label.event_id] += 1
                 ids = [each.id for each in self.world.handoffs.values() if each.task == message.task]
                 retries = sum(bool(self.ledger.asked_by_an_owner(each, "retry")) for each in ids)
-                assert self._briefs_by_label[label and label.event_id] <= 1 + retries, "one label sent two briefs"
+                tries = 2 if any(rules.rule["unattended"] for rules in self.ledger.policies) else 1
+                assert self._briefs_by_label[label and label.event_id] <= (1 + retries) * tries, (
+                    "one label sent too much"
+                )
 
     @invariant()
     def keys_are_pressed_only_at_an_empty_prompt(self):
@@ -149,7 +175,7 @@ class Promises(Steps):
             handoff = self.world.handoffs[record["handoff_id"]]
             pulls = [pull for pull in self.ledger.pulls if pull.task == handoff.task]
             continued = handoff.brief.continues and handoff.brief.continues.pull
-            own = [pull for pull in pulls if pull.by == f"octo-{handoff.agent}" or pull.ref == continued]
+            own = [pull for pull in pulls if pull.by == login_of(handoff.agent) or pull.ref == continued]
             reports = self.ledger.asked(handoff.id, "complete")
             if record["state"] == "accepted" and earlier[-1]["state"] != "completed":
                 [acceptance] = self.ledger.asked(handoff.id, "accept")
@@ -234,9 +260,11 @@ class Promises(Steps):
         for handoff in self.handoffs_in(*UNDER_WAY):
             waits = handoff.state in ("drafted", "queued", "uncertain") or handoff.follow_up
             assert handoff.reason or not waits, f"it is {handoff.state}, and waits with no reason"
-            if reason := handoff.reason:
+            for reason in filter(None, [handoff.reason, *(each.reason for each in handoff.open_requests if each.call)]):
                 assert reason.message and reason.next_step
-                assert reasons.is_true(self.world, handoff), f"it is {handoff.state}, and {reason.kind} is not true"
+                assert reasons.is_true(self.world, handoff, reason), (
+                    f"it is {handoff.state}, and this is untrue: {reason}"
+                )
 
     @at_rest
     def nothing_is_skipped_in_silence(self):
@@ -269,10 +297,14 @@ class Promises(Steps):
         try:
             super().check_invariants(settings, lambda line: None, runtimes)
         except AssertionError:
-            shown = ("phase", "step", "item", "handoff_id", "state", "agent", "kind", "message", "outcome", "reason")
-            for record in [each for each in self.world.records if each["phase"] != "gh"][-20:]:
-                output(" ".join(str(record[name]) for name in shown if record.get(name)))
+            self.has_failed = True
+            self.print_records(output)
             raise
+
+    def print_records(self, output):
+        shown = ("phase", "step", "item", "handoff_id", "state", "agent", "kind", "message", "outcome", "reason")
+        for record in [each for each in self.world.records if each["phase"] != "gh"][-20:]:
+            output(" ".join(str(record[name]) for name in shown if record.get(name)))
 
     def teardown(self):
         try:

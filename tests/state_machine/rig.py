@@ -11,11 +11,13 @@ from bot.flows.background.pane_watcher import SURVEY_SECONDS
 from bot.flows.policy.loading import read_policy
 from bot.sandbox.stage import REPO
 from bot.store.tables.handoffs import Filter
-from tests.state_machine.ledger import LEAD, RULE, TOP, Ledger, Message, Rules
+from tests.state_machine.ledger import LEAD, POOL_LOGIN, POOLS, RULE, TOP, Ledger, Message, Rules
 from tests.support.simulation import Simulation
 
 PANES = ("builder", "second")
-MOST_ROUNDS = 30
+MOST_ROUNDS = 40
+TIMER = 90  # seconds. A job that is due later than this is no work that the service has left to do
+HOOK_POLL = 20
 
 
 class Rig(Simulation):
@@ -30,6 +32,10 @@ class Rig(Simulation):
             self.agent(name, github=f"octo-{name}").hold()
         self.agent("fetcher", via="inbox", github="octo-fetcher")
         self.agent("checker", via="inbox")
+        self.pool(POOLS[0], in_rule=False, size=1, parked=1, github=POOL_LOGIN)
+        self.hooks, self.pool_name, self.next_lag = [], POOLS[0], 0
+        self.windows.at_launch, self._close = self._at_launch, self.windows.close
+        self.windows.close = self._close_window
         self.github.set_role(REPO, LEAD, "write")
         self.policy |= {name: values[0] for name, values in TOP.items()} | {"retention_days": 100_000}
         self.rule.update({name: values[0] for name, values in RULE.items() if values[0] is not None})
@@ -62,7 +68,45 @@ class Rig(Simulation):
     def advance(self, seconds, **how):
         planned, self.commits = self.commits, []  # its own commit is the test's
         super().advance(seconds, **how)
+        if not how.get("asleep"):
+            self.poll_hooks()
+            self.background.look_at_panes()  # as the service has done all that time
         self.commits = planned
+
+    def run(self, seconds=0.5):
+        if seconds > HOOK_POLL:  # the service is up, and the hooks go on polling
+            self.deliver_webhooks()
+            self.background.work_off_jobs()
+            self.advance(seconds)
+        self.poll_hooks()
+        super().run(seconds if seconds <= HOOK_POLL else 0)
+
+    def poll_hooks(self):
+        for hook in list(self.hooks):
+            if not hook.agent.pane() or hook.agent.pid != hook.process or hook.agent.program.state != "dialog":
+                self.hooks.remove(hook)
+            elif self.now() - hook.polled_at >= HOOK_POLL:
+                hook.polled_at, answer = self.now(), self.call("permission", **hook.fields)
+                if not answer["error"] and not answer["waiting"]:
+                    self.hooks.remove(hook)
+                if answer.get("decision"):
+                    hook.agent.work()
+
+    def agent_called(self, name):
+        """The agent of that name, if it is one with a pane and that is open."""
+        pooled = self.windows.agents.get(name)
+        return self.agents.get(name) or (pooled if pooled and pooled.is_open else None)
+
+    def running_agents(self):
+        return [*self.agents.values(), *self.windows.open_agents()]
+
+    def _at_launch(self, agent):
+        agent.lag, self.next_lag = self.next_lag, 0
+
+    def _close_window(self, pool, window):
+        if (agent := self.agent_called(f"{pool}/{window}")) and agent.program.state == "working":
+            self.ledger.stopped_at_work.append(agent.name)
+        self._close(pool, window)
 
     def come_to_rest(self):
         """Let the service do all that it has to. False if a fault keeps it from that, and None if it never ends."""
@@ -78,7 +122,8 @@ class Rig(Simulation):
                 jobs = tx.connection.exec_driver_sql("SELECT due_at FROM jobs").scalars().all()
                 is_stranded = tx.items.refused("agent_not_found", "agent_blocked")
                 is_queued = tx.queues.lengths()
-            due = [*jobs, *self.background.retries_due()]
+            unread = [agent._unread[0] for agent in self.running_agents() if agent.pane() and agent._unread]
+            due = [*(at for at in jobs if unread or at < self.now() + TIMER), *unread, *self.background.retries_due()]
             # No job stands for a look at an agent that has no work, or at one that has only just started.
             is_new = any(self.now() - each.process.started_at < 2 * MINIMUM_AGE for each in self.agents.values())
             if not due and not has_surveyed and (is_stranded or (is_queued and is_new)):
@@ -127,10 +172,15 @@ class Rig(Simulation):
         obstacles = {program.state: program.state != "idle", "half-typed": program.box, "new": age < MINIMUM_AGE}
         obstacle = next((name for name, holds in obstacles.items() if holds), None)
         if text != "/clear" or obstacle:
-            self.note_message(agent.target.partition(":")[0], text, agent.pid, obstacle)
+            self.note_message(getattr(agent, "name", agent.target.partition(":")[0]), text, agent.pid, obstacle)
 
     def _after_look(self, agent):
-        if self.looks and self.service.store.leases.held() and (happening := self.looks.pop(0)):
+        if (
+            self.looks
+            and agent in self.agents.values()
+            and self.service.store.leases.held()
+            and (happening := self.looks.pop(0))
+        ):
             happening(agent)
 
     def _before_request(self, request):

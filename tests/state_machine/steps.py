@@ -8,6 +8,7 @@ from pathlib import Path
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
+from bot.domain.agents import ModelFault
 from bot.sandbox.stage import LABEL, OWNER, REPO
 from tests.state_machine.ledger import (
     ACCEPT_WITHIN,
@@ -15,19 +16,30 @@ from tests.state_machine.ledger import (
     EDIT_WINDOW,
     LEAD,
     OUTSIDER,
+    POOLS,
     RULE,
     TOKEN,
     TOP,
     Issue,
     Label,
     Pull,
+    Question,
     Request,
     Rules,
+    login_of,
 )
 from tests.state_machine.rig import PANES, Rig
+from tests.support.authenticator import Authenticator
 
 IN_MEMORY = Path("/dev/shm")  # where a commit waits for no disk
 LOG, NO_SUCH_COMMIT = "https://example.com/log", "0badc0de" * 5
+
+
+def _fail_turn(agent, fault):
+    if agent.program.state == "working":
+        agent.end_in(fault)
+
+
 HAPPENINGS = {
     "finishes": lambda agent: (agent.finish(), agent.program.take(b"\x15") if agent.program.box else None),
     "restarts": lambda agent: (agent.restart(), agent.hold()),
@@ -36,11 +48,15 @@ HAPPENINGS = {
     "hits its limit": lambda agent: agent.hit_limit(),
     "is typed at": lambda agent: agent.program.take(b"wait") if agent.program.state == "idle" else None,
     "swallows a prompt": lambda agent: agent.swallow_next(),
+    "is slow to read": lambda agent: setattr(agent, "lag", 10),
+    "meets a passing fault": lambda agent: _fail_turn(agent, ModelFault.PASSING),
+    "fills its context": lambda agent: _fail_turn(agent, ModelFault.FULL_CONTEXT),
+    "runs out of credit": lambda agent: _fail_turn(agent, ModelFault.LASTING),
     "exits": lambda agent: agent.exit(),
 }
 # The steps that are worth trying in each state, the more often the more they lead to. `anyone_calls` tries the others.
 AGENTS_STEPS = {
-    "sent": ["accept complete", "accept complete", "accept", "accept", "ask", "reject"],
+    "sent": ["accept complete", "accept complete", "accept", "accept", "ask", "ask accept", "reject"],
     "uncertain": ["accept", "reject"],
     "accepted": ["complete", "complete", "complete", "heartbeat", "ask", "fail"],
     "expired": ["complete"],
@@ -59,6 +75,8 @@ OWNERS_STEPS = {
 VERBS = ["accept", "reject", "heartbeat", "ask", "complete", "fail", "confirm", "reply", "revise", "retry", "cancel"]
 CHANGES = [("top", name, value) for name, values in TOP.items() for value in values]
 CHANGES += [("rule", name, value) for name, values in RULE.items() for value in values]
+
+OVERNIGHT = [("rule", "agents", ["crew"]), ("rule", "unattended", True)]
 
 one_of = st.sampled_from
 WHICH = one_of([0, 0, 0, 1, 1, 2])  # counted from the newest
@@ -92,6 +110,10 @@ def has_moves(steps):
     return lambda self: self.moves(steps)
 
 
+def uses_the_pool(self):
+    return self.world.pool_name in self.world.rule["agents"]
+
+
 def has_open_pulls(self):
     return [pull for pull in self.ledger.pulls if pull.is_open]
 
@@ -111,7 +133,7 @@ class Steps(RuleBasedStateMachine):
         self.world = self._stack.enter_context(Rig(Path(folder)))
         self.github, self.ledger = self.world.github, self.world.ledger
         self.behind = self.outage = 0  # for how many more steps the service does nothing, and GitHub is down
-        self.at_rest = False
+        self.at_rest = self.has_failed = False
 
     def teardown(self):
         self._stack.close()
@@ -123,8 +145,10 @@ class Steps(RuleBasedStateMachine):
             self.take(name, data.draw(STEPS[name][2]))
 
     def take(self, name, arguments):
+        self.has_failed = True  # until the step has passed
         getattr(self, name)(**arguments)
         self.let_the_service_work()
+        self.has_failed = False
 
     def let_the_service_work(self):
         Steps.taken += 1
@@ -140,9 +164,13 @@ class Steps(RuleBasedStateMachine):
         return f"Remark {next(self._numbers)}."
 
     @initialize(
-        webhooks=st.booleans(), changes=st.lists(one_of(CHANGES), max_size=3), busy=one_of([False, False, True])
+        webhooks=st.booleans(),
+        changes=st.lists(one_of(CHANGES), max_size=3),
+        busy=one_of([False, False, True]),
+        overnight=st.booleans(),
     )
-    def begin(self, webhooks, changes, busy):
+    def begin(self, webhooks, changes, busy, overnight):
+        changes = [*(OVERNIGHT if overnight else ()), *changes]
         if not webhooks:
             self.world.variables |= {"WEBHOOK_SECRET": "", "POLL_SECONDS": "2"}
         for change in changes:
@@ -152,6 +180,7 @@ class Steps(RuleBasedStateMachine):
         self.world.start()
         for who in ("owner", "coordinator", *self.world.policy["agents"]):
             self.world.token(who)  # while commits still succeed
+        self.key = Authenticator(self.world)
         self.world.catch_up()
         self._label(self._open(), OWNER)
         self.let_the_service_work()
@@ -235,7 +264,9 @@ class Steps(RuleBasedStateMachine):
     def _fields(self, verb, handoff, choice):
         match verb:
             case "confirm":
-                return {"target": handoff.session.address if handoff.session and choice % 7 < 6 else "elsewhere/%9"}
+                return {
+                    "target": handoff.confirm_target if handoff.confirm_target and choice % 7 < 6 else "elsewhere/%9"
+                }
             case "ask" | "reply" | "revise":
                 return {"text": self.remark()}
             case "complete":
@@ -248,14 +279,19 @@ class Steps(RuleBasedStateMachine):
     def _note(self, verb, handoff, by, fields):
         agent = self.world.agents.get(handoff.agent)
         self.ledger.requests.append(Request(verb, handoff.id, by, fields, agent and agent.pid))
+        for question in self.ledger.questions if verb == "reply" else ():
+            question.is_untouched = question.is_untouched and question.task != handoff.task
 
     def _call(self, verb, handoff, by, choice):
         fields = self._fields(verb, handoff, choice)
         if by == "fetcher":
             self._fetch()
-        error = self.world.call(verb, by=by, id=handoff.id, **fields)["error"]
-        if not error or verb == "resend":  # which reports a delivery in doubt as an error
+        answer = self.world.call(verb, by=by, id=handoff.id, **fields)
+        if not answer["error"] or (verb == "resend" and "held" not in answer):  # a delivery in doubt is an error
             self._note(verb, handoff, TOKEN if by == "owner" else by, fields)
+        if not answer["error"] and verb == "ask":
+            asked = answer["open_questions"][-1]
+            self.ledger.questions.append(Question(asked["text"], asked["id"], handoff.id, handoff.task))
 
     def moves(self, steps):
         recent = self.handoffs_in()[-4:]
@@ -292,8 +328,8 @@ class Steps(RuleBasedStateMachine):
         handoff, verbs = pick(self.moves(AGENTS_STEPS), move)
         for verb in verbs.split():
             self._call(verb, handoff, handoff.agent, choice)
-        if ends_turn and handoff.agent in PANES:
-            self._happen(self.world.agents[handoff.agent], "finishes")
+        if ends_turn and (agent := self.world.agent_called(handoff.agent)):
+            self._happen(agent, "finishes")
 
     @step(
         3,
@@ -319,10 +355,16 @@ class Steps(RuleBasedStateMachine):
 
     # Pull requests
 
-    @step(5, lambda self: self.ledger.messages, which=WHICH, by_its_agent=one_of([True] * 4 + [False]), check=CHECKS)
+    @step(
+        5,
+        lambda self: any(each.id for each in self.ledger.messages),
+        which=WHICH,
+        by_its_agent=one_of([True] * 4 + [False]),
+        check=CHECKS,
+    )
     def a_pull_request_is_opened(self, which, by_its_agent, check):
-        brief = self.ledger.brief(pick(self.ledger.messages, which).handoff_id)
-        by = f"octo-{brief.agent}" if by_its_agent else OUTSIDER
+        brief = self.ledger.brief(pick([each for each in self.ledger.messages if each.id], which).handoff_id)
+        by = login_of(brief.agent) if by_its_agent else OUTSIDER
         self.ledger.pulls.append(Pull(self.world.pull(brief.task, by=by, check=check), brief.task, by, check))
 
     @step(4, has_open_pulls, which=WHICH, pushed=st.booleans(), check=CHECKS)
@@ -356,6 +398,8 @@ class Steps(RuleBasedStateMachine):
     # Agents
 
     def _happen(self, agent, what):
+        if what == "restarts" and agent not in self.world.agents.values():
+            what = "exits"  # nothing starts a program again in a pool's window
         if agent.program.state != "exit" or what == "restarts":
             HAPPENINGS[what](agent)
 
@@ -363,9 +407,17 @@ class Steps(RuleBasedStateMachine):
     def an_agent(self, name, what):
         self._happen(self.world.agents[name], what)
 
-    @step(7, lambda self: any(agent.program.state != "idle" for agent in self.world.agents.values()))
+    @step(5, lambda self: self.world.windows.open_agents(), which=WHICH, what=one_of(list(HAPPENINGS)))
+    def a_pools_agent(self, which, what):
+        self._happen(pick(self.world.windows.open_agents(), which), what)
+
+    @step(3, uses_the_pool, seconds=one_of([10, 400, 400]))
+    def the_pools_next_agent_will_be_slow_to_read(self, seconds):
+        self.world.next_lag = seconds
+
+    @step(5, lambda self: any(agent.program.state != "idle" for agent in self.world.running_agents()))
     def the_agents_end_their_turns(self):
-        for agent in self.world.agents.values():
+        for agent in self.world.running_agents():
             self._happen(agent, "restarts" if agent.program.state == "exit" else "finishes")
 
     @step(3, looks=st.integers(0, 2), what=one_of(["restarts", "restarts", *HAPPENINGS]))
@@ -376,7 +428,7 @@ class Steps(RuleBasedStateMachine):
 
     def _change(self, table, name, value):
         settings = self.world.policy if table == "top" else self.world.rule
-        settings[name] = value
+        settings[name] = [self.world.pool_name if it in POOLS else it for it in value] if name == "agents" else value
         if value is None:
             del settings[name]
 
@@ -397,6 +449,18 @@ class Steps(RuleBasedStateMachine):
                 self._change(table, name, settings[name][0])
         self.world.write_policy()
 
+    @step(2, uses_the_pool)
+    def the_pool_is_renamed(self):
+        world = self.world
+        old, world.pool_name = world.pool_name, POOLS[POOLS.index(world.pool_name) - 1]
+        world.policy["pools"] = {world.pool_name: world.policy["pools"][old]}
+        self._change("rule", "agents", world.rule["agents"])
+        world.write_policy()
+
+    @step(3, lambda self: self.world.read(lambda tx: tx.meta.pool_troubles.get()))
+    def the_owner_lets_the_pool_try_again(self):
+        self.world.call("pause", off=True)
+
     @step(4, seconds=one_of([EDIT_WINDOW + 1, 3601, ACCEPT_WITHIN + 1]), asleep=one_of([False, False, False, True]))
     def time_passes(self, seconds, asleep):
         self.world.advance(seconds, asleep=asleep)
@@ -410,15 +474,18 @@ class Steps(RuleBasedStateMachine):
         3,
         what=one_of(["falls behind", "falls behind", "restarts", "loses GitHub", "finds its policy broken"]),
         steps=st.integers(2, 4),
+        down_for=one_of([0, 70, 7200]),
     )
-    def the_service(self, what, steps):
+    def the_service(self, what, steps, down_for):
         if what == "falls behind":
             self.behind = steps
         elif what == "loses GitHub":
             self.outage = steps
         elif what == "restarts":
             self.world.commits = []
-            self.world.restart()
+            self.world.stop()
+            self.world.sleep(down_for)
+            self.world.start()
         else:
             self.world.settings.policy.write_text("approvers = [")
             self.world.is_broken = True

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from tests.state_machine.promises import Promises
 from tests.state_machine.steps import Steps
+from tests.state_machine.waiting_promises import WaitingPromises
 
 STEPS, SEED = int(os.environ.get("STEPS", "50")), int(os.environ.get("SEED", "0"))
 PART = 500  # steps in one test, so that a long run uses every core
@@ -29,5 +29,5 @@ def test_the_promises_hold_after_every_step(first):
             report_multiple_bugs=False,
             suppress_health_check=list(HealthCheck),
         )
-        run_state_machine_as_test(seed(f"{SEED}.{first}.{batch}")(Promises), settings=options)
+        run_state_machine_as_test(seed(f"{SEED}.{first}.{batch}")(WaitingPromises), settings=options)
         batch += 1

@@ -5,16 +5,21 @@ A test names only what it is about: `gate(facts(snapshot(labels=[LABEL, "blocked
 
 import pytest
 
+from bot.domain import turns
 from bot.domain.agents import AgentState, Session, Sighting
 from bot.domain.authorization.agent_checks import Candidate
 from bot.domain.authorization.gate import Facts
 from bot.domain.authorization.item_record import ItemRecord, LabelNotice
 from bot.domain.authorization.labels import Basis, ItemSnapshot
 from bot.domain.briefs.brief import Attachment, Brief, Loop, ReviewOf
-from bot.domain.errors import Reason
-from bot.domain.handoffs.handoff import Approval, Clock, Draft, Handoff, Source, Target, Wait
+from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs import permissions, questions
+from bot.domain.handoffs.clocks import Countdown
+from bot.domain.handoffs.handoff import Approval, Draft, Handoff, Source, Target
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.handoffs.messages import Attempt, FollowUp, Messages
+from bot.domain.handoffs.observations import GateRefusal, Terms
+from bot.domain.handoffs.window import Window
 from bot.domain.handoffs.work import Work
 from bot.domain.items import Actor, CheckRun, Edit, Event, Item, Label, PullRequest
 from bot.domain.policy.model import Policy
@@ -128,8 +133,36 @@ def packet(hold=None):
     return Attachment(name="design", text="The design", digest="0" * 64, hold=hold)
 
 
-def follow_up(kind="reply"):
-    return FollowUp(id=f"{kind}-1", kind=kind, text="Go on.", by="owner")
+def follow_up(kind="reply", **fields):
+    return FollowUp(**{"id": f"{kind}-1", "kind": kind, "text": "Go on.", "by": "owner"} | fields)
+
+
+def window(stage="open", **fields):
+    return Window(pool="builders", name="app-1-abcd", machine="local", stage=stage, since=0, worktree="/w", **fields)
+
+
+def asking(work, *texts):
+    """The same handoff, with these questions open."""
+    for text in texts or ["Which one?"]:
+        work.add_request(questions.new_question(work, text, NOW))
+    return work
+
+
+def asking_permission(work):
+    work.add_request(permissions.new_request(work, "ab" * 8, "Bash", "make deploy", NOW))
+    return work
+
+
+def refused(work, kind, **fields):
+    """The same handoff, after the gate has said no to its next message."""
+    work.at_gate.refusal = GateRefusal(message_id=work.next_message_id, reason=reason(kind), **fields)
+    return work
+
+
+def seen(work, state=AgentState.IDLE, **fields):
+    """The same handoff, after a look at its agent. A state of None is a machine that cannot be reached."""
+    work.look = turns.look_from(work, sighting(state, **fields) if state else reason(Kind.TIMEOUT))
+    return work
 
 
 def attempt(outcome="delivered", **fields):
@@ -147,7 +180,7 @@ def handoff(state=State.QUEUED, *, of=None, origin=f"label:{EVENT_ID}", target=N
     fields = defaults | {"approval": approval(), "agent": draft.agent, "session": target, "attempts": attempts} | fields
     groups = {
         group.__name__.lower(): group(**{name: fields.pop(name) for name in group.model_fields if name in fields})
-        for group in (Source, Target, Wait, Clock, Messages, Work)
+        for group in (Source, Target, Terms, Countdown, Messages, Work)
     }
     assert fields.keys() <= Handoff.model_fields.keys()
     return Handoff(**fields, **groups, draft=draft, state=state)

@@ -7,22 +7,39 @@ import itertools
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from bot.domain.agents import AgentState, ModelFault
 from bot.sandbox.agent import PASTE_END, PASTE_START, Agent
 from bot.sandbox.panes import ScriptedAgent
-from bot.terminals.protocol import PANE_CHANGED, Pane, Process, Screen
+from bot.terminals.protocol import PANE_CHANGED, Pane, Process, Reading, Screen
 
 COLUMNS, ROWS = 120, 50
+FAULT_LINE = "API Error: "
+
+
+def reading_faults(classify):
+    """A harness's `classify`, which also reads the fault that a `MemoryAgent` shows above its empty prompt."""
+
+    def with_fault(harness, screen):
+        reading, (_, line, rest) = classify(harness, screen), screen.text.rpartition(f"{FAULT_LINE}")
+        if line and reading.state.ready:
+            return Reading(AgentState.UNKNOWN, "its last turn ended in an error", fault=ModelFault(rest.split()[0]))
+        return reading
+
+    return with_fault
 
 
 class _Program(Agent):
-    def __init__(self, turn_seconds, log):
-        super().__init__(Path(), turn_seconds)
+    def __init__(self, turn_seconds, log, clock):
+        super().__init__(Path(), turn_seconds, clock)
         self.log = log
 
 
 class MemoryAgent(ScriptedAgent):
     conversation = None
     has_hooks = False  # whether it can be stopped at its next tool call
+    fault = None  # in which its last turn ended. The screen shows it until the next prompt, as the real ones do
+    lag = 0  # seconds for which it leaves the next paste unread
+    _unread = None
 
     def __init__(self, tmux, name, turn_seconds, cwd=None):
         self.tmux, self.turn_seconds, self.cwd, self.log = tmux, turn_seconds, cwd, []
@@ -30,9 +47,19 @@ class MemoryAgent(ScriptedAgent):
         self.restart()
 
     def restart(self):
-        self._program = _Program(self.turn_seconds, self._record)
+        self._program = _Program(self.turn_seconds, self._record, self.tmux.clock)
         self.process = Process(next(self.tmux.pids), self.tmux.clock(), "1", ("python", "sandbox/agent.py"), True)
+        self._unread, self.fault = None, self.fault if self.conversation else None
         self._record("started", pid=self.process.pid)
+
+    def end_in(self, fault):
+        """End its turn in a fault of the model's service."""
+        self.finish()
+        self.fault = fault
+
+    def paste(self, keys):
+        self._unread, self.lag = (self.tmux.clock() + self.lag, keys), 0
+        return self.program
 
     def exit(self):
         self._steer("exit")
@@ -42,6 +69,10 @@ class MemoryAgent(ScriptedAgent):
     @property
     def program(self):
         """As it is now, with its turn ended if that is due."""
+        if self._unread and self._unread[0] <= self.tmux.clock():
+            keys, self._unread = self._unread[1], None
+            if self._program.state == "idle":  # or someone else was quicker, and it is lost
+                self._program.take(keys)
         if self._program.turn_ends is not None and self._program.turn_ends <= self.tmux.clock():
             self._program.become("idle")
         return self._program
@@ -50,7 +81,8 @@ class MemoryAgent(ScriptedAgent):
         return [event for event in self.log if event["event"] == kind]
 
     def screen(self):
-        return "\n".join(self.program.lines(COLUMNS, ROWS))
+        *above, last = self.program.lines(COLUMNS, ROWS)
+        return "\n".join([*above, *([f"{FAULT_LINE}{self.fault}"] if self.fault else []), last])
 
     def pane(self):
         """None once the program has exited."""
@@ -73,6 +105,8 @@ class MemoryAgent(ScriptedAgent):
         self.program.steer(word)
 
     def _record(self, event, **fields):
+        if event in ("message", "reset"):
+            self.fault = None
         self.log.append({"event": event, "at": self.tmux.clock(), **fields})
 
 
@@ -109,7 +143,7 @@ class MemoryTmux(AbstractContextManager):
         if not agent or not (current := agent.pane()) or current.stamp != pane.stamp:
             return PANE_CHANGED
         self.before_paste(agent, text)
-        agent.program.take(PASTE_START + text.encode() + PASTE_END + b"\r")
+        agent.paste(PASTE_START + text.encode() + PASTE_END + b"\r")
         return None
 
     def wait(self, pane, seconds):

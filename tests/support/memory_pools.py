@@ -136,6 +136,10 @@ class MemoryWindows:
         self.at_launch(self.agents[agent])
         self.after("open")
 
+    def opened(self, pool_name, pool):
+        own = (agent for agent in self.open_agents() if agent.name.startswith(f"{pool_name}/"))
+        return {agent.name.partition("/")[2]: agent.cwd for agent in own}
+
     def target(self, pool_name, window):
         return f"={pool_name}:={window}"
 

@@ -5,12 +5,9 @@ Its clock is its own, its panes are in memory, and its requests reach the local 
 """
 
 import json
-import sys
-import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from functools import cache
-from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -24,16 +21,16 @@ from bot.flows.background.webhook_filter import WebhookFilter
 from bot.flows.policy import loading
 from bot.flows.service import Service
 from bot.sandbox.github.messages import Request
-from bot.sandbox.stage import REPO
+from bot.sandbox.stage import REPO, ClockAhead
 from bot.store.database import Store
 from bot.store.scratch import scratch_copy
 from bot.terminals import machines
-from tests.support.memory_panes import MemoryTmux
+from bot.terminals.harnesses.configured import Configured
+from tests.support.memory_panes import MemoryTmux, reading_faults
 from tests.support.memory_pools import MemoryWindows, memory_workspace
 from tests.support.world import World
 
 START = 1_800_000_000
-_ON_ITS_CLOCK = ("bot.clock", "bot.flows", "bot.github", "bot.terminals", "bot.sandbox.agent", "tenacity.nap")
 _MOST_PASSES = 200
 _load_key_once = cache(load_pem_private_key)  # checking an RSA key takes longer than most tests
 
@@ -45,6 +42,19 @@ def _at_once(pool, function, /, *arguments, **options):
     except Exception as error:
         future.set_exception(error)
     return future
+
+
+class SimulatedClock(ClockAhead):
+    """It moves only when something sleeps on it."""
+
+    def now(self):
+        self.ahead += 1e-5  # no two moments are the same
+        return START + self.ahead
+
+    monotonic = now
+
+    def sleep(self, seconds):
+        self.ahead += seconds
 
 
 class ByHand(BackgroundThreads):
@@ -67,6 +77,10 @@ class ByHand(BackgroundThreads):
             except Refusal:
                 self.retry(name, self.service.now() + 2)
 
+    def look_at_panes(self):
+        for name in [name for name in self._threads if name.startswith("watch ")]:
+            self._threads[name]()
+
     def retry(self, name, at):
         self.due_at[name] = at
         self._failed.add(name)
@@ -87,16 +101,14 @@ class Simulation(World):
 
     def __enter__(self):
         self._patches = patches = pytest.MonkeyPatch()
-        clock = SimpleNamespace(time=self.now, monotonic=self.now, sleep=self.sleep, thread_time=lambda: 0)
-        for name, module in list(sys.modules.items()):
-            if name.startswith(_ON_ITS_CLOCK) and vars(module).get("time") is time:
-                patches.setattr(module, "time", clock)
+        self.clock = SimulatedClock()
         patches.setattr(ThreadPoolExecutor, "submit", _at_once)
         patches.setattr(httpx, "HTTPTransport", lambda **_: httpx.MockTransport(self._ask_github))
         patches.setattr("bot.github.keys.load_pem_private_key", _load_key_once)
         patches.setattr("bot.sandbox.stage.PrivateTmux", lambda: MemoryTmux(self.now))
         patches.setitem(machines._ADAPTERS, "tmux", lambda *_: self.tmux)
         patches.setattr("bot.terminals.running_agent.line_limit", lambda *_: None)  # the scripted agent is in raw mode
+        patches.setattr(Configured, "classify", reading_faults(Configured.classify))
         super().__enter__()
         self.github.webhook_url, self._delivered = None, 0
         self.windows = MemoryWindows(self.tmux, self._tokens.__setitem__)
@@ -136,12 +148,8 @@ class Simulation(World):
         finally:
             self._patches.undo()
 
-    def now(self):
-        self.ahead += 1e-5  # no two moments are the same
-        return START + self.ahead
-
     def sleep(self, seconds):
-        self.ahead += seconds
+        self.clock.sleep(seconds)
 
     @contextmanager
     def serving(self, *, dry_run=False):
@@ -149,7 +157,7 @@ class Simulation(World):
         policy = loading.read_policy(self.settings.policy)
         self._delivered = len(self.github.deliveries)  # nothing was listening
         with (
-            (scratch_copy if dry_run else Store)(self.settings, self.now) as store,
+            (scratch_copy if dry_run else Store)(self.settings, self.clock) as store,
             closing(Service.open(self.settings, store, policy, dry_run=dry_run)) as service,
         ):
             loading.begin(service, policy)
@@ -178,6 +186,12 @@ class Simulation(World):
         self.sleep(seconds)
         self.background.take_turns()
         self.background.work_off_jobs()
+
+    def pass_time(self, seconds, step=60):
+        """Let time pass while the service is up, with a turn for it after each step."""
+        for _ in range(round(seconds / step)):
+            self.advance(step)
+            self.run()
 
     def deliver_webhooks(self):
         arrived, self._delivered = self.github.deliveries[self._delivered :], len(self.github.deliveries)

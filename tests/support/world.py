@@ -121,7 +121,7 @@ class World(Stage):
         """On threads, the clock is ahead by enough for any agent to count as started. A process waits for that."""
         if not process:
             self.prepare_store()
-            self.ahead = max(self.ahead, MINIMUM_AGE + 1)
+            self.clock.ahead = max(self.clock.ahead, MINIMUM_AGE + 1)
             self.service = self._running.enter_context(self.serving(dry_run=dry_run))
             return
         self.process = self.replica(*["--dry-run"] * dry_run, PORT=self.variables["PORT"]).process
@@ -159,7 +159,7 @@ class World(Stage):
     def advance(self, seconds, *, asleep=False):
         """Move the clock. Unless `asleep`, the service was up all that time."""
         with self.service.store.write() as tx:
-            self.ahead += seconds
+            self.clock.ahead += seconds
             if not asleep:
                 tx.meta.alive_at.set(self.now())
         self.service.store.signals.job_added.set()
@@ -278,14 +278,14 @@ class World(Stage):
 
     def next_second(self):
         """GitHub's times are whole seconds."""
-        self.ahead += 1
+        self.clock.ahead += 1
 
     def wait_for_polls(self, count):
         before = len(self.github.requests)
         self.until(lambda: sum(seen.path == "/app/installations" for seen in self.github.requests[before:]) >= count)
 
     def read(self, look):
-        self._store = self._store or Store(self.settings, self.now)
+        self._store = self._store or Store(self.settings, self.clock)
         with self._store.read() as tx:
             return look(tx)
 

@@ -36,7 +36,7 @@ def sign_in(world, cookie=None):
 def test_signing_out_ends_that_session_on_every_replica(world):
     cookie, elsewhere = sign_in(world), sign_in(world)
     with (
-        Store(world.settings, world.now) as store,
+        Store(world.settings, world.clock) as store,
         closing(Service.open(world.settings, store, world.service.policy)) as replica,
     ):
         assert ask(replica, "GET", "/", cookie).status_code == 200

@@ -118,7 +118,7 @@ class _Story:
         self.github.comment(self.ref, "Print only the number, with no name before it.")
         self.github.label(self.ref, LABEL)
         [self.agent] = _until(self.pool.agents)
-        self.stage.ahead += MINIMUM_AGE  # a scripted agent gives no sign that it has started, so time must pass
+        self.stage.clock.ahead += MINIMUM_AGE  # a scripted agent gives no sign that it has started, so time must pass
         headline = f"@{OWNER} adds a clarification and labels it. An agent is started in tmux, and gets this once:"
         self.say(headline, self.typed(1))
         self.say("The issue gets a signed status comment:", self.comment_with("`sent`"))

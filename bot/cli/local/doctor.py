@@ -6,7 +6,7 @@ from dataclasses import asdict
 from bot.cli.command import Command
 from bot.cli.text import blocks, checks_table
 from bot.client import Answer
-from bot.domain.errors import Kind, Reason
+from bot.domain.errors import EndKind, Reason
 from bot.flows.doctor import examine
 
 
@@ -18,7 +18,7 @@ class Doctor(Command):
         answer: Answer = {"checks": [asdict(finding) for finding in findings]}
         if failures := [finding for finding in findings if finding.status == "failed"]:
             names = ", ".join(dict.fromkeys(finding.name for finding in failures))
-            answer["error"] = Reason(Kind.CHECK_FAILED, f"These failed: {names}.", failures[0].fix or "").as_error()
+            answer["error"] = Reason(EndKind.CHECK_FAILED, f"These failed: {names}.", failures[0].fix or "").as_error()
         return answer
 
     def show(self, answer: Answer, args: Namespace) -> str:

@@ -44,6 +44,8 @@ def show_refused(answer: Any) -> str:
     """What an error's own words leave out."""
     if "write_id" in answer:
         return steps.write(answer)
+    if "text" in answer:
+        return f"Your text was not passed on:\n{answer['text']}"
     if "outcome" in answer:
         return steps.sent(answer)
     return agents.turn(answer) if "turn_observed" in answer else ""

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.domain.agents import AgentState, Session, Sighting
-from bot.domain.errors import Kind, Reason
+from bot.domain.agents import AgentState, ModelFault, Session, Sighting
+from bot.domain.errors import Kind, Reason, WaitKind
 from bot.domain.items import PullRequest
 from bot.domain.policy.model import matching
 
@@ -56,14 +56,25 @@ def session_change(known: Session, seen: Session) -> Reason | None:
 def not_ready(name: str, sighting: Sighting) -> Reason | None:
     detail = f" ({sighting.detail})" if sighting.detail else ""
     place = sighting.session.address
+    match sighting.fault:
+        case ModelFault.PASSING:
+            message = f"The last turn of `{name}` ended in a fault of the model's service{detail}."
+            return Reason(WaitKind.MODEL_FAULT, message, "Wait until that service is back.")
+        case ModelFault.LASTING:
+            message = f"`{name}` cannot use its model{detail}."
+            return Reason(WaitKind.MODEL_FAULT, message, "Log its program in again, or add credit.")
+        case ModelFault.FULL_CONTEXT:
+            return Reason(WaitKind.CONTEXT_FULL, f"The context of `{name}` is full.", f"Compact it in {place}.")
     match sighting.state:
         case AgentState.IDLE | AgentState.DONE:
             return None
         case AgentState.WORKING:
-            return Reason(Kind.AGENT_BUSY, f"`{name}` is in the middle of a turn.", "Wait until it is idle.")
+            return Reason(WaitKind.AGENT_BUSY, f"`{name}` is in the middle of a turn.", "Wait until it is idle.")
         case AgentState.TYPING:
             return Reason(
-                Kind.AGENT_BUSY, f"`{name}` has half-typed text in its prompt.", f"Submit or clear the text in {place}."
+                WaitKind.AGENT_BUSY,
+                f"`{name}` has half-typed text in its prompt.",
+                f"Submit or clear the text in {place}.",
             )
         case AgentState.BLOCKED:
             message = f"`{name}` is waiting for an answer{detail}."
@@ -71,7 +82,7 @@ def not_ready(name: str, sighting: Sighting) -> Reason | None:
         case AgentState.LIMITED:
             until = f" until `{sighting.limited_until}`" if sighting.limited_until else ""
             return Reason(
-                Kind.WORKER_UNAVAILABLE, f"`{name}` is at its usage limit{until}.", "Wait for the limit to reset."
+                WaitKind.WORKER_UNAVAILABLE, f"`{name}` is at its usage limit{until}.", "Wait for the limit to reset."
             )
         case AgentState.UNKNOWN:
             message = f"The state of `{name}` cannot be told{detail}."
@@ -89,52 +100,72 @@ def presence(candidate: Candidate, session: Session | None) -> Reason | None:
     return session_change(session, candidate.sighting.session) if session and candidate.sighting else None
 
 
-def availability(candidate: Candidate, *, past_limit: bool) -> Reason | None:
-    """`past_limit` is for an owner's "continue": an agent's screen goes on showing a limit after it has reset."""
+def availability(candidate: Candidate, *, past_limit: bool, past_fault: bool = False) -> Reason | None:
+    """Say why a running agent cannot take a message now.
+
+    A screen goes on showing a usage limit or a fault after that has passed, so some messages may go past one.
+    """
     name, sighting = candidate.name, candidate.sighting
     assert isinstance(sighting, Sighting)
     if candidate.holding:
         message = f"`{name}` holds handoff {candidate.holding[0]}."
-        return Reason(Kind.AGENT_BUSY, message, "Wait until that is completed, or cancel it.")
+        return Reason(WaitKind.AGENT_BUSY, message, "Wait until that is completed, or cancel it.")
     if candidate.ahead:
-        return Reason(Kind.AGENT_BUSY, f"Other work is ahead in the queue for `{name}`.", "Wait for its turn.")
-    if not (past_limit and sighting.state is AgentState.LIMITED) and (reason := not_ready(name, sighting)):
+        return Reason(WaitKind.AGENT_BUSY, f"Other work is ahead in the queue for `{name}`.", "Wait for its turn.")
+    goes_past = (past_limit or past_fault) if sighting.fault else past_limit and sighting.state is AgentState.LIMITED
+    if not goes_past and (reason := not_ready(name, sighting)):
         return reason
     if candidate.age < MINIMUM_AGE and not sighting.is_settled:
         return Reason(
-            Kind.AGENT_BUSY, f"`{name}` started less than {MINIMUM_AGE} seconds ago.", "Wait until it has settled."
+            WaitKind.AGENT_BUSY, f"`{name}` started less than {MINIMUM_AGE} seconds ago.", "Wait until it has settled."
         )
     return None
 
 
 def room(place: PoolPlace, *, starts: bool) -> Reason | None:
     if starts and place.trouble:
-        next_step = f"{place.trouble.next_step} Then run `coordinator pause --off`."
-        return Reason(Kind.PAUSED, f"The pool `{place.pool}` is paused. {place.trouble.message}", next_step)
+        return pool_is_paused(place.pool, place.trouble)
     if starts and place.limited:
-        return Reason(Kind.WORKER_UNAVAILABLE, f"`{place.pool}` is at its usage limit.", "Wait for the limit to reset.")
+        return Reason(
+            WaitKind.WORKER_UNAVAILABLE, f"`{place.pool}` is at its usage limit.", "Wait for the limit to reset."
+        )
     if not place.is_free:
-        return Reason(Kind.AGENT_BUSY, f"Every place in `{place.pool}` is taken.", "Wait until one is free.")
+        return Reason(WaitKind.AGENT_BUSY, f"Every place in `{place.pool}` is taken.", "Wait until one is free.")
     if place.ahead:
-        return Reason(Kind.AGENT_BUSY, f"Other work is ahead in the queue for `{place.pool}`.", "Wait for its turn.")
+        return Reason(
+            WaitKind.AGENT_BUSY, f"Other work is ahead in the queue for `{place.pool}`.", "Wait for its turn."
+        )
     return None
 
 
+def pool_is_paused(pool: str, trouble: Reason) -> Reason:
+    """Say that a pool starts no agents, and why."""
+    next_step = f"{trouble.next_step} Then run `coordinator pause --off`."
+    return Reason(WaitKind.PAUSED, f"The pool `{pool}` is paused. {trouble.message}", next_step)
+
+
 def starting(name: str) -> Reason:
-    return Reason(Kind.AGENT_BUSY, f"`{name}` is being started.", "Wait until it shows its prompt.")
+    return Reason(WaitKind.AGENT_BUSY, f"`{name}` is being started.", "Wait until it shows its prompt.")
+
+
+def pool_is_gone(pool: str, handoff_id: str) -> Reason:
+    """Say that work cannot go on, as its pool was renamed or removed."""
+    start_over = f"use `/handoff cancel {handoff_id}` and `/handoff retry {handoff_id}`, which goes on with its branch"
+    message = f"The policy no longer has the pool `{pool}`, in which this work was begun."
+    return Reason(Kind.INVALID_POLICY, message, f"Put that pool back, or {start_over}.")
 
 
 def workspace(candidate: Candidate, repo: str) -> Reason | None:
     if candidate.repos and not matching(candidate.repos, repo):
         next_step = "Start it in a checkout of that repository, or set its `repos` in the policy."
-        return Reason(Kind.WRONG_REPOSITORY, f"`{candidate.name}` does not work in {repo}.", next_step)
+        return Reason(WaitKind.WRONG_REPOSITORY, f"`{candidate.name}` does not work in {repo}.", next_step)
     return None
 
 
 def tidiness(candidate: Candidate) -> Reason | None:
     if candidate.dirty:
         return Reason(
-            Kind.WORKSPACE_DIRTY, f"`{candidate.name}` has uncommitted changes.", "Commit, stash or discard them."
+            WaitKind.WORKSPACE_DIRTY, f"`{candidate.name}` has uncommitted changes.", "Commit, stash or discard them."
         )
     return None
 

@@ -2,19 +2,21 @@
 
 from typing import Literal
 
+from bot.domain.agents import Sighting
+from bot.domain.authorization import agent_checks
 from bot.domain.authorization.agent_checks import MINIMUM_AGE
-from bot.domain.authorization.gate import Decision
+from bot.domain.authorization.gate import Decision, Facts
 from bot.domain.authorization.request import SendRequest
-from bot.domain.errors import Kind, Reason
+from bot.domain.errors import AnyKind, Kind, Reason, WaitKind
 from bot.domain.handoffs.handoff import Handoff
-from bot.domain.handoffs.lifecycle import UNSENT, State
+from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, State
 
 # `answer` only tells whoever asked. `redraft` supersedes it with a draft for the agent's new session, `unconfirm` makes
 # it a draft again, and `drop` gives up its next follow-up.
 Effect = Literal["wait", "answer", "cancel", "supersede", "redraft", "unconfirm", "drop"]
 
 SOON = 0.25  # seconds
-_ENDS: dict[Kind, Effect] = {
+_ENDS: dict[AnyKind, Effect] = {
     Kind.AUTHORIZATION_MISSING: "cancel",
     Kind.INVALID_INPUT: "cancel",
     Kind.AUTHOR_MERGE: "cancel",
@@ -31,13 +33,15 @@ def main_reason(handoff: Handoff, decision: Decision) -> Reason | None:
 
 
 def effect(
-    handoff: Handoff, kind: Kind, request: SendRequest, *, someone_left: bool = False, unsigned: bool = False
+    handoff: Handoff, kind: AnyKind, request: SendRequest, *, someone_left: bool = False, unsigned: bool = False
 ) -> Effect:
     unsent = handoff.state in UNSENT and not handoff.in_flight
     if unsent and kind in SESSION_CHANGED:
         return "redraft" if handoff.shown and not handoff.is_round else "supersede"
     if request.way == "direct":  # its own mistake ends nothing
         return "answer" if handoff.shown or not unsent else "wait"
+    if kind is Kind.APPROVAL_STALE and handoff.follow_up and handoff.follow_up.is_owners:
+        return "drop"
     if unsigned:
         return "drop" if handoff.follow_up else "wait"
     if kind is Kind.NOT_CONFIRMED and unsent and handoff.state is State.QUEUED and not handoff.is_part:
@@ -50,6 +54,25 @@ def effect(
         return "drop"
     may_yet_be_covered = handoff.state is not State.QUEUED and not handoff.is_label_made
     return _ENDS.get(kind, "wait") if unsent and not may_yet_be_covered else "wait"
+
+
+def ends_by_itself(facts: Facts, decision: Decision, reason: Reason) -> bool:
+    """Tell whether what the message waits for moves on with no owner, or has an owner request of its own."""
+    candidate = decision.candidate
+    seen = candidate.sighting if candidate and isinstance(candidate.sighting, Sighting) else None
+    place = candidate.place if candidate else None
+    match reason.kind:
+        case WaitKind.PAUSED | Kind.NOT_CONFIRMED | Kind.DRY_RUN:
+            return True
+        case WaitKind.ITEM_BUSY:
+            return any(other.state in UNFINISHED - {State.DRAFTED} for other in facts.siblings)
+        case WaitKind.WORKER_UNAVAILABLE:
+            return bool(seen.limited_until) if seen else bool(place and place.limited)
+        case WaitKind.AGENT_BUSY if candidate:
+            is_behind_others = bool(candidate.holding) or candidate.ahead
+            lacks_room = place is not None and reason == agent_checks.room(place, starts=False)
+            return is_behind_others or lacks_room or facts.handoff.is_at_work
+    return False
 
 
 def try_again_in(decision: Decision, reason: Reason) -> float | None:

@@ -3,22 +3,30 @@
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
-from bot.domain.agents import AgentState, Sighting
+from bot.domain.agents import AgentState, ModelFault, Sighting
 from bot.domain.audit.chain import damaged_log
 from bot.domain.authorization import agent_checks, labels
 from bot.domain.authorization.agent_checks import Candidate
 from bot.domain.authorization.approvals import grants_autonomy
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.authorization.request import FROM_QUEUE, SendRequest
-from bot.domain.errors import Kind, Reason
+from bot.domain.errors import Kind, Reason, WaitKind
 from bot.domain.handoffs import order
-from bot.domain.handoffs.handoff import Approval, Check, Handoff
+from bot.domain.handoffs.handoff import Approval, Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, State
 from bot.domain.handoffs.messages import FollowUp
+from bot.domain.handoffs.observations import Check
 from bot.domain.items import PullRequest
 from bot.domain.operations.results import CHECKS
 from bot.domain.policy import actions
 from bot.domain.policy.model import Rule
+
+PAUSED = Reason(WaitKind.PAUSED, "Coordinator is paused.", "Run `coordinator pause --off`.")
+WITHDRAWN = Reason(
+    Kind.APPROVAL_STALE,
+    "It was edited or deleted before it was sent, so it is withdrawn.",
+    "If you still have something to say, post it in a new comment.",
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,7 @@ class Facts:
     pulls: Sequence[PullRequest] = ()  # read only where the brief allows `merge`
     departed: Set[str] = frozenset()  # of those whom it rests on: no longer approvers, or revoked tokens
     draft_comment_intact: bool = True
+    words_stand: bool = True  # the comments and reviews that the follow-up quotes are as they were
     audit_fault: str | None = None
     signing_url: str | None = None  # set where the rule asks for a passkey
     passkeys: Set[str] = frozenset()  # the names of those that stand
@@ -147,8 +156,6 @@ def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
     if handoff.draft.digest != handoff.id:
         message = "The stored draft no longer matches its id."
         return Reason(Kind.INVALID_INPUT, message, "Find out what changed the database, then draft it again.")
-    if handoff.source.rehearsal:
-        return Reason(Kind.AUTHORIZATION_MISSING, "This was drafted during a dry run.", labels.relabel(current.label))
     allowed = rule.then.allowed_actions if handoff.brief.review and rule.then else rule.allowed_actions
     if extra := actions.beyond(handoff.brief.allowed_actions, allowed):
         message = f"The brief allows {', '.join(extra)}, and `{current.label}` does not."
@@ -162,7 +169,7 @@ def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
         message = f"The rule of `{current.label}` no longer says `unattended = true`."
         return Reason(Kind.AUTHORIZATION_MISSING, message, f"Go on with `/handoff reply {handoff.id} TEXT`.")
     if facts.follow_up and facts.follow_up.is_owners:
-        return None  # an owner's own act covers it
+        return None if facts.words_stand else WITHDRAWN  # an owner's own act covers it
     if facts.follow_up or handoff.brief.review:
         return labels.too_old(facts.authority, current)  # fixed words: no text from the item can be stale
     match approval and approval.covered_by:
@@ -244,10 +251,10 @@ def _task_rows(facts: Facts) -> dict[str, Reason | None]:
     rows["hold"] = labels.on_hold(facts.authority) or labels.on_hold(facts.task)
     if (packet := handoff.brief.packet) and packet.hold:
         rows["hold"] = Reason(
-            Kind.ON_HOLD, "Its packet is blocked or has open decisions.", "Settle them, and offer the packet again."
+            WaitKind.ON_HOLD, "Its packet is blocked or has open decisions.", "Settle them, and offer the packet again."
         )
     if facts.paused and not facts.follow_up:
-        rows["hold"] = rows["hold"] or Reason(Kind.PAUSED, "Coordinator is paused.", "Run `coordinator pause --off`.")
+        rows["hold"] = rows["hold"] or PAUSED
     if facts.pending_dependencies and (not handoff.waived_by or handoff.waived_by in facts.departed):
         rows["dependencies"] = order.waits_for(handoff, facts.pending_dependencies, facts.cycle)
     rows["once"] = _repeat(facts)
@@ -294,11 +301,17 @@ def _item_busy(facts: Facts) -> Reason | None:
             other.reached_agent or other.created_at < handoff.created_at
         ):
             message = f"Handoff {other.id} on this item is {other.state}."
-            return Reason(Kind.ITEM_BUSY, message, "Wait until it is completed, or cancel it.")
+            return Reason(WaitKind.ITEM_BUSY, message, "Wait until it is completed, or cancel it.")
         if other.state is State.CANCELLED and other.mid_turn:
             message = f"`{other.agent}` is still in the turn of the cancelled handoff {other.id}."
-            return Reason(Kind.ITEM_BUSY, message, "Wait, or interrupt it in its pane.")
+            return Reason(WaitKind.ITEM_BUSY, message, "Wait, or interrupt it in its pane.")
     return None
+
+
+def needs_new_context(handoff: Handoff, sighting: Sighting) -> bool:
+    """Tell whether a retry meets an agent whose context is full. That agent is then given a fresh one first."""
+    is_retry = handoff.state in UNSENT and handoff.source.retried_by is not None
+    return is_retry and sighting.fault is ModelFault.FULL_CONTEXT
 
 
 def _agent_rows(facts: Facts, candidate: Candidate) -> dict[str, Reason | None]:
@@ -313,9 +326,10 @@ def _agent_rows(facts: Facts, candidate: Candidate) -> dict[str, Reason | None]:
         rows["agent"] = agent_checks.room(candidate.place, starts=True)
     elif isinstance(candidate.sighting, Sighting) and not rows["session"]:
         past_limit = facts.follow_up.kind == "reply" if facts.follow_up else facts.handoff.target.past_limit
-        rows["agent"] = agent_checks.availability(candidate, past_limit=past_limit)
-        if (reason := rows["agent"]) and reason.kind is Kind.WORKER_UNAVAILABLE:
-            go_on = f"If it has, use `/handoff reply {facts.handoff.id} continue`."
+        past_fault = facts.follow_up is not None or needs_new_context(facts.handoff, candidate.sighting)
+        rows["agent"] = agent_checks.availability(candidate, past_limit=past_limit, past_fault=past_fault)
+        if (reason := rows["agent"]) and reason.kind in (WaitKind.WORKER_UNAVAILABLE, WaitKind.MODEL_FAULT):
+            go_on = f"If that has passed, use `/handoff reply {facts.handoff.id} continue`."
             rows["agent"] = replace(reason, next_step=f"{reason.next_step} {go_on}")
         if candidate.place and not rows["agent"]:
             rows["agent"] = agent_checks.room(candidate.place, starts=False)

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from bot.domain.errors import Reason
-from bot.domain.handoffs.handoff import Check
+from bot.domain.handoffs.observations import Check
 from bot.domain.values import Value
 
 HoldPurpose = Literal["call", "asked"]

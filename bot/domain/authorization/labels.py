@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bot.domain.authorization.item_record import HoldPurpose, ItemRecord, LabelNotice
-from bot.domain.errors import Kind, Reason
+from bot.domain.errors import Kind, Reason, WaitKind
 from bot.domain.handoffs.handoff import Approval, Handoff
 from bot.domain.items import Actor, Event, Item
 from bot.domain.policy.model import HOLD_LABELS, Policy
@@ -282,6 +282,8 @@ def on_hold(snapshot: ItemSnapshot) -> Reason | None:
     for label in HOLD_LABELS:
         if item.label(label) and own_hold(snapshot, label) != "call":
             return Reason(
-                Kind.ON_HOLD, f"{item.ref} has the hold label `{label}`.", "Remove that label, and the handoff goes on."
+                WaitKind.ON_HOLD,
+                f"{item.ref} has the hold label `{label}`.",
+                "Remove that label, and the handoff goes on.",
             )
     return None

@@ -98,7 +98,8 @@ class Brief(Value):
     base: str = ""  # the branch that it starts from, and that its pull request goes to
     instructions: str = ""  # the rule's
     left_behind: str = ""  # in fixed words, what an attempt whose agent died has left on the branch
-    new_branch: bool = False  # only in drafts that release 0.1.0 stored
+    asked: tuple[tuple[str, str], ...] = ()  # what that agent asked the owner, each with its answer if it had one
+    new_branch: bool = False  # part of the id of each draft that release 0.1.0 stored, so no migration can remove it
 
     @property
     def work_branch(self) -> str | None:

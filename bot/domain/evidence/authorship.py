@@ -41,8 +41,10 @@ def is_agents(
         return pull.author is not None and pull.author.login.lower() == login
     if any(known.ref == pull.ref for known in handoff.work.pulls):
         return True
-    if not pull.author or pull.author.is_bot or is_agent_login(policy, pull.author.login):
+    if not pull.author or pull.author.is_bot:
         return False
+    if is_agent_login(policy, pull.author.login):  # another agent's, unless its own pool has been renamed since
+        return handoff.window is not None and not policy.pool_of(handoff.agent) and pull.branch == handoff.brief.branch
     return can_push() and (handoff.id in pull.names_handoffs or pull.branch == handoff.brief.branch or committed())
 
 

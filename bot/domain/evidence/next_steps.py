@@ -25,21 +25,6 @@ def push_may_show_until(handoff: Handoff, pulls: Sequence[PullRequest]) -> float
     return handoff.work.reported_at + REPORT_GRACE if is_unmoved else 0
 
 
-def ready_for_review(
-    handoff: Handoff, pulls: Sequence[PullRequest], now: float, *, merge_verifies: bool
-) -> Reason | None:
-    """`pulls` are its open ones. Once ready, it stays so while GitHub tries the merge with a base that moved."""
-    held_up = (
-        pull.is_draft or pull.conflicts or pull.deciding_checks("failed") or pull.deciding_checks("pending")
-        for pull in pulls
-    )
-    if not pulls or any(held_up) or (look_again_in(handoff, pulls, now) and not handoff.waits_on(Kind.NEEDS_MERGE)):
-        return None
-    then = "" if merge_verifies or handoff.brief.verifier else ", then verify the work"
-    next_step = f"Review it and merge it{then}. A review with comments goes back to the agent."
-    return Reason(Kind.NEEDS_MERGE, f"{', '.join(pull.ref for pull in pulls)} is ready for review.", next_step)
-
-
 def merge_verified_nothing(handoff: Handoff, pull: PullRequest, *, by_approver: bool, shared: bool) -> Reason | None:
     """Under `verify = "merge"`, why a merged pull request leaves the work unverified, with the one command."""
     command = "Comment `/handoff verify all`"

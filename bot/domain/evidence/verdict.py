@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from bot.domain import refs
 from bot.domain.agents import Artifact
 from bot.domain.authorization.labels import CLOCK_SLACK
-from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.work import Violation
 from bot.domain.items import Item, PullRequest
@@ -79,17 +78,6 @@ def violations(
         for action, actor, at in acts
         if actor and actor.login.lower() == login and at >= sent and action not in allowed
     ]
-
-
-def violation_reason(handoff: Handoff) -> Reason | None:
-    for violation in handoff.work.violations:
-        if violation.kind == "boundary_violation":
-            message = f"`{violation.login}` did `{violation.action}`, which the brief does not allow."
-            next_step = (
-                f"Look at what it did. Only an owner can verify past it, with `/handoff verify {handoff.id} all`."
-            )
-            return Reason(Kind.BOUNDARY_VIOLATION, message, next_step)
-    return None
 
 
 def evidence_ref(handoff: Handoff) -> str | None:

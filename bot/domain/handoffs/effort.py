@@ -19,21 +19,7 @@ def sum_effort(handoffs: Iterable[Handoff], now: float) -> Effort:
     turns: list[float] = []
     counts: list[Tokens] = []
     for handoff in handoffs:
-        turns += _measure_turns(handoff, now)
+        if any(attempt.session.has_pane for attempt in handoff.written):  # no other agent shows its turns
+            turns.append(handoff.turn_time.total(now))
         counts += handoff.work.tokens.values()
     return Effort(round(sum(turns)) if turns else None, sum(counts[1:], counts[0]) if counts else None)
-
-
-def _measure_turns(handoff: Handoff, now: float) -> list[float]:
-    """Return the seconds of each turn. One whose end was never seen lasts until the next message or the handoff's end.
-
-    The turns of an agent that fetches its own work cannot be seen, and are left out.
-    """
-    attempts = handoff.written
-    end_of_handoff = now if handoff.live else handoff.times.since
-    latest_ends = [*(attempt.at for attempt in attempts[1:]), end_of_handoff]
-    return [
-        max((attempt.turn_ended_at or latest_end) - attempt.at, 0)
-        for attempt, latest_end in zip(attempts, latest_ends, strict=False)
-        if attempt.session.machine != "inbox"
-    ]

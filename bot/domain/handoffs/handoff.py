@@ -6,19 +6,23 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from bot.domain.agents import Session
+from bot.domain.agents import AgentState, Session
 from bot.domain.briefs import pane_text
 from bot.domain.briefs.brief import PRIORITIES, Brief
-from bot.domain.errors import Kind, Reason
-from bot.domain.handoffs import lifecycle
+from bot.domain.errors import AnyKind, EndKind, Kind, Reason
+from bot.domain.handoffs import lifecycle, waiting
+from bot.domain.handoffs.clocks import Countdown, Patience, Times, TurnTime
 from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, WITH_AGENT, State, StepName
 from bot.domain.handoffs.messages import Attempt, FollowUp, Messages
+from bot.domain.handoffs.observations import AtGate, Look, Terms
 from bot.domain.handoffs.window import Window
 from bot.domain.handoffs.work import Evidence, Work
 from bot.domain.items import Actor
+from bot.domain.owner_requests import OwnerRequest, RequestKind
 from bot.domain.roles import SERVICE, Caller, Signature, agent_identity
 from bot.domain.values import Value, canonical, sha256
 
+MOST_RESOLVED = 50
 Cover = Literal["label", "confirmation", "autonomy"]
 
 
@@ -71,20 +75,11 @@ class Approval(Value):
         return Approval(**self.model_dump(exclude=cover))
 
 
-class Check(Value):
-    """One row of the gate. `ok` is None where an earlier row left nothing to judge."""
-
-    name: str
-    ok: bool | None
-    reason: Reason | None = None
-
-
 class Source(Value):
     """Who made a handoff, and from what."""
 
     sender: str
     by_coordinator: bool = False
-    rehearsal: bool = False  # stored by a dry run of release 0.1.0, so never sent
     previous: str | None = None
     retried_by: str | None = None
     packets: dict[str, str] = Field(default_factory=dict)  # its packet and all upstream of it, as YAML by id
@@ -97,69 +92,13 @@ class Target(BaseModel):
     session: Session | None = None  # followed through Coordinator's own resets
     waiting_for: list[str] = []  # the agents in whose queues it stands
     past_limit: bool = False  # the owner says that a usage limit which its agents still show has lifted
-    released: bool = False  # the agent, or the place in its pool, is free for other work, though this is not complete
     reviewer: str | None = None  # the agent that a pool started to review it
     stopped: Literal["closed", "at_next_tool", "not_stopped"] | None = None  # what a cancel did to its agent
 
 
-class Wait(BaseModel):
-    """Why a handoff is not moving, or why it ended."""
-
-    reason: Reason | None = None
-    since: float = 0
-    checks: list[Check] = []  # of the last time at the gate
-    last_refusal: Kind | None = None  # of a direct `send`, which does not change what it waits on
-    blocked_by: list[str] = []  # the dependencies that were not done then
-    overdue: bool = False
-    dismissed: bool = False  # it has ended, and the owner has moved on
-
-    def change(self, reason: Reason | None, now: float) -> bool:
-        """Gives whether it is of another kind than before."""
-        is_new_kind = (reason and reason.kind) != (self.reason and self.reason.kind)
-        if is_new_kind:
-            self.since, self.overdue = now, False
-        self.reason = reason
-        return is_new_kind
-
-
-class Clock(BaseModel):
-    """The time that is left to accept a handoff, or of its agent's lease."""
-
-    expires_at: float | None = None
-    paused_at: float | None = None
-
-    @property
-    def deadline(self) -> float | None:
-        return self.expires_at if self.paused_at is None else None
-
-    def pause(self, now: float) -> None:
-        if self.deadline:
-            self.paused_at = now
-
-    def resume(self, now: float) -> None:
-        if self.expires_at and self.paused_at:
-            self.expires_at, self.paused_at = self.expires_at + now - self.paused_at, None
-
-
-Phase = Literal["queued", "worked", "waited"]  # the last is for the owner
-
-
-class Times(BaseModel):
-    """How its time was spent, in seconds."""
-
-    spent: dict[Phase, float] = {}
-    phase: Phase | None = None
-    since: float = 0
-
-    def enter(self, phase: Phase | None, now: float) -> None:
-        if phase != self.phase:
-            self.spent, self.phase, self.since = self.up_to(now), phase, now
-
-    def up_to(self, now: float) -> dict[Phase, float]:
-        return self.spent | ({self.phase: self.spent.get(self.phase, 0) + now - self.since} if self.phase else {})
-
-
 class Handoff(BaseModel):
+    """The record of one brief, from its draft to the end of the work."""
+
     id: str
     draft: Draft
     task: str  # where the task is now; the brief keeps the name that it had
@@ -170,12 +109,20 @@ class Handoff(BaseModel):
     approval: Approval | None = None
     signature: Signature | None = None
     waived_by: str | None = None  # who let it go ahead of its dependencies
-    unattended: bool = False  # as its rule said when that was last read
+    ending: Reason | None = None  # why it ended
+    dismissed: bool = False  # it has ended, and the owner has moved on
+    retry_was_refused: bool = False  # its label no longer covered the retry after a crash
     window: Window | None = None
     source: Source
     target: Target = Field(default_factory=Target)
-    wait: Wait = Field(default_factory=Wait)
-    clock: Clock = Field(default_factory=Clock)
+    terms: Terms = Terms()
+    at_gate: AtGate = Field(default_factory=AtGate)
+    look: Look | None = None  # since its last message was typed
+    requests: list[OwnerRequest] = []
+    audited_wait: AnyKind | None = None  # the obstacle that the audit log names last, until it records its end
+    countdown: Countdown = Field(default_factory=Countdown)
+    turn_time: TurnTime = Field(default_factory=TurnTime)
+    patience: Patience = Field(default_factory=Patience)
     times: Times = Field(default_factory=Times)
     messages: Messages = Field(default_factory=Messages)
     work: Work = Field(default_factory=Work)
@@ -218,7 +165,8 @@ class Handoff(BaseModel):
 
     @property
     def reason(self) -> Reason | None:
-        return self.wait.reason
+        """Why it waits, or why it ended."""
+        return waiting.reason(self)
 
     @property
     def brief(self) -> Brief:
@@ -286,6 +234,58 @@ class Handoff(BaseModel):
         return next(pending, None) if self.state in WITH_AGENT else None
 
     @property
+    def next_message_id(self) -> str | None:
+        """The id of the message that is to be typed next: its brief, or a follow-up."""
+        if self.state in UNSENT:
+            return self.id
+        return self.follow_up.id if self.follow_up else None
+
+    @property
+    def open_requests(self) -> list[OwnerRequest]:
+        """All that it needs an owner's word for, oldest first."""
+        return [request for request in self.requests if request.is_open]
+
+    @property
+    def needs_owner(self) -> bool:
+        """Whether it has an open owner request."""
+        return bool(self.open_requests)
+
+    @property
+    def questions(self) -> list[OwnerRequest]:
+        """All that its agent has asked."""
+        return self.requests_of(RequestKind.QUESTION)
+
+    @property
+    def open_questions(self) -> list[OwnerRequest]:
+        """Its agent's questions that have no answer yet."""
+        return [request for request in self.questions if request.is_open]
+
+    @property
+    def open_permission_requests(self) -> list[OwnerRequest]:
+        """The permission requests for which its agent's hook still waits."""
+        return [request for request in self.requests_of(RequestKind.PERMISSION) if request.is_open]
+
+    @property
+    def is_asking(self) -> bool:
+        """Whether its agent waits for the answer to a question or to a permission request."""
+        return bool(self.open_questions or self.open_permission_requests)
+
+    def requests_of(self, kind: RequestKind) -> list[OwnerRequest]:
+        """List its owner requests of one kind, oldest first."""
+        return [request for request in self.requests if request.kind is kind]
+
+    def request(self, request_id: str | None) -> OwnerRequest | None:
+        """Find one of its owner requests by its id."""
+        return next((request for request in self.requests if request.id == request_id), None)
+
+    def add_request(self, request: OwnerRequest) -> None:
+        """Make a request its own. Of those that are resolved it keeps every question, and the newest of the others."""
+        request.handoff_id, request.item = self.id, self.task
+        others = [each for each in self.requests if each.id != request.id]
+        resolved = [each.id for each in others if not each.is_open and each.kind is not RequestKind.QUESTION]
+        self.requests = [*(each for each in others if each.id not in resolved[:-MOST_RESOLVED]), request]
+
+    @property
     def last_follow_up(self) -> FollowUp | None:
         """The one that the last attempt typed, if that was not the brief."""
         typed = self.last_attempt and self.last_attempt.message_id
@@ -301,21 +301,47 @@ class Handoff(BaseModel):
 
     @property
     def holds_agent(self) -> bool:
-        return self.in_flight is not None or (self.state in WITH_AGENT and not self.target.released)
+        return self.in_flight is not None or (self.state in WITH_AGENT and not self.has_freed_agent)
+
+    @property
+    def has_freed_agent(self) -> bool:
+        """Whether its agent, or its place in a pool, may serve other work until its next message is typed."""
+        return self.last_attempt is not None and self.last_attempt.freed_agent
+
+    def free_agent(self) -> None:
+        """Let its agent, or its place in a pool, serve other work until its next message is typed."""
+        if attempt := self.last_attempt:
+            attempt.freed_agent = True
 
     @property
     def parked(self) -> bool:
         """It waits for the owner, and meanwhile its agent or its place serves other work."""
-        return self.state in WITH_AGENT and self.target.released and self.reason is not None and not self.follow_up
+        return self.state in WITH_AGENT and self.has_freed_agent and self.reason is not None and not self.follow_up
 
     @property
     def takes_place(self) -> bool:
         """Whether it counts against the size of its pool."""
-        return bool(self.window and self.window.is_active) and (self.state in UNSENT or self.holds_agent)
+        if not self.window or not self.window.is_active:
+            return False
+        was_opened_for_next_message = self.next_message_id is not None and self.window.starts > 0
+        return self.state in UNSENT or self.holds_agent or was_opened_for_next_message
 
     @property
     def mid_turn(self) -> bool:
         return self.last_attempt is not None and self.last_attempt.turn_ended_at is None
+
+    @property
+    def is_in_a_turn(self) -> bool:
+        """Whether its agent has it in hand. One that fetches its work shows no turns, so there its word counts."""
+        if self.session and not self.session.has_pane:
+            return self.state is State.ACCEPTED and self.holds_agent and not self.open_questions
+        return self.mid_turn and self.live and (self.state in WITH_AGENT or self.window is not None)
+
+    @property
+    def is_at_work(self) -> bool:
+        """Whether its agent is in a turn with nothing in its way. That time counts against `max_minutes`."""
+        is_working = self.look is None or self.look.state is AgentState.WORKING
+        return self.is_in_a_turn and is_working and not self.open_permission_requests
 
     @property
     def confirm_target(self) -> str | None:
@@ -325,31 +351,32 @@ class Handoff(BaseModel):
     @property
     def lacks_signature(self) -> bool:
         """Whether its brief waits for a passkey, as of the last time at the gate."""
-        is_unsigned = any(check.name == "passkey" and check.ok is False for check in self.wait.checks)
+        is_unsigned = any(check.name == "passkey" and check.ok is False for check in self.at_gate.checks)
         return self.shown and self.state in UNSENT and is_unsigned and self.waits_on(Kind.NOT_CONFIRMED)
 
     @property
     def is_watched(self) -> bool:
         """Whether what its agent does next can change it."""
-        return self.mid_turn or self.state in WITH_AGENT or (self.state in UNSENT and self.shown)
+        has_open_window = self.live and self.window is not None and self.window.stage == "open"
+        return self.mid_turn or self.state in WITH_AGENT or (self.state in UNSENT and self.shown) or has_open_window
 
     @property
     def words(self) -> str:
         """What `search` looks through."""
         brief, evidence = self.brief, self.work.evidence or Evidence()
         of_brief = [self.id, self.task, brief.title, brief.scope, *brief.acceptance, brief.body[:4000]]
-        return "\n".join([*of_brief, *self.messages.questions, evidence.summary, *evidence.source_refs])
+        return "\n".join([*of_brief, *(each.text for each in self.questions), evidence.summary, *evidence.source_refs])
 
     @property
     def wants_sending(self) -> bool:
         has_message = (self.state in UNSENT and self.shown) or self.follow_up is not None
-        return has_message and self.in_flight is None and not self.messages.open_requests
+        return has_message and self.in_flight is None and not self.open_permission_requests
 
     @property
     def awaits_evidence(self) -> bool:
         """Late evidence completes what expired or lost its session, unless the owner has moved on from it."""
-        lapsed = self.state is State.EXPIRED or (self.state is State.FAILED and self.waits_on(Kind.SESSION_LOST))
-        is_open = self.state in WITH_AGENT or (lapsed and not self.wait.dismissed)
+        lapsed = self.state is State.EXPIRED or (self.state is State.FAILED and self.waits_on(EndKind.SESSION_LOST))
+        is_open = self.state in WITH_AGENT or (lapsed and not self.dismissed)
         return bool(self.written) and not self.is_part and is_open
 
     @property
@@ -367,8 +394,9 @@ class Handoff(BaseModel):
     def parts_among(self, others: Iterable["Handoff"]) -> list["Handoff"]:
         return [other for other in others if other.is_part and other.brief.parent == self.id]
 
-    def waits_on(self, *kinds: Kind) -> bool:
-        return self.reason is not None and self.reason.kind in kinds
+    def waits_on(self, *kinds: AnyKind) -> bool:
+        reason = self.reason
+        return reason is not None and reason.kind in kinds
 
     def message(self, message_id: str) -> str:
         return (

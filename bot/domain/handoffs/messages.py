@@ -6,47 +6,43 @@ from typing import Literal
 from pydantic import BaseModel
 
 from bot.domain.agents import NOTHING_WRITTEN, Mark, Outcome, Receipt, Session
-from bot.domain.roles import Signature
+from bot.domain.errors import Reason
+from bot.domain.roles import Signature, Written
 
 # An owner writes the first two. The others are fixed words, which the label covers.
-FollowUpKind = Literal["reply", "rework", "ci", "nudge", "commit", "continue", "conflict"]
+FollowUpKind = Literal["reply", "rework", "ci", "nudge", "commit", "continue", "resume", "conflict"]
+REWORK = ("rework", "ci", "conflict")  # these send completed work back
 
 
 class FollowUp(BaseModel):
+    """A further message to the agent that has a handoff."""
+
     id: str
     kind: FollowUpKind
     text: str
     by: str
-    source: str = ""  # the digest of what it quotes
+    said: str = ""  # the words that `text` quotes
+    answers: str | None = None  # the id of the question that it is the answer to
+    sources: tuple[Written, ...] = ()
+    heads: list[str] = []  # the commits that it sends back
+    reopens: bool = False  # the work was completed until this was queued
     pending: bool = True
+    dropped: Reason | None = None  # why it will never be typed
     signature: Signature | None = None
 
     @property
     def is_owners(self) -> bool:
+        """Whether it has an owner's own words, rather than fixed ones."""
         return self.kind in ("reply", "rework")
 
     @property
     def needs_unattended(self) -> bool:
+        """Whether only `unattended = true` in the rule covers it."""
         return not self.is_owners and self.kind != "ci"
 
 
-class PermissionRequest(BaseModel):
-    """What an agent program asks leave to do. Its hook waits for the answer."""
-
-    id: str
-    tool: str
-    text: str  # exact, but for masked secrets
-    at: float
-    polled_at: float
-    state: Literal["open", "allowed", "denied", "lapsed"] = "open"
-    on_screen: bool = False  # its dialog has been seen, so the person at the terminal can answer it too
-    closed_at: float | None = None
-    by: str | None = None
-    reason: str = ""  # of a denial, for the agent
-
-
 class Attempt(BaseModel):
-    """One try at typing a message. It is stored before the first key."""
+    """One try at typing a message, and the turn that it started. It is stored before the first key."""
 
     audit_id: str
     message_id: str
@@ -56,52 +52,53 @@ class Attempt(BaseModel):
     mark: Mark = {}
     state_change_seq: int | None = None
     outcome: Outcome | None = None
+    detail: str = ""  # of the outcome
     receipt: Receipt | None = None
     settled: bool = False
     moved: bool = False  # the agent has left idle since
     turn_observed: bool = False
     turn_ended_at: float | None = None
     last_words: str = ""  # of that turn, with secrets masked
+    hit_limit: bool = False  # the turn stopped at a usage limit, and has not gone on
+    is_silent: bool = False  # GitHub was read after the turn, and showed no report
+    freed_agent: bool = False  # since then the agent, or its place in a pool, has been given over to other work
 
     @property
     def may_have_written(self) -> bool:
+        """Whether any key may have reached the agent. That is so from the start, until an outcome says otherwise."""
         return self.outcome not in NOTHING_WRITTEN
 
 
 class Messages(BaseModel):
+    """All that has been typed for one handoff, or is yet to be."""
+
     attempts: list[Attempt] = []
     follow_ups: list[FollowUp] = []
-    questions: list[str] = []  # the agent's
-    asking: bool = False  # the last of them has no answer yet
-    requests: list[PermissionRequest] = []
+    restored: Reason | None = None  # a backup was restored, so what was yet to be typed may have been typed
     limits: int = 0  # how often its agent has met a usage limit
     rounds: int = 0  # of a loop, each of which is a handoff of its own
 
-    @property
-    def open_requests(self) -> list[PermissionRequest]:
-        return [request for request in self.requests if request.state == "open"]
-
     def count(self, kind: FollowUpKind) -> int:
+        """Count the follow-ups of this kind that have been queued."""
         return sum(message.kind == kind for message in self.follow_ups)
 
-    def typed(self, kind: FollowUpKind) -> int:
+    def count_typed(self, kind: FollowUpKind) -> int:
+        """Count the attempts that may have typed a follow-up of this kind."""
         ids = {message.id for message in self.follow_ups if message.kind == kind}
         return sum(attempt.message_id in ids and attempt.may_have_written for attempt in self.attempts)
 
-    def sent_since_owner(self, kind: FollowUpKind) -> bool:
-        """Whether one of this kind has followed the owner's last message, or the brief."""
+    def count_since_owner(self, kind: FollowUpKind) -> int:
+        """Count the follow-ups of this kind that have followed the owner's last message, or else the brief."""
         automatic = takewhile(lambda message: not message.is_owners, reversed(self.follow_ups))
-        return any(message.kind == kind for message in automatic)
+        return sum(message.kind == kind for message in automatic)
+
+    def untyped(self) -> list[FollowUp]:
+        """List the follow-ups that wait, and of which no key has been pressed."""
+        begun = {attempt.message_id for attempt in self.attempts if attempt.may_have_written}
+        return [message for message in self.follow_ups if message.pending and message.id not in begun]
 
     def settle(self) -> None:
-        """No delivery is in doubt any more."""
+        """Put an end to every doubt about a delivery."""
+        self.restored = None
         for attempt in self.attempts:
             attempt.settled = attempt.settled or attempt.may_have_written
-
-    def drop_follow_ups(self) -> None:
-        """Nothing more is said to the agent, and nothing that it asked is answered."""
-        for message in self.follow_ups:
-            message.pending = False
-        self.asking = False
-        for request in self.open_requests:
-            request.state = "lapsed"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from bot.domain.errors import Kind, Reason
+from bot.domain.errors import Reason, WaitKind
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
 
@@ -30,5 +30,5 @@ def waits_for(handoff: Handoff, pending: Mapping[str, str], cycle: Reason | None
     listed = "; ".join(f"{name}, {how}" for name, how in islice(pending.items(), 10))
     waive = f"To go ahead without waiting, use `/handoff waive {handoff.id}`."
     if cycle:
-        return Reason(Kind.DEPENDENCY_PENDING, cycle.message, f"Take one of them out. {waive}")
-    return Reason(Kind.DEPENDENCY_PENDING, f"It depends on {listed}.", f"It goes on once that is done. {waive}")
+        return Reason(WaitKind.DEPENDENCY_PENDING, cycle.message, f"Take one of them out. {waive}")
+    return Reason(WaitKind.DEPENDENCY_PENDING, f"It depends on {listed}.", f"It goes on once that is done. {waive}")

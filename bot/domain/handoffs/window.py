@@ -26,7 +26,7 @@ class Window(BaseModel):
     since: float
     worktree: str | None = None
     conversation: str | None = None  # to resume
-    starts: int = 0  # since a message was last typed
+    starts: int = 0  # since a message was last typed there
     failed_at: list[float] = []  # of this start's tries
     kept: str | None = None  # why the worktree was not removed
     screen: str | None = None  # what it showed when its last start failed. It is never posted

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from bot.domain.agents import Artifact, Tokens
+from bot.domain.handoffs.observations import Outlook
 from bot.domain.items import PullRequest
 from bot.domain.values import Value
 
@@ -42,5 +43,6 @@ class Work(BaseModel):
     violations: list[Violation] = []
     unchecked: list[str] = []  # what the verdict does not rest on, in sentences
     remarks: list[str] = []  # what else the status has to say, in sentences
+    outlook: Outlook | None = None  # since it was last completed
     verified_by: str | None = None
     tokens: dict[str, Tokens] = {}  # the latest count of each of its agent's conversations

@@ -33,7 +33,8 @@ Check = TypedDict("Check", {"name": str, "ok": bool | None, "reason": Reason | N
 Queue = TypedDict("Queue", {"agent": str, "place": int | None, "ahead": Texts})
 Loop = TypedDict("Loop", {"until": str, "how": str, "limit": int, "round": int, "rounds": int})
 Note = TypedDict("Note", {"kind": str, "text": str, "by": str, "at": str})
-FollowUp = TypedDict("FollowUp", {"id": str, "kind": str, "by": str, "pending": bool})
+FollowUp = TypedDict("FollowUp", {"id": str, "kind": str, "by": str, "pending": bool, "dropped": Reason | None})
+Question = TypedDict("Question", {"id": str, "text": str, "at": str})
 Message = TypedDict("Message", {"id": str, "kind": str, "text": str})
 Violation = TypedDict("Violation", {"kind": str, "action": str, "login": str, "at": str})
 Evidence = TypedDict("Evidence", {"summary": str, "artifacts": list[Record], "source_refs": Texts, "reported": bool})
@@ -159,6 +160,7 @@ class Detail(Summary, OnRequest):
     attempts: list[Record]
     follow_ups: list[FollowUp]
     questions: Texts
+    open_questions: list[Question]
     permission_requests: list[Request]  # those that are open
     branch: str | None
     window: Window | None
@@ -225,7 +227,6 @@ class Turn(TypedDict):
     handoff_id: str
     state: str
     agent_state: str
-    herdr_state: str
     turn_observed: bool
     reached: bool
     worker_done: bool
@@ -268,7 +269,8 @@ class Need(Reason):
     approver: str | None
     at: str | None
     text: str  # what there is to decide: the question, the request, the held text, the agent's last word
-    id: str | None  # of the permission request, the held write or the act that waits for a passkey
+    id: str  # an answer names it
+    request: str  # what is asked of the owner: one of `RequestKind`
 
 
 class ItemRow(TypedDict):

@@ -81,11 +81,12 @@ class Ask(OnHandoff):
     text: str = argument("The question")
 
 
-class Reply(OnHandoff):
-    """Answer an agent's question, or tell it to continue after a usage limit."""
+class Reply(Change):
+    """Answer an agent's question, or tell it something else, such as to continue."""
 
     command, roles, example = "reply", OWNER, f'{EXAMPLE_ID} "Yes, keep it."'
 
+    id: str = argument("The question's id; or else the handoff's id or its item")
     text: str = argument("The answer")
 
 

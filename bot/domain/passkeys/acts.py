@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from bot.domain.errors import Kind, Reason
+from bot.domain.handoffs import questions
 from bot.domain.handoffs.handoff import Handoff
-from bot.domain.values import Value, canonical, sha256
+from bot.domain.owner_requests import Act, OwnerRequest, RequestKind, request_id
+from bot.domain.values import canonical, sha256
 
-MOST_HELD = 200
+MOST_UNSIGNED = 200
 _ALWAYS = frozenset(
     {"reply", "revise", "resend", "allow", "verify", "waive", "capture", "ask", "complete", "audit erase"}
 )
@@ -15,29 +18,20 @@ STOPPING = ("cancel", "reject", "fail")  # these never wait; their summary does,
 _WORDS = ("text", "summary", "reason")
 
 
-class HeldAct(Value):
-    """A request that is carried out once a passkey has signed it."""
-
-    command: str
-    fields: dict[str, Any]
-    by: str
-    at: float
-    handoff_id: str | None = None
-    item: str | None = None
-    about: str = ""  # the question or the permission request that it answers
-    situation: str = ""  # of its handoff, when it was asked for
-
-    @property
-    def id(self) -> str:
-        return sha256(canonical([self.command, self.fields, self.situation]))[:16]
-
-    @property
-    def text(self) -> str:
-        """All of it, as a reader is shown it."""
-        given = {name: value for name, value in self.fields.items() if value and name != "id"}
-        options = [f"{name}: {_plain(value)}" for name, value in given.items() if name not in _WORDS]
-        words = [given[name] for name in _WORDS if name in given]
-        return "\n\n".join(filter(None, ["\n".join([self.command, *options]), self.about, *words]))
+def request_to_sign(act: Act, about: str, now: float) -> OwnerRequest:
+    """Make the request to sign an act. Its text is all of the act, with the question or request that it is `about`."""
+    given = {name: value for name, value in act.fields.items() if value and name != "id"}
+    options = [f"{name}: {_plain(value)}" for name, value in given.items() if name not in _WORDS]
+    words = [given[name] for name in _WORDS if name in given]
+    message = f"A `{act.command}` by `{act.by}` waits for a passkey."
+    return OwnerRequest(
+        id=request_id(act.command, act.fields, act.situation),
+        kind=RequestKind.SIGN,
+        reason=Reason(Kind.NOT_CONFIRMED, message, "Sign it, or discard it."),
+        at=now,
+        text="\n\n".join(filter(None, ["\n".join([act.command, *options]), about, *words])),
+        act=act,
+    )
 
 
 def _plain(value: object) -> str:
@@ -45,16 +39,19 @@ def _plain(value: object) -> str:
 
 
 def waits_for_touch(command: str, fields: Mapping[str, Any]) -> bool:
-    """A `retry` or a `confirm` need not: the brief that it queues waits by itself, with its whole text."""
+    """Tell whether an act needs a signature of its own.
+
+    A `retry` or a `confirm` does not: the brief that it queues waits by itself, with its whole text.
+    """
     is_override = command == "accept" and bool(fields.get("override"))
     return command in _ALWAYS or bool(fields.get(_IF_IT_HAS.get(command, ""))) or is_override
 
 
 def situation(command: str, handoff: Handoff | None) -> str:
-    """What must still be so when the act is signed."""
+    """Give a digest of what must still be so when the act is signed."""
     if not handoff or command == "capture":
         return ""
-    facts: object = len(handoff.messages.questions)
+    facts: object = None
     if command == "verify":
         evidence = handoff.work.evidence and handoff.work.evidence.model_dump(mode="json")
         facts = [handoff.state, evidence, [pull.head for pull in handoff.work.pulls]]
@@ -63,9 +60,8 @@ def situation(command: str, handoff: Handoff | None) -> str:
     return sha256(canonical([handoff.live, facts]))
 
 
-def still_fits(act: HeldAct, handoff: Handoff | None) -> bool:
-    if act.handoff_id and not handoff:
-        return False
-    if handoff and act.command in ("allow", "deny"):
-        return any(request.id == act.fields["id"] for request in handoff.messages.open_requests)
-    return act.situation == situation(act.command, handoff)
+def still_fits(act: Act, handoff: Handoff) -> bool:
+    """Tell whether an act that waits to be signed can still do what it was written for."""
+    if answered := handoff.request(act.fields.get("id")):
+        return answered.is_open or questions.is_answer_on_its_way(handoff, answered)
+    return act.command not in ("allow", "deny") and act.situation == situation(act.command, handoff)

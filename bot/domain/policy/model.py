@@ -20,6 +20,7 @@ from bot.domain.values import canonical, sha256
 
 HOLD_LABELS = ("needs-decision", "blocked", "needs-live")
 ISSUE_LABELS = (*HOLD_LABELS, "enhancement")
+MAX_MINUTES = 180  # that an agent may spend in turns on one brief or one rework, unless its rule says otherwise
 ROLES = ("read", "triage", "write", "maintain", "admin")
 
 
@@ -126,6 +127,7 @@ class Rule(Table):
     expected_evidence: str = "A pull request that closes the issue."
     acceptance: str | tuple[str, ...] = "The work does what the issue asks, and its checks pass."
     fix_ci: int = Field(0, ge=0, le=20)
+    max_minutes: float = Field(MAX_MINUTES, gt=0, le=10_000_000)
     then: Then | None = None
 
     def needs_passkey(self, *, shared: bool) -> bool:

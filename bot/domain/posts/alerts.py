@@ -1,18 +1,22 @@
-"""The comment that mentions an approver, when they have to act. It holds what they need to decide."""
+"""The comment that mentions an approver about an owner request. It holds what they need to decide."""
 
 from dataclasses import dataclass
 
-from bot.domain.errors import Kind
+from bot.domain.errors import EndKind, WaitKind
 from bot.domain.handoffs import permissions
 from bot.domain.handoffs.handoff import Handoff
-from bot.domain.handoffs.owner_alerts import OwnerAlert
-from bot.domain.handoffs.work import Note
+from bot.domain.owner_requests import OwnerRequest, RequestKind
 from bot.domain.posts.comments import addressed, criteria, folded, in_words, paragraphs
 from bot.domain.text.quoting import block_quote, for_comment, inline
+
+_QUOTES = (WaitKind.ON_HOLD, WaitKind.NO_REPORT, WaitKind.REVIEW_FAILED, EndKind.REJECTED, EndKind.FAILED)
+NO_OPEN_REQUEST = "The agent has asked for permission several times. None of its requests is open now."
 
 
 @dataclass(frozen=True)
 class Audience:
+    """Who reads a call, and what may be said and done there."""
+
     approver: str | None
     is_alone: bool = True  # no other handoff of the item is under way, so a command needs no id
     may_quote: bool = False  # an agent's permission request and last words may be shown there
@@ -20,50 +24,42 @@ class Audience:
     signing: str | None = None  # where an answer is signed, if it needs a passkey
 
 
-def alert(made: OwnerAlert, to: Audience, last_summary: Note | None) -> str:
-    handoff, reason = made.handoff, made.reason
-    if reason.kind is Kind.QUESTION:
-        body = _question(handoff, to)
-    elif reason.kind is Kind.PERMISSION_REQUEST:
-        body = _request(handoff, to)
-    elif reason.kind is Kind.NEEDS_MERGE:
-        body = _ready(made, to)
+def alert(request: OwnerRequest, handoff: Handoff, to: Audience) -> str:
+    """Write the call for a request."""
+    if request.kind is RequestKind.QUESTION:
+        body = _question(request, handoff, to)
+    elif request.kind is RequestKind.PERMISSION:
+        body = _permission(request, handoff, to)
+    elif request.reason.kind is WaitKind.NEEDS_MERGE:
+        body = _ready(request, handoff, to)
     else:
-        message, next_step = in_words(reason, handoff if to.is_alone else None)
-        quoted = _what_was_said(made, to, last_summary)
-        body = [
-            addressed(to.approver, f"this needs you. {message}"),
-            quoted and block_quote(quoted),
-            f"**Next:** {next_step}",
-        ]
-    return paragraphs(*body, folded("Details", [f"Handoff `{handoff.id}` (`{reason.kind}`)"]))
+        body = _stall(request, handoff, to)
+    return paragraphs(*body, folded("Details", [f"Handoff `{handoff.id}` (`{request.reason.kind}`)"]))
 
 
-def _question(handoff: Handoff, to: Audience) -> list[str]:
+def _question(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str]:
     signed = f" Then sign it at {to.signing}" if to.signing else ""
-    return [
-        addressed(to.approver, "the agent has a question:"),
-        block_quote(handoff.messages.questions[-1]),
-        f"**Next:** Your next comment here goes to the agent as the answer.{signed}",
-    ]
+    how = "Your next comment here goes to the agent as the answer."
+    if len(handoff.open_questions) > 1:
+        how = f"Several questions are open, so answer this one with `/handoff reply {request.short_id} TEXT`."
+    return [addressed(to.approver, "the agent has a question:"), block_quote(request.text), f"**Next:** {how}{signed}"]
 
 
-def _request(handoff: Handoff, to: Audience) -> list[str]:
-    request = handoff.messages.open_requests[0]
-    is_shown, short = to.may_quote and len(request.text) <= permissions.COMMENT_LIMIT, request.id[:8]
+def _permission(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str]:
+    assert request.hook
+    is_shown, short = to.may_quote and len(request.text) <= permissions.COMMENT_LIMIT, request.short_id
+    tool = inline(request.hook.tool) if is_shown else "a tool"
     allow = f"Comment `/handoff allow {short}`" if is_shown and to.may_allow else "Read and allow it on the dashboard"
     return [
-        addressed(
-            to.approver, f"the agent asks for permission to use {inline(request.tool) if is_shown else 'a tool'}."
-        ),
+        addressed(to.approver, f"the agent asks for permission to use {tool}."),
         for_comment(request.text) if is_shown else "",
-        f"**Next:** {allow}, or comment `/handoff deny {short}` with a reason.",
+        f"**Next:** {allow}, or comment `/handoff deny {short}` with a reason. Its next request will be shown here.",
     ]
 
 
-def _ready(made: OwnerAlert, to: Audience) -> list[str]:
-    handoff, evidence = made.handoff, made.handoff.work.evidence
-    message, next_step = in_words(made.reason, handoff if to.is_alone else None)
+def _ready(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str]:
+    evidence = handoff.work.evidence
+    message, next_step = in_words(request.reason, handoff if to.is_alone else None)
     return [
         addressed(to.approver, message),
         *(pull.url for pull in handoff.work.pulls if pull.is_open),
@@ -73,10 +69,12 @@ def _ready(made: OwnerAlert, to: Audience) -> list[str]:
     ]
 
 
-def _what_was_said(made: OwnerAlert, to: Audience, last_summary: Note | None) -> str:
-    handoff, kind = made.handoff, made.reason.kind
-    if kind is Kind.ON_HOLD and handoff.brief.packet:
-        return handoff.brief.packet.hold or ""
-    if kind is Kind.NO_REPORT and to.may_quote and handoff.last_attempt:
-        return handoff.last_attempt.last_words
-    return last_summary.text if last_summary and kind in (Kind.REJECTED, Kind.FAILED, Kind.REVIEW_FAILED) else ""
+def _stall(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str]:
+    message, next_step = in_words(request.reason, handoff if to.is_alone else None)
+    is_withheld = request.reason.kind is WaitKind.NO_REPORT and not to.may_quote
+    is_quoted = request.text and request.reason.kind in _QUOTES and not is_withheld
+    return [
+        addressed(to.approver, f"this needs you. {message}"),
+        block_quote(request.text) if is_quoted else "",
+        f"**Next:** {next_step}",
+    ]

@@ -1,6 +1,6 @@
 """GitHub lets an App write 500 times an hour. When that runs short, what the owner has to hear goes first."""
 
-from bot.domain.handoffs import owner_alerts
+from bot.domain.handoffs import calls
 from bot.domain.posts.write import Write, draft_key, status_key
 
 HOUR = 3600
@@ -8,7 +8,7 @@ WRITES_AN_HOUR = 500
 LOOK_AGAIN = 30  # seconds
 KEPT_FOR_NEWS = 150  # from an edit of a status comment, which takes in all later edits while it waits
 KEPT_FOR_CALLS = 50
-_CALLS = (owner_alerts.KEY_PREFIX, draft_key(""), "held:", "outage:", "passkey:", "pool:")
+_CALLS = (calls.KEY_PREFIX, draft_key(""), "dropped:", "held:", "outage:", "passkey:", "pool:")
 
 
 def must_leave(write: Write) -> int:

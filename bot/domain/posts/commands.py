@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
+from bot.domain.operations import OPERATIONS, steps
+from bot.domain.operations.base import Operation
 from bot.domain.text.invisible import check_size, clean
 from bot.domain.text.markdown import html
 from bot.domain.text.markdown.blocks import Span
@@ -26,6 +28,7 @@ USAGE = {
 }
 MOST_COMMANDS = 10
 
+_ARGUMENTS = {"reply": "text", "revise": "text", "deny": "reason", "confirm": "target"}  # the field that each fills
 _TAKES_TEXT = ("reply", "revise", "deny")
 # A phone's keyboard may split the word or add a space to the slash.
 _START = re.compile(r"\s*/ ?hand[ -]?off:?(?!\S)", re.IGNORECASE)
@@ -35,11 +38,25 @@ _NUMBERS = re.compile(r"[1-9][0-9]{0,3}(?: [1-9][0-9]{0,3})*")
 
 @dataclass(frozen=True)
 class Command:
+    """One `/handoff` line, as far as it can be read without knowing the item."""
+
     verb: str  # a key of USAGE; empty if the verb is not known
     id: str = ""  # or its start; empty if it was left out
     argument: str = ""  # for verify: "all", or numbers such as "1 3"; then perhaps "override"
     problem: str = ""  # in fixed words; a command that has one must not be run
+    remedy: str = field(default="", compare=False)  # of that problem, where it is not to post the comment again
     as_text: str = field(default="", compare=False)  # the argument, if `id` turns out to be a word such as "facade"
+
+    def as_operation(self) -> Operation:
+        """Give the operation that the command line would send for the same act."""
+        if self.verb == "verify":
+            words = self.argument.split()
+            numbers = tuple(int(word) for word in words if word.isdigit())
+            return steps.Verify(
+                id=self.id, criteria=numbers, accept_all_criteria=not numbers, override="override" in words
+            )
+        argument = {_ARGUMENTS[self.verb]: self.argument} if self.verb in _ARGUMENTS else {}
+        return OPERATIONS[self.verb](**{"id": self.id, **argument})
 
 
 def parse_commands(comment_body: str) -> list[Command]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from bot.domain.authorization.item_record import ItemRecord
-from bot.domain.errors import Kind, Reason
+from bot.domain.errors import EndKind, Kind, Reason
 from bot.domain.evidence import verdict
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
@@ -17,14 +17,16 @@ from bot.domain.items import Item
 from bot.domain.operations.results import CHECKS
 from bot.domain.posts.commands import USAGE
 from bot.domain.posts.write import Write
+from bot.domain.roles import login_in
 from bot.domain.text.markdown.page import Page
-from bot.domain.text.quoting import for_comment, inline
+from bot.domain.text.quoting import block_quote, for_comment, inline
 
 COMMENT_LIMIT = 64_000  # GitHub takes 65,536 characters, and the seal needs some
+GIVEN_BACK = 4000  # characters of a refused text that the answer repeats
 # These reasons repeat what a program or a machine said, and that can name anything.
 _TOLD_ONLY_IN_STATUS = {
     Kind.AUDIT_FAILED: "Coordinator cannot write its records.",
-    Kind.CHECK_FAILED: "The loop's check cannot be used.",
+    EndKind.CHECK_FAILED: "The loop's check cannot be used.",
     Kind.COMMAND_FAILED: "A machine cannot be reached, or a command that Coordinator ran failed.",
     Kind.TIMEOUT: "A machine did not answer in time.",
 }
@@ -129,26 +131,29 @@ def without_check_boxes(markdown: str) -> str:
     return _CHECK_BOX.sub(as_sign, markdown)
 
 
-def differ_only_in_ticks(posted: str, now: str) -> bool:
-    def unticked(body: str) -> list[str]:
-        return _CHECK_BOX.sub(lambda item: item[0][:-3], body).strip().splitlines()
-
-    return unticked(posted) == unticked(now)
-
-
-def answer(reason: Reason, possible: Sequence[str]) -> str:
-    """To a command that could not be carried out."""
+def answer(reason: Reason, possible: Sequence[str], text: str = "") -> str:
+    """Answer a command that could not be carried out. It gives back the `text` that the command was to pass on."""
     usages = ", ".join(f"`{usage}`" for usage in possible or USAGE.values())
     return paragraphs(
-        f"That did nothing. {explanation(reason)}", f"Possible now: {usages}", f"<sub>`{reason.kind}`</sub>"
+        f"That did nothing. {explanation(reason)}",
+        text and f"You wrote:\n\n{block_quote(text[:GIVEN_BACK])}",
+        f"Possible now: {usages}",
+        f"<sub>`{reason.kind}`</sub>",
     )
+
+
+def not_passed_on(by: str, why: Reason, handoff: Handoff) -> str:
+    """Tell an owner that something that they wrote will not reach the agent."""
+    login = login_in(by)
+    whose = "what you wrote" if login else f"what {inline(by)} wrote"
+    return addressed(login, f"{whose} was not passed on to the agent. {explanation(why, handoff)}")
 
 
 def why(record: ItemRecord, handoffs: Sequence[Handoff]) -> str:
     """What fails comes first."""
     blocks = [f"**Not sent.** {explanation(record.reason)}"] if record.reason else []
     for handoff in handoffs:
-        checks = handoff.wait.checks if handoff.wants_sending else []
+        checks = handoff.at_gate.checks if handoff.wants_sending else []
         others = [check.reason for check in checks if check.reason and check.reason != handoff.reason]
         gaps = verdict.missing(handoff) if handoff.state is State.COMPLETED else []
         kind = f" (`{handoff.reason.kind}`)" if handoff.reason else ""

@@ -6,9 +6,9 @@ Each edit counts against GitHub's limits, so it leaves out what changes often, s
 from collections.abc import Iterator, Sequence, Set
 
 from bot.domain.authorization.item_record import ItemRecord
-from bot.domain.errors import Kind
+from bot.domain.errors import EndKind, WaitKind
 from bot.domain.evidence import verdict
-from bot.domain.handoffs import unattended
+from bot.domain.handoffs import moves
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import ENDED, WITH_AGENT, State
 from bot.domain.posts.comments import criteria, folded, in_words, paragraphs, prose
@@ -64,18 +64,24 @@ def _handoff(handoff: Handoff, *, is_next: bool, is_alone: bool) -> str:
 def _standing(handoff: Handoff, *, is_next: bool, is_alone: bool) -> tuple[str, str]:
     reason, named = handoff.reason, "" if is_alone else f" {handoff.id}"
     # What an agent is busy with changes often, and is news only where the owner can end it.
-    is_in_queue = handoff.waits_on(Kind.AGENT_BUSY) and handoff.target.waiting_for
-    if reason and is_in_queue and (not is_next or reason.next_step.startswith("Wait")):
+    is_in_queue = handoff.waits_on(WaitKind.AGENT_BUSY) and handoff.target.waiting_for
+    if reason and is_in_queue and not handoff.needs_owner and (not is_next or reason.next_step.startswith("Wait")):
         return "It is next in the queue." if is_next else "Other work is ahead in the queue.", NOTHING
     if reason:
         message, next_step = in_words(reason, handoff if is_alone else None)
-        if unattended.needs_no_owner(handoff):
+        if moves.needs_no_owner(handoff) and not handoff.needs_owner:
             return message, f"{NOTHING} Coordinator goes on by itself."
-        if reason.kind is Kind.CANCELLED:  # whose own next step is for the agent
+        if reason.kind is WaitKind.PERMISSION_REQUEST:  # which request is left out, as each would cost an edit
+            return message, "Answer it as the comment below says, or on the dashboard."
+        if reason.kind is EndKind.CANCELLED:  # whose own next step is for the agent
             return message, f"To start again, comment `/handoff retry{named}`."
-        if reason.kind is Kind.QUESTION and is_alone:
+        if len(handoff.open_questions) > 1 and reason.kind is WaitKind.QUESTION:
+            return "The agent has several questions.", "Answer each with the command under it."
+        if reason.kind is WaitKind.QUESTION and is_alone:
             return message, "Answer it in a comment below."
         return message, next_step
+    if unsigned := [request for request in handoff.open_requests if request.act]:
+        return in_words(unsigned[0].reason)
     if handoff.state is State.COMPLETED and not handoff.is_part:
         if pulls := ", ".join(pull.ref for pull in handoff.work.pulls if pull.is_open):
             return f"{pulls} is open, and waits for its checks or its reviewer.", NOTHING

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from bot.domain.errors import Kind
+from bot.domain.errors import Kind, WaitKind
 from bot.domain.operations import results
 from bot.domain.policy.model import Summary
 from bot.domain.posts import comments
@@ -12,10 +12,10 @@ from bot.domain.values import duration, short_count
 
 KEY_PREFIX = "summary:"
 MOST_ROWS = 100
-_NEEDS = {
-    Kind.NEEDS_MERGE: "your review",
-    Kind.QUESTION: "your answer",
-    Kind.PERMISSION_REQUEST: "your permission",
+_NEEDS: dict[str, str] = {
+    WaitKind.NEEDS_MERGE: "your review",
+    WaitKind.QUESTION: "your answer",
+    WaitKind.PERMISSION_REQUEST: "your permission",
     Kind.NOT_CONFIRMED: "your confirmation",
     Kind.UNVERIFIED: "your verification",
 }
@@ -48,7 +48,7 @@ def table(rows: Sequence[results.ItemRow], hidden: int) -> str:
 
 
 def _cells(row: results.ItemRow) -> tuple[str, ...]:
-    needs = row["needs"] and _NEEDS.get(Kind(row["needs"]), f"a look: {row['needs'].replace('_', ' ')}")
+    needs = row["needs"] and _NEEDS.get(row["needs"], f"a look: {row['needs'].replace('_', ' ')}")
     title, agent = inline(row["title"].replace("|", "¦"), 60), row["agent"] or ""
     return (
         f"{row['item']} {title}",

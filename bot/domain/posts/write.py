@@ -4,10 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from bot.domain.errors import Reason
+from bot.domain.errors import Reason, WaitKind
 from bot.domain.operations import results
 from bot.domain.roles import SERVICE
 
+# One that is `held` is not in the outbox yet, but in the owner request to allow it.
 WriteState = Literal["held", "pending", "unknown", "done", "failed", "cancelled"]
 
 
@@ -46,6 +47,11 @@ class Write(BaseModel):
     @property
     def is_over(self) -> bool:
         return self.state in ("done", "failed", "cancelled")
+
+    @property
+    def is_kept_current(self) -> bool:
+        """Whether Coordinator edits the comment: it is an item's status, or the call for permission requests."""
+        return self.key == status_key(self.item) or f":{WaitKind.PERMISSION_REQUEST}:" in self.key
 
     def as_json(self) -> results.Write:
         asked = self.model_dump(

@@ -8,7 +8,7 @@ from bot.domain.briefs.brief import LIST_LIMIT, clean
 from bot.domain.errors import invalid
 from bot.domain.evidence import verdict
 from bot.domain.roles import Caller
-from bot.flows.agents import lookup
+from bot.flows.agents import machines
 from bot.flows.service import Service
 
 
@@ -52,7 +52,7 @@ def differences(service: Service, artifacts: Sequence[Artifact]) -> list[str]:
 
 
 def _fingerprint(service: Service, machine: str, path: str) -> Artifact:
-    lookup.require_here(service, machine)
+    machines.require_here(service, machine)
     return service.machines.workspace(machine).fingerprint(path)
 
 

@@ -94,7 +94,7 @@ def _require_at_rest(tx: Transaction, names: Sequence[str], handoffs: Sequence[H
 
 
 def _erase_beside(service: Service, tx: Transaction, ref: str) -> None:
-    """What else repeats its texts: its record, its comments, the summaries that list it, and acts that wait."""
+    """What else repeats its texts: its record, its comments, and the summaries that list it."""
     if tx.items.known([ref]):
         tx.items.save(tx.items.get(ref).model_copy(update={"title": "", "erased": True, "reason": None, "checks": []}))
     summaries = (each for each in tx.writes.with_prefix(summary.KEY_PREFIX) if f"{ref} " in each.text)
@@ -103,4 +103,3 @@ def _erase_beside(service: Service, tx: Transaction, ref: str) -> None:
         tx.writes.save(
             write.model_copy(update={"text": "", "body": "", "reason": None, "failure": None, "state": state})
         )
-    tx.meta.held_acts.set([act for act in tx.meta.held_acts.get() if act.item != ref])

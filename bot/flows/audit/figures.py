@@ -6,8 +6,9 @@ from statistics import median
 from typing import get_args
 
 from bot.domain import refs
+from bot.domain.handoffs.clocks import Phase
 from bot.domain.handoffs.effort import sum_effort
-from bot.domain.handoffs.handoff import Handoff, Phase
+from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import ENDED, State
 from bot.domain.operations import results
 from bot.flows.audit.needs import needs_owner

@@ -1,46 +1,51 @@
-"""What time alone changes: leases lapse, offers expire, and a long wait calls the owner."""
+"""What time alone changes: leases lapse, hooks fall silent, turns reach their cap, and a long wait calls the owner."""
 
-from bot.domain.errors import Kind
-from bot.domain.handoffs import owner_alerts
+from bot.domain.errors import WaitKind
+from bot.domain.handoffs import deadlines, permissions
 from bot.domain.handoffs.handoff import Handoff
-from bot.domain.roles import SERVICE
-from bot.domain.values import iso
-from bot.flows.handoffs import dependencies, transitions
+from bot.flows.handoffs import dependencies, downtime, transitions
 from bot.flows.service import Service
+from bot.flows.steps import permission_requests
 from bot.store.database import Transaction
-
-PULSE = 15  # seconds between two notes that a service is alive
-DOWNTIME = 60  # a longer gap between them is downtime, or sleep
+from bot.store.tables.jobs import Job
 
 
 def tick(service: Service) -> None:
+    """Act on every deadline that has passed. During a pause nothing expires, and work under way is still watched."""
     with service.store.read() as tx:
-        if tx.now - (tx.meta.alive_at.get() or 0) < PULSE and not _due(tx):
+        if not downtime.is_pulse_due(tx) and (tx.meta.paused_at.get() is not None or not tx.handoffs.due()):
             return
     with service.store.write() as tx:
-        last = tx.meta.alive_at.get() or tx.now
-        tx.meta.alive_at.set(tx.now)
-        if tx.now - last > DOWNTIME:
-            tx.audit.append("lifecycle", step="downtime", actor=SERVICE, since=iso(last), seconds=round(tx.now - last))
-            if tx.meta.paused_at.get() is None:  # the end of a pause gives back all of its time
-                transitions.give_back(service, tx, tx.now - last)
-        for listed in _due(tx):
-            _time_is_up(service, tx, listed.id)
+        downtime.discount(service, tx)
+        is_paused = tx.meta.paused_at.get() is not None
+        for listed in tx.handoffs.due():
+            if not (handoff := tx.handoffs.get(listed.id)).in_flight:
+                _end_what_runs_too_long(service, tx, handoff)
+                _end_what_waits_too_long(service, tx, handoff, is_paused=is_paused)
 
 
-def _due(tx: Transaction) -> list[Handoff]:
-    return tx.handoffs.due() if tx.meta.paused_at.get() is None else []
+def _has_passed(deadline: float | None, now: float) -> bool:
+    return deadline is not None and deadline <= now
 
 
-def _time_is_up(service: Service, tx: Transaction, handoff_id: str) -> None:
-    handoff = tx.handoffs.get(handoff_id)
-    if handoff.in_flight or (owner_alerts.due_at(handoff) or tx.now + 1) > tx.now:
-        return
-    if handoff.clock.deadline and handoff.clock.deadline <= tx.now:
-        transitions.take(service, tx, handoff, "expire", reason=owner_alerts.expiry(handoff))
-    elif handoff.waits_on(Kind.DEPENDENCY_PENDING) and not dependencies.can_be_verified(tx, handoff):
-        handoff.wait.since = tx.now  # there is nothing yet that the owner could verify
+def _end_what_runs_too_long(service: Service, tx: Transaction, handoff: Handoff) -> None:
+    for request in handoff.open_permission_requests:
+        if _has_passed(permissions.cut_off_at(request), tx.now):
+            permission_requests.lapse(service, tx, handoff, request, "cut_off")
+    if _has_passed(deadlines.cap_is_reached_at(handoff), tx.now):
+        handoff.turn_time.is_over = True
         transitions.save(service, tx, handoff)
-    else:
-        handoff.wait.overdue = True
+        tx.jobs.add(Job("stop", handoff.task))
+
+
+def _end_what_waits_too_long(service: Service, tx: Transaction, handoff: Handoff, *, is_paused: bool) -> None:
+    if not is_paused and _has_passed(handoff.countdown.deadline, tx.now):
+        transitions.take(service, tx, handoff, "expire", reason=deadlines.why_it_expires(handoff))
+    elif not is_paused and _has_passed(deadlines.patience_ends_at(handoff), tx.now):
+        if handoff.waits_on(WaitKind.DEPENDENCY_PENDING) and not dependencies.needs_owner(tx, handoff):
+            handoff.patience.since = tx.now  # what it depends on moves, or has called
+        else:
+            handoff.patience.is_spent = True
+        transitions.save(service, tx, handoff)
+    elif not handoff.patience.standing:  # a migration has left it to be worked out
         transitions.save(service, tx, handoff)

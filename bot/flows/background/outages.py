@@ -3,14 +3,14 @@
 from functools import cache, partial
 
 from bot.domain.errors import Kind, Reason
-from bot.domain.handoffs import owner_alerts
+from bot.domain.handoffs import calls
 from bot.domain.handoffs.lifecycle import WITH_AGENT
 from bot.domain.posts import comments
 from bot.domain.posts.write import Write, own_comment
 from bot.domain.refs import repo_of
 from bot.domain.text.quoting import inline
 from bot.domain.values import iso
-from bot.flows.agents import lookup
+from bot.flows.agents import lookup, machines
 from bot.flows.audit.needs import OUTAGE_SECONDS
 from bot.flows.policy import membership
 from bot.flows.policy.approvers import Approvers
@@ -25,28 +25,28 @@ def note(service: Service) -> None:
     with service.store.read() as tx:
         before = tx.meta.github_outage.get(), tx.meta.machine_outages.get()
         faults = {machine: fault for machine in _in_use(service) if (fault := _fault(service, tx, machine))}
-        machines = {name: before[1].get(name) or Outage(since=tx.now, reason=fault) for name, fault in faults.items()}
-        untold = [write for name in machines if (write := _notice(service, tx, name, machines[name]))]
+        absent = {name: before[1].get(name) or Outage(since=tx.now, reason=fault) for name, fault in faults.items()}
+        untold = [write for name in absent if (write := _notice(service, tx, name, absent[name]))]
     github = None
     if trouble:
         since = before[0].since if before[0] else tx.now
         github = Outage(since=since, reason=trouble.reason, is_refusal=trouble.kind == "unauthorized")
-    if (github, machines) != before or untold:
+    if (github, absent) != before or untold:
         with service.store.write() as tx:
             tx.meta.github_outage.set(github)
-            tx.meta.machine_outages.set(machines)
+            tx.meta.machine_outages.set(absent)
             for write in untold:
                 tx.writes.add_once(write, tx.jobs)
 
 
 def _in_use(service: Service) -> set[str]:
-    names = [*service.policy.agents, *service.policy.pools]
-    return {lookup.root_machine(service, lookup.place_of(service, name)[0]) for name in names} - {lookup.INBOX}
+    agents = (lookup.agent_named(service, name) for name in (*service.policy.agents, *service.policy.pools))
+    return {machines.root_machine(service, agent.machine) for agent in agents if not agent.fetches_its_work}
 
 
 def _fault(service: Service, tx: Transaction, machine: str) -> Reason | None:
     seen = tx.sightings.get(machine)
-    if (host := lookup.served_elsewhere(service, machine)) and (not seen or tx.now - seen.at > lookup.SURVEY_LIFE):
+    if (host := machines.served_elsewhere(service, machine)) and (not seen or tx.now - seen.at > machines.SURVEY_LIFE):
         return Reason(
             Kind.TIMEOUT, f"No replica on `{host}` has looked at `{machine}` lately.", "Start the service there."
         )
@@ -57,7 +57,7 @@ def _notice(service: Service, tx: Transaction, machine: str, outage: Outage) -> 
     key, where = f"outage:{machine}:{outage.since:.0f}", service.policy.summary
     if not where or tx.now - outage.since < OUTAGE_SECONDS or tx.writes.find(key):
         return None
-    approver = owner_alerts.whom_to_mention(None, [], [service.policy.approvers])
+    approver = calls.whom_to_mention(None, [], [service.policy.approvers])
     words = f"the machine {inline(machine)} has been out of reach since {iso(outage.since)}, so its agents get no work."
     text = f"{comments.addressed(approver, words)}\n\n**Next:** Wake it, or check its connection."
     return own_comment(key, where.issue, text, reason="A machine cannot be reached.")

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bot.domain.agents import AgentState, MachineStatus, Sighting
+from bot.domain import turns
+from bot.domain.agents import INBOX, AgentState, MachineStatus, Sighting
 from bot.domain.authorization import agent_checks
-from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.errors import Kind, Reason, WaitKind
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT
-from bot.flows.agents import lookup
+from bot.flows.agents import lookup, machines
 from bot.flows.background import turn_tracking
 from bot.flows.policy import logins
 from bot.flows.service import Service
@@ -21,8 +22,14 @@ from bot.store.tables.queues import Entry
 SURVEY_SECONDS = 15  # agents with no work are looked at this often, for the pages and for other replicas
 GH_SECONDS = 60  # how often `gh` is asked whom it is set up for
 DIALOG_GRACE = 15  # seconds for a dialog's hook to start on a busy machine, or for an answered dialog to go
-_AGENT_FAULTS = (Kind.AGENT_NOT_FOUND, Kind.AGENT_BLOCKED, Kind.WRONG_REPOSITORY, Kind.TIMEOUT, Kind.COMMAND_FAILED)
-_AGENT_STATES = (*_AGENT_FAULTS, Kind.WORKER_UNAVAILABLE, Kind.AGENT_STATE_UNKNOWN)
+_AGENT_FAULTS = (Kind.AGENT_NOT_FOUND, Kind.AGENT_BLOCKED, WaitKind.WRONG_REPOSITORY, Kind.TIMEOUT, Kind.COMMAND_FAILED)
+_AGENT_STATES = (
+    *_AGENT_FAULTS,
+    WaitKind.MODEL_FAULT,
+    WaitKind.CONTEXT_FULL,
+    WaitKind.WORKER_UNAVAILABLE,
+    Kind.AGENT_STATE_UNKNOWN,
+)
 
 
 @dataclass
@@ -35,6 +42,7 @@ class _Reminder:
 class PaneWatcher:
     def __init__(self, service: Service, machine: str) -> None:
         self.service, self.machine = service, machine
+        self._has_panes = machine != INBOX
         self._survey = MachineStatus(at=0)
         self._reminders: dict[str, _Reminder] = {}
         self._loaded: tuple[int, float] = (-1, 0)
@@ -73,43 +81,36 @@ class PaneWatcher:
         if service.now() - self._asked_gh_at >= GH_SECONDS:
             self._asked_gh_at = service.now()
             for machine in logins.unnamed_machines(service.policy):
-                if lookup.root_machine(service, machine) == self.machine:
+                if machines.root_machine(service, machine) == self.machine:
                     logins.ask_gh(service, machine)
         return 0.3 + 0.04 * len(names)
 
     def _is_here(self, name: str) -> bool:
-        return lookup.root_machine(self.service, lookup.place_of(self.service, name)[0]) == self.machine
+        return machines.root_machine(self.service, lookup.agent_named(self.service, name).machine) == self.machine
 
     def _load(self) -> None:
         store = self.service.store
         generation, at = self._loaded
-        if generation == store.signals.generation and store.clock() - at < SURVEY_SECONDS:
+        if generation == store.signals.generation and store.clock.now() - at < SURVEY_SECONDS:
             return
-        self._loaded = store.signals.generation, store.clock()
+        self._loaded = store.signals.generation, store.clock.now()
         with store.read() as tx:
             known = {(handoff.id, handoff.revision): handoff for handoff in self._handoffs.values()}
             watched = tx.handoffs.watched(self.machine).items()
             self._handoffs = {key[0]: known.get(key) or tx.handoffs.get(key[0]) for key in watched}
-            self._fronts = {agent: tx.queues.front(agent)[0] for agent in tx.queues.lengths() if self._is_here(agent)}
+            at_work = {handoff.agent for handoff in self._handoffs.values()}
+            queued_here = (agent for agent in tx.queues.lengths() if agent in at_work or self._is_here(agent))
+            fronts = {agent: tx.queues.front(agent)[0] for agent in queued_here}
             # A start gives its own cue when it is over. One before that would hold the item while the agent gets ready.
-            self._fronts = {agent: front for agent, front in self._fronts.items() if not _is_starting(tx, agent, front)}
+            self._fronts = {agent: front for agent, front in fronts.items() if not _is_starting(tx, agent, front)}
             pools = self._fronts.keys() & self.service.policy.pools.keys()
             self._paused = set(tx.meta.pool_troubles.get()) if pools else set()
             self._places_taken = {pool: sum(each.takes_place for each in tx.handoffs.in_pool(pool)) for pool in pools}
 
     def _look_at(self, names: set[str]) -> dict[str, Sighting | Reason]:
-        if self.machine == lookup.INBOX:
-            return {name: lookup.inbox_sighting(name) for name in names}
-        places = {name: lookup.place_of(self.service, name) for name in names}
-        seen: dict[str, Sighting | Reason] = {}
-        for machine in {machine for machine, _ in places.values()}:
-            panes = {name: pane for name, (there, pane) in places.items() if there == machine}
-            try:
-                found = self.service.machines.look(machine, list(panes.values())) if machine else {}
-                seen |= {name: found.get(pane) or lookup.not_found(name) for name, pane in panes.items()}
-            except Refusal as refusal:
-                seen |= dict.fromkeys(panes, refusal.reason)
-        return seen
+        of_handoffs = {each.agent: lookup.agent_of(self.service, each) for each in self._handoffs.values()}
+        agents = (of_handoffs.get(name) or lookup.agent_named(self.service, name) for name in names)
+        return lookup.look_at_all(self.service, agents)
 
     def _follow(self, handoff: Handoff, sighting: Sighting | Reason) -> None:
         if handoff.state in UNSENT and not handoff.in_flight:
@@ -121,8 +122,9 @@ class PaneWatcher:
 
     def _is_dialog_new(self, handoff: Handoff) -> bool:
         since = self._blocked_since.get(handoff.agent or "")
-        is_news = since is not None and not handoff.reason and not handoff.in_flight
-        return is_news and self.service.now() - max(since or 0, handoff.wait.since) < DIALOG_GRACE
+        is_known = handoff.open_permission_requests or (handoff.look and handoff.look.state is AgentState.BLOCKED)
+        is_news = since is not None and not is_known and not handoff.in_flight and not handoff.unsettled
+        return is_news and self.service.now() - max(since or 0, _last_permission_answer(handoff)) < DIALOG_GRACE
 
     def _remind_queues(self, seen: Mapping[str, Sighting | Reason]) -> None:
         """Sync the first in each queue when its agent's state changes, and now and then while the agent is free."""
@@ -141,7 +143,7 @@ class PaneWatcher:
             if holder and own:
                 front, holder = Entry(own[0].id, own[0].task), None
             state = sighting.state if isinstance(sighting, Sighting) else sighting.kind
-            is_free = not holder and isinstance(state, AgentState) and state.ready and self.machine != lookup.INBOX
+            is_free = not holder and isinstance(sighting, Sighting) and turns.is_at_prompt(sighting) and self._has_panes
             self._remind(agent, front.task, (front, holder or state), again=is_free)
         for key in set(self._reminders) - {*self._fronts, *self._handoffs}:
             del self._reminders[key]
@@ -159,7 +161,7 @@ class PaneWatcher:
 
     def _store_jobs(self) -> None:
         store = self.service.store
-        host = self.service.settings.hostname if store.backend.shared and self.machine != lookup.INBOX else None
+        host = self.service.settings.hostname if store.backend.shared and self._has_panes else None
         store.add_jobs(*(Job("item", task, host=host) for task in self._to_sync))
         self._to_sync.clear()
 
@@ -195,8 +197,12 @@ class PaneWatcher:
         self._survey = survey if surveying else survey.model_copy(update={"at": before.at})
 
 
+def _last_permission_answer(handoff: Handoff) -> float:
+    return max((each.resolution.at for each in handoff.requests if each.hook and each.resolution), default=0)
+
+
 def _state(sighting: Sighting | None) -> object:
-    return sighting and (sighting.state, sighting.session, sighting.cwd)
+    return sighting and (sighting.state, sighting.fault, sighting.session, sighting.cwd)
 
 
 def _place(sighting: Sighting | None) -> object:

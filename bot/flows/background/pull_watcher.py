@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
-from bot.domain.errors import Kind, Refusal
+from bot.domain.errors import Refusal, WaitKind
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.items import PullRequest
 from bot.domain.refs import repo_of
@@ -37,7 +37,7 @@ class PullWatcher:
         """One round. Gives the seconds until the next."""
         service = self.service
         with service.store.read() as tx:
-            linked, blocked = tx.handoffs.with_links(), tx.handoffs.with_reason(Kind.DEPENDENCY_PENDING)
+            linked, blocked = tx.handoffs.with_links(), tx.handoffs.with_reason(WaitKind.DEPENDENCY_PENDING)
         watched = [(each.task, pull) for each in linked for pull in each.work.pulls if _may_change(pull)]
         pulls = {pull.ref: pull for _, pull in watched}
         batches = _batches(list(pulls)) if len(pulls) > AT_ONCE else []

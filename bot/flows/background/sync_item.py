@@ -5,16 +5,19 @@ from contextlib import suppress
 
 from bot.domain.authorization.labels import HISTORY_LAG, ItemSnapshot, awaited
 from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.handoffs import waiting
 from bot.domain.handoffs.lifecycle import UNFINISHED
 from bot.domain.items import CheckRun, Item
 from bot.domain.refs import repo_of
+from bot.flows.acts import comments
+from bot.flows.background import moves
 from bot.flows.handoffs import transitions
 from bot.flows.items import label_events
 from bot.flows.items.reading import read_item
 from bot.flows.posting import edited_comments
 from bot.flows.sending.dispatch import dispatch, item_lease
 from bot.flows.service import Service
-from bot.flows.steps import comment_commands, loops, pull_requests, stalls
+from bot.flows.steps import loops, pull_requests, withdrawals
 from bot.github.errors import GitHubError
 from bot.github.items import PartlyRead
 from bot.store.tables.jobs import Job
@@ -50,24 +53,28 @@ def sync_item(service: Service, ref: str, tries: int = 0) -> float | None:
 def _sync(service: Service, snapshot: ItemSnapshot) -> float | None:
     ref = snapshot.item.ref
     try:
+        _withdraw_changed_words(service, snapshot)
         waits = [pull_requests.follow_work(service, snapshot)]
     except GitHubError:
         _stop_only(service, snapshot.item)
         raise
     snapshot = label_events.record_labels(service, snapshot)
     edited_comments.notice(service, snapshot)
-    comment_commands.run_commands(service, snapshot)
-    waits.append(stalls.keep_moving(service, snapshot))
+    comments.run_commands(service, snapshot)
+    waits.append(moves.keep_moving(service, ref))
     with service.store.read() as tx:
         handoffs = tx.handoffs.of_task(ref)
-    if any(loops.is_due(each, handoffs) or transitions.awaits_merge_check(service, each) for each in handoffs):
-        service.store.add_jobs(Job("check", ref))  # which may be slow, and so runs without the item's lease
-    waiting = [handoff for handoff in handoffs if handoff.wants_sending]
+    # Either may be slow, and so runs without the item's lease.
+    if any(loops.is_due(each, handoffs) for each in handoffs):
+        service.store.add_jobs(Job("check", ref))
+    if any(transitions.awaits_merge_check(service, each) for each in handoffs):
+        service.store.add_jobs(Job("merge", ref))
+    unsent = [handoff for handoff in handoffs if handoff.wants_sending]
     waits += [
-        dispatch(service, handoff, reading=snapshot).again for handoff in sorted(waiting, key=lambda each: each.rank)
+        dispatch(service, handoff, reading=snapshot).again for handoff in sorted(unsent, key=lambda each: each.rank)
     ]
     if any(handoff.window and handoff.window.stage != "done" for handoff in handoffs):
-        service.store.add_jobs(Job("agent", ref))
+        service.store.add_jobs(Job("stop", ref))
     if reason := snapshot.record.reason:
         waits.append(1 if reason.kind == Kind.GH_ERROR and not snapshot.record.unexplained_since else None)
     ages = [snapshot.now - since for since in snapshot.record.unexplained_since.values()]
@@ -78,13 +85,20 @@ def _sync(service: Service, snapshot: ItemSnapshot) -> float | None:
     return min(filter(None, waits), default=None)
 
 
+def _withdraw_changed_words(service: Service, snapshot: ItemSnapshot) -> None:
+    with service.store.read() as tx:
+        tasks = {handoff.task for handoff in comments.concerned(tx, snapshot) if withdrawals.has_words_waiting(handoff)}
+    for task in tasks:
+        withdrawals.withdraw_changed(service, task, snapshot.item)
+
+
 def _stop_only(service: Service, item: Item) -> None:
     """While a part of GitHub cannot be read nothing starts, but a removed label and `cancel` still stop work."""
     own_login = service.reads.app().login
     with service.store.write() as tx:
         snapshot = ItemSnapshot(item, tx.items.get(item.ref), service.policy, own_login, tx.now, approvers={})
         label_events.withdraw(service, tx, snapshot, pulls_read=False)
-    comment_commands.run_commands(service, snapshot, only_stopping=True)
+    comments.run_commands(service, snapshot, only_stopping=True)
 
 
 def _deleted(service: Service, ref: str) -> None:
@@ -106,8 +120,11 @@ def explain_failure(service: Service, ref: str, refusal: Refusal, tries: int) ->
     with service.store.write() as tx:
         handoffs = tx.handoffs.of_task(ref)
         for handoff in handoffs:
-            if handoff.wants_sending and (handoff.reason != reason or (makes_way and handoff.target.waiting_for)):
-                transitions.note_refusal(tx, handoff, reason)
+            if handoff.wants_sending and (
+                waiting.refusal(handoff) != reason or (makes_way and handoff.target.waiting_for)
+            ):
+                if transitions.note_refusal(handoff, reason):
+                    transitions.audit_refusal(tx, ref, reason, handoff_id=handoff.id)
                 handoff.target.waiting_for = [] if makes_way else handoff.target.waiting_for
                 transitions.save(service, tx, handoff)
         record = tx.items.get(ref)

@@ -8,8 +8,9 @@ from typing import Self
 
 import structlog
 
+from bot.domain.agents import INBOX
 from bot.domain.errors import Refusal
-from bot.flows.agents import lookup
+from bot.flows.agents import machines
 from bot.flows.audit import erasing
 from bot.flows.background import expiry, maintenance, outages, summary, wakefulness
 from bot.flows.background.pane_watcher import PaneWatcher
@@ -17,6 +18,7 @@ from bot.flows.background.polling import Poller
 from bot.flows.background.pull_watcher import PullWatcher
 from bot.flows.background.worker import Worker
 from bot.flows.policy.loading import PolicyWatch
+from bot.flows.pools import strays
 from bot.flows.pools.proofs import probe_pools
 from bot.flows.service import Service
 from bot.store.backends.leases import Busy
@@ -34,7 +36,6 @@ class BackgroundThreads:
 
     def __enter__(self) -> Self:
         expiry.tick(self.service)  # downtime is discounted before anything can expire
-
         self._run("worker", self._work)
         self._run("probe", lambda: probe_pools(self.service))
         self._run("poll", self._poll)
@@ -53,9 +54,9 @@ class BackgroundThreads:
         self.service.store.signals.job_added.set()
         self._threads["worker"].join()
         self._worker.finish()
-        deadline = time.monotonic() + 3
+        deadline = self.service.clock.monotonic() + 3
         for thread in list(self._threads.values()):
-            thread.join(max(deadline - time.monotonic(), 0))
+            thread.join(max(deadline - self.service.clock.monotonic(), 0))
 
     def _run(self, name: str, step: Callable[[], float]) -> None:
         """Repeat a step, which gives the seconds until its next turn. No failure ends the thread."""
@@ -95,7 +96,7 @@ class BackgroundThreads:
 
     def _tick(self) -> float:
         service = self.service
-        for machine in {*service.policy.machines, "local", lookup.INBOX}:
+        for machine in {*service.policy.machines, "local", INBOX}:
             if f"watch {machine}" not in self._threads:
                 self._run(f"watch {machine}", self._watching(PaneWatcher(service, machine)))
         self._policy.check()
@@ -103,9 +104,10 @@ class BackgroundThreads:
         return 0.5
 
     def _watching(self, watcher: PaneWatcher) -> Callable[[], float]:
-        return lambda: 5 if lookup.served_elsewhere(self.service, watcher.machine) else watcher.look()
+        return lambda: 5 if machines.served_elsewhere(self.service, watcher.machine) else watcher.look()
 
     def _tell(self) -> float:
+        strays.close_all_after_restore(self.service)
         outages.note(self.service)
         summary.post_if_due(self.service)
         return 10

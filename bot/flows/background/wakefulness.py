@@ -2,7 +2,7 @@
 
 import structlog
 
-from bot.domain.errors import Kind
+from bot.domain.errors import WaitKind
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
 from bot.flows.service import Service
@@ -34,7 +34,7 @@ def is_work_under_way(service: Service) -> bool:
 
 
 def _moves_by_itself(handoff: Handoff) -> bool:
-    waits_for_a_limit = handoff.times.phase == "queued" and handoff.waits_on(Kind.WORKER_UNAVAILABLE)
+    waits_for_a_limit = handoff.times.phase == "queued" and handoff.waits_on(WaitKind.WORKER_UNAVAILABLE)
     return handoff.times.phase == "worked" or handoff.takes_place or waits_for_a_limit
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from bot.domain.authorization.item_record import LabelNotice
-from bot.domain.errors import Kind
+from bot.domain.errors import WaitKind
 from bot.domain.policy.model import HOLD_LABELS
 from bot.domain.refs import repo_of
 from bot.flows.service import Service
@@ -14,6 +14,7 @@ from bot.store.tables.jobs import Job
 
 _REPO = re.compile(r"[\w.-]+/[\w.-]+", re.ASCII)
 _SHA = re.compile(r"[0-9a-f]{40,64}")
+_LATE_ANSWERS = 30 * 86400  # seconds after a question in which a comment below it is looked at
 _ITEM_ACTIONS = ("opened", "edited", "closed", "reopened", "transferred", "deleted")
 _PULL_ACTIONS = ("opened", "edited", "closed", "reopened", "synchronize", "ready_for_review", "submitted", "dismissed")
 
@@ -73,8 +74,8 @@ class WebhookFilter:
         labels, action = self.service.policy.labels, payload.get("action")
         if event == "issue_comment":
             author, sender = payload["comment"]["user"], payload["sender"]
-            is_said = action == "created" and author["type"] != "Bot"
-            commands = is_said and (ref in self._asking or "/handoff" in payload["comment"]["body"].lower())
+            words = f"{payload['comment']['body']} {payload.get('changes') or ''}"  # with those before an edit
+            commands = author["type"] != "Bot" and (ref in self._asking or "/handoff" in words.lower())
             tampered = action != "created" and author["type"] == "Bot" and sender["id"] != author["id"]
             return [Job("item", ref)] if commands or tampered else []
         name = (
@@ -102,8 +103,8 @@ class WebhookFilter:
             if (generation := self.service.store.signals.generation) != self._generation:
                 with self.service.store.read() as tx:
                     self._items, self._repos = tx.handoffs.live_items(), tx.handoffs.repos_at_work()
-                    self._asking = {handoff.task for handoff in tx.handoffs.with_reason(Kind.QUESTION)}
-                    self._blocked = {handoff.task for handoff in tx.handoffs.with_reason(Kind.DEPENDENCY_PENDING)}
+                    self._asking = tx.requests.items_with_questions(tx.now - _LATE_ANSWERS)
+                    self._blocked = {handoff.task for handoff in tx.handoffs.with_reason(WaitKind.DEPENDENCY_PENDING)}
                     linked = [(pull, each.task) for each in tx.handoffs.with_links() for pull in each.work.pulls]
                 self._bases = {(repo_of(pull.ref), pull.base, task) for pull, task in linked if pull.is_open}
                 self._generation = generation

@@ -1,16 +1,18 @@
 """Working through the jobs. Those of one key are handled in order, and a slow or poisoned one holds up no other."""
 
 import threading
+from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import get_args
 
 import structlog
 
 from bot.domain.errors import Kind, Refusal
 from bot.flows.background import polling, sync_item
 from bot.flows.policy import loading
-from bot.flows.pools.sync import sync_agents
+from bot.flows.pools.sync import start_agents, stop_agents
 from bot.flows.posting.status_comment import update_posts
 from bot.flows.service import Service
 from bot.flows.steps import loops, verify
@@ -19,10 +21,12 @@ from bot.store.backends.leases import Busy
 from bot.store.tables.jobs import LOOK_EVERY, JobKind, Taken
 
 THREADS = 24
+STOPPING_THREADS = 4  # beside those, so that stopping an agent never waits for other work
 SHARES = {
     "post": 2,  # writes are spaced, so more threads would only wait, and keep labels waiting
     "agent": 6,  # a fetch and a `prepare` may take minutes
     "check": 4,  # a loop's check may run for an hour
+    "merge": 2,  # the artifacts that a merge verifies may be of any size
     "backlog": 6,  # so that a free agent does not wait for all that a poll found
 }
 LOOK_AGAIN = 0.2
@@ -57,9 +61,12 @@ def _handle(service: Service, taken: Taken) -> float | None:
             return update_posts(service, taken.key)
         case "check":
             loops.advance(service, taken.key)
+        case "merge":
             verify.by_merge(service, taken.key)
         case "agent":
-            return sync_agents(service, taken.key)
+            return start_agents(service, taken.key)
+        case "stop":
+            stop_agents(service, taken.key)
         case "pull":
             sync_item.follow_pull(service, taken.key)
         case "repo":
@@ -84,7 +91,7 @@ def _after_failure(service: Service, taken: Taken, error: Exception) -> float:
 class Worker:
     def __init__(self, service: Service) -> None:
         self.service = service
-        self._pool = ThreadPoolExecutor(THREADS, thread_name_prefix="work")
+        self._pool = ThreadPoolExecutor(THREADS + STOPPING_THREADS, thread_name_prefix="work")
         self._running: dict[str, str] = {}  # each `kind:key`, with the share of the threads that it uses
         self._resting: dict[str, float] = {}  # those that someone else took first, or that the store refused
         self._lock = threading.Lock()
@@ -95,12 +102,10 @@ class Worker:
         with self._lock:
             self._resting = {name: until for name, until in self._resting.items() if until > service.now()}
             running, resting = dict(self._running), set(self._resting)
-        if len(running) >= THREADS:
-            return LOOK_AGAIN
         passed_over = (store.leases.held() | resting) - running.keys()
         with store.read() as tx:
             loading.require_current(service, tx)
-            full = [share for share in SHARES if not _has_room(running, share)]
+            full = [share for share in (*get_args(JobKind), "backlog") if not _has_room(running, share)]
             upcoming = tx.jobs.upcoming(service.settings.hostname, passed_over | running.keys(), THREADS * 2, full)
         longest = LOOK_AGAIN if passed_over else LOOK_EVERY  # nothing tells when a lease is freed
         for job in upcoming:
@@ -134,4 +139,7 @@ class Worker:
 
 
 def _has_room(running: Mapping[str, str], share: str) -> bool:
-    return len(running) < THREADS and list(running.values()).count(share) < SHARES.get(share, THREADS)
+    in_use = Counter(running.values())
+    if share == "stop":
+        return in_use["stop"] < STOPPING_THREADS
+    return len(running) - in_use["stop"] < THREADS and in_use[share] < SHARES.get(share, THREADS)

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 
 from bot.domain import pools
-from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.errors import Kind, Reason, Refusal, WaitKind
 from bot.domain.policy.model import Policy, Pool
 from bot.settings import Settings
 from bot.terminals.machines import Machines
@@ -32,7 +32,7 @@ def rehearse_start(name: str, settings: Settings, policy: Policy, machines: Mach
     checkouts = windows.repos(pool)
     if not (repos := sorted(filter(policy.covers, checkouts))):
         message = "No remote of its checkouts is one of the policy's repositories."
-        raise Refusal(Kind.WRONG_REPOSITORY, message, f"Correct `checkouts` under [pools.{name}].")
+        raise Refusal(WaitKind.WRONG_REPOSITORY, message, f"Correct `checkouts` under [pools.{name}].")
     window, guard = f"doctor-{secrets.token_hex(2)}", GuardAccess(repos[0], settings.github_url, _NO_TOKEN)
     worktree = windows.worktree(pool, repos[0], f"doctor/{name}", ours=False, commit="HEAD")
     try:

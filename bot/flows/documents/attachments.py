@@ -7,7 +7,7 @@ from typing import Any
 
 from bot.domain.agents import Sighting
 from bot.domain.briefs.brief import Attachment
-from bot.domain.errors import Kind, Reason, invalid
+from bot.domain.errors import EndKind, Reason, invalid
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT
 from bot.domain.handovers.check import Checked, parse_note
@@ -17,7 +17,7 @@ from bot.domain.packets import chain
 from bot.domain.packets.packet import Packet, parse_packet
 from bot.domain.roles import Caller
 from bot.domain.values import sha256
-from bot.flows.agents import lookup, projects
+from bot.flows.agents import machines, projects
 from bot.flows.documents.handover_notes import check_note
 from bot.flows.handoffs import transitions
 from bot.flows.service import Service
@@ -88,7 +88,7 @@ def publish_packets(service: Service, tx: Transaction, handoff: Handoff) -> None
         packet = other.brief.packet
         is_replaced = packet and packet.hold and packet.name in handoff.source.packets
         if is_replaced and other.id != handoff.id and other.state in UNSENT:
-            reason = Reason(Kind.REPLACED, f"Handoff {handoff.id} replaces its packet.", "Look at that one.")
+            reason = Reason(EndKind.REPLACED, f"Handoff {handoff.id} replaces its packet.", "Look at that one.")
             transitions.take(service, tx, other, "supersede", handoff.sender, reason)
 
 
@@ -97,7 +97,7 @@ def read_note(service: Service, text: str | None, receiver: Sighting) -> Attachm
     if text is None:
         return None
     machine = receiver.session.machine
-    if receiver.cwd and not lookup.served_elsewhere(service, machine):
+    if receiver.cwd and not machines.served_elsewhere(service, machine):
         checked = check_note(text, "handover", receiver.cwd, service.machines.workspace(machine).run)
     else:
         note, why = parse_note(text, "handover"), "the receiver's folder is not known here"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.errors import AnyKind, Refusal, invalid
 from bot.domain.packets import chain
 from bot.domain.packets.packet import Packet, parse_packet
 from bot.domain.text.safe_yaml import MAX_BYTES
@@ -19,7 +19,7 @@ FOLDER = Path(".constellation/handoffs")
 @dataclass(frozen=True)
 class Fault:
     file: str
-    kind: Kind
+    kind: AnyKind
     message: str
     next_step: str
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from bot.domain.briefs.brief import is_handoff_id
 from bot.domain.errors import Kind, Reason
-from bot.domain.handoffs import order
+from bot.domain.handoffs import completed_work, order
 from bot.domain.handoffs.handoff import Handoff
-from bot.domain.handoffs.lifecycle import UNSENT, State
+from bot.domain.handoffs.lifecycle import UNSENT
 from bot.domain.items import Blockers
 from bot.flows.service import Service
 from bot.github.errors import GitHubError
@@ -77,18 +77,18 @@ def waiting(service: Service, handoff: Handoff) -> list[str]:
         return [" ".join(pair) for pair in pending(tx, handoff, told).items()]
 
 
-def can_be_verified(tx: Transaction, handoff: Handoff) -> bool:
-    """Whether the owner can end its wait: by verifying what is completed, or by mending a cycle or a dead end."""
-    for name in handoff.wait.blocked_by or handoff.brief.depends_on:
+def needs_owner(tx: Transaction, handoff: Handoff) -> bool:
+    """Tell whether only an owner can end its wait: by verifying work, or by mending a cycle or a dead end."""
+    for name in handoff.at_gate.blocked_by or handoff.brief.depends_on:
         others = _named(tx, name)
         if not any(other.live for other in others) or any(_awaits_word(other) for other in others):
             return True
-    return cycle(tx, handoff, handoff.wait.blocked_by) is not None
+    return cycle(tx, handoff, handoff.at_gate.blocked_by) is not None
 
 
 def _awaits_word(handoff: Handoff) -> bool:
-    """One that is ready for review has called the owner by itself."""
-    return handoff.state is State.COMPLETED and not handoff.reason
+    """Tell whether it waits to be verified, and has not called the owner about that itself."""
+    return completed_work.awaits_verification(handoff) and not handoff.reason
 
 
 def cycle(tx: Transaction, handoff: Handoff, names: Iterable[str]) -> Reason | None:
@@ -102,7 +102,9 @@ def cycle(tx: Transaction, handoff: Handoff, names: Iterable[str]) -> Reason | N
         if path[-1] not in seen:
             seen.add(path[-1])
             waiting = (other for other in _named(tx, path[-1]) if other.state in UNSENT and not other.waived_by)
-            paths += ([*path, name] for other in waiting for name in {*other.brief.depends_on, *other.wait.blocked_by})
+            paths += (
+                [*path, name] for other in waiting for name in {*other.brief.depends_on, *other.at_gate.blocked_by}
+            )
     return None
 
 
@@ -110,5 +112,5 @@ def needed(tx: Transaction) -> set[str]:
     """The handoffs and items that work under way builds on."""
     live = tx.handoffs.newest(Filter(live=True), None)
     return {
-        name for each in live for name in (*each.brief.depends_on, *each.wait.blocked_by, each.brief.parent) if name
+        name for each in live for name in (*each.brief.depends_on, *each.at_gate.blocked_by, each.brief.parent) if name
     }

@@ -1,11 +1,12 @@
-"""The handoff that a caller means: by its id, by the start of its id, or by its item."""
+"""The handoff or the owner request that a caller means: by its id, by the start of its id, or by its item."""
 
 import re
 
 from bot.domain import refs
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.handoffs.handoff import Handoff
-from bot.domain.handoffs.messages import PermissionRequest
+from bot.domain.operations import OPERATIONS
+from bot.domain.owner_requests import OwnerRequest, RequestKind
 from bot.domain.posts.conversation import fitting
 from bot.domain.roles import Caller
 from bot.flows.service import Service
@@ -16,13 +17,16 @@ _EXACT_TEXT = ("confirm", "send")  # these vouch for one text, and an item's dra
 
 
 def full_id(service: Service, caller: Caller, name: str, command: str) -> str:
-    """A name that fits no handoff is left as it is: it may be that of an attempt or a held write."""
+    """Give the whole id of the handoff or the request that a name means. A name that fits neither is left as it is."""
     word = name.strip().lower()
     if word.isalnum():
-        if not re.fullmatch(rf"[0-9a-f]{{{SHORTEST},}}", word):
+        if not re.fullmatch(rf"[0-9a-f]{{{SHORTEST},}}", word) or command in ("allow", "deny"):
             return name
         with service.store.read() as tx:
             found = _known_to(caller, tx.handoffs.starting_with(word))
+            requests = [] if found or caller.role == "agent" else tx.requests.starting_with(word)
+        if len(requests) == 1:
+            return _meant_by(requests[0], command)
         return _only(found, f"start with {word}") if found else name
     if command in _EXACT_TEXT:
         raise invalid(f"`{command}` needs the id of the draft that you have read.", "`status ITEM` gives it.")
@@ -47,16 +51,31 @@ def _only(handoffs: list[Handoff], how: str) -> str:
     return handoffs[0].id
 
 
-def open_request(tx: Transaction, name: str) -> tuple[Handoff, PermissionRequest]:
-    """By the request's own id, or the start of it. A handoff's id could come to mean a request that nobody has read."""
+def _meant_by(request: OwnerRequest, command: str) -> str:
+    """Give the id that an act goes on with: that of the request if the act answers it, and else its handoff's."""
+    if request.act or not request.handoff_id or (command == "reply" and request.kind is RequestKind.QUESTION):
+        return request.id
+    if not request.is_open and not OPERATIONS[command.replace(" ", "_")].read_only:
+        message = "That request has been settled or replaced, so nothing was done."
+        raise Refusal(Kind.INVALID_STATE, message, f"`coordinator status {request.handoff_id}` says how it stands now.")
+    return request.handoff_id
+
+
+def with_request(tx: Transaction, name: str) -> tuple[Handoff, OwnerRequest | None]:
+    """Give the handoff with this id, or the request with this id and its handoff."""
+    request = tx.requests.find(name)
+    handoff = tx.handoffs.get(request.handoff_id if request and request.handoff_id and not request.act else name)
+    return handoff, handoff.request(name)
+
+
+def open_permission_request(tx: Transaction, name: str) -> tuple[Handoff, OwnerRequest]:
+    """Find a request by its own id, or its start. A handoff's id could come to mean one that nobody has read."""
     name = name.strip().lower()
-    found = [
-        (handoff, request)
-        for handoff in tx.handoffs.with_reason(Kind.PERMISSION_REQUEST)
-        for request in handoff.messages.open_requests
-        if len(name) >= 6 and request.id.startswith(name)
-    ]
+    named = tx.requests.starting_with(name) if re.fullmatch(rf"[0-9a-f]{{{SHORTEST},}}", name) else []
+    found = [request for request in named if request.kind is RequestKind.PERMISSION and request.is_open]
     if len(found) != 1:
         message = "No open permission request has that id. It may have been answered, or have lapsed."
         raise Refusal(Kind.NOT_FOUND, message, "`coordinator status` gives the request that is open, with its id.")
-    return found[0]
+    handoff, request = with_request(tx, found[0].id)
+    assert request
+    return handoff, request

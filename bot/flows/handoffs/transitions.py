@@ -1,16 +1,18 @@
-"""Moving a handoff on: its state, its clock, its audit record, and all that waits for it."""
+"""Moving a handoff on: its state, its audit record, all that follows from its facts, and all that waits for it."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from bot.domain.errors import Kind, Reason
-from bot.domain.handoffs import owner_alerts
-from bot.domain.handoffs.handoff import Clock, Handoff
+from bot.domain.errors import EndKind, Reason, WaitKind
+from bot.domain.handoffs import calls, deadlines, waiting
+from bot.domain.handoffs.clocks import Countdown
+from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import ENDED, UNFINISHED, State, StepName
 from bot.domain.handoffs.messages import FollowUp
+from bot.domain.handoffs.observations import GateRefusal, Terms
 from bot.domain.policy.model import Rule
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
+from bot.flows.handoffs import loose_ends
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
@@ -19,20 +21,23 @@ POST_DELAY = 0.2  # seconds, so that changes in quick succession make one write
 
 
 def rule_of(service: Service, handoff: Handoff) -> Rule | None:
+    """Give the rule of the label that a handoff rests on, if the policy still has it."""
     return service.policy.rule(handoff.approval.label, repo_of(handoff.task)) if handoff.approval else None
 
 
 def awaits_merge_check(service: Service, handoff: Handoff) -> bool:
+    """Tell whether its pull request is merged, and the rule lets that verify it."""
     rule, work = rule_of(service, handoff), handoff.work
     is_merged = handoff.state is State.COMPLETED and any(pull.merged_by for pull in work.pulls)
     return bool(is_merged and rule and rule.verify == "merge" and not work.missing and not work.violations)
 
 
 def create(service: Service, tx: Transaction, handoff: Handoff, step: str = "draft") -> None:
-    """One that its approval covers already is queued at once."""
+    """Store a new handoff. One that its approval covers already is queued at once."""
     if handoff.approval and handoff.approval.covered_by:
-        handoff.take(step := "queue")
-    _restart_clock(service, tx, handoff)
+        step = "queue"
+        handoff.take("queue")
+    restart_countdown(service, tx, handoff)
     record(tx, handoff, step, handoff.sender, origin=handoff.draft.origin, previous=handoff.source.previous)
     save(service, tx, handoff)
 
@@ -46,84 +51,115 @@ def take(
     reason: Reason | None = None,
     **details: Any,
 ) -> None:
-    """One step of the life cycle's table."""
+    """Take one step of the life cycle's table, and record it. `reason` says why, and stays if the step ends it."""
     before = handoff.state
-    handoff.take(step)
-    if handoff.state is not before or reason:
-        handoff.wait.change(reason, tx.now)
-    if handoff.state is not before or step == "heartbeat":
-        _restart_clock(service, tx, handoff)
-    if handoff.state not in UNFINISHED:
-        handoff.messages.drop_follow_ups()
-    details["reason"] = reason and reason.as_error()
-    record(tx, handoff, step, by, **{name: value for name, value in details.items() if value})
-    save(service, tx, handoff)
-    if handoff.state is not before:
-        _tell_relatives(service, tx, handoff)
-    if handoff.state is not before and handoff.follow_up:  # the step has cleared the reason for which that waits
+    _step(service, tx, handoff, step, by, reason, **details)
+    _conclude(service, tx, handoff, before)
+
+
+def take_report(service: Service, tx: Transaction, handoff: Handoff, step: StepName, by: str, **details: Any) -> None:
+    """Take an agent's report of its work. That is not finished while the agent has yet to hear an owner's message."""
+    before = handoff.state
+    _step(service, tx, handoff, step, by, None, **details)
+    reopen_for_unheard(service, tx, handoff)
+    _conclude(service, tx, handoff, before)
+
+
+def reopen_for_unheard(service: Service, tx: Transaction, handoff: Handoff) -> None:
+    """Send completed work back if an owner's message to its agent has not been typed. The caller saves it."""
+    unheard = [message for message in handoff.messages.untyped() if message.is_owners]
+    if unheard and handoff.state is State.COMPLETED:
+        unheard[0].reopens = True
+        _step(service, tx, handoff, "revise", unheard[0].by, None, follow_up=unheard[0].id)
         tx.jobs.add(Job("item", handoff.task))
 
 
-def reopen(service: Service, tx: Transaction, handoff: Handoff, messages: Iterable[FollowUp]) -> None:
-    """Completed work is not finished while one of these is the owner's, and its agent has not had it."""
-    if unheard := [message for message in messages if message.is_owners and not handoff.written_of(message.id)]:
-        for message in unheard:
-            message.pending = True
-        take(service, tx, handoff, "revise", unheard[0].by, follow_up=unheard[0].id)
+def _step(
+    service: Service, tx: Transaction, handoff: Handoff, step: StepName, by: str, reason: Reason | None, **details: Any
+) -> None:
+    before = handoff.state
+    handoff.take(step)
+    if handoff.state is not before:
+        handoff.ending = reason if handoff.state in ENDED else None
+        handoff.work.outlook = handoff.audited_wait = None
+    if handoff.state is State.QUEUED and before is State.DRAFTED:
+        handoff.at_gate.refusal = None
+    if handoff.state is not before or step == "heartbeat":
+        restart_countdown(service, tx, handoff)
+    details["reason"] = reason and reason.as_error()
+    record(tx, handoff, step, by, **{name: value for name, value in details.items() if value})
+
+
+def _conclude(service: Service, tx: Transaction, handoff: Handoff, before: State) -> None:
+    save(service, tx, handoff)
+    if handoff.state is not before:
+        _tell_relatives(service, tx, handoff)
+    if handoff.state is not before and handoff.follow_up:
+        tx.jobs.add(Job("item", handoff.task))
 
 
 def withdraw(service: Service, tx: Transaction, handoff: Handoff, reason: Reason) -> None:
-    """Its authority is gone. If it has ended already, late evidence can no longer complete it."""
+    """End a handoff whose authority is gone. If it has ended already, late evidence can no longer complete it."""
     if handoff.state in ENDED:
-        handoff.wait.dismissed = True
+        handoff.dismissed = True
         take(service, tx, handoff, "dismiss", summary=reason.message)
     else:
         take(service, tx, handoff, "cancel", reason=reason)
 
 
+def drop_follow_up(service: Service, tx: Transaction, handoff: Handoff, message: FollowUp, why: Reason) -> None:
+    """Give up a message before it is typed. Work that it sent back is completed again."""
+    loose_ends.drop_follow_up(tx, handoff, message, why)
+    if message.reopens and handoff.follow_up:
+        handoff.follow_up.reopens = True
+    if message.reopens and not handoff.follow_up and handoff.state is State.ACCEPTED:
+        take(service, tx, handoff, "evidence", summary=why.message)
+    else:
+        save(service, tx, handoff)
+    tx.jobs.add(Job("item", handoff.task))
+
+
 def record(tx: Transaction, handoff: Handoff, step: str, by: str, **details: Any) -> None:
+    """Write an audit record of something that happens to a handoff."""
     fields = {"handoff_id": handoff.id, "item": handoff.task, "state": handoff.state, "agent": handoff.agent}
     tx.audit.append("lifecycle", step=step, actor=by, **fields, **details)
 
 
-def note_wait(tx: Transaction, handoff: Handoff, reason: Reason | None) -> None:
-    """Say what a handoff that is under way waits on."""
-    if handoff.wait.change(reason, tx.now):
-        record(tx, handoff, "wait" if reason else "wait_over", SERVICE, reason=reason and reason.as_error())
-
-
-def note_refusal(tx: Transaction, handoff: Handoff, reason: Reason, by: str = SERVICE) -> None:
-    if handoff.wait.change(reason, tx.now):
-        audit_refusal(tx, handoff.task, reason, by, handoff.id)
+def note_refusal(handoff: Handoff, reason: Reason, *, ends_by_itself: bool = False) -> bool:
+    """Keep why its next message did not go. Gives whether that is of another kind than before."""
+    earlier = waiting.refusal(handoff)
+    if message_id := handoff.next_message_id:
+        handoff.at_gate.refusal = GateRefusal(message_id=message_id, reason=reason, ends_by_itself=ends_by_itself)
+    return earlier is None or earlier.kind != reason.kind
 
 
 def audit_refusal(tx: Transaction, item: str, reason: Reason, by: str = SERVICE, handoff_id: str | None = None) -> None:
+    """Write an audit record of something that was not done, and why."""
     tx.audit.append("refused", item=item, handoff_id=handoff_id, actor=by, kind=reason.kind, message=reason.message)
 
 
-def give_back(service: Service, tx: Transaction, seconds: float) -> None:
-    """No time runs during a pause, or while the service is down or asleep."""
-    for handoff in tx.handoffs.timed():
-        if handoff.clock.deadline:
-            handoff.clock.expires_at = handoff.clock.deadline + seconds
-        handoff.wait.since = min(handoff.wait.since + seconds, tx.now)
-        save(service, tx, handoff)
-
-
-def _restart_clock(service: Service, tx: Transaction, handoff: Handoff) -> None:
+def restart_countdown(service: Service, tx: Transaction, handoff: Handoff) -> None:
+    """Give it the whole of the time that the policy allows for its state."""
     allowed = service.policy.lease_seconds if handoff.state is State.ACCEPTED else service.policy.accept_seconds
     runs = handoff.state in UNFINISHED and not (handoff.is_loop and handoff.state is State.ACCEPTED)
-    handoff.clock = Clock(expires_at=tx.now + allowed if runs else None)
+    handoff.countdown = Countdown(expires_at=tx.now + allowed if runs else None)
 
 
 def save(service: Service, tx: Transaction, handoff: Handoff) -> None:
-    if owner_alerts.clock_stops(handoff):
-        handoff.clock.pause(tx.now)
-    else:
-        handoff.clock.resume(tx.now)
+    """Store a handoff under the rule that it has now."""
+    handoff.terms = Terms.of(rule_of(service, handoff))
+    save_with_consequences(tx, handoff)
+
+
+def save_with_consequences(tx: Transaction, handoff: Handoff) -> None:
+    """Store a handoff with all that follows from its facts: its requests, its clocks and its places in queues."""
+    loose_ends.close(tx, handoff)
+    deadlines.update_clocks(handoff, tx.now)
+    calls.update_request(handoff, tx.now)
+    _audit_wait(tx, handoff)
     if not handoff.wants_sending:
         handoff.target.waiting_for = []
-    handoff.times.enter(owner_alerts.phase(handoff), tx.now)
+    handoff.times.enter(calls.phase(handoff), tx.now)
     tx.handoffs.save(handoff)
     affected = {handoff.task} if handoff.shown else set()
     agents = {*handoff.target.waiting_for, *tx.queues.agents_of(handoff.id)}
@@ -136,21 +172,28 @@ def save(service: Service, tx: Transaction, handoff: Handoff) -> None:
     tx.jobs.add(*(Job("post", ref, delay=POST_DELAY) for ref in affected))
 
 
+def _audit_wait(tx: Transaction, handoff: Handoff) -> None:
+    """Record the start and the end of each obstacle that no refusal and no outcome has put on record."""
+    obstacle = waiting.obstacle(handoff)
+    if obstacle in (waiting.refusal(handoff), waiting.doubt(handoff)):
+        obstacle = None
+    if (kind := obstacle.kind if obstacle else None) != handoff.audited_wait:
+        handoff.audited_wait = kind
+        record(tx, handoff, "wait" if obstacle else "wait_over", SERVICE, reason=obstacle and obstacle.as_error())
+
+
 def _tell_relatives(service: Service, tx: Transaction, handoff: Handoff) -> None:
     if handoff.state in ENDED:
         for part in handoff.parts_among(tx.handoffs.of_task(handoff.task)):
             if part.state in UNFINISHED:
                 served = handoff.state is State.VERIFIED and part.written
-                over = Reason(
-                    Kind.PARENT_ENDED, f"Handoff {handoff.id} is {handoff.state}.", "Nothing more is needed here."
-                )
+                message = f"Handoff {handoff.id} is {handoff.state}."
+                over = Reason(EndKind.PARENT_ENDED, message, "Nothing more is needed here.")
                 take(service, tx, part, "evidence" if served else "cancel", reason=None if served else over)
     if handoff.state not in UNFINISHED:
-        waiting = tx.handoffs.with_reason(Kind.DEPENDENCY_PENDING)
+        dependants = tx.handoffs.with_reason(WaitKind.DEPENDENCY_PENDING)
         names = {handoff.task, handoff.id, handoff.source.previous}
-        is_news = (each for each in waiting if handoff.state is State.VERIFIED or names & {*each.wait.blocked_by})
-        tx.jobs.add(*(Job("item", other.task) for other in is_news))
-    if handoff.state not in UNFINISHED:
-        tx.jobs.add(Job("item", handoff.task))
+        is_news = (each for each in dependants if handoff.state is State.VERIFIED or names & {*each.at_gate.blocked_by})
+        tx.jobs.add(*(Job("item", other.task) for other in is_news), Job("item", handoff.task))
     if not handoff.live and (handoff.window or handoff.mid_turn or handoff.source.previous):
-        tx.jobs.add(Job("agent", handoff.task))
+        tx.jobs.add(Job("stop", handoff.task))

@@ -7,7 +7,7 @@ from bot.domain.handoffs.handoff import Handoff
 from bot.domain.items import Item, PullRequest
 from bot.domain.refs import repo_of
 from bot.domain.text.visible import visible_plain
-from bot.flows.agents import lookup
+from bot.flows.agents import lookup, machines
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
 from bot.terminals.workspace import Workspace
@@ -31,8 +31,8 @@ def is_agents(service: Service, approvers: Approvers, handoff: Handoff, pull: Pu
 
 def checkout(service: Service, handoff: Handoff) -> tuple[Workspace, str] | None:
     """The machine and folder in which the handoff's agent works, if this replica can look there."""
-    sighting = lookup.look(service, handoff.agent or "")
-    if isinstance(sighting, Reason) or not sighting.cwd or lookup.served_elsewhere(service, sighting.session.machine):
+    sighting = lookup.agent_of(service, handoff).look()
+    if isinstance(sighting, Reason) or not sighting.cwd or machines.served_elsewhere(service, sighting.session.machine):
         return None
     return service.machines.workspace(sighting.session.machine), sighting.cwd
 

@@ -101,7 +101,7 @@ def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, S
     """For a draft to be confirmed by its target: the first agent that is ready, or else the first that will be."""
     usable: list[tuple[str, Sighting]] = []
     faults: list[Reason] = []
-    for candidate in lookup.candidates(service, names, fresh=False):
+    for candidate in lookup.candidates([lookup.agent_named(service, name) for name in names], fresh=False):
         sighting = candidate.sighting
         if sighting is None:  # a pool, which is confirmed by its name
             if fault := agent_checks.workspace(candidate, repo):
@@ -117,9 +117,7 @@ def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, S
     if not usable:
         raise Refusal.of(faults[0] if faults else agent_checks.NO_AGENT)
     with service.store.read() as tx:
-        name, seen = min(
-            usable, key=lambda pair: (bool(tx.handoffs.holding(pair[1].session.address)), not pair[1].state.ready)
-        )
+        name, seen = min(usable, key=lambda pair: (bool(tx.handoffs.holding(pair[1].session)), not pair[1].state.ready))
     return name, seen.session
 
 
@@ -135,8 +133,8 @@ def _start(service: Service, tx: Transaction, record: ItemRecord, result: LabelR
         record.erased = False
         earlier = [other for other in tx.handoffs.of_task(record.ref) if other.shown and not other.is_part]
         for other in earlier:
-            if not other.live and not other.wait.dismissed:
-                other.wait.dismissed = True
+            if not other.live and not other.dismissed:
+                other.dismissed = True
                 transitions.save(service, tx, other)
         handoff.source = handoff.source.model_copy(update={"previous": earlier[-1].id if earlier else None})
         transitions.create(service, tx, handoff)

@@ -84,6 +84,9 @@ def _move(service: Service, tx: Transaction, old: str, new: str) -> None:
         tx.writes.delete(write.key)
         write.item, write.key = new, status_key(new) if write.key == status_key(old) else write.key
         tx.writes.save(write)
+    for request in tx.requests.of_item(old):
+        if not request.handoff_id:
+            tx.requests.save(request.model_copy(update={"item": new}))
     affected = {handoff.id: handoff for handoff in (*tx.handoffs.of_task(old), *tx.handoffs.authorized_by(old))}
     for handoff in affected.values():
         handoff.task = new if handoff.task == old else handoff.task

@@ -5,7 +5,7 @@ from bot.domain.operations import passkeys, results
 from bot.domain.operations.base import Operation
 from bot.domain.roles import Caller
 from bot.domain.values import iso
-from bot.flows.passkeys import enrolment, holding
+from bot.flows.passkeys import enrolment, unsigned_acts
 from bot.flows.service import Service
 
 
@@ -42,5 +42,5 @@ def _require_signature(service: Service, caller: Caller, given: Operation) -> No
         if not enrolment.standing(tx):
             message = "The first passkey is enrolled on the service's host, by the service's Unix user."
             raise Refusal(Kind.FORBIDDEN, message, "Run `coordinator passkey add` there.")
-        act = holding.hold(service, tx, caller.name, given)
-    raise holding.waits(service, act)
+        request = unsigned_acts.keep(service, tx, caller, given)
+    raise unsigned_acts.waits(service, request)

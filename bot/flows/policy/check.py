@@ -1,5 +1,6 @@
 """`policy check`: who can do what, and what a candidate policy would change. It writes nothing."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
@@ -21,16 +22,21 @@ def answer(service: Service, text: str | None) -> results.PolicyCheck:
     written = service.written_policy if text is None else parse_policy(text, "The file")
     in_force, candidate = service.policy, with_renames(written, service.renames)
     directory = _Directory(service)
+    with service.store.read() as tx:
+        live, token_logins = tx.handoffs.newest(Filter(live=True), None), tx.tokens.logins()
     after = directory.grants(candidate)
     found: results.PolicyCheck = {
         "grants": [_row(grant) for grant in after.values()],
-        "notes": [*directory.notes(candidate), *_delegation(candidate), *describe_pool_risks(service, candidate)],
+        "notes": [
+            *directory.notes(candidate),
+            *_delegation(candidate),
+            *describe_pool_risks(service, candidate),
+            *_missing_pools(candidate, live),
+        ],
     }
     if text is None:
         return found
     before = directory.grants(in_force)
-    with service.store.read() as tx:
-        live, token_logins = tx.handoffs.newest(Filter(live=True), None), tx.tokens.logins()
     found["changes"] = [
         {"repo": repo, "label": label, "change": said} for repo, label, said in grants.changes(before, after)
     ]
@@ -53,6 +59,15 @@ def _row(grant: Grant) -> results.Grant:
         "allowed_actions": lists["allowed_actions"],
         "options": grant.options,
     }
+
+
+def _missing_pools(policy: Policy, live: Iterable[Handoff]) -> Iterator[str]:
+    begun = Counter(each.window.pool for each in live if each.window and each.written)
+    for pool in sorted(begun.keys() - policy.pools.keys()):
+        yield (
+            f"There is no [pools.{pool}], in which {begun[pool]} handoff(s) are under way. An open window goes on, "
+            "but work whose window is closed cannot be resumed, and calls its owner."
+        )
 
 
 def _delegation(policy: Policy) -> Iterator[str]:

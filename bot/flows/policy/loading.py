@@ -86,7 +86,7 @@ def adopt(service: Service, policy: Policy) -> None:
             granting = {"repos", "approvers", "labels", "delegation", "coordinator_writes"}
             summary = policy.model_dump(mode="json", include=granting)
             tx.audit.append("policy", step="load", actor=SERVICE, policy_hash=policy.digest, policy=summary)
-            waiting = tx.handoffs.tasks_waiting() | {record.ref for record in tx.items.refused()}
+            waiting = tx.handoffs.live_tasks() | {record.ref for record in tx.items.refused()}
             tx.jobs.add(*(Job("item", ref) for ref in waiting))
         if tx.meta.epoch.get() is None:
             tx.meta.epoch.set(tx.now)
@@ -109,7 +109,11 @@ def _put_in_force(service: Service, policy: Policy, renames: dict[str, str]) -> 
         # The old ones stay open, as a send may be using them. Their ssh connections end when they fall idle.
         settings = service.settings
         service.machines = Machines(
-            policy, settings.state_dir, hostname=settings.hostname, own_paths=settings.list_own_paths()
+            policy,
+            settings.state_dir,
+            hostname=settings.hostname,
+            own_paths=settings.list_own_paths(),
+            clock=service.clock,
         )
     service.connection.delegated_labels = frozenset(policy.delegation.labels if policy.delegation else ())
     service.written_policy, service.policy = policy, with_renames(policy, renames)

@@ -6,17 +6,17 @@ from contextlib import contextmanager, suppress
 import structlog
 
 from bot.domain import pools
-from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.errors import EndKind, Kind, Reason, Refusal
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED
-from bot.domain.handoffs.window import PoolTrouble, Stage, Window
+from bot.domain.handoffs.window import Stage, Window
 from bot.domain.policy.model import Pool
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
 from bot.flows import tokens
 from bot.flows.agents import lookup
-from bot.flows.handoffs import transitions
-from bot.flows.pools import proofs, stops
+from bot.flows.handoffs import downtime, transitions
+from bot.flows.pools import proofs, stops, strays
 from bot.flows.posting import pool_alerts
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -27,7 +27,7 @@ LOOK_AGAIN, AT_ONCE = 0.5, 0.01  # seconds
 log = structlog.get_logger()
 
 
-def go_on(service: Service, handoff: Handoff, siblings: Sequence[Handoff]) -> float | None:
+def advance_start(service: Service, handoff: Handoff, siblings: Sequence[Handoff]) -> float | None:
     """Take the next step of its start, if it is being started. Gives the seconds until the one after."""
     window = handoff.window
     if not window or window.stage not in ("starting", "launched"):
@@ -51,22 +51,26 @@ def go_on(service: Service, handoff: Handoff, siblings: Sequence[Handoff]) -> fl
 
 
 def _launch(service: Service, handoff: Handoff, window: Window, siblings: Sequence[Handoff]) -> None:
-    if not (pool := service.policy.pools.get(window.pool)):
-        raise Refusal(Kind.INVALID_STATE, f"The policy no longer has the pool `{window.pool}`.", "Put it back.")
+    if not (pool := service.policy.pools.get(window.pool)):  # the gate then says what becomes of it
+        with _at_stage(service, handoff, "starting") as (tx, current):
+            if current:
+                stops.begin_closing(service, tx, current)
+        return
     if window.starts > pools.MOST_STARTS:
         raise Refusal(Kind.AGENT_NOT_FOUND, f"The agent of `{window.pool}` keeps exiting.", "Run `coordinator doctor`.")
     holds_login = proofs.require_proof(service, window.pool, pool)
     windows, review = service.machines.windows(window.machine), handoff.brief.review
+    strays.close_after_restore(service, window.pool)
     repo, ours = _repo_in(service, windows.repos(pool), handoff), pools.owns_branch(handoff, siblings)
-    branch, commit = pools.branch_of(handoff), review.head if review else None
-    worktree = windows.worktree(pool, repo, branch, ours=ours, commit=commit, existing=window.worktree)
+    commit, existing = review.head if review else None, pools.earlier_worktree(handoff, siblings)
+    worktree = windows.worktree(pool, repo, pools.branch_of(handoff), ours=ours, commit=commit, existing=existing)
     windows.close(window.pool, window.name)  # one that a crash left behind has a token that is revoked now
     with service.store.write() as tx:
         stored = tx.handoffs.get(handoff.id)
         assert stored.window
         stored.window.worktree, stored.window.holds_login, stored.window.screen = worktree, holds_login, None
         tx.handoffs.save(stored)
-        if not stored.live or stored.window.stage != "starting":
+        if not stored.live or (stored.window.stage, stored.window.starts) != ("starting", window.starts):
             return
         token = tokens.issue_for_window(tx, window.agent)
         guard_token = tokens.issue_for_guard(tx, window.agent) if pool.confine else None
@@ -83,10 +87,12 @@ def _launch(service: Service, handoff: Handoff, window: Window, siblings: Sequen
         resume=window.conversation,
         guard=guard,
     )
-    with _still(service, handoff, "starting") as (tx, current):
+    with _at_stage(service, handoff, "starting") as (tx, current):
         if current and current.window:
             current.window.stage, current.window.since = "launched", tx.now
             tx.handoffs.save(current)
+    if not current:  # it was stopped while its window opened
+        windows.close(window.pool, window.name)
 
 
 def address_for(service: Service, pool: Pool) -> str:
@@ -109,12 +115,17 @@ def _await_prompt(service: Service, handoff: Handoff, window: Window) -> float |
     windows, began, exit_code = service.machines.windows(window.machine), service.now(), None
     with suppress(Refusal):  # the look that follows meets the same fault
         exit_code = windows.watch_start(window.pool, window.name, LOOK_AGAIN)
-    seen = lookup.look(service, window.agent)
+    seen = lookup.agent_of(service, handoff).look()
     result = pools.launch_result(window.pool, seen, service.now() - window.since, exit_code)
+    if isinstance(result, Reason):
+        with service.store.write() as tx:
+            downtime.discount(service, tx)
+            awake = tx.handoffs.get(handoff.id).window or window
+        result = pools.launch_result(window.pool, seen, service.now() - awake.since, exit_code)
     if isinstance(result, Reason):
         _fail(service, handoff, window, result, windows.read_screen(window.pool, window.name))
     elif result:
-        with _still(service, handoff, "launched") as (tx, current):
+        with _at_stage(service, handoff, "launched") as (tx, current):
             if current and current.window:
                 current.window.stage, current.window.since = "open", tx.now
                 transitions.record(tx, current, "start", SERVICE, stage="outcome", worktree=window.worktree)
@@ -126,7 +137,7 @@ def _await_prompt(service: Service, handoff: Handoff, window: Window) -> float |
 
 def _fail(service: Service, handoff: Handoff, window: Window, reason: Reason, screen: str = "") -> None:
     """A fault of this one item fails its handoff. Any other would meet every item, and so pauses the pool."""
-    with _still(service, handoff, window.stage) as (tx, current):
+    with _at_stage(service, handoff, window.stage) as (tx, current):
         if not current or not current.window:
             return
         if pools.may_try_again(current.window, reason):
@@ -140,23 +151,18 @@ def _fail(service: Service, handoff: Handoff, window: Window, reason: Reason, sc
         stops.begin_closing(service, tx, current)
         if reason.kind is Kind.INVALID_STATE and current.state in UNFINISHED:
             next_step = f"{reason.next_step} Then use `/handoff retry {current.id}`."
-            transitions.take(service, tx, current, "lose", reason=Reason(Kind.FAILED, reason.message, next_step))
+            transitions.take(service, tx, current, "lose", reason=Reason(EndKind.FAILED, reason.message, next_step))
         elif not (could_not_resume and window.stage == "launched"):  # that is tried once more with a new conversation
-            _pause(service, tx, current, window.pool, reason)
-
-
-def _pause(service: Service, tx: Transaction, handoff: Handoff, pool: str, reason: Reason) -> None:
-    troubles = tx.meta.pool_troubles.get()
-    if pool not in troubles:
-        tx.meta.pool_troubles.set(troubles | {pool: (trouble := PoolTrouble(reason=reason, since=tx.now))})
-        tx.audit.append("lifecycle", step="pause_pool", actor=SERVICE, pool=pool, reason=reason.as_error())
-        pool_alerts.tell_owner(service, tx, handoff, pool, trouble)
-        tx.jobs.add(*(Job("item", entry.task) for entry in tx.queues.front(pool, 1000)))
+            pool_alerts.pause_pool(service, tx, current, window.pool, reason)
 
 
 @contextmanager
-def _still(service: Service, handoff: Handoff, stage: Stage) -> Iterator[tuple[Transaction, Handoff | None]]:
-    """The handoff as it is now, if its window is still at that stage."""
+def _at_stage(service: Service, handoff: Handoff, stage: Stage) -> Iterator[tuple[Transaction, Handoff | None]]:
+    """Give the handoff as it is now, if its window is still at that stage of the same start."""
     with service.store.write() as tx:
         current = tx.handoffs.get(handoff.id)
-        yield tx, current if current.window and current.window.stage == stage else None
+        starts = handoff.window.starts if handoff.window else 0
+        yield (
+            tx,
+            current if current.window and (current.window.stage, current.window.starts) == (stage, starts) else None,
+        )

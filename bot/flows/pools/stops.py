@@ -1,13 +1,13 @@
 """Stopping agents. Only windows that Coordinator opened are closed, and no uncommitted or unpushed work is removed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from bot.domain import pools
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT, State
 from bot.domain.roles import SERVICE
 from bot.flows import tokens
-from bot.flows.agents import token_counts
+from bot.flows.agents import lookup, token_counts
 from bot.flows.handoffs import transitions
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -17,30 +17,35 @@ from bot.store.tables.jobs import Job
 def mark_for_closing(service: Service, ref: str) -> None:
     """Begin to close the item's windows that are no longer needed, and those of its pools that have waited longest."""
     with service.store.read() as tx:
-        if not _to_close(service, tx, ref):
-            return
-    with service.store.write() as tx:
-        for handoff in _to_close(service, tx, ref):
-            begin_closing(service, tx, handoff)
-
-
-def _to_close(service: Service, tx: Transaction, ref: str) -> list[Handoff]:
-    windows = [(each, each.window) for each in tx.handoffs.of_task(ref) if each.window and each.window.is_active]
-    found = {handoff.id: handoff for handoff, _ in windows if pools.is_no_longer_needed(handoff)}
-    for name in {window.pool for _, window in windows} & service.policy.pools.keys():
-        staying = [handoff for handoff in tx.handoffs.in_pool(name) if handoff.id not in found]
-        found |= {handoff.id: handoff for handoff in pools.to_make_room(staying, service.policy.pools[name].parked)}
-    return list(found.values())
+        active = [
+            (each, each.window.pool) for each in tx.handoffs.of_task(ref) if each.window and each.window.is_active
+        ]
+    if unneeded := [handoff for handoff, _ in active if pools.is_no_longer_needed(handoff)]:
+        _begin_closing_each(service, unneeded, pools.is_no_longer_needed)
+    for name in {pool for _, pool in active} & service.policy.pools.keys():
+        with service.store.read() as tx:
+            surplus = pools.to_make_room(tx.handoffs.in_pool(name), service.policy.pools[name].parked)
+        close_to_make_way(service, surplus)
 
 
 def close_to_make_way(service: Service, handoffs: Sequence[Handoff]) -> bool:
-    """Begin to close the windows of those handoffs whose agents rest, and return whether all of them do."""
+    """Begin to close the windows whose agents rest. Gives whether all of them do.
+
+    Each pane is looked at once more, as the owner may have just typed there.
+    """
+    resting = [each for each in handoffs if pools.is_at_rest(lookup.agent_of(service, each).look())]
+    return _begin_closing_each(service, resting, pools.can_be_resumed) == len(handoffs)
+
+
+def _begin_closing_each(service: Service, handoffs: Sequence[Handoff], is_due: Callable[[Handoff], bool]) -> int:
+    if not handoffs:
+        return 0
     with service.store.write() as tx:
-        current = [tx.handoffs.get(handoff.id) for handoff in handoffs]
-        resting = list(filter(pools.can_be_resumed, current))
-        for handoff in resting:
+        current = (tx.handoffs.get(handoff.id) for handoff in handoffs)
+        due = [each for each in current if each.window and each.window.is_active and is_due(each)]
+        for handoff in due:
             begin_closing(service, tx, handoff)
-    return len(resting) == len(current)
+    return len(due)
 
 
 def begin_closing(service: Service, tx: Transaction, handoff: Handoff) -> None:
@@ -50,10 +55,11 @@ def begin_closing(service: Service, tx: Transaction, handoff: Handoff) -> None:
     window.stage, window.since = "closing", tx.now
     if handoff.session and handoff.live:
         window.conversation, handoff.target.session = handoff.session.conversation, None
+    handoff.free_agent()
     transitions.record(tx, handoff, "stop", SERVICE, stage="attempt")
     tokens.revoke_for_window(tx, window.agent)
     transitions.save(service, tx, handoff)
-    tx.jobs.add(Job("agent", handoff.task))
+    tx.jobs.add(Job("stop", handoff.task))
 
 
 def close(service: Service, handoff: Handoff) -> None:

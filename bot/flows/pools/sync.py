@@ -2,16 +2,16 @@
 
 from bot.domain import pools
 from bot.domain.handoffs.handoff import Handoff
-from bot.flows.agents import lookup
+from bot.flows.agents import machines
 from bot.flows.pools import starts, stops
 from bot.flows.service import Service
 from bot.store.tables.jobs import Job
 
 
-def sync_agents(service: Service, ref: str) -> float | None:
-    """Gives the seconds after which it needs another look. Stops come first, as a start may need their worktree."""
+def stop_agents(service: Service, ref: str) -> None:
+    """Stop each of the item's agents that is no longer needed. It does nothing slow, and leaves the rest to a job."""
     if service.dry_run:
-        return None
+        return
     stops.mark_for_closing(service, ref)
     for handoff in _here(service, ref):
         if handoff.window and handoff.window.stage == "closing":
@@ -19,10 +19,19 @@ def sync_agents(service: Service, ref: str) -> float | None:
         elif stops.is_to_be_interrupted(handoff):
             stops.interrupt(service, handoff)
     handoffs = _here(service, ref)
+    if any(pools.has_work_to_do(handoff, handoffs) for handoff in handoffs):
+        service.store.add_jobs(Job("agent", ref))
+
+
+def start_agents(service: Service, ref: str) -> float | None:
+    """Remove the item's finished worktrees, and take each start a step on. Gives the seconds until the next step."""
+    if service.dry_run:
+        return None
+    handoffs = _here(service, ref)
     for handoff in handoffs:
         if pools.is_done_with_worktree(handoff, handoffs):
             stops.remove_worktree(service, handoff)
-    return min(filter(None, [starts.go_on(service, handoff, handoffs) for handoff in handoffs]), default=None)
+    return min(filter(None, [starts.advance_start(service, handoff, handoffs) for handoff in handoffs]), default=None)
 
 
 def _here(service: Service, ref: str) -> list[Handoff]:
@@ -32,8 +41,8 @@ def _here(service: Service, ref: str) -> list[Handoff]:
     own = []
     for handoff in handoffs:
         place = handoff.window or handoff.session
-        if not (host := place and lookup.served_elsewhere(service, place.machine)):
+        if not (host := place and machines.served_elsewhere(service, place.machine)):
             own.append(handoff)
         elif stops.is_to_be_interrupted(handoff) or pools.has_work_to_do(handoff, handoffs):
-            service.store.add_jobs(Job("agent", ref, host=host))
+            service.store.add_jobs(Job("stop", ref, host=host))
     return own

@@ -90,7 +90,7 @@ def _conclude(service: Service, write: Write, result: Result, outcome: str) -> W
     with service.store.write() as tx:
         stored = tx.writes.find(write.key) or write
         stored.comment_id, stored.url = result
-        may_be_older = outcome == "found" and stored.key == status_key(stored.item) and len(stored.seals) > 1
+        may_be_older = outcome == "found" and stored.is_kept_current and len(stored.seals) > 1
         outdated = stored.posted != sha256(stored.text) or may_be_older
         stored.state, stored.seals = "pending" if outdated else "done", []
         stored.failure = stored.obstacle = None

@@ -1,12 +1,15 @@
 """`label`, `comment` and `issue`: the writes that a caller asks for, within their bounds."""
 
+from itertools import count
+
 from bot.domain import refs
 from bot.domain.authorization import delegation, labels
 from bot.domain.authorization.item_record import Delegated
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.briefs.brief import clean
-from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.domain.operations import posting
+from bot.domain.owner_requests import Act, Outcome, OwnerRequest, RequestKind
 from bot.domain.policy.model import HOLD_LABELS, ISSUE_LABELS
 from bot.domain.posts.comments import without_check_boxes
 from bot.domain.posts.write import Write
@@ -18,6 +21,7 @@ from bot.flows.policy.approvers import Approvers
 from bot.flows.posting.outbox import look_for, publish, refusal_of
 from bot.flows.service import Service
 from bot.github.errors import GitHubError
+from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
 
 WAIT = 30  # seconds for the item's other writes
@@ -76,17 +80,48 @@ def _ask(service: Service, caller: Caller, given: posting.Post, **fields: object
     write = Write.model_validate(asked | fields)
     with service.store.leases.hold(f"post:{write.item}", WAIT):
         with service.store.read() as tx:
-            # A repeat of a write that is held, or whose result is unknown, joins it.
-            repeats = 0
-            while (
-                known := tx.writes.find(key := sha256(canonical([caller.name, fields, repeats]))[:16])
-            ) and known.is_over:
-                repeats += 1
+            key, known = _join_earlier(tx, caller, fields)
         write = known or write.model_copy(update={"key": key})
         if write.state != "unknown":
             _check_bounds(service, write)
         held = caller.role == "coordinator" and service.policy.coordinator_writes == "confirm" and not write.decision
-        return _hold(service, write) if held and not write.confirmed_by else _post(service, write)
+        return _keep_for_owner(service, write) if held and not write.confirmed_by else _post(service, write)
+
+
+def _join_earlier(tx: Transaction, caller: Caller, fields: dict[str, object]) -> tuple[str, Write | None]:
+    """Give the key of a write. A repeat of one that waits for an owner, or whose result is unknown, joins that one."""
+    for repeats in count():
+        key = sha256(canonical([caller.name, fields, repeats]))[:16]
+        if not (known := find(tx, key)) or not known.is_over:
+            break
+    return key, known
+
+
+def find(tx: Transaction, name: str) -> Write | None:
+    """Find a caller's write by its id, in the outbox or in the request to allow it."""
+    if not (key := name.strip().lower()).isalnum():
+        return None
+    request = tx.requests.find(key)
+    return tx.writes.find(key) or (_write_of(request) if request and request.kind is RequestKind.WRITE else None)
+
+
+def waiting(tx: Transaction) -> list[Write]:
+    """List the writes that wait for an owner, oldest first."""
+    return [_write_of(request) for request in tx.requests.open(RequestKind.WRITE)][::-1]
+
+
+def _write_of(request: OwnerRequest) -> Write:
+    assert request.act
+    state = "held" if request.is_open else "cancelled"
+    return Write.model_validate(request.act.fields | {"item": request.item, "state": state})
+
+
+def _resolve(tx: Transaction, key: str, outcome: Outcome, by: str) -> None:
+    request = tx.requests.find(key)
+    if not request or not request.is_open:
+        raise Refusal(Kind.DUPLICATE, "That write no longer waits for an owner.", "Look at its status.")
+    request.resolve(outcome, tx.now, by)
+    tx.requests.save(request)
 
 
 def _check_bounds(service: Service, write: Write) -> None:
@@ -123,11 +158,16 @@ def _delegated(service: Service, snapshot: ItemSnapshot, name: str) -> str:
     return service.policy.delegation.decision
 
 
-def _hold(service: Service, write: Write) -> Write:
-    with service.store.write() as tx:
-        if write.state != "held":
-            write.state = "held"
-            tx.writes.save(write)
+def _keep_for_owner(service: Service, write: Write) -> Write:
+    """Open the request to allow a write, unless that is open already, and refuse with how to allow it."""
+    if write.state != "held":
+        write.state = "held"
+        how = f"Read it with `coordinator status {write.key}`, then `confirm` or `cancel` it."
+        reason = Reason(Kind.NOT_CONFIRMED, f"`{write.by}` asks for a write: {write.kind}.", how)
+        act = Act(command=write.kind, fields=write.model_dump(mode="json", exclude_defaults=True), by=write.by)
+        about = {"text": write.text or ", ".join(write.labels), "item": write.item, "act": act}
+        with service.store.write() as tx:
+            tx.requests.save(OwnerRequest(id=write.key, kind=RequestKind.WRITE, reason=reason, at=tx.now, **about))
             asked = {"item": write.item, "write_id": write.key, "write": write.kind, "text_hash": sha256(write.text)}
             tx.audit.append("lifecycle", audit_id=None, step="hold_write", actor=write.by, **asked)
     read = f"An owner reads it with `coordinator status {write.key}`"
@@ -138,6 +178,8 @@ def _hold(service: Service, write: Write) -> Write:
 
 def _post(service: Service, write: Write) -> Write:
     with service.store.write() as tx:
+        if write.state == "held":
+            _resolve(tx, write.key, "granted", write.confirmed_by or write.by)
         write.state = "unknown" if write.state == "unknown" else "pending"
         tx.writes.save(write)
         if write.kind == "label_add":
@@ -180,7 +222,7 @@ def confirm(service: Service, caller: Caller, write: Write, item: str) -> Write:
         raise Refusal(Kind.NOT_CONFIRMED, "That is not the write's item.", f"If you mean it, name {write.item}.")
     with service.store.leases.hold(f"post:{write.item}", WAIT):
         with service.store.read() as tx:
-            write = tx.writes.find(write.key) or write
+            write = find(tx, write.key) or write
         if write.state != "held":
             raise Refusal(Kind.DUPLICATE, f"That write is {write.state}, not held.", "Nothing needs doing.")
         _covered(service, refs.repo_of(write.item))
@@ -191,11 +233,11 @@ def confirm(service: Service, caller: Caller, write: Write, item: str) -> Write:
 
 def decline(service: Service, caller: Caller, key: str) -> Write:
     with service.store.write() as tx:
-        write = tx.writes.find(key)
+        write = find(tx, key)
         if not write or write.state != "held" or not (caller.is_owner or caller.name == write.by):
             message = "Only an owner or the one who asked may cancel a write, and only while it is held."
             raise Refusal(Kind.FORBIDDEN, message, "Look at its status.")
+        _resolve(tx, key, "refused", caller.name)
         write.state = "cancelled"
-        tx.writes.save(write)
         tx.audit.append("lifecycle", step="cancel_write", actor=caller.name, item=write.item, write_id=write.key)
     return write

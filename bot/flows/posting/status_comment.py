@@ -5,16 +5,17 @@ from collections.abc import Sequence, Set
 from bot.domain.authorization import labels
 from bot.domain.authorization.item_record import ItemRecord
 from bot.domain.errors import Kind, Reason
-from bot.domain.handoffs import owner_alerts
+from bot.domain.handoffs import calls, permissions
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
+from bot.domain.owner_requests import OwnerRequest, RequestKind
 from bot.domain.posts import alerts, budget, comments
 from bot.domain.posts.comments import Place
 from bot.domain.posts.status import status
 from bot.domain.posts.write import Write, draft_key, own_comment, status_key
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
-from bot.flows.handoffs import transitions
+from bot.flows.handoffs import open_requests, transitions
 from bot.flows.policy import logins
 from bot.flows.posting import refused_writes
 from bot.flows.posting.budget import writes_left
@@ -41,13 +42,14 @@ def update_posts(service: Service, ref: str) -> float | None:
     is_shared = bool(logins.shared(service, repo_of(ref)))
     with service.store.write() as tx:
         record, handoffs = tx.items.get(ref), tx.handoffs.of_task(ref)
-        if record.url and not any(_is_about_to_change(service, handoff) for handoff in handoffs):
+        put_off = max((_seconds_to_rest(tx, handoff) for handoff in handoffs), default=0)
+        if record.url and not put_off and not any(_is_about_to_change(service, handoff) for handoff in handoffs):
             _update_status(tx, record, handoffs)
             _show_drafts(service, tx, record, handoffs, may_show)
             _alert_owner(service, tx, record, handoffs, is_shared=is_shared)
         due = [write for write in tx.writes.of_item(ref) if write.state in ("pending", "unknown")]
     causes: dict[str, bool] = {}
-    waits: list[float | None] = []
+    waits: list[float | None] = [put_off]
     for write in due:
         if (left := writes_left(service)) is not None and left <= budget.must_leave(write):
             waits.append(budget.LOOK_AGAIN)
@@ -55,6 +57,16 @@ def update_posts(service: Service, ref: str) -> float | None:
             after = _publish(service, write) if refused_writes.may_try(service, write, causes) else write
             waits.append(refused_writes.next_look(after, service.now()))
     return min(filter(None, waits), default=None)
+
+
+def _seconds_to_rest(tx: Transaction, handoff: Handoff) -> float:
+    """Give the time for which the item is left as it is, so that a burst of permission requests makes few writes."""
+    if not permissions.is_in_a_burst(handoff):
+        return 0
+    last = permissions.of_latest_call(handoff)[-1]
+    shown = tx.writes.last_changed_at(last.call)
+    since = max(shown, last.resolution.at if last.resolution and not handoff.open_permission_requests else 0)
+    return max(since + permissions.BURST_SPACING - tx.now, 0)
 
 
 def _is_about_to_change(service: Service, handoff: Handoff) -> bool:
@@ -120,18 +132,24 @@ def approver_to_mention(service: Service, tx: Transaction, record: ItemRecord, h
     lists = [service.policy.approvers, *([rule.approvers] if rule and rule.approvers is not None else [])]
     pins = tx.meta.user_ids.get()
     known_as = [name for name in pins if approval and not approval.delegated and pins[name] == approval.labeled_by.id]
-    return owner_alerts.whom_to_mention(last, known_as, lists)
+    return calls.whom_to_mention(last, known_as, lists)
 
 
-def _post_once(tx: Transaction, key: str, handoff: Handoff, text: str) -> None:
-    if not tx.writes.find(key):
+def _post(tx: Transaction, key: str, handoff: Handoff, text: str) -> None:
+    """Have a comment posted once, or edited if it is one that is kept current."""
+    write = tx.writes.find(key)
+    if not write:
         tx.writes.save(own_comment(key, handoff.task, text, handoff_id=handoff.id))
+    elif write.is_kept_current and write.text != text:
+        write.text, write.state = text, "unknown" if write.state == "unknown" else "pending"
+        tx.writes.save(write)
 
 
 def _take_back(tx: Transaction, ref: str, prefix: str, wanted: Set[str]) -> None:
     """What GitHub has kept waiting is not posted once it is no longer true."""
     for write in tx.writes.of_item(ref):
-        if write.state == "pending" and write.key.startswith(prefix) and write.key not in wanted:
+        is_unposted = write.state == "pending" and not write.comment_id
+        if is_unposted and write.key.startswith(prefix) and write.key not in wanted:
             tx.writes.delete(write.key)
 
 
@@ -156,16 +174,21 @@ def _show_drafts(
             text = comments.draft(
                 handoff, approver_to_mention(service, tx, record, handoff), may_show=may_show[handoff.id]
             )
-            _post_once(tx, draft_key(handoff.id), handoff, text)
+            _post(tx, draft_key(handoff.id), handoff, text)
 
 
 def _alert_owner(
     service: Service, tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff], *, is_shared: bool
 ) -> None:
-    standing = owner_alerts.open_alerts(handoffs, item_is_open=record.is_open)
-    _take_back(tx, record.ref, owner_alerts.KEY_PREFIX, {alert.key for alert in standing})
-    for alert in standing:
-        handoff, rule = alert.handoff, transitions.rule_of(service, alert.handoff)
+    """Post a call for each open request that has one, and keep the label that says that work waits for the owner."""
+    standing: dict[str, tuple[OwnerRequest, Handoff]] = {}
+    for handoff in handoffs:
+        for request in handoff.open_requests:
+            if request.call and open_requests.is_current(tx, request, handoff):
+                standing.setdefault(request.call, (open_requests.with_text(tx, request, handoff), handoff))
+    _take_back(tx, record.ref, calls.KEY_PREFIX, standing.keys())
+    for request, handoff in standing.values():
+        rule = transitions.rule_of(service, handoff)
         audience = alerts.Audience(
             approver_to_mention(service, tx, record, handoff),
             is_alone=not handoff.is_part and not any(other.live for other in handoffs if other is not handoff),
@@ -173,16 +196,25 @@ def _alert_owner(
             may_allow=not is_shared,
             signing=service.settings.signing_url if rule and rule.needs_passkey(shared=is_shared) else None,
         )
-        _post_once(tx, alert.key, handoff, alerts.alert(alert, audience, tx.notes.last_summary(handoff.id)))
-    holding = [alert for alert in standing if alert.holds_work]
-    keys = {alert.key for alert in holding}
+        _post(tx, request.call, handoff, alerts.alert(request, handoff, audience))
+    for handoff in handoffs:
+        asked = permissions.of_latest_call(handoff)
+        if len(asked) > 1 and asked[0].call not in standing and tx.writes.find(asked[0].call):
+            _post(tx, asked[0].call, handoff, alerts.NO_OPEN_REQUEST)
+    _label_for_calls(
+        tx, record, [request for request, _ in standing.values() if request.kind is not RequestKind.REVIEW]
+    )
+
+
+def _label_for_calls(tx: Transaction, record: ItemRecord, holding: Sequence[OwnerRequest]) -> None:
+    keys = {request.call for request in holding}
     if keys == record.calls:
         return
     is_free = ALERT_LABEL not in record.others_holds and record.holds.get(ALERT_LABEL) != "asked"
     write = Write(key=f"hold:{record.ref}", kind="label_add", item=record.ref, by=SERVICE, labels=(ALERT_LABEL,))
     if keys - record.calls and is_free and record.is_open:
         record.holds[ALERT_LABEL] = "call"
-        tx.writes.save(write.model_copy(update={"handoff_id": holding[-1].handoff.id}))
+        tx.writes.save(write.model_copy(update={"handoff_id": holding[-1].handoff_id}))
     elif not keys and record.holds.get(ALERT_LABEL) == "call":
         tx.writes.save(write.model_copy(update={"kind": "label_remove", "reason": "The owner is no longer needed."}))
     record.calls = keys

@@ -4,14 +4,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from bot.domain import refs
-from bot.domain.errors import Kind, require_within
+from bot.domain.errors import require_within
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.operations import looking, results
 from bot.domain.packets.packet import parse_packet
 from bot.domain.roles import Caller
 from bot.domain.text.quoting import for_pane
-from bot.flows.agents import projects
+from bot.flows.agents import lookup, projects
 from bot.flows.queries import history, views
 from bot.flows.sending import inbox_agents
 from bot.flows.service import Service
@@ -33,8 +33,8 @@ def next_action(handoff: Handoff, caller: Caller) -> str | None:
     """What the handoff needs from the caller."""
     parties = handoff.parties(caller)
     if "target" in parties:
-        working = "wait" if handoff.waits_on(Kind.QUESTION) else "continue"
-        arrived = working if handoff.waits_on(Kind.QUESTION) else "accept"
+        working = "wait" if handoff.open_questions else "continue"
+        arrived = working if handoff.open_questions else "accept"
         return {State.SENT: arrived, State.UNCERTAIN: "accept", State.ACCEPTED: working}.get(handoff.state)
     is_complete = handoff.state is State.COMPLETED and not handoff.is_part
     return "verify" if is_complete and parties & {"verifier", "owner"} else None
@@ -125,7 +125,7 @@ def _next_step(service: Service, tx: Transaction, caller: Caller, work: Sequence
     agent = caller.agent or ""
     who = f" --agent {shlex.quote(agent)}" if agent else ""  # by which the command finds its token
     queued, held = tx.queues.front(agent), tx.handoffs.held_task(agent)
-    if inbox_agents.fetches(service, agent) and queued and held in (None, queued[0].task):
+    if lookup.agent_named(service, agent).fetches_its_work and queued and held in (None, queued[0].task):
         return f"Work waits for you. Fetch it with `coordinator inbox{who}`."
     for handoff in work:
         if action := next_action(handoff, caller):

@@ -7,7 +7,7 @@ from bot.domain.errors import Kind, Reason, Refusal, require_within
 from bot.domain.operations import looking, results
 from bot.domain.roles import Caller
 from bot.domain.values import iso
-from bot.flows.agents import lookup
+from bot.flows.agents import lookup, machines
 from bot.flows.queries import views
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -31,13 +31,13 @@ def agents(service: Service, caller: Caller, given: looking.Agents) -> results.A
     found = {lookup.name_of(inventory, sighting.session): sighting for sighting in inventory.sightings}
     unreachable = dict(inventory.unreachable)
     for name in service.policy.agents:
-        machine = lookup.place_of(service, name)[0]
-        if machine == lookup.INBOX or lookup.served_elsewhere(service, machine):
-            seen = lookup.look(service, name)
+        agent = lookup.agent_named(service, name)
+        if agent.fetches_its_work or machines.served_elsewhere(service, agent.machine):
+            seen = agent.look()
             if isinstance(seen, Sighting):
                 found[name] = seen
             elif seen.kind != Kind.AGENT_NOT_FOUND:
-                unreachable[machine] = seen.message
+                unreachable[agent.machine] = seen.message
     with service.store.read() as tx:
         rows = [row(service, tx, name, sighting) for name, sighting in found.items()]
         own_pools = pools(service, tx)
@@ -62,7 +62,7 @@ def pools(service: Service, tx: Transaction) -> list[results.Pool]:
                 "task_ref": each.task,
                 "stage": each.window.stage,
                 "parked": not each.takes_place,
-                "attach": lookup.attach(service, pool.machine, name, each.window.name),
+                "attach": machines.attach(service, pool.machine, name, each.window.name),
             }
             for each in handoffs
             if each.window and each.window.is_active
@@ -74,7 +74,7 @@ def pools(service: Service, tx: Transaction) -> list[results.Pool]:
                 "at_work": sum(each.takes_place for each in handoffs),
                 "queued": queued.get(name, 0),
                 "paused": views.reason(troubles[name].reason) if name in troubles else None,
-                "attach": lookup.attach(service, pool.machine, name),
+                "attach": machines.attach(service, pool.machine, name),
                 "windows": windows,
             }
         )
@@ -83,7 +83,7 @@ def pools(service: Service, tx: Transaction) -> list[results.Pool]:
 
 def row(service: Service, tx: Transaction, name: str, sighting: Sighting) -> results.Agent:
     session = sighting.session
-    status = tx.sightings.get(lookup.root_machine(service, session.machine)) or MachineStatus(at=0)
+    status = tx.sightings.get(machines.root_machine(service, session.machine)) or MachineStatus(at=0)
     last = status.agents.get(name)
     counted = status.changes.get(name, 0) + (last is None or (last.state, last.session) != (sighting.state, session))
     return {
@@ -93,7 +93,7 @@ def row(service: Service, tx: Transaction, name: str, sighting: Sighting) -> res
         "detail": sighting.detail or None,
         "limited_until": sighting.limited_until,
         "state_change_seq": counted if sighting.state_change_seq is None else sighting.state_change_seq,
-        "holding": next(iter(tx.handoffs.holding(session.address)), None),
+        "holding": next(iter(tx.handoffs.holding(session)), None),
         "queued": tx.queues.lengths([name]).get(name, 0),
         "cwd": sighting.cwd,
     }
@@ -101,18 +101,21 @@ def row(service: Service, tx: Transaction, name: str, sighting: Sighting) -> res
 
 def as_last_seen(service: Service, tx: Transaction) -> list[LastSeen]:
     """The policy's agents and their queues, without a look at any machine."""
-    roots = {name: lookup.root_machine(service, lookup.place_of(service, name)[0]) for name in service.policy.agents}
+    roots = {
+        name: machines.root_machine(service, lookup.agent_named(service, name).machine)
+        for name in service.policy.agents
+    }
     statuses = {machine: tx.sightings.get(machine) or MachineStatus(at=0) for machine in set(roots.values())}
     lengths, rows = tx.queues.lengths(), []
     for name, machine in roots.items():
         status = statuses[machine]
-        is_current = tx.now - status.at <= lookup.SURVEY_LIFE
+        is_current = tx.now - status.at <= machines.SURVEY_LIFE
         seen = status.agents.get(name) if is_current else None
         state = seen.state if seen else "absent" if is_current and not status.fault else "unreachable"
         detail = seen.detail if seen else status.fault.message if status.fault else ""
         address, queue = seen.session.address if seen else "", tx.queues.front(name, 5) if name in lengths else []
         held = next((each for each in tx.handoffs.live_of_agent(name) if each.holds_agent), None)
-        holds, since = views.summary(held) if held else None, iso(held.wait.since) if held and held.reason else None
+        holds, since = views.summary(held) if held else None, iso(held.patience.since) if held and held.reason else None
         rows.append(LastSeen(name, state, detail, address, holds, since, queue, lengths.get(name, 0)))
     return rows
 
@@ -120,11 +123,11 @@ def as_last_seen(service: Service, tx: Transaction) -> list[LastSeen]:
 def inspect(service: Service, caller: Caller, given: looking.Inspect) -> results.Inspected:
     require_within("lines", given.lines, 1, EXCERPT_LINES)
     name = lookup.named(service, given.agent)
-    machine = lookup.place_of(service, name)[0]
-    if machine == lookup.INBOX:
+    agent = lookup.agent_named(service, name)
+    if agent.fetches_its_work:
         raise Refusal(Kind.AGENT_NOT_FOUND, f"`{name}` fetches its work, and has no pane.", "Use `status` or `events`.")
-    lookup.require_here(service, machine)
-    sighting = lookup.look(service, name)
+    machines.require_here(service, agent.machine)
+    sighting = agent.look()
     if isinstance(sighting, Reason):
         raise Refusal.of(sighting)
     excerpt = service.machines.excerpt(sighting.session, given.lines)

@@ -1,11 +1,8 @@
 """`await`: waiting for the turn that a delivery started. It only looks."""
 
-import time
-
 from bot.domain.agents import AgentState, Sighting
 from bot.domain.authorization import agent_checks
 from bot.domain.errors import Kind, Reason, Refusal, require_within
-from bot.domain.handoffs import owner_alerts
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.messages import Attempt
 from bot.domain.operations import looking, results
@@ -19,15 +16,15 @@ _TURN_START = 15  # seconds after which an idle agent that gave no receipt is ta
 
 def await_turn(service: Service, caller: Caller, given: looking.Await) -> results.Turn:
     require_within("timeout", given.timeout, 0, 3600)
-    deadline, signals = time.monotonic() + given.timeout, service.store.signals
+    deadline, signals = service.clock.monotonic() + given.timeout, service.store.signals
     while True:
         generation = signals.generation
         handoff, attempt = _attempt(service, given.id.strip().lower())
-        seen = lookup.look(service, handoff.agent or "")
-        out_of_time = time.monotonic() >= deadline or service.stopping.is_set()
+        seen = lookup.agent_of(service, handoff).look()
+        out_of_time = service.clock.monotonic() >= deadline or service.stopping.is_set()
         if answer := _outcome(service, handoff, attempt, seen, out_of_time=out_of_time):
             return answer
-        signals.wait_for_change(generation, min(1, deadline - time.monotonic()))
+        signals.wait_for_change(generation, min(1, deadline - service.clock.monotonic()))
 
 
 def _attempt(service: Service, name: str) -> tuple[Handoff, Attempt]:
@@ -71,18 +68,15 @@ def _outcome(
         "handoff_id": handoff.id,
         "state": handoff.state,
         "agent_state": state,
-        "herdr_state": state,
         "turn_observed": attempt.turn_observed or stuck,
         "reached": done or stuck,
         "worker_done": done,
-        "needs_owner": stuck or owner_alerts.needs_owner(handoff),
+        "needs_owner": stuck or handoff.needs_owner,
         "reply": _reply(service, handoff, attempt) if done else None,
         "accepted": False,
     }
 
 
 def _reply(service: Service, handoff: Handoff, attempt: Attempt) -> str | None:
-    machine = attempt.session.machine
-    if machine == lookup.INBOX or lookup.served_elsewhere(service, machine):
-        return None
-    return service.machines.reply(handoff.session or attempt.session, handoff.message(attempt.message_id), attempt.mark)
+    text = handoff.message(attempt.message_id)
+    return lookup.agent_of(service, handoff).reply(handoff.session or attempt.session, text, attempt.mark)

@@ -1,23 +1,23 @@
 """What the dashboard shows beyond the operations' answers. No page waits for GitHub or a machine."""
 
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from bot.domain import refs
-from bot.domain.errors import Kind
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT, State
+from bot.domain.handoffs.offered_acts import acts_for
 from bot.domain.items import PullRequest
 from bot.domain.operations import looking, results
+from bot.domain.owner_requests import OwnerRequest, RequestKind
 from bot.domain.packets.packet import Packet
 from bot.domain.roles import Caller
 from bot.domain.values import canonical, iso, sha256
-from bot.flows.audit import report
-from bot.flows.audit.needs import needs_owner, outages
+from bot.flows.audit import needs, report
+from bot.flows.audit.needs import outages
 from bot.flows.documents import attachments
-from bot.flows.passkeys import holding
 from bot.flows.queries import agent_list, views
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -33,6 +33,7 @@ class Entry(NamedTuple):
     criteria: Sequence[str] = ()
     brief: str = ""  # of a draft to confirm
     target: str | None = None
+    is_an_act: bool = False  # it keeps an act or a write, which `cancel` discards
 
     @property
     def key(self) -> str:
@@ -80,32 +81,21 @@ def is_paused(service: Service) -> bool:
 
 def overview(service: Service, most_needs: int | None) -> Overview:
     with service.store.read() as tx:
-        held = {act.id for act in holding.held(tx)}
-        entries = [_entry(tx, need, held) for need in islice(needs_owner(tx), most_needs)]
+        entries = [_entry(tx, *listed) for listed in islice(needs.all_requests(tx), most_needs)]
         recent = [views.summary(handoff) for handoff in tx.handoffs.newest(Filter(), 8)]
         agents, pools = agent_list.as_last_seen(service, tx), agent_list.pools(service, tx)
         return Overview(entries, agents, pools, recent, report.daily(tx))
 
 
-def _entry(tx: Transaction, need: results.Need, held_acts: Set[str]) -> Entry:
-    if not need["handoff_id"]:
-        if need["id"]:
-            return Entry(need, ["sign" if need["id"] in held_acts else "confirm", "cancel"], target=need["item"])
-        return Entry(need, ["pause"] if need["kind"] == Kind.PAUSED else [])
-    handoff = tx.handoffs.get(need["handoff_id"])
-    if handoff.lacks_signature:
-        return Entry(need, ["sign", "cancel"])
-    if handoff.state is State.DRAFTED and handoff.waits_on(Kind.NOT_CONFIRMED):
-        return Entry(need, ["confirm", "cancel"], brief=handoff.text, target=handoff.confirm_target)
-    if handoff.state is State.COMPLETED:
-        may_verify = not any(pull.is_open for pull in handoff.work.pulls)
-        return Entry(need, ["verify"] if may_verify else [], handoff.work.pulls, handoff.brief.acceptance)
-    if not handoff.live:
-        return Entry(need, ["retry", "cancel"])
-    if need["kind"] == Kind.PERMISSION_REQUEST:
-        return Entry(need, ["allow", "deny"])
-    listens = need["kind"] in (Kind.QUESTION, Kind.NO_REPORT, Kind.WORKER_UNAVAILABLE)
-    return Entry(need, ["reply", "cancel"] if listens else ["cancel"])
+def _entry(tx: Transaction, request: OwnerRequest, handoff: Handoff | None, title: str) -> Entry:
+    entry = Entry(needs.as_need(tx, request, handoff, title), acts_for(request, handoff))
+    if request.act or not handoff:
+        return entry._replace(target=request.item, is_an_act=request.act is not None)
+    if request.kind is RequestKind.CONFIRM:
+        return entry._replace(brief=handoff.text, target=handoff.confirm_target)
+    if handoff.state is State.COMPLETED and not request.hook:
+        return entry._replace(pulls=handoff.work.pulls, criteria=handoff.brief.acceptance)
+    return entry
 
 
 def status_with_relatives(service: Service, caller: Caller, ref: str) -> tuple[results.Result, Relatives]:

@@ -1,7 +1,5 @@
 """`capture`, `search` and `events`: noting things, and finding them again."""
 
-import time
-
 from bot.domain import refs
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import invalid, require_within
@@ -10,7 +8,7 @@ from bot.domain.operations import looking, results, steps
 from bot.domain.roles import Caller
 from bot.flows.agents import projects
 from bot.flows.handoffs import transitions
-from bot.flows.passkeys import holding
+from bot.flows.passkeys import unsigned_acts
 from bot.flows.queries import views
 from bot.flows.service import Service
 from bot.flows.steps import agent_steps
@@ -25,7 +23,7 @@ _MOST_WORDS = 20
 def capture(service: Service, caller: Caller, given: steps.Capture) -> results.Captured:
     if not (text := clean("summary", given.summary)):
         raise invalid("The note is empty.")
-    is_unsigned = caller.role == "agent" and holding.is_needed(
+    is_unsigned = caller.role == "agent" and unsigned_acts.is_needed(
         service, None, given.project and refs.parse_repo(given.project)
     )
     with service.store.write() as tx:
@@ -80,14 +78,14 @@ def search(service: Service, caller: Caller, given: looking.Search) -> results.F
 def events(service: Service, caller: Caller, given: looking.Events) -> results.Events:
     require_within("after", given.after, 0, 2**53)
     require_within("wait", given.wait, 0, 300)
-    deadline, signals, cursor = time.monotonic() + given.wait, service.store.signals, given.after
+    deadline, signals, cursor = service.clock.monotonic() + given.wait, service.store.signals, given.after
     while True:
         generation = signals.generation
         with service.store.read() as tx:
             found, cursor = since(tx, caller, cursor)
-        if found or time.monotonic() >= deadline or service.stopping.is_set():
+        if found or service.clock.monotonic() >= deadline or service.stopping.is_set():
             return {"events": found, "cursor": cursor}
-        signals.wait_for_change(generation, min(1, deadline - time.monotonic()))
+        signals.wait_for_change(generation, min(1, deadline - service.clock.monotonic()))
 
 
 def since(tx: Transaction, caller: Caller, cursor: int, repo: str | None = None) -> tuple[list[results.Record], int]:

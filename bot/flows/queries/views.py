@@ -9,11 +9,12 @@ from bot.domain.authorization.item_record import ItemRecord
 from bot.domain.briefs.brief import Loop
 from bot.domain.errors import Kind, Reason, Refusal, invalid, require_within
 from bot.domain.evidence import verdict
-from bot.domain.handoffs import lifecycle, owner_alerts
+from bot.domain.handoffs import lifecycle, waiting
 from bot.domain.handoffs.effort import sum_effort
-from bot.domain.handoffs.handoff import Check, Handoff
+from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.handoffs.messages import Attempt
+from bot.domain.handoffs.observations import Check
 from bot.domain.handoffs.window import Window
 from bot.domain.handoffs.work import Evidence, Note
 from bot.domain.items import PullRequest
@@ -22,9 +23,9 @@ from bot.domain.posts.comments import Place
 from bot.domain.posts.remarks import remarks
 from bot.domain.roles import Caller
 from bot.domain.values import iso
-from bot.flows.agents import lookup
+from bot.flows.agents import lookup, machines
 from bot.flows.policy import membership
-from bot.flows.posting import refused_writes, status_comment
+from bot.flows.posting import refused_writes, requested, status_comment
 from bot.flows.sending import delivery
 from bot.flows.service import Service
 from bot.flows.steps import agent_steps
@@ -53,9 +54,9 @@ def summary(handoff: Handoff) -> results.Summary:
         "parent": brief.parent,
         "previous": handoff.source.previous,
         "created_at": iso(handoff.created_at),
-        "expires_at": iso(handoff.clock.deadline) if handoff.clock.deadline else None,
+        "expires_at": iso(handoff.countdown.deadline) if handoff.countdown.deadline else None,
         "reason": reason(handoff.reason),
-        "needs_owner": owner_alerts.needs_owner(handoff),
+        "needs_owner": handoff.needs_owner,
         "parked": handoff.parked,
         "work_verdict": "verified" if handoff.state is State.VERIFIED else "unverified",
     }
@@ -86,7 +87,7 @@ def detail(
         "unread": brief.unread,
         "loop": _loop(brief.loop, messages.rounds) if brief.loop else None,
         "packet": handoff.source.packets.get(brief.packet.name) if brief.packet else None,
-        "checks": checks(handoff.wait.checks),
+        "checks": checks(handoff.at_gate.checks),
         "queue": _queue(caller, handoff, place) if place else None,
         "authority": approval.item if approval else None,
         "authorized_by": delivery.authorized_by(approval, last.at if last else None, handoff.signature)
@@ -94,12 +95,18 @@ def detail(
         else None,
         "attempts": [attempt(each) for each in messages.attempts],
         "follow_ups": [
-            {"id": each.id, "kind": each.kind, "by": each.by, "pending": each.pending} for each in messages.follow_ups
+            {"id": each.id, "kind": each.kind, "by": each.by, "pending": each.pending, "dropped": reason(each.dropped)}
+            for each in messages.follow_ups
         ],
-        "questions": [*(brief.handover.questions if brief.handover else ()), *messages.questions],
+        "questions": [
+            *(brief.handover.questions if brief.handover else ()),
+            *(each.text for each in handoff.questions),
+        ],
+        "open_questions": [{"id": each.id, "text": each.text, "at": iso(each.at)} for each in handoff.open_questions],
         "permission_requests": [
-            {"id": each.id, "tool": each.tool, "text": each.text, "at": iso(each.at)}
-            for each in handoff.messages.open_requests
+            {"id": each.id, "tool": each.hook.tool, "text": each.text, "at": iso(each.at)}
+            for each in handoff.open_permission_requests
+            if each.hook
         ],
         "branch": brief.work_branch,
         "window": _window(service, handoff.window) if handoff.window else None,
@@ -140,7 +147,7 @@ def _loop(loop: Loop, rounds: int) -> results.Loop:
 
 
 def _window(service: Service, window: Window) -> results.Window:
-    attach = lookup.attach(service, window.machine, window.pool, window.name) if window.is_active else None
+    attach = machines.attach(service, window.machine, window.pool, window.name) if window.is_active else None
     return results.Window(
         pool=window.pool,
         name=window.name,
@@ -209,7 +216,7 @@ def _tried(handoff: Handoff, made: Attempt) -> results.Tried:
         return tried
     kind = Kind(made.outcome)
     not_ready = Reason(kind, "At the last look the agent was not ready. Nothing was typed.", "Send it again.")
-    problem = delivery.doubt_about(handoff, kind, "") if made.may_have_written else not_ready
+    problem = waiting.doubt_about(handoff, made) if made.may_have_written else not_ready
     return tried | {"error": problem.as_error()}
 
 
@@ -220,7 +227,7 @@ def status(
         if not (name := given.ref.strip().lower()).isalnum():
             ref = tx.items.present_ref(refs.parse_item(given.ref, service.written_policy.repos))
             return _item(tx, caller, ref, service, given)
-        if caller.role != "agent" and (write := tx.writes.find(name)):
+        if caller.role != "agent" and (write := requested.find(tx, name)):
             return write.as_json()
         return detail(service, tx, caller, agent_steps.load(tx, caller, name), text=given.text)
 
@@ -287,7 +294,7 @@ def listing(service: Service, caller: Caller, given: looking.List) -> results.Li
             found = tx.handoffs.newest(among, given.limit + 1)
         else:
             found = membership.resting_on(tx, given.approver, tx.handoffs.newest(replace(among, live=not state), None))
-        held = [] if caller.role == "agent" else tx.writes.held()
+        held = [] if caller.role == "agent" else requested.waiting(tx)
     return {
         "handoffs": [summary(handoff) for handoff in visible(caller, found[: given.limit])],
         "more": len(found) > given.limit,

@@ -11,14 +11,14 @@ from bot.domain.authorization import agent_checks
 from bot.domain.authorization.gate import Facts
 from bot.domain.briefs import pane_text
 from bot.domain.errors import Kind, Reason, Refusal, invalid
-from bot.domain.handoffs import permissions
+from bot.domain.handoffs import waiting
 from bot.domain.handoffs.handoff import Approval, Handoff
-from bot.domain.handoffs.lifecycle import UNSENT, WITH_AGENT, State
-from bot.domain.handoffs.messages import Attempt
+from bot.domain.handoffs.lifecycle import WITH_AGENT, State
+from bot.domain.handoffs.messages import REWORK, Attempt
 from bot.domain.operations import results
 from bot.domain.roles import SERVICE, Signature
 from bot.domain.values import iso, sha256
-from bot.flows.agents import lookup
+from bot.flows.agents.kinds import Agent
 from bot.flows.documents import attachments
 from bot.flows.handoffs import transitions
 from bot.flows.service import Service
@@ -33,22 +33,24 @@ DOUBTS = (Kind.UNKNOWN_DELIVERY, Kind.AGENT_PROMPT_STALLED)
 class Sending:
     before: Handoff
     attempt: Attempt
+    agent: Agent
     sighting: Sighting
     text: str
 
 
 def pane_lease(session: Session) -> str:
-    return f"pane:{session.address}"
+    return f"pane:{session.pane_key}"
 
 
 def begin(
-    service: Service, tx: Transaction, facts: Facts, name: str, sighting: Sighting, mark: Mark, *, unattended: bool
+    service: Service, tx: Transaction, facts: Facts, agent: Agent, sighting: Sighting, mark: Mark
 ) -> Sending | None:
     """Bind the handoff to the agent, and store the attempt. A loop as a whole is only bound: its rounds are typed."""
     handoff, before, by = facts.handoff, facts.handoff.clone(), facts.request.by
+    name = agent.name
     handoff.approval = handoff.approval if facts.follow_up else facts.approval
     handoff.target.agent, handoff.target.session, handoff.shown = name, sighting.session, True
-    handoff.unattended = unattended
+    handoff.at_gate.refusal = handoff.look = None
     if handoff.window and handoff.window.agent == name:
         handoff.window.starts = 0
     else:
@@ -59,7 +61,7 @@ def begin(
     if handoff.state is State.DRAFTED:
         transitions.take(service, tx, handoff, "queue", by)
     if handoff.is_loop:
-        if sighting.session.machine == lookup.INBOX or not service.machines.can_reset(sighting):
+        if not agent.can_reset(sighting):
             raise invalid(
                 f"`{name}` cannot be given a fresh context, which a loop needs.", "Set `reset` for its harness."
             )
@@ -81,7 +83,9 @@ def begin(
     tx.handoffs.add_attempt(handoff, attempt)
     if facts.follow_up and facts.follow_up.kind == "reply":  # what is there already is not its answer
         handoff.work.reworked_heads += [pull.head for pull in handoff.work.pulls if not pull.is_draft]
-    handoff.wait.change(permissions.reason_now(handoff), tx.now)
+    if handoff.turn_time.is_over or (facts.follow_up and facts.follow_up.kind in REWORK):
+        handoff.turn_time.begin_anew(tx.now)
+    handoff.messages.restored = None
     text = handoff.message(attempt.message_id)
     follow_up = facts.follow_up and facts.follow_up.model_dump(include={"id", "kind", "by"})
     fields = _fields(service, handoff, attempt)
@@ -95,15 +99,14 @@ def begin(
         **fields,
     )
     transitions.save(service, tx, handoff)
-    return Sending(before, attempt, sighting, text)
+    return Sending(before, attempt, agent, sighting, text)
 
 
 def finish(service: Service, sending: Sending) -> tuple[Handoff, Attempt]:
+    """Hand the message to its agent, and store the outcome."""
     session = sending.sighting.session
-    if session.machine == lookup.INBOX:
-        delivery = Delivery(outcome="delivered", receipt="fetch")
-    elif service.store.leases.stands(pane_lease(session)):
-        delivery = service.machines.send(sending.sighting, sending.text, sending.attempt.mark)
+    if not session.has_pane or service.store.leases.stands(pane_lease(session)):
+        delivery = sending.agent.send(sending.sighting, sending.text, sending.attempt.mark)
     else:
         delivery = Delivery(outcome="unknown_delivery", detail="the pane's lease lapsed")
     log.info("attempt", handoff_id=sending.before.id, audit_id=sending.attempt.audit_id, outcome=delivery.outcome)
@@ -126,45 +129,35 @@ def conclude(
 ) -> None:
     if attempt.receipt:  # the agent has called about it already
         delivery = Delivery(outcome="delivered", receipt=attempt.receipt)
-    attempt.outcome, attempt.receipt = delivery.outcome, delivery.receipt
+    attempt.outcome, attempt.receipt, attempt.detail = delivery.outcome, delivery.receipt, delivery.detail
     attempt.settled = attempt.settled or delivery.outcome not in DOUBTS
     attempt.turn_observed = delivery.receipt == "state"
-    attempt.turn_ended_at = tx.now if attempt.session.machine == lookup.INBOX else None
+    attempt.turn_ended_at = None if attempt.session.has_pane else tx.now
     tx.audit.append("outcome", actor=SERVICE, **_fields(service, handoff, attempt), **delivery.model_dump())
     if not attempt.may_have_written:
         return _undo(service, tx, handoff, attempt, delivery, before)
     for message in handoff.messages.follow_ups:  # one may have come before the brief went
         message.text = pane_text.fill(message.text, handoff.id, handoff.agent_name)
         if message.id == attempt.message_id:
-            message.pending, handoff.target.released = False, False
-    doubt = None if attempt.settled else doubt_about(handoff, Kind(delivery.outcome), delivery.detail)
+            message.pending = False
+    doubt = waiting.doubt_about(handoff, attempt) if not attempt.settled else None
     if handoff.state in (State.QUEUED, State.UNCERTAIN):
         transitions.take(service, tx, handoff, "doubt" if doubt else "deliver", reason=doubt)
     else:
-        if doubt and handoff.state in WITH_AGENT:
-            transitions.note_wait(tx, handoff, doubt)
+        transitions.restart_countdown(service, tx, handoff)  # or it could run out before the new turn is seen
         transitions.save(service, tx, handoff)
     if not handoff.live:  # it was cancelled while it was being typed
-        tx.jobs.add(Job("agent", handoff.task))
+        tx.jobs.add(Job("stop", handoff.task))
     if (doubt and (handoff.is_round or handoff.window)) or handoff.follow_up:
         tx.jobs.add(Job("item", handoff.task))
     return None
-
-
-def doubt_about(handoff: Handoff, kind: Kind, detail: str) -> Reason:
-    place = handoff.session.address if handoff.session else "the agent's pane"
-    message = f"The message may or may not have reached `{handoff.agent}`{f' ({detail})' if detail else ''}."
-    choice = f"If it is not there, use `/handoff resend {handoff.id}`; to give up, `/handoff cancel {handoff.id}`."
-    return Reason(kind, f"{message} It is not typed again by itself.", f"Look at {place}. {choice}")
 
 
 def _undo(
     service: Service, tx: Transaction, handoff: Handoff, attempt: Attempt, delivery: Delivery, before: Handoff | None
 ) -> None:
     """Nothing was written, so the handoff is as it was: free to go to another agent, or a draft again."""
-    if handoff.state is State.COMPLETED:  # meanwhile, and so without this message
-        untyped = (message for message in handoff.messages.follow_ups if message.id == attempt.message_id)
-        transitions.reopen(service, tx, handoff, untyped)
+    transitions.reopen_for_unheard(service, tx, handoff)  # it may have been completed meanwhile, without this message
     if before and handoff.state is State.QUEUED:
         handoff.target.agent, handoff.target.session = before.agent, before.session
         handoff.approval, handoff.shown = before.approval, before.shown
@@ -175,12 +168,12 @@ def _undo(
     if before and handoff.state in WITH_AGENT:
         for old, new in zip(before.messages.attempts, handoff.messages.attempts, strict=False):
             new.settled = old.settled or bool(new.receipt)
-    if before and handoff.unsettled:
-        handoff.wait.change(before.reason, tx.now)
-    elif handoff.state in UNSENT or handoff.follow_up:
+    if before:
+        handoff.look, handoff.messages.restored = before.look, before.messages.restored
+    if handoff.next_message_id and not handoff.unsettled:
         detail = f" ({delivery.detail})" if delivery.detail else ""
         message = f"At the last look the agent was not ready{detail}. Nothing was typed."
-        handoff.wait.change(Reason(Kind(delivery.outcome), message, "Bring it back to an empty prompt."), tx.now)
+        transitions.note_refusal(handoff, Reason(Kind(delivery.outcome), message, "Bring it back to an empty prompt."))
         tx.jobs.add(Job("item", handoff.task, delay=min(len(handoff.messages.attempts) ** 2, 600)))
     transitions.save(service, tx, handoff)
 
@@ -190,8 +183,6 @@ def receive(service: Service, tx: Transaction, handoff: Handoff, attempt: Attemp
     attempt.receipt, attempt.settled = receipt, True
     if attempt.outcome:
         transitions.record(tx, handoff, "receipt", SERVICE, attempt=attempt.audit_id, receipt=receipt)
-    if handoff.waits_on(*DOUBTS):
-        handoff.wait.change(None, tx.now)
     if handoff.state in (State.QUEUED, State.UNCERTAIN):
         transitions.take(service, tx, handoff, "deliver")
     if attempt.outcome:

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from bot.domain.agents import Sighting
 from bot.domain.authorization import effects
 from bot.domain.authorization.effects import SOON, Effect
-from bot.domain.authorization.gate import Decision, Facts, gate
+from bot.domain.authorization.gate import Decision, Facts, gate, needs_new_context
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.authorization.request import FROM_QUEUE, SendRequest
-from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.errors import Kind, Reason, Refusal, WaitKind
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT, State
 from bot.domain.handoffs.messages import Attempt
-from bot.flows.agents import lookup
+from bot.domain.roles import SERVICE
+from bot.flows.agents import machines
 from bot.flows.handoffs import transitions
 from bot.flows.sending import delivery, pool_starts, retries
 from bot.flows.sending.gate_inputs import ExternalFacts, facts_of, read_external
@@ -61,26 +62,24 @@ def dispatch(
             return Result(facts.handoff, reason=refusal.reason, again=SOON)
         with service.store.write() as tx:
             handoff = tx.handoffs.get(handoff.id)
-            _refuse(service, tx, handoff, refusal.reason, request, handoff.clone())
+            effect = effects.effect(handoff, refusal.kind, request)
+            _refuse(service, tx, handoff, refusal.reason, request, handoff.clone(), effect)
         return Result(handoff, reason=refusal.reason, again=30)
 
 
 def _needs_reset(facts: Facts, external: ExternalFacts, sighting: Sighting) -> bool:
     wanted = facts.handoff.is_round or (bool(external.rule and external.rule.fresh) and not facts.handoff.is_loop)
     is_new = facts.handoff.window is not None
+    is_first = not facts.follow_up and not facts.request.resend
     return (
-        wanted
-        and not is_new
-        and not facts.follow_up
-        and not facts.request.resend
-        and sighting.session.machine != lookup.INBOX
+        (wanted or needs_new_context(facts.handoff, sighting)) and is_first and not is_new and sighting.session.has_pane
     )
 
 
 def _send(service: Service, handoff_id: str, external: ExternalFacts, name: str) -> Result:
     """With the pane's lease held, the gate is passed once more, in the transaction that stores the attempt."""
     seen = next((candidate.sighting for candidate in external.candidates if candidate.name == name), None)
-    mark = service.machines.mark(seen) if isinstance(seen, Sighting) and seen.session.machine != lookup.INBOX else {}
+    mark = external.agents[name].mark(seen) if isinstance(seen, Sighting) else {}
     with service.store.write() as tx:
         if fault := tx.audit.fault(whole=False):
             tx.meta.audit_fault.set(str(fault))
@@ -89,9 +88,7 @@ def _send(service: Service, handoff_id: str, external: ExternalFacts, name: str)
             return stopped
         if decision.target[0] != name:
             return Result(facts.handoff, reason=Busy(f"agent:{name}").reason, again=SOON)
-        sending = delivery.begin(
-            service, tx, facts, *decision.target, mark, unattended=bool(external.rule and external.rule.unattended)
-        )
+        sending = delivery.begin(service, tx, facts, external.agents[name], decision.target[1], mark)
     return Result(*delivery.finish(service, sending)) if sending else Result(facts.handoff)
 
 
@@ -101,15 +98,17 @@ def _act_on(service: Service, tx: Transaction, facts: Facts, decision: Decision)
     if request.way != "direct" and not handoff.wants_sending:
         return Result(handoff)
     if handoff.state in UNSENT or handoff.follow_up:
-        handoff.wait.checks, handoff.wait.blocked_by = decision.checks, list(facts.pending_dependencies)
+        handoff.at_gate.checks, handoff.at_gate.blocked_by = decision.checks, list(facts.pending_dependencies)
     if request.way != "direct" and handoff.state is State.DRAFTED and decision.passed("cover"):
         handoff.approval = facts.approval
         transitions.take(service, tx, handoff, "queue")
     if request.way == "queue":
         handoff.target.waiting_for = list(decision.waiting_for)
     if reason := effects.main_reason(handoff, decision):
-        why = {"someone_left": bool(facts.departed), "unsigned": reason is decision.failed("passkey")}
-        if _refuse(service, tx, handoff, reason, request, before, **why) == "redraft":
+        is_unsigned = reason is decision.failed("passkey")
+        effect = effects.effect(handoff, reason.kind, request, someone_left=bool(facts.departed), unsigned=is_unsigned)
+        _refuse(service, tx, handoff, reason, request, before, effect, effects.ends_by_itself(facts, decision, reason))
+        if effect == "redraft":
             retries.for_new_session(service, tx, handoff, decision.target[1].session)
         return Result(handoff, reason=reason, again=effects.try_again_in(decision, reason))
     if decision.candidate and decision.candidate.sighting is None:
@@ -128,13 +127,14 @@ def _put_off(
     name, sighting = decision.target
     machine, from_queue = sighting.session.machine, request.way == "queue"
     if request.way == "direct":
-        lookup.require_here(service, machine)
-    elif from_queue and machine == lookup.INBOX and not handoff.is_loop:
+        machines.require_here(service, machine)
+    elif from_queue and not sighting.session.has_pane and not handoff.is_loop:
         message = f"It is ready for `{name}`, which fetches its own work."
-        reason = Reason(Kind.AWAITING_FETCH, message, f"The agent runs `coordinator inbox --agent {name}`.")
-        transitions.note_wait(tx, handoff, reason)
+        reason = Reason(WaitKind.AWAITING_FETCH, message, f"The agent runs `coordinator inbox --agent {name}`.")
+        if transitions.note_refusal(handoff, reason):
+            transitions.record(tx, handoff, "wait", SERVICE, reason=reason.as_error())
         return Result(handoff, reason=reason)
-    elif host := lookup.served_elsewhere(service, machine):
+    elif host := machines.served_elsewhere(service, machine):
         tx.jobs.add(Job("item", handoff.task, host=host))
         return Result(handoff)
     elif from_queue and handoff.state in UNSENT and tx.jobs.backlog_besides(handoff.task, handoff.created_at):
@@ -149,26 +149,27 @@ def _refuse(
     reason: Reason,
     request: SendRequest,
     before: Handoff,
-    **why: bool,
-) -> Effect:
-    effect = effects.effect(handoff, reason.kind, request, **why)
+    effect: Effect,
+    ends_by_itself: bool = False,
+) -> None:
+    """Store the gate's no, and what it does to the handoff. `before` is the handoff as it came to the gate."""
     if effect == "answer":
-        if before.wait.last_refusal != reason.kind:
+        if before.at_gate.last_direct_refusal != reason.kind:
             transitions.audit_refusal(tx, handoff.task, reason, request.by, handoff.id)
-            before.wait.last_refusal = reason.kind
+            before.at_gate.last_direct_refusal = reason.kind
             tx.handoffs.save(before)
-        return effect
-    transitions.note_refusal(tx, handoff, reason, request.by)
+        return
+    is_news = transitions.note_refusal(handoff, reason, ends_by_itself=ends_by_itself)
+    if effect == "drop":
+        assert handoff.follow_up
+        transitions.drop_follow_up(service, tx, handoff, handoff.follow_up, reason)
+        return
+    if is_news:
+        transitions.audit_refusal(tx, handoff.task, reason, request.by, handoff.id)
     if effect == "unconfirm":
         handoff.approval = handoff.approval and handoff.approval.uncovered()
         transitions.take(service, tx, handoff, "unqueue", reason=reason)
-    elif effect == "drop":
-        assert handoff.follow_up
-        handoff.follow_up.pending = False
-        transitions.save(service, tx, handoff)
-        tx.jobs.add(Job("item", handoff.task))
     elif effect != "wait":
         transitions.take(service, tx, handoff, "cancel" if effect == "cancel" else "supersede", reason=reason)
     elif handoff != before:
         transitions.save(service, tx, handoff)
-    return effect

@@ -131,7 +131,7 @@ def _target(service: Service, given: sending.Draft, packet: attachments.OfferedP
         raise invalid(
             f"The packet's next role is taken by `{packet.agents[0]}`, not `{name}`.", "Leave the target out."
         )
-    sighting = lookup.look(service, name)
+    sighting = lookup.agent_named(service, name).look()
     if isinstance(sighting, Reason):
         raise Refusal.of(sighting)
     session = sighting.session

@@ -1,15 +1,15 @@
 """All that the gate judges: what GitHub and the machines say, and then what the store says."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from bot.domain.agents import Sighting
 from bot.domain.authorization import approvals
-from bot.domain.authorization.agent_checks import Candidate, PoolPlace, starting
+from bot.domain.authorization.agent_checks import Candidate, PoolPlace, pool_is_gone, starting
 from bot.domain.authorization.gate import Facts
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.authorization.request import SendRequest
-from bot.domain.errors import Kind
+from bot.domain.errors import Kind, Reason, WaitKind
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT
 from bot.domain.items import PullRequest
@@ -18,8 +18,10 @@ from bot.domain.posts import comments
 from bot.domain.posts.write import draft_key
 from bot.domain.roles import login_in
 from bot.flows.agents import lookup
+from bot.flows.agents.kinds import Agent
 from bot.flows.handoffs import dependencies
 from bot.flows.handoffs.dependencies import OnGitHub
+from bot.flows.items import written
 from bot.flows.items.reading import read_item
 from bot.flows.passkeys import enrolment
 from bot.flows.policy import loading, logins
@@ -41,7 +43,10 @@ class ExternalFacts:
     label: str | None
     rests_on: Set[str]  # as the handoff said then
     departed: Set[str]  # those of them who are no longer approvers
-    candidates: Sequence[Candidate] = ()
+    agents: Mapping[str, Agent] = field(default_factory=dict)
+    candidates: Sequence[Candidate] = ()  # what the machines say of those agents
+    follow_up_id: str | None = None  # the one that was next, and
+    words_stand: bool = True  # whether the comments that it quotes are unchanged
     pulls: Sequence[PullRequest] = ()
     needs_passkey: bool = False
     dependencies: OnGitHub = field(default_factory=OnGitHub)
@@ -67,11 +72,14 @@ def read_authority(
         actor = events[-1].actor
         if actor and (basis := Approvers(service, task.repo).basis(label, actor)):
             task = replace(task, approvers={**task.approvers, (label, actor.id): basis})
-    return ExternalFacts(request, task, authority, label, handoff.rests_on, _departed(service, handoff, task, label))
+    return ExternalFacts(
+        request, task, authority, label, handoff.rests_on, departed_approvers(service, handoff.rests_on, task, label)
+    )
 
 
-def _departed(service: Service, handoff: Handoff, task: ItemSnapshot, label: str | None) -> set[str]:
-    logins = {name: login for name in handoff.rests_on if (login := login_in(name))}
+def departed_approvers(service: Service, names: Set[str], task: ItemSnapshot, label: str | None) -> set[str]:
+    """Give those of these callers who acted on GitHub, and are no longer approvers of the label."""
+    logins = {name: login for name in names if (login := login_in(name))}
     if not logins or not label:
         return set()
     approvers = Approvers(service, task.repo)
@@ -91,19 +99,50 @@ def read_external(
     of_rule = rule.candidates(brief.only_agent, brief.verifier) if rule else []
     if signature := handoff.signature:  # an agent that the rule has gained since was not signed for
         of_rule = [name for name in of_rule if name in signature.agents] or of_rule
-    window = handoff.window
-    bound = window.pool if window and not window.is_active and handoff.agent == window.agent else handoff.agent
-    names = [name for name in ([bound] if bound else of_rule) if request.agent in (None, name)]
-    fresh = bool(rule and rule.fresh) and not handoff.follow_up and not handoff.is_round and not window
+    agents, candidates = _ask_agents(service, handoff, request, rule, of_rule)
+    next_words = handoff.follow_up.sources if handoff.follow_up and not request.resend else ()
     pulls = service.reads.pulls_closing(external.task.item.ref) if "merge" in brief.allowed_actions else []
     told = dependencies.read(service, handoff, has_links=external.task.item.has_blockers)
     return replace(
         external,
-        candidates=lookup.candidates(service, names, fresh=fresh),
+        agents=agents,
+        candidates=candidates,
+        words_stand=written.stands(service, next_words, external.task.item),
+        follow_up_id=handoff.follow_up.id if handoff.follow_up else None,
         pulls=pulls,
         dependencies=told,
-        needs_passkey=logins.needs_passkey(service, external.task.repo, rule),
+        needs_passkey=logins.needs_passkey(service, external.task.repo, rule) or _may_be_an_agents(handoff, rule),
     )
+
+
+def _may_be_an_agents(handoff: Handoff, rule: Rule | None) -> bool:
+    """Tell whether its label came while an agent shared an approver's login. It then needs a passkey for good."""
+    was_unsigned = any(check.name == "passkey" and check.ok is False for check in handoff.at_gate.checks)
+    return was_unsigned and handoff.state in UNSENT and not (rule and rule.passkey is not None)
+
+
+def _ask_agents(
+    service: Service, handoff: Handoff, request: SendRequest, rule: Rule | None, of_rule: Sequence[str]
+) -> tuple[dict[str, Agent], list[Candidate]]:
+    """Find the agents that the handoff's next message could go to, and ask their machines about them."""
+    window = handoff.window if handoff.window and handoff.window.agent == handoff.agent else None
+    if window and window.is_active and handoff.state in UNSENT and window.pool not in (handoff.draft.agent, *of_rule):
+        message = f"The label's rule no longer names the pool `{window.pool}`."
+        return {}, [Candidate(window.agent, Reason(Kind.AGENT_NOT_FOUND, message, "It goes to another agent."))]
+    if window and not window.is_active and window.pool not in service.policy.pools:
+        return {}, [Candidate(window.pool, pool_is_gone(window.pool, handoff.id))]
+    if window and not window.is_active:
+        agents = [lookup.agent_named(service, window.pool)]
+    elif handoff.agent:
+        agents = [lookup.agent_of(service, handoff)]
+    else:
+        agents = [lookup.agent_named(service, name) for name in of_rule]
+    agents = [agent for agent in agents if request.agent in (None, agent.name)]
+    fresh = bool(rule and rule.fresh) and not handoff.follow_up and not handoff.is_round and not handoff.window
+    candidates = lookup.candidates(agents, fresh=fresh)
+    if window and window.worktree:  # its work lies there, whatever the pool's checkouts are now
+        candidates = [replace(candidate, repos=()) for candidate in candidates]
+    return {agent.name: agent for agent in agents}, candidates
 
 
 def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: ExternalFacts) -> Facts:
@@ -111,6 +150,8 @@ def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: Exte
         loading.require_unchanged(service, tx, snapshot.policy)
     if not handoff.rests_on <= external.rests_on | {external.request.by}:
         raise Busy(f"handoff:{handoff.id}")  # someone acted on it meanwhile, and has yet to be checked
+    if external.agents and external.follow_up_id != (handoff.follow_up and handoff.follow_up.id):
+        raise Busy(f"handoff:{handoff.id}")
     request, task = external.request, _current(tx, external.task)
     authority = task if external.authority is external.task else _current(tx, external.authority)
     barred = implementers(tx, handoff.task, external.pulls) if "merge" in handoff.brief.allowed_actions else set()
@@ -134,10 +175,11 @@ def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: Exte
         pending_dependencies=pending,
         cycle=dependencies.cycle(tx, handoff, pending),
         pulls=external.pulls,
-        departed=external.departed | _revoked(tx, handoff.rests_on),
+        departed=external.departed | revoked_tokens(tx, handoff.rests_on),
         draft_comment_intact=not handoff.confirm_target
         or handoff.state not in UNSENT
         or comments.shows_draft(task.item, draft_comment, handoff),
+        words_stand=external.words_stand,
         audit_fault=tx.meta.audit_fault.get(),
         signing_url=service.settings.signing_url if external.needs_passkey else None,
         passkeys={each.name for each in enrolment.standing(tx)} if external.needs_passkey else set(),
@@ -146,7 +188,8 @@ def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: Exte
     )
 
 
-def _revoked(tx: Transaction, names: Set[str]) -> Set[str]:
+def revoked_tokens(tx: Transaction, names: Set[str]) -> Set[str]:
+    """Give those of these callers whose token is revoked."""
     tokens = [token for token in tx.tokens.all() if token.name in names] if names else []
     return {token.name for token in tokens} - {token.name for token in tokens if token.revoked_at is None}
 
@@ -169,7 +212,7 @@ def _with_duties(
     tx: Transaction, handoff: Handoff, candidate: Candidate, barred: set[str | None], request: SendRequest
 ) -> Candidate:
     own = (handoff.id, handoff.brief.parent if handoff.is_round else None)
-    held = tx.handoffs.holding(candidate.sighting.session.address) if isinstance(candidate.sighting, Sighting) else []
+    held = tx.handoffs.holding(candidate.sighting.session) if isinstance(candidate.sighting, Sighting) else []
     holding = [other for other in held if other not in own]
     has_the_agent = len(holding) < len(held)
     ahead = not has_the_agent and request.way != "direct" and tx.queues.is_behind(handoff, candidate.name)
@@ -180,10 +223,14 @@ def _in_pool(service: Service, tx: Transaction, handoff: Handoff, candidate: Can
     """`of` counts the candidates. A handoff that has its place already, or is a round of one that has, needs none."""
     pool, name = service.policy.pool_of(candidate.name), candidate.name.partition("/")[0]
     window = (
-        handoff.window if handoff.window and (handoff.window.pool == name or handoff.window.stage != "closed") else None
+        handoff.window
+        if handoff.window and (handoff.window.pool == name or handoff.window.stage not in ("closed", "done"))
+        else None
     )
     is_vacancy = candidate.sighting is None
-    if window and window.stage != ("closed" if is_vacancy else "open"):
+    if isinstance(candidate.sighting, Reason) and not (window and window.stage in ("starting", "launched", "closing")):
+        return candidate
+    if window and window.stage not in (("closed", "done") if is_vacancy else ("open",)):
         return replace(candidate, name=window.agent, sighting=starting(window.agent))
     if not pool or handoff.takes_place or not (window or is_vacancy):
         return candidate
@@ -194,6 +241,6 @@ def _in_pool(service: Service, tx: Transaction, handoff: Handoff, candidate: Can
         is_free=len(at_work) < pool.size,
         ahead=tx.queues.is_behind(handoff, name),
         trouble=trouble.reason if trouble else None,
-        limited=of > 1 and any(other.waits_on(Kind.WORKER_UNAVAILABLE) for other in at_work),
+        limited=of > 1 and any(other.waits_on(WaitKind.WORKER_UNAVAILABLE) for other in at_work),
     )
     return replace(candidate, place=place)

@@ -1,20 +1,17 @@
 """Delivery to agents that live outside a multiplexer: they fetch their work, and the fetch passes the gate."""
 
 from bot.domain.authorization.request import SendRequest
-from bot.domain.errors import Kind
+from bot.domain.errors import WaitKind
 from bot.domain.roles import Caller
+from bot.flows.agents import lookup
 from bot.flows.sending.dispatch import dispatch, item_lease
 from bot.flows.service import Service
 
 _MOST_TRIED = 5
 
 
-def fetches(service: Service, agent: str | None) -> bool:
-    return agent in service.policy.agents and service.policy.agents[agent].via == "inbox"
-
-
 def next_message(service: Service, caller: Caller) -> None:
-    if not caller.agent or not fetches(service, caller.agent):
+    if not caller.agent or not lookup.agent_named(service, caller.agent).fetches_its_work:
         return
     with service.store.read() as tx:
         waiting = tx.queues.front(caller.agent, _MOST_TRIED)
@@ -23,13 +20,13 @@ def next_message(service: Service, caller: Caller) -> None:
             with service.store.read() as tx:
                 handoff = tx.handoffs.get(entry.handoff_id)
             result = dispatch(service, handoff, SendRequest("fetch", caller.name, caller.agent))
-        if result.attempt or (result.reason and result.reason.kind == Kind.AGENT_BUSY):
+        if result.attempt or (result.reason and result.reason.kind == WaitKind.AGENT_BUSY):
             return
 
 
 def if_waiting(service: Service, caller: Caller, handoff_id: str) -> None:
     """An agent that was told an id may accept it without a look at its inbox first."""
-    if caller.agent and fetches(service, caller.agent):
+    if caller.agent and lookup.agent_named(service, caller.agent).fetches_its_work:
         with service.store.read() as tx:
             is_next = [entry.handoff_id for entry in tx.queues.front(caller.agent)] == [handoff_id]
         if is_next:

@@ -22,8 +22,8 @@ def reserve(service: Service, tx: Transaction, facts: Facts, pool: str) -> None:
     window.stage, window.since, window.starts = "starting", tx.now, window.starts + 1
     window.failed_at, window.holds_login = [], False  # until it is launched
     handoff.window, target = window, handoff.target
-    target.agent, target.session, target.released, target.waiting_for = window.agent, None, False, [window.agent]
-    handoff.wait.change(starting(window.agent), tx.now)
+    target.agent, target.session, target.waiting_for = window.agent, None, [window.agent]
+    transitions.note_refusal(handoff, starting(window.agent))
     authority = authorized_by(facts.approval, tx.now)
     transitions.record(
         tx, handoff, "start", SERVICE, stage="attempt", branch=pools.branch_of(handoff), authorized_by=authority

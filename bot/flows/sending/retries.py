@@ -1,5 +1,6 @@
 """A new, linked handoff in the place of one that has ended."""
 
+from collections.abc import Set
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,15 +10,19 @@ from bot.domain.authorization.request import SendRequest
 from bot.domain.briefs.brief import Brief
 from bot.domain.errors import RETRYABLE, Kind, Reason, Refusal, invalid
 from bot.domain.handoffs import lifecycle
+from bot.domain.handoffs.follow_up_text import new_follow_up
 from bot.domain.handoffs.handoff import Draft, Handoff
+from bot.domain.operations import steps
 from bot.domain.roles import SERVICE, Caller
 from bot.flows.agents import lookup
 from bot.flows.handoffs import transitions
 from bot.flows.items import agents_pulls, label_events
-from bot.flows.sending.gate_inputs import facts_of, read_authority
+from bot.flows.sending.gate_inputs import departed_approvers, facts_of, read_authority, revoked_tokens
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
+
+MOST_CARRIED = 5  # questions that a retry's brief repeats
 
 
 def for_new_session(service: Service, tx: Transaction, old: Handoff, session: Session) -> None:
@@ -25,9 +30,10 @@ def for_new_session(service: Service, tx: Transaction, old: Handoff, session: Se
     _start(service, tx, _successor(old, old.brief, old.agent, session, tx.now))
 
 
-def retry(service: Service, caller: Caller, handoff_id: str) -> Handoff:
+def retry(service: Service, caller: Caller, given: steps.Retry) -> Handoff:
+    """Make a new handoff from one that has ended, at an owner's word."""
     with service.store.read() as tx:
-        old = tx.handoffs.get(handoff_id)
+        old = tx.handoffs.get(given.id)
     lifecycle.require(old.id, old.state, "retry", old.parties(caller))
     return _retry(service, old, caller.name)
 
@@ -49,7 +55,8 @@ def _left_behind(service: Service, old: Handoff) -> str:
         with suppress(Refusal):
             commits, dirty = service.machines.windows(old.window.machine).progress(old.window.worktree)
             there = f"It left {commits} commit(s) on the branch, and {'some' if dirty else 'no'} uncommitted changes."
-    return f"The agent of an earlier attempt, {old.id}, died. {there} Look at what is there first, and go on from it."
+    go_on = "Look at what is there first, and go on from it."
+    return f"The agent of an earlier attempt, {old.id}, lost its session. {there} {go_on}"
 
 
 def _retry(service: Service, old: Handoff, by: str, left_behind: str = "") -> Handoff:
@@ -57,7 +64,7 @@ def _retry(service: Service, old: Handoff, by: str, left_behind: str = "") -> Ha
         raise invalid("A round is not retried by itself.", f"Retry its loop, {old.brief.parent}.")
     agent, session = old.draft.agent, None
     if old.draft.target and agent:
-        if isinstance(sighting := lookup.look(service, agent), Reason):
+        if isinstance(sighting := lookup.agent_named(service, agent).look(), Reason):
             raise Refusal.of(sighting)
         session = sighting.session
     external = read_authority(service, old, SendRequest(by=by)) if old.is_label_made else None
@@ -70,9 +77,14 @@ def _retry(service: Service, old: Handoff, by: str, left_behind: str = "") -> Ha
         work = brief.continues if brief.continues and brief.continues.branch == old.brief.work_branch else None
         signed = old.brief.continues or (work and work.model_copy(update={"review": "", "reviews": ()}))
         brief = brief.model_copy(update={"continues": signed})
-    brief = brief.model_copy(update={"left_behind": left_behind})
+    answerers = {message.by for message in old.messages.follow_ups if message.answers}
+    departed = departed_approvers(service, answerers, external.task, external.label) if external else answerers
     with service.store.write() as tx:
         old = tx.handoffs.get(old.id)
+        asked = _asked(
+            old, departed | revoked_tokens(tx, answerers), may_be_unsigned=by != SERVICE or not old.signature
+        )
+        brief = brief.model_copy(update={"left_behind": left_behind, "asked": asked})
         if taken := next(
             (other.id for other in tx.handoffs.of_task(old.task) if other.source.previous == old.id), None
         ):
@@ -84,10 +96,41 @@ def _retry(service: Service, old: Handoff, by: str, left_behind: str = "") -> Ha
             reason = gate.lacks_authority(facts_of(service, tx, successor, external))
             if reason and reason.kind in (Kind.AUTHORIZATION_MISSING, Kind.APPROVAL_STALE):
                 raise Refusal.of(replace(reason, next_step=labels.relabel(old.approval.label)))
+        _hand_on_conversation(old, successor)
         old.messages.settle()
-        old.wait.dismissed = True
+        old.dismissed = True
         transitions.take(service, tx, old, "retry", by)
         return _start(service, tx, successor)
+
+
+def _asked(old: Handoff, departed: Set[str], *, may_be_unsigned: bool) -> tuple[tuple[str, str], ...]:
+    """Give the last questions of an agent that was lost, each with the answer that it was given.
+
+    An answer that has yet to be typed is left out here, and passes the gate as a follow-up.
+    """
+    found = []
+    for question in old.questions if old.awaits_evidence else ():
+        answers = [each for each in old.messages.follow_ups if each.answers == question.id and not each.dropped]
+        if question.is_open or any(each.pending for each in answers):
+            found += [(question.text, "")] if may_be_unsigned else []
+        elif answers and not any(each.by in departed for each in answers):
+            found.append((question.text, "\n\n".join(each.said for each in answers)))
+    return tuple(found[-MOST_CARRIED:])
+
+
+def _hand_on_conversation(old: Handoff, new: Handoff) -> None:
+    """Move the open questions, and the owner's messages that were not typed, to the handoff that takes its place."""
+    unheard = old.messages.untyped()
+    moved = {*(question.id for question in old.open_questions), *(message.answers for message in unheard)}
+    for request in list(old.requests):
+        if request.id in moved or (request.is_open and request.act and request.act.fields.get("id") in moved):
+            old.requests.remove(request)
+            new.add_request(request)
+    for message in unheard:
+        message.pending = False
+        anew = new_follow_up(new, message.kind, message.said, new.request(message.answers))
+        anew.by, anew.sources, anew.signature = message.by, message.sources, message.signature
+        new.messages.follow_ups.append(anew)
 
 
 def _successor(

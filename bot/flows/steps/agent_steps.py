@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bot.domain.briefs.brief import clean
-from bot.domain.errors import Kind, Reason, Refusal, invalid
-from bot.domain.handoffs import lifecycle, permissions
+from bot.domain.errors import EndKind, Kind, Reason, Refusal, invalid
+from bot.domain.handoffs import lifecycle, questions
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import ENDED, State, StepName
 from bot.domain.handoffs.work import Evidence, Note
@@ -17,8 +17,6 @@ from bot.flows.sending import delivery, inbox_agents
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
-
-MOST_QUESTIONS = 50
 
 
 def load(tx: Transaction, caller: Caller, handoff_id: str) -> Handoff:
@@ -50,11 +48,13 @@ def stepping(
     with service.store.write() as tx:
         handoff = load(tx, caller, handoff_id)
         require(handoff, caller, step)
-        heard_from(service, tx, handoff, caller)
+        note_call_as_receipt(service, tx, handoff, caller)
+        if step in ("accept", "heartbeat") and handoff.last_attempt:
+            handoff.last_attempt.is_silent = False
         yield tx, handoff
 
 
-def heard_from(service: Service, tx: Transaction, handoff: Handoff, caller: Caller) -> None:
+def note_call_as_receipt(service: Service, tx: Transaction, handoff: Handoff, caller: Caller) -> None:
     attempt = handoff.unsettled
     if attempt and attempt.message_id == handoff.id and caller.agent == handoff.agent:
         delivery.receive(service, tx, handoff, attempt, "call")
@@ -87,8 +87,6 @@ def accept(service: Service, caller: Caller, given: steps.Accept) -> Handoff:
 def heartbeat(service: Service, caller: Caller, given: steps.Heartbeat) -> Handoff:
     summary = clean("summary", given.summary)
     with stepping(service, caller, given.id, "heartbeat") as (tx, handoff):
-        if handoff.waits_on(Kind.NO_REPORT):
-            handoff.wait.change(None, tx.now)
         _note(tx, handoff, caller, "progress", summary)
         transitions.take(service, tx, handoff, "heartbeat", caller.name, summary=summary)
     return handoff
@@ -101,7 +99,7 @@ def give_up(service: Service, caller: Caller, given: steps.Reject | steps.Fail) 
         inbox_agents.if_waiting(service, caller, given.id)
     with stepping(service, caller, given.id, step) as (tx, handoff):
         _note(tx, handoff, caller, step, summary)
-        kind, words = (Kind.REJECTED, "declined it") if step == "reject" else (Kind.FAILED, "could not finish it")
+        kind, words = (EndKind.REJECTED, "declined it") if step == "reject" else (EndKind.FAILED, "could not finish it")
         message = f"`{handoff.agent}` {words}."
         reason = Reason(kind, message, f"Use `/handoff retry {handoff.id}`, or change the item and label it again.")
         transitions.take(service, tx, handoff, step, caller.name, reason, summary=summary)
@@ -128,12 +126,8 @@ def complete(service: Service, caller: Caller, given: steps.Complete) -> Handoff
         )
         handoff.work.reported_at = tx.now
         handoff.messages.settle()
-        waiting = [message for message in handoff.messages.follow_ups if message.pending]
-        transitions.take(
-            service, tx, handoff, step, caller.name, evidence=handoff.work.evidence.model_dump(mode="json")
-        )
-        if not caller.is_owner:
-            transitions.reopen(service, tx, handoff, waiting)
+        take = transitions.take if caller.is_owner else transitions.take_report
+        take(service, tx, handoff, step, caller.name, evidence=handoff.work.evidence.model_dump(mode="json"))
         tx.jobs.add(Job("item", handoff.task))
     return handoff
 
@@ -150,18 +144,21 @@ def _completion_step(handoff: Handoff, caller: Caller) -> StepName:
 
 
 def ask(service: Service, caller: Caller, given: steps.Ask) -> Handoff:
-    if not (question := clean("text", given.text)):
+    """Put an agent's question to the owner. Several can be open at once."""
+    if not (text := clean("text", given.text)):
         raise invalid("The question is empty.")
     with stepping(service, caller, given.id, "ask") as (tx, handoff):
-        if handoff.waits_on(Kind.QUESTION) and handoff.messages.questions[-1] == question:
+        if any(question.text == text for question in handoff.open_questions):
             return handoff
-        if len(handoff.messages.questions) >= MOST_QUESTIONS:
-            raise invalid(f"A handoff may ask {MOST_QUESTIONS} questions.", "Fail it, and say what is unclear.")
-        handoff.messages.questions.append(question)
-        handoff.messages.asking = True
-        reason = permissions.reason_now(handoff)
+        if len(handoff.questions) >= questions.MOST_QUESTIONS:
+            message = f"A handoff may ask {questions.MOST_QUESTIONS} questions."
+            raise invalid(message, "Fail it, and say what is unclear.")
+        question = questions.new_question(handoff, text, tx.now)
+        handoff.add_request(question)
         tx.jobs.add(Job("item", handoff.task))
-        transitions.take(service, tx, handoff, "ask", caller.name, reason, summary=question)
+        transitions.take(
+            service, tx, handoff, "ask", caller.name, question.reason, summary=text, request_id=question.id
+        )
     return handoff
 
 
@@ -169,14 +166,14 @@ def cancel(service: Service, caller: Caller, given: steps.Cancel) -> Handoff:
     summary = clean("summary", given.summary)
     with service.store.write() as tx:
         handoff = load(tx, caller, given.id)
-        is_open = handoff.unsettled or (not handoff.wait.dismissed and handoff.state is not State.VERIFIED)
+        is_open = handoff.unsettled or (not handoff.dismissed and handoff.state is not State.VERIFIED)
         if caller.is_owner and handoff.state in ENDED and is_open:
             step: StepName = "dismiss"
             reason = None
         else:
             require(handoff, caller, "cancel")
             next_step = f"Stop work on it. An owner starts again with `/handoff retry {handoff.id}`, or a new label."
-            step, reason = "cancel", Reason(Kind.CANCELLED, f"`{caller.name}` cancelled it.", next_step)
+            step, reason = "cancel", Reason(EndKind.CANCELLED, f"`{caller.name}` cancelled it.", next_step)
         if caller.is_owner:
             for settled in (handoff, *handoff.parts_among(tx.handoffs.of_task(handoff.task))):
                 _settle(service, tx, settled)
@@ -187,7 +184,7 @@ def cancel(service: Service, caller: Caller, given: steps.Cancel) -> Handoff:
 
 
 def _settle(service: Service, tx: Transaction, handoff: Handoff) -> None:
-    handoff.wait.dismissed = True
+    handoff.dismissed = True
     handoff.messages.settle()
     transitions.save(service, tx, handoff)
 
@@ -196,7 +193,7 @@ def waive(service: Service, caller: Caller, given: steps.Waive) -> Handoff:
     with stepping(service, caller, given.id, "waive") as (tx, handoff):
         handoff.waived_by = caller.name
         transitions.take(
-            service, tx, handoff, "waive", caller.name, override=handoff.wait.blocked_by or handoff.brief.depends_on
+            service, tx, handoff, "waive", caller.name, override=handoff.at_gate.blocked_by or handoff.brief.depends_on
         )
         tx.jobs.add(Job("item", handoff.task))
     return handoff

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from bot.domain.errors import Kind, Refusal
 from bot.domain.evidence import authorship, verdict
 from bot.domain.handoffs.handoff import Handoff
-from bot.domain.handoffs.lifecycle import State
 from bot.domain.handoffs.work import Evidence, Violation
 from bot.domain.items import Item, PullRequest
 from bot.domain.refs import repo_of
@@ -116,6 +115,4 @@ def apply(service: Service, tx: Transaction, handoff: Handoff, findings: Finding
         handoff.messages.settle()
         transitions.take(service, tx, handoff, "evidence", evidence=handoff.work.evidence.model_dump(mode="json"))
     elif handoff != before:
-        if verdict.violation_reason(handoff) and handoff.live and handoff.state is not State.COMPLETED and new:
-            transitions.note_wait(tx, handoff, verdict.violation_reason(handoff))
         transitions.save(service, tx, handoff)

@@ -7,23 +7,23 @@ from bot.domain.agents import Sighting
 from bot.domain.authorization import agent_checks, gate
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.authorization.request import SendRequest
-from bot.domain.briefs import pane_text
 from bot.domain.briefs.brief import clean
-from bot.domain.errors import Kind, Refusal, invalid
+from bot.domain.errors import Refusal, WaitKind, invalid
 from bot.domain.evidence import authorship
 from bot.domain.evidence.reviews import listed, quoted, standing
-from bot.domain.handoffs import permissions
+from bot.domain.handoffs import completed_work, questions
+from bot.domain.handoffs.follow_up_text import new_follow_up
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT, State
-from bot.domain.handoffs.messages import FollowUp, FollowUpKind
+from bot.domain.handoffs.messages import REWORK, FollowUp, FollowUpKind
 from bot.domain.items import PullRequest, Review
 from bot.domain.operations import steps
-from bot.domain.passkeys.acts import HeldAct
-from bot.domain.roles import SERVICE, Caller
-from bot.domain.values import canonical, sha256
+from bot.domain.owner_requests import OwnerRequest
+from bot.domain.roles import Caller
 from bot.flows.agents import lookup
-from bot.flows.handoffs import transitions
-from bot.flows.passkeys import holding
+from bot.flows.handoffs import naming, transitions
+from bot.flows.items import written
+from bot.flows.passkeys import unsigned_acts
 from bot.flows.policy.approvers import Approvers
 from bot.flows.sending.dispatch import item_lease
 from bot.flows.sending.gate_inputs import facts_of, read_authority
@@ -32,33 +32,45 @@ from bot.flows.steps import agent_steps, evidence
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
 
-_REWORK = "An approver asks for changes. Make them, and push to the same pull request:"
-
 
 def reply(service: Service, caller: Caller, given: steps.Reply) -> Handoff:
+    """Queue an owner's words for an agent. If `given` names a question, they are the answer to that and no other."""
     if not (text := clean("text", given.text)):
         raise invalid("The reply is empty.")
     with service.store.read() as tx:
-        handoff = agent_steps.load(tx, caller, given.id)
-    is_limited = handoff.state is State.QUEUED and handoff.waits_on(Kind.WORKER_UNAVAILABLE)
-    if is_limited and text.casefold().strip(".!") == "continue":
+        handoff, question = naming.with_request(tx, given.id)
+    is_limited = handoff.state is State.QUEUED and handoff.waits_on(WaitKind.WORKER_UNAVAILABLE, WaitKind.MODEL_FAULT)
+    if is_limited and not question and text.casefold().strip(".!") == "continue":
         return _try_past_limit(service, caller, handoff.id)
-    agent_steps.require(handoff, caller, "reply")
-    _refuse_during_dialog(service, handoff)
-    with agent_steps.stepping(service, caller, given.id, "reply") as (tx, handoff):
+    if not question:
+        agent_steps.require(handoff, caller, "reply")
+        _refuse_during_dialog(service, handoff)
+    with service.store.write() as tx:
+        handoff, question = naming.with_request(tx, given.id)
+        if any(message.said == text and message.answers == (question and question.id) for message in _unheard(handoff)):
+            return handoff
+        if question:
+            questions.require_answerable(handoff, question, is_correction=bool(caller.sources))
+        else:
+            agent_steps.require(handoff, caller, "reply")
         if handoff.is_loop or (handoff.is_part and not handoff.live):
             raise invalid("It has no conversation to reply to.", "Reply to the handoff that is under way.")
-        if not any(message.pending and message.source == sha256(text) for message in handoff.messages.follow_ups):
-            _queue(service, tx, handoff, "reply", caller, "The owner replies:", text)
+        if question and question.is_open:
+            question.resolve("granted", tx.now, caller.name)
+        _queue(service, tx, handoff, new_follow_up(handoff, "reply", text, question), caller)
     return handoff
 
 
+def _unheard(handoff: Handoff) -> list[FollowUp]:
+    return [message for message in handoff.messages.follow_ups if message.pending]
+
+
 def _refuse_during_dialog(service: Service, handoff: Handoff) -> None:
-    """A reply is typed as a new turn, so a "y" that was meant for a dialog would come later and mean something else."""
-    if reason := handoff.messages.open_requests and permissions.reason_now(handoff):
-        raise Refusal.of(replace(reason, message=f"{reason.message} A reply cannot answer that."))
+    """Refuse a reply that may be meant for a dialog. It would be typed as a new turn, and mean something else then."""
+    for request in handoff.open_permission_requests:
+        raise Refusal.of(replace(request.reason, message=f"{request.reason.message} A reply cannot answer that."))
     is_its_pane = handoff.holds_agent or (handoff.window and handoff.window.stage == "open")
-    seen = lookup.look(service, handoff.agent or "") if is_its_pane else None
+    seen = lookup.agent_of(service, handoff).look() if is_its_pane else None
     if isinstance(seen, Sighting) and (reason := agent_checks.unfit_target(handoff.agent or "", seen)):
         raise Refusal.of(replace(reason, message=f"{reason.message} A reply cannot answer a dialog."))
 
@@ -73,9 +85,10 @@ def _try_past_limit(service: Service, caller: Caller, handoff_id: str) -> Handof
 
 
 def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
+    """Send completed work back, with the owner's words, the approvers' new reviews and the failed checks."""
     if caller.signature:  # its text holds the reviews as they were signed, and no others go with it
         with agent_steps.stepping(service, caller, given.id, "reply") as (tx, handoff):
-            _queue(service, tx, handoff, "rework", caller, _REWORK, given.text, handoff.work.pulls)
+            _queue(service, tx, handoff, new_follow_up(handoff, "rework", given.text, pulls=handoff.work.pulls), caller)
         return handoff
     text = clean("text", given.text)
     with service.store.read() as tx:
@@ -95,13 +108,13 @@ def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
                 "There are no new review comments and no failed checks to send back.",
                 f"Say what to change: `revise {handoff.id} TEXT`.",
             )
-        needs_passkey = holding.is_needed(service, handoff)
+        needs_passkey = unsigned_acts.is_needed(service, handoff)
         with agent_steps.stepping(service, caller, handoff.id, "revise") as (tx, handoff):
             held = rework(service, tx, handoff, caller, reviews, pulls, text, needs_passkey=needs_passkey)
             if not held and (reason := gate.lacks_authority(facts_of(service, tx, handoff, external))):
                 raise Refusal.of(reason)  # which takes the rework back
     if held:
-        raise holding.waits(service, held)
+        raise unsigned_acts.waits(service, held)
     return handoff
 
 
@@ -132,67 +145,58 @@ def rework(
     text: str = "",
     *,
     needs_passkey: bool,
-) -> HeldAct | None:
-    """Gives the act that waits for a passkey, if it has to."""
+) -> OwnerRequest | None:
+    """Queue reviews as rework. Where that needs a passkey it is kept instead, and the request to sign it is given."""
     record = tx.items.get(handoff.task)
     record.handled |= {f"review:{review.id}" for review in reviews}
     tx.items.save(record)
     said = "\n\n".join(filter(None, [text, quoted(reviews, pulls)]))
+    sources = (written.of_review(pull, review) for pull in pulls for review in reviews if review in pull.reviews)
+    by = replace(by, sources=(*by.sources, *sources))
     if needs_passkey:
-        return holding.hold(service, tx, by.name, steps.Revise(id=handoff.id, text=said), handoff)
-    _queue(service, tx, handoff, "rework", by, _REWORK, said, pulls)
+        return unsigned_acts.keep(service, tx, by, steps.Revise(id=handoff.id, text=said), handoff)
+    _queue(service, tx, handoff, new_follow_up(handoff, "rework", said, pulls=pulls), by)
     return None
 
 
-def fix_checks(service: Service, tx: Transaction, handoff: Handoff, pull: PullRequest, *, needs_passkey: bool) -> None:
-    """Whoever can push can name a check, so no passkey covers the names."""
-    lead = f"These checks failed on {pull.url} at commit {pull.head}. Find out why, fix it, and push:"
-    names = "Those that are red on the pull request." if needs_passkey else listed(pull.deciding_checks("failed"))
-    _queue(service, tx, handoff, "ci", None, lead, names, [pull])
+def fix_checks(service: Service, tx: Transaction, handoff: Handoff) -> None:
+    """Send the failed checks back. Whoever can push can name a check, so no passkey covers their names."""
+    pull, outlook = completed_work.failing_pull(handoff), handoff.work.outlook
+    assert pull and outlook
+    names = (
+        "Those that are red on the pull request." if outlook.needs_passkey else listed(pull.deciding_checks("failed"))
+    )
+    _queue(service, tx, handoff, new_follow_up(handoff, "ci", names, pulls=[pull]))
 
 
-def fixed_words(
+def queue_fixed_words(
     service: Service, tx: Transaction, handoff: Handoff, kind: FollowUpKind, pulls: Sequence[PullRequest] = ()
 ) -> None:
-    _queue(service, tx, handoff, kind, None, pane_text.FIXED_WORDS[kind], "", pulls)
+    """Queue one of the messages that the label covers under `unattended`."""
+    _queue(service, tx, handoff, new_follow_up(handoff, kind, pulls=pulls))
 
 
-def _queue(
-    service: Service,
-    tx: Transaction,
-    handoff: Handoff,
-    kind: FollowUpKind,
-    caller: Caller | None,
-    lead: str,
-    said: str,
-    pulls: Sequence[PullRequest] = (),
-) -> None:
-    messages, question = handoff.messages, None
-    by, signature = (caller.name, caller.signature) if caller else (SERVICE, None)
-    if caller:  # the owner's word answers what was asked, and takes the place of any prompt in fixed words
-        question, messages.asking = messages.questions[-1] if messages.asking else None, False
-        for message in messages.follow_ups:
-            message.pending = message.pending and (not message.needs_unattended or message.kind == "conflict")
-    follow_up_id = sha256(canonical([handoff.id, len(messages.follow_ups), kind, said]))[:16]
-    about = pane_text.standing_alone(handoff.task, handoff.brief, [pull.url for pull in handoff.work.pulls], question)
-    text = pane_text.follow_up(follow_up_id, handoff.id, about, lead, said)
-    if handoff.written:  # or else its agent is named once the brief has gone to one
-        text = pane_text.fill(text, handoff.id, handoff.agent_name)
-    messages.follow_ups.append(
-        FollowUp(id=follow_up_id, kind=kind, text=text, by=by, source=sha256(said), signature=signature)
-    )
-    handoff.work.reworked_heads += [pull.head for pull in pulls]
-    if handoff.state not in UNSENT:
-        needs_place = handoff.window and not handoff.takes_place
-        queues = [handoff.agent, handoff.window.pool if handoff.window and needs_place else None]
-        handoff.target.waiting_for = list(filter(None, queues))  # at once, or the next brief could slip ahead
-    if handoff.state not in UNSENT and not handoff.unsettled:
-        handoff.wait.change(permissions.reason_now(handoff), tx.now)
+def _queue(service: Service, tx: Transaction, handoff: Handoff, message: FollowUp, by: Caller | None = None) -> None:
+    if by:
+        message.by, message.signature, message.sources = by.name, by.signature, by.sources
+        for earlier in handoff.messages.follow_ups:  # an owner's word takes the place of a prompt in fixed words
+            earlier.pending = earlier.pending and (not earlier.needs_unattended or earlier.kind == "conflict")
+        if handoff.turn_time.is_over:
+            handoff.turn_time.begin_anew(tx.now)
+    handoff.messages.follow_ups.append(message)
+    handoff.work.reworked_heads += message.heads
+    details = {"follow_up": message.id, "follow_up_kind": message.kind}
     if handoff.state is State.COMPLETED:
-        handoff.target.released = True  # its agent may be at other work, and is held again when the message goes
-        transitions.take(service, tx, handoff, "revise", by, follow_up=follow_up_id, follow_up_kind=kind)
+        message.reopens = True
+        handoff.free_agent()  # which may be at other work, and is held again when the message goes
+    if handoff.state not in UNSENT:  # at once, or the next brief could slip ahead
+        pool = handoff.window.pool if handoff.window and not handoff.takes_place else None
+        handoff.target.waiting_for = list(filter(None, [handoff.agent, pool]))
+    if message.reopens:
+        transitions.take(service, tx, handoff, "revise", message.by, None, **details)
     else:
-        step = "revise" if kind in ("rework", "ci", "conflict") else kind
-        transitions.record(tx, handoff, step, by, follow_up=follow_up_id, follow_up_kind=kind)
+        answered = {"request_id": message.answers} if message.answers else {}
+        step = "revise" if message.kind in REWORK else message.kind
+        transitions.record(tx, handoff, step, message.by, **details, **answered)
         transitions.save(service, tx, handoff)
     tx.jobs.add(Job("item", handoff.task))

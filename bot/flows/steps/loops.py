@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from bot.domain.agents import Session
-from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.errors import EndKind, Reason, Refusal
 from bot.domain.handoffs.handoff import Draft, Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
 from bot.domain.handoffs.work import Evidence
-from bot.flows.agents import lookup
+from bot.flows.agents import lookup, machines
 from bot.flows.handoffs import transitions
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -38,7 +38,7 @@ def advance(service: Service, ref: str) -> None:
 
 def _advance(service: Service, loop: Handoff, last: Handoff | None) -> None:
     assert loop.session
-    if host := lookup.served_elsewhere(service, loop.session.machine):
+    if host := machines.served_elsewhere(service, loop.session.machine):
         return service.store.add_jobs(Job("check", loop.task, host=host))
     outcome: bool | Reason
     if last is None or last.state is State.COMPLETED:
@@ -47,7 +47,7 @@ def _advance(service: Service, loop: Handoff, last: Handoff | None) -> None:
         why = f" {last.reason.message}" if last.reason else ""
         message = f"Round {loop.messages.rounds} is {last.state}, which stops the loop.{why}"
         next_step = f"Look at the agent's pane, then use `/handoff cancel {loop.id}` and `/handoff retry {loop.id}`."
-        outcome = Reason(Kind.LOOP_STOPPED, message, next_step)
+        outcome = Reason(EndKind.LOOP_STOPPED, message, next_step)
     with service.store.write() as tx:
         current = tx.handoffs.get(loop.id)
         if current.state in WITH_AGENT and current.messages.rounds == loop.messages.rounds:
@@ -62,16 +62,18 @@ def _check(service: Service, loop: Handoff) -> bool | Reason:
     check = service.policy.checks.get(name)
     if not check or str(check) != loop.brief.loop.how:
         return Reason(
-            Kind.CHECK_FAILED, f"The check `{name}` has changed in the policy since the loop was approved.", next_step
+            EndKind.CHECK_FAILED,
+            f"The check `{name}` has changed in the policy since the loop was approved.",
+            next_step,
         )
-    sighting = lookup.look(service, loop.agent or "")
+    sighting = lookup.agent_of(service, loop).look()
     if isinstance(sighting, Reason):
-        return Reason(Kind.CHECK_FAILED, f"The check `{name}` could not run. {sighting.message}", next_step)
+        return Reason(EndKind.CHECK_FAILED, f"The check `{name}` could not run. {sighting.message}", next_step)
     folder = _find_worktree(service, loop.session) or sighting.cwd
     try:
         return service.machines.workspace(check.machine or loop.session.machine).check(check, folder)
     except Refusal as refusal:
-        return Reason(Kind.CHECK_FAILED, f"The check `{name}` could not run. {refusal.reason.message}", next_step)
+        return Reason(EndKind.CHECK_FAILED, f"The check `{name}` could not run. {refusal.reason.message}", next_step)
 
 
 def _find_worktree(service: Service, session: Session) -> str | None:
@@ -97,14 +99,12 @@ def _conclude(service: Service, tx: Transaction, handoff: Handoff, outcome: bool
     )
     if outcome:
         handoff.work.evidence = Evidence(source_refs=(f"check:{loop.until}",), reported=True)
-        message = f"Condition met: `{loop.until}` holds after {handoff.messages.rounds} round(s)."
-        reason = Reason(Kind.CONDITION_MET, message, f"Look at the work, then use `/handoff verify {handoff.id} all`.")
         return transitions.take(
-            service, tx, handoff, "evidence", reason=reason, evidence=handoff.work.evidence.model_dump(mode="json")
+            service, tx, handoff, "evidence", evidence=handoff.work.evidence.model_dump(mode="json")
         )
     if handoff.messages.rounds >= loop.limit:
         message = f"Limit reached: `{loop.until}` does not hold after {loop.limit} round(s)."
-        reason = Reason(Kind.LIMIT_REACHED, message, f"Use `/handoff retry {handoff.id}` for as many again.")
+        reason = Reason(EndKind.LIMIT_REACHED, message, f"Use `/handoff retry {handoff.id}` for as many again.")
         return transitions.take(service, tx, handoff, "lose", reason=reason)
     handoff.messages.rounds += 1
     next_round = loop.model_copy(update={"round": handoff.messages.rounds})

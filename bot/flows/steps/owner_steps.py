@@ -1,5 +1,7 @@
 """An owner's or a coordinator's direct requests: confirm, send and resend."""
 
+from typing import NamedTuple
+
 from bot.domain import refs
 from bot.domain.authorization import gate
 from bot.domain.authorization.labels import ItemSnapshot
@@ -21,7 +23,14 @@ from bot.flows.steps import agent_steps
 from bot.store.tables.jobs import Job
 
 
-def send(service: Service, caller: Caller, given: sending.Send) -> tuple[Handoff, Attempt | None]:
+class Sent(NamedTuple):
+    """What came of a direct send. A loop starts with no attempt of its own."""
+
+    handoff: Handoff
+    attempt: Attempt | None
+
+
+def send(service: Service, caller: Caller, given: sending.Send) -> Sent:
     if given.confirm and not caller.is_owner:
         raise Refusal(Kind.FORBIDDEN, "Only an owner may confirm.", "Use `offer`, and the owner is asked on the item.")
     item = loading.covered_item(service, given.issue)
@@ -30,16 +39,14 @@ def send(service: Service, caller: Caller, given: sending.Send) -> tuple[Handoff
     return _send_now(service, given.id, request, None)
 
 
-def resend(service: Service, caller: Caller, given: sending.Resend) -> tuple[Handoff, Attempt | None]:
+def resend(service: Service, caller: Caller, given: sending.Resend) -> Sent:
     with service.store.read() as tx:
         attempted = tx.handoffs.by_attempt(name := given.id.strip().lower())
     request = SendRequest("direct", caller.name, resend=True)
     return _send_now(service, attempted.id if attempted else given.id, request, name if attempted else None)
 
 
-def _send_now(
-    service: Service, handoff_id: str, request: SendRequest, repeats: str | None
-) -> tuple[Handoff, Attempt | None]:
+def _send_now(service: Service, handoff_id: str, request: SendRequest, repeats: str | None) -> Sent:
     with service.store.read() as tx:
         task = tx.handoffs.get(handoff_id).task
     with item_lease(service, task):
@@ -60,7 +67,7 @@ def _send_now(
             raise
     if result.reason:
         raise Refusal.of(result.reason, handoff_id=handoff.id)
-    return result.handoff, result.attempt
+    return Sent(result.handoff, result.attempt)
 
 
 def confirm(service: Service, caller: Caller, given: sending.Confirm) -> Handoff:

@@ -5,23 +5,24 @@ from collections.abc import Sequence
 
 from bot.domain.authorization import labels
 from bot.domain.authorization.labels import ItemSnapshot
-from bot.domain.briefs.brief import ReviewOf
-from bot.domain.errors import Kind, Reason
-from bot.domain.evidence import authorship, next_steps, verdict
+from bot.domain.errors import EndKind, Reason, WaitKind
+from bot.domain.evidence import authorship, next_steps
 from bot.domain.evidence.reviews import quoted
-from bot.domain.handoffs.handoff import Draft, Handoff
+from bot.domain.handoffs import completed_work, waiting
+from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
+from bot.domain.handoffs.observations import Outlook
 from bot.domain.items import Actor, PullRequest, Review
 from bot.domain.policy.model import Rule
 from bot.domain.posts import comments
 from bot.domain.posts.write import own_comment
 from bot.domain.roles import Caller
 from bot.flows.handoffs import transitions
-from bot.flows.passkeys import holding
+from bot.flows.passkeys import unsigned_acts
 from bot.flows.policy import logins
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
-from bot.flows.steps import evidence, follow_ups, verify
+from bot.flows.steps import evidence, follow_ups, second_opinions, verify
 from bot.store.database import Transaction
 
 
@@ -34,7 +35,7 @@ def follow_work(service: Service, snapshot: ItemSnapshot) -> float | None:
         if not handoff.is_part and (handoff.awaits_evidence or handoff.state is State.COMPLETED):
             waits.append(_examine(service, snapshot, handoff, siblings))
         if handoff.state in WITH_AGENT and not handoff.is_round:
-            waits.append(_silence(service, handoff.id, snapshot.now))
+            waits.append(_note_silence(service, handoff.id, snapshot.now))
     return min(filter(None, waits), default=None)
 
 
@@ -55,7 +56,7 @@ def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings
     approval = judged.approval
     withdrawn = approval and approval.item == judged.task and labels.withdrawn(snapshot.item, approval)
     rule = transitions.rule_of(service, judged) if snapshot.item.is_open and not withdrawn else None
-    needs_passkey = holding.is_needed(service, judged)
+    needs_passkey = unsigned_acts.is_needed(service, judged)
     with service.store.write() as tx:
         handoff = tx.handoffs.get(judged.id)
         if handoff.work.evidence != judged.work.evidence:
@@ -66,22 +67,22 @@ def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings
             transitions.save(service, tx, handoff)
         abandoned = findings.abandoned[-1] if findings.abandoned and handoff.live else None
         if abandoned and not _may_open_another(handoff, abandoned, closer, snapshot.now):
-            handoff.wait.dismissed = closed_by_approver  # who needs no telling
+            handoff.dismissed = closed_by_approver  # who needs no telling
             message = f"Its pull request {abandoned.ref} was closed without being merged."
-            reason = Reason(Kind.PULL_CLOSED, message, "To have it done anew, comment `/handoff retry`.")
+            reason = Reason(EndKind.PULL_CLOSED, message, "To have it done anew, comment `/handoff retry`.")
             transitions.take(service, tx, handoff, "drop_pull", reason=reason)
         asker = reviews[0].author if reviews else None
         if rule and asker and handoff.state in (*WITH_AGENT, State.COMPLETED):
             own = [review for review in reviews if review.author == asker]
             caller = Caller.on_github(asker.login)
             if held := follow_ups.rework(service, tx, handoff, caller, own, open_pulls, needs_passkey=needs_passkey):
-                text = comments.explanation(holding.waits(service, held).reason)
+                text = comments.explanation(unsigned_acts.waits(service, held).reason)
                 tx.writes.add_once(own_comment(f"held:{held.id}", handoff.task, text, handoff_id=handoff.id), tx.jobs)
+        second_opinions.void_stale_reviews(service, tx, handoff)
         if handoff.state is State.COMPLETED:
             if snapshot.now < (until := next_steps.push_may_show_until(handoff, open_pulls)):
                 return max(until - tx.now, 0.1)
-            _move_on(service, tx, handoff, rule, open_pulls, unverified, needs_passkey=needs_passkey)
-        _void_stale_reviews(service, tx, handoff)
+            _note_outlook(service, tx, handoff, rule, unverified, needs_passkey)
     return next_steps.look_again_in(handoff, open_pulls, tx.now)
 
 
@@ -90,7 +91,9 @@ def _asks_for_rework(service: Service, handoff: Handoff, review: Review) -> bool
     shared = review.author is not None and logins.is_an_agents(service, review.author.login)
     if shared and authorship.was_mid_turn(handoff, review.at):
         return False
-    return review.state == "changes_requested" or bool(quoted([review], []))
+    with service.store.read() as tx:
+        is_recent = review.at >= int(tx.meta.plain_words_since.get())
+    return review.state == "changes_requested" or (is_recent and bool(quoted([review], [])))
 
 
 def _text_differs(snapshot: ItemSnapshot, handoff: Handoff) -> bool:
@@ -109,101 +112,43 @@ def _may_open_another(handoff: Handoff, pull: PullRequest, closer: Actor | None,
     return closer == pull.author and attempt is not None and read_at < (attempt.turn_ended_at or math.inf)
 
 
-def _move_on(
+def _note_outlook(
     service: Service,
     tx: Transaction,
     handoff: Handoff,
     rule: Rule | None,
-    pulls: Sequence[PullRequest],
     unverified: Reason | None,
-    *,
     needs_passkey: bool,
 ) -> None:
-    reason = unverified
-    if conflicting := next((pull for pull in pulls if pull.conflicts), None):
-        next_step = f"Resolve it yourself, or send it back with `/handoff revise {handoff.id} TEXT`."
-        reason = Reason(Kind.MERGE_CONFLICT, f"{conflicting.ref} conflicts with its base branch.", next_step)
-    elif red := next((pull for pull in pulls if pull.deciding_checks("failed")), None):
-        rounds = handoff.messages.count("ci")
-        if not rule or rounds >= rule.fix_ci or red.head in handoff.work.reworked_heads or handoff.is_loop:
-            tried = f" after {rounds} round(s) of fixes" if rounds else ""
-            next_step = f"Fix them yourself, or send them back with `/handoff revise {handoff.id}`."
-            reason = Reason(Kind.CHECKS_FAILING, f"Checks of {red.ref} are failing{tried}.", next_step)
-        elif not red.deciding_checks("pending"):
-            return follow_ups.fix_checks(service, tx, handoff, red, needs_passkey=needs_passkey)
-    elif rule and rule.then and pulls:
-        reason = _second_opinion(service, tx, handoff, rule, pulls[0])
-    elif rule and pulls:
-        reason = next_steps.ready_for_review(
-            handoff, pulls, tx.now, merge_verifies=rule.verify == "merge" and not needs_passkey
-        )
-    reason = verdict.violation_reason(handoff) or reason
-    if reason != handoff.reason and not (reason is None and handoff.waits_on(Kind.CONDITION_MET)):
-        transitions.note_wait(tx, handoff, reason)
+    """Store what else decides how completed work goes on. `rule` is None unless its label still covers it."""
+    pulls = completed_work.open_pulls(handoff)
+    was_ready = handoff.waits_on(
+        WaitKind.NEEDS_MERGE
+    )  # it stays so while GitHub tries the merge with a base that moved
+    outlook = Outlook(
+        is_covered=rule is not None,
+        is_settled=was_ready or not next_steps.look_again_in(handoff, pulls, tx.now),
+        needs_passkey=needs_passkey,
+        merge_verifies=bool(rule and rule.verify == "merge" and not needs_passkey),
+        unverified=unverified,
+        **(second_opinions.how_it_stands(tx, handoff, pulls[0]) if rule and rule.then and pulls else {}),
+    )
+    if outlook != handoff.work.outlook:
+        handoff.work.outlook = outlook
         transitions.save(service, tx, handoff)
-    return None
 
 
-def _reviews_of(tx: Transaction, handoff: Handoff) -> list[Handoff]:
-    return [part for part in handoff.parts_among(tx.handoffs.of_task(handoff.task)) if part.brief.review]
-
-
-def _second_opinion(
-    service: Service, tx: Transaction, handoff: Handoff, rule: Rule, pull: PullRequest
-) -> Reason | None:
-    assert rule.then
-    earlier = _reviews_of(tx, handoff)
-    review = earlier[-1] if earlier else None
-    reviewed_head = review and review.brief.review and review.brief.review.head
-    if review and reviewed_head == pull.head and not review.waits_on(Kind.REVIEW_STALE):
-        if review.state is State.COMPLETED:
-            next_step = f"Merge {pull.ref}, then use `/handoff verify {handoff.id} all`."
-            message = f"`{review.agent}` has passed commit `{pull.head[:12]}`, and has not merged it."
-            return Reason(Kind.NEEDS_MERGE, message, next_step)
-        if review.live:
-            return None
-        if (note := tx.notes.last_summary(review.id)) and note not in tx.notes.of_handoff(handoff.id):
-            tx.notes.add(None, handoff.id, note)
-        again = f"have it reviewed again with `/handoff retry {review.id}`"
-        next_step = f"Send it back with `/handoff revise {handoff.id} TEXT`, or {again}."
-        return Reason(Kind.REVIEW_FAILED, f"The review by `{review.agent}` is {review.state}.", next_step)
-    changes = {
-        "review": ReviewOf(handoff_id=handoff.id, pull=pull.ref, url=pull.url, head=pull.head),
-        "allowed_actions": rule.then.allowed_actions,
-        "parent": handoff.id,
-        **dict.fromkeys(("verifier", "loop", "only_agent", "handover", "packet", "continues")),
-        **dict.fromkeys(("depends_on", "artifacts"), ()),
-        **dict.fromkeys(("branch", "base", "left_behind"), ""),
-        "new_branch": False,
-    }
-    draft = Draft.of(handoff.brief.model_copy(update=changes), f"review:{len(earlier) + 1}", rule.then.agent)
-    transitions.create(service, tx, handoff.part(draft, tx.now))
-    return None
-
-
-def _void_stale_reviews(service: Service, tx: Transaction, handoff: Handoff) -> None:
-    heads = {pull.head for pull in handoff.work.pulls}
-    for review in _reviews_of(tx, handoff):
-        assert review.brief.review
-        outdated = review.brief.review.head not in heads or handoff.state in WITH_AGENT
-        if outdated and handoff.live and (review.live or review.state is State.COMPLETED):
-            message = "The work has changed since this review was drafted."
-            reason = Reason(Kind.REVIEW_STALE, message, "Stop it. The new commit gets a review of its own.")
-            transitions.take(service, tx, review, "supersede", reason=reason)
-
-
-def _silence(service: Service, handoff_id: str, read_at: float) -> float | None:
-    """A turn that has ended with no report, no question and no pull request calls the owner."""
+def _note_silence(service: Service, handoff_id: str, read_at: float) -> float | None:
+    """Note a turn that has ended with no report, no question and no pull request, once GitHub was read after it."""
     with service.store.write() as tx:
         handoff = tx.handoffs.get(handoff_id)
         attempt = handoff.last_attempt
-        ended = attempt.turn_ended_at if attempt and attempt.turn_observed else None
-        if ended is None or handoff.state not in WITH_AGENT or handoff.reason or handoff.follow_up:
+        if not attempt or not attempt.turn_observed or attempt.turn_ended_at is None or handoff.state not in WITH_AGENT:
             return None
-        if read_at < (until := ended + next_steps.REPORT_GRACE):
+        if waiting.plain_obstacle(handoff) or handoff.is_asking or handoff.follow_up:
+            return None
+        if read_at < (until := attempt.turn_ended_at + next_steps.REPORT_GRACE):
             return max(until - tx.now, 0.1)
-        choice = f"Use `/handoff reply {handoff.id} TEXT` to prompt it, or `/handoff cancel {handoff.id}`."
-        message = f"`{handoff.agent}` ended its turn with no report."
-        transitions.note_wait(tx, handoff, Reason(Kind.NO_REPORT, message, f"Look at its pane. {choice}"))
+        attempt.is_silent = True
         transitions.save(service, tx, handoff)
     return None

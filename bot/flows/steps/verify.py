@@ -6,6 +6,7 @@ from typing import Any
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.domain.evidence import next_steps, verdict
+from bot.domain.handoffs import completed_work
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
 from bot.domain.items import Actor, PullRequest
@@ -14,7 +15,7 @@ from bot.domain.refs import repo_of
 from bot.domain.roles import Caller
 from bot.flows.agents import artifacts
 from bot.flows.handoffs import transitions
-from bot.flows.passkeys import holding
+from bot.flows.passkeys import unsigned_acts
 from bot.flows.policy import logins
 from bot.flows.policy.approvers import Approvers
 from bot.flows.sending.dispatch import item_lease
@@ -23,6 +24,10 @@ from bot.flows.steps import agent_steps, evidence
 
 
 def verify(service: Service, caller: Caller, given: steps.Verify) -> Handoff:
+    """Verify completed work, if the caller names every criterion and the evidence holds."""
+    if caller.login and logins.is_an_agents(service, caller.login):
+        message = "An agent acts under this login too, so its comment verifies nothing."
+        raise Refusal(Kind.FORBIDDEN, message, f"Run `coordinator verify {given.id}` with the owner's token.")
     summary = clean("summary", given.summary)
     with service.store.read() as tx:
         handoff = agent_steps.load(tx, caller, given.id)
@@ -47,7 +52,7 @@ def by_merge(service: Service, ref: str) -> None:
     with service.store.read() as tx:
         merged = [handoff for handoff in tx.handoffs.of_task(ref) if transitions.awaits_merge_check(service, handoff)]
     for handoff in merged:
-        if not holding.is_needed(service, handoff) and (merger := _approving_merger(service, handoff)):
+        if not unsigned_acts.is_needed(service, handoff) and (merger := _approving_merger(service, handoff)):
             try:
                 _conclude(service, Caller.on_github(merger.login), handoff.id, "Verified by the merge.")
             except Refusal as refusal:
@@ -70,7 +75,7 @@ def unverified_merge(service: Service, handoff: Handoff, pulls: Sequence[PullReq
         return None
     merger = merged[-1].merged_by
     by_approver = bool(Approvers(service, repo_of(handoff.task)).basis(handoff.approval.label, merger))
-    shared = bool(merger and logins.is_an_agents(service, merger.login)) or holding.is_needed(service, handoff)
+    shared = bool(merger and logins.is_an_agents(service, merger.login)) or unsigned_acts.is_needed(service, handoff)
     return next_steps.merge_verified_nothing(handoff, merged[-1], by_approver=by_approver, shared=shared)
 
 
@@ -96,7 +101,7 @@ def _judge(
             raise Refusal(Kind.BUSY, "The evidence changed while it was being checked.", "Look at it again.")
         handoff.work.changed_artifacts = changes
         evidence.apply(service, tx, handoff, findings)
-        violation = verdict.violation_reason(handoff)
+        violation = completed_work.violation(handoff)
         missing = [*changes, *handoff.work.missing, *([] if caller.is_owner else _unreviewed(handoff, siblings))]
         red = [fault for pull in handoff.work.pulls for fault in verdict.check_faults(pull)]
         missing = [gap for gap in missing if not (override and gap in red)]

@@ -1,7 +1,7 @@
 """The transport that githubkit sends through, one for the App and one for each installation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import httpx
 
@@ -30,10 +30,10 @@ class Exchange(httpx.BaseTransport):
     allow_list: AllowList
     cache: Cache
     back_off: BackOff
+    limits: Limits
     name: str
     discard: Callable[[str], None]  # is told of a token that GitHub refused
     gained_permission: Callable[[str], bool] = lambda token: False
-    limits: Limits = field(default_factory=Limits)
     unauthorized: Trouble | None = None  # while the latest answer is a 401
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:

@@ -3,13 +3,13 @@
 import math
 import re
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 
 import httpx
 
+from bot.clock import Clock
 from bot.domain.errors import Kind, Reason
 from bot.domain.values import iso
 from bot.github.errors import CHECK_URL, GitHubError, Trouble, explanation
@@ -27,7 +27,8 @@ _LONGEST_BACK_OFF = 30.0
 class Limits:
     """The limits of one installation, or of the App itself."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self._lock = threading.Lock()
         # REST and GraphQL each have a primary limit. A secondary one is on all requests, or on making content.
         self._until = dict.fromkeys(_HELD, 0.0)
@@ -37,12 +38,12 @@ class Limits:
     def trouble(self, *held: str) -> list[Trouble]:
         """The limits in force, the longest first."""
         with self._lock:
-            ends = [(self._until[name], name) for name in held or _HELD if self._until[name] > time.time()]
+            ends = [(self._until[name], name) for name in held or _HELD if self._until[name] > self._clock.now()]
         return [Trouble("rate_limit", _limited(name, until), until) for until, name in sorted(ends, reverse=True)]
 
     def check(self, budget: str, *, write: bool, status: int | None = None) -> None:
         if found := self.trouble(budget, "all", *(["writes"] if write else [])):
-            raise found[0].refusal(time.time(), write=write, status=status)
+            raise found[0].refusal(self._clock.now(), write=write, status=status)
 
     def note(self, budget: str, response: httpx.Response, *, write: bool) -> bool:
         """Learns from a response, and says whether a limit refused the request."""
@@ -51,12 +52,12 @@ class Limits:
         refused = _is_refusal(budget, response) or (response.status_code == 403 and spent)
         refused |= told is not None and response.status_code == 403
         reset = _number(response, "x-ratelimit-reset") if spent else None
-        now, held = time.time(), "writes" if write and refused and _ON_CONTENT.search(response.text) else "all"
+        now, held = self._clock.now(), "writes" if write and refused and _ON_CONTENT.search(response.text) else "all"
         with self._lock:
             if (left := _number(response, "x-ratelimit-remaining")) is not None:
                 self.left[budget] = int(left)
             if reset is not None:
-                self._until[budget] = now + _bounded(reset - server_time(response))
+                self._until[budget] = now + _bounded(reset - server_time(response, now))
             if told is not None and (refused or response.is_error):
                 self._until[held] = max(self._until[held], now + _bounded(told))
             elif refused and reset is None and now >= self._until[held]:  # parallel refusals count once
@@ -77,7 +78,8 @@ def _limited(name: str, until: float) -> Reason:
 class BackOff:
     """One pause for the whole connection while GitHub fails whatever is asked. It doubles until an answer comes."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self._lock = threading.Lock()
         self._failing: set[str] = set()
         self._pause = 1.0
@@ -85,7 +87,7 @@ class BackOff:
         self._failures: list[str] = []  # the last few, since the last answer
 
     def trouble(self) -> list[Trouble]:
-        return [latest] if (latest := self._latest) and (latest.until or 0) > time.time() else []
+        return [latest] if (latest := self._latest) and (latest.until or 0) > self._clock.now() else []
 
     def outage(self) -> Trouble | None:
         """Whether it has given no answer for several tries, paused or not."""
@@ -95,7 +97,7 @@ class BackOff:
 
     def check(self, *, write: bool) -> None:
         if found := self.trouble():
-            raise found[0].refusal(time.time(), write=write)
+            raise found[0].refusal(self._clock.now(), write=write)
 
     def answered(self) -> None:
         with self._lock:
@@ -108,15 +110,15 @@ class BackOff:
                 self._failing.add(request.url.path)
             if len(self._failing) >= _OUTAGE:
                 reason = Reason(Kind.GH_ERROR, f"GitHub fails every request ({how}), so Coordinator pauses.", CHECK_URL)
-                self._latest = Trouble("back_off", reason, time.time() + self._pause)
+                self._latest = Trouble("back_off", reason, self._clock.now() + self._pause)
                 self._failing, self._pause = set(), min(self._pause * 2, _LONGEST_BACK_OFF)
 
 
 class Spacing:
     """Lets writes out one at a time, with a gap between them."""
 
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
+    def __init__(self, seconds: float, clock: Clock) -> None:
+        self._seconds, self._clock = seconds, clock
         self._lock = threading.Lock()
         self._next = 0.0
 
@@ -127,19 +129,19 @@ class Spacing:
                 Kind.COMMAND_FAILED, "Too many writes to GitHub are waiting.", "Try again.", retry_after=_LONGEST_QUEUE
             )
         try:
-            time.sleep(max(0, self._next - time.monotonic()))
+            self._clock.sleep(max(0, self._next - self._clock.monotonic()))
             yield
         finally:
-            self._next = time.monotonic() + self._seconds
+            self._next = self._clock.monotonic() + self._seconds
             self._lock.release()
 
 
-def server_time(response: httpx.Response) -> float:
-    """Now by GitHub's clock, which its deadlines are set by."""
+def server_time(response: httpx.Response, own_time: float) -> float:
+    """Give the time by GitHub's clock, which its deadlines are set by, or else `own_time`."""
     try:
         return parsedate_to_datetime(response.headers.get("date", "")).timestamp()
     except ValueError:
-        return time.time()
+        return own_time
 
 
 def _is_refusal(budget: str, response: httpx.Response) -> bool:

@@ -1,13 +1,13 @@
 """An installation's token, as one of githubkit's ways to authenticate."""
 
 import threading
-import time
 from collections.abc import Iterable
 
 import httpx
 from githubkit import AppAuthStrategy, BaseAuthStrategy, GitHub, TokenAuthStrategy
 from pydantic import Field
 
+from bot.clock import Clock
 from bot.domain.values import Value
 from bot.github.answers import Time, parse
 from bot.github.errors import expecting
@@ -26,8 +26,8 @@ class _Minted(Value):
 class InstallationAuth(BaseAuthStrategy):
     """githubkit's own mints a token for each waiting thread, keeps a refused one, and loads its generated models."""
 
-    def __init__(self, app: GitHub[AppAuthStrategy], installation_id: int) -> None:
-        self._app = app
+    def __init__(self, app: GitHub[AppAuthStrategy], installation_id: int, clock: Clock) -> None:
+        self._app, self._clock = app, clock
         self._path = f"/app/installations/{installation_id}"
         self._lock = threading.Lock()
         self._token = ""
@@ -37,10 +37,11 @@ class InstallationAuth(BaseAuthStrategy):
     def get_auth_flow(self, github: object) -> httpx.Auth:
         with self._lock:
             # The wall clock, as the monotonic one stands still while a laptop sleeps.
-            if (now := time.time()) >= self._renew_at:
+            if (now := self._clock.now()) >= self._renew_at:
                 reply = self._app.request("POST", f"{self._path}/access_tokens").raw_response
                 minted = parse(_Minted, reply)
-                self._token, self._renew_at = minted.token, now + minted.expires_at - server_time(reply) - _RENEW_BEFORE
+                lifetime = minted.expires_at - server_time(reply, now)
+                self._token, self._renew_at = minted.token, now + lifetime - _RENEW_BEFORE
                 self._permissions = minted.permissions
             return TokenAuthStrategy(self._token).get_auth_flow(self._app)
 
@@ -51,7 +52,7 @@ class InstallationAuth(BaseAuthStrategy):
         narrowing = {"repositories": [repository], "permissions": readable}
         reply = self._app.request("POST", f"{self._path}/access_tokens", json=narrowing).raw_response
         minted = parse(_Minted, reply)
-        return minted.token, minted.expires_at - server_time(reply)
+        return minted.token, minted.expires_at - server_time(reply, self._clock.now())
 
     def gained_permission(self, token: str) -> bool:
         """Whether a new token could do more than this one. A token loses permissions, and never gains one."""

@@ -93,6 +93,17 @@ attempts = _table(
     UniqueConstraint("message_id", "ordinal", name="uq_attempts_once"),
 )
 
+requests = _table(
+    "requests",
+    _key("id"),
+    Column("handoff_id", Text, index=True),
+    Column("item", Text, index=True),
+    _required("kind", index=True),
+    _required("is_open", Boolean, index=True),
+    _required("at", Double),
+    Column("doc", Text),  # of one that belongs to no handoff
+)
+
 writes = _table(
     "writes",
     _key("key"),

@@ -1,18 +1,20 @@
 """Handoffs, with their attempts and the pull requests that they wait on."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Column, ColumnElement, func, or_, select
 
-from bot.domain.errors import Kind, Refusal
-from bot.domain.handoffs import owner_alerts
+from bot.domain.agents import Session
+from bot.domain.errors import AnyKind, Kind, Refusal
+from bot.domain.handoffs import deadlines, waiting
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT
 from bot.domain.handoffs.messages import Attempt
 from bot.domain.refs import repo_of
 from bot.domain.roles import agent_identity
 from bot.store.tables.columns import attempts, handoffs, links, notes, queue
+from bot.store.tables.requests import Requests
 from bot.store.tables.rows import Rows, holding
 
 _c = handoffs.c
@@ -87,19 +89,16 @@ class Handoffs(Rows):
         """Those that have a window there."""
         return self._with(_c.pool, pool)
 
-    def with_reason(self, *kinds: Kind) -> list[Handoff]:
+    def with_reason(self, *kinds: AnyKind) -> list[Handoff]:
+        """List those under way whose next message is refused, or which otherwise wait, for one of these kinds."""
         return self._all(_c.reason_kind.in_(kinds), _c.live)
-
-    def needing_owner(self) -> Iterator[Handoff]:
-        """Newest first, and read only as far as they are asked for."""
-        rows = self.connection.execute(select(_c.created_at, _c.id).where(_c.needs_owner)).all()
-        return (self.get(row.id) for row in sorted(rows, reverse=True))
 
     def due(self) -> list[Handoff]:
         return self._all(_c.due_at <= self.now)
 
     def timed(self) -> list[Handoff]:
-        return self._all(_c.due_at.is_not(None))
+        """List those for which some time is running."""
+        return self._all(or_(_c.due_at.is_not(None), _c.pool.is_not(None)))
 
     def with_links(self) -> list[Handoff]:
         return self._all(_c.id.in_(select(links.c.handoff_id)))
@@ -114,8 +113,9 @@ class Handoffs(Rows):
     def _with(self, column: Column[str], value: str) -> list[Handoff]:
         return _oldest_first(self._values(_c.doc, column, value))
 
-    def holding(self, address: str) -> list[str]:
-        return list(self._values(_c.id, _c.held_pane, address))
+    def holding(self, session: Session) -> list[str]:
+        """List the ids of those that hold the agent in this session's pane."""
+        return list(self._values(_c.id, _c.held_pane, session.pane_key))
 
     def held_task(self, agent: str) -> str | None:
         query = select(_c.task).where(_c.held_pane > "", _c.agent + "" == agent).limit(1)  # by the pane's index
@@ -134,10 +134,14 @@ class Handoffs(Rows):
         live = self.connection.scalars(select(_c.repo).where(_c.live).distinct())
         return {*live, *self.connection.scalars(select(_c.repo).where(_c.needs_owner).distinct())}
 
+    def live_tasks(self) -> set[str]:
+        """Give the items that have a handoff under way."""
+        return set(self.connection.scalars(select(_c.task).where(_c.live)))
+
     def tasks_waiting(self) -> set[str]:
-        """Those with a brief or a follow-up that has not been sent, or that waits on something."""
-        waiting = or_(_c.state.in_(UNSENT), _c.reason_kind.is_not(None))
-        return set(self.connection.scalars(select(_c.task).where(_c.live, waiting)))
+        """Give the items with a brief or a follow-up that has not been sent, or that waits on something."""
+        waits = or_(_c.state.in_(UNSENT), _c.reason_kind.is_not(None))
+        return set(self.connection.scalars(select(_c.task).where(_c.live, waits)))
 
     def linked_tasks(self, names: Collection[str]) -> set[str]:
         linked = select(links.c.handoff_id).where(links.c.name.in_(names))
@@ -148,7 +152,9 @@ class Handoffs(Rows):
 
     def save(self, handoff: Handoff) -> None:
         handoff.revision += 1
-        session = handoff.session
+        session, reason = handoff.session, waiting.refusal(handoff) or handoff.reason
+        for request in handoff.requests:
+            request.item = handoff.task
         self._put(
             handoffs,
             id=handoff.id,
@@ -158,20 +164,22 @@ class Handoffs(Rows):
             authority=handoff.approval and handoff.approval.item,
             state=handoff.state,
             live=handoff.live,
-            needs_owner=owner_alerts.needs_owner(handoff),
+            needs_owner=handoff.needs_owner,
             sender=handoff.sender,
             verifier=handoff.verifier,
             agent=handoff.agent,
             pool=handoff.window.pool if handoff.window and handoff.window.is_active else None,
-            held_pane=session.address if session and handoff.holds_agent else None,
+            held_pane=session.pane_key if session and handoff.holds_agent else None,
             watched_on=session.machine.partition("/")[0] if session and handoff.is_watched else None,
-            reason_kind=handoff.reason and handoff.reason.kind,
-            due_at=owner_alerts.due_at(handoff),
+            reason_kind=reason and reason.kind,
+            due_at=deadlines.due_at(handoff),
             created_at=handoff.created_at,
             updated_at=self.now,
             words=handoff.words.casefold(),
             doc=handoff.model_dump_json(exclude_defaults=True),
         )
+        if handoff.requests:
+            Requests(self.connection, self.now).index(handoff)
         if handoff.written:
             self._link(handoff)
         self.changed = True

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Column, select
 
 from bot.domain.authorization.item_record import ItemRecord
-from bot.domain.errors import Kind
+from bot.domain.errors import AnyKind
 from bot.store.tables.columns import items
 from bot.store.tables.rows import Rows
 
@@ -40,7 +40,7 @@ class Items(Rows):
         query = select(items.c.ref).where(items.c.ref.startswith(f"{repo}#", autoescape=True))
         return list(self.connection.scalars(query))
 
-    def refused(self, *kinds: Kind) -> list[ItemRecord]:
+    def refused(self, *kinds: AnyKind) -> list[ItemRecord]:
         """Those whose label has made no handoff, for one of these reasons or for any."""
         condition = items.c.reason_kind.in_(kinds) if kinds else items.c.reason_kind.is_not(None)
         docs = self.connection.scalars(select(items.c.doc).where(condition))

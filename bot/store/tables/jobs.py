@@ -12,7 +12,7 @@ from bot.domain.authorization.labels import HISTORY_LAG
 from bot.store.tables.columns import jobs
 from bot.store.tables.rows import Rows
 
-JobKind = Literal["item", "post", "pull", "repo", "check", "agent"]
+JobKind = Literal["item", "post", "pull", "repo", "check", "merge", "agent", "stop"]
 LOOK_EVERY = 5  # seconds after which the worker looks for jobs unasked
 BACKLOG_PATIENCE = 10  # seconds for which a send waits for other labels of the same poll to reach the queue
 
@@ -74,7 +74,13 @@ class Jobs(Rows):
     def _row(self, job: Job) -> dict[str, Any]:
         notice = job.notice and job.notice.model_dump_json()
         place = {"kind": job.kind, "key": job.key, "host": job.host}
-        return place | {"due_at": self.now + job.delay, "tries": job.tries, "backlog": job.backlog, "notice": notice}
+        is_urgent = job.kind == "stop" and not job.delay  # it goes ahead of all that is due
+        return place | {
+            "due_at": 0 if is_urgent else self.now + job.delay,
+            "tries": job.tries,
+            "backlog": job.backlog,
+            "notice": notice,
+        }
 
     def upcoming(self, host: str, skip: Collection[str], limit: int, full: Collection[str] = ()) -> list[Upcoming]:
         """The earliest jobs, due or not, but for those whose `kind:key` is in `skip` or whose share is `full`."""

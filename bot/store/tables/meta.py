@@ -12,7 +12,6 @@ from bot.domain.audit.chain import Head
 from bot.domain.errors import Reason
 from bot.domain.guard.record import ItemActs, Traffic
 from bot.domain.handoffs.window import PoolTrouble
-from bot.domain.passkeys.acts import HeldAct
 from bot.domain.passkeys.model import Challenge, Link, Passkey
 from bot.domain.policy.history import Span
 from bot.domain.values import Value
@@ -80,6 +79,9 @@ class Meta(Rows):
     audit_fault = Key[str | None]("audit_fault")
     recovered_after = Key[int]("recovered_after", "0")  # the last record before the newest `audit recover`
     epoch = Key[float | None]("epoch")  # the first run or the last restore. No older label or command counts
+    plain_words_since = Key[float]("plain_words_since", "0")  # no older plain comment or review goes to an agent
+    restored_at = Key[float]("restored_at", "0")
+    swept_at = Key[float]("swept", "0")  # `of` a pool: when the windows that a restore left behind were closed
     policy_digest = Key[str | None]("policy")
     policy_problem = Key[str | None]("policy_problem")
     policy_since = Key[Mapping[str, float]]("since", "{}")  # when each entry of the policy began to count
@@ -92,7 +94,6 @@ class Meta(Rows):
     challenges = Key[dict[str, Challenge]]("challenges", "{}")  # by nonce, until each is used
     enrolment_links = Key[dict[str, Link]]("enrolment_links", "{}")  # by the hash of the secret
     erasures = Key[list[Erasure]]("erasures", "[]")  # those that have yet to reach the files
-    held_acts = Key[list[HeldAct]]("held_acts", "[]")
     user_ids = Key[dict[str, int]]("pins", "{}")  # by an approver's login
     renames = Key[dict[str, str]]("renames", "{}")  # a repository's new name, and the one that the policy knows
     moved_to = Key[str | None]("moved_to")  # the database that has taken this one's place

@@ -17,14 +17,15 @@ class Writes(Rows):
     def of_item(self, item: str) -> list[Write]:
         return _in_order(self._values(writes.c.doc, writes.c.item, item))
 
+    def last_changed_at(self, key: str) -> float:
+        """Give the time at which a write was last stored, or 0 if there is none."""
+        return float(next(iter(self._values(writes.c.updated_at, writes.c.key, key)), 0))
+
     def with_prefix(self, prefix: str) -> list[Write]:
         return self._all(writes.c.key.startswith(prefix))
 
-    def held(self) -> list[Write]:
-        return self._all(writes.c.state == "held")
-
     def unfinished(self) -> list[Write]:
-        return self._all(writes.c.state.in_(("held", "pending", "unknown")))
+        return self._all(writes.c.state.in_(("pending", "unknown")))
 
     def not_written(self) -> list[Write]:
         return self._all(writes.c.state.in_(("pending", "unknown", "failed")))

@@ -125,6 +125,10 @@ class Herdr:
         self._usable_version()
         self._tabs.open(pool, window, launch)
 
+    def windows(self, pool: str) -> list[str]:
+        """List the labels of the tabs in the pool's workspace."""
+        return [tab.label for tab in self._tabs.find(pool) if tab.label]
+
     def close_window(self, pool: str, window: str) -> None:
         try:
             tabs = self._tabs.find(pool, window)

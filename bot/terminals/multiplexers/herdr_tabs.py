@@ -31,13 +31,13 @@ class Tabs:
             params = {**place, "tab_label": window, "focus": False, "root": pane}
             self._cli.require_success(call_on(self._host, herdr_socket.send_request, socket, "layout.apply", params))
 
-    def find(self, pool: str, window: str) -> list[Place]:
-        """Give the tabs that have the window's name."""
+    def find(self, pool: str, window: str | None = None) -> list[Place]:
+        """Give the pool's tabs that have the window's name, or all of them."""
         return [
             tab
             for workspace in self._list_workspaces(pool)
             for tab in self._cli.result(list[Place], "tabs", "tab", "list", "--workspace", workspace.workspace_id)
-            if tab.label == window
+            if window in (None, tab.label)
         ]
 
     def list_panes(self, tab: Place) -> list[Place]:

@@ -181,6 +181,12 @@ class Tmux:
             ran = self._run(["new-window", "-d", "-t", f"={pool}:", *window_and_command, *settings])
         self._checked(ran)
 
+    def windows(self, pool: str) -> list[str]:
+        """List the names of the windows that Coordinator has opened in the pool's session."""
+        listed = self._run(["list-windows", "-a", "-F", f"#{{{_OURS}}} #S:#W"])
+        rows = "" if _NO_SERVER.search(listed.err) else self._checked(listed)
+        return re.findall(rf"^1 {re.escape(pool)}:(.+)$", rows, re.MULTILINE)
+
     def close_window(self, pool: str, window: str) -> None:
         listed = self._run(
             ["list-panes", "-a", "-F", f"#{{window_id}} #{{pane_dead}} #{{pane_pid}} #{{{_OURS}}} #S:#W"]

@@ -166,6 +166,13 @@ class Windows:
             return "\n".join(lines[-_SCREEN_LINES:])[-_SCREEN_CHARACTERS:]
         return ""
 
+    def opened(self, pool_name: str, pool: Pool) -> dict[str, str]:
+        """Give the folder of each of the pool's windows that runs in one of its worktrees, by the window's name."""
+        targets = {self.target(pool_name, window): window for window in self._multiplexer.windows(pool_name)}
+        own = tuple(f"{checkout}.worktrees/" for checkout in self.repos(pool).values())
+        panes = self._multiplexer.find(list(targets))
+        return {targets[target]: pane.cwd for target, pane in panes.items() if pane.cwd and pane.cwd.startswith(own)}
+
     def close(self, pool_name: str, window: str) -> None:
         """End the agent and all that it started, and close its window. One that Coordinator did not open stays."""
         folder = self._folder(pool_name, window)

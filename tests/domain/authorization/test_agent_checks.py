@@ -5,14 +5,14 @@ import pytest
 from bot.domain.agents import AgentState
 from bot.domain.authorization import agent_checks
 from bot.domain.authorization.agent_checks import MINIMUM_AGE
-from bot.domain.errors import Kind
+from bot.domain.errors import Kind, WaitKind
 from tests.support.facts import OWNER, REPO, candidate, merged, pull, says, session, sighting, table
 
 NOT_READY = {
-    AgentState.WORKING: Kind.AGENT_BUSY,
-    AgentState.TYPING: Kind.AGENT_BUSY,
+    AgentState.WORKING: WaitKind.AGENT_BUSY,
+    AgentState.TYPING: WaitKind.AGENT_BUSY,
     AgentState.BLOCKED: Kind.AGENT_BLOCKED,
-    AgentState.LIMITED: Kind.WORKER_UNAVAILABLE,
+    AgentState.LIMITED: WaitKind.WORKER_UNAVAILABLE,
     AgentState.UNKNOWN: Kind.AGENT_STATE_UNKNOWN,
 }
 
@@ -55,7 +55,7 @@ def test_the_reason_says_what_the_agent_waits_for(seen, words):
     },
 )
 def test_an_idle_agent_is_not_always_free(agent, words):
-    says(agent_checks.availability(agent, past_limit=False), Kind.AGENT_BUSY, words)
+    says(agent_checks.availability(agent, past_limit=False), WaitKind.AGENT_BUSY, words)
 
 
 @table(
@@ -80,8 +80,8 @@ def test_a_session_is_one_conversation_of_one_process(known, seen, kind):
         "any": ((), None),
         "this one": (("acme/site", REPO), None),
         "a pattern": (("acme/*",), None),
-        "another": (("acme/site",), Kind.WRONG_REPOSITORY),
-        "one that starts the same": ((f"{REPO}-old", "acme/ap"), Kind.WRONG_REPOSITORY),
+        "another": (("acme/site",), WaitKind.WRONG_REPOSITORY),
+        "one that starts the same": ((f"{REPO}-old", "acme/ap"), WaitKind.WRONG_REPOSITORY),
     },
 )
 def test_an_agent_gets_work_only_in_its_own_repositories(repos, kind):

@@ -5,7 +5,7 @@ import pytest
 from bot.domain.authorization import effects
 from bot.domain.authorization.gate import gate
 from bot.domain.authorization.request import FROM_QUEUE, SendRequest
-from bot.domain.errors import RETRYABLE, Kind
+from bot.domain.errors import RETRYABLE, Kind, WaitKind
 from bot.domain.handoffs.lifecycle import State
 from tests.support.facts import (
     LABEL,
@@ -65,7 +65,7 @@ def test_only_what_can_never_be_sent_is_ended(work, kind, asked, effect):
         "a confirmation": (snapshot(), offer(), Kind.AGENT_RESTARTED),
         "a hold": (snapshot(labels=[LABEL, "blocked"]), offer(approval=confirmation()), Kind.AGENT_RESTARTED),
         "no label": (snapshot(labels=[]), offer(), MISSING),
-        "a follow-up's hold": (snapshot(labels=[LABEL, "blocked"]), sent(follow_ups=[follow_up()]), Kind.ON_HOLD),
+        "a follow-up's hold": (snapshot(labels=[LABEL, "blocked"]), sent(follow_ups=[follow_up()]), WaitKind.ON_HOLD),
     },
 )
 def test_a_draft_whose_session_is_gone_waits_for_nothing_else(reading, work, kind):

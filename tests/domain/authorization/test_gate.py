@@ -6,7 +6,7 @@ from bot.domain.agents import AgentState
 from bot.domain.authorization.gate import gate, lacks_authority
 from bot.domain.authorization.labels import Basis
 from bot.domain.authorization.request import SendRequest
-from bot.domain.errors import Kind
+from bot.domain.errors import Kind, WaitKind
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.operations.results import CHECKS
 from tests.support.facts import (
@@ -97,12 +97,12 @@ def test_rows_that_a_failed_one_leaves_nothing_to_judge_are_neither_passed_nor_f
         "an outsider's label": (facts(snapshot(events=[event(by=OUTSIDER)])), "approver", MISSING),
         "no event yet": (facts(snapshot(events=[])), "github", Kind.GH_ERROR),
         "a removal on its way": (facts(snapshot(notices=[notice("unlabeled")])), "github", Kind.GH_ERROR),
-        "a hold": (facts(snapshot(labels=[LABEL, "blocked"])), "hold", Kind.ON_HOLD),
-        "a held packet": (facts(of=handoff(of=brief(packet=packet("blocked")))), "hold", Kind.ON_HOLD),
+        "a hold": (facts(snapshot(labels=[LABEL, "blocked"])), "hold", WaitKind.ON_HOLD),
+        "a held packet": (facts(of=handoff(of=brief(packet=packet("blocked")))), "hold", WaitKind.ON_HOLD),
         "a dependency": (
             facts(pending_dependencies={TRACKER: "which is open"}),
             "dependencies",
-            Kind.DEPENDENCY_PENDING,
+            WaitKind.DEPENDENCY_PENDING,
         ),
         "a waived dependency": (
             facts(of=handoff(waived_by="owner"), pending_dependencies={TRACKER: "which is open"}),
@@ -122,8 +122,8 @@ def test_the_item_and_its_label_are_judged_at_every_send(given, row, kind):
         "both in order": (on_tracker(), None, None),
         "the tracker closed": (on_tracker(is_open=False), "repository", MISSING),
         "the task closed": (on_tracker(snapshot(is_open=False)), "repository", MISSING),
-        "the tracker held": (on_tracker(labels=[LABEL, "blocked"]), "hold", Kind.ON_HOLD),
-        "the task held": (on_tracker(snapshot(labels=["blocked"])), "hold", Kind.ON_HOLD),
+        "the tracker held": (on_tracker(labels=[LABEL, "blocked"]), "hold", WaitKind.ON_HOLD),
+        "the task held": (on_tracker(snapshot(labels=["blocked"])), "hold", WaitKind.ON_HOLD),
         "no approver where the task is": (on_tracker(snapshot(approvers=[])), "approver", MISSING),
         "no rule where the task is": (on_tracker(snapshot(rules=policy({"repos": ["a/b"]}))), "approver", MISSING),
     },
@@ -140,7 +140,6 @@ def test_a_tracker_and_its_task_must_both_pass(given, row, kind):
         "an earlier event": (facts(RELABELED), MISSING, "that covered this was removed"),
         "an earlier label of that name": (facts(snapshot(label_id=99)), MISSING, "that covered this was removed"),
         "a changed draft": (facts(of=handoff(id="0" * 16)), Kind.INVALID_INPUT, "no longer matches its id"),
-        "a dry run's draft": (facts(of=handoff(rehearsal=True)), MISSING, "during a dry run"),
         "more actions": (facts(of=handoff(of=brief(allowed_actions=["close"]))), Kind.INVALID_INPUT, "allows close"),
         "an offer": (facts(of=offer()), Kind.NOT_CONFIRMED, "No owner has confirmed"),
     },
@@ -201,7 +200,11 @@ def test_a_delegated_label_grants_no_autonomy():
         "a reply with no label": (facts(snapshot(labels=[]), following("reply")), "label", MISSING),
         "rework under a later label": (facts(RELABELED, following("rework")), "cover", MISSING),
         "rework with no label": (facts(snapshot(labels=[]), following("rework")), "label", MISSING),
-        "rework under a hold": (facts(snapshot(labels=[LABEL, "blocked"]), following("rework")), "hold", Kind.ON_HOLD),
+        "rework under a hold": (
+            facts(snapshot(labels=[LABEL, "blocked"]), following("rework")),
+            "hold",
+            WaitKind.ON_HOLD,
+        ),
         "red checks on an edited item": (facts(EDITED, following("ci")), None, None),
         "red checks under a later label": (facts(RELABELED, following("ci")), "cover", MISSING),
         "red checks under an old label": (facts(snapshot(since=LABELED_AT + 1), following("ci")), "cover", MISSING),
@@ -282,10 +285,10 @@ def earlier(make, *state, **fields):
 @table(
     "other, kind",
     {
-        "queued": (earlier(handoff), Kind.ITEM_BUSY),
-        "sent": (earlier(sent), Kind.ITEM_BUSY),
-        "accepted": (earlier(sent, State.ACCEPTED), Kind.ITEM_BUSY),
-        "cancelled in the middle of its turn": (earlier(sent, State.CANCELLED), Kind.ITEM_BUSY),
+        "queued": (earlier(handoff), WaitKind.ITEM_BUSY),
+        "sent": (earlier(sent), WaitKind.ITEM_BUSY),
+        "accepted": (earlier(sent, State.ACCEPTED), WaitKind.ITEM_BUSY),
+        "cancelled in the middle of its turn": (earlier(sent, State.CANCELLED), WaitKind.ITEM_BUSY),
         "cancelled, and its turn over": (
             earlier(sent, State.CANCELLED, attempts=[attempt(turn_ended_at=SENT_AT)]),
             None,
@@ -296,7 +299,7 @@ def earlier(make, *state, **fields):
         "an offer": (earlier(sent, origin=""), None),
         "a later label's": (earlier(handoff, created_at=SENT_AT), None),
         "of the same moment, and queued": (earlier(handoff, created_at=handoff().created_at), None),
-        "of the same moment, and sent": (earlier(sent, created_at=handoff().created_at), Kind.ITEM_BUSY),
+        "of the same moment, and sent": (earlier(sent, created_at=handoff().created_at), WaitKind.ITEM_BUSY),
     },
 )
 def test_an_earlier_labels_work_on_the_item_goes_first(other, kind):
@@ -325,15 +328,15 @@ TO_MERGE = facts(snapshot(rules=MERGING), handoff(of=brief(allowed_actions=["mer
             "session",
             Kind.AGENT_RESTARTED,
         ),
-        "at work": (facts(), candidate(state=AgentState.WORKING), "agent", Kind.AGENT_BUSY),
+        "at work": (facts(), candidate(state=AgentState.WORKING), "agent", WaitKind.AGENT_BUSY),
         "at a dialog": (facts(), candidate(state=AgentState.BLOCKED), "agent", Kind.AGENT_BLOCKED),
-        "at its limit": (facts(), LIMITED, "agent", Kind.WORKER_UNAVAILABLE),
+        "at its limit": (facts(), LIMITED, "agent", WaitKind.WORKER_UNAVAILABLE),
         "at its limit, told to go on": (facts(of=following("reply")), LIMITED, None, None),
-        "at its limit, with rework": (facts(of=following("rework")), LIMITED, "agent", Kind.WORKER_UNAVAILABLE),
-        "in another repository": (facts(), candidate(repos=("acme/site",)), "workspace", Kind.WRONG_REPOSITORY),
-        "a dirty tree": (facts(), candidate(dirty=True), "workspace", Kind.WORKSPACE_DIRTY),
-        "dirty while at work": (facts(), candidate(state=AgentState.WORKING, dirty=True), "agent", Kind.AGENT_BUSY),
-        "dirty with another's work": (facts(), candidate(holding=["abc"], dirty=True), "agent", Kind.AGENT_BUSY),
+        "at its limit, with rework": (facts(of=following("rework")), LIMITED, "agent", WaitKind.WORKER_UNAVAILABLE),
+        "in another repository": (facts(), candidate(repos=("acme/site",)), "workspace", WaitKind.WRONG_REPOSITORY),
+        "a dirty tree": (facts(), candidate(dirty=True), "workspace", WaitKind.WORKSPACE_DIRTY),
+        "dirty while at work": (facts(), candidate(state=AgentState.WORKING, dirty=True), "agent", WaitKind.AGENT_BUSY),
+        "dirty with another's work": (facts(), candidate(holding=["abc"], dirty=True), "agent", WaitKind.AGENT_BUSY),
         "to merge what does not exist": (TO_MERGE, candidate(), "merge", Kind.AUTHOR_MERGE),
     },
 )
@@ -373,7 +376,7 @@ def test_work_that_cannot_go_holds_no_place_in_a_queue():
     {
         "it would be sent": (facts(dry_run=True), "dry_run", Kind.DRY_RUN),
         "it would be refused": (facts(EDITED, dry_run=True), "cover", Kind.APPROVAL_STALE),
-        "it would wait": (facts(candidates=[LIMITED], dry_run=True), "agent", Kind.WORKER_UNAVAILABLE),
+        "it would wait": (facts(candidates=[LIMITED], dry_run=True), "agent", WaitKind.WORKER_UNAVAILABLE),
     },
 )
 def test_a_dry_run_passes_nothing_and_says_what_would_happen(given, row, kind):

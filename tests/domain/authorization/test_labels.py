@@ -5,7 +5,7 @@ import pytest
 from bot.domain.authorization import labels
 from bot.domain.authorization.item_record import Delegated
 from bot.domain.authorization.labels import HISTORY_LAG, Basis
-from bot.domain.errors import Kind
+from bot.domain.errors import Kind, WaitKind
 from bot.domain.policy.model import HOLD_LABELS
 from tests.support.facts import (
     BOT,
@@ -274,7 +274,7 @@ def test_a_webhook_that_is_ahead_of_the_history_makes_the_gate_wait(told, waits)
 def test_every_hold_label_holds_but_coordinators_own_call(label, by, why, holds):
     events = [event(), event(by=by, after=1, label=label)]
     reading = snapshot(labels=[LABEL, label.title()], events=events, record={"holds": {label: why} if why else {}})
-    says(labels.on_hold(reading), Kind.ON_HOLD if holds else None, label)
+    says(labels.on_hold(reading), WaitKind.ON_HOLD if holds else None, label)
 
 
 @table(
@@ -290,4 +290,4 @@ def test_a_reading_may_show_a_hold_that_coordinator_has_just_lifted(by, why, aft
     events = [event(), event(by=by, after=1, label="needs-decision")]
     reading = snapshot(labels=[LABEL, "needs-decision"], events=events, record={"holds": {"needs-decision": why}})
     reading.record.lift("needs-decision", reading.now + after)
-    says(labels.on_hold(reading), Kind.ON_HOLD if holds else None, "needs-decision")
+    says(labels.on_hold(reading), WaitKind.ON_HOLD if holds else None, "needs-decision")

@@ -1,15 +1,20 @@
 import pytest
 
 from bot.domain.agents import Tokens
+from bot.domain.handoffs.clocks import TurnTime
 from bot.domain.handoffs.effort import sum_effort
-from bot.domain.handoffs.handoff import Times
-from bot.domain.handoffs.lifecycle import State
 from bot.domain.values import short_count
 from tests.support.facts import attempt, handoff, sent, session, table
 
 
-def turns(*spans, **fields):
-    return sent(attempts=[attempt(at=start, turn_ended_at=end) for start, end in spans], **fields)
+def turns(*spans):
+    clock = TurnTime()
+    for start, end in spans:
+        clock.begin_anew(start)
+        clock.run(start)
+        if end:
+            clock.stop(end)
+    return sent(turn_time=clock)
 
 
 @table(
@@ -18,9 +23,7 @@ def turns(*spans, **fields):
         "nothing was typed": ([handoff(attempts=[attempt("agent_blocked")])], None),
         "the time between turns does not count": ([turns((100, 130), (500, 520))], 50),
         "a turn that goes on counts up to now": ([turns((900, None))], 100),
-        "one whose end was not seen, up to the next": ([turns((100, None), (110, 120))], 20),
-        "or up to the handoff's end": ([turns((100, None), state=State.CANCELLED, times=Times(since=160))], 60),
-        "a turn can outlast its handoff": ([turns((100, 190), state=State.FAILED, times=Times(since=160))], 90),
+        "a cap that begins anew loses none": ([turns((100, None), (110, 120))], 20),
         "a retry adds to the attempt before it": ([turns((100, 130)), turns((200, 205))], 35),
         "an inbox has no turns": ([sent(attempts=[attempt(session=session(machine="inbox"))])], None),
     },

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from bot.domain.errors import Kind, Refusal
+from bot.domain.errors import EndKind, Kind, Refusal
 from bot.domain.handoffs import lifecycle
 from bot.domain.handoffs.lifecycle import ENDED, STEPS, State
 from bot.domain.roles import Caller
@@ -123,8 +123,8 @@ def test_a_callers_part_in_a_handoff(work, caller, parties):
     {
         "sent": (sent(), True),
         "expired": (sent(State.EXPIRED), True),
-        "its session lost": (sent(State.FAILED, reason=reason(Kind.SESSION_LOST)), True),
-        "given up by its agent": (sent(State.FAILED, reason=reason(Kind.FAILED)), False),
+        "its session lost": (sent(State.FAILED, ending=reason(EndKind.SESSION_LOST)), True),
+        "given up by its agent": (sent(State.FAILED, ending=reason(EndKind.FAILED)), False),
         "rejected": (sent(State.REJECTED), False),
         "cancelled": (sent(State.CANCELLED), False),
         "expired before it was sent": (handoff(State.EXPIRED), False),
@@ -142,7 +142,7 @@ def test_late_evidence_completes_only_what_lapsed(work, completes):
         "being typed": (handoff(attempts=[attempt(None)]), True),
         "sent": (sent(), True),
         "in doubt": (sent(State.UNCERTAIN), True),
-        "released at the end of its turn": (sent(released=True), False),
+        "released at the end of its turn": (sent(attempts=[attempt(freed_agent=True)]), False),
         "completed": (sent(State.COMPLETED), False),
         "failed": (sent(State.FAILED), False),
     },

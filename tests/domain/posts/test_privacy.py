@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.domain.errors import Kind, Reason
+from bot.domain.errors import EndKind, Kind, Reason
 from bot.domain.posts import comments
 from bot.domain.posts.privacy import Places, Readers, for_readers
 
@@ -56,7 +56,7 @@ def test_all_else_stays_as_written(text):
     assert for_readers(text, PLACES, READERS) == text
 
 
-@pytest.mark.parametrize("kind", [Kind.COMMAND_FAILED, Kind.TIMEOUT, Kind.CHECK_FAILED, Kind.AUDIT_FAILED])
+@pytest.mark.parametrize("kind", [Kind.COMMAND_FAILED, Kind.TIMEOUT, EndKind.CHECK_FAILED, Kind.AUDIT_FAILED])
 def test_what_a_program_said_is_not_repeated(kind):
     words = comments.explanation(Reason(kind, "No route to 192.0.2.1", "Try `ssh jump true`."))
     assert "192" not in words and "jump" not in words and "coordinator status" in words

@@ -95,7 +95,7 @@ def test_records_of_the_last_release_are_filed_as_new_ones_are(world, three_ends
     world.settle()
     world.stop()
     query = "SELECT seq, at, kind, line, hash FROM audit ORDER BY seq"
-    with Store(world.settings, world.now) as store, store.write() as tx:
+    with Store(world.settings, world.clock) as store, store.write() as tx:
         wanted = tx.connection.exec_driver_sql(query).all()
         rows = [row for name, rows in copying.tables(tx.connection) for row in rows if name == "audit"]
         old = [as_released(row, tx.now) for row in rows]

@@ -116,7 +116,10 @@ class TestAReplicaThatHasNotHeardOfARename:
         world.start()
         _, self.handoff_id = world.queued()
         policy = world.service.written_policy
-        with Store(world.settings, world.now) as store, closing(Service.open(world.settings, store, policy)) as service:
+        with (
+            Store(world.settings, world.clock) as store,
+            closing(Service.open(world.settings, store, policy)) as service,
+        ):
             loading.begin(service, policy)
             rename(world, self.handoff_id)
             world.settle()

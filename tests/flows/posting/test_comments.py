@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.domain.handoffs.owner_alerts import PATIENCE
+from bot.domain.handoffs.deadlines import PATIENCE
 from bot.domain.posts.write import status_key
 from bot.sandbox.stage import OWNER, REPO
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.domain.handoffs.unattended import Stall
+from bot.domain.handoffs.moves import Situation
 from bot.sandbox.stage import OWNER
 
 DAY = 86400
@@ -59,7 +59,7 @@ def test_the_answer_to_a_parked_question_stands_alone_and_goes_first(world, buil
 def test_a_dirty_agent_is_asked_once_to_commit_and_its_question_stays(world, builder, first, monkeypatch):
     ref, handoff_id = first
     tree = {"tree_is_clean": False}
-    monkeypatch.setattr("bot.flows.steps.stalls._stall", lambda _, handoff: Stall(handoff, **tree))
+    monkeypatch.setattr("bot.flows.background.moves._look_at", lambda _, handoff: Situation(handoff, **tree))
     second, _ = world.queued("Second")
     world.ok("ask", id=handoff_id, text="Keep the old flag?", by="builder")
     assert "Commit all" in end_turn(world, builder, 2)

@@ -1,9 +1,12 @@
-"""A handoff may have a window in a pool, a question may be open, and a token may belong to a person."""
+"""A handoff may have a window in a pool, a question may be open, and a token may belong to a person.
+
+From here on a plain comment can be an answer, and a plain review can be rework. What was written before is neither.
+"""
 
 import json
 
 import sqlalchemy as sa
-from alembic import op
+from alembic import context, op
 
 revision = "0003"
 down_revision = "0002"
@@ -14,6 +17,10 @@ def upgrade() -> None:
     op.create_index("ix_handoffs_pool", "handoffs", ["pool"])
     op.add_column("tokens", sa.Column("login", sa.Text()))
     connection = op.get_bind()
+    connection.execute(
+        sa.text("INSERT INTO meta (key, value) SELECT 'plain_words_since', :now FROM meta WHERE key = 'epoch'"),
+        {"now": json.dumps(context.config.attributes["now"])},
+    )
     for row in connection.execute(sa.text("SELECT id, doc FROM handoffs WHERE reason_kind = 'question'")).all():
         doc = json.loads(row.doc)
         doc["messages"]["asking"] = True
