@@ -12,14 +12,17 @@ from bot.environment import client_settings
 
 
 class Cancel(Remote):
+    """The `cancel` command, which takes one id or several."""
+
     def add_field(self, parser: ArgumentParser, field: Field[Any]) -> None:
+        """Add the argument for a field. The id may be given several times."""
         if field.name == "id":
             parser.add_argument("ids", metavar="ID", nargs="+", help=f"{field.metadata['help']}. There may be several")
         else:
             super().add_field(parser, field)
 
     def run(self, args: Namespace) -> Answer:
-        """One that is refused stops no other."""
+        """Cancel each handoff. A refusal of one does not stop the rest."""
         client, given, ids = Client(client_settings(), args.as_agent), self.given(args), list(dict.fromkeys(args.ids))
         if len(args.ids) == 1:
             return client.call(self.operation, given | {"id": ids[0]})
@@ -37,9 +40,11 @@ class Cancel(Remote):
         return {"results": results, "error": reason.as_error()}
 
     def show(self, answer: Answer, args: Namespace) -> str:
+        """Show what became of each handoff."""
         return self.show_refused(answer) if "results" in answer else super().show(answer, args)
 
     def show_refused(self, answer: Answer) -> str:
+        """Show a table with the new state of each handoff, or why it was not cancelled."""
         if "results" not in answer:
             return super().show_refused(answer)
         return table(

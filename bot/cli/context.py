@@ -14,12 +14,16 @@ HOOK_SECONDS = 3
 
 
 class Context(Remote):
+    """The `context` command, which prints what an agent needs to pick up its work."""
+
     def add_arguments(self, parser: ArgumentParser) -> None:
+        """Add the operation's arguments, and those for use as a hook."""
         super().add_arguments(parser)
         parser.add_argument("--hook", action="store_true", help="For an agent's start-up: exit with 0 whatever happens")
         parser.add_argument("--connected", type=Path, metavar="FILE", help=f"With --hook. {OPTION_HELP}")
 
     def run(self, args: Namespace) -> Answer:
+        """Ask the service for the context. As a hook it waits only briefly, and a refusal gives an empty text."""
         if not args.hook:
             return super().run(args)
         try:

@@ -18,7 +18,10 @@ from bot.flows.documents import packet_files
 
 
 class Drafting(Remote):
+    """A command that takes a brief: `draft` or `offer`."""
+
     def add_arguments(self, parser: ArgumentParser) -> None:
+        """Add the operation's arguments, the other sources of its fields, and the flags of a loop."""
         parser.add_argument("--input-json", metavar="JSON", help="The fields as one object; - reads standard input")
         parser.add_argument("--file", help="The fields as JSON or YAML, or as Markdown with an issue's sections")
         super().add_arguments(parser)
@@ -26,36 +29,44 @@ class Drafting(Remote):
         parser.add_argument("--limit", metavar="N", type=int, default=SUPPRESS, help="The most rounds (default: 20)")
 
     def given(self, args: Namespace) -> dict[str, Any]:
-        fields = {} if args.file is None else _from_file(args.file)
+        """Merge the brief's fields from the file, the JSON and the flags, and read the files that the flags name."""
+        fields = {} if args.file is None else _fields_from_file(args.file)
         if args.input_json is not None:
-            fields |= _from_json(read_input("-") if args.input_json == "-" else args.input_json, "--input-json")
+            fields |= _fields_from_json(read_input("-") if args.input_json == "-" else args.input_json, "--input-json")
         flags = super().given(args)
         if len(flags.get("acceptance", ())) == 1:
             flags["acceptance"] = flags["acceptance"][0]  # text, which may be a list of criteria
         if "handover" in flags:
             flags["handover"] = read_input(flags["handover"])
         if "packet" in flags:
-            flags |= _packets(Path(flags["packet"]), [Path(path) for path in flags.get("upstream", ())])
+            flags |= _read_packet_fields(Path(flags["packet"]), [Path(path) for path in flags.get("upstream", ())])
         fields |= flags
         if loop := {name: value for name, value in vars(args).items() if name in ("until", "limit")}:
             fields["loop"] = fields["loop"] | loop if isinstance(fields.get("loop"), dict) else loop
         return fields
 
 
-def _packets(path: Path, upstream: list[Path]) -> dict[str, Any]:
-    """The packet with what lies beside it of its chain. The service may know the rest, and judges the whole."""
+def _read_packet_fields(path: Path, upstream: list[Path]) -> dict[str, Any]:
+    """Read a packet, with as much of its chain as lies beside it.
+
+    The service may know the rest, and judges the whole.
+    """
     *earlier, last = chain.lineage(packet_files.read(path).artifact_id, packet_files.load([path, *upstream]))
     return {"packet": last.to_yaml(), "upstream": [packet.to_yaml() for packet in earlier]}
 
 
-def _from_file(name: str) -> dict[str, Any]:
+def _fields_from_file(name: str) -> dict[str, Any]:
     text, suffix = read_input(name), Path(name).suffix.lower()
     if suffix in (".yaml", ".yml"):
         return _as_fields(load_yaml(text, name).value, name)
-    return _from_json(text, name) if suffix == ".json" or text.lstrip().startswith("{") else _from_markdown(text)
+    return (
+        _fields_from_json(text, name)
+        if suffix == ".json" or text.lstrip().startswith("{")
+        else _fields_from_markdown(text)
+    )
 
 
-def _from_json(text: str, source: str) -> dict[str, Any]:
+def _fields_from_json(text: str, source: str) -> dict[str, Any]:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if twice := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
             raise invalid(f"{source} gives {twice[0][:80]!r} twice.", "Keep one of the two.")
@@ -75,8 +86,11 @@ def _as_fields(value: Any, source: str) -> dict[str, Any]:
     return {name: field for name, field in value.items() if field is not None}
 
 
-def _from_markdown(text: str) -> dict[str, Any]:
-    """A draft has no body, so text outside the sections joins the scope."""
+def _fields_from_markdown(text: str) -> dict[str, Any]:
+    """Read a brief's fields from the sections of a Markdown text.
+
+    A draft has no body, so text outside the sections joins the scope.
+    """
     check_length("The brief", len(text), TEXT_LIMIT)
     fields = {name: value for name, value in vars(parse_sections(visible_markdown(text).text)).items() if value}
     if unread := fields.pop("unread", ()):

@@ -9,11 +9,12 @@ from bot.files import read_text
 
 
 def read_input(name: str) -> str:
-    """A file's text; `-` is standard input."""
+    """Read a file's text, or standard input if the name is `-`."""
     return read_text(sys.stdin.buffer if name == "-" else Path(name), limit=MAX_BYTES)
 
 
 def write_new(path: Path, text: str) -> None:
+    """Write text to a new file, and refuse to replace one that exists."""
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)

@@ -22,16 +22,19 @@ For a command's arguments and an example:
   coordinator {example} --help"""
 
 
-class _Say(Command):
+class _FixedAnswer(Command):
+    """A command whose answer is known already, such as the help or the version."""
+
     def __init__(self, field: str, text: str, lead: str = "") -> None:
         self.answer, self.sentence = {field: text}, f"{lead}{{{field}}}"
 
     def run(self, args: Namespace) -> Answer:
+        """Give the answer."""
         return self.answer
 
 
 class _Parser(ArgumentParser):
-    """It raises where argparse would print and exit, so that `--json` can still answer."""
+    """A parser that raises where argparse would print and exit, so that `--json` can still answer."""
 
     def __init__(self, name: str) -> None:
         layout = argparse.RawDescriptionHelpFormatter
@@ -39,43 +42,49 @@ class _Parser(ArgumentParser):
         self.name = name
 
     def add_shared(self) -> None:
+        """Add the flags that every command takes."""
         shared = self.add_argument_group("for every command")
         shared.add_argument("--json", action="store_true", help="Print one JSON object")
         shared.add_argument("--agent", dest="as_agent", metavar="NAME", help="The agent to act as, or for")
         shared.add_argument("-h", "--help", action="store_true", help="Show this help")
 
     def error(self, message: str) -> NoReturn:
+        """Raise argparse's complaint as `BadUsage`."""
         raise BadUsage(f"{message[0].upper()}{message[1:]}.", self.name)
 
 
 def has_flag(argv: Sequence[str], *flags: str) -> bool:
-    """For what must work even where the rest cannot be parsed."""
+    """Tell whether one of the flags is given before any `--`. This works even where the rest cannot be parsed."""
     return any(word in flags for word in (argv[: argv.index("--")] if "--" in argv else argv))
 
 
 def parse(argv: Sequence[str]) -> tuple[Command, Namespace]:
+    """Find the command that the words name, and parse its arguments.
+
+    A request for help or the version gives a command that prints it.
+    """
     name, args = "", Namespace(words=list(argv))
     while commands.under(name):
         words = _read_shared(name, args)
         if args.version:
             from importlib.metadata import version
 
-            return _Say("version", version("handoff-coordinator"), "coordinator "), args
+            return _FixedAnswer("version", version("handoff-coordinator"), "coordinator "), args
         if words and commands.SUMMARIES.keys() & {longer := f"{name} {words[0]}".strip(), *commands.under(longer)}:
             name, args.words = longer, words[1:]
         elif name in commands.SUMMARIES:
             break
         elif words == ["help"] or (not words and (args.help or not argv)):
-            return _Say("help", _overview(name)), args
+            return _FixedAnswer("help", _format_overview(name)), args
         else:
-            raise _unknown(name, words)
+            raise _unknown_command_error(name, words)
     command, parser = commands.load(name), _Parser(name)
     parser.description = commands.SUMMARIES[name]
     parser.epilog = f"example:\n  coordinator {name} {command.example}".rstrip()
     command.add_arguments(parser)
     parser.add_shared()
     if has_flag(argv, "-h", "--help"):
-        return _Say("help", parser.format_help()), args
+        return _FixedAnswer("help", parser.format_help()), args
     shared = Namespace(json=args.json, as_agent=args.as_agent)
     read = parser.parse_args if "--" in args.words else parser.parse_intermixed_args
     return command, read(args.words, shared)
@@ -91,23 +100,25 @@ def _read_shared(name: str, args: Namespace) -> list[str]:
     return words
 
 
-def _overview(group: str) -> str:
+def _format_overview(group: str) -> str:
     found = commands.under(group)
     explained = found if group else {name: found[name] for name in commands.FIRST}
     rows = table(None, [(name, summary.partition(". ")[0].rstrip(".")) for name, summary in explained.items()])
     listed = (
-        section("Commands", rows) if group else blocks(section("To begin with", rows), section("More", _the_rest()))
+        section("Commands", rows)
+        if group
+        else blocks(section("To begin with", rows), section("More", _format_other_commands()))
     )
     return _OVERVIEW.format(group=f"{group} ".lstrip(), commands=listed, example=next(iter(explained)))
 
 
-def _the_rest() -> str:
+def _format_other_commands() -> str:
     left = dict.fromkeys(word for name in commands.SUMMARIES if (word := name.split()[0]) not in commands.FIRST)
     grouped = {topic: [word for word in words.split() if word in left] for topic, words in commands.GROUPS.items()}
     return facts(grouped | {"Other": [word for word in left if not any(word in words for words in grouped.values())]})
 
 
-def _unknown(group: str, words: Sequence[str]) -> BadUsage:
+def _unknown_command_error(group: str, words: Sequence[str]) -> BadUsage:
     from difflib import get_close_matches
 
     known = list(dict.fromkeys(name.removeprefix(group).split()[0] for name in commands.under(group)))

@@ -8,5 +8,8 @@ from bot.cli.remote import Remote
 
 
 class Check(Remote):
+    """The `policy check` command."""
+
     def given(self, args: Namespace) -> dict[str, Any]:
+        """Give the text of the candidate policy, if a file is named."""
         return {} if args.file is None else {"file": read_input(args.file)}

@@ -9,7 +9,10 @@ T = TypeVar("T")
 
 
 def counted(things: Iterable[T], what: str = "records") -> Iterator[T]:
-    """A terminal has one line redrawn; a log gets a line now and then. A short run prints nothing."""
+    """Yield each thing, and print a running count on standard error.
+
+    A terminal has one line redrawn, and a log gets a line now and then. A short run prints nothing.
+    """
     pause, end = (0.25, "\r") if sys.stderr.isatty() else (10, "\n")
     due, shown = time.monotonic() + 2, ""
     for count, thing in enumerate(things):

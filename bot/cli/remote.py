@@ -38,16 +38,20 @@ _VALUE_NAMES = {
 
 
 class Remote(Command):
+    """A command that sends one operation to the service."""
+
     def __init__(self, operation: type[Operation]) -> None:
         self.operation, self.example = operation, operation.example
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        """Add an argument for each field of the operation, with the idempotency key last."""
         for field in sorted(fields(self.operation), key=lambda field: field.name == "idempotency_key"):
             self.add_field(parser, field)
 
     def add_field(self, parser: ArgumentParser, field: Field[Any]) -> None:
-        reading, required = _reading(field.type), field.default is MISSING
-        reading["help"] = _help(field, repeats=reading.get("action") == "append")
+        """Add the option or the positional argument for one field."""
+        reading, required = _argparse_options(field.type), field.default is MISSING
+        reading["help"] = _format_help(field, repeats=reading.get("action") == "append")
         if flag := field.metadata.get("flag"):
             if reading.get("action") != "store_true" and "choices" not in reading:
                 reading["metavar"] = _VALUE_NAMES.get(flag) or flag.rpartition("-")[2].upper()
@@ -57,49 +61,52 @@ class Remote(Command):
             parser.add_argument(field.name, metavar=metavar, nargs=None if required else "?", **reading)
 
     def given(self, args: Namespace) -> dict[str, Any]:
-        """The operation's fields. What was not given is left to the service's defaults."""
+        """Collect the operation's fields from the arguments. What was not given is left to the service's defaults."""
         values = {field.name: getattr(args, field.name, None) for field in fields(self.operation)}
         return {name: value for name, value in values.items() if value is not None}
 
     def run(self, args: Namespace) -> Answer:
+        """Send the operation to the service, and give its answer."""
         return Client(client_settings(), args.as_agent).call(self.operation, self.given(args))
 
     def show(self, answer: Answer, args: Namespace) -> str:
+        """Show the answer with the operation's printer."""
         return printers.show(self.operation.command, answer)
 
     def show_refused(self, answer: Answer) -> str:
+        """Show what a refusal holds besides its error."""
         return printers.show_refused(answer)
 
 
 def status_of(ref: str, agent: str | None) -> Answer:
-    """The record of a handoff, for a local command that builds on one."""
+    """Fetch the record of a handoff, for a local command that builds on one."""
     record = answer_or_refuse(Client(client_settings(), agent).call(Status, {"ref": ref}))
     if not record["handoff_id"]:
         raise Refusal(Kind.NOT_FOUND, f"{ref} has no handoff.", "Give an id that `coordinator list` shows.")
     return record
 
 
-def _help(field: Field[Any], *, repeats: bool) -> str:
+def _format_help(field: Field[Any], *, repeats: bool) -> str:
     default = "" if field.default is MISSING or not field.default else f"default: {words(field.default)}"
     notes = "; ".join(filter(None, ["may be repeated" if repeats else "", default]))
     return f"{field.metadata['help']}{f' ({notes})' if notes else ''}".replace("%", "%%")
 
 
-def _reading(annotation: Any) -> dict[str, Any]:
-    """How argparse is to read a value of this type."""
+def _argparse_options(annotation: Any) -> dict[str, Any]:
+    """Give the options with which argparse reads a value of this type."""
     is_union = get_origin(annotation) in (Union, UnionType)
     kinds = [kind for kind in get_args(annotation) if kind is not NoneType] if is_union else [annotation]
     first, origin = kinds[0], get_origin(kinds[0])
     if origin is tuple:
-        return _reading(get_args(first)[0]) | {"action": "append"}
+        return _argparse_options(get_args(first)[0]) | {"action": "append"}
     if origin is Literal:
         return {"type": str.lower, "choices": get_args(first)}
     if first is bool:
         return {"action": "store_true"}
-    return {"type": str if str in kinds else {int: int, float: _number}.get(first, _json)}
+    return {"type": str if str in kinds else {int: int, float: _parse_number}.get(first, _parse_json)}
 
 
-def _number(text: str) -> float:
+def _parse_number(text: str) -> float:
     try:
         if math.isfinite(number := float(text)):
             return number
@@ -108,7 +115,7 @@ def _number(text: str) -> float:
     raise ArgumentTypeError(f"{text[:80]!r} is not a number")
 
 
-def _json(text: str) -> Any:
+def _parse_json(text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):

@@ -11,12 +11,16 @@ from bot.environment import client_settings
 
 
 class Mcp(Command):
+    """The `mcp` command."""
+
     example = "--agent builder"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        """Add the option that names the file of connected agents."""
         parser.add_argument("--connected", type=Path, metavar="FILE", help=OPTION_HELP)
 
     def run(self, args: Namespace) -> Answer:
+        """Serve MCP on standard input and output, until the input ends."""
         if args.json:
             raise BadUsage("`mcp` takes no --json: its output is the protocol.", "mcp")
         settings = client_settings(for_agent=True)

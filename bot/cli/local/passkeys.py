@@ -18,13 +18,20 @@ from bot.store.database import exists
 
 
 class Add(Remote):
+    """The `passkey add` command."""
+
     def add_arguments(self, parser: ArgumentParser) -> None:
+        """Add the operation's arguments, and `--recover`."""
         super().add_arguments(parser)
         parser.add_argument(
             "--recover", action="store_true", help="Every passkey is lost. Run it on the service's host"
         )
 
     def run(self, args: Namespace) -> Answer:
+        """Make an enrolment link.
+
+        For the first passkey and for `--recover` it is made in the store on this host. Otherwise the service is asked.
+        """
         settings = load_settings()
         if not args.recover and not (os.access(settings.state_dir, os.W_OK) and exists(settings)):
             return super().run(args)
@@ -42,5 +49,6 @@ class Add(Remote):
             return dict(enrolment.make_link(store, enrolment.origins(settings), login, local_actor(), how))
 
     def show(self, answer: Answer, args: Namespace) -> str:
+        """Show the links, and say how long they last."""
         lead = f"To enrol a passkey for {answer['login']}, open this within 15 minutes, while the service runs:"
         return blocks(lead, indented("\nor ".join(answer["links"])))

@@ -9,12 +9,16 @@ from bot.settings import load_settings
 
 
 class Serve(Command):
+    """The `serve` command."""
+
     example = "--dry-run"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        """Add the option for a dry run."""
         parser.add_argument("--dry-run", action="store_true", help="Judge and record, but type and post nothing")
 
     def run(self, args: Namespace) -> Answer:
+        """Run the service until it is stopped."""
         settings = load_settings()
         from bot.web.server import serve
 

@@ -17,13 +17,17 @@ TEXTS: dict[str, tuple[resources.Name, str]] = {
 
 
 class Print(Command):
+    """The `print` command."""
+
     example = "worker-skill"
     sentence = "{text}"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        """Add the name of the text, and list the choices in the help."""
         listed = table(None, [(name, what) for name, (_, what) in TEXTS.items()], indent=2)
         parser.description = f"{parser.description}\n\n{listed}"
         parser.add_argument("name", metavar="NAME", type=str.lower, choices=TEXTS, help="One of those above")
 
     def run(self, args: Namespace) -> Answer:
+        """Read the named text from the package."""
         return {"text": resources.read(TEXTS[args.name][0])}
