@@ -30,7 +30,7 @@ INSTRUCTIONS = (
 
 
 def serve(client: Client | Connected) -> None:
-    """Until standard input ends."""
+    """Serve MCP on standard input and output, until the input ends."""
 
     async def run() -> None:
         server = server_for(client)
@@ -41,6 +41,8 @@ def serve(client: Client | Connected) -> None:
 
 
 def server_for(client: Client | Connected) -> Server[Any]:
+    """Make the MCP server that lists the tools of the client's role, and passes each call to the service."""
+
     def ask(name: str, arguments: dict[str, Any], seconds: float | None, meta: object) -> Answer:
         sender = client.for_tool_call(meta) if isinstance(client, Connected) else client
         return sender.call(OPERATIONS[name], arguments, seconds=seconds)

@@ -16,10 +16,12 @@ _DESTRUCTIVE = frozenset({"reject", "fail", "cancel", "label", "confirm", "send"
 
 
 def tools_for(role: Role) -> list[Tool]:
-    return [_tool(operation) for operation in OPERATIONS.values() if role in operation.roles]
+    """Describe, as tools, the operations that a role may use."""
+    return [_make_tool(operation) for operation in OPERATIONS.values() if role in operation.roles]
 
 
 def hints_of(operation: type[Operation]) -> ToolAnnotations:
+    """Give the hints that say whether an operation only reads, can be repeated, or is destructive."""
     return ToolAnnotations(
         read_only_hint=operation.read_only,
         idempotent_hint=operation.idempotent,
@@ -28,16 +30,17 @@ def hints_of(operation: type[Operation]) -> ToolAnnotations:
 
 
 def no_such_tool(name: str) -> Refusal:
+    """Make the refusal for a call of an unknown tool."""
     next_step = "Use one of the listed tools, or the `coordinator` command."
     return Refusal(Kind.NOT_FOUND, f"There is no tool {name[:80]!r}.", next_step)
 
 
-def _tool(operation: type[Operation]) -> Tool:
-    schema, hints = _schema(operation), hints_of(operation)
+def _make_tool(operation: type[Operation]) -> Tool:
+    schema, hints = _make_input_schema(operation), hints_of(operation)
     return Tool(name=route(operation), description=operation.__doc__, input_schema=schema, annotations=hints)
 
 
-def _schema(operation: type[Operation]) -> dict[str, Any]:
+def _make_input_schema(operation: type[Operation]) -> dict[str, Any]:
     schema = TypeAdapter(operation).json_schema()
     for field in fields(operation):
         described = schema["properties"][field.name]

@@ -25,29 +25,30 @@ class _Tool:
     shows: tuple[str, ...] = ()  # what its answer holds beside the state and the next steps
 
 
-def _field(kind: str, description: str, each: str = "") -> dict[str, Any]:
+def _describe_field(kind: str, description: str, each: str = "") -> dict[str, Any]:
     return {"type": kind, "description": description} | ({"items": {"type": each}} if each else {})
 
 
-_ID = {"id": _field("string", "The handoff's id")}
-_SUMMARY = {"summary": _field("string", "At most 4,000 characters. Posted on GitHub, which may be public")}
+_ID = {"id": _describe_field("string", "The handoff's id")}
+_SUMMARY = {"summary": _describe_field("string", "At most 4,000 characters. Posted on GitHub, which may be public")}
 _TOOLS = {
     "inbox": _Tool("List the handoffs that wait for you to accept, continue or verify, with their briefs.", {}, ()),
     "status": _Tool(
         "Show where a handoff stands: its criteria, evidence and pull requests, and what is still missing.",
         {
-            "id": _field("string", "The handoff's id, or its item as OWNER/REPO#N"),
-            "text": _field("boolean", "Also give the whole brief"),
+            "id": _describe_field("string", "The handoff's id, or its item as OWNER/REPO#N"),
+            "text": _describe_field("boolean", "Also give the whole brief"),
         },
         shows=("title", "url", "allowed_actions", "acceptance", "questions", "evidence", "pulls", "missing", "text"),
     ),
     "accept": _Tool("Take on a handoff before you start. To decline it, use `fail`.", _ID),
     "heartbeat": _Tool(
-        "Renew your lease during long work.", _ID | {"summary": _field("string", "Progress, for whoever goes on")}
+        "Renew your lease during long work.",
+        _ID | {"summary": _describe_field("string", "Progress, for whoever goes on")},
     ),
     "ask": _Tool(
         "Put a question to the owner, then end your turn: the answer comes as a follow-up.",
-        _ID | {"text": _field("string", "The question. Posted on GitHub, which may be public")},
+        _ID | {"text": _describe_field("string", "The question. Posted on GitHub, which may be public")},
         ("id", "text"),
     ),
     "complete": _Tool(
@@ -55,8 +56,8 @@ _TOOLS = {
         _ID
         | _SUMMARY
         | {
-            "source_refs": _field("array", "Pull requests, commits or links", "string"),
-            "artifacts": _field("array", "Files or folders that you made", "string"),
+            "source_refs": _describe_field("array", "Pull requests, commits or links", "string"),
+            "artifacts": _describe_field("array", "Files or folders that you made", "string"),
         },
         shows=("missing",),
     ),
@@ -66,8 +67,8 @@ _TOOLS = {
         _ID
         | _SUMMARY
         | {
-            "criteria": _field("array", "The numbers of those that are met", "integer"),
-            "accept_all_criteria": _field("boolean", "Every one is met"),
+            "criteria": _describe_field("array", "The numbers of those that are met", "integer"),
+            "accept_all_criteria": _describe_field("boolean", "Every one is met"),
         },
     ),
 }
@@ -75,6 +76,7 @@ _IN_INBOX = ("action", "acceptance", "evidence", "text", "follow_ups")
 
 
 def tools() -> list[Tool]:
+    """List a worker's tools."""
     return [
         Tool(
             name=name,
@@ -87,6 +89,10 @@ def tools() -> list[Tool]:
 
 
 async def use(name: str, arguments: dict[str, Any], call: Call) -> Answer:
+    """Call the operation behind a worker's tool, and shorten its answer.
+
+    `fail` declines a handoff that has not been accepted.
+    """
     if not (tool := _TOOLS.get(name)):
         return refused(no_such_tool(name))
     given = {field: value for field, value in arguments.items() if value is not None}
@@ -102,11 +108,11 @@ async def use(name: str, arguments: dict[str, Any], call: Call) -> Answer:
     if answer["error"]:
         return answer
     if name == "inbox":
-        return {"error": None, "handoffs": [_short(entry, _IN_INBOX) for entry in answer["handoffs"]]}
-    return {"error": None, **_short(answer, tool.shows)}
+        return {"error": None, "handoffs": [_shorten_answer(entry, _IN_INBOX) for entry in answer["handoffs"]]}
+    return {"error": None, **_shorten_answer(answer, tool.shows)}
 
 
-def _short(handoff: Answer, shows: tuple[str, ...]) -> Answer:
+def _shorten_answer(handoff: Answer, shows: tuple[str, ...]) -> Answer:
     steps = ("fail" if step == "reject" else step for step in handoff.get("allowed_next", ()))
     short = {
         "id": handoff["handoff_id"],

@@ -32,23 +32,30 @@ class _Ticked(Value):
 
 
 class Touched(Value):
+    """What a page sends after a passkey's touch: the challenge's nonce, and the browser's credential."""
+
     nonce: str
     credential: dict[str, Any]
 
 
 def require_own_page(request: Request) -> None:
-    """To `SameSite`, a page on another port of this host is the same site."""
+    """Refuse a request that another site's page sent.
+
+    The cookie's `SameSite` is not enough, as it takes a page on another port of this host for the same site.
+    """
     if request.headers.get("sec-fetch-site") in ("same-site", "cross-site"):
         raise Refusal(Kind.FORBIDDEN, "That form was sent by another site's page.", "Use the dashboard's own form.")
 
 
 def passkey_origin(request: Request, origins: Sequence[str]) -> str:
+    """Give the request's origin, and refuse one at which a passkey does not work."""
     if (origin := request.headers.get("origin", "")) not in origins:
         raise Refusal(Kind.FORBIDDEN, "A passkey does not work at this address.", f"Open the page at {origins[0]}")
     return origin
 
 
 def read(shape: type[Shape], body: bytes) -> Shape:
+    """Parse a JSON body into a shape, and refuse one that does not fit."""
     try:
         return shape.model_validate_json(body)
     except ValidationError as error:
@@ -56,7 +63,7 @@ def read(shape: type[Shape], body: bytes) -> Shape:
 
 
 def posted(path: str, handle: Callable[[Request, bytes], Mapping[str, Any]]) -> Route:
-    """A route that takes JSON from the dashboard's own pages, and answers as the API does."""
+    """Make a route that takes JSON from the dashboard's own pages, and answers as the API does."""
 
     async def answer(request: Request) -> Response:
         try:
@@ -72,36 +79,44 @@ def posted(path: str, handle: Callable[[Request, bytes], Mapping[str, Any]]) -> 
 
 
 class Acts:
+    """The routes behind the dashboard's buttons, which only an owner may use."""
+
     def __init__(self, service: Service) -> None:
         self._service = service
 
     def routes(self) -> list[Route]:
+        """List the routes for acts and for signing."""
         return [
-            posted("/act/{act}", self._act),
-            posted("/sign/begin", self._begin),
-            posted("/sign/finish", self._finish),
+            posted("/act/{act}", self._perform_act),
+            posted("/sign/begin", self._begin_signing),
+            posted("/sign/finish", self._finish_signing),
         ]
 
-    def _owner(self, request: Request) -> Caller:
-        """By the session's key, which no other site or port can know. The cookie counts for nothing here."""
+    def _require_owner(self, request: Request) -> Caller:
+        """Find the owner by the session's key, which no other site or port can know.
+
+        The cookie counts for nothing here.
+        """
         caller = tokens.holder_of(self._service.store, request.headers.get(KEY_HEADER, ""))
         if not caller.is_owner:
             raise Refusal(Kind.FORBIDDEN, f"The {caller.role} role can only look.", "Sign in with an owner's token.")
         return membership.current(self._service, caller)
 
-    def _act(self, request: Request, body: bytes) -> Mapping[str, Any]:
-        caller = self._owner(request)
+    def _perform_act(self, request: Request, body: bytes) -> Mapping[str, Any]:
+        caller = self._require_owner(request)
         operation = OPERATIONS.get(request.path_params["act"])
         if not operation or operation not in ACTS:
             raise Refusal(Kind.NOT_FOUND, "The dashboard has no such act.", "Use the command line.")
         return api.perform(self._service, caller, operation, body)
 
-    def _origin(self, request: Request) -> str:
+    def _require_origin(self, request: Request) -> str:
         return passkey_origin(request, enrolment.origins(self._service.settings))
 
-    def _begin(self, request: Request, body: bytes) -> Mapping[str, Any]:
-        return signing.begin(self._service, self._owner(request), self._origin(request), read(_Ticked, body).batch)
+    def _begin_signing(self, request: Request, body: bytes) -> Mapping[str, Any]:
+        return signing.begin(
+            self._service, self._require_owner(request), self._require_origin(request), read(_Ticked, body).batch
+        )
 
-    def _finish(self, request: Request, body: bytes) -> Mapping[str, Any]:
-        caller, touched = self._owner(request), read(Touched, body)
-        return signing.finish(self._service, caller, self._origin(request), touched.nonce, touched.credential)
+    def _finish_signing(self, request: Request, body: bytes) -> Mapping[str, Any]:
+        caller, touched = self._require_owner(request), read(Touched, body)
+        return signing.finish(self._service, caller, self._require_origin(request), touched.nonce, touched.credential)

@@ -19,6 +19,7 @@ from bot.web.webhook import Webhook
 
 
 def make_app(service: Service) -> ASGIApp:
+    """Make the ASGI application with every route of the service. It takes webhooks only if they have a secret."""
     secret = service.settings.webhook_secret
     webhook = Webhook(service, secret) if secret else None
 

@@ -34,33 +34,37 @@ PAGES: dict[str, Page] = {
 
 
 def overseer(caller: Caller) -> Caller:
+    """Give the caller back, or refuse if their role may not oversee all work."""
     if caller.role not in OVERSEERS:
         raise Refusal(Kind.FORBIDDEN, "An agent's token cannot see this.", "Use an auditor's or an owner's token.")
     return caller
 
 
 class Dashboard:
+    """The dashboard's pages, and signing in and out."""
+
     def __init__(self, service: Service) -> None:
         self._service = service
 
     def routes(self) -> list[Route]:
+        """List the routes of the pages and of the login."""
         return [
             Route("/login", self._login, methods=["GET", "POST"]),
             Route("/logout", self._logout, methods=["POST"]),
-            *(Route(path, self._showing(page)) for path, page in PAGES.items()),
+            *(Route(path, self._make_endpoint(page)) for path, page in PAGES.items()),
         ]
 
-    def _viewer(self, request: Request) -> tuple[Caller, bool]:
-        """With whether they are shown the buttons."""
+    def _identify_viewer(self, request: Request) -> tuple[Caller, bool]:
+        """Give who is looking, by their cookie or their token, and whether they are shown the buttons."""
         if found := tokens.signed_in(self._service.store, request.cookies.get(COOKIE, "")):
             return membership.current(self._service, found[0]), found[1]
         return overseer(api.authenticate(self._service, bearer(request))), False
 
-    def _showing(self, page: Page) -> Callable[[Request], Response]:
+    def _make_endpoint(self, page: Page) -> Callable[[Request], Response]:
         def show(request: Request) -> Response:
             given = {name: value.strip() for name, value in request.query_params.items() if value.strip()}
             try:
-                caller, may_act = self._viewer(request)
+                caller, may_act = self._identify_viewer(request)
             except Refusal as refusal:
                 then = f"{quote(request.scope['path'])}?{request.scope['query_string'].decode('latin-1')}".rstrip("?")
                 return _login_page(refusal, then, quiet=refusal.kind == Kind.UNAUTHORIZED)
@@ -107,7 +111,7 @@ class Dashboard:
     def _logout(self, request: Request) -> Response:
         try:
             require_own_page(request)
-            self._viewer(request)
+            self._identify_viewer(request)
             tokens.end_session(self._service.store, request.cookies.get(COOKIE, ""))
         except Refusal as refusal:
             return _login_page(refusal, "/", quiet=refusal.kind == Kind.UNAUTHORIZED)

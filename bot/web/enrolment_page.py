@@ -15,6 +15,8 @@ from bot.web.rendering import render
 
 
 def enrolment_routes(enrolment: Callable[[], Enrolment], done: Callable[[], None] = lambda: None) -> list[Route]:
+    """List the routes of the enrolment page. `done` is called once a passkey is enrolled."""
+
     def secret(request: Request) -> str:
         return request.query_params.get("link", "")
 

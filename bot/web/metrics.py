@@ -13,6 +13,7 @@ from bot.flows.service import Service
 
 
 def metrics(service: Service, webhooks: Mapping[int, int]) -> Response:
+    """Answer with the service's and the process's metrics, in Prometheus's format."""
     registry = CollectorRegistry()
     registry.register(_Figures(service, webhooks))
     ProcessCollector(registry=registry)
@@ -25,6 +26,7 @@ class _Figures(Collector):
     webhooks: Mapping[int, int]
 
     def collect(self) -> Iterator[Metric]:
+        """Yield each gauge and counter as a family of metrics."""
         gauges, counters = gauges_and_counters(self.service)
         answers = {str(status): count for status, count in self.webhooks.items()}
         counters.append(Figure("webhooks", "Deliveries that this process has answered", answers, "status"))

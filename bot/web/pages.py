@@ -23,20 +23,21 @@ CHARTS = {"Labels": ("approved", "refused"), "Outcomes": ("verified", "failed", 
 
 
 def frame(service: Service) -> Values:
-    """What any page may show."""
+    """Give the values that any page may show."""
     choices = {"states": list(State), "verdicts": get_args(auditing.Verdict)}
     return {"dry_run": service.dry_run, "notices": dashboard.notices(service), **choices}
 
 
 def overview(service: Service, caller: Caller, given: dict[str, str]) -> Values:
+    """Give the values of the first page: what needs the owner, the agents, recent work and the charts."""
     most = None if given.get("needs") == "all" else MOST_NEEDS
     found = dashboard.overview(service, most and most + 1)
-    charts = [_chart(title, found.days, *series) for title, series in CHARTS.items()]
+    charts = [_lay_out_chart(title, found.days, *series) for title, series in CHARTS.items()]
     return {**found._asdict(), "most_needs": most, "charts": charts, "is_paused": dashboard.is_paused(service)}
 
 
-def _chart(title: str, days: dict[str, dict[str, int]], *series: str) -> Values:
-    """Stacked bars, in hundredths of the highest day."""
+def _lay_out_chart(title: str, days: dict[str, dict[str, int]], *series: str) -> Values:
+    """Lay out a chart of stacked bars, in hundredths of the highest day."""
     top = max(1, *(sum(day[name] for name in series) for day in days.values()))
     bars = []
     for x, (date, day) in enumerate(days.items()):
@@ -49,34 +50,40 @@ def _chart(title: str, days: dict[str, dict[str, int]], *series: str) -> Values:
 
 
 def handoffs(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    return {**views.listing(service, caller, _read(looking.List, {"limit": "100"} | given))}
+    """Give the values of the page that lists handoffs."""
+    return {**views.listing(service, caller, _parse_query(looking.List, {"limit": "100"} | given))}
 
 
 def handoff(service: Service, caller: Caller, given: dict[str, str]) -> Values:
+    """Give the values of the page of one handoff or item."""
     status, relatives = dashboard.status_with_relatives(service, caller, given["ref"])
     return {"it": status, "meanings": results.CHECKS, **relatives._asdict()}
 
 
 def find(service: Service, caller: Caller, given: dict[str, str]) -> Values:
+    """Give what the search box's words can mean, or the page to go to if they mean just one thing."""
     found = dashboard.look_up(service, given.get("q", ""))
     return {"go_to": f"/handoffs/{quote(found[0])}"} if len(found) == 1 else {"found": found}
 
 
 def sign(service: Service, caller: Caller, given: dict[str, str]) -> Values:
+    """Give the values of the page on which a passkey signs."""
     things, passkeys = signing.shown(service)
     return {"things": things, "passkeys": passkeys, "origins": enrolment.origins(service.settings)}
 
 
 def labels(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    asked = _read(auditing.AuditLabels, {"since": "30d"} | given)
+    """Give the values of the page of label events, which by default covers 30 days."""
+    asked = _parse_query(auditing.AuditLabels, {"since": "30d"} | given)
     return {**label_audit.answer(service, caller, asked)}
 
 
 def packets(service: Service, caller: Caller, given: dict[str, str]) -> Values:
+    """Give the values of the page of a repository's packets."""
     repos, shown, found, carried = dashboard.packets(service, given.get("repo"))
     chains = {"tree": chain.tree(found), "packets": list(found.values()), "carried": carried}
     return {"repos": repos, "shown": shown, "in_words": with_remarks, **chains}
 
 
-def _read(operation: type[Asked], given: dict[str, str]) -> Asked:
+def _parse_query(operation: type[Asked], given: dict[str, str]) -> Asked:
     return api.parse(operation, {field.name: given[field.name] for field in fields(operation) if field.name in given})

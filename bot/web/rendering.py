@@ -13,14 +13,18 @@ TEMPLATES = Path(__file__).with_name("templates")
 
 
 def render(name: str, values: Mapping[str, object], status: int = 200) -> Response:
-    templates, headers = _setup()
+    """Render a template as a response, with the security headers."""
+    templates, headers = _load_templates()
     page = templates.get_template(f"{name}.html").render(values)
     return HTMLResponse(page.encode(errors="replace"), status, headers)
 
 
 @cache
-def _setup() -> tuple[Any, dict[str, str]]:
-    """The one style sheet and the one script are inline, and the browser runs nothing else."""
+def _load_templates() -> tuple[Any, dict[str, str]]:
+    """Load the templates, and make the headers that go with every page.
+
+    The one style sheet and the one script are inline, and the browser runs nothing else.
+    """
     import jinja2
 
     assets = {name: (TEMPLATES / f"page.{name}").read_text(encoding="utf-8") for name in ("css", "js")}

@@ -37,15 +37,19 @@ _HEADERS = {
 
 
 def register(registration: Registration, visit: Callable[[str], None], *, port: int, wait: float) -> NewApp:
+    """Serve the page that creates a GitHub App, and wait for the App.
+
+    `visit` is given the page's link, and `wait` is in seconds.
+    """
     state = secrets.token_urlsafe(24)  # no other user of this host, and no web page, can slip in its own App
     result: Future[NewApp] = Future()
     one_at_a_time = threading.Lock()
 
     def answer(request: Request) -> HTMLResponse:
         if not secrets.compare_digest(request.query_params.get("state", "").encode(), state.encode()):
-            return _page(403, "<p>This link is not from this run of setup. Use the one in your terminal.</p>")
+            return _render_page(403, "<p>This link is not from this run of setup. Use the one in your terminal.</p>")
         if request.url.path != "/created" or not (code := request.query_params.get("code")):
-            return _page(200, _form(registration, origin, state))
+            return _render_page(200, _render_form(registration, origin, state))
         with one_at_a_time:
             try:
                 if not result.done():
@@ -53,8 +57,8 @@ def register(registration: Registration, visit: Callable[[str], None], *, port: 
             except Exception as error:
                 result.set_exception(error)
         if fault := result.exception():
-            return _page(502, f"<p>{escape(str(fault))}</p><p>Your terminal says what to do next.</p>")
-        return _page(303, "", Location=site.installation_url(result.result().html_url))
+            return _render_page(502, f"<p>{escape(str(fault))}</p><p>Your terminal says what to do next.</p>")
+        return _render_page(303, "", Location=site.installation_url(result.result().html_url))
 
     with listen("127.0.0.1", port, Kind.COMMAND_FAILED, "Choose another with --port.") as listener:
         origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -68,7 +72,10 @@ def register(registration: Registration, visit: Callable[[str], None], *, port: 
 
 
 def enrol(at: Callable[[str], tuple[Enrolment, str]], visit: Callable[[str], None], *, port: int, wait: float) -> None:
-    """A passkey for `localhost` holds at every port, so one that is made here signs on the dashboard."""
+    """Serve the page that enrols a passkey, until one is enrolled or `wait` seconds have passed.
+
+    A passkey for `localhost` holds at every port, so one that is made here signs on the dashboard.
+    """
     done = threading.Event()
     with listen("127.0.0.1", port, Kind.COMMAND_FAILED, "Choose another with --port.") as listener:
         enrolment, link = at(f"http://localhost:{listener.getsockname()[1]}")
@@ -77,7 +84,7 @@ def enrol(at: Callable[[str], tuple[Enrolment, str]], visit: Callable[[str], Non
             done.wait(wait)
 
 
-def _form(registration: Registration, origin: str, state: str) -> str:
+def _render_form(registration: Registration, origin: str, state: str) -> str:
     manifest = registration.manifest | {"redirect_url": f"{origin}/created"}
     permissions = "".join(
         f"<li>{escape(name.replace('_', ' ').capitalize())}: {escape(level)}</li>"
@@ -95,5 +102,5 @@ def _form(registration: Registration, origin: str, state: str) -> str:
     )
 
 
-def _page(status: int, content: str, **headers: str) -> HTMLResponse:
+def _render_page(status: int, content: str, **headers: str) -> HTMLResponse:
     return HTMLResponse(_PAGE.format(content).encode(errors="replace"), status, _HEADERS | headers)

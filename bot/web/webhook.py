@@ -33,7 +33,10 @@ _NOT_JSON = invalid("The body is not a JSON object.", "Set the webhook's content
 
 
 class GroupCommit:
-    """Deliveries that arrive during one commit share the next, and its one fsync."""
+    """The writer of deliveries' jobs to the store.
+
+    Deliveries that arrive during one commit share the next, and its one fsync.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store, self._floods = store, Floods()
@@ -43,14 +46,15 @@ class GroupCommit:
         self._task: asyncio.Task[None] | None = None
 
     def add(self, jobs: list[Job]) -> asyncio.Future[None]:
+        """Add jobs to the next commit. The future is done once they are on disk."""
         loop = asyncio.get_running_loop()
         self._jobs += jobs
         self._waiters.append(waiter := loop.create_future())
         if not self._task or self._task.done():
-            self._task = loop.create_task(self._drain())
+            self._task = loop.create_task(self._commit_waiting_jobs())
         return waiter
 
-    async def _drain(self) -> None:
+    async def _commit_waiting_jobs(self) -> None:
         while self._waiters:
             jobs, waiters, self._jobs, self._waiters = self._jobs, self._waiters, [], []
             spread = self._floods.spread(jobs, len(waiters), time.monotonic())
@@ -64,13 +68,15 @@ class GroupCommit:
 
 
 class Webhook:
+    """The ASGI application that checks a delivery's signature, and stores the jobs that it calls for."""
+
     def __init__(self, service: Service, secret: str) -> None:
         self._secrets = [secret, *filter(None, [service.settings.old_webhook_secret])]
         self._filter, self._commits = WebhookFilter(service), GroupCommit(service.store)
         self.answers = dict.fromkeys((200, 202, 400, 401, 413, 503), 0)  # how often each status was given
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        status, answer = await self._take(scope, receive)
+        status, answer = await self._take_delivery(scope, receive)
         self.answers[status] += 1
         if isinstance(answer, Refusal):
             log.warning("webhook_refused", status=status, problem=answer.reason.message)
@@ -79,7 +85,7 @@ class Webhook:
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": answer})
 
-    async def _take(self, scope: Scope, receive: Receive) -> tuple[int, bytes | Refusal]:
+    async def _take_delivery(self, scope: Scope, receive: Receive) -> tuple[int, bytes | Refusal]:
         try:
             body = await read_body(scope, receive, SIZE_LIMIT)
         except TooLargeError:
