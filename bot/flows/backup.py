@@ -20,6 +20,7 @@ from bot.store.tables.handoffs import Filter
 
 
 def backup(store: Store, path: Path, *, overwrite: bool = False) -> dict[str, Any]:
+    """Write the store's tables and its signing key to one private file."""
     if path.exists() and not overwrite:
         raise Refusal(Kind.DUPLICATE, f"{path} exists, and is left as it is.", "Name a new file, or add --force.")
     with private_file(path, replace=overwrite) as file, store.read() as tx:
@@ -31,7 +32,10 @@ def backup(store: Store, path: Path, *, overwrite: bool = False) -> dict[str, An
 
 
 def restore(settings: Settings, path: Path, *, overwrite: bool = False, clock: Clock = SYSTEM_CLOCK) -> dict[str, Any]:
-    """What the store that is there has revoked stays revoked: tokens, passkeys and replaced signing keys."""
+    """Replace the store with a backup, and put in doubt whatever may have been typed since.
+
+    What the store that is there has revoked stays revoked: tokens, passkeys and replaced signing keys.
+    """
     with path.open("rb") as file, archive.opened(file) as saved, Store(settings, clock) as store:
         signer = from_pem(saved.key, "The backup's key")
         _require_stopped(store, settings)
@@ -77,7 +81,10 @@ def _keep_what_is_there(store: Store, settings: Settings, *, overwrite: bool) ->
 
 
 def _start_over(tx: Transaction, backup_at: str) -> list[str]:
-    """Whatever was still to be typed or posted may have been since. Gives the handoffs that are in doubt."""
+    """Give up what was still to be typed or posted, as it may have been since the backup.
+
+    Gives the handoffs that are in doubt.
+    """
     tx.meta.epoch.set(tx.now + 1)  # GitHub's times are whole seconds
     for entry in (tx.meta.moved_to, tx.meta.challenges, tx.meta.enrolment_links):
         entry.delete()
@@ -87,7 +94,7 @@ def _start_over(tx: Transaction, backup_at: str) -> list[str]:
             unsigned_acts.resolve(tx, request, "lapsed", local_actor())
     doubtful = []
     for handoff in tx.handoffs.newest(Filter(live=True), None):
-        if handoff.state in UNFINISHED and _doubt(handoff, backup_at):
+        if handoff.state in UNFINISHED and _put_in_doubt(handoff, backup_at):
             transitions.record(tx, handoff, "doubt", local_actor())
             transitions.save_with_consequences(tx, handoff)
             doubtful += [handoff.id] * (handoff.state is not State.SUPERSEDED)
@@ -97,7 +104,7 @@ def _start_over(tx: Transaction, backup_at: str) -> list[str]:
     return doubtful
 
 
-def _doubt(handoff: Handoff, backup_at: str) -> bool:
+def _put_in_doubt(handoff: Handoff, backup_at: str) -> bool:
     if not (handoff.state in (State.DRAFTED, State.QUEUED) or handoff.follow_up or handoff.unsettled):
         return False
     if handoff.in_flight:
@@ -118,7 +125,10 @@ def _doubt(handoff: Handoff, backup_at: str) -> bool:
 
 
 def move(settings: Settings, url: str) -> dict[str, Any]:
-    """The old store is retired, since two that both served would each send what is queued."""
+    """Copy the store to an empty database.
+
+    The old store is retired, since two that both served would each send what is queued.
+    """
     there = settings.model_copy(update={"database_url": url})
     name = database_url(there).set(query={}).render_as_string(hide_password=True)
     if database_url(there) == database_url(settings):

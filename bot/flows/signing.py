@@ -37,50 +37,59 @@ def waiting(service: Service, tx: Transaction) -> list[Signable]:
     ]
     ids = (request.handoff_id for request in tx.requests.open(RequestKind.SIGN) if not request.act)
     briefs = sorted((tx.handoffs.get(each) for each in ids if each), key=lambda each: each.rank)
-    return [*acts, *(model.of_brief(each, _rule(service, each)) for each in briefs)]
+    return [*acts, *(model.of_brief(each, _rule_to_show(service, each)) for each in briefs)]
 
 
 def shown(service: Service) -> tuple[list[Signable], list[Passkey]]:
-    """For the page: what waits, and the passkeys that there are."""
+    """Give what the signing page shows: what waits, and the passkeys that there are."""
     with service.store.read() as tx:
         return waiting(service, tx), enrolment.standing(tx)
 
 
-def _rule(service: Service, handoff: Handoff) -> Rule:
-    """An offer has none until it is confirmed, and names its one agent itself."""
+def _rule_to_show(service: Service, handoff: Handoff) -> Rule:
+    """Give the rule under which a brief is signed.
+
+    An offer has none until it is confirmed, and names its one agent itself.
+    """
     return (transitions.rule_of(service, handoff) if handoff.is_label_made or handoff.is_part else None) or Rule()
 
 
 def begin(service: Service, caller: Caller, origin: str, batch: Batch) -> dict[str, Any]:
-    """`batch` has the id and the digest of each thing as the page showed it."""
+    """Make the challenge with which a passkey signs a batch, and give the browser's options.
+
+    `batch` has the id and the digest of each thing as the page showed it.
+    """
     require_within("The number of things that one touch signs", len(batch), 1, MOST_AT_ONCE)
     _withdraw_changed(service, batch)
     with service.store.write() as tx:
         if not (usable := [each for each in enrolment.standing(tx) if each.host == assertions.host_of(origin)]):
             message = f"No passkey is enrolled for {assertions.host_of(origin)}."
             raise Refusal(Kind.NOT_FOUND, message, "Run `coordinator passkey add`.")
-        _as_shown(service, tx, batch)
+        _require_as_shown(service, tx, batch)
         challenge = enrolment.new_challenge(tx, list(dict(batch).items()))
     return {"nonce": challenge.nonce, "options": assertions.signing_options(origin, challenge, usable)}
 
 
 def finish(service: Service, caller: Caller, origin: str, nonce: str, credential: dict[str, Any]) -> dict[str, Any]:
-    """All of the batch is signed, or none of it. An act may then still be refused, as any request may."""
+    """Check a passkey's answer, sign the challenge's batch, and carry out its acts.
+
+    All of the batch is signed, or none of it. An act may then still be refused, as any request may.
+    """
     with enrolment.ceremony(service.store, nonce, caller.name) as challenge:
         _withdraw_changed(service, challenge.batch)
         with service.store.read() as tx:
-            passkey, things = _passkey(tx, credential), _as_shown(service, tx, challenge.batch)
+            passkey, things = _find_passkey(tx, credential), _require_as_shown(service, tx, challenge.batch)
         count = assertions.checked(credential, origin, challenge, passkey.public_key, passkey.sign_count)
         _require_approver(service, passkey.login, things)
         with service.store.write() as tx:
-            counted = _passkey(tx, credential).model_copy(update={"sign_count": count})
+            counted = _find_passkey(tx, credential).model_copy(update={"sign_count": count})
             tx.meta.passkeys.set(tx.meta.passkeys.get() | {passkey.id: counted})
             proof = {"origin": origin, "assertion": assertions.for_the_record(credential)}
             requests = [
-                _sign(service, tx, thing, passkey, challenge, proof)
-                for thing in _as_shown(service, tx, challenge.batch)
+                _record_signature(service, tx, thing, passkey, challenge, proof)
+                for thing in _require_as_shown(service, tx, challenge.batch)
             ]
-    return {"signed": len(requests), "results": [_carry_out(service, *request) for request in requests if request]}
+    return {"signed": len(requests), "results": [_carry_out_act(service, *request) for request in requests if request]}
 
 
 def _withdraw_changed(service: Service, batch: Batch) -> None:
@@ -92,13 +101,13 @@ def _withdraw_changed(service: Service, batch: Batch) -> None:
         withdrawals.withdraw_changed(service, task)
 
 
-def _passkey(tx: Transaction, credential: dict[str, Any]) -> Passkey:
+def _find_passkey(tx: Transaction, credential: dict[str, Any]) -> Passkey:
     if passkey := next((each for each in enrolment.standing(tx) if each.id == credential.get("id")), None):
         return passkey
     raise Refusal(Kind.NOT_GENUINE, "That passkey was removed, or never enrolled.", "Sign with another.")
 
 
-def _as_shown(service: Service, tx: Transaction, batch: Batch) -> list[Signable]:
+def _require_as_shown(service: Service, tx: Transaction, batch: Batch) -> list[Signable]:
     now = {(thing.id, thing.digest): thing for thing in waiting(service, tx)}
     if not batch or not now.keys() >= set(batch):
         message = "Something that was ticked has changed since it was shown, or waits no longer. Nothing was signed."
@@ -117,10 +126,10 @@ def _require_approver(service: Service, login: str, things: Sequence[Signable]) 
         raise Refusal(Kind.FORBIDDEN, f"`{login}` is not an approver of all that was ticked.", "Ask one who is.")
 
 
-def _sign(
+def _record_signature(
     service: Service, tx: Transaction, thing: Signable, passkey: Passkey, challenge: Challenge, proof: dict[str, Any]
 ) -> tuple[Caller, str, dict[str, Any]] | None:
-    """Gives the request that is now to be carried out, if there is one."""
+    """Record the signing of one thing. Gives the request that is now to be carried out, if there is one."""
     audit_id = tx.audit.append(
         "passkey",
         step="sign",
@@ -152,7 +161,7 @@ def _sign(
     )
 
 
-def _carry_out(service: Service, signer: Caller, command: str, fields: dict[str, Any]) -> Answer:
+def _carry_out_act(service: Service, signer: Caller, command: str, fields: dict[str, Any]) -> Answer:
     operation = OPERATIONS[command.replace(" ", "_")]
     try:
         return answered(api.perform(service, signer, operation, json.dumps(fields).encode()))

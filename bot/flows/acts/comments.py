@@ -41,6 +41,7 @@ class _PersonsComment:
 
     @property
     def ref(self) -> str:
+        """The item that the comment is on."""
         return self.snapshot.item.ref
 
     def counts(self, handoff: Handoff | None = None) -> bool:
@@ -64,10 +65,10 @@ def run_commands(service: Service, snapshot: ItemSnapshot, *, only_stopping: boo
         if not above and "/handoff" not in comment.body.lower():
             continue
         said = _PersonsComment(snapshot, Approvers(service, snapshot.repo), comment, author)
-        commands = _commands(service, said, above) if said.counts() else []  # a stranger's text is never parsed
+        commands = _read_commands(service, said, above) if said.counts() else []  # a stranger's text is never parsed
         if only_stopping and any(command.verb != "cancel" for command in commands):
             continue
-        answers = [_run(service, said, f"{key}:{number}", command) for number, command in enumerate(commands)]
+        answers = [_run_command(service, said, f"{key}:{number}", command) for number, command in enumerate(commands)]
         with service.store.write() as tx:
             _mark_handled(tx, ref, key)
             if text := "\n\n".join(dict.fromkeys(filter(None, answers))):
@@ -80,10 +81,10 @@ def _questions_above(service: Service, ref: str, comment: Comment) -> list[Owner
         handoffs = tx.handoffs.of_task(ref)
         if not any(handoff.questions for handoff in handoffs) or comment.at < int(tx.meta.plain_words_since.get()):
             return []
-        return conversation.questions_above(comment, handoffs, _posted(tx, handoffs))
+        return conversation.questions_above(comment, handoffs, _find_posted_comments(tx, handoffs))
 
 
-def _posted(tx: Transaction, handoffs: Sequence[Handoff]) -> Posted:
+def _find_posted_comments(tx: Transaction, handoffs: Sequence[Handoff]) -> Posted:
     writes = (write for task in {handoff.task for handoff in handoffs} for write in tx.writes.of_item(task))
     return {write.key: write.comment_id for write in writes if write.comment_id}
 
@@ -94,7 +95,7 @@ def _answer_key(tx: Transaction, comment: Comment, above: Sequence[OwnerRequest]
     return conversation.late_answer_key(above[0]) if is_first_late else f"answer:{comment.id}"
 
 
-def _commands(service: Service, said: _PersonsComment, above: Sequence[OwnerRequest]) -> list[Command]:
+def _read_commands(service: Service, said: _PersonsComment, above: Sequence[OwnerRequest]) -> list[Command]:
     """Read the commands in a comment. One that has none, and stands below a question, is a reply to that."""
     try:
         words = without_history(said.comment.body)
@@ -133,12 +134,12 @@ def concerned(tx: Transaction, snapshot: ItemSnapshot) -> list[Handoff]:
     return sorted({handoff.id: handoff for handoff in found}.values(), key=lambda handoff: handoff.created_at)
 
 
-def _run(service: Service, said: _PersonsComment, key: str, command: Command) -> str | None:
+def _run_command(service: Service, said: _PersonsComment, key: str, command: Command) -> str | None:
     """Carry out one command. Gives the answer to post, if there is one."""
     caller, named = Caller.on_github(said.author.login, written.of_comment(said.comment)), None
     with service.store.read() as tx:
         record, handoffs = tx.items.get(said.ref), concerned(tx, said.snapshot)
-        posted = _posted(tx, handoffs)
+        posted = _find_posted_comments(tx, handoffs)
     if key in record.handled:
         return None
     shown = [handoff for handoff in handoffs if handoff.shown and not handoff.is_round]
@@ -165,7 +166,7 @@ def _run(service: Service, said: _PersonsComment, key: str, command: Command) ->
         if "allowed_next" in refusal.details and refusal.kind is Kind.INVALID_STATE:
             reason = replace(reason, next_step="Use one of the commands below.")
         return comments.answer(
-            reason, _possible([named] if named else shown[-3:]), str(refusal.details.get("text", ""))
+            reason, _list_possible_commands([named] if named else shown[-3:]), str(refusal.details.get("text", ""))
         )
     with service.store.write() as tx:
         _mark_handled(tx, said.ref, key)
@@ -175,7 +176,7 @@ def _run(service: Service, said: _PersonsComment, key: str, command: Command) ->
     return None if named.task == said.ref else f"Done: `{command.verb}`. The status is on {named.task}."
 
 
-def _possible(handoffs: Sequence[Handoff]) -> list[str]:
+def _list_possible_commands(handoffs: Sequence[Handoff]) -> list[str]:
     usages = []
     for handoff in handoffs:
         verbs = [*lifecycle.possible(handoff.state, {"owner"}), *(["resend"] if handoff.unsettled else [])]

@@ -58,7 +58,7 @@ class Agent(ABC):
 
 
 class InboxAgent(Agent):
-    """It lives outside any multiplexer, and a message reaches it as the answer to its own `inbox`."""
+    """An agent that lives outside any multiplexer. A message reaches it as the answer to its own `inbox`."""
 
     fetches_its_work = True
 
@@ -74,7 +74,7 @@ class InboxAgent(Agent):
 
 @dataclass(frozen=True)
 class PaneAgent(Agent):
-    """One that the owner has started in a pane."""
+    """An agent that the owner has started in a pane."""
 
     pane: str
 
@@ -134,7 +134,7 @@ class PaneAgent(Agent):
 
 
 class PoolAgent(PaneAgent):
-    """One that a pool has started in a window, for one handoff. Its name is `POOL/WINDOW`."""
+    """An agent that a pool has started in a window, for one handoff. Its name is `POOL/WINDOW`."""
 
     @classmethod
     def in_window(cls, service: Service, machine: str, pool: str, window: str) -> "PoolAgent":

@@ -9,9 +9,9 @@ from bot.store.database import Transaction
 
 
 def asked_for(service: Service, tx: Transaction, caller: Caller, project: str | None) -> set[str] | None:
-    """The one that the caller names, or else all of its own. None: every repository."""
+    """Give the repository that the caller names, or else all of an agent's own. None means every repository."""
     if not project:
-        return _own(service, tx, caller.agent or "") if caller.role == "agent" else None
+        return _own_repos(service, tx, caller.agent or "") if caller.role == "agent" else None
     repo = refs.parse_repo(project)
     if not service.policy.covers(repo):
         raise Refusal(Kind.NOT_FOUND, f"{repo} is not in the policy.", "Name one of its `repos`.")
@@ -20,22 +20,31 @@ def asked_for(service: Service, tx: Transaction, caller: Caller, project: str | 
 
 
 def works_in(service: Service, tx: Transaction, caller: Caller, repo: str) -> bool:
+    """Tell whether the caller may use a repository's notes. Only an agent is limited to its own repositories."""
     name = caller.agent or ""
-    return caller.role != "agent" or bool(matching(_in_policy(service, name), repo)) or repo in _own(service, tx, name)
+    return (
+        caller.role != "agent"
+        or bool(matching(_repos_in_policy(service, name), repo))
+        or repo in _own_repos(service, tx, name)
+    )
 
 
 def require_works_in(service: Service, tx: Transaction, caller: Caller, repo: str) -> None:
+    """Refuse an agent that does not work in the repository."""
     if not works_in(service, tx, caller, repo):
         next_step = f"Name one of its own repositories. An owner can add {repo} to the agent's `repos` in the policy."
         raise Refusal(Kind.FORBIDDEN, f"`{caller.agent}` does not work in {repo}.", next_step)
 
 
-def _own(service: Service, tx: Transaction, agent: str) -> set[str]:
-    """Its drafts and its checkout's remotes do not count, as it can make those by itself."""
-    named = {repo for repo in _in_policy(service, agent) if "*" not in repo}
+def _own_repos(service: Service, tx: Transaction, agent: str) -> set[str]:
+    """Give the repositories that an agent works in.
+
+    Its drafts and its checkout's remotes do not count, as it can make those by itself.
+    """
+    named = {repo for repo in _repos_in_policy(service, agent) if "*" not in repo}
     return named | tx.notes.repos_open_to(agent)
 
 
-def _in_policy(service: Service, name: str) -> tuple[str, ...]:
+def _repos_in_policy(service: Service, name: str) -> tuple[str, ...]:
     agent = service.policy.agents.get(name)
     return (agent.repos if agent else None) or ()

@@ -14,7 +14,10 @@ from bot.github.reads import Reads
 
 
 class GitHubRecord:
-    """Make it before the log is read, so that no seal is newer than the log. Then let it `see` each record."""
+    """The seals and label events that GitHub has, to compare with the log.
+
+    Make it before the log is read, so that no seal is newer than the log. Then let it `see` each record.
+    """
 
     def __init__(self, reads: Reads) -> None:
         own, repos = reads.app().login, [repository.name for repository in reads.repositories()]
@@ -26,6 +29,7 @@ class GitHubRecord:
         self.totals: dict[str, Any] = {"seals": len(self._seals), "label_events": len(self._unseen)}
 
     def see(self, record: Mapping[str, Any], digest: str) -> None:
+        """Take in the log's next record, with its hash."""
         if record.get("seq") in self._hashes:
             self._hashes[record["seq"]] = digest
         if record.get("phase") == "label":
@@ -34,8 +38,9 @@ class GitHubRecord:
             self._policies.append((datetime.fromisoformat(record["at"]).timestamp(), record["policy"]))
 
     def findings(self, chain: Chain) -> list[dict[str, Any]]:
-        events = (found for found in reversed(self._unseen.values()) if self._mattered(found[0], found[2]))
-        return [*self._seal_findings(chain), *(_lacking(ref, event) for _, ref, event in events)]
+        """List the seals that disagree with the log, and the label events that it lacks."""
+        events = (found for found in reversed(self._unseen.values()) if self._should_be_logged(found[0], found[2]))
+        return [*self._seal_findings(chain), *(_describe_missing_event(ref, event) for _, ref, event in events)]
 
     def _seal_findings(self, chain: Chain) -> Iterator[dict[str, Any]]:
         began = self._policies[0][0] if self._policies else 0
@@ -52,8 +57,8 @@ class GitHubRecord:
                 continue
             yield {"kind": kind, "url": url, "message": f"{url} {words}."}
 
-    def _mattered(self, repo: str, event: Event) -> bool:
-        """By the policy that the log itself shows to have been in force."""
+    def _should_be_logged(self, repo: str, event: Event) -> bool:
+        """Tell whether an event belongs in the log, by the policy that the log shows to have been in force."""
         if not (earlier := bisect_left(self._policies, event.at, key=lambda loaded: loaded[0])):
             return False
         policy, label = self._policies[earlier - 1][1], (event.label or "").casefold()
@@ -62,7 +67,7 @@ class GitHubRecord:
         return bool(matching(tuple(policy["repos"]), repo) and (authorizes or label in HOLD_LABELS))
 
 
-def _lacking(ref: str, event: Event) -> dict[str, Any]:
+def _describe_missing_event(ref: str, event: Event) -> dict[str, Any]:
     who = event.actor.login if event.actor else "a deleted account"
     message = f"{ref} was {event.action} `{event.label}` by {who} at {iso(event.at)}, and the log does not say so."
     return {"kind": "missing_event", "item": ref, "event_id": event.id, "message": message}

@@ -28,6 +28,7 @@ NOT_REACHED = (
 
 
 def erase(service: Service, caller: Caller, given: AuditErase) -> results.Erased:
+    """Erase an item's texts from the store and the hook logs, and say which copies that does not reach."""
     if not (reason := clean("reason", given.reason, 1000)):
         raise invalid("The reason is empty.", "Say why, without repeating the text.")
     if service.dry_run:
@@ -40,7 +41,7 @@ def erase(service: Service, caller: Caller, given: AuditErase) -> results.Erased
         lines = tx.audit.erase(names)
         tx.audit.append("lifecycle", step="erase", actor=caller.name, item=ref, why=reason, lines=lines)
         retention.erase(tx.connection, names, handoffs)
-        _erase_beside(service, tx, ref)
+        _erase_copies(service, tx, ref)
         marks = (attempt.mark for handoff in handoffs for attempt in handoff.messages.attempts)
         folders = {str(mark["folder"]) for mark in marks if mark.get("folder")}
         erasure = Erasure(handoff_ids=tuple(each.id for each in handoffs), hook_folders=tuple(folders))
@@ -59,7 +60,10 @@ def erase(service: Service, caller: Caller, given: AuditErase) -> results.Erased
 
 
 def finish(service: Service) -> None:
-    """The part that no transaction covers. It is done again at each start and now and then, until it has succeeded."""
+    """Do the part of each erasure that no transaction covers: the hook logs and the database's files.
+
+    It is done again at each start and now and then, until it has succeeded.
+    """
     with service.store.read() as tx:
         if service.dry_run or not (unfinished := tx.meta.erasures.get()):
             return
@@ -93,8 +97,8 @@ def _require_at_rest(tx: Transaction, names: Sequence[str], handoffs: Sequence[H
         raise Refusal(Kind.INVALID_STATE, message, "Wait until that has ended, or cancel it.")
 
 
-def _erase_beside(service: Service, tx: Transaction, ref: str) -> None:
-    """What else repeats its texts: its record, its comments, and the summaries that list it."""
+def _erase_copies(service: Service, tx: Transaction, ref: str) -> None:
+    """Erase what else repeats an item's texts: its record, its comments, and the summaries that list it."""
     if tx.items.known([ref]):
         tx.items.save(tx.items.get(ref).model_copy(update={"title": "", "erased": True, "reason": None, "checks": []}))
     summaries = (each for each in tx.writes.with_prefix(summary.KEY_PREFIX) if f"{ref} " in each.text)

@@ -30,7 +30,10 @@ class Stored:
 
 
 def paged(store: Store, upto: int, stops: Callable[[int], bool] = lambda _: False) -> Iterator[tuple[str, str]]:
-    """Before each page, `stops` is given the number of the last record that was read."""
+    """Yield the line and hash of each record up to `upto`, reading a page at a time.
+
+    Before each page, `stops` is given the number of the last record that was read, and may end the reading.
+    """
     after = 0
     while after < upto and not stops(after):
         with store.read() as tx:
@@ -40,23 +43,27 @@ def paged(store: Store, upto: int, stops: Callable[[int], bool] = lambda _: Fals
 
 
 def lines(log: Stored) -> Iterator[str]:
+    """Yield the lines of an export. The last one carries the signed head."""
     previous = None
     for line, digest in log:
         if previous:
             yield previous
-        previous = _exported(line, digest)
+        previous = _format_record(line, digest)
     if previous:
         yield f'{previous[:-1]},"signed_head":{canonical(log.head and log.head.as_dict())}}}'
 
 
-def _exported(line: str, digest: str) -> str:
+def _format_record(line: str, digest: str) -> str:
     if is_sound(line, digest) and line.startswith('{"') and line.isprintable():
         return f'{line[:-1]}{_HASH}{digest}"}}'
     return canonical({"audit_id": None, "at": None, "phase": "damaged", "line": line, "hash": digest})
 
 
 def proof_lines(store: Store, item: str) -> list[str]:
-    """The list of contents comes first. The whole log must be sound, as the list vouches for a part of it."""
+    """Give the lines of a proof of one item.
+
+    The list of contents comes first. The whole log must be sound, as the list vouches for a part of it.
+    """
     log = Stored(store)
     if fault := first_fault(log, log.head):
         raise Refusal.of(damaged_log(fault))
@@ -83,7 +90,7 @@ def proof_lines(store: Store, item: str) -> list[str]:
     signature = store.key.signer.sign("proof", contents.signed_part)
     return [
         canonical({"phase": "proof", **contents.model_dump(mode="json"), "signature": signature}),
-        *(_exported(line, digest) for _, line, digest in rows),
+        *(_format_record(line, digest) for _, line, digest in rows),
         *(canonical({"phase": "text", "audit_id": audit_id, "text": typed[audit_id]}) for audit_id in texts),
     ]
 
@@ -101,14 +108,14 @@ class Exported:
         self.head = self.contents.head if self.contents else None
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
-        return map(self._row, self._texts)
+        return map(self._parse_row, self._texts)
 
-    def _row(self, text: str) -> tuple[str, str]:
+    def _parse_row(self, text: str) -> tuple[str, str]:
         start, _, rest = text.rpartition(_HASH)
         if rest == f'{sha256(start + "}")}"}}':
             return start + "}", rest[:-2]
         try:  # the last line, one with texts, a damaged one, or one that a JSON tool has laid out anew
-            record = json.loads(text, object_pairs_hook=_unambiguous)
+            record = json.loads(text, object_pairs_hook=_reject_repeated_keys)
             digest, head = str(record.pop("hash")), record.pop("signed_head", None)
             self.head = self.head if self.contents else Head.read(head) or self.head
             return str(record["line"]) if record.get("phase") == "damaged" else canonical(record), digest
@@ -116,8 +123,8 @@ class Exported:
             return text, ""
 
 
-def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Readers differ on which of two equal keys counts."""
+def _reject_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build a JSON object, and raise if a key is repeated. Readers differ on which of two equal keys counts."""
     if len(fields := dict(pairs)) < len(pairs):
         raise ValueError("a key is repeated")
     return fields

@@ -14,7 +14,10 @@ COLUMNS = ("time", "item", "label", "action", "actor", "verdict", "reason", "han
 
 
 def answer(service: Service, caller: Caller, given: AuditLabels) -> results.LabelEvents:
-    """`events` are newest first, each with `COLUMNS` and its handoff's `state`. `total` counts all that match."""
+    """List the label events that match a query.
+
+    `events` are newest first, each with `COLUMNS` and its handoff's `state`. `total` counts all that match.
+    """
     types = [("label", verdict) for verdict in get_args(Verdict) if given.verdict in (None, verdict)]
     with service.store.read() as tx:
         search = search_for(tx, given, item=given.item)
@@ -23,7 +26,7 @@ def answer(service: Service, caller: Caller, given: AuditLabels) -> results.Labe
         events = [{name: record.get(name) for name in COLUMNS} | {"title": title} for record, title in titled]
         for event in events:
             if event["verdict"] == "authorized" and not event["handoff_id"]:
-                event["handoff_id"] = _made_later(tx, event["item"], event["event_id"])
+                event["handoff_id"] = _find_later_handoff(tx, event["item"], event["event_id"])
         states = search.states({handoff_id for event in events if (handoff_id := event["handoff_id"])})
         total = search.counts(types).total()
     rows: list[results.Record] = [event | {"state": states.get(event["handoff_id"] or "")} for event in events]
@@ -36,7 +39,10 @@ def answer(service: Service, caller: Caller, given: AuditLabels) -> results.Labe
     }
 
 
-def _made_later(tx: Transaction, item: Any, event_id: Any) -> str | None:
-    """A label on a tracker, or one whose agent was not running yet, had no handoff when it was recorded."""
+def _find_later_handoff(tx: Transaction, item: Any, event_id: Any) -> str | None:
+    """Find the handoff that a label event led to after it was recorded.
+
+    A label on a tracker, or one whose agent was not running yet, had no handoff when it was recorded.
+    """
     resting = (each for each in tx.handoffs.authorized_by(item) if each.approval and each.approval.event_id == event_id)
     return next((handoff.id for handoff in resting), None)

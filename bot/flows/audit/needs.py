@@ -27,22 +27,22 @@ def needs_owner(tx: Transaction) -> Iterator[results.Need]:
 
 def all_requests(tx: Transaction) -> Iterator[Listed]:
     """Give every open request. Faults of the service come first, and then the newest."""
-    yield from _of_the_service(tx)
+    yield from _list_service_faults(tx)
     for request in tx.requests.open():
         if not request.handoff_id:
-            yield request, None, _title(tx, request)
+            yield request, None, _title_of_request(tx, request)
         elif open_requests.is_current(tx, request, handoff := tx.handoffs.get(request.handoff_id)):
             yield open_requests.with_text(tx, request, handoff), handoff, handoff.brief.headline
     for handoff_id, login in tx.meta.departed.get().items():
         if (running := tx.handoffs.find(handoff_id)) and running.state in WITH_AGENT:
             message = f"It is under way on the word of `{login}`, who is no longer an approver."
             reason = Reason(Kind.AUTHORIZATION_MISSING, message, f"To stop it, use `/handoff cancel {handoff_id}`.")
-            request = _stall(reason, running.patience.since, running.task)
+            request = _make_stall(reason, running.patience.since, running.task)
             yield request.model_copy(update={"id": handoff_id}), running, running.brief.headline
     for record in tx.items.refused():  # a stranger's label needs nothing
         is_approvers = any(check.name == "approver" and check.ok for check in record.checks)
         if record.reason and record.is_open and record.labelled and is_approvers and not record.unasked:
-            yield _stall(record.reason, item=record.ref), None, record.title
+            yield _make_stall(record.reason, item=record.ref), None, record.title
 
 
 def as_need(tx: Transaction, request: OwnerRequest, handoff: Handoff | None, title: str) -> results.Need:
@@ -70,26 +70,26 @@ def outages(tx: Transaction) -> dict[str, Outage]:
     return ({"GitHub": github} if github else {}) | tx.meta.machine_outages.get()
 
 
-def _of_the_service(tx: Transaction) -> Iterator[Listed]:
+def _list_service_faults(tx: Transaction) -> Iterator[Listed]:
     if fault := tx.meta.audit_fault.get():
-        yield _stall(damaged_log(fault)), None, ""
+        yield _make_stall(damaged_log(fault)), None, ""
     if problem := tx.meta.policy_problem.get():
         next_step = "Correct the file. The last good policy is in force."
-        yield _stall(Reason(Kind.INVALID_POLICY, problem, next_step)), None, ""
+        yield _make_stall(Reason(Kind.INVALID_POLICY, problem, next_step)), None, ""
     for name, outage in outages(tx).items():
         if outage.is_refusal or tx.now - outage.since >= OUTAGE_SECONDS:
-            yield _stall(outage.reason, outage.since), None, f"{name} cannot be reached"
+            yield _make_stall(outage.reason, outage.since), None, f"{name} cannot be reached"
     for pool, trouble in tx.meta.pool_troubles.get().items():
         yield pool_alerts.request_for(pool, trouble), None, f"The pool {pool} is paused"
     if (paused_at := tx.meta.paused_at.get()) and tx.handoffs.with_reason(PAUSED.kind):
-        yield _stall(PAUSED, paused_at), None, "Work waits for the pause to end"
+        yield _make_stall(PAUSED, paused_at), None, "Work waits for the pause to end"
 
 
-def _stall(reason: Reason, at: float = 0, item: str | None = None) -> OwnerRequest:
+def _make_stall(reason: Reason, at: float = 0, item: str | None = None) -> OwnerRequest:
     """Make a request that follows from a fact of the service, and lasts as long as that fact."""
     return OwnerRequest(id=request_id(reason.kind, item, at), kind=RequestKind.STALL, reason=reason, at=at, item=item)
 
 
-def _title(tx: Transaction, request: OwnerRequest) -> str:
+def _title_of_request(tx: Transaction, request: OwnerRequest) -> str:
     of_new_issue = request.act.fields.get("title") if request.act and request.kind is RequestKind.WRITE else None
     return of_new_issue or (tx.items.get(request.item).title if request.item else "")

@@ -17,6 +17,7 @@ _WORDS = {
 
 
 def answer(service: Service, caller: Caller, given: AuditComment) -> results.CommentVerdict:
+    """Read a comment or an issue from GitHub, and say whether it is genuine, edited, moved or imitated."""
     is_comment = "#issuecomment" in given.url.lower()
     repo = refs.repo_of(ref := refs.parse_item(given.url, service.written_policy.repos))
     if not service.policy.covers(repo):

@@ -23,7 +23,10 @@ Rows = Iterable[tuple[str, str]]
 def verify(
     log: Stored | Exported, public_key: str | None, github: GitHubRecord | None, watched: Callable[[Rows], Rows] = iter
 ) -> dict[str, Any]:
-    """Without a `public_key`, it shows only that the log agrees with the key that it names itself."""
+    """Check the chain and the signatures of a log or a proof, and compare a log with `github` if that is given.
+
+    Without a `public_key`, it shows only that the log agrees with the key that it names itself.
+    """
     proof = Proof(log.contents) if isinstance(log, Exported) and log.contents else None
     if proof and github:
         raise invalid("A proof holds one item, and GitHub is compared with a whole log.", "Leave out --against-github.")
@@ -32,10 +35,10 @@ def verify(
         record = (proof or chain).add(line, digest)
         assertions.see(record)
         if proof and record.get("phase") == "attempt":
-            approvals.append(_approval(record))
+            approvals.append(_describe_approval(record))
         if github:
             github.see(record, digest)
-    fault = (proof.end() if proof else chain.end(log.head)) or _foreign(chain, log.head, public_key)
+    fault = (proof.end() if proof else chain.end(log.head)) or _find_foreign_key(chain, log.head, public_key)
     fault = fault or (None if chain.recoveries else assertions.fault)  # whose keys may have been lost in the damage
     if isinstance(log, Exported) and not chain.count:
         fault = Fault(1, "is missing: the file is empty")
@@ -66,8 +69,8 @@ def verify(
     return answer
 
 
-def _approval(attempt: Mapping[str, Any]) -> dict[str, Any]:
-    """Who approved what, and when. The title and the text are None once they are erased."""
+def _describe_approval(attempt: Mapping[str, Any]) -> dict[str, Any]:
+    """Say who approved what, and when. The title and the text are None once they are erased."""
     by, follow_up = attempt.get("authorized_by") or {}, attempt.get("follow_up") or {}
     return {
         **{name: attempt.get(name) for name in ("at", "handoff_id", "agent", "allowed_actions", "title", "text_hash")},
@@ -79,13 +82,14 @@ def _approval(attempt: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _foreign(chain: Chain, head: Head | None, public_key: str | None) -> Fault | None:
+def _find_foreign_key(chain: Chain, head: Head | None, public_key: str | None) -> Fault | None:
     if head and public_key and not chain.is_trusted_by(public_key, head):
         return Fault(head.seq, f"is signed with the key {key_id(head.public_key)}, not with {key_id(public_key)}")
     return None
 
 
 def public_key(store: Store) -> str:
+    """Give the public key with which the store signs now."""
     with store.read() as tx:
         if head := tx.audit.head():
             store.key.signed(head)  # which finishes a rotation that was cut short
@@ -93,6 +97,7 @@ def public_key(store: Store) -> str:
 
 
 def rotate(store: Store) -> None:
+    """Replace the signing key, and end every dashboard session. A damaged log is refused."""
     with store.write() as tx:
         if fault := tx.meta.audit_fault.get() or tx.audit.fault(whole=False):
             raise Refusal.of(damaged_log(fault))
@@ -101,7 +106,10 @@ def rotate(store: Store) -> None:
 
 
 def recover(store: Store, reason: str, watched: Callable[[Rows], Rows] = iter) -> str:
-    """Nothing is mended or removed: the damage stays, and every later `verify` mentions it. Gives what was found."""
+    """Put the log's damage on record so that sends go on, and give what was found.
+
+    Nothing is mended or removed: the damage stays, and every later `verify` mentions it.
+    """
     if not (reason := clean("reason", reason)):
         raise invalid("The reason is empty.", "Say what happened, for those who read the log later.")
     chain, log = Chain(), Stored(store)
@@ -112,7 +120,7 @@ def recover(store: Store, reason: str, watched: Callable[[Rows], Rows] = iter) -
         for line, digest in tx.audit.rows(log.last):
             chain.add(line, digest)
         head = tx.audit.head()
-        if not (fault := chain.end(head) or _foreign(chain, head, own_key) or tx.meta.audit_fault.get()):
+        if not (fault := chain.end(head) or _find_foreign_key(chain, head, own_key) or tx.meta.audit_fault.get()):
             raise invalid("The audit log is sound.", "There is nothing to recover from.")
         tx.audit.recover(chain, actor=local_actor(), problem=str(fault), reason=reason)
         tx.jobs.add(*(Job("item", handoff.task) for handoff in tx.handoffs.with_reason(Kind.AUDIT_CORRUPT)))

@@ -13,9 +13,10 @@ LONGEST = 300
 
 
 class Floods:
-    """A source is the adding of one label, its removal, or one kind of job, in one repository.
+    """The pace of each source of jobs during a flood of webhooks.
 
-    One with no part in the flood is not put off. One that floods again goes on where it was, so its pace never doubles.
+    A source is the adding of one label, its removal, or one kind of job, in one repository. One with no part in the
+    flood is not put off. One that floods again goes on where it was, so its pace never doubles.
     """
 
     def __init__(self) -> None:
@@ -23,13 +24,14 @@ class Floods:
         self._next: dict[tuple[str, ...], float] = {}
 
     def spread(self, jobs: Sequence[Job], deliveries: int, now: float) -> Sequence[Job]:
+        """Give the jobs of one commit, each with a delay if a flood is on."""
         if now >= self._until:
             self._next = {source: due for source, due in self._next.items() if due > now}
         if deliveries >= FLOOD:
             self._until = now + LASTS
-        return [self._in_turn(job, now) for job in jobs] if now < self._until else jobs
+        return [self._delay_until_its_turn(job, now) for job in jobs] if now < self._until else jobs
 
-    def _in_turn(self, job: Job, now: float) -> Job:
+    def _delay_until_its_turn(self, job: Job, now: float) -> Job:
         what = (job.notice.action, job.notice.label) if job.notice else (job.kind,)
         source = repo_of(job.key).partition("@")[0], *what
         due = min(max(self._next.get(source, now), now), now + LONGEST)

@@ -14,12 +14,15 @@ log = structlog.get_logger()
 
 
 def start(service: Service) -> None:
-    """On a thread that nothing waits for, not even the service's end, as the address may hang."""
+    """Start reporting to the owner's monitor, if there is one.
+
+    Nothing waits for the thread, not even the service's end, as the address may hang.
+    """
     if (url := service.settings.heartbeat_url) and not service.dry_run:
-        threading.Thread(target=_repeat, args=(service, url), name="liveness", daemon=True).start()
+        threading.Thread(target=_report_until_stopped, args=(service, url), name="liveness", daemon=True).start()
 
 
-def _repeat(service: Service, url: str) -> None:
+def _report_until_stopped(service: Service, url: str) -> None:
     told = None
     while True:
         try:
@@ -34,15 +37,15 @@ def _repeat(service: Service, url: str) -> None:
 
 
 def report(service: Service, url: str) -> str | None:
-    """Why the monitor heard nothing, if so."""
-    if problem := _unhealthy(service):
+    """Call the monitor if the service is healthy. Gives why the monitor heard nothing, or None if it did."""
+    if problem := _find_health_problem(service):
         return problem
     with httpx.stream("GET", url, timeout=TIMEOUT_SECONDS) as answer:
         return None if answer.is_success else f"The monitor answered {answer.status_code}."
 
 
-def _unhealthy(service: Service) -> str | None:
-    """What stops every send. The service cannot say any of these on GitHub."""
+def _find_health_problem(service: Service) -> str | None:
+    """Give the fault that stops every send, if there is one. The service cannot say any of these on GitHub."""
     if not monitoring.is_healthy(service):
         return "The store cannot be written."
     with service.store.read() as tx:

@@ -16,7 +16,10 @@ log = structlog.get_logger()
 
 
 def scan_audit(store: Store, stopping: threading.Event) -> None:
-    """A fault stops all sends until `audit recover`. The scan rests as it goes, so that it slows no send."""
+    """Check the whole audit log, and store any fault that is found.
+
+    A fault stops all sends until `audit recover`. The scan rests as it goes, so that it slows no send.
+    """
     with store.read() as tx:
         head, fault = tx.audit.head(), tx.audit.fault(whole=False)
         if tx.meta.audit_fault.get() or not head:
@@ -32,6 +35,7 @@ def scan_audit(store: Store, stopping: threading.Event) -> None:
 
 
 def forget(service: Service) -> None:
+    """Delete what has expired, and work older than the policy keeps. It does so at most once an hour."""
     with service.store.read() as tx:
         if tx.now - tx.meta.forgot_at.get() < DAY / 24:
             return

@@ -33,10 +33,10 @@ def keep_moving(service: Service, task: str) -> float | None:
     """Make each move that the task's handoffs are due. Gives the seconds after which time alone calls for another."""
     with service.store.read() as tx:
         handoffs = [each for each in tx.handoffs.of_task(task) if each.live or each.awaits_evidence]
-    return min(filter(None, [_move_on(service, handoff) for handoff in handoffs]), default=None)
+    return min(filter(None, [_make_next_move(service, handoff) for handoff in handoffs]), default=None)
 
 
-def _move_on(service: Service, handoff: Handoff) -> float | None:
+def _make_next_move(service: Service, handoff: Handoff) -> float | None:
     if handoff.terms != Terms.of(transitions.rule_of(service, handoff)):
         with service.store.write() as tx:
             handoff = tx.handoffs.get(handoff.id)
@@ -44,7 +44,7 @@ def _move_on(service: Service, handoff: Handoff) -> float | None:
     if not (likely := moves.next_move(Situation(handoff))):
         return None
     if likely is Move.RETRY:
-        _retry(service, handoff)
+        _retry_after_crash(service, handoff)
         return None
     situation = _look_at(service, handoff) if likely in _NEEDS_A_LOOK else Situation(handoff, now=service.now())
     if not (move := moves.next_move(situation)):
@@ -56,11 +56,11 @@ def _move_on(service: Service, handoff: Handoff) -> float | None:
         current = tx.handoffs.get(handoff.id)
         if current.revision != handoff.revision:
             return 0.1
-        _make(service, tx, current, move)
+        _make_move(service, tx, current, move)
     return None
 
 
-def _retry(service: Service, handoff: Handoff) -> None:
+def _retry_after_crash(service: Service, handoff: Handoff) -> None:
     if not retries.after_crash(service, handoff):
         with service.store.write() as tx:
             handoff = tx.handoffs.get(handoff.id)
@@ -80,7 +80,7 @@ def _look_at(service: Service, handoff: Handoff) -> Situation:
     return Situation(handoff, at_prompt=is_at_prompt, tree_is_clean=is_clean, now=service.now())
 
 
-def _make(service: Service, tx: Transaction, handoff: Handoff, move: Move) -> None:
+def _make_move(service: Service, tx: Transaction, handoff: Handoff, move: Move) -> None:
     match move:
         case Move.FIX_CHECKS:
             follow_ups.fix_checks(service, tx, handoff)

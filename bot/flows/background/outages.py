@@ -21,12 +21,17 @@ from bot.store.tables.meta import Outage
 
 
 def note(service: Service) -> None:
+    """Store whether GitHub and each machine can be reached, and post a notice of a machine's long outage."""
     trouble = service.connection.outage()
     with service.store.read() as tx:
         before = tx.meta.github_outage.get(), tx.meta.machine_outages.get()
-        faults = {machine: fault for machine in _in_use(service) if (fault := _fault(service, tx, machine))}
+        faults = {
+            machine: fault
+            for machine in _machines_in_use(service)
+            if (fault := _find_machine_fault(service, tx, machine))
+        }
         absent = {name: before[1].get(name) or Outage(since=tx.now, reason=fault) for name, fault in faults.items()}
-        untold = [write for name in absent if (write := _notice(service, tx, name, absent[name]))]
+        untold = [write for name in absent if (write := _make_outage_notice(service, tx, name, absent[name]))]
     github = None
     if trouble:
         since = before[0].since if before[0] else tx.now
@@ -39,12 +44,12 @@ def note(service: Service) -> None:
                 tx.writes.add_once(write, tx.jobs)
 
 
-def _in_use(service: Service) -> set[str]:
+def _machines_in_use(service: Service) -> set[str]:
     agents = (lookup.agent_named(service, name) for name in (*service.policy.agents, *service.policy.pools))
     return {machines.root_machine(service, agent.machine) for agent in agents if not agent.fetches_its_work}
 
 
-def _fault(service: Service, tx: Transaction, machine: str) -> Reason | None:
+def _find_machine_fault(service: Service, tx: Transaction, machine: str) -> Reason | None:
     seen = tx.sightings.get(machine)
     if (host := machines.served_elsewhere(service, machine)) and (not seen or tx.now - seen.at > machines.SURVEY_LIFE):
         return Reason(
@@ -53,7 +58,7 @@ def _fault(service: Service, tx: Transaction, machine: str) -> Reason | None:
     return seen.fault if seen else None
 
 
-def _notice(service: Service, tx: Transaction, machine: str, outage: Outage) -> Write | None:
+def _make_outage_notice(service: Service, tx: Transaction, machine: str, outage: Outage) -> Write | None:
     key, where = f"outage:{machine}:{outage.since:.0f}", service.policy.summary
     if not where or tx.now - outage.since < OUTAGE_SECONDS or tx.writes.find(key):
         return None
@@ -64,7 +69,10 @@ def _notice(service: Service, tx: Transaction, machine: str, outage: Outage) -> 
 
 
 def note_departed(service: Service) -> None:
-    """For a team or a role this asks GitHub, so it goes with the poll."""
+    """Store which running handoffs rest on someone who is no longer an approver.
+
+    For a team or a role this asks GitHub, so it goes with the poll.
+    """
     with service.store.read() as tx:
         before, token_logins = tx.meta.departed.get(), tx.tokens.logins()
         running = [each for state in WITH_AGENT for each in tx.handoffs.newest(Filter(state=state), None)]

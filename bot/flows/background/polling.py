@@ -31,6 +31,8 @@ class _News:
 
 
 class Poller:
+    """The reader of each repository's recent changes, which turns them into jobs."""
+
     def __init__(self, service: Service) -> None:
         self.service = service
         self._labels_read_at: dict[str, float] = {}
@@ -38,10 +40,11 @@ class Poller:
         self._pinned: set[str] = set()
 
     def poll(self) -> None:
+        """Read what has changed in each repository of the policy, and add a job for each item that it concerns."""
         service = self.service
         with service.store.read() as tx:
             loading.require_current(service, tx)
-        repositories = self._follow(service.reads.repositories())
+        repositories = self._follow_installed(service.reads.repositories())
         names = [repository.name for repository in repositories if service.policy.covers(repository.name)]
         if names:
             self._pin_approvers(names[0])
@@ -50,10 +53,10 @@ class Poller:
             first = PollState(cursor=tx.meta.epoch.get() or tx.now, labels=[], seen={})
             states = [tx.meta.poll.of(repo).get() or first for repo in names]
         with ThreadPoolExecutor(4) as pool:
-            found = zip(names, pool.map(self._read, names, states), strict=True)
-        self._commit({repo: news for repo, news in found if news})
+            found = zip(names, pool.map(self._read_news, names, states), strict=True)
+        self._store_news({repo: news for repo, news in found if news})
 
-    def _follow(self, repositories: list[Repository]) -> list[Repository]:
+    def _follow_installed(self, repositories: list[Repository]) -> list[Repository]:
         installed = {repository.id: repository.name for repository in repositories}
         for repo_id, name in installed.items() - self._installed.items():
             renames.follow_repository(self.service, repo_id, name)
@@ -66,7 +69,10 @@ class Poller:
         return repositories
 
     def _pin_approvers(self, repo: str) -> None:
-        """Before their first label, so that a login that changes hands in between gains nothing."""
+        """Pin each approver's login to its id.
+
+        This comes before their first label, so that a login that changes hands in between gains nothing.
+        """
         for login in set(self.service.policy.approver_logins) - self._pinned:
             with self.service.store.read() as tx:
                 is_pinned = login in tx.meta.user_ids.get()
@@ -74,7 +80,7 @@ class Poller:
                 pin(self.service, login, user.id)
             self._pinned.add(login)
 
-    def _read(self, repo: str, before: PollState) -> _News | None:
+    def _read_news(self, repo: str, before: PollState) -> _News | None:
         service = self.service
         labels = [label for label in service.policy.labels if service.policy.rule(label, repo)]
         try:
@@ -86,7 +92,7 @@ class Poller:
                 self._labels_read_at[repo] = service.now()
                 new &= {label.name.casefold() for label in existing}  # each costs a request
             due = [ref for label in sorted(new) for ref in service.reads.labelled(repo, label)]
-            due += self._commanded(repo, changes, before.cursor - OVERLAP) if changes else []
+            due += self._find_commanded_items(repo, changes, before.cursor - OVERLAP) if changes else []
         except Refusal as refusal:
             log.warning("poll_failed", repo=repo, kind=refusal.kind, problem=refusal.reason.message)
             return None
@@ -95,8 +101,11 @@ class Poller:
         state = PollState(cursor=cursor, labels=labels, seen=seen)
         return _News(changes, due, state) if changes or state != before else None
 
-    def _commanded(self, repo: str, changes: Sequence[Change], since: float) -> list[str]:
-        """A command can stand on an item that nothing else would bring up, such as the agent's pull request."""
+    def _find_commanded_items(self, repo: str, changes: Sequence[Change], since: float) -> list[str]:
+        """List the changed items that the store does not know and that have a new command.
+
+        A command can stand on an item that nothing else would bring up, such as the agent's pull request.
+        """
         changed = {change.ref for change in changes}
         with self.service.store.read() as tx:
             unknown = changed - tx.items.known(changed)
@@ -104,8 +113,8 @@ class Poller:
         by_people = (comment for comment in comments if comment.author and not comment.author.is_bot)
         return [comment.item for comment in by_people if comment.item in unknown and "/handoff" in comment.body.lower()]
 
-    def _commit(self, found: Mapping[str, _News]) -> None:
-        """Jobs and cursors are stored together, so that a crash loses neither."""
+    def _store_news(self, found: Mapping[str, _News]) -> None:
+        """Store the jobs and the cursors together, so that a crash loses neither."""
         if not found:
             return
         changes = [change for news in found.values() for change in news.changes]
@@ -123,7 +132,10 @@ class Poller:
 
 
 def refresh_repository(service: Service, repo: str) -> None:
-    """After a webhook about the repository itself, its labels or its installation."""
+    """Read a repository's name and labels again, and add a job for each of its live items.
+
+    It follows a webhook about the repository itself, its labels or its installation.
+    """
     try:
         repository = service.reads.repository(repo)
         renames.follow_repository(service, repository.id, repository.name)

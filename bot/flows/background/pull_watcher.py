@@ -26,7 +26,10 @@ class _Compared(NamedTuple):
 
 
 class PullWatcher:
-    """Comparing a pull request takes three requests. One query outlines fifty, and so says which are worth that."""
+    """The watcher of linked pull requests, and of the dependencies that handoffs wait for.
+
+    Comparing a pull request takes three requests. One query outlines fifty, and so says which are worth that.
+    """
 
     def __init__(self, service: Service) -> None:
         self.service = service
@@ -34,18 +37,20 @@ class PullWatcher:
         self._waits_for: dict[str, list[str] | None] = {}
 
     def look(self) -> float:
-        """One round. Gives the seconds until the next."""
+        """Look once, and add a job for each item that has news. Gives the seconds until the next round."""
         service = self.service
         with service.store.read() as tx:
             linked, blocked = tx.handoffs.with_links(), tx.handoffs.with_reason(WaitKind.DEPENDENCY_PENDING)
         watched = [(each.task, pull) for each in linked for pull in each.work.pulls if _may_change(pull)]
         pulls = {pull.ref: pull for _, pull in watched}
-        batches = _batches(list(pulls)) if len(pulls) > AT_ONCE else []
+        batches = _batch_by_repo(list(pulls)) if len(pulls) > AT_ONCE else []
         with ThreadPoolExecutor(AT_ONCE) as threads:
-            outlines = {ref: text for found in threads.map(self._outlines, batches) for ref, text in found.items()}
-            due = self._due(pulls, outlines)
+            outlines = {ref: text for found in threads.map(self._read_outlines, batches) for ref, text in found.items()}
+            due = self._choose_pulls_to_compare(pulls, outlines)
             moved = dict(zip(due, threads.map(self._has_moved, (pulls[ref] for ref in due)), strict=True))
-            waits_for = dict(zip((each.id for each in blocked), threads.map(self._waiting, blocked), strict=True))
+            waits_for = dict(
+                zip((each.id for each in blocked), threads.map(self._read_pending_dependencies, blocked), strict=True)
+            )
         tasks = {task for task, pull in watched if moved.get(pull.ref)}
         tasks |= {each.task for each in blocked if waits_for[each.id] not in (None, self._waits_for.get(each.id))}
         service.store.add_jobs(*(Job("item", task, backlog=len(tasks) > 1) for task in sorted(tasks)))
@@ -54,8 +59,11 @@ class PullWatcher:
         self._waits_for = waits_for
         return service.settings.poll_seconds * max(1, math.ceil(len(batches) / QUERIES_A_POLL))
 
-    def _due(self, pulls: dict[str, PullRequest], outlines: dict[str, str]) -> list[str]:
-        """An outline only counts checks, and REST may trail it, so the others take turns at being compared too."""
+    def _choose_pulls_to_compare(self, pulls: dict[str, PullRequest], outlines: dict[str, str]) -> list[str]:
+        """Choose the pull requests whose outlines have changed, and a few of the others.
+
+        An outline only counts checks, and REST may trail it, so the others take turns at being compared too.
+        """
         quiet = {
             ref: was.at
             for ref, was in self._compared.items()
@@ -63,13 +71,13 @@ class PullWatcher:
         }
         return [*(ref for ref in pulls if ref not in quiet), *sorted(quiet, key=quiet.__getitem__)[:AT_ONCE]]
 
-    def _outlines(self, refs: Sequence[str]) -> dict[str, str]:
+    def _read_outlines(self, refs: Sequence[str]) -> dict[str, str]:
         with suppress(Refusal):
             return self.service.reads.pull_outlines(refs)
         return {}
 
     def _has_moved(self, pull: PullRequest) -> bool | None:
-        """None if GitHub does not say."""
+        """Tell whether a pull request's checks or conflicts have changed. Gives None if GitHub does not say."""
         reads = self.service.reads
         with suppress(Refusal):
             if pull.has_news_in(reads.checks(repo_of(pull.ref), pull.head)):
@@ -77,7 +85,7 @@ class PullWatcher:
             return pull.is_open and reads.conflicts(pull.ref) not in (None, pull.conflicts)
         return None
 
-    def _waiting(self, handoff: Handoff) -> list[str] | None:
+    def _read_pending_dependencies(self, handoff: Handoff) -> list[str] | None:
         with suppress(Refusal):
             return dependencies.waiting(self.service, handoff)
         return None
@@ -87,7 +95,7 @@ def _may_change(pull: PullRequest) -> bool:
     return pull.is_open or len(pull.checks_that("passed")) < len(pull.checks)
 
 
-def _batches(refs: Sequence[str]) -> list[list[str]]:
+def _batch_by_repo(refs: Sequence[str]) -> list[list[str]]:
     by_repo: dict[str, list[str]] = {}
     for ref in refs:
         by_repo.setdefault(repo_of(ref), []).append(ref)

@@ -10,6 +10,7 @@ from bot.store.tables.audit_search import Scope, Search
 
 
 def post_if_due(service: Service) -> None:
+    """Queue the daily summary if its time has come and anything has happened since the last one."""
     if not (where := service.policy.summary) or service.dry_run:
         return
     with service.store.read() as tx:
@@ -19,7 +20,7 @@ def post_if_due(service: Service) -> None:
         scope = Scope(last or tx.now, tx.now)  # the first one tells of the time since it was asked for
         steps = Search(tx.connection, scope).kinds_in("lifecycle").keys() - {"downtime"}
         rows = figures.by_item(tx, scope) if steps else []
-    shown = _for_its_readers(service, where.issue, rows)
+    shown = _keep_rows_readers_may_see(service, where.issue, rows)
     with service.store.write() as tx:
         if tx.meta.summary_at.get() == last:
             tx.meta.summary_at.set(scope.until)
@@ -28,7 +29,7 @@ def post_if_due(service: Service) -> None:
                 tx.writes.add_once(own_comment(key, where.issue, text, reason="The daily summary."), tx.jobs)
 
 
-def _for_its_readers(service: Service, issue: str, rows: list[results.ItemRow]) -> list[results.ItemRow]:
+def _keep_rows_readers_may_see(service: Service, issue: str, rows: list[results.ItemRow]) -> list[results.ItemRow]:
     if not rows or service.reads.repository(repo_of(issue)).is_private:
         return rows
     public = {found.name for found in service.reads.repositories() if not found.is_private}

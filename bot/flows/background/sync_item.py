@@ -27,7 +27,10 @@ _NEW_ITEM_TRIES = 5  # a new item may be "not found" for a moment
 
 
 def sync_item(service: Service, ref: str, tries: int = 0) -> float | None:
-    """Gives the seconds after which it needs another pass, where no event will prompt one."""
+    """Read an item from GitHub, and bring its handoffs into line with it.
+
+    Gives the seconds after which it needs another pass, where no event will prompt one.
+    """
     with service.store.read() as tx:
         has_work = any(handoff.live for handoff in tx.handoffs.of_task(ref))
     if not has_work and not service.policy.covers(repo_of(ref)):
@@ -37,26 +40,26 @@ def sync_item(service: Service, ref: str, tries: int = 0) -> float | None:
     except PartlyRead as error:
         if error.item.ref == ref:
             with item_lease(service, ref):
-                _stop_only(service, error.item)
+                _act_on_stops_only(service, error.item)
         raise
     except GitHubError as error:
         if error.status == 410:
-            _deleted(service, ref)
+            _withdraw_deleted_item(service, ref)
             return None
         if error.kind == Kind.NOT_FOUND and not has_work and tries >= _NEW_ITEM_TRIES:
             return None
         raise
     with item_lease(service, snapshot.item.ref):
-        return _sync(service, snapshot if snapshot.item.ref == ref else read_item(service, snapshot.item.ref))
+        return _sync_snapshot(service, snapshot if snapshot.item.ref == ref else read_item(service, snapshot.item.ref))
 
 
-def _sync(service: Service, snapshot: ItemSnapshot) -> float | None:
+def _sync_snapshot(service: Service, snapshot: ItemSnapshot) -> float | None:
     ref = snapshot.item.ref
     try:
         _withdraw_changed_words(service, snapshot)
         waits = [pull_requests.follow_work(service, snapshot)]
     except GitHubError:
-        _stop_only(service, snapshot.item)
+        _act_on_stops_only(service, snapshot.item)
         raise
     snapshot = label_events.record_labels(service, snapshot)
     edited_comments.notice(service, snapshot)
@@ -92,8 +95,11 @@ def _withdraw_changed_words(service: Service, snapshot: ItemSnapshot) -> None:
         withdrawals.withdraw_changed(service, task, snapshot.item)
 
 
-def _stop_only(service: Service, item: Item) -> None:
-    """While a part of GitHub cannot be read nothing starts, but a removed label and `cancel` still stop work."""
+def _act_on_stops_only(service: Service, item: Item) -> None:
+    """Act only on what stops work.
+
+    While a part of GitHub cannot be read nothing starts, but a removed label and `cancel` still stop work.
+    """
     own_login = service.reads.app().login
     with service.store.write() as tx:
         snapshot = ItemSnapshot(item, tx.items.get(item.ref), service.policy, own_login, tx.now, approvers={})
@@ -101,7 +107,7 @@ def _stop_only(service: Service, item: Item) -> None:
     comments.run_commands(service, snapshot, only_stopping=True)
 
 
-def _deleted(service: Service, ref: str) -> None:
+def _withdraw_deleted_item(service: Service, ref: str) -> None:
     reason = Reason(Kind.AUTHORIZATION_MISSING, f"{ref} was deleted.", "Open a new item for the work.")
     with service.store.write() as tx:
         if tx.items.known([ref]):
@@ -112,7 +118,10 @@ def _deleted(service: Service, ref: str) -> None:
 
 
 def explain_failure(service: Service, ref: str, refusal: Refusal, tries: int) -> None:
-    """A pass that failed is tried again. Until then, `status` says why nothing was sent."""
+    """Store why a pass over an item failed.
+
+    The pass is tried again, and until then `status` says why nothing was sent.
+    """
     reason = refusal.reason
     if reason.kind == Kind.NOT_FOUND:
         reason = Reason(Kind.GH_ERROR, reason.message, reason.next_step)
@@ -136,7 +145,10 @@ def explain_failure(service: Service, ref: str, refusal: Refusal, tries: int) ->
 
 
 def _fails_alone(service: Service, ref: str) -> bool:
-    """Whether GitHub answers for an item that waits behind this one. In an outage it does not, and the order holds."""
+    """Tell whether GitHub answers for an item that waits behind this one, but not for this one.
+
+    In an outage it answers for neither, and the order holds.
+    """
     with service.store.read() as tx:
         agents = {agent for handoff in tx.handoffs.of_task(ref) for agent in handoff.target.waiting_for}
         others = {entry.task for agent in agents for entry in tx.queues.front(agent, 4)} - {ref}
@@ -151,7 +163,10 @@ def _can_be_read(service: Service, ref: str) -> bool:
 
 
 def follow_pull(service: Service, key: str) -> None:
-    """Something happened to a pull request or, for a key of the form `repo@sha`, to a commit's checks."""
+    """Add a job for each item that news of a pull request concerns.
+
+    A key of the form `repo@sha` stands for news of a commit's checks.
+    """
     repo, _, sha = key.partition("@")
     with service.store.read() as tx:
         tasks = tx.handoffs.linked_tasks([sha or key])

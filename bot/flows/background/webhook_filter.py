@@ -20,7 +20,10 @@ _PULL_ACTIONS = ("opened", "edited", "closed", "reopened", "synchronize", "ready
 
 
 class WebhookFilter:
-    """Most deliveries concern no authorizing label, hold or handoff, and are answered without touching the store."""
+    """The filter that turns a webhook's delivery into jobs.
+
+    Most deliveries concern no authorizing label, hold or handoff, and are answered without touching the store.
+    """
 
     def __init__(self, service: Service) -> None:
         self.service = service
@@ -32,17 +35,18 @@ class WebhookFilter:
         self._bases: set[tuple[str, str, str]] = set()  # of open pull requests: repository, branch and task
 
     def jobs(self, event: str, payload: Any) -> list[Job]:
+        """Give the jobs that a delivery calls for. A payload of an unknown shape calls for none."""
         try:
-            return self._jobs(event, payload)
+            return self._jobs_for_event(event, payload)
         except (LookupError, TypeError, AttributeError, ValueError):
             return []  # not of a shape that concerns Coordinator
 
-    def _jobs(self, event: str, payload: Any) -> list[Job]:
+    def _jobs_for_event(self, event: str, payload: Any) -> list[Job]:
         if event.startswith("installation"):
             keys = ("repositories", "repositories_added", "repositories_removed")
             listed = [row for key in keys for row in payload.get(key) or ()]
-            return [Job("repo", name) for row in listed if self.service.policy.covers(name := _name(row))]
-        repo, action = _name(payload["repository"]), payload.get("action")
+            return [Job("repo", name) for row in listed if self.service.policy.covers(name := _parse_repo_name(row))]
+        repo, action = _parse_repo_name(payload["repository"]), payload.get("action")
         if event == "repository":
             return [Job("repo", repo)] if action in ("renamed", "transferred", "deleted") else []
         if not self.service.policy.covers(repo):
@@ -51,7 +55,7 @@ class WebhookFilter:
             names = payload["label"]["name"], (payload.get("changes") or {}).get("name", {}).get("from", "")
             return [Job("repo", repo)] if any(name.casefold() in self.service.policy.labels for name in names) else []
         if event == "push":
-            return self._on_base(repo, payload["ref"].removeprefix("refs/heads/"))
+            return self._jobs_for_base_branch(repo, payload["ref"].removeprefix("refs/heads/"))
         if event in ("check_run", "check_suite", "status"):
             sha = payload["sha"] if event == "status" else payload[event]["head_sha"]
             return [Job("pull", f"{repo}@{sha}")] if _SHA.fullmatch(sha) and repo in self._repos else []
@@ -61,13 +65,13 @@ class WebhookFilter:
             on_pull = event.startswith("pull") and action in _PULL_ACTIONS and repo in self._repos
             jobs = [*self._item_jobs(event, payload, item, ref), *([Job("pull", ref)] if on_pull else [])]
             if action == "closed" and item.get("merged"):  # for an App that is not subscribed to `push`
-                jobs += self._on_base(repo, item["base"]["ref"])
+                jobs += self._jobs_for_base_branch(repo, item["base"]["ref"])
             if action == "closed":
                 jobs += [Job("item", task, backlog=True) for task in sorted(self._blocked)]
             return jobs
         return []
 
-    def _on_base(self, repo: str, branch: str) -> list[Job]:
+    def _jobs_for_base_branch(self, repo: str, branch: str) -> list[Job]:
         return [Job("item", task, backlog=True) for *base, task in sorted(self._bases) if base == [repo, branch]]
 
     def _item_jobs(self, event: str, payload: Any, item: Any, ref: str) -> list[Job]:
@@ -95,10 +99,11 @@ class WebhookFilter:
 
     @property
     def is_stale(self) -> bool:
+        """Whether the store has signalled a change since the last `refresh`."""
         return self._generation != self.service.store.signals.generation
 
     def refresh(self) -> None:
-        """Reads the store, so it is not for the event loop."""
+        """Read again which items and repositories have work. It reads the store, so it is not for the event loop."""
         with self._refreshing:
             if (generation := self.service.store.signals.generation) != self._generation:
                 with self.service.store.read() as tx:
@@ -110,7 +115,7 @@ class WebhookFilter:
                 self._generation = generation
 
 
-def _name(repository: Any) -> str:
+def _parse_repo_name(repository: Any) -> str:
     if not _REPO.fullmatch(name := repository["full_name"].lower()):
         raise ValueError(name)
     return str(name)

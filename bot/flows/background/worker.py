@@ -44,15 +44,15 @@ def work(service: Service, kind: JobKind, key: str) -> None:
             return
         failed = in_outage = False
         try:
-            again = _handle(service, taken)
+            again = _handle_job(service, taken)
         except Exception as error:
-            failed, again = True, _after_failure(service, taken, error)
+            failed, again = True, _report_failure(service, taken, error)
             in_outage = taken.kind == "item" and isinstance(error, GitHubError) and bool(error.retry_after)
         with store.write(serial=False) as tx:
             tx.jobs.finish(taken, again, failed=failed, backlog=in_outage)
 
 
-def _handle(service: Service, taken: Taken) -> float | None:
+def _handle_job(service: Service, taken: Taken) -> float | None:
     loading.catch_up(service)
     match taken.kind:
         case "item":
@@ -74,7 +74,7 @@ def _handle(service: Service, taken: Taken) -> float | None:
     return None
 
 
-def _after_failure(service: Service, taken: Taken, error: Exception) -> float:
+def _report_failure(service: Service, taken: Taken, error: Exception) -> float:
     if isinstance(error, Refusal):
         refusal = error
         log.warning("retrying", job=taken.kind, key=taken.key, kind=error.kind, problem=error.reason.message)
@@ -89,6 +89,8 @@ def _after_failure(service: Service, taken: Taken, error: Exception) -> float:
 
 
 class Worker:
+    """The threads that handle jobs, of which each kind of job has its share."""
+
     def __init__(self, service: Service) -> None:
         self.service = service
         self._pool = ThreadPoolExecutor(THREADS + STOPPING_THREADS, thread_name_prefix="work")
@@ -97,7 +99,10 @@ class Worker:
         self._lock = threading.Lock()
 
     def start_due(self) -> float:
-        """Gives the seconds until it should look again, if no job is added before."""
+        """Start each job that is due and has room.
+
+        Gives the seconds until it should look again, if no job is added before.
+        """
         service, store = self.service, self.service.store
         with self._lock:
             self._resting = {name: until for name, until in self._resting.items() if until > service.now()}
@@ -115,10 +120,10 @@ class Worker:
             if name not in running and _has_room(running, share):
                 with self._lock:
                     self._running[name] = running[name] = share
-                self._pool.submit(self._work, job.kind, job.key)
+                self._pool.submit(self._work_on_key, job.kind, job.key)
         return 0 if upcoming else longest
 
-    def _work(self, kind: JobKind, key: str) -> None:
+    def _work_on_key(self, kind: JobKind, key: str) -> None:
         name, rest = f"{kind}:{key}", 0.0
         try:
             work(self.service, kind, key)

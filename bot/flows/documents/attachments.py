@@ -26,6 +26,8 @@ from bot.store.database import Transaction
 
 @dataclass(frozen=True)
 class OfferedPacket:
+    """A packet that comes with a brief, with its chain and the agents that can take it."""
+
     packets: Sequence[Packet]  # the offered one last
     agents: Sequence[str]  # those that take its next role
     attachment: Attachment
@@ -42,14 +44,18 @@ class OfferedPacket:
 
 
 def stored_packets(tx: Transaction, repo: str) -> dict[str, Packet]:
+    """Give the packets that have been offered in a repository, by their ids."""
     return {name: parse_packet(text, name) for name, text in tx.packets.of_repo(repo).items()}
 
 
 def read_packet(service: Service, caller: Caller, given: sending.Draft, repo: str) -> OfferedPacket | None:
+    """Parse a draft's packet, and validate it against its chain. Gives None if the draft has no packet."""
     if given.packet is None:
         return None
-    packet = _parse(given.packet, "packet")
-    upstream = chain.index(_parse(each, f"upstream {number}") for number, each in enumerate(given.upstream, 1))
+    packet = _parse_given_packet(given.packet, "packet")
+    upstream = chain.index(
+        _parse_given_packet(each, f"upstream {number}") for number, each in enumerate(given.upstream, 1)
+    )
     with service.store.read() as tx:
         stored, may_read = stored_packets(tx, repo), projects.works_in(service, tx, caller, repo)
     # What was offered stays as it was, or a copy without a constraint could stand in for it. A held one may be settled.
@@ -69,20 +75,23 @@ def read_packet(service: Service, caller: Caller, given: sending.Draft, repo: st
         name=packet.artifact_id, text=text, digest=sha256(packet.to_yaml()), lead=packet.next_step, hold=packet.hold
     )
     lineage = chain.lineage(packet.artifact_id, known | {packet.artifact_id: packet})
-    return OfferedPacket(lineage, _takers(service, packet.next_role), attachment)
+    return OfferedPacket(lineage, _agents_with_role(service, packet.next_role), attachment)
 
 
-def _parse(given: dict[str, Any] | str, source: str) -> Packet:
+def _parse_given_packet(given: dict[str, Any] | str, source: str) -> Packet:
     return parse_packet(given if isinstance(given, str) else json.dumps(given, indent=1, ensure_ascii=False), source)
 
 
-def _takers(service: Service, role: str) -> list[str]:
+def _agents_with_role(service: Service, role: str) -> list[str]:
     agents = service.policy.agents.items()
     return [name for name, agent in agents if role.casefold() in map(str.casefold, (name, *agent.roles))]
 
 
 def publish_packets(service: Service, tx: Transaction, handoff: Handoff) -> None:
-    """Once a handoff is more than a bare draft, its packets count, and end the wait of a held one that they replace."""
+    """Store a handoff's packets, and supersede each unsent handoff whose held packet they replace.
+
+    Packets count only once their handoff is more than a bare draft.
+    """
     tx.packets.keep(handoff)
     for other in tx.handoffs.of_task(handoff.task) if handoff.source.packets else ():
         packet = other.brief.packet
@@ -93,7 +102,7 @@ def publish_packets(service: Service, tx: Transaction, handoff: Handoff) -> None
 
 
 def read_note(service: Service, text: str | None, receiver: Sighting) -> Attachment | None:
-    """The note's claims are tested where the receiver works."""
+    """Turn a handover note into an attachment. Its claims are tested where the receiver works."""
     if text is None:
         return None
     machine = receiver.session.machine

@@ -39,7 +39,10 @@ def new_note(
     record: Mapping[str, Any] | None = None,
     target: str | None = None,
 ) -> str:
-    """The template, with what git and a handoff's record (as `status --json` prints it) can tell."""
+    """Fill in the note's template with what git and a handoff's record can tell.
+
+    The record is as `status --json` prints it.
+    """
     checkout, record = Checkout(str(folder)), record or {}
     evidence = record.get("evidence") or {}
     noted: dict[str, list[str]] = {}
@@ -61,20 +64,20 @@ def new_note(
         time=iso(now),
         source=in_words(f"{socket.gethostname()}:{checkout.root or Path(folder).resolve()}"),
         target=in_words(target),
-        completed=_bullets([*noted.get("progress", []), evidence.get("summary"), *sources]),
-        state=_bullets(_git_state(checkout)),
-        steps=_steps(record.get("acceptance") or (), "Verify" if status == "completed" else "Meet"),
-        background=_bullets(f"{label}: {text}" for label, texts in background.items() for text in texts if text),
-        pitfalls=_bullets(noted.get("blocker", [])),
+        completed=_format_bullets([*noted.get("progress", []), evidence.get("summary"), *sources]),
+        state=_format_bullets(_describe_git_state(checkout)),
+        steps=_format_steps(record.get("acceptance") or (), "Verify" if status == "completed" else "Meet"),
+        background=_format_bullets(f"{label}: {text}" for label, texts in background.items() for text in texts if text),
+        pitfalls=_format_bullets(noted.get("blocker", [])),
     )
     return "\n\n".join(block.strip("\n") for block in mask_secrets(text).text.split("\n\n") if block.strip()) + "\n"
 
 
-def _bullets(entries: Iterable[str | None]) -> str:
+def _format_bullets(entries: Iterable[str | None]) -> str:
     return "\n".join(f"- {in_words(entry)}" for entry in entries if entry)
 
 
-def _steps(acceptance: str | Iterable[str], verb: str) -> str:
+def _format_steps(acceptance: str | Iterable[str], verb: str) -> str:
     criteria = [acceptance] if isinstance(acceptance, str) else acceptance
     return "\n".join(
         f"{number}. {verb} acceptance criterion {number}.\n    - Priority: normal\n    - Expected: {in_words(text)}"
@@ -82,7 +85,7 @@ def _steps(acceptance: str | Iterable[str], verb: str) -> str:
     )
 
 
-def _git_state(checkout: Checkout) -> Iterator[str]:
+def _describe_git_state(checkout: Checkout) -> Iterator[str]:
     if checkout.branch:
         yield f"Branch: `{checkout.branch}`"
     if checkout.head:

@@ -38,23 +38,27 @@ class Checkout:
             raise invalid(f"{folder} is not a folder that can be entered.", "Check the path.")
 
     def ask(self, *argv: str) -> str | None:
-        """What a program prints, or None if it fails."""
+        """Run a program in the folder, and give what it prints, or None if it fails."""
         code, out = self._run(argv, self._folder)
         return None if code else out.removesuffix("\n")
 
     def git(self, subcommand: git.Subcommand, *arguments: str) -> str | None:
+        """Run git in the folder, and give what it prints, or None if it fails."""
         return self.ask(*git.command(".", subcommand, *arguments))
 
     @cached_property
     def root(self) -> str | None:
+        """The top folder of the git checkout, or None if there is none."""
         return self.git("rev-parse", "--show-toplevel")
 
     @cached_property
     def branch(self) -> str | None:
+        """The branch that is checked out. It is empty for a detached head, and None if git fails."""
         return self.git("branch", "--show-current")
 
     @cached_property
     def head(self) -> str | None:
+        """The commit that is checked out, or None if there is none."""
         return self.git("rev-parse", "--verify", "--quiet", "HEAD")
 
     @cached_property
@@ -65,11 +69,18 @@ class Checkout:
 
     @cached_property
     def processes(self) -> list[list[str]] | None:
+        """The pid and the arguments of each process on the machine, or None if `ps` fails."""
         out = self.ask("ps", "-A", "-ww", "-o", "pid=", "-o", "args=")
         return None if out is None else [words for line in out.split("\n") if len(words := line.split()) > 1]
 
     def test(self, claims: Sequence[Claim], *, network: bool) -> tuple[Finding, ...]:
-        probes = {"branch": self._branch, "commit": self._commit, "tree": self._tree, "process": self._process}
+        """Test each claim, and give a finding for each. Hosts are tried only with `network`."""
+        probes = {
+            "branch": self._test_branch,
+            "commit": self._test_commit,
+            "tree": self._test_tree,
+            "process": self._test_process,
+        }
         findings, hosts = [], 0
         for place, claim in enumerate(claims):
             hosts += claim.kind == "host"
@@ -78,40 +89,42 @@ class Checkout:
             elif claim.kind in ("branch", "commit", "tree") and self.root is None:
                 finding = Finding(claim, "contradicted", "git finds no checkout here")
             elif claim.kind != "host":
-                finding = probes.get(claim.kind, self._path)(claim)
+                finding = probes.get(claim.kind, self._test_path)(claim)
             elif not network:
                 finding = Finding(claim, "unchecked", "hosts are tried only on request")
             elif hosts > MOST_HOSTS:
                 finding = Finding(claim, "unchecked", f"only the first {MOST_HOSTS} hosts are tried")
             else:
-                finding = self._host(claim)
+                finding = self._test_host(claim)
             findings.append(finding)
         return tuple(findings)
 
-    def _branch(self, claim: Claim) -> Finding:
+    def _test_branch(self, claim: Claim) -> Finding:
         here = f"is on `{in_words(self.branch)}`" if self.branch else "is on no branch"
-        return _judged(claim, self.branch == claim.value, f"this checkout {here}")
+        return _make_finding(claim, self.branch == claim.value, f"this checkout {here}")
 
-    def _commit(self, claim: Claim) -> Finding:
+    def _test_commit(self, claim: Claim) -> Finding:
         if not self.head or self.head.startswith(claim.value.lower()):
-            return _judged(claim, bool(self.head), "this checkout has no commit")
+            return _make_finding(claim, bool(self.head), "this checkout has no commit")
         if counts := self.git("rev-list", "--left-right", "--count", f"HEAD...{claim.value}^{{commit}}", "--"):
             relation = "{} ahead of it and {} behind".format(*counts.split())
         else:
             relation = "and does not have that commit"
         return Finding(claim, "contradicted", f"this checkout is at `{self.head[:12]}`, {relation}")
 
-    def _tree(self, claim: Claim) -> Finding:
+    def _test_tree(self, claim: Claim) -> Finding:
         if self.changes is None:
             return Finding(claim, "unchecked", "git status failed")
         here = "dirty" if self.changes else "clean"
         only_the_note = [PurePath(self.root or "", path) for path in self.changes] == [self._note]
-        return _judged(claim, here == claim.value or only_the_note, f"it is {here} here")
+        return _make_finding(claim, here == claim.value or only_the_note, f"it is {here} here")
 
-    def _path(self, claim: Claim) -> Finding:
+    def _test_path(self, claim: Claim) -> Finding:
         if re.search(r"[*?${<]", claim.value):
             return Finding(claim, "unchecked", "it is a pattern, not one path")
-        path = next((path for path in self._places(claim.value) if self.ask("test", "-e", path) is not None), None)
+        path = next(
+            (path for path in self._list_possible_paths(claim.value) if self.ask("test", "-e", path) is not None), None
+        )
         if path is None and "/" not in claim.value and self.root:  # a bare name may lie in any folder
             found = self.git("ls-files", "-z", "--cached", "--others", "--exclude-standard", f":/*/{claim.value}")
             path = next((f"./{name}" for name in (found or "").split("\0") if name), None)
@@ -119,23 +132,23 @@ class Checkout:
         if path is None:
             return Finding(claim, "contradicted", "it is missing here")
         holds = claim.kind == "path" or self.ask("test", _FLAGS[claim.kind], path) is not None
-        return _judged(claim, holds, f"it is not {claim.kind} here")
+        return _make_finding(claim, holds, f"it is not {claim.kind} here")
 
-    def _places(self, path: str) -> list[str]:
+    def _list_possible_paths(self, path: str) -> list[str]:
         if path.startswith("~/"):
             return [f"{self.ask('printenv', 'HOME') or '~'}{path[1:]}"]
         if path.startswith("/"):
             return [path]
         return [f"./{path}", *([f"{self.root}/{path}"] if self.root else [])]
 
-    def _process(self, claim: Claim) -> Finding:
+    def _test_process(self, claim: Claim) -> Finding:
         if self.processes is None:
             return Finding(claim, "unchecked", "ps failed")
-        wanted = _names(claim.value.lower().removeprefix("pid ").split())
-        running = any(wanted == [pid] or _runs(wanted, _names(argv)) for pid, *argv in self.processes)
-        return _judged(claim, running, "it is not running here")
+        wanted = _base_names(claim.value.lower().removeprefix("pid ").split())
+        running = any(wanted == [pid] or _runs_program(wanted, _base_names(argv)) for pid, *argv in self.processes)
+        return _make_finding(claim, running, "it is not running here")
 
-    def _host(self, claim: Claim) -> Finding:
+    def _test_host(self, claim: Claim) -> Finding:
         host, _, port = claim.value.rpartition(":") if claim.value[-1] != "]" else ("", "", "")
         host, port = (host, port) if host else (claim.value, "")
         try:
@@ -144,15 +157,18 @@ class Checkout:
             return Finding(claim, "unchecked", in_words(refusal.reason.message))
         if code in NOT_RUNNABLE:
             return Finding(claim, "unchecked", "python3 is not installed there")
-        return _judged(claim, code == 0, "it does not answer from here" if port else "its name is not known here")
+        return _make_finding(claim, code == 0, "it does not answer from here" if port else "its name is not known here")
 
 
-def _names(words: Sequence[str]) -> list[str]:
+def _base_names(words: Sequence[str]) -> list[str]:
     return [PurePosixPath(word).name.rstrip(":").lower() for word in words]
 
 
-def _runs(wanted: Sequence[str], argv: Sequence[str]) -> bool:
-    """An editor that has `worker.py` open does not run it; an interpreter does."""
+def _runs_program(wanted: Sequence[str], argv: Sequence[str]) -> bool:
+    """Tell whether a process with these arguments runs the wanted program.
+
+    An editor that has `worker.py` open does not run it; an interpreter does.
+    """
     if not wanted:
         return False
     same = wanted[0].rstrip("0123456789.") == argv[0].rstrip("0123456789.") and not wanted[0].isdecimal()
@@ -160,5 +176,5 @@ def _runs(wanted: Sequence[str], argv: Sequence[str]) -> bool:
     return bool(same or scripted) and set(wanted[1:]) <= set(argv)
 
 
-def _judged(claim: Claim, holds: bool, otherwise: str) -> Finding:
+def _make_finding(claim: Claim, holds: bool, otherwise: str) -> Finding:
     return Finding(claim, "confirmed") if holds else Finding(claim, "contradicted", otherwise)

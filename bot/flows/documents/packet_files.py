@@ -18,6 +18,8 @@ FOLDER = Path(".constellation/handoffs")
 
 @dataclass(frozen=True)
 class Fault:
+    """One thing that is wrong with a packet's file, and what to do about it."""
+
     file: str
     kind: AnyKind
     message: str
@@ -33,6 +35,7 @@ class Report:
     faults: list[Fault] = field(default_factory=list)
 
     def as_json(self) -> dict[str, object]:
+        """Give the report as the fields of an answer."""
         return {
             "valid": not self.faults,
             "packets": [
@@ -51,11 +54,13 @@ class Report:
         return self
 
     def add_fault(self, path: Path, refusal: Refusal) -> None:
+        """Add a refusal as a fault of a file, with a message that names the file."""
         reason = refusal.reason
         message = reason.message if str(path) in reason.message else f"{path}: {reason.message}"
         self.faults.append(Fault(str(path), reason.kind, message, reason.next_step))
 
     def add(self, path: Path, packet: Packet) -> None:
+        """Add a packet. If another file has its id already, add a fault instead."""
         id_ = packet.artifact_id
         first = self.files.setdefault(id_, path)
         self.packets.setdefault(id_, packet)
@@ -65,23 +70,25 @@ class Report:
 
 
 def read(path: Path) -> Packet:
+    """Read and parse the packet in a file."""
     return parse_packet(read_text(path, limit=MAX_BYTES), str(path))
 
 
 def load(paths: Sequence[Path]) -> dict[str, Packet]:
-    """The packets in files and folders, with the upstream packets that lie beside the files."""
-    return _gather(paths).refuse_faults().packets
+    """Read the packets in files and folders, with the upstream packets that lie beside the files."""
+    return _gather_packets(paths).refuse_faults().packets
 
 
 def validate_paths(paths: Sequence[Path]) -> Report:
-    report = _gather(paths)
+    """Read the packets in files and folders, and report every fault of theirs and of their chains."""
+    report = _gather_packets(paths)
     for id_, refusal in chain.faults(report.packets, report.packets):
         report.add_fault(report.files[id_], refusal)
     return report
 
 
 def with_upstream(path: Path) -> list[Packet]:
-    """The valid chain that ends with the packet in this file."""
+    """Give the valid chain that ends with the packet in this file."""
     return chain.lineage(read(path).artifact_id, validate_paths([path]).refuse_faults().packets)
 
 
@@ -91,7 +98,7 @@ def write(packet: Packet, folder: Path) -> Path:
     draft = folder / f".{uuid.uuid4().hex}.tmp"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if existing := _file_of(packet, folder):
+        if existing := _find_saved_file(packet, folder):
             return existing
         try:
             draft.write_text(packet.to_yaml(), encoding="utf-8")
@@ -103,8 +110,11 @@ def write(packet: Packet, folder: Path) -> Path:
     return path
 
 
-def _file_of(packet: Packet, folder: Path) -> Path | None:
-    """Where the folder already has this packet. Another packet of its id is refused, whatever its file's name."""
+def _find_saved_file(packet: Packet, folder: Path) -> Path | None:
+    """Find the file in which the folder has this packet already.
+
+    Another packet of its id is refused, whatever its file's name.
+    """
     for path in _files_in(folder):
         try:
             other = read(path) if packet.artifact_id in read_text(path, limit=MAX_BYTES) else None
@@ -126,7 +136,7 @@ def _files_in(folder: Path) -> list[Path]:
         raise invalid(f"{folder} cannot be read: {error.strerror}.", "Check the path.") from None
 
 
-def _gather(paths: Sequence[Path]) -> Report:
+def _gather_packets(paths: Sequence[Path]) -> Report:
     report = Report()
     beside: dict[Path, None] = {}
     for path in dict.fromkeys(paths):

@@ -26,16 +26,21 @@ class OnGitHub:
 
 
 def read(service: Service, handoff: Handoff, *, has_links: bool = True) -> OnGitHub:
-    """Not for use within a transaction. Only a brief waits for its dependencies."""
+    """Read from GitHub how a handoff's dependencies stand.
+
+    Only a brief waits for its dependencies. This is not for use within a transaction.
+    """
     if handoff.state not in UNSENT or handoff.is_part:
         return OnGitHub()
     with service.store.read() as tx:
-        named = [name for name in handoff.brief.depends_on if not is_handoff_id(name) and not _named(tx, name)]
+        named = [
+            name for name in handoff.brief.depends_on if not is_handoff_id(name) and not _find_named_handoffs(tx, name)
+        ]
     linked = service.reads.blockers(handoff.task) if has_links else Blockers()
-    return OnGitHub(linked, {name: _state(service, name) for name in named})
+    return OnGitHub(linked, {name: _read_item_state(service, name) for name in named})
 
 
-def _state(service: Service, ref: str) -> str:
+def _read_item_state(service: Service, ref: str) -> str:
     try:
         return service.reads.blocker(ref).state
     except GitHubError as error:
@@ -44,8 +49,11 @@ def _state(service: Service, ref: str) -> str:
         raise
 
 
-def _named(tx: Transaction, dependency: str) -> list[Handoff]:
-    """An item stands for its handoffs, and a handoff for itself and its retries."""
+def _find_named_handoffs(tx: Transaction, dependency: str) -> list[Handoff]:
+    """Find the handoffs that a dependency names.
+
+    An item stands for its handoffs, and a handoff for itself and its retries.
+    """
     if not is_handoff_id(dependency):
         repo, _, number = dependency.partition("#")
         names = [repo, *(new for new, old in tx.meta.renames.get().items() if old == repo)]
@@ -59,19 +67,20 @@ def _named(tx: Transaction, dependency: str) -> list[Handoff]:
 
 
 def pending(tx: Transaction, handoff: Handoff, told: OnGitHub) -> dict[str, str]:
-    """Each that is not done, with how it stands."""
+    """Give each dependency that is not done, with how it stands."""
     if handoff.state not in UNSENT:
         return {}
     states = {**{blocker.ref: blocker.state for blocker in told.linked.shown}, **told.states}
     found = {
         name: waits
         for name in (*handoff.brief.depends_on, *states)
-        if (waits := order.standing(_named(tx, name), states.get(name)))
+        if (waits := order.standing(_find_named_handoffs(tx, name), states.get(name)))
     }
     return found | ({f"{told.linked.unseen} more": "which the App cannot read"} if told.linked.unseen else {})
 
 
 def waiting(service: Service, handoff: Handoff) -> list[str]:
+    """Ask GitHub and the store what a handoff still waits for, and describe each in a few words."""
     told = read(service, handoff)
     with service.store.read() as tx:
         return [" ".join(pair) for pair in pending(tx, handoff, told).items()]
@@ -80,18 +89,19 @@ def waiting(service: Service, handoff: Handoff) -> list[str]:
 def needs_owner(tx: Transaction, handoff: Handoff) -> bool:
     """Tell whether only an owner can end its wait: by verifying work, or by mending a cycle or a dead end."""
     for name in handoff.at_gate.blocked_by or handoff.brief.depends_on:
-        others = _named(tx, name)
-        if not any(other.live for other in others) or any(_awaits_word(other) for other in others):
+        others = _find_named_handoffs(tx, name)
+        if not any(other.live for other in others) or any(_awaits_verification_silently(other) for other in others):
             return True
     return cycle(tx, handoff, handoff.at_gate.blocked_by) is not None
 
 
-def _awaits_word(handoff: Handoff) -> bool:
+def _awaits_verification_silently(handoff: Handoff) -> bool:
     """Tell whether it waits to be verified, and has not called the owner about that itself."""
     return completed_work.awaits_verification(handoff) and not handoff.reason
 
 
 def cycle(tx: Transaction, handoff: Handoff, names: Iterable[str]) -> Reason | None:
+    """Give the reason to refuse a handoff if these dependencies lead back to it."""
     paths = [[name] for name in names]
     seen = set()
     while paths:
@@ -101,7 +111,9 @@ def cycle(tx: Transaction, handoff: Handoff, names: Iterable[str]) -> Reason | N
             return Reason(Kind.INVALID_INPUT, message, "Take one of them out, then approve it again.")
         if path[-1] not in seen:
             seen.add(path[-1])
-            waiting = (other for other in _named(tx, path[-1]) if other.state in UNSENT and not other.waived_by)
+            waiting = (
+                other for other in _find_named_handoffs(tx, path[-1]) if other.state in UNSENT and not other.waived_by
+            )
             paths += (
                 [*path, name] for other in waiting for name in {*other.brief.depends_on, *other.at_gate.blocked_by}
             )
@@ -109,7 +121,7 @@ def cycle(tx: Transaction, handoff: Handoff, names: Iterable[str]) -> Reason | N
 
 
 def needed(tx: Transaction) -> set[str]:
-    """The handoffs and items that work under way builds on."""
+    """Give the handoffs and items that work under way builds on."""
     live = tx.handoffs.newest(Filter(live=True), None)
     return {
         name for each in live for name in (*each.brief.depends_on, *each.at_gate.blocked_by, each.brief.parent) if name

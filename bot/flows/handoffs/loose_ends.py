@@ -47,10 +47,10 @@ def drop_follow_up(tx: Transaction, handoff: Handoff, message: FollowUp, why: Re
     message.pending, message.dropped = False, why
     for head in message.heads:
         handoff.work.reworked_heads.remove(head)
-    _audit(tx, handoff, why)
+    _audit_drop(tx, handoff, why)
     if not message.is_owners:
         return
-    _tell(tx, handoff, message.id, message.by, message.sources, why)
+    _tell_author(tx, handoff, message.id, message.by, message.sources, why)
     question = handoff.request(message.answers)
     was_typed = any(each.answers == message.answers and not each.dropped for each in handoff.messages.follow_ups)
     if question and not was_typed and handoff.state in UNFINISHED:
@@ -61,18 +61,23 @@ def drop_unsigned(tx: Transaction, handoff: Handoff, request: OwnerRequest, why:
     """Give up an act that waits for a passkey."""
     assert request.act
     request.resolve("lapsed", tx.now)
-    _audit(tx, handoff, why)
-    _tell(tx, handoff, f"{request.id}:{request.at}", request.act.by, request.act.sources, why)
+    _audit_drop(tx, handoff, why)
+    _tell_author(tx, handoff, f"{request.id}:{request.at}", request.act.by, request.act.sources, why)
 
 
-def _audit(tx: Transaction, handoff: Handoff, why: Reason) -> None:
+def _audit_drop(tx: Transaction, handoff: Handoff, why: Reason) -> None:
     tx.audit.append(
         "refused", item=handoff.task, handoff_id=handoff.id, actor=SERVICE, kind=why.kind, message=why.message
     )
 
 
-def _tell(tx: Transaction, handoff: Handoff, key: str, by: str, sources: tuple[Written, ...], why: Reason) -> None:
-    """Say so where it was written. The words are not repeated, as they may have been deleted, or never been public."""
+def _tell_author(
+    tx: Transaction, handoff: Handoff, key: str, by: str, sources: tuple[Written, ...], why: Reason
+) -> None:
+    """Tell an owner, where they wrote them, that their words were not passed on.
+
+    The words are not repeated, as they may have been deleted, or never been public.
+    """
     item = sources[0].item if sources and not sources[0].is_review else handoff.task
     text = comments.not_passed_on(by, why, handoff)
     tx.writes.add_once(own_comment(f"dropped:{key}", item, text, handoff_id=handoff.id), tx.jobs)

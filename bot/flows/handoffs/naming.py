@@ -26,8 +26,8 @@ def full_id(service: Service, caller: Caller, name: str, command: str) -> str:
             found = _known_to(caller, tx.handoffs.starting_with(word))
             requests = [] if found or caller.role == "agent" else tx.requests.starting_with(word)
         if len(requests) == 1:
-            return _meant_by(requests[0], command)
-        return _only(found, f"start with {word}") if found else name
+            return _id_meant_by(requests[0], command)
+        return _require_single_id(found, f"start with {word}") if found else name
     if command in _EXACT_TEXT:
         raise invalid(f"`{command}` needs the id of the draft that you have read.", "`status ITEM` gives it.")
     item = refs.parse_item(name, service.written_policy.repos)
@@ -37,21 +37,21 @@ def full_id(service: Service, caller: Caller, name: str, command: str) -> str:
         message = f"No handoff on {item} is yours." if caller.role == "agent" else f"{item} has no handoff."
         raise Refusal(Kind.NOT_FOUND, message, "`list` shows those that there are.")
     # Where none fits, the newest says why not.
-    return _only(fitting(command, found) or found[-1:], f"on {item} fit `{command}`")
+    return _require_single_id(fitting(command, found) or found[-1:], f"on {item} fit `{command}`")
 
 
 def _known_to(caller: Caller, handoffs: list[Handoff]) -> list[Handoff]:
     return [handoff for handoff in handoffs if caller.role != "agent" or handoff.parties(caller)]
 
 
-def _only(handoffs: list[Handoff], how: str) -> str:
+def _require_single_id(handoffs: list[Handoff], how: str) -> str:
     if len(handoffs) > 1:
         listed = ", ".join(f"{handoff.id} ({handoff.state})" for handoff in handoffs[-10:])
         raise invalid(f"{len(handoffs)} handoffs {how}: {listed}.", "Give the id of the one that you mean.")
     return handoffs[0].id
 
 
-def _meant_by(request: OwnerRequest, command: str) -> str:
+def _id_meant_by(request: OwnerRequest, command: str) -> str:
     """Give the id that an act goes on with: that of the request if the act answers it, and else its handoff's."""
     if request.act or not request.handoff_id or (command == "reply" and request.kind is RequestKind.QUESTION):
         return request.id

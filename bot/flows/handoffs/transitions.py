@@ -53,16 +53,16 @@ def take(
 ) -> None:
     """Take one step of the life cycle's table, and record it. `reason` says why, and stays if the step ends it."""
     before = handoff.state
-    _step(service, tx, handoff, step, by, reason, **details)
-    _conclude(service, tx, handoff, before)
+    _apply_step(service, tx, handoff, step, by, reason, **details)
+    _save_and_follow_up(service, tx, handoff, before)
 
 
 def take_report(service: Service, tx: Transaction, handoff: Handoff, step: StepName, by: str, **details: Any) -> None:
     """Take an agent's report of its work. That is not finished while the agent has yet to hear an owner's message."""
     before = handoff.state
-    _step(service, tx, handoff, step, by, None, **details)
+    _apply_step(service, tx, handoff, step, by, None, **details)
     reopen_for_unheard(service, tx, handoff)
-    _conclude(service, tx, handoff, before)
+    _save_and_follow_up(service, tx, handoff, before)
 
 
 def reopen_for_unheard(service: Service, tx: Transaction, handoff: Handoff) -> None:
@@ -70,11 +70,11 @@ def reopen_for_unheard(service: Service, tx: Transaction, handoff: Handoff) -> N
     unheard = [message for message in handoff.messages.untyped() if message.is_owners]
     if unheard and handoff.state is State.COMPLETED:
         unheard[0].reopens = True
-        _step(service, tx, handoff, "revise", unheard[0].by, None, follow_up=unheard[0].id)
+        _apply_step(service, tx, handoff, "revise", unheard[0].by, None, follow_up=unheard[0].id)
         tx.jobs.add(Job("item", handoff.task))
 
 
-def _step(
+def _apply_step(
     service: Service, tx: Transaction, handoff: Handoff, step: StepName, by: str, reason: Reason | None, **details: Any
 ) -> None:
     before = handoff.state
@@ -90,7 +90,7 @@ def _step(
     record(tx, handoff, step, by, **{name: value for name, value in details.items() if value})
 
 
-def _conclude(service: Service, tx: Transaction, handoff: Handoff, before: State) -> None:
+def _save_and_follow_up(service: Service, tx: Transaction, handoff: Handoff, before: State) -> None:
     save(service, tx, handoff)
     if handoff.state is not before:
         _tell_relatives(service, tx, handoff)

@@ -16,6 +16,8 @@ REVIEW_LIMIT = 20_000  # bytes, which leaves the brief room for the item's own t
 
 
 def is_agents(service: Service, approvers: Approvers, handoff: Handoff, pull: PullRequest) -> bool:
+    """Tell whether a pull request is the work of the handoff's agent, asking GitHub and git only if needed."""
+
     def can_push() -> bool:
         return bool(pull.author and (approvers.general(pull.author) or approvers.has_role(pull.author, "write")))
 
@@ -30,7 +32,7 @@ def is_agents(service: Service, approvers: Approvers, handoff: Handoff, pull: Pu
 
 
 def checkout(service: Service, handoff: Handoff) -> tuple[Workspace, str] | None:
-    """The machine and folder in which the handoff's agent works, if this replica can look there."""
+    """Give the machine and folder in which the handoff's agent works, if this replica can look there."""
     sighting = lookup.agent_of(service, handoff).look()
     if isinstance(sighting, Reason) or not sighting.cwd or machines.served_elsewhere(service, sighting.session.machine):
         return None
@@ -38,7 +40,10 @@ def checkout(service: Service, handoff: Handoff) -> tuple[Workspace, str] | None
 
 
 def on_its_branch(service: Service, brief: Brief, item: Item) -> Brief:
-    """A pull request's own; or an earlier attempt's, whatever the title is now; or a new one after a merge."""
+    """Give the brief with the branch that its work belongs on.
+
+    That is a pull request's own branch, or an earlier attempt's, whatever the title is now, or a new one after a merge.
+    """
     if item.is_pull:
         return brief.model_copy(update={"branch": visible_plain(service.reads.pull(item.ref).branch).text, "base": ""})
     with service.store.read() as tx:
@@ -52,7 +57,7 @@ def on_its_branch(service: Service, brief: Brief, item: Item) -> Brief:
 
 
 def continuing(service: Service, brief: Brief, task: str, label: str | None) -> Brief:
-    """The brief, with the newest open pull request of the task's earlier handoffs and what its approvers ask of it."""
+    """Add to a brief the newest open pull request of the task's earlier handoffs, and what approvers ask of it."""
     with service.store.read() as tx:
         earlier = [handoff for handoff in tx.handoffs.of_task(task) if handoff.written and not handoff.is_part]
     if not earlier or brief.review or brief.loop:

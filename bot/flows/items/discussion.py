@@ -9,6 +9,7 @@ from bot.flows.service import Service
 
 
 def before_label(service: Service, snapshot: ItemSnapshot, approval: Approval) -> Discussion:
+    """Gather the comments that approvers wrote on an item before its label was added."""
     others = [each for each in snapshot.item.comments if not snapshot.is_own(each.author)]
     if not any(each.at <= approval.labeled_at for each in others):
         return Discussion()

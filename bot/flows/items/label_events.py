@@ -37,12 +37,16 @@ class LabelResult:
 
     @property
     def reason(self) -> Reason | None:
+        """The first reason why the label sends nothing, if there is one."""
         return next(filter(None, self.rows.values()), None)
 
 
 def record_labels(service: Service, snapshot: ItemSnapshot) -> ItemSnapshot:
-    """Gives the same reading, with the item's record as it is now."""
-    results = {label: _judge(service, snapshot, label) for label in snapshot.labels if snapshot.item.is_open}
+    """Judge an item's labels, audit their events, and withdraw or create handoffs to match.
+
+    Gives the same reading, with the item's record as it is now.
+    """
+    results = {label: _judge_label(service, snapshot, label) for label in snapshot.labels if snapshot.item.is_open}
     approvers = Approvers(service, snapshot.repo)
     ruled = results.keys() & approvers.policy.labels.keys()
     unasked = {label for label in ruled if is_unasked(snapshot, label, approvers.label_since(label))}
@@ -54,8 +58,8 @@ def record_labels(service: Service, snapshot: ItemSnapshot) -> ItemSnapshot:
         _audit_events(tx, snapshot, results)
         withdraw(service, tx, snapshot)
         for result in results.values():
-            _start(service, tx, record, result)
-        _remember(snapshot, results, unasked)
+            _take_up_approval(service, tx, record, result)
+        _update_item_record(snapshot, results, unasked)
         if record.reason and record.reason != before.reason:
             transitions.audit_refusal(tx, record.ref, record.reason)
         if record != before:
@@ -64,7 +68,7 @@ def record_labels(service: Service, snapshot: ItemSnapshot) -> ItemSnapshot:
     return snapshot
 
 
-def _judge(service: Service, snapshot: ItemSnapshot, label: str) -> LabelResult:
+def _judge_label(service: Service, snapshot: ItemSnapshot, label: str) -> LabelResult:
     rows, approval = label_rows(snapshot, label)
     rule = snapshot.policy.labels[label]
     if not approval or not rule.agents or approval.event_id in snapshot.record.started:
@@ -77,14 +81,14 @@ def _judge(service: Service, snapshot: ItemSnapshot, label: str) -> LabelResult:
         brief = agents_pulls.continuing(
             service, agents_pulls.on_its_branch(service, brief, snapshot.item), snapshot.item.ref, label
         )
-        handoff = _label_handoff(service, brief, rule, approval, snapshot.repo)
+        handoff = _make_handoff_for_label(service, brief, rule, approval, snapshot.repo)
     except Refusal as refusal:
         row = "cover" if refusal.kind in (Kind.INVALID_INPUT, Kind.SECRET_DETECTED) else "session"
         return LabelResult(rows | {row: refusal.reason}, approval)
     return LabelResult(rows, approval, handoff)
 
 
-def _label_handoff(service: Service, brief: Brief, rule: Rule, approval: Approval, repo: str) -> Handoff:
+def _make_handoff_for_label(service: Service, brief: Brief, rule: Rule, approval: Approval, repo: str) -> Handoff:
     origin, now = f"label:{approval.event_id}", service.now()
     if rule.confirm:
         pane_text.template(brief)  # a brief that is too long is refused whether or not an agent runs
@@ -98,7 +102,10 @@ def _label_handoff(service: Service, brief: Brief, rule: Rule, approval: Approva
 
 
 def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, Session | None]:
-    """For a draft to be confirmed by its target: the first agent that is ready, or else the first that will be."""
+    """Choose the agent for a draft that is confirmed by its target.
+
+    It is the first agent that is ready, or else the first that will be.
+    """
     usable: list[tuple[str, Sighting]] = []
     faults: list[Reason] = []
     for candidate in lookup.candidates([lookup.agent_named(service, name) for name in names], fresh=False):
@@ -121,7 +128,7 @@ def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, S
     return name, seen.session
 
 
-def _start(service: Service, tx: Transaction, record: ItemRecord, result: LabelResult) -> None:
+def _take_up_approval(service: Service, tx: Transaction, record: ItemRecord, result: LabelResult) -> None:
     if not (approval := result.approval):
         return
     record.approver = record.approver if approval.delegated else approval.labeled_by.login
@@ -154,7 +161,7 @@ def _audit_events(tx: Transaction, snapshot: ItemSnapshot, results: dict[str, La
         is_unsure = result.rows.get("github") if result else is_last and labels.may_be_settling(snapshot, label)
         if is_unsure and event.action == "labeled":
             continue
-        verdict, reason = _verdict(snapshot, label, event, result)
+        verdict, reason = _judge_event(snapshot, label, event, result)
         record.audited.add(event.id)
         if verdict == "authorized":
             record.authorized.add(event.id)
@@ -173,7 +180,7 @@ def _audit_events(tx: Transaction, snapshot: ItemSnapshot, results: dict[str, La
         )
 
 
-def _verdict(snapshot: ItemSnapshot, label: str, event: Event, result: LabelResult | None) -> tuple[str, str]:
+def _judge_event(snapshot: ItemSnapshot, label: str, event: Event, result: LabelResult | None) -> tuple[str, str]:
     if label in HOLD_LABELS:
         return ("held", "A hold was placed.") if event.action == "labeled" else ("released", "A hold was lifted.")
     if event.action != "labeled":
@@ -190,7 +197,11 @@ def _verdict(snapshot: ItemSnapshot, label: str, event: Event, result: LabelResu
 
 
 def withdraw(service: Service, tx: Transaction, snapshot: ItemSnapshot, *, pulls_read: bool = True) -> None:
-    """Until its pull requests are read, nothing tells a merge from a close that cancels sent work."""
+    """End each of the item's handoffs whose label was withdrawn or whose item was closed.
+
+    Until its pull requests are read, nothing tells a merge from a close that cancels sent work. So without
+    `pulls_read`, a close ends only work that was not sent.
+    """
     ref = snapshot.item.ref
     for handoff_id in dict.fromkeys(
         handoff.id for handoff in (*tx.handoffs.of_task(ref), *tx.handoffs.authorized_by(ref))
@@ -210,7 +221,7 @@ def withdraw(service: Service, tx: Transaction, snapshot: ItemSnapshot, *, pulls
             tx.jobs.add(Job("item", handoff.task))
 
 
-def _remember(snapshot: ItemSnapshot, results: dict[str, LabelResult], unasked: set[str]) -> None:
+def _update_item_record(snapshot: ItemSnapshot, results: dict[str, LabelResult], unasked: set[str]) -> None:
     item, record = snapshot.item, snapshot.record
     record.github_id, record.url, record.title = item.id, item.url, "" if record.erased else item.title
     record.is_open, record.labelled, record.is_private = item.is_open, bool(snapshot.labels), item.is_private

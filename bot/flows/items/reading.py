@@ -13,6 +13,7 @@ from bot.store.tables.meta import LabelPin
 
 
 def read_item(service: Service, ref: str) -> ItemSnapshot:
+    """Read an item from GitHub, with its record and with who counts as an approver of its labels."""
     began = service.now()
     item = service.reads.item(ref)
     renames.follow(service, ref, item)
@@ -25,7 +26,7 @@ def read_item(service: Service, ref: str) -> ItemSnapshot:
     bases = {
         (label, actor.id): basis
         for label in labels
-        for actor in _involved(item, record, label, policy.edit_window_seconds)
+        for actor in _actors_to_check(item, record, label, policy.edit_window_seconds)
         if (basis := approvers.basis(label, actor))
     }
     return ItemSnapshot(
@@ -41,8 +42,11 @@ def read_item(service: Service, ref: str) -> ItemSnapshot:
     )
 
 
-def _involved(item: Item, record: ItemRecord, label: str, window: int) -> Iterator[Actor]:
-    """Those whose snapshot matters now. For a team or a role, each costs a request."""
+def _actors_to_check(item: Item, record: ItemRecord, label: str, window: int) -> Iterator[Actor]:
+    """Yield the people whose standing as approvers matters to a label now.
+
+    For a team or a role, each costs a request.
+    """
     events = item.label_events(label)
     unjudged = (event for event in events if event is events[-1] or event.id not in record.audited)
     yield from (event.actor for event in unjudged if event.actor and event.action == "labeled")
@@ -51,7 +55,10 @@ def _involved(item: Item, record: ItemRecord, label: str, window: int) -> Iterat
 
 
 def pin_labels(service: Service, repo: str, seen: Iterable[Label]) -> dict[str, float]:
-    """When each authorizing name was last found to stand for another label than before."""
+    """Store the id of each authorizing label.
+
+    Gives, for each name, when it was last found to stand for another label than before.
+    """
     ids = {label.name.casefold(): label.id for label in seen if label.name.casefold() in service.policy.labels}
     with service.store.read() as tx:
         pins = tx.meta.label_pins.of(repo).get()

@@ -15,6 +15,7 @@ from bot.store.tables.jobs import Job
 
 
 def follow(service: Service, asked: str, item: Item) -> None:
+    """Move an item's records to its present name, if it was transferred or its repository renamed."""
     follow_repository(service, item.repo_id, repo_of(item.ref))
     with service.store.read() as tx:
         known = tx.items.by_github_id(item.id)
@@ -24,7 +25,10 @@ def follow(service: Service, asked: str, item: Item) -> None:
 
 
 def follow_repository(service: Service, repo_id: int, name: str) -> None:
-    """A new name under the same owner keeps the policy's entries. A new owner has to be written into the policy."""
+    """Store a repository's present name, and move its records if that has changed.
+
+    A new name under the same owner keeps the policy's entries. A new owner has to be written into the policy.
+    """
     with service.store.read() as tx:
         known = tx.meta.repository_name.of(repo_id).get()
     if known != name:
@@ -65,14 +69,17 @@ def _move_repository(tx: Transaction, old: str, new: str) -> None:
 
 
 def _move_when_free(service: Service, old: str, new: str, wait: float = 0) -> None:
-    """Work that is under way would go on saving under the old name. No pass waits for another, so none deadlocks."""
+    """Move an item's records to its new name, under the leases of the old one.
+
+    Work that is under way would go on saving under the old name. No pass waits for another, so none deadlocks.
+    """
     store = service.store
     with store.leases.hold(f"item:{old}"), store.leases.hold(f"post:{old}", wait), store.write() as tx:
         if tx.items.known([old]):
-            _move(service, tx, old, new)
+            _move_item(service, tx, old, new)
 
 
-def _move(service: Service, tx: Transaction, old: str, new: str) -> None:
+def _move_item(service: Service, tx: Transaction, old: str, new: str) -> None:
     record, there = tx.items.get(old), tx.items.get(new)
     tx.items.delete(old)
     record.ref, record.former_refs = new, [*record.former_refs, old]

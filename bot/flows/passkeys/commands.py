@@ -10,6 +10,7 @@ from bot.flows.service import Service
 
 
 def listed(service: Service, caller: Caller, given: Operation) -> results.Passkeys:
+    """List the passkeys that are enrolled and not removed."""
     with service.store.read() as tx:
         found = enrolment.standing(tx)
     return {
@@ -20,12 +21,14 @@ def listed(service: Service, caller: Caller, given: Operation) -> results.Passke
 
 
 def add(service: Service, caller: Caller, given: passkeys.PasskeyAdd) -> results.Links:
+    """Make a link to enrol another passkey, once an enrolled one has signed the request."""
     login = enrolment.approver_meant(service.policy, given.login or caller.belongs_to)
     _require_signature(service, caller, passkeys.PasskeyAdd(login=login))
     return enrolment.make_link(service.store, enrolment.origins(service.settings), login, caller.name, "signed")
 
 
 def remove(service: Service, caller: Caller, given: passkeys.PasskeyRemove) -> results.Passkeys:
+    """Remove a passkey once the request is signed, and list those that remain."""
     with service.store.read() as tx:
         name = enrolment.named(tx, given.name).name
     _require_signature(service, caller, passkeys.PasskeyRemove(name=name))
@@ -35,7 +38,11 @@ def remove(service: Service, caller: Caller, given: passkeys.PasskeyRemove) -> r
 
 
 def _require_signature(service: Service, caller: Caller, given: Operation) -> None:
-    """Whatever the rules say: a token alone must not be able to prepare for the day on which one asks for a passkey."""
+    """Keep an unsigned request for a passkey to sign, and refuse it for now.
+
+    This holds whatever the rules say: a token alone must not be able to prepare for the day on which one asks for a
+    passkey.
+    """
     if caller.signature:
         return
     with service.store.write() as tx:

@@ -22,14 +22,17 @@ _MOST_CHALLENGES = 50
 
 
 def standing(tx: Transaction) -> list[Passkey]:
+    """List the passkeys that have not been removed."""
     return [passkey for passkey in tx.meta.passkeys.get().values() if not passkey.removed_at]
 
 
 def origins(settings: Settings) -> list[str]:
+    """List the origins at which a passkey can be used: the service's own, and localhost."""
     return list(dict.fromkeys([settings.origin, f"http://localhost:{settings.port}"]))
 
 
 def approver_meant(policy: Policy, login: str | None) -> str:
+    """Give the login that a new passkey is for: the one that is named, or else the policy's only approver."""
     people = policy.approver_logins
     if not login and len(policy.approvers) == len(people) == 1:
         return people[0]
@@ -43,6 +46,7 @@ def approver_meant(policy: Policy, login: str | None) -> str:
 def make_link(
     store: Store, at: Sequence[str], login: str, by: str, how: Literal["first", "recover", "signed"]
 ) -> results.Links:
+    """Make and audit a link that enrols one passkey, and give it for each of the origins in `at`."""
     secret = secrets.token_urlsafe(32)
     with store.write() as tx:
         if how == "first" and standing(tx):
@@ -56,6 +60,7 @@ def make_link(
 
 
 def link_of(tx: Transaction, secret: str) -> Link:
+    """Find the enrolment link with this secret, and refuse one that is used or has expired."""
     link = tx.meta.enrolment_links.get().get(sha256(secret))
     if not link or (link.how == "first" and standing(tx)) or tx.now - link.at >= LINK_SECONDS:
         raise Refusal(
@@ -65,6 +70,7 @@ def link_of(tx: Transaction, secret: str) -> Link:
 
 
 def new_challenge(tx: Transaction, batch: Sequence[tuple[str, str]] = ()) -> Challenge:
+    """Make and store a challenge for a passkey to answer. `batch` is what the answer will sign."""
     challenge = Challenge(nonce=secrets.token_hex(16), at=tx.now, batch=tuple(batch))
     earlier = list(tx.meta.challenges.get().items())[-_MOST_CHALLENGES:]
     tx.meta.challenges.set(dict(earlier) | {challenge.nonce: challenge})
@@ -73,7 +79,10 @@ def new_challenge(tx: Transaction, batch: Sequence[tuple[str, str]] = ()) -> Cha
 
 @contextmanager
 def ceremony(store: Store, nonce: str, by: str) -> Iterator[Challenge]:
-    """The challenge is spent before its answer is looked at, and a refusal goes on record."""
+    """Yield a challenge to the block that checks its answer.
+
+    The challenge is spent before its answer is looked at, and a refusal goes on record.
+    """
     with store.write() as tx:
         waiting = tx.meta.challenges.get()
         challenge = waiting.pop(nonce, None)
@@ -88,6 +97,7 @@ def ceremony(store: Store, nonce: str, by: str) -> Iterator[Challenge]:
 
 
 def record_refusal(store: Store, by: str, refusal: Refusal) -> None:
+    """Write an audit record of a refusal that concerns a passkey."""
     with store.write() as tx:
         tx.audit.append("passkey", step="refuse", actor=by, kind=refusal.kind, message=refusal.reason.message)
 
@@ -101,16 +111,19 @@ class Enrolment:
     origins: Sequence[str]
 
     def login_of(self, secret: str) -> str:
+        """Give the login for which a link enrols a passkey."""
         with self.store.read() as tx:
             return link_of(tx, secret).login
 
     def begin(self, secret: str, origin: str) -> dict[str, Any]:
+        """Give a new challenge's nonce, and the options with which the browser makes a passkey."""
         with self.store.write() as tx:
             link, challenge = link_of(tx, secret), new_challenge(tx)
             own = [each for each in standing(tx) if each.login == link.login]
         return {"nonce": challenge.nonce, "options": assertions.enrolment_options(origin, link.login, challenge, own)}
 
     def finish(self, secret: str, origin: str, nonce: str, credential: dict[str, Any]) -> Passkey:
+        """Check the browser's new credential, store it as a passkey, and use up the link."""
         login = self.login_of(secret)
         with ceremony(self.store, nonce, f"@{login}") as challenge, self.store.write() as tx:
             link, passkey = link_of(tx, secret), assertions.enrolled(credential, origin, login, challenge, tx.now)
@@ -119,24 +132,26 @@ class Enrolment:
             others = {key: each for key, each in tx.meta.enrolment_links.get().items() if key != sha256(secret)}
             tx.meta.enrolment_links.set(others)
             tx.meta.passkeys.set(known | {passkey.id: passkey})
-            _record(tx, self.policy, "add", link.by, passkey, public_key=passkey.public_key, how=link.how)
+            _record_change(tx, self.policy, "add", link.by, passkey, public_key=passkey.public_key, how=link.how)
         return passkey
 
 
 def remove(tx: Transaction, policy: Policy | None, name: str, by: str) -> None:
+    """Mark a passkey as removed, and put that on record."""
     passkey = named(tx, name)
     tx.meta.passkeys.set(tx.meta.passkeys.get() | {passkey.id: passkey.model_copy(update={"removed_at": tx.now})})
-    _record(tx, policy, "remove", by, passkey)
+    _record_change(tx, policy, "remove", by, passkey)
 
 
 def named(tx: Transaction, name: str) -> Passkey:
+    """Find the standing passkey with this name, or refuse."""
     if passkey := next((each for each in standing(tx) if each.name == name.strip().lower()), None):
         return passkey
     raise Refusal(Kind.NOT_FOUND, "No passkey has that name.", "Take one from `coordinator passkey list`.")
 
 
-def _record(tx: Transaction, policy: Policy | None, step: str, by: str, passkey: Passkey, **more: str) -> None:
-    """It is announced too, as an owner who did not do it has to know."""
+def _record_change(tx: Transaction, policy: Policy | None, step: str, by: str, passkey: Passkey, **more: str) -> None:
+    """Audit the adding or removal of a passkey. It is announced too, as an owner who did not do it has to know."""
     tx.audit.append("passkey", audit_id=None, step=step, actor=by, passkey=passkey.name, login=passkey.login, **more)
     tx.jobs.add(*(Job("item", each.task) for each in tx.handoffs.with_reason(Kind.NOT_CONFIRMED)))
     if policy and policy.summary:

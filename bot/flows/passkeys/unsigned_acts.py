@@ -27,12 +27,12 @@ Given = TypeVar("Given", bound=Operation)
 
 def admit(service: Service, caller: Caller, given: Given) -> Given:
     """Gives what may be carried out now. What may not is kept for a passkey, and refused with where to sign it."""
-    command, fields = given.command, _fields(given)
+    command, fields = given.command, _fields_to_keep(given)
     is_stop_with_words = command in acts.STOPPING and bool(fields.get("summary"))
     is_agents_own = caller.role == "agent" and not caller.borrowed
     if caller.signature or is_agents_own or not (acts.waits_for_touch(command, fields) or is_stop_with_words):
         return given
-    handoff, repo = _subject(service, given)
+    handoff, repo = _find_subject(service, given)
     if not is_needed(service, handoff, repo):
         return given
     if is_stop_with_words:
@@ -65,7 +65,10 @@ def _require_possible(handoff: Handoff, caller: Caller, given: Operation) -> Non
 
 
 def is_needed(service: Service, handoff: Handoff | None, repo: str | None = None) -> bool:
-    """Not for use within a transaction. With no handoff and no repository, whether any rule asks for a passkey."""
+    """Tell whether acts on a handoff, or else in a repository, need a passkey.
+
+    With neither, tell whether any rule asks for one. This is not for use within a transaction.
+    """
     if handoff:
         return logins.needs_passkey(service, refs.repo_of(handoff.task), transitions.rule_of(service, handoff))
     asked = {rule.passkey for rule in service.policy.labels.values()}
@@ -79,12 +82,12 @@ def keep(
     service: Service, tx: Transaction, by: Caller, given: Operation, handoff: Handoff | None = None
 ) -> OwnerRequest:
     """Keep an act, as a request to sign it. `handoff` must have been read in this transaction."""
-    fields = _fields(given)
+    fields = _fields_to_keep(given)
     if given.command != "revise":  # whose text is clean already, and may be longer
         fields |= {name: clean(name, fields[name]) for name in ("text", "summary", "reason") if fields.get(name)}
     situation = acts.situation(given.command, handoff)
     act = Act(command=given.command, fields=fields, by=by.name, situation=situation, sources=by.sources)
-    request = acts.request_to_sign(act, _about(handoff, given) if handoff else "", tx.now)
+    request = acts.request_to_sign(act, _describe_subject(handoff, given) if handoff else "", tx.now)
     waiting = {each.id: each for each in unsigned(tx)}
     if request.id in waiting:
         return waiting[request.id]
@@ -96,7 +99,7 @@ def keep(
         transitions.save(service, tx, handoff)
     else:
         tx.requests.save(request)
-    _record(tx, "hold", by.name, request)
+    _audit_act(tx, "hold", by.name, request)
     return request
 
 
@@ -139,23 +142,23 @@ def discard(service: Service, caller: Caller, request_id: str) -> bool:
         for request in unsigned(tx):
             if request.id == request_id:
                 resolve(tx, request, "refused", caller.name)
-                _record(tx, "discard", caller.name, request)
+                _audit_act(tx, "discard", caller.name, request)
     return True
 
 
-def _record(tx: Transaction, step: str, by: str, request: OwnerRequest) -> None:
-    """Audit it without its words and its handoff, as an agent can read the records of its handoff."""
+def _audit_act(tx: Transaction, step: str, by: str, request: OwnerRequest) -> None:
+    """Audit an act without its words and its handoff, as an agent can read the records of its handoff."""
     assert request.act
     tx.audit.append("passkey", step=step, actor=by, item=request.item, act=request.id, command=request.act.command)
 
 
-def _fields(given: Operation) -> dict[str, Any]:
+def _fields_to_keep(given: Operation) -> dict[str, Any]:
     fields: dict[str, Any] = json.loads(json.dumps(asdict(given)))
     return {name: value for name, value in fields.items() if name != "idempotency_key"}
 
 
-def _subject(service: Service, given: Operation) -> tuple[Handoff | None, str | None]:
-    """The handoff that a request is about, or else its repository. A held write or act has neither."""
+def _find_subject(service: Service, given: Operation) -> tuple[Handoff | None, str | None]:
+    """Find the handoff that a request is about, or else its repository. A held write or act has neither."""
     name, project = str(getattr(given, "id", "") or "").strip().lower(), getattr(given, "project", None)
     with service.store.read() as tx:
         if isinstance(given, steps.Allow | steps.Deny):
@@ -167,7 +170,7 @@ def _subject(service: Service, given: Operation) -> tuple[Handoff | None, str | 
     return (found, None) if name else (None, project and refs.parse_repo(project))
 
 
-def _about(handoff: Handoff, given: Operation) -> str:
+def _describe_subject(handoff: Handoff, given: Operation) -> str:
     answered = handoff.request(getattr(given, "id", None))
     if answered and answered.hook:
         return f"The agent asks to use {answered.hook.tool}:\n{answered.text}"

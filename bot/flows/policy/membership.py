@@ -11,7 +11,7 @@ from bot.store.database import Transaction
 
 
 def current(service: Service, caller: Caller) -> Caller:
-    """The caller, unless their token is that of someone who has left."""
+    """Give the caller back, or refuse if their token belongs to someone who is no longer an approver."""
     if caller.belongs_to and not is_approver(service, caller.belongs_to):
         message = f"The token {caller.name} belongs to {caller.belongs_to}, who is not an approver."
         next_step = "Make them one in the policy, or issue another with `coordinator token create`."
@@ -20,7 +20,10 @@ def current(service: Service, caller: Caller) -> Caller:
 
 
 def is_approver(service: Service, login: str) -> bool:
-    """In any repository. GitHub is asked only where it rests on a team or a role, and then each time."""
+    """Tell whether a login is an approver in any repository.
+
+    GitHub is asked only where that rests on a team or a role, and then each time.
+    """
     policy = service.policy
     if login in policy.approvers or not any(":" in entry for entry in policy.approvers):
         return login in policy.approvers
@@ -30,12 +33,18 @@ def is_approver(service: Service, login: str) -> bool:
 
 
 def people_behind(handoff: Handoff, token_logins: Mapping[str, str]) -> set[str]:
-    """Whoever confirmed, waived or retried it or wrote its latest message, by comment or with a token of their own."""
+    """Give the logins of those who confirmed, waived or retried a handoff, or wrote its latest message.
+
+    They may have done so by comment, or with a token of their own.
+    """
     return {login.lower() for name in handoff.rests_on if (login := login_in(name) or token_logins.get(name))}
 
 
 def resting_on(tx: Transaction, login: str, handoffs: list[Handoff]) -> list[Handoff]:
-    """A login that the policy has pinned stands for that account, under whatever name it labelled."""
+    """Pick out the handoffs that a person labelled or stands behind.
+
+    A login that the policy has pinned stands for that account, under whatever name it labelled.
+    """
     login = login.strip().removeprefix("@").lower()
     pinned, token_logins = tx.meta.user_ids.get().get(login), tx.tokens.logins()
 

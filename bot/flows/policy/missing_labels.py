@@ -12,6 +12,8 @@ from bot.github.reads import Reads
 
 @dataclass(frozen=True)
 class MissingLabel:
+    """A label that a repository lacks, with the command and the page that create it."""
+
     repo: str
     label: str
     command: str
@@ -19,7 +21,10 @@ class MissingLabel:
 
 
 def missing_labels(reads: Reads, policy: Policy, installed: Iterable[str], api: str) -> list[MissingLabel]:
-    """Hold labels need no making: GitHub creates one when it is first applied."""
+    """List the authorizing labels that the policy's installed repositories lack.
+
+    Hold labels need no making: GitHub creates one when it is first applied.
+    """
     web = site.web_url(api)
     host = "" if web == "https://github.com" else f"{web.partition('://')[2]}/"
 

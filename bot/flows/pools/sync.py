@@ -13,12 +13,12 @@ def stop_agents(service: Service, ref: str) -> None:
     if service.dry_run:
         return
     stops.mark_for_closing(service, ref)
-    for handoff in _here(service, ref):
+    for handoff in _keep_handoffs_served_here(service, ref):
         if handoff.window and handoff.window.stage == "closing":
             stops.close(service, handoff)
         elif stops.is_to_be_interrupted(handoff):
             stops.interrupt(service, handoff)
-    handoffs = _here(service, ref)
+    handoffs = _keep_handoffs_served_here(service, ref)
     if any(pools.has_work_to_do(handoff, handoffs) for handoff in handoffs):
         service.store.add_jobs(Job("agent", ref))
 
@@ -27,15 +27,15 @@ def start_agents(service: Service, ref: str) -> float | None:
     """Remove the item's finished worktrees, and take each start a step on. Gives the seconds until the next step."""
     if service.dry_run:
         return None
-    handoffs = _here(service, ref)
+    handoffs = _keep_handoffs_served_here(service, ref)
     for handoff in handoffs:
         if pools.is_done_with_worktree(handoff, handoffs):
             stops.remove_worktree(service, handoff)
     return min(filter(None, [starts.advance_start(service, handoff, handoffs) for handoff in handoffs]), default=None)
 
 
-def _here(service: Service, ref: str) -> list[Handoff]:
-    """The item's handoffs, without those that it has handed to the replica that serves their machine."""
+def _keep_handoffs_served_here(service: Service, ref: str) -> list[Handoff]:
+    """Give the item's handoffs that this replica serves, and pass the others' work to the replicas that do."""
     with service.store.read() as tx:
         handoffs = tx.handoffs.of_task(ref)
     own = []

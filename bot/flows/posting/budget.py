@@ -6,7 +6,10 @@ from bot.store.tables.audit_search import Scope, Search
 
 
 def writes_left(service: Service) -> int | None:
-    """None where writes are not spaced, which says that the server has no limit on them."""
+    """Count the writes that are left of this hour's limit.
+
+    Gives None where writes are not spaced, which says that the server has no limit on them.
+    """
     if not service.settings.write_spacing_seconds:
         return None
     with service.store.read() as tx:
@@ -15,6 +18,6 @@ def writes_left(service: Service) -> int | None:
 
 
 def left_of_limits(service: Service) -> dict[str, int]:
-    """Of `writes`, and by GitHub's latest word, of `rest` and `graphql`."""
+    """Give what is left of each limit: of `writes` and, by GitHub's latest word, of `rest` and `graphql`."""
     writes = writes_left(service)
     return ({} if writes is None else {"writes": writes}) | service.connection.requests_left()

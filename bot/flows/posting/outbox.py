@@ -17,28 +17,35 @@ Result = tuple[int | None, str | None]  # a comment's id, and the URL of a comme
 
 
 def publish(service: Service, key: str) -> Write:
-    """The caller holds the lease `post:<item>`. A write that may succeed soon raises, and stays to be done."""
+    """Make a stored write on GitHub, unless it is found there already, and give it as it then stands.
+
+    The caller holds the lease `post:<item>`. A write that may succeed soon raises, and stays to be done.
+    """
     with service.store.read() as tx:
         write = tx.writes.find(key)
     assert write
     try:
         if write.state == "unknown" and (found := look_for(service, write)):
-            write = _conclude(service, write, found, "found")
+            write = _store_success(service, write, found, "found")
     except GitHubError as error:
         if error.lasting:
-            return _fail(service, write, error, tried=False)
+            return _store_failure(service, write, error, tried=False)
         raise
     if write.state not in ("pending", "unknown"):
         return write
-    write = _attempt(service, key, write.text, _words(service, write))
+    write = _store_attempt(service, key, write.text, _words_to_post(service, write))
     try:
-        return _conclude(service, write, _perform(service, write), "written")
+        return _store_success(service, write, _perform(service, write), "written")
     except GitHubError as error:
-        return _fail(service, write, error)
+        return _store_failure(service, write, error)
 
 
 def look_for(service: Service, write: Write) -> Result | None:
-    """Labels and edits can safely be made again. A new comment or issue is known by its seal."""
+    """Look on GitHub for a write whose result is unknown.
+
+    A new comment is known by its seal, and an issue by its title and author. Labels and edits can safely be made again,
+    so they are not looked for.
+    """
     own = service.reads.app().login.lower()
     if write.kind == "comment" and write.comment_id is None:
         for comment in service.reads.comments(write.item):
@@ -50,19 +57,25 @@ def look_for(service: Service, write: Write) -> Result | None:
     return None
 
 
-def _words(service: Service, write: Write) -> str:
-    """A caller's text goes as it was given, a draft exactly or not at all, and a summary has chosen its rows."""
+def _words_to_post(service: Service, write: Write) -> str:
+    """Give a write's text as the item's readers may see it.
+
+    A caller's text goes as it was given, a draft exactly or not at all, and a summary has chosen its rows.
+    """
     is_exact = write.by != SERVICE or write.key.startswith((draft_key(""), summary.KEY_PREFIX))
     return write.text if is_exact or not write.text else with_quotes(for_readers(service, write.item, write.text))
 
 
-def _attempt(service: Service, key: str, text: str, words: str) -> Write:
-    """`words` are what is posted of `text`. If the stored text has changed since, the write stays to be done."""
+def _store_attempt(service: Service, key: str, text: str, words: str) -> Write:
+    """Seal a write, audit the attempt, and mark its result as unknown.
+
+    `words` are what is posted of `text`. If the stored text has changed since, the write stays to be done.
+    """
     with service.store.write() as tx:
         write = tx.writes.find(key)
         assert write
         write.audit_id = None
-        write.audit_id = _audit(tx, write, "attempt", text_hash=sha256(words) if words else None)
+        write.audit_id = _audit_write(tx, write, "attempt", text_hash=sha256(words) if words else None)
         if write.kind in ("comment", "issue"):
             as_of = f"\n\n<sub>As of {iso(tx.now)}.</sub>" if key == status_key(write.item) else ""
             write.body = sealed(service.store.key.signer, write.item, words + as_of, *tx.audit.end)
@@ -86,7 +99,7 @@ def _perform(service: Service, write: Write) -> Result:
     return comment.id, comment.url
 
 
-def _conclude(service: Service, write: Write, result: Result, outcome: str) -> Write:
+def _store_success(service: Service, write: Write, result: Result, outcome: str) -> Write:
     with service.store.write() as tx:
         stored = tx.writes.find(write.key) or write
         stored.comment_id, stored.url = result
@@ -94,7 +107,7 @@ def _conclude(service: Service, write: Write, result: Result, outcome: str) -> W
         outdated = stored.posted != sha256(stored.text) or may_be_older
         stored.state, stored.seals = "pending" if outdated else "done", []
         stored.failure = stored.obstacle = None
-        _audit(tx, stored, "outcome", outcome=outcome, url=stored.url)
+        _audit_write(tx, stored, "outcome", outcome=outcome, url=stored.url)
         if write.kind == "label_remove":
             record = tx.items.get(write.item)
             record.lift(write.labels[0], tx.now)
@@ -103,8 +116,11 @@ def _conclude(service: Service, write: Write, result: Result, outcome: str) -> W
     return stored
 
 
-def _fail(service: Service, write: Write, error: GitHubError, *, tried: bool = True) -> Write:
-    """Coordinator's own write waits out a lasting refusal. A caller's ends there, as the caller is told."""
+def _store_failure(service: Service, write: Write, error: GitHubError, *, tried: bool = True) -> Write:
+    """Store a write's failure, and raise it if another try may succeed soon.
+
+    Coordinator's own write waits out a lasting refusal. A caller's ends there, as the caller is told.
+    """
     was_deleted = write.comment_id is not None and error.status == 404 and _can_reach(service, write.item)
     was_renamed = write.kind == "issue" and error.status == 307  # other writes follow their item
     cause = error.lasting or ("not_found" if error.status == 404 and not was_deleted else None)
@@ -114,7 +130,7 @@ def _fail(service: Service, write: Write, error: GitHubError, *, tried: bool = T
     with service.store.write() as tx:
         stored = tx.writes.find(write.key) or write
         outcome = {"outcome": error.kind, "message": error.reason.message, "may_have_written": error.maybe_written}
-        _audit(tx, stored, "outcome", **outcome)
+        _audit_write(tx, stored, "outcome", **outcome)
         if was_deleted:
             stored.comment_id, stored.state, stored.seals = None, "pending", []
         elif not error.maybe_written:
@@ -131,7 +147,10 @@ def _fail(service: Service, write: Write, error: GitHubError, *, tried: bool = T
 
 
 def _can_reach(service: Service, ref: str) -> bool:
-    """A comment is "not found" too while the App is shut out of its repository, and then must not be posted anew."""
+    """Tell whether the App can read the item's repository.
+
+    A comment is "not found" too while the App is shut out of its repository, and then must not be posted anew.
+    """
     try:
         service.reads.repository(refs.repo_of(ref))
     except GitHubError:
@@ -139,7 +158,7 @@ def _can_reach(service: Service, ref: str) -> bool:
     return True
 
 
-def _audit(tx: Transaction, write: Write, stage: str, **fields: object) -> str:
+def _audit_write(tx: Transaction, write: Write, stage: str, **fields: object) -> str:
     kind = "comment_edit" if write.comment_id and stage == "attempt" else write.kind
     asked = {"item", "handoff_id", "reason", "labels", "title", "decision", "confirmed_by"}
     told = write.model_dump(include=asked, exclude_defaults=True)
@@ -147,5 +166,6 @@ def _audit(tx: Transaction, write: Write, stage: str, **fields: object) -> str:
 
 
 def refusal_of(write: Write) -> Refusal:
+    """Make the refusal that tells a caller why a write failed."""
     assert write.failure
     return Refusal.of(write.failure, audit_id=write.audit_id)

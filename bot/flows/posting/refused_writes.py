@@ -14,7 +14,7 @@ GONE_SHOWN = 7 * 86400  # seconds for which a write to a deleted item is listed
 
 
 def refused(tx: Transaction, ref: str | None = None) -> list[Reason]:
-    """For each item on which Coordinator's own writes are not getting through, the cause and its fix."""
+    """Give the cause and its fix for each item on which Coordinator's own writes are not getting through."""
     found: dict[str, Reason] = {}
     for write in tx.writes.of_item(ref) if ref else tx.writes.not_written():
         is_recent = write.state == "failed" and write.obstacle and tx.now - write.obstacle.since < GONE_SHOWN
@@ -26,11 +26,14 @@ def refused(tx: Transaction, ref: str | None = None) -> list[Reason]:
 
 
 def may_try(service: Service, write: Write, stands: dict[str, bool]) -> bool:
-    """`stands` keeps what has been read of each cause, for the item's other writes."""
+    """Tell whether a write is worth a try: it has no obstacle, or the cause is gone and it has tries left.
+
+    `stands` keeps what has been read of each cause, for the item's other writes.
+    """
     if not (obstacle := write.obstacle):
         return True
     if obstacle.cause not in stands:
-        stands[obstacle.cause] = _stands(service, write.item, obstacle.cause)
+        stands[obstacle.cause] = _cause_stands(service, write.item, obstacle.cause)
     if stands[obstacle.cause] and obstacle.tries:
         with service.store.write() as tx:
             if (stored := tx.writes.find(write.key)) and stored.obstacle:
@@ -40,13 +43,13 @@ def may_try(service: Service, write: Write, stands: dict[str, bool]) -> bool:
 
 
 def next_look(write: Write, now: float) -> float | None:
-    """Seconds, which grow with the age of the refusal."""
+    """Give the seconds until the next look at a write's obstacle, which grow with the age of the refusal."""
     if write.is_over or not write.obstacle:
         return None
     return min(max((now - write.obstacle.since) / 4, SOONEST), LATEST)
 
 
-def _stands(service: Service, ref: str, cause: str) -> bool:
+def _cause_stands(service: Service, ref: str, cause: str) -> bool:
     try:
         repository = service.reads.repository(repo_of(ref))
         if cause == "archived":

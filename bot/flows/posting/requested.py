@@ -28,47 +28,54 @@ WAIT = 30  # seconds for the item's other writes
 
 
 def label(service: Service, caller: Caller, given: posting.Label) -> Write:
+    """Add or remove a label at a caller's request."""
     kind = "label_add" if given.action == "add" else "label_remove"
     name = given.name.strip().casefold()
-    return _ask(service, caller, given, kind=kind, item=_item(service, given.item), labels=(name,))
+    return _request_write(
+        service, caller, given, kind=kind, item=_parse_covered_item(service, given.item), labels=(name,)
+    )
 
 
 def comment(service: Service, caller: Caller, given: posting.Comment) -> Write:
-    item = _item(service, given.item)
-    return _ask(service, caller, given, kind="comment", item=item, text=without_check_boxes(_body(given.body, 4000)))
+    """Post a caller's comment on an item."""
+    item = _parse_covered_item(service, given.item)
+    return _request_write(
+        service, caller, given, kind="comment", item=item, text=without_check_boxes(_clean_body(given.body, 4000))
+    )
 
 
 def issue(service: Service, caller: Caller, given: posting.Issue) -> Write:
-    repo, title = _covered(service, refs.parse_repo(given.repo)), clean("title", given.title, 256)
+    """Open an issue at a caller's request, with only the labels that a new issue may have."""
+    repo, title = _require_covered(service, refs.parse_repo(given.repo)), clean("title", given.title, 256)
     names = tuple(dict.fromkeys(name.strip().casefold() for name in given.labels))
     if not title or "\n" in title:
         raise invalid("The title must be one line.")
     if not set(names) <= set(ISSUE_LABELS):
         message = f"A new issue may have only these labels: {', '.join(ISSUE_LABELS)}."
         raise Refusal(Kind.FORBIDDEN, message, "Leave the others out.")
-    text = _body(given.body, 8000)
-    return _ask(service, caller, given, kind="issue", item=repo, title=title, text=text, labels=names)
+    text = _clean_body(given.body, 8000)
+    return _request_write(service, caller, given, kind="issue", item=repo, title=title, text=text, labels=names)
 
 
-def _covered(service: Service, repo: str) -> str:
+def _require_covered(service: Service, repo: str) -> str:
     if not service.policy.covers(repo):
         raise Refusal(Kind.FORBIDDEN, f"{repo} is not in the policy.", "Add it to `repos` in the policy.")
     return repo
 
 
-def _item(service: Service, text: str) -> str:
+def _parse_covered_item(service: Service, text: str) -> str:
     ref = refs.parse_item(text, service.written_policy.repos)
-    _covered(service, refs.repo_of(ref))
+    _require_covered(service, refs.repo_of(ref))
     return ref
 
 
-def _body(text: str, limit: int) -> str:
+def _clean_body(text: str, limit: int) -> str:
     if not (body := defuse(clean("body", text, limit)).strip()):
         raise invalid("The body is empty.")
     return body
 
 
-def _ask(service: Service, caller: Caller, given: posting.Post, **fields: object) -> Write:
+def _request_write(service: Service, caller: Caller, given: posting.Post, **fields: object) -> Write:
     reason = clean("reason", given.reason or "", 1000)
     if not reason and not given.handoff:
         raise invalid("A write names the handoff that it serves, or a reason.", "Give --handoff or --reason.")
@@ -85,7 +92,7 @@ def _ask(service: Service, caller: Caller, given: posting.Post, **fields: object
         if write.state != "unknown":
             _check_bounds(service, write)
         held = caller.role == "coordinator" and service.policy.coordinator_writes == "confirm" and not write.decision
-        return _keep_for_owner(service, write) if held and not write.confirmed_by else _post(service, write)
+        return _keep_for_owner(service, write) if held and not write.confirmed_by else _post_write(service, write)
 
 
 def _join_earlier(tx: Transaction, caller: Caller, fields: dict[str, object]) -> tuple[str, Write | None]:
@@ -116,7 +123,7 @@ def _write_of(request: OwnerRequest) -> Write:
     return Write.model_validate(request.act.fields | {"item": request.item, "state": state})
 
 
-def _resolve(tx: Transaction, key: str, outcome: Outcome, by: str) -> None:
+def _resolve_request(tx: Transaction, key: str, outcome: Outcome, by: str) -> None:
     request = tx.requests.find(key)
     if not request or not request.is_open:
         raise Refusal(Kind.DUPLICATE, "That write no longer waits for an owner.", "Look at its status.")
@@ -140,7 +147,7 @@ def _check_bounds(service: Service, write: Write) -> None:
         raise Refusal(Kind.FORBIDDEN, message, "An approver sets any other label on GitHub.")
     snapshot = read_item(service, write.item)
     if name not in HOLD_LABELS:
-        write.decision = _delegated(service, snapshot, name)
+        write.decision = _require_delegation(service, snapshot, name)
     elif snapshot.item.label(name) and not labels.own_hold(snapshot, name):
         if write.kind == "label_remove":
             raise Refusal(
@@ -149,7 +156,7 @@ def _check_bounds(service: Service, write: Write) -> None:
         raise Refusal(Kind.DUPLICATE, f"{write.item} has `{name}` already, from someone else.", "Nothing needs doing.")
 
 
-def _delegated(service: Service, snapshot: ItemSnapshot, name: str) -> str:
+def _require_delegation(service: Service, snapshot: ItemSnapshot, name: str) -> str:
     assert service.policy.delegation
     approvers, item = Approvers(service, snapshot.repo), snapshot.item
     approving = {actor for actor in delegation.involved(item, name) if approvers.basis(name, actor)}
@@ -176,10 +183,10 @@ def _keep_for_owner(service: Service, write: Write) -> Write:
     raise Refusal(Kind.NOT_CONFIRMED, message, next_step, **write.as_json())
 
 
-def _post(service: Service, write: Write) -> Write:
+def _post_write(service: Service, write: Write) -> Write:
     with service.store.write() as tx:
         if write.state == "held":
-            _resolve(tx, write.key, "granted", write.confirmed_by or write.by)
+            _resolve_request(tx, write.key, "granted", write.confirmed_by or write.by)
         write.state = "unknown" if write.state == "unknown" else "pending"
         tx.writes.save(write)
         if write.kind == "label_add":
@@ -193,7 +200,7 @@ def _post(service: Service, write: Write) -> Write:
     try:
         write = publish(service, write.key)
     except GitHubError as error:
-        write = _after_failure(service, write.key, error)
+        write = _settle_failure(service, write.key, error)
     if write.state == "failed":
         raise refusal_of(write)
     if write.kind.startswith("label"):
@@ -201,8 +208,11 @@ def _post(service: Service, write: Write) -> Write:
     return write
 
 
-def _after_failure(service: Service, key: str, error: GitHubError) -> Write:
-    """The caller hears of a failure, so a write that surely did not happen is not made later behind its back."""
+def _settle_failure(service: Service, key: str, error: GitHubError) -> Write:
+    """Settle a write that GitHub failed: mark it as failed, find it on GitHub, or refuse with the doubt.
+
+    The caller hears of a failure, so a write that surely did not happen is not made later behind its back.
+    """
     with service.store.write() as tx:
         write = tx.writes.find(key)
         assert write
@@ -217,6 +227,7 @@ def _after_failure(service: Service, key: str, error: GitHubError) -> Write:
 
 
 def confirm(service: Service, caller: Caller, write: Write, item: str) -> Write:
+    """Make a held write at an owner's word. The owner must name the write's item."""
     named = refs.find_repo(item) if write.kind == "issue" else refs.find_item(item, service.written_policy.repos)
     if named != write.item:
         raise Refusal(Kind.NOT_CONFIRMED, "That is not the write's item.", f"If you mean it, name {write.item}.")
@@ -225,19 +236,20 @@ def confirm(service: Service, caller: Caller, write: Write, item: str) -> Write:
             write = find(tx, write.key) or write
         if write.state != "held":
             raise Refusal(Kind.DUPLICATE, f"That write is {write.state}, not held.", "Nothing needs doing.")
-        _covered(service, refs.repo_of(write.item))
+        _require_covered(service, refs.repo_of(write.item))
         _check_bounds(service, write)
         write.confirmed_by = caller.name
-        return _post(service, write)
+        return _post_write(service, write)
 
 
 def decline(service: Service, caller: Caller, key: str) -> Write:
+    """Cancel a held write. Only an owner, or the caller who asked for it, may."""
     with service.store.write() as tx:
         write = find(tx, key)
         if not write or write.state != "held" or not (caller.is_owner or caller.name == write.by):
             message = "Only an owner or the one who asked may cancel a write, and only while it is held."
             raise Refusal(Kind.FORBIDDEN, message, "Look at its status.")
-        _resolve(tx, key, "refused", caller.name)
+        _resolve_request(tx, key, "refused", caller.name)
         write.state = "cancelled"
         tx.audit.append("lifecycle", step="cancel_write", actor=caller.name, item=write.item, write_id=write.key)
     return write

@@ -31,14 +31,17 @@ NAMED_AHEAD = 10
 
 
 def update_posts(service: Service, ref: str) -> float | None:
-    """Gives the seconds after which to look again at what GitHub refuses, or its limit has no room for."""
+    """Work out an item's comments and hold label, and make the writes that are due.
+
+    Gives the seconds after which to look again at what GitHub refuses, or its limit has no room for.
+    """
     if service.dry_run or not service.policy.covers(repo_of(ref)):
         return None
     with service.store.read() as tx:
         unshown = [
             each for each in tx.handoffs.of_task(ref) if _is_draft(each) and not tx.writes.find(draft_key(each.id))
         ]
-    may_show = {handoff.id: _may_show(service, handoff) for handoff in unshown}
+    may_show = {handoff.id: _may_show_draft(service, handoff) for handoff in unshown}
     is_shared = bool(logins.shared(service, repo_of(ref)))
     with service.store.write() as tx:
         record, handoffs = tx.items.get(ref), tx.handoffs.of_task(ref)
@@ -54,7 +57,7 @@ def update_posts(service: Service, ref: str) -> float | None:
         if (left := writes_left(service)) is not None and left <= budget.must_leave(write):
             waits.append(budget.LOOK_AGAIN)
         else:
-            after = _publish(service, write) if refused_writes.may_try(service, write, causes) else write
+            after = _publish_write(service, write) if refused_writes.may_try(service, write, causes) else write
             waits.append(refused_writes.next_look(after, service.now()))
     return min(filter(None, waits), default=None)
 
@@ -70,13 +73,13 @@ def _seconds_to_rest(tx: Transaction, handoff: Handoff) -> float:
 
 
 def _is_about_to_change(service: Service, handoff: Handoff) -> bool:
-    """The outcome of a send, or of the check of a merge, is a moment away."""
+    """Tell whether the outcome of a send, or of the check of a merge, is a moment away."""
     is_merged = transitions.awaits_merge_check(service, handoff) and not handoff.reason and not handoff.brief.verifier
     return bool(handoff.in_flight) or is_merged
 
 
-def _publish(service: Service, write: Write) -> Write:
-    if write.kind == "label_remove" and write.by == SERVICE and not _may_lift(service, write):
+def _publish_write(service: Service, write: Write) -> Write:
+    if write.kind == "label_remove" and write.by == SERVICE and not _may_lift_hold(service, write):
         return write
     try:
         return publish(service, write.key)
@@ -87,7 +90,7 @@ def _publish(service: Service, write: Write) -> Write:
 
 
 def places(tx: Transaction, handoffs: Sequence[Handoff]) -> dict[str, Place]:
-    """Where each waiting handoff stands, in the queue in which it is furthest ahead."""
+    """Give where each waiting handoff stands, in the queue in which it is furthest ahead."""
     found = {}
     for handoff in handoffs:
         options = []
@@ -102,7 +105,7 @@ def places(tx: Transaction, handoffs: Sequence[Handoff]) -> dict[str, Place]:
 
 
 def unasked_labels(tx: Transaction) -> list[Reason]:
-    """What the items with an old label or a bot's would have been told, as one reason for them all."""
+    """Give what the items with an old label or a bot's would have been told, as one reason for them all."""
     if not (refs := sorted(record.ref for record in tx.items.refused() if record.unasked)):
         return []
     named = ", ".join(refs[:5]) + (f" and {len(refs) - 5} more" if len(refs) > 5 else "")
@@ -127,6 +130,7 @@ def _update_status(tx: Transaction, record: ItemRecord, handoffs: Sequence[Hando
 
 
 def approver_to_mention(service: Service, tx: Transaction, record: ItemRecord, handoff: Handoff) -> str | None:
+    """Choose whom a comment about a handoff mentions, starting from the approver who labelled it."""
     approval, rule = handoff.approval, transitions.rule_of(service, handoff)
     last = approval.labeled_by.login if approval and not approval.delegated else record.approver
     lists = [service.policy.approvers, *([rule.approvers] if rule and rule.approvers is not None else [])]
@@ -135,7 +139,7 @@ def approver_to_mention(service: Service, tx: Transaction, record: ItemRecord, h
     return calls.whom_to_mention(last, known_as, lists)
 
 
-def _post(tx: Transaction, key: str, handoff: Handoff, text: str) -> None:
+def _queue_comment(tx: Transaction, key: str, handoff: Handoff, text: str) -> None:
     """Have a comment posted once, or edited if it is one that is kept current."""
     write = tx.writes.find(key)
     if not write:
@@ -145,8 +149,11 @@ def _post(tx: Transaction, key: str, handoff: Handoff, text: str) -> None:
         tx.writes.save(write)
 
 
-def _take_back(tx: Transaction, ref: str, prefix: str, wanted: Set[str]) -> None:
-    """What GitHub has kept waiting is not posted once it is no longer true."""
+def _drop_unwanted_comments(tx: Transaction, ref: str, prefix: str, wanted: Set[str]) -> None:
+    """Delete the unposted comments with this prefix that are not wanted any more.
+
+    What GitHub has kept waiting is not posted once it is no longer true.
+    """
     for write in tx.writes.of_item(ref):
         is_unposted = write.state == "pending" and not write.comment_id
         if is_unposted and write.key.startswith(prefix) and write.key not in wanted:
@@ -157,8 +164,11 @@ def _is_draft(handoff: Handoff) -> bool:
     return bool(handoff.shown and handoff.state is State.DRAFTED and handoff.confirm_target and handoff.reason)
 
 
-def _may_show(service: Service, handoff: Handoff) -> bool:
-    """What a label's draft takes from the item, the item's readers have seen already."""
+def _may_show_draft(service: Service, handoff: Handoff) -> bool:
+    """Tell whether the item's readers may see the whole of a draft.
+
+    What a label's draft takes from the item, the item's readers have seen already.
+    """
     loop = handoff.brief.loop
     unseen = (loop.how if loop else "") if handoff.is_label_made else handoff.text
     return for_readers(service, handoff.task, unseen) == unseen
@@ -168,13 +178,13 @@ def _show_drafts(
     service: Service, tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff], may_show: dict[str, bool]
 ) -> None:
     drafts = [handoff for handoff in handoffs if _is_draft(handoff)]
-    _take_back(tx, record.ref, draft_key(""), {draft_key(handoff.id) for handoff in drafts})
+    _drop_unwanted_comments(tx, record.ref, draft_key(""), {draft_key(handoff.id) for handoff in drafts})
     for handoff in drafts:
         if handoff.id in may_show:  # one that is newer has a job of its own
             text = comments.draft(
                 handoff, approver_to_mention(service, tx, record, handoff), may_show=may_show[handoff.id]
             )
-            _post(tx, draft_key(handoff.id), handoff, text)
+            _queue_comment(tx, draft_key(handoff.id), handoff, text)
 
 
 def _alert_owner(
@@ -186,7 +196,7 @@ def _alert_owner(
         for request in handoff.open_requests:
             if request.call and open_requests.is_current(tx, request, handoff):
                 standing.setdefault(request.call, (open_requests.with_text(tx, request, handoff), handoff))
-    _take_back(tx, record.ref, calls.KEY_PREFIX, standing.keys())
+    _drop_unwanted_comments(tx, record.ref, calls.KEY_PREFIX, standing.keys())
     for request, handoff in standing.values():
         rule = transitions.rule_of(service, handoff)
         audience = alerts.Audience(
@@ -196,17 +206,17 @@ def _alert_owner(
             may_allow=not is_shared,
             signing=service.settings.signing_url if rule and rule.needs_passkey(shared=is_shared) else None,
         )
-        _post(tx, request.call, handoff, alerts.alert(request, handoff, audience))
+        _queue_comment(tx, request.call, handoff, alerts.alert(request, handoff, audience))
     for handoff in handoffs:
         asked = permissions.of_latest_call(handoff)
         if len(asked) > 1 and asked[0].call not in standing and tx.writes.find(asked[0].call):
-            _post(tx, asked[0].call, handoff, alerts.NO_OPEN_REQUEST)
-    _label_for_calls(
+            _queue_comment(tx, asked[0].call, handoff, alerts.NO_OPEN_REQUEST)
+    _update_alert_label(
         tx, record, [request for request, _ in standing.values() if request.kind is not RequestKind.REVIEW]
     )
 
 
-def _label_for_calls(tx: Transaction, record: ItemRecord, holding: Sequence[OwnerRequest]) -> None:
+def _update_alert_label(tx: Transaction, record: ItemRecord, holding: Sequence[OwnerRequest]) -> None:
     keys = {request.call for request in holding}
     if keys == record.calls:
         return
@@ -221,8 +231,11 @@ def _label_for_calls(tx: Transaction, record: ItemRecord, holding: Sequence[Owne
     tx.items.save(record)
 
 
-def _may_lift(service: Service, write: Write) -> bool:
-    """Only a hold that Coordinator placed, and that nobody has placed again since."""
+def _may_lift_hold(service: Service, write: Write) -> bool:
+    """Tell whether the hold is one that Coordinator placed, and that nobody has placed again since.
+
+    If it is not, the write that would lift it is cancelled.
+    """
     item, own_login = service.reads.item(write.item), service.reads.app().login
     with service.store.write() as tx:
         record = tx.items.get(write.item)

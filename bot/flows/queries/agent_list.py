@@ -16,6 +16,8 @@ from bot.terminals.machines import EXCERPT_LINES
 
 
 class LastSeen(NamedTuple):
+    """One of the policy's agents as it was last seen, with its work and its queue."""
+
     name: str
     state: str
     detail: str
@@ -27,6 +29,7 @@ class LastSeen(NamedTuple):
 
 
 def agents(service: Service, caller: Caller, given: looking.Agents) -> results.Agents:
+    """Look at the machines, and list the running agents, the pools, and what is absent or out of reach."""
     inventory = service.machines.inventory()
     found = {lookup.name_of(inventory, sighting.session): sighting for sighting in inventory.sightings}
     unreachable = dict(inventory.unreachable)
@@ -52,6 +55,7 @@ def agents(service: Service, caller: Caller, given: looking.Agents) -> results.A
 
 
 def pools(service: Service, tx: Transaction) -> list[results.Pool]:
+    """Describe each pool of the policy, with its queue and its active windows."""
     troubles, queued, rows = tx.meta.pool_troubles.get(), tx.queues.lengths(), list[results.Pool]()
     for name, pool in service.policy.pools.items():
         handoffs = tx.handoffs.in_pool(name)
@@ -82,6 +86,7 @@ def pools(service: Service, tx: Transaction) -> list[results.Pool]:
 
 
 def row(service: Service, tx: Transaction, name: str, sighting: Sighting) -> results.Agent:
+    """Describe a running agent in the fields of the API."""
     session = sighting.session
     status = tx.sightings.get(machines.root_machine(service, session.machine)) or MachineStatus(at=0)
     last = status.agents.get(name)
@@ -100,7 +105,7 @@ def row(service: Service, tx: Transaction, name: str, sighting: Sighting) -> res
 
 
 def as_last_seen(service: Service, tx: Transaction) -> list[LastSeen]:
-    """The policy's agents and their queues, without a look at any machine."""
+    """List the policy's agents and their queues from the store, without a look at any machine."""
     roots = {
         name: machines.root_machine(service, lookup.agent_named(service, name).machine)
         for name in service.policy.agents
@@ -121,6 +126,7 @@ def as_last_seen(service: Service, tx: Transaction) -> list[LastSeen]:
 
 
 def inspect(service: Service, caller: Caller, given: looking.Inspect) -> results.Inspected:
+    """Describe one agent, with an excerpt of what its pane shows."""
     require_within("lines", given.lines, 1, EXCERPT_LINES)
     name = lookup.named(service, given.agent)
     agent = lookup.agent_named(service, name)

@@ -15,19 +15,20 @@ _TURN_START = 15  # seconds after which an idle agent that gave no receipt is ta
 
 
 def await_turn(service: Service, caller: Caller, given: looking.Await) -> results.Turn:
+    """Wait until the turn that a delivery started has ended or is stuck, or until the time is up."""
     require_within("timeout", given.timeout, 0, 3600)
     deadline, signals = service.clock.monotonic() + given.timeout, service.store.signals
     while True:
         generation = signals.generation
-        handoff, attempt = _attempt(service, given.id.strip().lower())
+        handoff, attempt = _find_attempt(service, given.id.strip().lower())
         seen = lookup.agent_of(service, handoff).look()
         out_of_time = service.clock.monotonic() >= deadline or service.stopping.is_set()
-        if answer := _outcome(service, handoff, attempt, seen, out_of_time=out_of_time):
+        if answer := _judge_turn(service, handoff, attempt, seen, out_of_time=out_of_time):
             return answer
         signals.wait_for_change(generation, min(1, deadline - service.clock.monotonic()))
 
 
-def _attempt(service: Service, name: str) -> tuple[Handoff, Attempt]:
+def _find_attempt(service: Service, name: str) -> tuple[Handoff, Attempt]:
     with service.store.read() as tx:
         handoff = (tx.handoffs.by_attempt(name) or tx.handoffs.find(name)) if name.isalnum() else None
     if not handoff:
@@ -40,10 +41,10 @@ def _attempt(service: Service, name: str) -> tuple[Handoff, Attempt]:
     return handoff, attempt
 
 
-def _outcome(
+def _judge_turn(
     service: Service, handoff: Handoff, attempt: Attempt, seen: Sighting | Reason, *, out_of_time: bool
 ) -> results.Turn | None:
-    """None while there is something to wait for."""
+    """Give the answer that says how the turn stands, or None while there is something to wait for."""
     if isinstance(seen, Reason):
         state, gone = AgentState.UNKNOWN, seen if seen.kind == Kind.AGENT_NOT_FOUND or out_of_time else None
     else:
@@ -72,11 +73,11 @@ def _outcome(
         "reached": done or stuck,
         "worker_done": done,
         "needs_owner": stuck or handoff.needs_owner,
-        "reply": _reply(service, handoff, attempt) if done else None,
+        "reply": _read_reply(service, handoff, attempt) if done else None,
         "accepted": False,
     }
 
 
-def _reply(service: Service, handoff: Handoff, attempt: Attempt) -> str | None:
+def _read_reply(service: Service, handoff: Handoff, attempt: Attempt) -> str | None:
     text = handoff.message(attempt.message_id)
     return lookup.agent_of(service, handoff).reply(handoff.session or attempt.session, text, attempt.mark)

@@ -37,11 +37,13 @@ class Entry(NamedTuple):
 
     @property
     def key(self) -> str:
-        """It changes when there is something else to decide."""
+        """A digest of the entry, which changes when there is something else to decide."""
         return sha256(canonical([self.need, self.acts, [pull.head for pull in self.pulls]]))[:16]
 
 
 class Overview(NamedTuple):
+    """All that the first page shows."""
+
     entries: list[Entry]
     agents: list[agent_list.LastSeen]
     pools: list[results.Pool]
@@ -50,6 +52,8 @@ class Overview(NamedTuple):
 
 
 class Message(NamedTuple):
+    """A brief or a follow-up, as a handoff's page shows it."""
+
     kind: str
     text: str
     typed: Sequence[results.Record]  # the attempts that may have written it
@@ -57,6 +61,8 @@ class Message(NamedTuple):
 
 
 class Relatives(NamedTuple):
+    """What a handoff's page shows besides its status: its messages, parts, successors and packet."""
+
     messages: Sequence[Message] = ()
     parts: Sequence[results.Summary] = ()
     followed_by: Sequence[str] = ()
@@ -64,7 +70,7 @@ class Relatives(NamedTuple):
 
 
 def notices(service: Service) -> list[tuple[str, str | None]]:
-    """What every page says first, each with the time since which it has been so."""
+    """List what every page says first, each with the time since which it has been so."""
     with service.store.read() as tx:
         paused, alive = tx.meta.paused_at.get(), tx.meta.alive_at.get()
         found: list[tuple[str, str | None]] = [
@@ -75,19 +81,21 @@ def notices(service: Service) -> list[tuple[str, str | None]]:
 
 
 def is_paused(service: Service) -> bool:
+    """Tell whether an owner has paused the service."""
     with service.store.read() as tx:
         return tx.meta.paused_at.get() is not None
 
 
 def overview(service: Service, most_needs: int | None) -> Overview:
+    """Gather what the first page shows, with at most `most_needs` of the things that need the owner."""
     with service.store.read() as tx:
-        entries = [_entry(tx, *listed) for listed in islice(needs.all_requests(tx), most_needs)]
+        entries = [_make_entry(tx, *listed) for listed in islice(needs.all_requests(tx), most_needs)]
         recent = [views.summary(handoff) for handoff in tx.handoffs.newest(Filter(), 8)]
         agents, pools = agent_list.as_last_seen(service, tx), agent_list.pools(service, tx)
         return Overview(entries, agents, pools, recent, report.daily(tx))
 
 
-def _entry(tx: Transaction, request: OwnerRequest, handoff: Handoff | None, title: str) -> Entry:
+def _make_entry(tx: Transaction, request: OwnerRequest, handoff: Handoff | None, title: str) -> Entry:
     entry = Entry(needs.as_need(tx, request, handoff, title), acts_for(request, handoff))
     if request.act or not handoff:
         return entry._replace(target=request.item, is_an_act=request.act is not None)
@@ -99,6 +107,7 @@ def _entry(tx: Transaction, request: OwnerRequest, handoff: Handoff | None, titl
 
 
 def status_with_relatives(service: Service, caller: Caller, ref: str) -> tuple[results.Result, Relatives]:
+    """Give the status of a handoff or an item, and what its page shows besides."""
     status = views.status(service, caller, looking.Status(ref=ref))
     with service.store.read() as tx:
         if not (handoff := tx.handoffs.find(str(status.get("handoff_id") or ""))):
@@ -107,12 +116,12 @@ def status_with_relatives(service: Service, caller: Caller, ref: str) -> tuple[r
     following = [other.id for other in others if other.source.previous == handoff.id]
     parts = [views.summary(part) for part in handoff.parts_among(others)]
     return status, Relatives(
-        _messages(handoff), parts, following, handoff.brief.packet.name if handoff.brief.packet else None
+        _list_messages(handoff), parts, following, handoff.brief.packet.name if handoff.brief.packet else None
     )
 
 
-def _messages(handoff: Handoff) -> list[Message]:
-    """A loop has none of its own: each of its rounds is typed."""
+def _list_messages(handoff: Handoff) -> list[Message]:
+    """List a handoff's brief and follow-ups. A loop has no brief of its own: each of its rounds is typed."""
 
     def typed(message_id: str) -> list[results.Record]:
         return [views.attempt(attempt) for attempt in handoff.written_of(message_id)]
@@ -123,7 +132,7 @@ def _messages(handoff: Handoff) -> list[Message]:
 
 
 def look_up(service: Service, words: str) -> list[str]:
-    """The items or the handoff that a number, an address or the start of an id can mean."""
+    """List the items or the handoffs that a number, an address or the start of an id can mean."""
     with service.store.read() as tx:
         if re.fullmatch(r"#?[0-9]{1,9}", words) and (numbered := tx.items.numbered(int(words.lstrip("#")))):
             return numbered
@@ -134,7 +143,10 @@ def look_up(service: Service, words: str) -> list[str]:
 
 
 def packets(service: Service, repo: str | None) -> tuple[list[str], str, dict[str, Packet], dict[str, list[str]]]:
-    """The repositories that have packets, the one that is shown, its packets, and the handoffs that carried each."""
+    """Gather what the page of packets shows.
+
+    That is the repositories that have packets, the one that is shown, its packets, and the handoffs that carried each.
+    """
     carried: dict[str, list[str]] = {}
     with service.store.read() as tx:
         repos = tx.packets.repos()

@@ -21,6 +21,7 @@ _MOST_WORDS = 20
 
 
 def capture(service: Service, caller: Caller, given: steps.Capture) -> results.Captured:
+    """Store a note on a handoff or on a repository."""
     if not (text := clean("summary", given.summary)):
         raise invalid("The note is empty.")
     is_unsigned = caller.role == "agent" and unsigned_acts.is_needed(
@@ -35,7 +36,7 @@ def capture(service: Service, caller: Caller, given: steps.Capture) -> results.C
             projects.require_works_in(service, tx, caller, repo := refs.repo_of(handoff.task))
             transitions.record(tx, handoff, "capture", caller.name, note=given.kind, summary=text)
         else:
-            repo = _only_project(service, tx, caller, given.project)
+            repo = _require_single_project(service, tx, caller, given.project)
             tx.audit.append("lifecycle", step="capture", actor=caller.name, item=repo, note=given.kind, summary=text)
         tx.notes.add(repo, handoff.id if handoff else None, note)
         tx.handoffs.changed = True  # wakes those who wait for events
@@ -43,7 +44,7 @@ def capture(service: Service, caller: Caller, given: steps.Capture) -> results.C
     return {"handoff_id": handoff_id, "state": state, "project": repo, "note": views.note(note)}
 
 
-def _only_project(service: Service, tx: Transaction, caller: Caller, project: str | None) -> str:
+def _require_single_project(service: Service, tx: Transaction, caller: Caller, project: str | None) -> str:
     repos = projects.asked_for(service, tx, caller, project)
     choices = list(service.written_policy.repos if repos is None else repos)
     if len(choices) != 1 or "*" in choices[0]:
@@ -54,6 +55,7 @@ def _only_project(service: Service, tx: Transaction, caller: Caller, project: st
 def notes_in(
     tx: Transaction, caller: Caller, repos: set[str] | None, limit: int, *words: str
 ) -> list[results.ProjectNote]:
+    """List the newest notes in these repositories that have the words, and that the caller may read."""
     found = tx.notes.newest(repos, limit, words)
     return [
         {**views.note(note), "project": repo, "handoff_id": handoff_id}
@@ -63,6 +65,7 @@ def notes_in(
 
 
 def search(service: Service, caller: Caller, given: looking.Search) -> results.Found:
+    """Find the handoffs and notes that have the query's words, among those that the caller may see."""
     words = given.query.replace("\0", " ").casefold().split()
     require_within("The number of words", len(words), 1, _MOST_WORDS)
     require_within("The query's length", len(given.query), 1, 1000)
@@ -76,6 +79,7 @@ def search(service: Service, caller: Caller, given: looking.Search) -> results.F
 
 
 def events(service: Service, caller: Caller, given: looking.Events) -> results.Events:
+    """Give the events after a cursor, and wait a while for one if there are none yet."""
     require_within("after", given.after, 0, 2**53)
     require_within("wait", given.wait, 0, 300)
     deadline, signals, cursor = service.clock.monotonic() + given.wait, service.store.signals, given.after
@@ -89,7 +93,7 @@ def events(service: Service, caller: Caller, given: looking.Events) -> results.E
 
 
 def since(tx: Transaction, caller: Caller, cursor: int, repo: str | None = None) -> tuple[list[results.Record], int]:
-    """A page of events, and the cursor after it."""
+    """Give a page of the events that the caller may see after a cursor, and the cursor after that page."""
     last = tx.audit.last_seq()
     records = tx.audit.events(cursor, last, _PHASES, Filter(party=views.party(caller), repo=repo), _PAGE)
     cursor = records[-1].get("seq", last) if len(records) == _PAGE else last

@@ -16,6 +16,8 @@ from bot.store.tables.audit_search import Scope, Search
 
 
 class Figure(NamedTuple):
+    """One metric, with its meaning and its value."""
+
     name: str
     meaning: str
     value: float | Mapping[str, int]  # one number, or one for each value of `label`
@@ -23,6 +25,7 @@ class Figure(NamedTuple):
 
 
 def is_healthy(service: Service) -> bool:
+    """Tell whether the store can be written."""
     try:
         service.store.require_writable()
     except Refusal:
@@ -31,6 +34,7 @@ def is_healthy(service: Service) -> bool:
 
 
 def gauges_and_counters(service: Service) -> tuple[list[Figure], list[Figure]]:
+    """Read the service's metrics: first the gauges, and then the counters."""
     left = left_of_limits(service)
     with service.store.read() as tx:
         log, agents = Search(tx.connection, Scope(0, tx.now + 1)), agent_list.as_last_seen(service, tx)
@@ -39,7 +43,7 @@ def gauges_and_counters(service: Service) -> tuple[list[Figure], list[Figure]]:
             Figure("queue_length", "Messages that wait", {agent.name: agent.queued for agent in agents}, "agent"),
             Figure("agents", "Agents, as last seen", Counter(agent.state for agent in agents), "state"),
             Figure("needs_owner", "Things that need the owner", sum(1 for _ in needs_owner(tx))),
-            Figure("outage_seconds", "For how long something has been out of reach", _outages(tx), "of"),
+            Figure("outage_seconds", "For how long something has been out of reach", _measure_outages(tx), "of"),
             Figure("github_left", "What is left of GitHub's hourly limits", left, "limit"),
             Figure("inbox_due", "Events that are due and not yet handled", tx.jobs.count(due=True)),
             Figure("audit_sound", "0 while a damaged audit log stops sends", not tx.meta.audit_fault.get()),
@@ -48,17 +52,17 @@ def gauges_and_counters(service: Service) -> tuple[list[Figure], list[Figure]]:
         return gauges, [
             Figure("audit_records", "Records in the audit log", tx.audit.last_seq()),
             Figure("label_events", "Events on authorizing and hold labels", log.kinds_in("label"), "verdict"),
-            Figure("attempts", "Attempts to type a message", _outcomes(log), "outcome"),
+            Figure("attempts", "Attempts to type a message", _count_outcomes(log), "outcome"),
             Figure("refusals", "Changes of the reason for not sending", log.kinds_in("refused"), "kind"),
         ]
 
 
-def _outages(tx: Transaction) -> dict[str, int]:
+def _measure_outages(tx: Transaction) -> dict[str, int]:
     return {name: round(tx.now - outage.since) for name, outage in outages(tx).items()}
 
 
-def _outcomes(log: Search) -> Counter[str]:
-    """Of briefs and follow-ups together."""
+def _count_outcomes(log: Search) -> Counter[str]:
+    """Count delivery outcomes, for briefs and follow-ups together."""
     outcomes: Counter[str] = Counter()
     for kind, count in log.kinds_in("outcome").items():
         outcomes[kind.removeprefix(FOLLOW_UP)] += count

@@ -31,6 +31,8 @@ DOUBTS = (Kind.UNKNOWN_DELIVERY, Kind.AGENT_PROMPT_STALLED)
 
 @dataclass(frozen=True)
 class Sending:
+    """A message whose attempt is stored, and which is yet to be handed to its agent."""
+
     before: Handoff
     attempt: Attempt
     agent: Agent
@@ -39,6 +41,7 @@ class Sending:
 
 
 def pane_lease(session: Session) -> str:
+    """Name the lease that whoever types into a session's pane must hold."""
     return f"pane:{session.pane_key}"
 
 
@@ -88,7 +91,7 @@ def begin(
     handoff.messages.restored = None
     text = handoff.message(attempt.message_id)
     follow_up = facts.follow_up and facts.follow_up.model_dump(include={"id", "kind", "by"})
-    fields = _fields(service, handoff, attempt)
+    fields = _audit_fields(service, handoff, attempt)
     tx.audit.append(
         "attempt",
         actor=by,
@@ -127,15 +130,16 @@ def conclude(
     delivery: Delivery,
     before: Handoff | None = None,
 ) -> None:
+    """Record an attempt's outcome, and move the handoff on. If nothing was written, undo what `begin` did."""
     if attempt.receipt:  # the agent has called about it already
         delivery = Delivery(outcome="delivered", receipt=attempt.receipt)
     attempt.outcome, attempt.receipt, attempt.detail = delivery.outcome, delivery.receipt, delivery.detail
     attempt.settled = attempt.settled or delivery.outcome not in DOUBTS
     attempt.turn_observed = delivery.receipt == "state"
     attempt.turn_ended_at = None if attempt.session.has_pane else tx.now
-    tx.audit.append("outcome", actor=SERVICE, **_fields(service, handoff, attempt), **delivery.model_dump())
+    tx.audit.append("outcome", actor=SERVICE, **_audit_fields(service, handoff, attempt), **delivery.model_dump())
     if not attempt.may_have_written:
-        return _undo(service, tx, handoff, attempt, delivery, before)
+        return _undo_attempt(service, tx, handoff, attempt, delivery, before)
     for message in handoff.messages.follow_ups:  # one may have come before the brief went
         message.text = pane_text.fill(message.text, handoff.id, handoff.agent_name)
         if message.id == attempt.message_id:
@@ -153,10 +157,10 @@ def conclude(
     return None
 
 
-def _undo(
+def _undo_attempt(
     service: Service, tx: Transaction, handoff: Handoff, attempt: Attempt, delivery: Delivery, before: Handoff | None
 ) -> None:
-    """Nothing was written, so the handoff is as it was: free to go to another agent, or a draft again."""
+    """Put a handoff back as it was, since nothing was written: free to go to another agent, or a draft again."""
     transitions.reopen_for_unheard(service, tx, handoff)  # it may have been completed meanwhile, without this message
     if before and handoff.state is State.QUEUED:
         handoff.target.agent, handoff.target.session = before.agent, before.session
@@ -179,7 +183,7 @@ def _undo(
 
 
 def receive(service: Service, tx: Transaction, handoff: Handoff, attempt: Attempt, receipt: Receipt) -> None:
-    """A receipt that came by itself, or late."""
+    """Record a receipt that came by itself, or late. A queued or uncertain handoff then counts as delivered."""
     attempt.receipt, attempt.settled = receipt, True
     if attempt.outcome:
         transitions.record(tx, handoff, "receipt", SERVICE, attempt=attempt.audit_id, receipt=receipt)
@@ -209,7 +213,7 @@ def reset(service: Service, handoff: Handoff, name: str, sighting: Sighting) -> 
                 tx.handoffs.save(other)
 
 
-def _fields(service: Service, handoff: Handoff, attempt: Attempt) -> dict[str, Any]:
+def _audit_fields(service: Service, handoff: Handoff, attempt: Attempt) -> dict[str, Any]:
     assert handoff.approval
     return {
         "audit_id": attempt.audit_id,
@@ -219,13 +223,13 @@ def _fields(service: Service, handoff: Handoff, attempt: Attempt) -> dict[str, A
         "agent": handoff.agent,
         **attempt.session.as_json(),
         "allowed_actions": handoff.brief.allowed_actions,
-        "authorized_by": authorized_by(handoff.approval, attempt.at, _signature(handoff, attempt)),
+        "authorized_by": authorized_by(handoff.approval, attempt.at, _find_signature(handoff, attempt)),
         "text_hash": sha256(handoff.message(attempt.message_id)),
         "policy_hash": service.written_policy.digest,
     }
 
 
-def _signature(handoff: Handoff, attempt: Attempt) -> Signature | None:
+def _find_signature(handoff: Handoff, attempt: Attempt) -> Signature | None:
     own = (each.signature for each in handoff.messages.follow_ups if each.id == attempt.message_id)
     return next(own, None) or handoff.signature
 
@@ -233,6 +237,7 @@ def _signature(handoff: Handoff, attempt: Attempt) -> Signature | None:
 def authorized_by(
     approval: Approval, verified_at: float | None, signature: Signature | None = None
 ) -> results.Authority:
+    """Describe the authority for a message, as the audit log and the API show it."""
     found: results.Authority = {
         "issue_url": approval.url,
         "label": approval.label,

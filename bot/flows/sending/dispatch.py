@@ -26,6 +26,8 @@ from bot.store.tables.jobs import Job
 
 @dataclass(frozen=True)
 class Result:
+    """What came of taking a message to the gate: an attempt, or why there was none."""
+
     handoff: Handoff
     attempt: Attempt | None = None
     reason: Reason | None = None
@@ -33,18 +35,21 @@ class Result:
 
 
 def item_lease(service: Service, ref: str) -> AbstractContextManager[None]:
-    """One item's work is done in order, by one thread at a time."""
+    """Hold an item's lease, so that its work is done in order, by one thread at a time."""
     return service.store.leases.hold(f"item:{ref}", wait=30)
 
 
 def dispatch(
     service: Service, handoff: Handoff, request: SendRequest = FROM_QUEUE, reading: ItemSnapshot | None = None
 ) -> Result:
-    """The caller holds the lease of the handoff's task."""
+    """Take a handoff's next message through the gate, and send it if the gate is open.
+
+    The caller holds the lease of the handoff's task.
+    """
     external = read_external(service, handoff, request, reading)
     with service.store.write() as tx:
         facts = facts_of(service, tx, tx.handoffs.get(handoff.id), external)
-        if stopped := _act_on(service, tx, facts, decision := gate(facts)):
+        if stopped := _act_on_decision(service, tx, facts, decision := gate(facts)):
             return stopped
     name, sighting = decision.target
     try:
@@ -63,7 +68,7 @@ def dispatch(
         with service.store.write() as tx:
             handoff = tx.handoffs.get(handoff.id)
             effect = effects.effect(handoff, refusal.kind, request)
-            _refuse(service, tx, handoff, refusal.reason, request, handoff.clone(), effect)
+            _store_refusal(service, tx, handoff, refusal.reason, request, handoff.clone(), effect)
         return Result(handoff, reason=refusal.reason, again=30)
 
 
@@ -77,14 +82,17 @@ def _needs_reset(facts: Facts, external: ExternalFacts, sighting: Sighting) -> b
 
 
 def _send(service: Service, handoff_id: str, external: ExternalFacts, name: str) -> Result:
-    """With the pane's lease held, the gate is passed once more, in the transaction that stores the attempt."""
+    """Pass the gate once more, in the transaction that stores the attempt, and send the message.
+
+    The caller holds the pane's lease.
+    """
     seen = next((candidate.sighting for candidate in external.candidates if candidate.name == name), None)
     mark = external.agents[name].mark(seen) if isinstance(seen, Sighting) else {}
     with service.store.write() as tx:
         if fault := tx.audit.fault(whole=False):
             tx.meta.audit_fault.set(str(fault))
         facts = facts_of(service, tx, tx.handoffs.get(handoff_id), external)
-        if stopped := _act_on(service, tx, facts, decision := gate(facts)):
+        if stopped := _act_on_decision(service, tx, facts, decision := gate(facts)):
             return stopped
         if decision.target[0] != name:
             return Result(facts.handoff, reason=Busy(f"agent:{name}").reason, again=SOON)
@@ -92,7 +100,7 @@ def _send(service: Service, handoff_id: str, external: ExternalFacts, name: str)
     return Result(*delivery.finish(service, sending)) if sending else Result(facts.handoff)
 
 
-def _act_on(service: Service, tx: Transaction, facts: Facts, decision: Decision) -> Result | None:
+def _act_on_decision(service: Service, tx: Transaction, facts: Facts, decision: Decision) -> Result | None:
     """Store what the gate decided. Gives a result if the message does not go now."""
     handoff, request, before = facts.handoff, facts.request, facts.handoff.clone()
     if request.way != "direct" and not handoff.wants_sending:
@@ -107,23 +115,25 @@ def _act_on(service: Service, tx: Transaction, facts: Facts, decision: Decision)
     if reason := effects.main_reason(handoff, decision):
         is_unsigned = reason is decision.failed("passkey")
         effect = effects.effect(handoff, reason.kind, request, someone_left=bool(facts.departed), unsigned=is_unsigned)
-        _refuse(service, tx, handoff, reason, request, before, effect, effects.ends_by_itself(facts, decision, reason))
+        _store_refusal(
+            service, tx, handoff, reason, request, before, effect, effects.ends_by_itself(facts, decision, reason)
+        )
         if effect == "redraft":
             retries.for_new_session(service, tx, handoff, decision.target[1].session)
         return Result(handoff, reason=reason, again=effects.try_again_in(decision, reason))
     if decision.candidate and decision.candidate.sighting is None:
         pool_starts.reserve(service, tx, facts, decision.candidate.name)
         return Result(handoff, reason=handoff.reason)
-    put_off = _put_off(service, tx, handoff, decision, request)
+    put_off = _put_off_sending(service, tx, handoff, decision, request)
     if put_off and handoff != before:
         transitions.save(service, tx, handoff)
     return put_off
 
 
-def _put_off(
+def _put_off_sending(
     service: Service, tx: Transaction, handoff: Handoff, decision: Decision, request: SendRequest
 ) -> Result | None:
-    """The gate is open, but this may not be the moment or the replica to type."""
+    """Give a result if the gate is open, but this is not the moment or the replica to type."""
     name, sighting = decision.target
     machine, from_queue = sighting.session.machine, request.way == "queue"
     if request.way == "direct":
@@ -142,7 +152,7 @@ def _put_off(
     return None
 
 
-def _refuse(
+def _store_refusal(
     service: Service,
     tx: Transaction,
     handoff: Handoff,

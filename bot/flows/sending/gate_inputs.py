@@ -53,13 +53,14 @@ class ExternalFacts:
 
     @property
     def rule(self) -> Rule | None:
+        """The policy's rule for the label in the task's repository, if there is one."""
         return self.task.policy.rule(self.label, self.task.repo) if self.label else None
 
 
 def read_authority(
     service: Service, handoff: Handoff, request: SendRequest, reading: ItemSnapshot | None = None
 ) -> ExternalFacts:
-    """All that `gate.lacks_authority` needs. `reading` saves a request if it has just been made."""
+    """Read from GitHub all that `gate.lacks_authority` needs. `reading` saves a request if it has just been made."""
     is_fresh = reading and reading.item.ref == handoff.task and service.now() - reading.now < FRESH
     task = reading if reading and is_fresh else read_item(service, handoff.task)
     approval = handoff.approval
@@ -94,6 +95,7 @@ def departed_approvers(service: Service, names: Set[str], task: ItemSnapshot, la
 def read_external(
     service: Service, handoff: Handoff, request: SendRequest, reading: ItemSnapshot | None = None
 ) -> ExternalFacts:
+    """Read all that the gate needs from GitHub and the machines. This is not for use within a transaction."""
     external = read_authority(service, handoff, request, reading)
     brief, rule = handoff.brief, external.rule
     of_rule = rule.candidates(brief.only_agent, brief.verifier) if rule else []
@@ -146,14 +148,18 @@ def _ask_agents(
 
 
 def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: ExternalFacts) -> Facts:
+    """Join what was read outside the store with what the store says now, as the facts that the gate judges.
+
+    Raises `Busy` if the handoff has changed in a way that the reading does not cover.
+    """
     for snapshot in (external.task, external.authority):
         loading.require_unchanged(service, tx, snapshot.policy)
     if not handoff.rests_on <= external.rests_on | {external.request.by}:
         raise Busy(f"handoff:{handoff.id}")  # someone acted on it meanwhile, and has yet to be checked
     if external.agents and external.follow_up_id != (handoff.follow_up and handoff.follow_up.id):
         raise Busy(f"handoff:{handoff.id}")
-    request, task = external.request, _current(tx, external.task)
-    authority = task if external.authority is external.task else _current(tx, external.authority)
+    request, task = external.request, _refresh_snapshot(tx, external.task)
+    authority = task if external.authority is external.task else _refresh_snapshot(tx, external.authority)
     barred = implementers(tx, handoff.task, external.pulls) if "merge" in handoff.brief.allowed_actions else set()
     draft_comment = tx.writes.find(draft_key(handoff.id)) if handoff.confirm_target else None
     pending = dependencies.pending(tx, handoff, external.dependencies)
@@ -164,8 +170,8 @@ def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: Exte
         authority=authority,
         task=task,
         candidates=[
-            _in_pool(
-                service, tx, handoff, _with_duties(tx, handoff, candidate, barred, request), len(external.candidates)
+            _add_pool_place(
+                service, tx, handoff, _add_duties(tx, handoff, candidate, barred, request), len(external.candidates)
             )
             for candidate in external.candidates
         ],
@@ -194,21 +200,24 @@ def revoked_tokens(tx: Transaction, names: Set[str]) -> Set[str]:
     return {token.name for token in tokens} - {token.name for token in tokens if token.revoked_at is None}
 
 
-def _current(tx: Transaction, snapshot: ItemSnapshot) -> ItemSnapshot:
-    """A withdrawal that was reported after GitHub was read still stops the send."""
+def _refresh_snapshot(tx: Transaction, snapshot: ItemSnapshot) -> ItemSnapshot:
+    """Bring a reading up to date with the item's record and its label notices.
+
+    A withdrawal that was reported after GitHub was read still stops the send.
+    """
     ref = snapshot.item.ref
     return replace(snapshot, record=tx.items.get(ref), notices=[*snapshot.notices, *tx.jobs.notices(ref)])
 
 
 def implementers(tx: Transaction, task: str, pulls: Sequence[PullRequest]) -> set[str | None]:
-    """The agents that have had a brief to work on the task. An issue and its pull requests are one task."""
+    """Give the agents that have had a brief to work on the task. An issue and its pull requests are one task."""
     same_task = {task, *(ref for pull in pulls for ref in (pull.ref, *pull.closes))}
     sent = (other for ref in same_task for other in tx.handoffs.of_task(ref) if other.reached_agent)
     workers = [other for other in sent if not other.brief.review and "merge" not in other.brief.allowed_actions]
     return {other.agent for other in workers}
 
 
-def _with_duties(
+def _add_duties(
     tx: Transaction, handoff: Handoff, candidate: Candidate, barred: set[str | None], request: SendRequest
 ) -> Candidate:
     own = (handoff.id, handoff.brief.parent if handoff.is_round else None)
@@ -219,8 +228,11 @@ def _with_duties(
     return replace(candidate, holding=holding, ahead=ahead, implemented=candidate.name in barred)
 
 
-def _in_pool(service: Service, tx: Transaction, handoff: Handoff, candidate: Candidate, of: int) -> Candidate:
-    """`of` counts the candidates. A handoff that has its place already, or is a round of one that has, needs none."""
+def _add_pool_place(service: Service, tx: Transaction, handoff: Handoff, candidate: Candidate, of: int) -> Candidate:
+    """Add to a candidate how its pool stands: its window's start, or whether there is a place.
+
+    `of` counts the candidates. A handoff that has its place already, or is a round of one that has, needs none.
+    """
     pool, name = service.policy.pool_of(candidate.name), candidate.name.partition("/")[0]
     window = (
         handoff.window

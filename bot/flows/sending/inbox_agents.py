@@ -11,6 +11,7 @@ _MOST_TRIED = 5
 
 
 def next_message(service: Service, caller: Caller) -> None:
+    """Take the next queued message through the gate, if the caller is an agent that fetches its work."""
     if not caller.agent or not lookup.agent_named(service, caller.agent).fetches_its_work:
         return
     with service.store.read() as tx:
@@ -25,7 +26,10 @@ def next_message(service: Service, caller: Caller) -> None:
 
 
 def if_waiting(service: Service, caller: Caller, handoff_id: str) -> None:
-    """An agent that was told an id may accept it without a look at its inbox first."""
+    """Deliver a handoff to an agent that fetches its work, if it is the next in that agent's queue.
+
+    An agent that was told an id may accept it without a look at its inbox first.
+    """
     if caller.agent and lookup.agent_named(service, caller.agent).fetches_its_work:
         with service.store.read() as tx:
             is_next = [entry.handoff_id for entry in tx.queues.front(caller.agent)] == [handoff_id]

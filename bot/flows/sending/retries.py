@@ -26,8 +26,11 @@ MOST_CARRIED = 5  # questions that a retry's brief repeats
 
 
 def for_new_session(service: Service, tx: Transaction, old: Handoff, session: Session) -> None:
-    """The owner confirmed, or was asked to confirm, a session that is gone, and so is asked again."""
-    _start(service, tx, _successor(old, old.brief, old.agent, session, tx.now))
+    """Draft a handoff anew for the agent's new session.
+
+    The owner confirmed, or was asked to confirm, a session that is gone, and so is asked again.
+    """
+    _store_successor(service, tx, _make_successor(old, old.brief, old.agent, session, tx.now))
 
 
 def retry(service: Service, caller: Caller, given: steps.Retry) -> Handoff:
@@ -35,13 +38,13 @@ def retry(service: Service, caller: Caller, given: steps.Retry) -> Handoff:
     with service.store.read() as tx:
         old = tx.handoffs.get(given.id)
     lifecycle.require(old.id, old.state, "retry", old.parties(caller))
-    return _retry(service, old, caller.name)
+    return _retry_handoff(service, old, caller.name)
 
 
 def after_crash(service: Service, old: Handoff) -> bool:
-    """The one retry that `unattended` makes by itself. Gives whether the label still covers one."""
+    """Make the one retry that `unattended` makes by itself. Gives whether the label still covers one."""
     try:
-        _retry(service, old, SERVICE, _left_behind(service, old))
+        _retry_handoff(service, old, SERVICE, _describe_left_behind(service, old))
     except Refusal as refusal:
         if refusal.kind in RETRYABLE or refusal.kind is Kind.POLICY_MISMATCH:
             raise
@@ -49,7 +52,7 @@ def after_crash(service: Service, old: Handoff) -> bool:
     return True
 
 
-def _left_behind(service: Service, old: Handoff) -> str:
+def _describe_left_behind(service: Service, old: Handoff) -> str:
     there = "It may have left commits and uncommitted changes on the branch."
     if old.window and old.window.worktree:
         with suppress(Refusal):
@@ -59,7 +62,7 @@ def _left_behind(service: Service, old: Handoff) -> str:
     return f"The agent of an earlier attempt, {old.id}, lost its session. {there} {go_on}"
 
 
-def _retry(service: Service, old: Handoff, by: str, left_behind: str = "") -> Handoff:
+def _retry_handoff(service: Service, old: Handoff, by: str, left_behind: str = "") -> Handoff:
     if old.is_round:
         raise invalid("A round is not retried by itself.", f"Retry its loop, {old.brief.parent}.")
     agent, session = old.draft.agent, None
@@ -81,7 +84,7 @@ def _retry(service: Service, old: Handoff, by: str, left_behind: str = "") -> Ha
     departed = departed_approvers(service, answerers, external.task, external.label) if external else answerers
     with service.store.write() as tx:
         old = tx.handoffs.get(old.id)
-        asked = _asked(
+        asked = _list_carried_questions(
             old, departed | revoked_tokens(tx, answerers), may_be_unsigned=by != SERVICE or not old.signature
         )
         brief = brief.model_copy(update={"left_behind": left_behind, "asked": asked})
@@ -91,7 +94,7 @@ def _retry(service: Service, old: Handoff, by: str, left_behind: str = "") -> Ha
             raise Refusal(
                 Kind.DUPLICATE, f"Handoff {taken} has taken its place.", "Look at that one.", handoff_id=taken
             )
-        successor = _successor(old, brief, agent, session, tx.now, by)
+        successor = _make_successor(old, brief, agent, session, tx.now, by)
         if external and old.approval:
             reason = gate.lacks_authority(facts_of(service, tx, successor, external))
             if reason and reason.kind in (Kind.AUTHORIZATION_MISSING, Kind.APPROVAL_STALE):
@@ -100,10 +103,10 @@ def _retry(service: Service, old: Handoff, by: str, left_behind: str = "") -> Ha
         old.messages.settle()
         old.dismissed = True
         transitions.take(service, tx, old, "retry", by)
-        return _start(service, tx, successor)
+        return _store_successor(service, tx, successor)
 
 
-def _asked(old: Handoff, departed: Set[str], *, may_be_unsigned: bool) -> tuple[tuple[str, str], ...]:
+def _list_carried_questions(old: Handoff, departed: Set[str], *, may_be_unsigned: bool) -> tuple[tuple[str, str], ...]:
     """Give the last questions of an agent that was lost, each with the answer that it was given.
 
     An answer that has yet to be typed is left out here, and passes the gate as a follow-up.
@@ -133,7 +136,7 @@ def _hand_on_conversation(old: Handoff, new: Handoff) -> None:
         new.messages.follow_ups.append(anew)
 
 
-def _successor(
+def _make_successor(
     old: Handoff, brief: Brief, agent: str | None, session: Session | None, now: float, by: str | None = None
 ) -> Handoff:
     origin = f"{old.draft.origin.partition(' ')[0]} after:{old.id}"
@@ -148,7 +151,7 @@ def _successor(
     return handoff
 
 
-def _start(service: Service, tx: Transaction, handoff: Handoff) -> Handoff:
+def _store_successor(service: Service, tx: Transaction, handoff: Handoff) -> Handoff:
     transitions.create(service, tx, handoff)
     tx.jobs.add(Job("item", handoff.task))
     return handoff

@@ -47,7 +47,10 @@ def reply(service: Service, caller: Caller, given: steps.Reply) -> Handoff:
         _refuse_during_dialog(service, handoff)
     with service.store.write() as tx:
         handoff, question = naming.with_request(tx, given.id)
-        if any(message.said == text and message.answers == (question and question.id) for message in _unheard(handoff)):
+        if any(
+            message.said == text and message.answers == (question and question.id)
+            for message in _pending_follow_ups(handoff)
+        ):
             return handoff
         if question:
             questions.require_answerable(handoff, question, is_correction=bool(caller.sources))
@@ -57,11 +60,11 @@ def reply(service: Service, caller: Caller, given: steps.Reply) -> Handoff:
             raise invalid("It has no conversation to reply to.", "Reply to the handoff that is under way.")
         if question and question.is_open:
             question.resolve("granted", tx.now, caller.name)
-        _queue(service, tx, handoff, new_follow_up(handoff, "reply", text, question), caller)
+        _queue_follow_up(service, tx, handoff, new_follow_up(handoff, "reply", text, question), caller)
     return handoff
 
 
-def _unheard(handoff: Handoff) -> list[FollowUp]:
+def _pending_follow_ups(handoff: Handoff) -> list[FollowUp]:
     return [message for message in handoff.messages.follow_ups if message.pending]
 
 
@@ -88,7 +91,9 @@ def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
     """Send completed work back, with the owner's words, the approvers' new reviews and the failed checks."""
     if caller.signature:  # its text holds the reviews as they were signed, and no others go with it
         with agent_steps.stepping(service, caller, given.id, "reply") as (tx, handoff):
-            _queue(service, tx, handoff, new_follow_up(handoff, "rework", given.text, pulls=handoff.work.pulls), caller)
+            _queue_follow_up(
+                service, tx, handoff, new_follow_up(handoff, "rework", given.text, pulls=handoff.work.pulls), caller
+            )
         return handoff
     text = clean("text", given.text)
     with service.store.read() as tx:
@@ -121,7 +126,10 @@ def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
 def approvers_reviews(
     service: Service, snapshot: ItemSnapshot, handoff: Handoff, pulls: Sequence[PullRequest]
 ) -> Iterator[Review]:
-    """Those not yet passed on, and made since the brief was sent or on the pull request that it goes on with."""
+    """Yield the approvers' reviews that have not been passed on yet.
+
+    Those count that were made since the brief was sent, or on the pull request that it goes on with.
+    """
     if not handoff.approval or not handoff.written:
         return
     approvers = Approvers(service, snapshot.repo)
@@ -155,7 +163,7 @@ def rework(
     by = replace(by, sources=(*by.sources, *sources))
     if needs_passkey:
         return unsigned_acts.keep(service, tx, by, steps.Revise(id=handoff.id, text=said), handoff)
-    _queue(service, tx, handoff, new_follow_up(handoff, "rework", said, pulls=pulls), by)
+    _queue_follow_up(service, tx, handoff, new_follow_up(handoff, "rework", said, pulls=pulls), by)
     return None
 
 
@@ -166,17 +174,19 @@ def fix_checks(service: Service, tx: Transaction, handoff: Handoff) -> None:
     names = (
         "Those that are red on the pull request." if outlook.needs_passkey else listed(pull.deciding_checks("failed"))
     )
-    _queue(service, tx, handoff, new_follow_up(handoff, "ci", names, pulls=[pull]))
+    _queue_follow_up(service, tx, handoff, new_follow_up(handoff, "ci", names, pulls=[pull]))
 
 
 def queue_fixed_words(
     service: Service, tx: Transaction, handoff: Handoff, kind: FollowUpKind, pulls: Sequence[PullRequest] = ()
 ) -> None:
     """Queue one of the messages that the label covers under `unattended`."""
-    _queue(service, tx, handoff, new_follow_up(handoff, kind, pulls=pulls))
+    _queue_follow_up(service, tx, handoff, new_follow_up(handoff, kind, pulls=pulls))
 
 
-def _queue(service: Service, tx: Transaction, handoff: Handoff, message: FollowUp, by: Caller | None = None) -> None:
+def _queue_follow_up(
+    service: Service, tx: Transaction, handoff: Handoff, message: FollowUp, by: Caller | None = None
+) -> None:
     if by:
         message.by, message.signature, message.sources = by.name, by.signature, by.sources
         for earlier in handoff.messages.follow_ups:  # an owner's word takes the place of a prompt in fixed words

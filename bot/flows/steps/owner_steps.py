@@ -31,6 +31,7 @@ class Sent(NamedTuple):
 
 
 def send(service: Service, caller: Caller, given: sending.Send) -> Sent:
+    """Send a handoff's message now, on the authority of the item and label that the caller names."""
     if given.confirm and not caller.is_owner:
         raise Refusal(Kind.FORBIDDEN, "Only an owner may confirm.", "Use `offer`, and the owner is asked on the item.")
     item = loading.covered_item(service, given.issue)
@@ -40,6 +41,7 @@ def send(service: Service, caller: Caller, given: sending.Send) -> Sent:
 
 
 def resend(service: Service, caller: Caller, given: sending.Resend) -> Sent:
+    """Send the message of a handoff's latest attempt again. The id is the handoff's or that attempt's."""
     with service.store.read() as tx:
         attempted = tx.handoffs.by_attempt(name := given.id.strip().lower())
     request = SendRequest("direct", caller.name, resend=True)
@@ -71,6 +73,7 @@ def _send_now(service: Service, handoff_id: str, request: SendRequest, repeats: 
 
 
 def confirm(service: Service, caller: Caller, given: sending.Confirm) -> Handoff:
+    """Confirm a draft for the target that the caller names, and queue it if its label gives the authority."""
     with service.store.read() as tx:
         handoff = tx.handoffs.get(given.id)
     agent_steps.require(handoff, caller, "confirm")

@@ -11,7 +11,7 @@ from bot.store.tables.jobs import Job
 
 
 def pause(service: Service, caller: Caller, given: steps.Pause) -> results.Paused:
-    """`--off` also lets each pool that paused itself try again."""
+    """Pause the service, or end the pause. `--off` also lets each pool that paused itself try again."""
     with service.store.write() as tx:
         since, pools = tx.meta.paused_at.get(), sorted(tx.meta.pool_troubles.get()) if given.off else []
         if not given.off and since is None:

@@ -45,7 +45,7 @@ def _note_poll(service: Service, caller: Caller, given: steps.Permission) -> str
     """Open the request, or note that its hook still waits. Gives its id, which is a digest of all that it asks."""
     tool, text = permissions.as_shown(given.tool)[:200], permissions.as_shown(given.text)
     with service.store.write() as tx:
-        if not (handoff := _at_work_on(tx, caller)):
+        if not (handoff := _find_handoff_at_work(tx, caller)):
             return None
         polled_id = request_id(handoff.id, given.key, given.tool, given.text)
         request = handoff.request(polled_id)
@@ -57,11 +57,11 @@ def _note_poll(service: Service, caller: Caller, given: steps.Permission) -> str
             agent_steps.note_call_as_receipt(service, tx, handoff, caller)
             request = permissions.new_request(handoff, polled_id, tool, text, tx.now)
             handoff.add_request(request)
-            _record(service, tx, handoff, request, "permission_request", caller.name)
+            _record_request(service, tx, handoff, request, "permission_request", caller.name)
     return polled_id
 
 
-def _at_work_on(tx: Transaction, caller: Caller) -> Handoff | None:
+def _find_handoff_at_work(tx: Transaction, caller: Caller) -> Handoff | None:
     """Find the handoff that the caller's turn is for. That may be completed, as a pull request counts as a report."""
     own = [each for each in tx.handoffs.live_of_agent(caller.agent or "") if each.written and not each.is_loop]
     holding = (each for each in own if each.holds_agent)
@@ -80,7 +80,7 @@ def answer(service: Service, caller: Caller, given: steps.Allow | steps.Deny) ->
     with service.store.write() as tx:
         handoff, request = open_permission_request(tx, request.id)
         request.resolve("granted" if allows else "refused", tx.now, caller.name, reason)
-        _record(service, tx, handoff, request, given.command, caller.name)
+        _record_request(service, tx, handoff, request, given.command, caller.name)
     return handoff
 
 
@@ -117,10 +117,12 @@ def follow_dialog(service: Service, handoff: Handoff, seen: Sighting | Reason) -
 def lapse(service: Service, tx: Transaction, handoff: Handoff, request: OwnerRequest, outcome: Outcome) -> None:
     """Close a request that has had no answer from an owner."""
     request.resolve(outcome, tx.now)
-    _record(service, tx, handoff, request, "permission_lapsed", SERVICE)
+    _record_request(service, tx, handoff, request, "permission_lapsed", SERVICE)
 
 
-def _record(service: Service, tx: Transaction, handoff: Handoff, request: OwnerRequest, step: str, by: str) -> None:
+def _record_request(
+    service: Service, tx: Transaction, handoff: Handoff, request: OwnerRequest, step: str, by: str
+) -> None:
     assert request.hook
     words = request.resolution.words if request.resolution else ""
     asked = {"request_id": request.id, "tool": request.hook.tool, "request": request.text, "summary": words}

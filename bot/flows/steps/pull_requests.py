@@ -27,19 +27,24 @@ from bot.store.database import Transaction
 
 
 def follow_work(service: Service, snapshot: ItemSnapshot) -> float | None:
-    """Gives the seconds after which time alone calls for another look."""
+    """Examine the evidence of each of an item's sent handoffs, and note turns that ended in silence.
+
+    Gives the seconds after which time alone calls for another look.
+    """
     with service.store.read() as tx:
         siblings = tx.handoffs.of_task(snapshot.item.ref)
     waits = []
     for handoff in siblings:
         if not handoff.is_part and (handoff.awaits_evidence or handoff.state is State.COMPLETED):
-            waits.append(_examine(service, snapshot, handoff, siblings))
+            waits.append(_examine_work(service, snapshot, handoff, siblings))
         if handoff.state in WITH_AGENT and not handoff.is_round:
             waits.append(_note_silence(service, handoff.id, snapshot.now))
     return min(filter(None, waits), default=None)
 
 
-def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings: Sequence[Handoff]) -> float | None:
+def _examine_work(
+    service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings: Sequence[Handoff]
+) -> float | None:
     findings = evidence.examine(service, judged, snapshot.item, siblings)
     open_pulls = [pull for pull in findings.pulls if pull.is_open and judged.task in (pull.ref, *pull.closes)]
     reviews = [
@@ -48,7 +53,7 @@ def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings
         if _asks_for_rework(service, judged, review)
     ]
     unverified = verify.unverified_merge(service, judged, findings.pulls)
-    closer = _closer(service, findings.abandoned[-1]) if findings.abandoned else None
+    closer = _find_closer(service, findings.abandoned[-1]) if findings.abandoned else None
     edits = [edit for edit in snapshot.item.edits if judged.written and edit.at >= int(judged.written[0].at)]
     approvers = Approvers(service, snapshot.repo)
     is_edited = _text_differs(snapshot, judged) and any(approvers.general(edit.actor) for edit in edits)
@@ -87,7 +92,10 @@ def _examine(service: Service, snapshot: ItemSnapshot, judged: Handoff, siblings
 
 
 def _asks_for_rework(service: Service, handoff: Handoff, review: Review) -> bool:
-    """Not a plain review with nothing in it, nor one that an agent may have written under the approver's login."""
+    """Tell whether a review sends the work back.
+
+    A plain review with nothing in it does not, nor one that an agent may have written under the approver's login.
+    """
     shared = review.author is not None and logins.is_an_agents(service, review.author.login)
     if shared and authorship.was_mid_turn(handoff, review.at):
         return False
@@ -101,13 +109,16 @@ def _text_differs(snapshot: ItemSnapshot, handoff: Handoff) -> bool:
     return bool(approval and approval.item == handoff.task and approval.content_digest != snapshot.item.content_digest)
 
 
-def _closer(service: Service, pull: PullRequest) -> Actor | None:
+def _find_closer(service: Service, pull: PullRequest) -> Actor | None:
     closings = [event for event in service.reads.item(pull.ref).events if event.action == "closed"]
     return closings[-1].actor if closings else None
 
 
 def _may_open_another(handoff: Handoff, pull: PullRequest, closer: Actor | None, read_at: float) -> bool:
-    """An agent that closes its own pull request has until the end of its turn."""
+    """Tell whether the agent may still open another pull request in the place of a closed one.
+
+    An agent that closes its own pull request has until the end of its turn.
+    """
     attempt = handoff.last_attempt
     return closer == pull.author and attempt is not None and read_at < (attempt.turn_ended_at or math.inf)
 

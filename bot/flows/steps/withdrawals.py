@@ -18,7 +18,7 @@ def withdraw_changed(service: Service, task: str, item: Item | None = None) -> N
         for key, sources in _waiting_words(handoff).items():
             if sources and not written.stands(service, sources, item):
                 with service.store.write() as tx:
-                    _withdraw(service, tx, tx.handoffs.get(handoff.id), key)
+                    _withdraw_words(service, tx, tx.handoffs.get(handoff.id), key)
 
 
 def has_words_waiting(handoff: Handoff) -> bool:
@@ -31,7 +31,7 @@ def _waiting_words(handoff: Handoff) -> dict[str, tuple[Written, ...]]:
     return queued | {request.id: request.act.sources for request in handoff.open_requests if request.act}
 
 
-def _withdraw(service: Service, tx: Transaction, handoff: Handoff, key: str) -> None:
+def _withdraw_words(service: Service, tx: Transaction, handoff: Handoff, key: str) -> None:
     if not (sources := _waiting_words(handoff).get(key)):
         return  # it has been typed or signed meanwhile
     record = tx.items.get(handoff.task)

@@ -52,7 +52,7 @@ def test_a_refused_write_is_tried_once_shows_its_fix_and_goes_out_after_it(world
 def test_a_refusal_that_no_read_explains_is_tried_a_few_times(world, work, monkeypatch):
     ref, handoff_id = work
     world.github.lock_issue(ref)
-    monkeypatch.setattr(refused_writes, "_stands", lambda *_: False)
+    monkeypatch.setattr(refused_writes, "_cause_stands", lambda *_: False)
     before = tries(world)
     world.ok("accept", id=handoff_id, by="builder")
     wait(world)
