@@ -9,7 +9,10 @@ from bot.domain.errors import invalid
 
 
 def trusted_roots() -> ssl.SSLContext:
-    """The system's store, where a company puts its own authority, and the file that SSL_CERT_FILE names."""
+    """Make a TLS context that trusts the system's store and the file that SSL_CERT_FILE names.
+
+    The system's store is where a company puts its own authority.
+    """
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if path := os.environ.get("SSL_CERT_FILE"):
         try:

@@ -31,14 +31,17 @@ _HEADER_VALUE = re.compile(r"[!-~]{1,512}")
 
 
 def answered(fields: Mapping[str, Any]) -> Answer:
+    """Make an answer from these fields, with the schema's version and no error unless they hold one."""
     return {"schema_version": SCHEMA_VERSION, "error": None, **fields}
 
 
 def refused(refusal: Refusal) -> Answer:
+    """Make the answer that reports a refusal, with its details."""
     return answered({**refusal.details, "error": refusal.reason.as_error()})
 
 
 def answer_or_refuse(answer: Answer) -> Answer:
+    """Give the answer back, or raise its error as a `Refusal`."""
     if error := answer["error"]:
         raise Refusal(error["kind"], error["message"], error["next_step"])
     return answer
@@ -46,15 +49,21 @@ def answer_or_refuse(answer: Answer) -> Answer:
 
 @dataclass(frozen=True)
 class Client:
-    """It speaks straight to `settings.url`: a token never goes to a proxy, and no redirect is followed."""
+    """A caller of the service's API.
+
+    It speaks straight to `settings.url`: a token never goes to a proxy, and no redirect is followed.
+    """
 
     settings: ClientSettings
     agent: str | None = None
 
     def call(self, operation: type[Operation], fields: Mapping[str, Any], *, seconds: float | None = None) -> Answer:
-        """The service's answer, which may hold an error. Getting no answer is a refusal."""
-        headers = self._credentials() | {"Content-Type": "application/json"}
-        body = json.dumps(_as_seen_from_here(fields)).encode()
+        """Send an operation, and give the service's answer, which may hold an error.
+
+        Getting no answer raises a `Refusal`.
+        """
+        headers = self._credential_headers() | {"Content-Type": "application/json"}
+        body = json.dumps(_resolve_local_paths(fields)).encode()
         seconds = seconds or time_limit(operation, fields)
         with closing(self._connect(min(seconds, CONNECT_SECONDS))) as connection:
             connection.sock.settimeout(seconds)
@@ -62,21 +71,21 @@ class Client:
                 path = f"{urlsplit(self.settings.url).path}/api/{route(operation)}"
                 connection.request("POST", path, body, headers)
                 response = connection.getresponse()
-                return self._parse(response.status, response.read())
+                return self._parse_answer(response.status, response.read())
             except (OSError, HTTPException, UnicodeError) as error:
-                raise self._unanswered(operation, error, seconds) from None
+                raise self._explain_missing_answer(operation, error, seconds) from None
 
-    def _credentials(self) -> dict[str, str]:
+    def _credential_headers(self) -> dict[str, str]:
         if self.agent is not None and not _HEADER_VALUE.fullmatch(self.agent):
             raise invalid(f"{self.agent[:80]!r} is not an agent's name.", "Give --agent a name from the policy.")
         token = self._saved_token() or self.settings.token
         if not token:
-            raise self._no_token()
+            raise self._explain_missing_token()
         if not _HEADER_VALUE.fullmatch(token):
             raise Refusal(Kind.UNAUTHORIZED, "The token has characters that no token has.", "Copy it again, whole.")
         return {"Authorization": f"Bearer {token}"} | ({"X-Coordinator-Agent": self.agent} if self.agent else {})
 
-    def _no_token(self) -> Refusal:
+    def _explain_missing_token(self) -> Refusal:
         missing = f"There is no token for the agent {self.agent}." if self.agent else "There is no token."
         issue = "On the service's host, the owner runs `coordinator token create --role {}`."
         if self.agent:
@@ -112,7 +121,7 @@ class Client:
             raise Refusal(Kind.SERVICE_UNAVAILABLE, message, next_step) from None
         return connection
 
-    def _parse(self, status: int, body: bytes) -> Answer:
+    def _parse_answer(self, status: int, body: bytes) -> Answer:
         try:
             answer = json.loads(body)
         except (ValueError, RecursionError):
@@ -123,7 +132,7 @@ class Client:
         next_step = "Check COORDINATOR_URL, and that the service runs behind any proxy there."
         raise Refusal(Kind.SERVICE_UNAVAILABLE, message, next_step)
 
-    def _unanswered(self, operation: type[Operation], error: Exception, seconds: float) -> Refusal:
+    def _explain_missing_answer(self, operation: type[Operation], error: Exception, seconds: float) -> Refusal:
         unsure = "It may have been done all the same. Look at `coordinator status` before you try again."
         next_step = "Check the service's log, and try again." if operation.idempotent else unsure
         if isinstance(error, TimeoutError):
@@ -135,31 +144,35 @@ class Client:
 
 
 def time_limit(operation: type[Operation], fields: Mapping[str, Any]) -> float:
+    """Give the seconds for which to wait for the answer to an operation."""
     if name := _WAITS.get(operation.command):
         wait = fields.get(name, getattr(operation, name))
         return ANSWER_SECONDS + (wait if isinstance(wait, int | float) and 0 <= wait <= SLOW_SECONDS else SLOW_SECONDS)
     return SLOW_SECONDS if operation.command in _SLOW else ANSWER_SECONDS
 
 
-def _as_seen_from_here(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """The service knows nothing of the caller's working folder. What has the wrong type is left for it to refuse."""
+def _resolve_local_paths(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Make the artifacts' paths absolute, and turn a project's folder into its repository.
+
+    The service knows nothing of the caller's working folder. What has the wrong type is left for it to refuse.
+    """
     fields = dict(fields)
     if isinstance(paths := fields.get("artifacts"), list | tuple):
-        fields["artifacts"] = [_absolute(path) if path and isinstance(path, str) else path for path in paths]
+        fields["artifacts"] = [_make_absolute(path) if path and isinstance(path, str) else path for path in paths]
     if (project := fields.get("project")) and isinstance(project, str):
-        fields["project"] = _project(project)
+        fields["project"] = _resolve_project(project)
     return fields
 
 
-def _absolute(path: str) -> str:
+def _make_absolute(path: str) -> str:
     # Path.expanduser raises on a name such as "~draft".
     return str(Path(os.path.expanduser(path)).absolute())  # noqa: PTH111
 
 
-def _project(project: str) -> str:
-    if not os.path.isdir(folder := _absolute(project)):  # noqa: PTH112
+def _resolve_project(project: str) -> str:
+    if not os.path.isdir(folder := _make_absolute(project)):  # noqa: PTH112
         return project
-    remotes = _remotes(folder)
+    remotes = _read_remotes(folder)
     # In a fork, the issues are upstream's.
     for name in ("upstream", "origin", *remotes):
         if repo := find_repo(remotes.get(name, "")):
@@ -169,7 +182,7 @@ def _project(project: str) -> str:
     raise invalid(f"{folder} has no git remote that names a repository.", "Give the project as OWNER/REPO.")
 
 
-def _remotes(folder: str) -> dict[str, str]:
+def _read_remotes(folder: str) -> dict[str, str]:
     import subprocess
 
     command = git.command(folder, "config", "--get-regexp", r"^remote\..*\.url$")

@@ -9,13 +9,16 @@ from bot.domain.errors import Kind, Refusal
 
 
 class MissingFile(Refusal):
-    """For a caller that can do without the file."""
+    """The refusal for a file that does not exist, which a caller that can do without the file may catch."""
 
 
 def read_text(
     source: Path | BinaryIO, *, limit: int = 0, errors: str = "strict", kind: Kind = Kind.INVALID_INPUT, fix: str = ""
 ) -> str:
-    """A stream is standard input. `limit` is in bytes, and `fix` says what to do if the file cannot be opened."""
+    """Read the text of a file or a stream, or refuse with the cause.
+
+    Messages call a stream standard input. `limit` is in bytes, and `fix` says what to do if the file cannot be opened.
+    """
     name = source if isinstance(source, Path) else "Standard input"
     try:
         with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:

@@ -14,4 +14,5 @@ Name = Literal[
 
 
 def read(name: Name) -> str:
+    """Read one of the package's text files."""
     return files(__name__).joinpath(name).read_text(encoding="utf-8")
