@@ -103,7 +103,8 @@ class Client:
     def _saved_token(self) -> str | None:
         if not self.agent:
             return None
-        path, fix = agent_token_path(self.settings.state_dir, self.agent), "Check its owner, or COORDINATOR_STATE_DIR."
+        path = agent_token_path(self.settings.state_dir, self.agent)
+        fix = "Check its owner, or COORDINATOR_STATE_DIR."
         try:
             return read_text(path, errors="replace", kind=Kind.UNAUTHORIZED, fix=fix).strip()
         except MissingFile:

@@ -23,7 +23,9 @@ class Cancel(Remote):
 
     def run(self, args: Namespace) -> Answer:
         """Cancel each handoff. A refusal of one does not stop the rest."""
-        client, given, ids = Client(client_settings(), args.as_agent), self.given(args), list(dict.fromkeys(args.ids))
+        client = Client(client_settings(), args.as_agent)
+        given = self.given(args)
+        ids = list(dict.fromkeys(args.ids))
         if len(args.ids) == 1:
             return client.call(self.operation, given | {"id": ids[0]})
         results = []

@@ -56,7 +56,8 @@ def _read_packet_fields(path: Path, upstream: list[Path]) -> dict[str, Any]:
 
 
 def _fields_from_file(name: str) -> dict[str, Any]:
-    text, suffix = read_input(name), Path(name).suffix.lower()
+    text = read_input(name)
+    suffix = Path(name).suffix.lower()
     if suffix in (".yaml", ".yml"):
         return _as_fields(load_yaml(text, name).value, name)
     return (

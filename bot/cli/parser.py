@@ -63,7 +63,8 @@ def parse(argv: Sequence[str]) -> tuple[Command, Namespace]:
 
     A request for help or the version gives a command that prints it.
     """
-    name, args = "", Namespace(words=list(argv))
+    name = ""
+    args = Namespace(words=list(argv))
     while commands.under(name):
         words = _read_shared(name, args)
         if args.version:
@@ -78,7 +79,8 @@ def parse(argv: Sequence[str]) -> tuple[Command, Namespace]:
             return _FixedAnswer("help", _format_overview(name)), args
         else:
             raise _unknown_command_error(name, words)
-    command, parser = commands.load(name), _Parser(name)
+    command = commands.load(name)
+    parser = _Parser(name)
     parser.description = commands.SUMMARIES[name]
     parser.epilog = f"example:\n  coordinator {name} {command.example}".rstrip()
     command.add_arguments(parser)

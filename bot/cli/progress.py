@@ -14,10 +14,12 @@ def counted(things: Iterable[T], what: str = "records") -> Iterator[T]:
     A terminal has one line redrawn, and a log gets a line now and then. A short run prints nothing.
     """
     pause, end = (0.25, "\r") if sys.stderr.isatty() else (10, "\n")
-    due, shown = time.monotonic() + 2, ""
+    due = time.monotonic() + 2
+    shown = ""
     for count, thing in enumerate(things):
         if count % 500 == 0 and time.monotonic() > due:
-            due, shown = time.monotonic() + pause, f"{count:,} {what} so far"
+            due = time.monotonic() + pause
+            shown = f"{count:,} {what} so far"
             print(shown, end=end, file=sys.stderr, flush=True)
         yield thing
     if shown and end == "\r":

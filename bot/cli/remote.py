@@ -50,7 +50,8 @@ class Remote(Command):
 
     def add_field(self, parser: ArgumentParser, field: Field[Any]) -> None:
         """Add the option or the positional argument for one field."""
-        reading, required = _argparse_options(field.type), field.default is MISSING
+        reading = _argparse_options(field.type)
+        required = field.default is MISSING
         reading["help"] = _format_help(field, repeats=reading.get("action") == "append")
         if flag := field.metadata.get("flag"):
             if reading.get("action") != "store_true" and "choices" not in reading:
@@ -96,7 +97,8 @@ def _argparse_options(annotation: Any) -> dict[str, Any]:
     """Give the options with which argparse reads a value of this type."""
     is_union = get_origin(annotation) in (Union, UnionType)
     kinds = [kind for kind in get_args(annotation) if kind is not NoneType] if is_union else [annotation]
-    first, origin = kinds[0], get_origin(kinds[0])
+    first = kinds[0]
+    origin = get_origin(kinds[0])
     if origin is tuple:
         return _argparse_options(get_args(first)[0]) | {"action": "append"}
     if origin is Literal:

@@ -41,7 +41,8 @@ def restore(settings: Settings, path: Path, *, overwrite: bool = False, clock: C
         _require_stopped(store, settings)
         kept = _keep_what_is_there(store, settings, overwrite=overwrite)
         with store.read() as tx:
-            revoked, retired = tx.tokens.revoked(), tx.audit.retired_keys()
+            revoked = tx.tokens.revoked()
+            retired = tx.audit.retired_keys()
             removed = {passkey.name for passkey in tx.meta.passkeys.get().values() if passkey.removed_at}
         previous = store.key.signer
         store.key.stage(signer)

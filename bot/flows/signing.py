@@ -78,7 +78,8 @@ def finish(service: Service, caller: Caller, origin: str, nonce: str, credential
     with enrolment.ceremony(service.store, nonce, caller.name) as challenge:
         _withdraw_changed(service, challenge.batch)
         with service.store.read() as tx:
-            passkey, things = _find_passkey(tx, credential), _require_as_shown(service, tx, challenge.batch)
+            passkey = _find_passkey(tx, credential)
+            things = _require_as_shown(service, tx, challenge.batch)
         count = assertions.checked(credential, origin, challenge, passkey.public_key, passkey.sign_count)
         _require_approver(service, passkey.login, things)
         with service.store.write() as tx:
@@ -120,7 +121,8 @@ def _require_approver(service: Service, login: str, things: Sequence[Signable]) 
         handoffs = [tx.handoffs.get(thing.handoff_id) for thing in things if thing.handoff_id]
     may_sign = membership.is_approver(service, login)
     for repo, label in {(repo_of(each.task), each.approval.label if each.approval else None) for each in handoffs}:
-        approvers, person = Approvers(service, repo), service.reads.user(repo, login)
+        approvers = Approvers(service, repo)
+        person = service.reads.user(repo, login)
         may_sign = may_sign and bool(approvers.basis(label, person) if label else approvers.general(person))
     if not may_sign:
         raise Refusal(Kind.FORBIDDEN, f"`{login}` is not an approver of all that was ticked.", "Ask one who is.")

@@ -69,7 +69,8 @@ def server_for(client: Client | Connected) -> Server[Any]:
         return ListToolsResult(tools=worker.tools() if listed == "agent" else tools_for(listed))
 
     async def call_tool(_context: object, params: CallToolRequestParams) -> CallToolResult:
-        request, arguments = partial(call, meta=params.meta), params.arguments or {}
+        request = partial(call, meta=params.meta)
+        arguments = params.arguments or {}
         is_worker = (listed or await role()) == "agent"
         answer = await (worker.use(params.name, arguments, request) if is_worker else request(params.name, arguments))
         content = TextContent(text=json.dumps(answer, ensure_ascii=False))

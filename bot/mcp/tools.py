@@ -36,7 +36,8 @@ def no_such_tool(name: str) -> Refusal:
 
 
 def _make_tool(operation: type[Operation]) -> Tool:
-    schema, hints = _make_input_schema(operation), hints_of(operation)
+    schema = _make_input_schema(operation)
+    hints = hints_of(operation)
     return Tool(name=route(operation), description=operation.__doc__, input_schema=schema, annotations=hints)
 
 

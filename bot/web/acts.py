@@ -118,5 +118,6 @@ class Acts:
         )
 
     def _finish_signing(self, request: Request, body: bytes) -> Mapping[str, Any]:
-        caller, touched = self._require_owner(request), read(Touched, body)
+        caller = self._require_owner(request)
+        touched = read(Touched, body)
         return signing.finish(self._service, caller, self._require_origin(request), touched.nonce, touched.credential)

@@ -86,7 +86,8 @@ class Dashboard:
             form = parse_qs((await read_body(request.scope, request.receive, 16384)).decode(errors="replace"))
         except TooLargeError:
             form = {}
-        secret, then = form.get("token", [""])[0].strip(), form.get("then", ["/"])[0]
+        secret = form.get("token", [""])[0].strip()
+        then = form.get("then", ["/"])[0]
         path = (then := then.partition("#")[0]).partition("?")[0]
         then = then if path in PAGES or path.startswith("/handoffs/") else "/"
         try:

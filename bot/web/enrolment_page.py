@@ -30,7 +30,8 @@ def enrolment_routes(enrolment: Callable[[], Enrolment], done: Callable[[], None
         return enrolment().begin(secret(request), passkey_origin(request, enrolment().origins))
 
     def finish(request: Request, body: bytes) -> Mapping[str, Any]:
-        origin, touched = passkey_origin(request, enrolment().origins), read(Touched, body)
+        origin = passkey_origin(request, enrolment().origins)
+        touched = read(Touched, body)
         passkey = enrolment().finish(secret(request), origin, touched.nonce, touched.credential)
         done()
         return {"passkey": passkey.name}

@@ -51,7 +51,8 @@ class Export(Command):
         if path and path.exists():
             raise Refusal(Kind.DUPLICATE, f"{path} exists, and is left as it is.", "Name a new file with --output.")
         with existing_store() as store, ExitStack() as stack:
-            log, records = export.Stored(store), 0
+            log = export.Stored(store)
+            records = 0
             lines = export.proof_lines(store, refs.parse_item(args.item)) if args.item else export.lines(log)
             file = stack.enter_context(private_file(path, replace=False)) if path else sys.stdout.buffer
             for line in counted(lines):

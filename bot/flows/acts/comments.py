@@ -136,9 +136,11 @@ def concerned(tx: Transaction, snapshot: ItemSnapshot) -> list[Handoff]:
 
 def _run_command(service: Service, said: _PersonsComment, key: str, command: Command) -> str | None:
     """Carry out one command. Gives the answer to post, if there is one."""
-    caller, named = Caller.on_github(said.author.login, written.of_comment(said.comment)), None
+    caller = Caller.on_github(said.author.login, written.of_comment(said.comment))
+    named = None
     with service.store.read() as tx:
-        record, handoffs = tx.items.get(said.ref), concerned(tx, said.snapshot)
+        record = tx.items.get(said.ref)
+        handoffs = concerned(tx, said.snapshot)
         posted = _find_posted_comments(tx, handoffs)
     if key in record.handled:
         return None

@@ -94,8 +94,11 @@ class PaneAgent(Agent):
 
     def candidate(self, *, fresh: bool) -> Candidate:
         """Give its sighting and age, with the repositories and the state of its checkout."""
-        service, table = self.service, self.service.policy.agents.get(self.name)
-        sighting, login, repos = self.look(), service.policy.login_of(self.name), table.repos if table else None
+        service = self.service
+        table = self.service.policy.agents.get(self.name)
+        sighting = self.look()
+        login = service.policy.login_of(self.name)
+        repos = table.repos if table else None
         if isinstance(sighting, Reason):
             return Candidate(self.name, sighting, login=login, repos=repos or ())
         dirty = False
@@ -146,7 +149,8 @@ class PoolAgent(PaneAgent):
 
     def candidate(self, *, fresh: bool) -> Candidate:
         """Give its sighting and age. Its repository was made for its handoff, so git is not asked about that."""
-        seen, login = self.look(), self.service.policy.login_of(self.name)
+        seen = self.look()
+        login = self.service.policy.login_of(self.name)
         if isinstance(seen, Reason):
             return Candidate(self.name, seen, login=login)
         return Candidate(self.name, seen, self.service.now() - seen.started_at, login)
@@ -162,7 +166,8 @@ class PoolVacancy(Agent):
 
     def candidate(self, *, fresh: bool) -> Candidate:
         """Give the repositories of its checkouts. If those cannot be told, the start meets the fault and reports it."""
-        pool, repos = self.service.policy.pools[self.name], tuple[str, ...]()
+        pool = self.service.policy.pools[self.name]
+        repos = tuple[str, ...]()
         with suppress(Refusal):
             repos = with_new_names(self.service, self.service.machines.windows(pool.machine).repos(pool))
         return Candidate(self.name, None, login=pool.github, repos=repos)

@@ -20,7 +20,8 @@ class GitHubRecord:
     """
 
     def __init__(self, reads: Reads) -> None:
-        own, repos = reads.app().login, [repository.name for repository in reads.repositories()]
+        own = reads.app().login
+        repos = [repository.name for repository in reads.repositories()]
         comments = [comment for repo in repos for comment in reads.comments_by(repo, own)]
         self._seals = [(comment.url, comment.at, read_seal(comment.body)) for comment in comments]
         self._hashes: dict[int, str | None] = {seal.seq: None for _, _, seal in self._seals if seal}
@@ -61,7 +62,8 @@ class GitHubRecord:
         """Tell whether an event belongs in the log, by the policy that the log shows to have been in force."""
         if not (earlier := bisect_left(self._policies, event.at, key=lambda loaded: loaded[0])):
             return False
-        policy, label = self._policies[earlier - 1][1], (event.label or "").casefold()
+        policy = self._policies[earlier - 1][1]
+        label = (event.label or "").casefold()
         rule = policy["labels"].get(label)
         authorizes = rule is not None and matching(tuple(rule["repos"] or ["*"]), repo)
         return bool(matching(tuple(policy["repos"]), repo) and (authorizes or label in HOLD_LABELS))

@@ -36,7 +36,8 @@ def erase(service: Service, caller: Caller, given: AuditErase) -> results.Erased
     with service.store.read() as tx:
         ref = tx.items.present_ref(refs.parse_item(given.item, service.written_policy.repos))
     with item_lease(service, ref), service.store.leases.hold(f"post:{ref}", 30), service.store.write() as tx:
-        names, handoffs = [ref, *tx.items.get(ref).former_refs], tx.handoffs.of_task(ref)
+        names = [ref, *tx.items.get(ref).former_refs]
+        handoffs = tx.handoffs.of_task(ref)
         _require_at_rest(tx, names, handoffs)
         lines = tx.audit.erase(names)
         tx.audit.append("lifecycle", step="erase", actor=caller.name, item=ref, why=reason, lines=lines)

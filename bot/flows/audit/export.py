@@ -69,7 +69,8 @@ def proof_lines(store: Store, item: str) -> list[str]:
         raise Refusal.of(damaged_log(fault))
     with store.read() as tx:
         names = [ref := tx.items.present_ref(item), *tx.items.get(ref).former_refs]
-        rows, handoffs = tx.audit.of_items(names, log.last, with_keys=True), tx.handoffs.of_task(ref)
+        rows = tx.audit.of_items(names, log.last, with_keys=True)
+        handoffs = tx.handoffs.of_task(ref)
     records = [json.loads(line) for _, line, _ in rows]
     if not log.head or not store.key.signed(log.head) or not any(record.get("item") for record in records):
         raise Refusal(

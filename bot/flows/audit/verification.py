@@ -30,7 +30,9 @@ def verify(
     proof = Proof(log.contents) if isinstance(log, Exported) and log.contents else None
     if proof and github:
         raise invalid("A proof holds one item, and GitHub is compared with a whole log.", "Leave out --against-github.")
-    chain, assertions, approvals = proof.chain if proof else Chain(), OnRecord(), []
+    chain = proof.chain if proof else Chain()
+    assertions = OnRecord()
+    approvals = []
     for line, digest in watched(log):
         record = (proof or chain).add(line, digest)
         assertions.see(record)
@@ -71,7 +73,8 @@ def verify(
 
 def _describe_approval(attempt: Mapping[str, Any]) -> dict[str, Any]:
     """Say who approved what, and when. The title and the text are None once they are erased."""
-    by, follow_up = attempt.get("authorized_by") or {}, attempt.get("follow_up") or {}
+    by = attempt.get("authorized_by") or {}
+    follow_up = attempt.get("follow_up") or {}
     return {
         **{name: attempt.get(name) for name in ("at", "handoff_id", "agent", "allowed_actions", "title", "text_hash")},
         **{
@@ -112,7 +115,8 @@ def recover(store: Store, reason: str, watched: Callable[[Rows], Rows] = iter) -
     """
     if not (reason := clean("reason", reason)):
         raise invalid("The reason is empty.", "Say what happened, for those who read the log later.")
-    chain, log = Chain(), Stored(store)
+    chain = Chain()
+    log = Stored(store)
     for line, digest in watched(log):
         chain.add(line, digest)
     own_key = public_key(store)

@@ -21,7 +21,8 @@ def scan_audit(store: Store, stopping: threading.Event) -> None:
     A fault stops all sends until `audit recover`. The scan rests as it goes, so that it slows no send.
     """
     with store.read() as tx:
-        head, fault = tx.audit.head(), tx.audit.fault(whole=False)
+        head = tx.audit.head()
+        fault = tx.audit.fault(whole=False)
         if tx.meta.audit_fault.get() or not head:
             return
 

@@ -74,9 +74,11 @@ def note_departed(service: Service) -> None:
     For a team or a role this asks GitHub, so it goes with the poll.
     """
     with service.store.read() as tx:
-        before, token_logins = tx.meta.departed.get(), tx.tokens.logins()
+        before = tx.meta.departed.get()
+        token_logins = tx.tokens.logins()
         running = [each for state in WITH_AGENT for each in tx.handoffs.newest(Filter(state=state), None)]
-    approvers, is_approver = cache(partial(Approvers, service)), cache(partial(membership.is_approver, service))
+    approvers = cache(partial(Approvers, service))
+    is_approver = cache(partial(membership.is_approver, service))
     found = {}
     for handoff in running:
         if not (approval := handoff.approval) or handoff.is_part:

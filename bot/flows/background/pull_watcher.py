@@ -40,7 +40,8 @@ class PullWatcher:
         """Look once, and add a job for each item that has news. Gives the seconds until the next round."""
         service = self.service
         with service.store.read() as tx:
-            linked, blocked = tx.handoffs.with_links(), tx.handoffs.with_reason(WaitKind.DEPENDENCY_PENDING)
+            linked = tx.handoffs.with_links()
+            blocked = tx.handoffs.with_reason(WaitKind.DEPENDENCY_PENDING)
         watched = [(each.task, pull) for each in linked for pull in each.work.pulls if _may_change(pull)]
         pulls = {pull.ref: pull for _, pull in watched}
         batches = _batch_by_repo(list(pulls)) if len(pulls) > AT_ONCE else []

@@ -14,7 +14,8 @@ def post_if_due(service: Service) -> None:
     if not (where := service.policy.summary) or service.dry_run:
         return
     with service.store.read() as tx:
-        due, last = summary.last_due(where, tx.now), tx.meta.summary_at.get()
+        due = summary.last_due(where, tx.now)
+        last = tx.meta.summary_at.get()
         if last >= due:
             return
         scope = Scope(last or tx.now, tx.now)  # the first one tells of the time since it was asked for
@@ -25,7 +26,8 @@ def post_if_due(service: Service) -> None:
         if tx.meta.summary_at.get() == last:
             tx.meta.summary_at.set(scope.until)
             if rows:
-                text, key = summary.table(shown, len(rows) - len(shown)), f"{summary.KEY_PREFIX}{due:.0f}"
+                text = summary.table(shown, len(rows) - len(shown))
+                key = f"{summary.KEY_PREFIX}{due:.0f}"
                 tx.writes.add_once(own_comment(key, where.issue, text, reason="The daily summary."), tx.jobs)
 
 

@@ -46,7 +46,8 @@ class WebhookFilter:
             keys = ("repositories", "repositories_added", "repositories_removed")
             listed = [row for key in keys for row in payload.get(key) or ()]
             return [Job("repo", name) for row in listed if self.service.policy.covers(name := _parse_repo_name(row))]
-        repo, action = _parse_repo_name(payload["repository"]), payload.get("action")
+        repo = _parse_repo_name(payload["repository"])
+        action = payload.get("action")
         if event == "repository":
             return [Job("repo", repo)] if action in ("renamed", "transferred", "deleted") else []
         if not self.service.policy.covers(repo):
@@ -75,7 +76,8 @@ class WebhookFilter:
         return [Job("item", task, backlog=True) for *base, task in sorted(self._bases) if base == [repo, branch]]
 
     def _item_jobs(self, event: str, payload: Any, item: Any, ref: str) -> list[Job]:
-        labels, action = self.service.policy.labels, payload.get("action")
+        labels = self.service.policy.labels
+        action = payload.get("action")
         if event == "issue_comment":
             author, sender = payload["comment"]["user"], payload["sender"]
             words = f"{payload['comment']['body']} {payload.get('changes') or ''}"  # with those before an edit

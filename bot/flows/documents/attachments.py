@@ -57,7 +57,8 @@ def read_packet(service: Service, caller: Caller, given: sending.Draft, repo: st
         _parse_given_packet(each, f"upstream {number}") for number, each in enumerate(given.upstream, 1)
     )
     with service.store.read() as tx:
-        stored, may_read = stored_packets(tx, repo), projects.works_in(service, tx, caller, repo)
+        stored = stored_packets(tx, repo)
+        may_read = projects.works_in(service, tx, caller, repo)
     # What was offered stays as it was, or a copy without a constraint could stand in for it. A held one may be settled.
     for other in (*upstream.values(), packet):
         earlier = stored.get(other.artifact_id)
@@ -109,7 +110,8 @@ def read_note(service: Service, text: str | None, receiver: Sighting) -> Attachm
     if receiver.cwd and not machines.served_elsewhere(service, machine):
         checked = check_note(text, "handover", receiver.cwd, service.machines.workspace(machine).run)
     else:
-        note, why = parse_note(text, "handover"), "the receiver's folder is not known here"
+        note = parse_note(text, "handover")
+        why = "the receiver's folder is not known here"
         checked = Checked(note, tuple(Finding(claim, "unchecked", why) for claim in note.claims))
     digest = sha256(checked.note.as_markdown())
     return Attachment(name="handover", text=checked.brief_text(), digest=digest, questions=checked.questions)

@@ -48,7 +48,8 @@ class Report:
     def refuse_faults(self) -> Self:
         """Raise one refusal that names the first twenty faults, and has all of them in its details."""
         if self.faults:
-            first, more = self.faults[0], len(self.faults) - 20
+            first = self.faults[0]
+            more = len(self.faults) - 20
             lines = [fault.message for fault in self.faults[:20]] + [f"And {more} more."] * (more > 0)
             raise Refusal(first.kind, "\n".join(lines), first.next_step, faults=list(map(vars, self.faults)))
         return self

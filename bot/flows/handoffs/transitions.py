@@ -27,7 +27,8 @@ def rule_of(service: Service, handoff: Handoff) -> Rule | None:
 
 def awaits_merge_check(service: Service, handoff: Handoff) -> bool:
     """Tell whether its pull request is merged, and the rule lets that verify it."""
-    rule, work = rule_of(service, handoff), handoff.work
+    rule = rule_of(service, handoff)
+    work = handoff.work
     is_merged = handoff.state is State.COMPLETED and any(pull.merged_by for pull in work.pulls)
     return bool(is_merged and rule and rule.verify == "merge" and not work.missing and not work.violations)
 

@@ -89,7 +89,8 @@ def _judge_label(service: Service, snapshot: ItemSnapshot, label: str) -> LabelR
 
 
 def _make_handoff_for_label(service: Service, brief: Brief, rule: Rule, approval: Approval, repo: str) -> Handoff:
-    origin, now = f"label:{approval.event_id}", service.now()
+    origin = f"label:{approval.event_id}"
+    now = service.now()
     if rule.confirm:
         pane_text.template(brief)  # a brief that is too long is refused whether or not an agent runs
         draft = Draft.of(

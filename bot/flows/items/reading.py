@@ -19,7 +19,8 @@ def read_item(service: Service, ref: str) -> ItemSnapshot:
     renames.follow(service, ref, item)
     repo = repo_of(item.ref)
     with service.store.read() as tx:
-        record, notices = tx.items.get(item.ref), tx.jobs.notices(item.ref)
+        record = tx.items.get(item.ref)
+        notices = tx.jobs.notices(item.ref)
     approvers = Approvers(service, repo)
     policy = approvers.policy
     labels = [label for label in policy.labels if policy.rule(label, repo)]

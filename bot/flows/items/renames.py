@@ -80,7 +80,8 @@ def _move_when_free(service: Service, old: str, new: str, wait: float = 0) -> No
 
 
 def _move_item(service: Service, tx: Transaction, old: str, new: str) -> None:
-    record, there = tx.items.get(old), tx.items.get(new)
+    record = tx.items.get(old)
+    there = tx.items.get(new)
     tx.items.delete(old)
     record.ref, record.former_refs = new, [*record.former_refs, old]
     record.audited |= there.audited

@@ -118,7 +118,8 @@ class Enrolment:
     def begin(self, secret: str, origin: str) -> dict[str, Any]:
         """Give a new challenge's nonce, and the options with which the browser makes a passkey."""
         with self.store.write() as tx:
-            link, challenge = link_of(tx, secret), new_challenge(tx)
+            link = link_of(tx, secret)
+            challenge = new_challenge(tx)
             own = [each for each in standing(tx) if each.login == link.login]
         return {"nonce": challenge.nonce, "options": assertions.enrolment_options(origin, link.login, challenge, own)}
 
@@ -126,7 +127,8 @@ class Enrolment:
         """Check the browser's new credential, store it as a passkey, and use up the link."""
         login = self.login_of(secret)
         with ceremony(self.store, nonce, f"@{login}") as challenge, self.store.write() as tx:
-            link, passkey = link_of(tx, secret), assertions.enrolled(credential, origin, login, challenge, tx.now)
+            link = link_of(tx, secret)
+            passkey = assertions.enrolled(credential, origin, login, challenge, tx.now)
             if passkey.id in (known := tx.meta.passkeys.get()):
                 raise Refusal(Kind.DUPLICATE, "That passkey has been enrolled before.", "Make a new one.")
             others = {key: each for key, each in tx.meta.enrolment_links.get().items() if key != sha256(secret)}

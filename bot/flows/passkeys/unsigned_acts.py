@@ -27,7 +27,8 @@ Given = TypeVar("Given", bound=Operation)
 
 def admit(service: Service, caller: Caller, given: Given) -> Given:
     """Gives what may be carried out now. What may not is kept for a passkey, and refused with where to sign it."""
-    command, fields = given.command, _fields_to_keep(given)
+    command = given.command
+    fields = _fields_to_keep(given)
     is_stop_with_words = command in acts.STOPPING and bool(fields.get("summary"))
     is_agents_own = caller.role == "agent" and not caller.borrowed
     if caller.signature or is_agents_own or not (acts.waits_for_touch(command, fields) or is_stop_with_words):
@@ -105,7 +106,8 @@ def keep(
 
 def waits(service: Service, request: OwnerRequest) -> Refusal:
     """Make the answer to an act that is kept: where to sign it."""
-    thing, url = signable(request), service.settings.signing_url
+    thing = signable(request)
+    url = service.settings.signing_url
     message = f"The `{thing.what}` is kept, and waits for an approver's passkey."
     return Refusal(Kind.NOT_CONFIRMED, message, f"Read and sign it at {url}", held=[thing.id, thing.digest])
 
@@ -159,7 +161,8 @@ def _fields_to_keep(given: Operation) -> dict[str, Any]:
 
 def _find_subject(service: Service, given: Operation) -> tuple[Handoff | None, str | None]:
     """Find the handoff that a request is about, or else its repository. A held write or act has neither."""
-    name, project = str(getattr(given, "id", "") or "").strip().lower(), getattr(given, "project", None)
+    name = str(getattr(given, "id", "") or "").strip().lower()
+    project = getattr(given, "project", None)
     with service.store.read() as tx:
         if isinstance(given, steps.Allow | steps.Deny):
             return naming.open_permission_request(tx, name)[0], None

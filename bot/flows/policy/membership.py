@@ -46,7 +46,8 @@ def resting_on(tx: Transaction, login: str, handoffs: list[Handoff]) -> list[Han
     A login that the policy has pinned stands for that account, under whatever name it labelled.
     """
     login = login.strip().removeprefix("@").lower()
-    pinned, token_logins = tx.meta.user_ids.get().get(login), tx.tokens.logins()
+    pinned = tx.meta.user_ids.get().get(login)
+    token_logins = tx.tokens.logins()
 
     def labelled(handoff: Handoff) -> bool:
         by = handoff.approval.labeled_by if handoff.approval else None

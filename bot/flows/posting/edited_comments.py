@@ -18,7 +18,8 @@ def notice(service: Service, snapshot: ItemSnapshot) -> None:
     ):
         return
     with service.store.write() as tx:
-        record, keys = tx.items.get(ref), tx.audit.public_keys()
+        record = tx.items.get(ref)
+        keys = tx.audit.public_keys()
         for comment in edited:
             write = next((each for each in tx.writes.of_item(ref) if each.comment_id == comment.id), None)
             key = f"edited:{comment.id}:{sha256(comment.body)[:12]}"

@@ -15,8 +15,10 @@ MOST_LOOKUPS = 20  # for one comment. A repository that is not looked up does no
 def for_readers(service: Service, ref: str, text: str) -> str:
     """Take out of a text what the item's readers may not see. It may ask GitHub, so it is not for a transaction."""
     with service.store.read() as tx:
-        record, places = tx.items.get(ref), _gather_private_places(service, tx, ref)
-    visible, private = {repo_of(name) for name in (ref, *record.former_refs)}, set[str]()
+        record = tx.items.get(ref)
+        places = _gather_private_places(service, tx, ref)
+    visible = {repo_of(name) for name in (ref, *record.former_refs)}
+    private = set[str]()
     named = dict.fromkeys(privacy.repositories_named(text))
     others = [repo for repo in named if repo not in visible and service.policy.covers(repo)]
     private.update(others[MOST_LOOKUPS:])
@@ -32,7 +34,9 @@ def for_readers(service: Service, ref: str, text: str) -> str:
 
 
 def _gather_private_places(service: Service, tx: Transaction, ref: str) -> Places:
-    policy, settings, handoffs = service.policy, service.settings, tx.handoffs.of_task(ref)
+    policy = service.policy
+    settings = service.settings
+    handoffs = tx.handoffs.of_task(ref)
     surveys = filter(None, map(tx.sightings.get, {"local", *policy.machines}))
     sightings = [(name, sighting) for survey in surveys for name, sighting in survey.agents.items()]
     sessions: list[tuple[str | None, Session]] = [(name, sighting.session) for name, sighting in sightings]

@@ -46,7 +46,8 @@ def comment(service: Service, caller: Caller, given: posting.Comment) -> Write:
 
 def issue(service: Service, caller: Caller, given: posting.Issue) -> Write:
     """Open an issue at a caller's request, with only the labels that a new issue may have."""
-    repo, title = _require_covered(service, refs.parse_repo(given.repo)), clean("title", given.title, 256)
+    repo = _require_covered(service, refs.parse_repo(given.repo))
+    title = clean("title", given.title, 256)
     names = tuple(dict.fromkeys(name.strip().casefold() for name in given.labels))
     if not title or "\n" in title:
         raise invalid("The title must be one line.")
@@ -158,7 +159,8 @@ def _check_bounds(service: Service, write: Write) -> None:
 
 def _require_delegation(service: Service, snapshot: ItemSnapshot, name: str) -> str:
     assert service.policy.delegation
-    approvers, item = Approvers(service, snapshot.repo), snapshot.item
+    approvers = Approvers(service, snapshot.repo)
+    item = snapshot.item
     approving = {actor for actor in delegation.involved(item, name) if approvers.basis(name, actor)}
     if reason := delegation.refusal(item, name, approving, decision_stands=bool(approvers.delegation())):
         raise Refusal.of(reason)

@@ -44,7 +44,8 @@ def update_posts(service: Service, ref: str) -> float | None:
     may_show = {handoff.id: _may_show_draft(service, handoff) for handoff in unshown}
     is_shared = bool(logins.shared(service, repo_of(ref)))
     with service.store.write() as tx:
-        record, handoffs = tx.items.get(ref), tx.handoffs.of_task(ref)
+        record = tx.items.get(ref)
+        handoffs = tx.handoffs.of_task(ref)
         put_off = max((_seconds_to_rest(tx, handoff) for handoff in handoffs), default=0)
         if record.url and not put_off and not any(_is_about_to_change(service, handoff) for handoff in handoffs):
             _update_status(tx, record, handoffs)
@@ -131,7 +132,8 @@ def _update_status(tx: Transaction, record: ItemRecord, handoffs: Sequence[Hando
 
 def approver_to_mention(service: Service, tx: Transaction, record: ItemRecord, handoff: Handoff) -> str | None:
     """Choose whom a comment about a handoff mentions, starting from the approver who labelled it."""
-    approval, rule = handoff.approval, transitions.rule_of(service, handoff)
+    approval = handoff.approval
+    rule = transitions.rule_of(service, handoff)
     last = approval.labeled_by.login if approval and not approval.delegated else record.approver
     lists = [service.policy.approvers, *([rule.approvers] if rule and rule.approvers is not None else [])]
     pins = tx.meta.user_ids.get()
@@ -236,7 +238,8 @@ def _may_lift_hold(service: Service, write: Write) -> bool:
 
     If it is not, the write that would lift it is cancelled.
     """
-    item, own_login = service.reads.item(write.item), service.reads.app().login
+    item = service.reads.item(write.item)
+    own_login = service.reads.app().login
     with service.store.write() as tx:
         record = tx.items.get(write.item)
         if record.holds.get(ALERT_LABEL) == "call" and not labels.placed_by_another(item, own_login, ALERT_LABEL):

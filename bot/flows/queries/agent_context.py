@@ -94,7 +94,8 @@ def _build_context(
     require_within("max_chars", given.max_chars, 100, 200_000)
     repos = projects.asked_for(service, tx, caller, given.project)
     repo = refs.parse_repo(given.project) if given.project else None
-    work, notes = _list_open_work(tx, caller, repo), history.notes_in(tx, caller, repos, _MOST)
+    work = _list_open_work(tx, caller, repo)
+    notes = history.notes_in(tx, caller, repos, _MOST)
     open_ids = {None, *(handoff.id for handoff in work)}
     current = [note for note in notes if note["handoff_id"] in open_ids]  # decisions outlive their handoffs
     next_step = _describe_next_step(service, tx, caller, work)
@@ -133,7 +134,8 @@ def _describe_next_step(service: Service, tx: Transaction, caller: Caller, work:
     """
     agent = caller.agent or ""
     who = f" --agent {shlex.quote(agent)}" if agent else ""  # by which the command finds its token
-    queued, held = tx.queues.front(agent), tx.handoffs.held_task(agent)
+    queued = tx.queues.front(agent)
+    held = tx.handoffs.held_task(agent)
     if lookup.agent_named(service, agent).fetches_its_work and queued and held in (None, queued[0].task):
         return f"Work waits for you. Fetch it with `coordinator inbox{who}`."
     for handoff in work:

@@ -56,7 +56,9 @@ def agents(service: Service, caller: Caller, given: looking.Agents) -> results.A
 
 def pools(service: Service, tx: Transaction) -> list[results.Pool]:
     """Describe each pool of the policy, with its queue and its active windows."""
-    troubles, queued, rows = tx.meta.pool_troubles.get(), tx.queues.lengths(), list[results.Pool]()
+    troubles = tx.meta.pool_troubles.get()
+    queued = tx.queues.lengths()
+    rows = list[results.Pool]()
     for name, pool in service.policy.pools.items():
         handoffs = tx.handoffs.in_pool(name)
         windows: list[results.PoolWindow] = [
@@ -111,16 +113,19 @@ def as_last_seen(service: Service, tx: Transaction) -> list[LastSeen]:
         for name in service.policy.agents
     }
     statuses = {machine: tx.sightings.get(machine) or MachineStatus(at=0) for machine in set(roots.values())}
-    lengths, rows = tx.queues.lengths(), []
+    lengths = tx.queues.lengths()
+    rows = []
     for name, machine in roots.items():
         status = statuses[machine]
         is_current = tx.now - status.at <= machines.SURVEY_LIFE
         seen = status.agents.get(name) if is_current else None
         state = seen.state if seen else "absent" if is_current and not status.fault else "unreachable"
         detail = seen.detail if seen else status.fault.message if status.fault else ""
-        address, queue = seen.session.address if seen else "", tx.queues.front(name, 5) if name in lengths else []
+        address = seen.session.address if seen else ""
+        queue = tx.queues.front(name, 5) if name in lengths else []
         held = next((each for each in tx.handoffs.live_of_agent(name) if each.holds_agent), None)
-        holds, since = views.summary(held) if held else None, iso(held.patience.since) if held and held.reason else None
+        holds = views.summary(held) if held else None
+        since = iso(held.patience.since) if held and held.reason else None
         rows.append(LastSeen(name, state, detail, address, holds, since, queue, lengths.get(name, 0)))
     return rows
 

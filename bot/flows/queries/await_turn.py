@@ -17,7 +17,8 @@ _TURN_START = 15  # seconds after which an idle agent that gave no receipt is ta
 def await_turn(service: Service, caller: Caller, given: looking.Await) -> results.Turn:
     """Wait until the turn that a delivery started has ended or is stuck, or until the time is up."""
     require_within("timeout", given.timeout, 0, 3600)
-    deadline, signals = service.clock.monotonic() + given.timeout, service.store.signals
+    deadline = service.clock.monotonic() + given.timeout
+    signals = service.store.signals
     while True:
         generation = signals.generation
         handoff, attempt = _find_attempt(service, given.id.strip().lower())

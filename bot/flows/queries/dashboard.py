@@ -72,7 +72,8 @@ class Relatives(NamedTuple):
 def notices(service: Service) -> list[tuple[str, str | None]]:
     """List what every page says first, each with the time since which it has been so."""
     with service.store.read() as tx:
-        paused, alive = tx.meta.paused_at.get(), tx.meta.alive_at.get()
+        paused = tx.meta.paused_at.get()
+        alive = tx.meta.alive_at.get()
         found: list[tuple[str, str | None]] = [
             (f"{name} cannot be reached. {each.reason.message}", iso(each.since)) for name, each in outages(tx).items()
         ]
@@ -91,7 +92,8 @@ def overview(service: Service, most_needs: int | None) -> Overview:
     with service.store.read() as tx:
         entries = [_make_entry(tx, *listed) for listed in islice(needs.all_requests(tx), most_needs)]
         recent = [views.summary(handoff) for handoff in tx.handoffs.newest(Filter(), 8)]
-        agents, pools = agent_list.as_last_seen(service, tx), agent_list.pools(service, tx)
+        agents = agent_list.as_last_seen(service, tx)
+        pools = agent_list.pools(service, tx)
         return Overview(entries, agents, pools, recent, report.daily(tx))
 
 

@@ -82,7 +82,9 @@ def events(service: Service, caller: Caller, given: looking.Events) -> results.E
     """Give the events after a cursor, and wait a while for one if there are none yet."""
     require_within("after", given.after, 0, 2**53)
     require_within("wait", given.wait, 0, 300)
-    deadline, signals, cursor = service.clock.monotonic() + given.wait, service.store.signals, given.after
+    deadline = service.clock.monotonic() + given.wait
+    signals = service.store.signals
+    cursor = given.after
     while True:
         generation = signals.generation
         with service.store.read() as tx:

@@ -37,7 +37,8 @@ def gauges_and_counters(service: Service) -> tuple[list[Figure], list[Figure]]:
     """Read the service's metrics: first the gauges, and then the counters."""
     left = left_of_limits(service)
     with service.store.read() as tx:
-        log, agents = Search(tx.connection, Scope(0, tx.now + 1)), agent_list.as_last_seen(service, tx)
+        log = Search(tx.connection, Scope(0, tx.now + 1))
+        agents = agent_list.as_last_seen(service, tx)
         gauges = [
             Figure("handoffs", "Stored handoffs", dict.fromkeys(State, 0) | tx.handoffs.counts(), "state"),
             Figure("queue_length", "Messages that wait", {agent.name: agent.queued for agent in agents}, "agent"),

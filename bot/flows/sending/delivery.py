@@ -49,7 +49,9 @@ def begin(
     service: Service, tx: Transaction, facts: Facts, agent: Agent, sighting: Sighting, mark: Mark
 ) -> Sending | None:
     """Bind the handoff to the agent, and store the attempt. A loop as a whole is only bound: its rounds are typed."""
-    handoff, before, by = facts.handoff, facts.handoff.clone(), facts.request.by
+    handoff = facts.handoff
+    before = facts.handoff.clone()
+    by = facts.request.by
     name = agent.name
     handoff.approval = handoff.approval if facts.follow_up else facts.approval
     handoff.target.agent, handoff.target.session, handoff.shown = name, sighting.session, True

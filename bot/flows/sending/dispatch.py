@@ -102,7 +102,9 @@ def _send(service: Service, handoff_id: str, external: ExternalFacts, name: str)
 
 def _act_on_decision(service: Service, tx: Transaction, facts: Facts, decision: Decision) -> Result | None:
     """Store what the gate decided. Gives a result if the message does not go now."""
-    handoff, request, before = facts.handoff, facts.request, facts.handoff.clone()
+    handoff = facts.handoff
+    request = facts.request
+    before = facts.handoff.clone()
     if request.way != "direct" and not handoff.wants_sending:
         return Result(handoff)
     if handoff.state in UNSENT or handoff.follow_up:

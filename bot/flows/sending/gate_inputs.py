@@ -158,7 +158,8 @@ def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: Exte
         raise Busy(f"handoff:{handoff.id}")  # someone acted on it meanwhile, and has yet to be checked
     if external.agents and external.follow_up_id != (handoff.follow_up and handoff.follow_up.id):
         raise Busy(f"handoff:{handoff.id}")
-    request, task = external.request, _refresh_snapshot(tx, external.task)
+    request = external.request
+    task = _refresh_snapshot(tx, external.task)
     authority = task if external.authority is external.task else _refresh_snapshot(tx, external.authority)
     barred = implementers(tx, handoff.task, external.pulls) if "merge" in handoff.brief.allowed_actions else set()
     draft_comment = tx.writes.find(draft_key(handoff.id)) if handoff.confirm_target else None
@@ -233,7 +234,8 @@ def _add_pool_place(service: Service, tx: Transaction, handoff: Handoff, candida
 
     `of` counts the candidates. A handoff that has its place already, or is a round of one that has, needs none.
     """
-    pool, name = service.policy.pool_of(candidate.name), candidate.name.partition("/")[0]
+    pool = service.policy.pool_of(candidate.name)
+    name = candidate.name.partition("/")[0]
     window = (
         handoff.window
         if handoff.window and (handoff.window.pool == name or handoff.window.stage not in ("closed", "done"))

@@ -169,7 +169,8 @@ def rework(
 
 def fix_checks(service: Service, tx: Transaction, handoff: Handoff) -> None:
     """Send the failed checks back. Whoever can push can name a check, so no passkey covers their names."""
-    pull, outlook = completed_work.failing_pull(handoff), handoff.work.outlook
+    pull = completed_work.failing_pull(handoff)
+    outlook = handoff.work.outlook
     assert pull and outlook
     names = (
         "Those that are red on the pull request." if outlook.needs_passkey else listed(pull.deciding_checks("failed"))

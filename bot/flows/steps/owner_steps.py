@@ -35,7 +35,8 @@ def send(service: Service, caller: Caller, given: sending.Send) -> Sent:
     if given.confirm and not caller.is_owner:
         raise Refusal(Kind.FORBIDDEN, "Only an owner may confirm.", "Use `offer`, and the owner is asked on the item.")
     item = loading.covered_item(service, given.issue)
-    label, target = given.label.strip().casefold(), given.confirm and given.confirm.strip()
+    label = given.label.strip().casefold()
+    target = given.confirm and given.confirm.strip()
     request = SendRequest("direct", caller.name, item=item, label=label, confirmed_target=target)
     return _send_now(service, given.id, request, None)
 

@@ -13,7 +13,8 @@ from bot.store.tables.jobs import Job
 def pause(service: Service, caller: Caller, given: steps.Pause) -> results.Paused:
     """Pause the service, or end the pause. `--off` also lets each pool that paused itself try again."""
     with service.store.write() as tx:
-        since, pools = tx.meta.paused_at.get(), sorted(tx.meta.pool_troubles.get()) if given.off else []
+        since = tx.meta.paused_at.get()
+        pools = sorted(tx.meta.pool_troubles.get()) if given.off else []
         if not given.off and since is None:
             tx.meta.paused_at.set(since := tx.now)
             tx.audit.append("lifecycle", step="pause", actor=caller.name)

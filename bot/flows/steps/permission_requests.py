@@ -27,7 +27,8 @@ def ask(service: Service, caller: Caller, given: steps.Permission) -> results.Pe
     require_within("wait", given.wait, 0, 30)
     require_within("The request's size", len(given.text) + len(given.tool) + len(given.key), 1, permissions.SIZE_LIMIT)
     clock, signals = service.clock, service.store.signals
-    deadline, polled_id = clock.monotonic() + given.wait, _note_poll(service, caller, given)
+    deadline = clock.monotonic() + given.wait
+    polled_id = _note_poll(service, caller, given)
     while True:
         generation = signals.generation
         with service.store.read() as tx:
@@ -85,7 +86,8 @@ def answer(service: Service, caller: Caller, given: steps.Allow | steps.Deny) ->
 
 
 def _require_seen_on_github(service: Service, handoff: Handoff, request: OwnerRequest) -> None:
-    repo, rule = repo_of(handoff.task), transitions.rule_of(service, handoff)
+    repo = repo_of(handoff.task)
+    rule = transitions.rule_of(service, handoff)
     is_quoted = (rule and rule.quote_agent) or service.reads.repository(repo).is_private
     if not is_quoted or len(request.text) > permissions.COMMENT_LIMIT:
         why = "The request's text is not shown here"
@@ -99,7 +101,8 @@ def _require_seen_on_github(service: Service, handoff: Handoff, request: OwnerRe
 
 def follow_dialog(service: Service, handoff: Handoff, seen: Sighting | Reason) -> bool:
     """Store what a look at the pane means for its open requests. Gives whether the handoff has changed."""
-    state, now = seen.state if isinstance(seen, Sighting) else None, service.now()
+    state = seen.state if isinstance(seen, Sighting) else None
+    now = service.now()
     if not permissions.answered_at_terminal(handoff, state) and not permissions.newly_on_screen(handoff, state, now):
         return False
     with service.store.write() as tx:

@@ -133,9 +133,8 @@ def _note_outlook(
 ) -> None:
     """Store what else decides how completed work goes on. `rule` is None unless its label still covers it."""
     pulls = completed_work.open_pulls(handoff)
-    was_ready = handoff.waits_on(
-        WaitKind.NEEDS_MERGE
-    )  # it stays so while GitHub tries the merge with a base that moved
+    # It stays ready while GitHub tries the merge with a base that moved.
+    was_ready = handoff.waits_on(WaitKind.NEEDS_MERGE)
     outlook = Outlook(
         is_covered=rule is not None,
         is_settled=was_ready or not next_steps.look_again_in(handoff, pulls, tx.now),

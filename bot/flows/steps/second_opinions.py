@@ -40,7 +40,8 @@ def how_it_stands(tx: Transaction, handoff: Handoff, pull: PullRequest) -> dict[
 
 def start_review(service: Service, tx: Transaction, handoff: Handoff) -> None:
     """Queue a brief for the rule's second agent to review the newest commit."""
-    rule, outlook = transitions.rule_of(service, handoff), handoff.work.outlook
+    rule = transitions.rule_of(service, handoff)
+    outlook = handoff.work.outlook
     if not rule or not rule.then or not outlook:  # the policy has changed since the pull request was read
         return tx.jobs.add(Job("item", handoff.task))
     pull = completed_work.open_pulls(handoff)[0]
