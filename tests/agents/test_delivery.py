@@ -2,8 +2,10 @@
 
 import pytest
 
+from bot.domain.agents import Tokens
 from bot.domain.briefs import pane_text
 from bot.domain.briefs.brief import clean, make_brief
+from tests.night.real.model import Read
 from tests.support.model_server import Say
 from tests.support.panes import BRIEF
 from tests.support.real_agents import FILE_CONTENT
@@ -74,6 +76,15 @@ class TestDelivery:
         bench.converse(BRIEF)
         bench.agent.wait_for("esc to interrupt)")
         assert bench.once("idle")
+
+    def test_its_tokens_are_counted_once_for_each_answer(self, bench):
+        bench.converse("A first turn.")
+        session = bench.once("idle").session
+        before = bench.machines.count_tokens(session)
+        bench.model.will(Read(str(bench.agent.project / "notes.txt")))
+        bench.converse("A turn of two answers.")
+        bench.once("idle")
+        assert bench.machines.count_tokens(session) - before == Tokens(input=140, cached=60, output=10)
 
     def test_after_a_crash_its_own_records_show_whether_a_message_arrived(self, bench):
         bench.converse("A first turn.")

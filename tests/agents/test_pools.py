@@ -1,7 +1,10 @@
-"""A pool starts each real program in a new worktree, and its permission requests are answered from afar."""
+"""A pool with `confine = false` starts each real program, whose permission requests are answered from afar."""
 
+import json
+import re
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,17 +14,20 @@ from tests.support.real_agents import HARNESSES, RealAgent
 
 pytestmark = [pytest.mark.agents, pytest.mark.timeout(400)]
 
+WIRED = [f'{name}="${name}"' for name in ("OPENCODE_CONFIG_CONTENT", "CLAUDE_CODE_SANDBOXED")]
+
 
 @pytest.fixture(params=HARNESSES)
 def real(world, request):
-    with ModelServer() as model, RealAgent(request.param, world.tmux, model) as agent:
+    program, *flags = request.param.split()
+    with ModelServer() as model, RealAgent(program, world.tmux, model) as agent:
         world.tmux.start("mine", ["sleep", "3600"])
-        # Of the pool's variables, its agent keeps only the PATH that leads to its own `coordinator`.
+        # Of the pool's variables, its agent keeps only those of its wiring, and the way to its own `coordinator`.
         given = (f"{name}={shlex.quote(value)}" for name, value in agent.env.items() if name != "PATH")
-        kept = f'PATH="${{PATH%%:*}}:{agent.env["PATH"]}" OPENCODE_CONFIG_CONTENT="$OPENCODE_CONFIG_CONTENT"'
-        start = ["sh", "-c", f'exec env -i {" ".join(given)} {kept} "$@"', "sh", agent.harness]
+        kept = f'PATH="${{PATH%%:*}}:{agent.env["PATH"]}" {" ".join(WIRED)}'
+        start = ["sh", "-c", f'exec env -i {" ".join(given)} {kept} "$@"', "sh", program, *flags]
         world.policy["pools"] = {
-            "builders": {"start": start, "checkouts": [str(clone(agent.project))], "size": 1, "parked": 0}
+            "builders": {"start": start, "checkouts": [str(clone(agent.project))], "size": 1, "confine": False}
         }
         world.rule.update(agents=["builders"], unattended=True)
         yield agent
@@ -37,6 +43,7 @@ def settings_of(agent):
 
 def request_for(world, ref, words):
     def found():
+        assert (world.status(ref)["reason"] or {}).get("kind") != "paused", world.status(ref)["reason"]
         return next((each for each in world.status(ref).get("permission_requests", ()) if words in each["text"]), None)
 
     return world.until(found, 90, lambda: str(world.status(ref)["reason"]))
@@ -64,12 +71,29 @@ def test_it_takes_its_brief_and_runs_only_what_is_allowed(world, real):
     assert {path.name for path in worktree.iterdir()} == {".git", "notes.txt", "allowed"}
 
 
-def test_its_conversation_is_resumed_after_its_window_was_closed_to_make_room(world, real):
+@pytest.mark.parametrize("real", ["claude --permission-mode plan"], indirect=True)
+def test_allowing_a_plan_takes_claude_code_out_of_plan_mode(world, real):
+    def write_plan(tools):
+        path = re.search(r"/[\w./-]+/plans/[\w-]+\.md", json.dumps(real.model.requests[0].body))[0]
+        return "Write", {"file_path": path, "content": "Touch a file."}
+
+    (real.home / ".claude/settings.json").write_text('{"disableAutoMode": "disable"}')  # it needs the real service
+    leave = SimpleNamespace(call=lambda tools: ("ExitPlanMode", {}))
+    real.model.will(SimpleNamespace(call=write_plan), leave, Run("touch planned"))
     world.start()
-    ref = world.labelled("Remember the walrus")
-    world.wait_for(ref, "sent", timeout=90)
-    world.ok("ask", id=ref, text="Which one?")
-    world.until(lambda: world.status(ref)["window"]["stage"] == "closed", 60)
-    world.ok("reply", id=ref, text="The grey one.")
-    world.until(lambda: "The grey one." in real.model.turns()[-1], 90, lambda: str(world.status(ref)["reason"]))
-    assert "Carry out this brief" in real.model.requests[-1].prompts[0]
+    ref = world.labelled()
+    plan = request_for(world, ref, "Touch a file.")
+    assert plan["tool"] == "ExitPlanMode"
+    world.ok("allow", id=plan["id"])
+    world.ok("allow", id=request_for(world, ref, "touch planned")["id"])
+    world.until(Path(world.status(ref)["window"]["worktree"], "planned").exists)
+
+
+@pytest.mark.parametrize("real", ["codex --approve-for-me"], indirect=True)
+def test_codex_with_a_reviewer_of_its_own_puts_its_request_to_that(world, real):
+    real.model.will(Run("touch reviewed"))
+    world.start()
+    ref = world.labelled()
+    worktree = Path(world.wait_for(ref, "sent", timeout=90)["window"]["worktree"])
+    world.until(lambda: (worktree / "reviewed").exists() or world.status(ref).get("permission_requests"), 60)
+    assert (worktree / "reviewed").exists()

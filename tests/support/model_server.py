@@ -1,6 +1,7 @@
 """A model on loopback for the real agents. What it was sent is the truth about what an agent took as a turn.
 
 It streams Anthropic's Messages API and OpenAI's Responses API. Unless a test has queued an answer, it says "Done."
+Each answer costs 70 tokens of new input, 30 from the cache and 5 of output.
 """
 
 import json
@@ -204,6 +205,8 @@ class _Handler(BaseHTTPRequestHandler):
                 answer = self.server.choose_answer(request)
                 self.server.requests.append(request)
                 self._answer(request, answer)
+            elif request.mentions("risk_level"):  # Codex's own reviewer
+                self._answer(request, Say('{"outcome": "allow"}'))
             else:
                 self._answer(request, Say('{"title": "A task"}' if request.mentions("json_schema") else "A task"))
 
@@ -252,7 +255,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _messages(request, text, call):
-    key, usage = secrets.token_hex(12), {"input_tokens": 1, "output_tokens": 1}
+    key, usage = secrets.token_hex(12), {"input_tokens": 70, "cache_read_input_tokens": 30, "output_tokens": 5}
     message = {"id": f"msg_{key}", "type": "message", "role": "assistant", "model": request.body["model"]}
     if call:
         block = {"type": "tool_use", "id": f"toolu_{key}", "name": call[0], "input": {}}
@@ -278,4 +281,10 @@ def _responses(request, text, call):
         item = {"type": "message", "id": f"msg_{key}", "role": "assistant", "content": content}
     yield "response.created", {"response": {"id": f"resp_{key}"}}
     yield "response.output_item.done", {"output_index": 0, "item": item}
-    yield "response.completed", {"response": {"id": f"resp_{key}"}}
+    usage = {
+        "input_tokens": 100,
+        "input_tokens_details": {"cached_tokens": 30},
+        "output_tokens": 5,
+        "total_tokens": 105,
+    }
+    yield "response.completed", {"response": {"id": f"resp_{key}", "usage": usage}}

@@ -54,6 +54,12 @@ trust_level = "trusted"
 """
 
 
+def require_real_agents():
+    """Skip the test unless the programs are installed, and have no network to reach."""
+    if not INSTALLED.exists() or [name for _, name in socket.if_nameindex() if _is_way_out(name)]:
+        extras.missing("the real agents run only through scripts/test-agents, which leaves them loopback alone")
+
+
 class RealAgent:
     """A shell in the pane `SESSION:0.0`, from which `start` runs the agent. Leaving the `with` ends all of it.
 
@@ -61,8 +67,7 @@ class RealAgent:
     """
 
     def __init__(self, harness, tmux, model, session="real", beside=None):
-        if not (INSTALLED / harness).exists() or [name for _, name in socket.if_nameindex() if _is_way_out(name)]:
-            extras.missing("the real agents run only through scripts/test-agents, which leaves them loopback alone")
+        require_real_agents()
         self.harness, self.tmux, self.model, self.target = harness, tmux, model, f"{session}:0.0"
         self.home = beside.home if beside else tmux.folder / session
         self.project = self.home / "project"

@@ -147,3 +147,21 @@ def test_the_agents_own_record_of_its_conversation_wins_over_herdrs(monkeypatch,
         agent_in("local", Desk(), pane, known_harnesses(None), Limits(), SYSTEM_CLOCK).sighting.session.conversation
         == expected
     )
+
+
+@pytest.mark.parametrize(
+    ("first", "status", "is_settled"),
+    [
+        (("/bin/sh", "/state/windows/builders.app-1/start"), "idle", True),
+        (("/bin/sh", "/state/windows/builders.app-1/start"), "waiting", False),
+        (("/bin/sh", "/state/windows/builders.app-1/start"), None, False),
+        (("-bash",), "idle", False),
+    ],
+)
+def test_only_a_pools_agent_that_has_published_its_state_is_settled(tmp_path, first, status, is_settled):
+    (path := tmp_path / ".claude/sessions/7.json").parent.mkdir(parents=True)
+    path.write_text(json.dumps({"status": status}))
+    processes = Process(6, 0, "1", first, foreground=True), process("claude")
+    pane = Pane("%1", Screen("────\n❯ \n────\n  ? for shortcuts"), None, processes)
+    found = agent_in("local", Desk(HOME=str(tmp_path)), pane, known_harnesses(None), Limits(), SYSTEM_CLOCK)
+    assert found.sighting.is_settled is is_settled

@@ -128,7 +128,7 @@ class Windows:
         enclosure = (
             self._describe_enclosure(worktree, self._worktrees.origin(worktree).checkout) if pool.confine else None
         )
-        wired = wire_agent(start, folder.inside, command, resume, enclosure)
+        wired = wire_agent(start, worktree, folder.inside, command, resume, enclosure)
         variables = {**identity, "PATH": f"{folder.programs}:{program.search_path}", **wired.variables}
         write_file(self._host, command, compose_script(identity, self._coordinator(), '"$@"'), is_program=True)
         write_file(self._host, folder.inner_script, compose_inner_script(folder, variables, wired.argv))

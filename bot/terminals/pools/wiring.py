@@ -42,14 +42,14 @@ class WiredAgent(NamedTuple):
 
 
 def wire_agent(
-    start: Sequence[str], folder: str, command: str, resume: str | None, enclosure: Enclosure | None
+    start: Sequence[str], repository: str, folder: str, command: str, resume: str | None, enclosure: Enclosure | None
 ) -> WiredAgent:
-    """Return how to run the pool's `start`, with its files in `folder`.
+    """Return how to run the pool's `start` in a repository, with the launch's files in `folder`.
 
     `command` runs Coordinator as this agent. A program that is not built in has only that, on its PATH.
     """
     program = program_in(start)
-    launch = PoolLaunch(start, folder, command, resume, is_confined=enclosure is not None)
+    launch = PoolLaunch(start, repository, folder, command, resume, is_confined=enclosure is not None)
     wired = program.wirer.wire_launch(launch) if program else Wiring()
     if not enclosure:
         return WiredAgent([*start, *wired.arguments], wired.variables, wired.files)

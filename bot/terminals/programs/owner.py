@@ -1,8 +1,9 @@
 """The owner's own files of an agent program, as they are passed on to a confined agent."""
 
 import fnmatch
+import os
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,9 @@ MODEL_VARIABLES = (
     *("AWS_BEARER_TOKEN_BEDROCK", "AWS_REGION"),
 )
 _NEVER_PASSED = ("GH_", "GITHUB_", "COORDINATOR_")
+_LIST_LINKS_WITHIN = (
+    """for folder; do for path in "$folder"/*; do [ -L "$path" ] && printf '%s\\0' "$path"; done; done"""
+)
 _LARGEST_SETTINGS = 64 << 20  # Claude Code's state file grows with every project
 
 
@@ -51,11 +55,19 @@ class Owner:
         texts = {posixpath.join(into, name): self.read_settings(f"{folder}/{name}") for name in names}
         return Needs(files={place: text for place, text in texts.items() if text is not None})
 
+    def share_entries(self, folder: str, into: str, names: Sequence[str]) -> Needs:
+        """Return the need to read these entries of a folder, and to find them under `into` in the handoff's home.
 
-def share_entries(folder: str, into: str, names: Iterable[str]) -> Needs:
-    """Return the need to read these entries of a folder, and to find them under `into` in the handoff's home."""
-    links = {posixpath.join(into, name): f"{folder}/{name}" for name in names}
-    return Needs(readable=tuple(links.values()), links=links)
+        What lies directly in such an entry is granted by itself too, as a skill is often a link to somewhere else.
+        """
+        links = {posixpath.join(into, name): f"{folder}/{name}" for name in names}
+        within = os.fsdecode(self.host.run(["sh", "-c", _LIST_LINKS_WITHIN, "sh", *links.values()]).out).split("\0")
+        return Needs(readable=(*links.values(), *filter(None, within)), links=links)
+
+    def share_contents(self, folder: str, into: str, but: Container[str] = ()) -> Needs:
+        """Return the need for each thing in a folder, so that the program can add things of its own beside them."""
+        names = [name for name in self.list_folder(folder) if name not in but and not name.startswith(".")]
+        return self.share_entries(folder, into, names)
 
 
 def share_connection(folder: str) -> Needs:

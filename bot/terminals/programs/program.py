@@ -18,6 +18,12 @@ class Program(ABC):
     mark: str  # a variable that it sets for each command that it runs
     folder_variable: str  # the variable that moves its settings
     shares_daemon = False  # one process runs the hooks and MCP servers of all its panes, so their parents tell nothing
+    question_tool: str | None = None  # the tool with which it puts multiple-choice questions to its user
+    tools_allowed_with_input: tuple[str, ...] = ()  # a hook's "allow" counts for these only if it repeats their input
+
+    def reviews_request_itself(self, told: Mapping[str, object]) -> bool:
+        """Say whether this is a request of this program that its own reviewer settles once the hook has passed."""
+        return False
 
     @abstractmethod
     def settings_folder(self, env: Mapping[str, str]) -> Path:

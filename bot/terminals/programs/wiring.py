@@ -13,6 +13,7 @@ class PoolLaunch(NamedTuple):
     """One start of a pool's agent."""
 
     start: Sequence[str]  # as the pool has it
+    repository: str  # where it works
     folder: str  # where the launch's files go
     command: str  # it runs Coordinator as this agent
     resume: str | None  # a conversation to go on in

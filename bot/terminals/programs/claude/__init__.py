@@ -19,6 +19,8 @@ class Claude(Program):
     title = "Claude Code"
     folder_variable = "CLAUDE_CONFIG_DIR"
     mark = "CLAUDECODE"
+    question_tool = "AskUserQuestion"
+    tools_allowed_with_input = ("ExitPlanMode",)
 
     def settings_folder(self, env: Mapping[str, str]) -> Path:
         """Return `~/.claude`, or the folder that takes its place."""

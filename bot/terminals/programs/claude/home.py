@@ -6,11 +6,11 @@ from typing import Any
 from bot.terminals.confinement.model import Needs
 from bot.terminals.harnesses.records import field
 from bot.terminals.programs.login_sync import Login
-from bot.terminals.programs.owner import Owner, select_names, share_connection, share_entries
+from bot.terminals.programs.owner import Owner, select_names, share_connection
 from bot.terminals.programs.wiring import Furnishing
 
 _SHARED = (
-    *("agents", "commands", "hooks", "output-styles", "plugins", "rules", "scripts", "skills", "keybindings.json"),
+    *("agents", "commands", "hooks", "output-styles", "rules", "scripts", "skills", "keybindings.json"),
     *("*.md", "*.sh", "*.py", "*.js"),  # its instructions, and what those and its settings refer to
 )
 _PASSED = (
@@ -33,11 +33,16 @@ def furnish_home(owner: Owner, folder: str, state_file: str, repository: str) ->
     has_login_file = ".credentials.json" in names
     needs = Needs(
         passed=_PASSED,
-        variables={"IS_SANDBOX": "1", "DISABLE_AUTOUPDATER": "1"},  # the first lets root go without prompts
+        variables={
+            "IS_SANDBOX": "1",  # it lets root go without prompts
+            "DISABLE_AUTOUPDATER": "1",
+        },
         files={place: json.dumps(content, indent=2) for place, content in files.items()},
         uses_keychain=not has_login_file and not any(map(owner.env.get, _KEY_VARIABLES)),
     )
-    needs += share_entries(folder, ".claude", select_names(names, *_SHARED)) + share_connection(folder)
+    needs += owner.share_entries(folder, ".claude", select_names(names, *_SHARED))
+    needs += owner.share_contents(f"{folder}/plugins", ".claude/plugins", but=["data"])  # no hook runs without `data`
+    needs += share_connection(folder)
     login = Login(
         f"{folder}/.credentials.json",
         ".claude/.credentials.json",

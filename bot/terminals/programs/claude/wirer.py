@@ -45,7 +45,9 @@ class ClaudeWirer:
             arguments = ["--permission-mode", "bypassPermissions", *arguments]
         if launch.resume:
             arguments = ["--resume", launch.resume, *arguments]
-        return Wiring(arguments, files={path: json.dumps(content) for path, content in files.items()})
+        # It would ask whether to trust each new repository. A confined one is told so in its own copy of the settings.
+        variables = {} if launch.is_confined else {"CLAUDE_CODE_SANDBOXED": "1"}
+        return Wiring(arguments, variables, {path: json.dumps(content) for path, content in files.items()})
 
     def furnish_home(self, owner: Owner, repository: str) -> Furnishing:
         """Return what Claude Code needs while it is confined."""

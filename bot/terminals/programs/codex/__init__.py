@@ -1,6 +1,8 @@
 """OpenAI's Codex."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +26,16 @@ class Codex(Program):
     def settings_folder(self, env: Mapping[str, str]) -> Path:
         """Return `~/.codex`, or the folder that takes its place."""
         return folder_in(env, self.folder_variable, ".codex")
+
+    def reviews_request_itself(self, told: Mapping[str, object]) -> bool:
+        """Say whether the turn has an automatic reviewer, as with `--approve-for-me`. Only its transcript tells."""
+        reviewer = "user"
+        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+            if told.get("turn_id"):
+                with Path(str(told["transcript_path"])).open("rb") as transcript:
+                    for record in (json.loads(line) for line in transcript if b'"type":"turn_context"' in line[:200]):
+                        reviewer = record["payload"].get("approvals_reviewer") or "user"
+        return reviewer != "user"
 
     @cached_property
     def harness(self) -> "Harness":

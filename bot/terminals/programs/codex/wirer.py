@@ -50,6 +50,7 @@ class CodexWirer:
             "hooks.PermissionRequest": [{"hooks": [hook]}],
             "hooks.state": {"/<session-flags>/config.toml:permission_request:0:0": _trust_hook(hook)},
             "tui.terminal_title": _TITLE,
+            "projects": {launch.repository: {"trust_level": "trusted"}},
             "allow_login_shell": False,  # one would set a PATH without `coordinator`
         }
         options = ["--no-daemon"]
@@ -62,7 +63,7 @@ class CodexWirer:
 
     def furnish_home(self, owner: Owner, repository: str) -> Furnishing:
         """Return what Codex needs while it is confined."""
-        return home.furnish_home(owner, str(self._program.settings_folder(owner.env)), repository)
+        return home.furnish_home(owner, str(self._program.settings_folder(owner.env)))
 
 
 def _chooses_mode(launch: PoolLaunch) -> bool:

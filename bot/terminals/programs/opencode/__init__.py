@@ -19,6 +19,7 @@ class Opencode(Program):
     title = "opencode"
     folder_variable = "XDG_CONFIG_HOME"
     mark = "OPENCODE"
+    question_tool = "question"
 
     def settings_folder(self, env: Mapping[str, str]) -> Path:
         """Return `~/.config/opencode`, or the folder that takes its place."""

@@ -5,7 +5,7 @@ import re
 
 from bot.terminals.confinement.model import Needs
 from bot.terminals.programs.login_sync import Login
-from bot.terminals.programs.owner import MODEL_VARIABLES, Owner, pass_named_variables, share_entries
+from bot.terminals.programs.owner import MODEL_VARIABLES, Owner, pass_named_variables
 from bot.terminals.programs.program import folder_in
 from bot.terminals.programs.wiring import Furnishing
 
@@ -43,8 +43,8 @@ def furnish_home(owner: Owner, folder: str) -> Furnishing:
         + copies
         + owner.copy_settings(str(state), ".local/state/opencode", ["model.json", "kv.json"])
         + pass_named_variables(name for text in copies.files.values() for name in _KEY_VARIABLE.findall(text))
-        + share_entries(folder, _SETTINGS, shared)
-        + share_entries("~", "", [".agents/skills", ".claude/skills", ".claude/CLAUDE.md"])
+        + owner.share_entries(folder, _SETTINGS, shared)
+        + owner.share_entries(owner.env["HOME"], "", [".agents/skills", ".claude/skills", ".claude/CLAUDE.md"])
     )
     path = str(folder_in(owner.env, "XDG_DATA_HOME", ".local/share") / "opencode/auth.json")
     login = Login(path, ".local/share/opencode/auth.json", stamp="expires", renewed=("access", "refresh"))

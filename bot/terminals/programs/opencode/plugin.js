@@ -80,10 +80,14 @@ export const Coordinator = async ({ client, directory }) => {
       if (event.type === "permission.asked") askOwner(event.properties).catch(() => {});
       if (event.type === "permission.replied") requests.get(event.properties.requestID)?.abort();
     },
-    "tool.execute.before": async ({ sessionID }) => {
+    "tool.execute.before": async ({ sessionID, tool }, { args }) => {
       if (link.logs && existsSync(`${link.logs}/${sessionID}.stop`)) {
         throw new Error("This handoff was cancelled. Stop work on it, and end your turn.");
       }
+      if (tool !== "question") return;
+      const input = { session_id: sessionID, tool_name: tool, tool_input: args };
+      const out = await runHook(link.permission, input, { cwd: directory, timeout: 60_000 });
+      if (out) throw new Error(JSON.parse(out).hookSpecificOutput.decision.message);
     },
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
       const context = await contextOf(sessionID);
