@@ -18,6 +18,8 @@ _MANIFEST, _KEY, _TABLES = "manifest.json", "signing.key", "tables/"
 
 
 class Manifest(Value):
+    """What a backup says of itself: its format, its schema's revision, its time, and the hash of each file."""
+
     format: int
     revision: str
     at: str
@@ -25,17 +27,18 @@ class Manifest(Value):
 
 
 def write(file: IO[bytes], now: float, key: bytes, tables: Iterable[tuple[str, Iterator[Row]]]) -> Manifest:
+    """Write a backup of the signing key and the tables to a file, and return its manifest."""
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        digests = {_KEY: _add(archive, _KEY, [key])}
+        digests = {_KEY: _add_member(archive, _KEY, [key])}
         for table, rows in tables:
             name = f"{_TABLES}{table}.jsonl"
-            digests[name] = _add(archive, name, (json.dumps(row).encode() + b"\n" for row in rows))
+            digests[name] = _add_member(archive, name, (json.dumps(row).encode() + b"\n" for row in rows))
         manifest = Manifest(format=FORMAT, revision=schema.REVISIONS[-1], at=iso(now), sha256=digests)
-        _add(archive, _MANIFEST, [manifest.model_dump_json().encode()])
+        _add_member(archive, _MANIFEST, [manifest.model_dump_json().encode()])
     return manifest
 
 
-def _add(archive: zipfile.ZipFile, name: str, chunks: Iterable[bytes]) -> str:
+def _add_member(archive: zipfile.ZipFile, name: str, chunks: Iterable[bytes]) -> str:
     digest = hashlib.sha256()
     with archive.open(name, "w", force_zip64=True) as member:
         for chunk in chunks:
@@ -45,6 +48,8 @@ def _add(archive: zipfile.ZipFile, name: str, chunks: Iterable[bytes]) -> str:
 
 
 class Archive:
+    """A backup that is open for reading. Making one checks its format and the hash of each file."""
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._zip = archive
         self.manifest = Manifest.model_validate_json(archive.read(_MANIFEST))
@@ -59,6 +64,7 @@ class Archive:
         self.key = archive.read(_KEY)
 
     def tables(self) -> Iterator[tuple[str, Iterator[Row]]]:
+        """Yield each table's name with its rows, which must be read before the next table is asked for."""
         for name in self.manifest.sha256:
             if name.startswith(_TABLES):
                 with self._zip.open(name) as member:
@@ -67,7 +73,7 @@ class Archive:
 
 @contextmanager
 def opened(file: IO[bytes]) -> Iterator[Archive]:
-    """All of it is checked before any of it is used."""
+    """Open a backup, and refuse one that is damaged. All of it is checked before any of it is used."""
     try:
         zipped = zipfile.ZipFile(file)
         archive = Archive(zipped)

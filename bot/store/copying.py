@@ -15,7 +15,7 @@ _LEFT_OUT = ("alembic_version", "leases", "sessions")  # a copy would bring back
 
 
 def tables(connection: Connection) -> Iterator[tuple[str, Iterator[Row]]]:
-    """Each table with its rows, which must be read before the next table is asked for."""
+    """Yield each table with its rows, which must be read before the next table is asked for."""
     (stored := MetaData()).reflect(connection)  # as they are, which may be as an earlier release made them
     for name, table in stored.tables.items():
         if name not in _LEFT_OUT:
@@ -24,11 +24,15 @@ def tables(connection: Connection) -> Iterator[tuple[str, Iterator[Row]]]:
 
 
 def is_in_use(connection: Connection) -> bool:
+    """Tell whether the store holds any audit record or handoff."""
     return any(connection.scalar(select(1).select_from(table).limit(1)) for table in (audit, handoffs))
 
 
 def replace(connection: Connection, revision: str, content: Iterable[tuple[str, Iterator[Row]]]) -> None:
-    """Rows from an older release go into that release's tables, which are then migrated."""
+    """Replace all of the store's tables with this content, which is of the schema `revision`.
+
+    Rows from an older release go into that release's tables, which are then migrated.
+    """
     metadata.drop_all(connection)
     connection.exec_driver_sql("DROP TABLE alembic_version")
     schema.migrate(connection, revision)

@@ -36,6 +36,8 @@ _NO_STORE = "Check COORDINATOR_STATE_DIR, restore a backup, or run `coordinator 
 
 
 class Transaction:
+    """Access to every table, on one connection and with one reading of the clock."""
+
     def __init__(self, connection: Connection, now: float, key: KeyFile) -> None:
         self.connection, self.now = connection, now
         self.after_commit: list[Callable[[], None]] = []  # run before the next writer's turn
@@ -55,7 +57,9 @@ class Transaction:
 
 
 class Store:
-    """Opening it makes the folder, the key and the tables, and brings an older database up to date.
+    """The database and the signing key.
+
+    Opening it makes the folder, the key and the tables, and brings an older database up to date.
 
     Without `create` it changes nothing, and refuses a store that is not there or is not of this release.
     """
@@ -89,12 +93,16 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
+        """Give a transaction for reading, which sees one snapshot."""
         with as_refusal(), self.backend.reading() as connection:
             yield Transaction(connection, self.clock.now(), self.key)
 
     @contextmanager
     def write(self, *, serial: bool = True) -> Iterator[Transaction]:
-        """Writers take turns, so what one reads stays true until it commits. Do no other I/O inside."""
+        """Give a transaction that signs what it added to the audit log, and commits, when the block ends.
+
+        Writers take turns, so what one reads stays true until it commits. Do no other I/O inside.
+        """
         with self._turn if serial else nullcontext():
             with as_refusal(), self.backend.writing(serial=serial) as connection:
                 tx = Transaction(connection, self.clock.now(), self.key)
@@ -107,7 +115,10 @@ class Store:
         self.signals.tell(job_added=tx.jobs.added, changed=tx.handoffs.changed)
 
     def require_writable(self) -> None:
-        """For a health check. It changes nothing."""
+        """Refuse if the key is gone, or the state folder or the database cannot be written.
+
+        It is for a health check, and changes nothing.
+        """
         self.key.require_file()
         if not os.access(self.key.path.parent, os.W_OK):
             raise store_fault(f"{self.key.path.parent} is read-only")
@@ -115,22 +126,25 @@ class Store:
             connection.exec_driver_sql("DELETE FROM leases WHERE 1 = 0")
 
     def add_jobs(self, *jobs: Job) -> None:
+        """Add jobs in a transaction of their own, which is not a serial one."""
         if jobs:
             with self.write(serial=False) as tx:
                 tx.jobs.add(*jobs)
 
     def close(self) -> None:
+        """Close the database."""
         self.backend.close()
 
 
 def exists(settings: Settings) -> bool:
-    """Whether its files are there."""
+    """Tell whether the store's files are there: the signing key, and on SQLite the database."""
     url = database_url(settings)
     files = [settings.state_dir / KEY_FILE, *([Path(url.database or "")] if url.get_backend_name() == "sqlite" else [])]
     return all(file.exists() for file in files)
 
 
 def database_url(settings: Settings) -> URL:
+    """Return the database's URL from the settings. The default is a SQLite file in the state folder."""
     if not settings.database_url:
         return URL.create("sqlite", database=str(Path(settings.state_dir, DATABASE_FILE).absolute()))
     try:
@@ -140,6 +154,7 @@ def database_url(settings: Settings) -> URL:
 
 
 def open_backend(url: URL, signals: Signals) -> Backend:
+    """Open the SQLite or PostgreSQL database at this URL, and refuse any other kind."""
     if url.get_backend_name() == "sqlite":
         return SQLite(url)
     if url.get_backend_name() not in ("postgresql", "postgres"):

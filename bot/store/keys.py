@@ -17,7 +17,10 @@ from bot.store.errors import store_fault
 
 @contextmanager
 def private_file(path: Path, *, replace: bool = True) -> Iterator[IO[bytes]]:
-    """Whole or not at all. Without `replace`, a file that exists raises FileExistsError."""
+    """Give a file to write that only its owner may read, and that appears whole or not at all.
+
+    Without `replace`, a file that exists raises FileExistsError.
+    """
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     descriptor, name = tempfile.mkstemp(dir=path.parent)
     try:
@@ -36,15 +39,18 @@ def private_file(path: Path, *, replace: bool = True) -> Iterator[IO[bytes]]:
 
 
 def write_private(path: Path, content: bytes, *, replace: bool = True) -> None:
+    """Write bytes to a file that only its owner may read, as `private_file` does."""
     with private_file(path, replace=replace) as file:
         file.write(content)
 
 
 def as_pem(key: Ed25519PrivateKey) -> bytes:
+    """Return a private key as unencrypted PEM."""
     return key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
 
 
 def from_pem(pem: bytes, source: object) -> Signer:
+    """Read a signer from PEM, and refuse anything but an Ed25519 private key. `source` is what the message calls it."""
     with suppress(ValueError, TypeError):
         if isinstance(key := load_pem_private_key(pem, None), Ed25519PrivateKey):
             return Signer(key)
@@ -52,7 +58,10 @@ def from_pem(pem: bytes, source: object) -> Signer:
 
 
 class KeyFile:
-    """Made on first use. A new key waits beside it until a head that it signed is committed, so no crash loses one."""
+    """The file of the signing key, which is made on first use.
+
+    A new key waits beside it until a head that it signed is committed, so no crash loses one.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, self._next = path, path.with_suffix(".next")
@@ -64,28 +73,37 @@ class KeyFile:
         self.held = {self.signer.public_key}  # a reader may still see a head from before a rotation
 
     def stage(self, signer: Signer) -> None:
+        """Write the next key beside the present one, where it waits until a head that it signed is seen."""
         write_private(self._next, as_pem(signer.key))
 
     def require_file(self) -> None:
-        """Records that a lost key signed could not be continued after a restart."""
+        """Refuse to go on if the key's file is gone.
+
+        Records that a lost key signed could not be continued after a restart.
+        """
         if not self.path.exists():
             raise store_fault(f"{self.path} is gone")
 
     def discard_staged(self) -> None:
+        """Delete the key that waits beside the present one, if there is one."""
         self._next.unlink(missing_ok=True)
 
     def sign_head(self, seq: int, digest: str) -> Head:
+        """Sign a new head of the audit log with the present key."""
         self.require_file()
         self._last = Head.signed(self.signer, seq, digest)
         return self._last
 
     def signed(self, head: Head) -> bool:
-        """Whether the present key signed it."""
+        """Tell whether the present key signed a head.
+
+        If the head names another key that is in the key's file or waits beside it, that first becomes the present key.
+        """
         if head.public_key != self.signer.public_key:
-            self._follow(head.public_key)
+            self._switch_to_key(head.public_key)
         return head.public_key == self.signer.public_key and (head == self._last or head.is_valid)
 
-    def _follow(self, public_key: str) -> None:
+    def _switch_to_key(self, public_key: str) -> None:
         for path in (self._next, self.path):
             with suppress(FileNotFoundError):
                 if (signer := from_pem(path.read_bytes(), path)).public_key == public_key:

@@ -25,7 +25,7 @@ ANSWER_SECONDS = 180 * 86400  # for which an idempotency key is remembered
 
 
 def delete_expired(connection: Connection, now: float) -> None:
-    """Nothing here is a user's own: sessions, and copies of answers."""
+    """Delete the dashboard sessions and the copies of answers that have expired. Neither is a user's own data."""
     connection.execute(sessions.delete().where(sessions.c.until < now))
     connection.execute(answers.delete().where(answers.c.at < now - ANSWER_SECONDS))
 
@@ -38,7 +38,7 @@ def _delete_handoffs(connection: Connection, ids: Collection[str]) -> None:
 
 
 def erase(connection: Connection, names: Collection[str], erased: Collection[Handoff]) -> None:
-    """The handoffs with their notes and own packets, and each kept answer that is about them or their item.
+    """Erase the handoffs with their notes and own packets, and each kept answer that is about them or their item.
 
     An answer's key stays spent, so that its request is not carried out a second time.
     """
@@ -54,10 +54,10 @@ def erase(connection: Connection, names: Collection[str], erased: Collection[Han
 
 
 def delete_old_work(connection: Connection, cutoff: float, needed: Collection[str]) -> bool:
-    """An item's handoffs go once all have ended and rested, unless it or one of them is `needed`.
+    """Delete a batch of the work that is older than `cutoff`, and tell whether more may be left.
 
-    The item's record and its status comment stay: they are what knows that a label or a command was used, and that
-    the item has its comment. Gives whether more may be left.
+    An item's handoffs go once all have ended and rested, unless it or one of them is `needed`. The item's record and
+    its status comment stay: they are what knows that a label or a command was used, and that the item has its comment.
     """
     c = handoffs.c
     in_use = select(c.task).where(or_(c.live, c.updated_at >= cutoff, c.id.in_(needed), c.task.in_(needed)))

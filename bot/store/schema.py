@@ -12,6 +12,7 @@ REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-
 
 
 def revision_of(connection: Connection) -> str | None:
+    """Return the revision of a database's schema, or None if it has none. Refuse one from a newer release."""
     if not inspect(connection).has_table("alembic_version"):
         return None
     current = str(connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar())
@@ -26,6 +27,7 @@ def upgrade(connection: Connection, clock: Clock = SYSTEM_CLOCK) -> None:
 
 
 def require_current(connection: Connection) -> None:
+    """Refuse a database that is empty, or is not of this release."""
     if not (current := revision_of(connection)):
         raise Refusal(Kind.NOT_FOUND, "The database is empty.", "Check COORDINATOR_DATABASE_URL, or restore a backup.")
     if current != REVISIONS[-1]:
@@ -34,6 +36,7 @@ def require_current(connection: Connection) -> None:
 
 
 def require_known(revision: str, what: str) -> None:
+    """Refuse a revision that this release does not know. `what` names the database or backup that has it."""
     if revision not in REVISIONS:
         raise Refusal(
             Kind.INVALID_SETTINGS, f"{what} is from a newer release (schema {revision}).", "Upgrade Coordinator."

@@ -23,6 +23,7 @@ class Signals:
         self._changed = threading.Condition()
 
     def tell(self, *, job_added: bool, changed: bool) -> None:
+        """Wake those who wait for a new job, or for a change of a handoff."""
         if job_added:
             self.job_added.set()
         if changed:
@@ -31,20 +32,23 @@ class Signals:
                 self._changed.notify_all()
 
     def wait_for_change(self, generation: int, timeout: float) -> None:
+        """Wait until a handoff has changed since that generation, or until the timeout."""
         with self._changed:
             self._changed.wait_for(lambda: self.generation != generation, timeout)
 
 
 class Backend(Protocol):
+    """What the store needs of a database."""
+
     leases: Leases
     shared: bool  # other replicas may use it too
     replica: str = ""  # this process among them
 
     def reading(self) -> Any:
-        """A context manager for a connection that sees one snapshot."""
+        """Return a context manager for a connection that sees one snapshot."""
 
     def writing(self, *, serial: bool = True) -> Any:
-        """A context manager for a transaction that is on disk when it ends. Serial ones take turns."""
+        """Return a context manager for a transaction that is on disk when it ends. Serial ones take turns."""
 
     def unhurried(self, connection: Connection) -> None:
         """Let this transaction rest for as long as it needs, as a backup to a slow disk does."""
@@ -62,16 +66,19 @@ class Backend(Protocol):
         """Begin to work as a service."""
 
     def others_serve(self, state_dir: Path) -> bool:
-        """Whether another process is at work as a service. On SQLite, none can start after this says no."""
+        """Tell whether another process is at work as a service. On SQLite, none can start after this says no."""
 
     def no_other_runs_as(self, replica: str) -> bool:
-        """Whether it is certain that this is the only process which could still act as that replica."""
+        """Tell whether it is certain that this is the only process which could still act as that replica."""
         return True
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close its connections, and release its locks."""
 
 
 class SQLite(Backend):
+    """A SQLite database, which one service uses alone."""
+
     shared = False
 
     def __init__(self, url: URL) -> None:
@@ -81,7 +88,7 @@ class SQLite(Backend):
         self._engine = create_engine(
             url, pool_size=4, max_overflow=-1, connect_args={"timeout": 30, "check_same_thread": False}
         )
-        event.listen(self._engine, "connect", _configure)
+        event.listen(self._engine, "connect", _configure_connection)
         self._writer = self._engine.connect()
         self._turn = threading.Lock()
         self._lock_file: Any = None
@@ -90,7 +97,10 @@ class SQLite(Backend):
         self._files = {file: file.stat().st_ino for file in files}
 
     def _require_files(self) -> None:
-        """SQLite would go on writing to a file that was removed or replaced, and all of that would be lost."""
+        """Refuse to go on if a file of the database was removed or replaced.
+
+        SQLite would go on writing to it, and all of that would be lost.
+        """
         for file, inode in self._files.items():
             with as_refusal(OSError):
                 if file.stat().st_ino != inode:
@@ -98,6 +108,7 @@ class SQLite(Backend):
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
+        """Give a connection that sees one snapshot."""
         self._require_files()
         with self._engine.connect() as connection:
             connection.exec_driver_sql("BEGIN")
@@ -105,6 +116,7 @@ class SQLite(Backend):
 
     @contextmanager
     def writing(self, *, serial: bool = True) -> Iterator[Connection]:
+        """Give a transaction on the one writing connection. All take turns, whatever `serial` says."""
         with self._turn:
             try:
                 self._writer.exec_driver_sql("BEGIN IMMEDIATE")
@@ -117,6 +129,7 @@ class SQLite(Backend):
                 raise
 
     def scrub(self) -> None:
+        """Rebuild the database and empty its log, so that nothing deleted is left in its files."""
         with self._turn:
             self._writer.exec_driver_sql("VACUUM")
             is_in_use = self._writer.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
@@ -125,11 +138,13 @@ class SQLite(Backend):
             raise store_fault("a long read, such as a backup, keeps the database's log from being emptied")
 
     def serve(self, state_dir: Path) -> None:
+        """Take the state folder's lock, or refuse if another service holds it."""
         if self.others_serve(state_dir):
             next_step = "Stop it, or give this one another COORDINATOR_STATE_DIR."
             raise Refusal(Kind.BUSY, f"Another service is using {state_dir}.", next_step)
 
     def others_serve(self, state_dir: Path) -> bool:
+        """Tell whether another process holds the state folder's lock. If none does, this one takes and keeps it."""
         self._lock_file = self._lock_file or (state_dir / "service.lock").open("a")
         try:
             fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -138,6 +153,7 @@ class SQLite(Backend):
         return False
 
     def close(self) -> None:
+        """Close the connections, and release the state folder's lock."""
         with self._turn:
             self._writer.close()
         self._engine.dispose()
@@ -145,7 +161,7 @@ class SQLite(Backend):
             self._lock_file.close()
 
 
-def _configure(connection: Any, _: object) -> None:
+def _configure_connection(connection: Any, _: object) -> None:
     connection.isolation_level = None  # transactions begin where this file says
     for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON"):
         connection.execute(f"PRAGMA {pragma}")

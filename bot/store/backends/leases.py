@@ -10,12 +10,14 @@ from bot.domain.errors import Kind, Refusal
 
 
 class Busy(Refusal):
+    """The refusal of work whose lease is held by other work, or has lapsed."""
+
     def __init__(self, name: str) -> None:
         super().__init__(Kind.BUSY, f"Other work holds the {name.replace(':', ' ', 1)}.", "Try again in a moment.")
 
 
 class Leases:
-    """Within one process, which on SQLite is the only one. A thread may take a lease that it holds again."""
+    """Leases within one process, which on SQLite is the only one. A thread may take a lease that it holds again."""
 
     def __init__(self) -> None:
         self._holders: dict[str, int] = {}
@@ -23,6 +25,7 @@ class Leases:
 
     @contextmanager
     def hold(self, name: str, wait: float = 0) -> Iterator[None]:
+        """Hold the named lease for the length of the block. Raise Busy if it is not free after `wait` seconds."""
         me = threading.get_ident()
         if self._holders.get(name) == me:
             yield
@@ -44,12 +47,12 @@ class Leases:
         yield
 
     def held(self) -> set[str]:
-        """The names that anyone holds now, so that a worker need not try for each."""
+        """Return the names that anyone holds now, so that a worker need not try for each."""
         return set(self._holders.copy())
 
     def fence(self, connection: Connection) -> None:
         """Raise Busy if a lease of this thread has lapsed, so that its transaction cannot commit."""
 
     def stands(self, name: str) -> bool:
-        """Whether this thread still holds it. Asked just before an act that cannot be undone."""
+        """Tell whether this thread still holds it. Asked just before an act that cannot be undone."""
         return self._holders.get(name) == threading.get_ident()

@@ -27,11 +27,13 @@ _SESSION = (
 
 
 class Postgres:
+    """A PostgreSQL database as the store's backend. Replicas share its leases, and hear of each other's commits."""
+
     shared = True
 
     def __init__(self, url: URL, signals: Signals) -> None:
         self._engine = create_engine(url.set(drivername="postgresql+psycopg"), connect_args=_TIMEOUTS, **_POOL)
-        event.listen(self._engine, "connect", _configure)
+        event.listen(self._engine, "connect", _configure_connection)
         self._signals, self._closed = signals, threading.Event()
         self.replica = secrets.token_hex(8)
         self._leases = SharedLeases(self._engine, self.replica)
@@ -41,32 +43,39 @@ class Postgres:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
+        """Give a read-only connection that sees one snapshot."""
         with self._engine.connect() as connection:
             yield connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
 
     @contextmanager
     def writing(self, *, serial: bool = True) -> Iterator[Connection]:
+        """Give a transaction that commits when the block ends. Serial ones take turns among all replicas."""
         with self._engine.begin() as connection:
             if serial:
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_TURN})")
             yield connection
 
     def unhurried(self, connection: Connection) -> None:
+        """Lift the limit on how long this transaction may be idle."""
         connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
 
     def notify(self, connection: Connection, *, job_added: bool, changed: bool) -> None:
+        """Tell the replicas of a new job or a changed handoff, once the transaction commits."""
         if job_added or changed:
             connection.exec_driver_sql(f"NOTIFY {_CHANNEL}, '{'job_added ' * job_added}{'changed' * changed}'")
 
     def serve(self, state_dir: Path) -> None:
+        """Count as a running replica, and begin to listen to the others."""
         self._locks = ReplicaLocks(state_dir, self.replica)
         self._leases.join()
         self._listener.start()
 
     def others_serve(self, state_dir: Path) -> bool:
+        """Tell whether another replica is running."""
         return self._leases.has_peers()
 
     def no_other_runs_as(self, replica: str) -> bool:
+        """Tell whether that replica is this process, or is proved to have ended."""
         return replica == self.replica or bool(replica and self._locks and self._locks.has_ended(replica))
 
     def _listen(self) -> None:
@@ -81,9 +90,10 @@ class Postgres:
             self._closed.wait(1)
 
     def scrub(self) -> None:
-        """Its files are the server's own."""
+        """Do nothing, as the database's files are the server's own."""
 
     def close(self) -> None:
+        """Stop listening, cease to count as a replica, and close the connections."""
         self._closed.set()
         self._leases.close()
         if self._listener.is_alive():
@@ -93,6 +103,6 @@ class Postgres:
             self._locks.close()
 
 
-def _configure(connection: Any, _: object) -> None:
+def _configure_connection(connection: Any, _: object) -> None:
     connection.execute("; ".join(_SESSION))
     connection.commit()

@@ -38,19 +38,21 @@ _PEERS = text(f"SELECT 1 FROM leases WHERE starts_with(name, 'replica:') AND nam
 
 
 class SharedLeases(Leases):
+    """Leases that are also rows in the database, which a thread renews while they are held."""
+
     def __init__(self, engine: Engine, replica: str) -> None:
         super().__init__()
         self._engine = engine.execution_options(isolation_level="AUTOCOMMIT")
         self._held: dict[str, str] = {}  # a new holder for each hold, so that one that lapsed never comes back
         self._replica, self._joined = f"replica:{replica}", False
         self._closed = threading.Event()
-        self._renewer = threading.Thread(target=self._renew, name="leases", daemon=True)
+        self._renewer = threading.Thread(target=self._renew_until_closed, name="leases", daemon=True)
         self._renewer.start()
 
     @contextmanager
     def _among_replicas(self, name: str, wait: float) -> Iterator[None]:
         holder, deadline = secrets.token_hex(8), time.monotonic() + wait
-        while not self._run(_TAKE, name=name, holder=holder):
+        while not self._run_statement(_TAKE, name=name, holder=holder):
             if time.monotonic() >= deadline:
                 raise Busy(name)
             time.sleep(0.05)
@@ -60,13 +62,18 @@ class SharedLeases(Leases):
         finally:
             del self._held[name]
             with suppress(Refusal):  # then it lapses
-                self._run(_FREE, name=name, holder=holder)
+                self._run_statement(_FREE, name=name, holder=holder)
 
     def held(self) -> set[str]:
+        """Return the names that any replica holds now."""
         with as_refusal(), self._engine.connect() as connection:
             return set(connection.scalars(_HELD))
 
     def fence(self, connection: Connection) -> None:
+        """Raise Busy if a lease of this thread has lapsed.
+
+        Otherwise lock its leases' rows until the transaction ends.
+        """
         me = threading.get_ident()
         if mine := {name: holder for name, holder in self._held.copy().items() if self._holders.get(name) == me}:
             standing = set(connection.scalars(_FENCE, {"holders": list(mine.values())}))
@@ -74,34 +81,37 @@ class SharedLeases(Leases):
                 raise Busy(min(lapsed))
 
     def stands(self, name: str) -> bool:
+        """Tell whether this thread still holds the lease, with enough of it left to begin a send."""
         with suppress(Refusal):
-            return super().stands(name) and self._run(_STANDS, name=name, holder=self._held[name])
+            return super().stands(name) and self._run_statement(_STANDS, name=name, holder=self._held[name])
         return False
 
     def join(self) -> None:
         """Count as a running replica, until `close`."""
         self._joined = True
-        self._run(_SWEEP)
-        self._run(_TAKE, name=self._replica, holder=self._replica)
+        self._run_statement(_SWEEP)
+        self._run_statement(_TAKE, name=self._replica, holder=self._replica)
 
     def has_peers(self) -> bool:
-        return self._run(_PEERS, name=self._replica)
+        """Tell whether another replica is running."""
+        return self._run_statement(_PEERS, name=self._replica)
 
-    def _renew(self) -> None:
+    def _renew_until_closed(self) -> None:
         while not self._closed.wait(SECONDS / 5):
             with suppress(Refusal):
                 if holders := [*self._held.copy().values(), *[self._replica] * self._joined]:
-                    self._run(_RENEW, holders=holders)
+                    self._run_statement(_RENEW, holders=holders)
                 if self._joined:
-                    self._run(_TAKE, name=self._replica, holder=self._replica)
+                    self._run_statement(_TAKE, name=self._replica, holder=self._replica)
 
-    def _run(self, statement: TextClause, **values: object) -> bool:
+    def _run_statement(self, statement: TextClause, **values: object) -> bool:
         with as_refusal(), self._engine.connect() as connection:
             return connection.execute(statement, values).first() is not None
 
     def close(self) -> None:
+        """Stop renewing leases, and cease to count as a running replica."""
         self._closed.set()
         self._renewer.join(5)
         if self._joined:
             with suppress(Refusal):
-                self._run(_FREE, name=self._replica, holder=self._replica)
+                self._run_statement(_FREE, name=self._replica, holder=self._replica)

@@ -27,17 +27,20 @@ _LAST_OF_ITEM = select(func.max(audit.c.seq + 0)).where(audit.c.item == bindpara
 
 @dataclass
 class Audit(Rows):
+    """The audit log, within one transaction."""
+
     meta: Meta
     key: KeyFile
     _end: tuple[int, str] | None = None  # once something has been appended
 
     def append(self, phase: str, *, audit_id: str | None = None, **fields: Any) -> str:
+        """Append a record, and return its audit id. An empty log first gets the record of its key."""
         self._end = self.end
         if self._end[0] == 0 and phase != "key":
             self.append("key", public_key=self.key.signer.public_key)
-        return self._add(phase, audit_id, fields)
+        return self._insert_record(phase, audit_id, fields)
 
-    def _add(self, phase: str, audit_id: str | None, fields: dict[str, Any]) -> str:
+    def _insert_record(self, phase: str, audit_id: str | None, fields: dict[str, Any]) -> str:
         seq, previous = self.end
         audit_id = audit_id or secrets.token_hex(10)
         if item := fields.get("item"):
@@ -47,8 +50,11 @@ class Audit(Rows):
         self._end = row["seq"], row["hash"]
         return audit_id
 
-    def _start(self) -> tuple[int, str]:
-        """Go on from the signed head, never from the last row: a new signature must not bless a changed log."""
+    def _find_start(self) -> tuple[int, str]:
+        """Return the number and hash that the first new record follows.
+
+        Go on from the signed head, never from the last row: a new signature must not bless a changed log.
+        """
         head, last = self.head(), self.last_seq()
         if head is None and last == 0:
             return 0, GENESIS
@@ -58,6 +64,7 @@ class Audit(Rows):
         return last, "broken"
 
     def require_own_key(self) -> None:
+        """Refuse to go on if the head is validly signed by a key that this service does not have."""
         if (head := self.head()) and not self.key.signed(head) and head.is_valid:
             raise Refusal(
                 Kind.AUDIT_FAILED,
@@ -66,7 +73,7 @@ class Audit(Rows):
             )
 
     def rotate(self, successor: Signer, actor: str) -> None:
-        """The last act of the old key is to sign the new one."""
+        """Hand the log over to a new signing key. The last act of the old key is to sign the new one."""
         if self.end[0] == 0:
             self.append("key", public_key=self.key.signer.public_key)
         handover = self.key.signer.sign("key", successor.public_key, self.end[1])
@@ -81,50 +88,59 @@ class Audit(Rows):
         self._end = max(self.last_seq(), head.seq if head and head.is_valid else 0), chain.digest
         self.meta.recovered_after.set(self._end[0])
         self.meta.audit_fault.delete()
-        self._add("lifecycle", None, fields | {"step": "recover"})
+        self._insert_record("lifecycle", None, fields | {"step": "recover"})
         if chain.keys[-1:] != [self.key.signer.public_key]:
             self.append("key", public_key=self.key.signer.public_key)
 
     def sign(self) -> None:
+        """Sign and store the new head, if this transaction has appended anything."""
         if self._end:
             self.meta.head.set(self.key.sign_head(*self._end))
 
     @property
     def end(self) -> tuple[int, str]:
-        return self._end or self._start()
+        """The number and hash that the next record follows."""
+        return self._end or self._find_start()
 
     def head(self) -> Head | None:
+        """Return the signed head, or None if it is missing or cannot be read."""
         try:
             return self.meta.head.get()
         except ValueError:
             return None
 
     def last_seq(self) -> int:
+        """Return the number of the last record, or 0 if there is none."""
         return self.connection.scalar(select(func.max(audit.c.seq))) or 0
 
     def public_keys(self) -> list[str]:
+        """List the signing keys that the log names, oldest first."""
         return [record["public_key"] for record in self.records(audit.c.phase == "key") if "public_key" in record]
 
     def retired_keys(self) -> list[str]:
-        """Those that a later key has replaced, in this log or in one that a restore took the place of."""
+        """List the keys that a later key has replaced, in this log or in one that a restore took the place of."""
         restores = self.records(audit.c.phase == "lifecycle", audit.c.kind == "restore")
         carried = [key for record in restores for key in record.get("retired_keys", ())]
         keys = self.public_keys()
         return sorted({*carried, *keys} - {*keys[-1:]})
 
     def rows(self, after: int = 0) -> Iterator[tuple[str, str]]:
-        """Each line with its hash, read a page at a time."""
+        """Yield each line with its hash, read a page at a time."""
         last = self.last_seq()
         while page := self.page(after, last):
             yield from ((line, digest) for _, line, digest in page)
             after = page[-1][0]
 
     def page(self, after: int, upto: int) -> Sequence[tuple[int, str, str]]:
+        """Return the number, line and hash of a page of the records after `after`, and no further than `upto`."""
         query = select(audit.c.seq, audit.c.line, audit.c.hash).where(audit.c.seq > after, audit.c.seq <= upto)
         return self.connection.execute(query.order_by(audit.c.seq).limit(_PAGE)).all()
 
     def fault(self, *, whole: bool) -> Fault | None:
-        """Call it before appending, as the head is signed only at the commit."""
+        """Check the whole log, or only its tail, and return the first fault.
+
+        Call it before appending, as the head is signed only at the commit.
+        """
         head = self.head()
         after = 0 if whole or not head else max(head.seq - TAIL, self.meta.recovered_after.get())
         if head and not self.key.signed(head) and head.public_key not in self.key.held:
@@ -132,11 +148,15 @@ class Audit(Rows):
         return first_fault(self.rows(after), head, whole=after == 0)
 
     def records(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[dict[str, Any]]:
+        """List the records that meet the conditions, oldest first."""
         query = select(audit.c.line).where(*conditions).order_by(audit.c.seq).limit(limit)
         return [parsed(line) for line in self.connection.scalars(query)]
 
     def of_items(self, names: Sequence[str], upto: int, *, with_keys: bool = False) -> Sequence[tuple[int, str, str]]:
-        """Each with its number and its hash. `with_keys` adds the records of signing keys and passkeys."""
+        """Return the number, line and hash of each record of these items, up to the record `upto`.
+
+        `with_keys` adds the records of signing keys and passkeys.
+        """
         wanted: ColumnElement[bool] = audit.c.item.in_(names)
         if with_keys:
             wanted |= (audit.c.phase == "key") | ((audit.c.phase == "passkey") & audit.c.kind.in_(("add", "remove")))
@@ -144,7 +164,10 @@ class Audit(Rows):
         return self.connection.execute(query.order_by(audit.c.seq)).all()
 
     def erase(self, names: Sequence[str]) -> dict[str, str]:
-        """Gives the hash of each line that it has changed, by its number, for the erase record to vouch for."""
+        """Erase the free texts in the records of these items.
+
+        Return the hash of each changed line, by its number, for the erase record to vouch for.
+        """
         changed = {}
         for seq, line, digest in self.of_items(names, self.last_seq()):
             if is_sound(line, digest) and (left := canonical(texts.erased(json.loads(line)))) != line:
@@ -153,6 +176,7 @@ class Audit(Rows):
         return changed
 
     def last_erase(self) -> int:
+        """Return the number of the newest erase record, or 0 if there is none."""
         return (
             self.connection.scalar(
                 select(func.max(audit.c.seq)).where(audit.c.phase == "lifecycle", audit.c.kind == "erase")
@@ -161,9 +185,11 @@ class Audit(Rows):
         )
 
     def history(self, handoff_id: str) -> list[dict[str, Any]]:
+        """List a handoff's records, oldest first."""
         return self.records(audit.c.handoff_id == handoff_id)
 
     def events(self, after: int, upto: int, phases: Sequence[str], among: Filter, limit: int) -> list[dict[str, Any]]:
+        """List the records of these phases after `after` and up to `upto`, for the handoffs that the filter admits."""
         conditions = [audit.c.seq > after, audit.c.seq <= upto, (audit.c.phase + "").in_(phases)]  # not by its index
         if narrowed := among.conditions():
             conditions.append(audit.c.handoff_id.in_(select(handoffs.c.id).where(*narrowed)))
@@ -171,6 +197,7 @@ class Audit(Rows):
 
 
 def row_of(record: dict[str, Any], now: float) -> dict[str, Any]:
+    """Make the table's row for a new record, with its time, its salts and its hash."""
     record = texts.salted(record | {"at": iso(now)}, lambda: secrets.token_hex(16))
     line, time = canonical(record), time_of_act(record)
     at = min(datetime.fromisoformat(time).timestamp(), now) if time else now  # GitHub's clock may be ahead
@@ -178,12 +205,18 @@ def row_of(record: dict[str, Any], now: float) -> dict[str, Any]:
 
 
 def time_of_act(record: Mapping[str, Any]) -> str | None:
-    """For a record of something that Coordinator learnt of later. Its `at` is when it was written."""
+    """Return when the act happened, for a record of something that Coordinator learnt of later.
+
+    The record's `at` is when it was written.
+    """
     return record.get("since" if record.get("step") == "downtime" else "time")
 
 
 def search_columns(record: Mapping[str, Any]) -> dict[str, Any]:
-    """Copies to search by. `actor` is the person behind a record: for a send, the approver."""
+    """Return the copies of a record's fields by which it is searched for.
+
+    `actor` is the person behind a record: for a send, the approver.
+    """
     actor = record["authorized_by"]["labeled_by"] if record.get("authorized_by") else record.get("actor")
     return {
         "seq": record["seq"],
@@ -196,6 +229,7 @@ def search_columns(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def kind_of(record: Mapping[str, Any]) -> str | None:
+    """Return the kind under which a record is counted within its phase, such as its step or its outcome."""
     if record.get("phase") == "attempt":
         return "resend" if record.get("resend_of") else "follow_up" if record.get("follow_up") else "brief"
     kind = next((record[name] for name in ("verdict", "outcome", "step", "kind") if name in record), None)
@@ -205,7 +239,10 @@ def kind_of(record: Mapping[str, Any]) -> str | None:
 
 
 def parsed(line: str) -> dict[str, Any]:
-    """A damaged line must not keep `status` from saying that the log is damaged."""
+    """Read a line as a record, which has only the phase `damaged` if it cannot be read.
+
+    A damaged line must not keep `status` from saying that the log is damaged.
+    """
     try:
         return dict(json.loads(line))
     except (ValueError, TypeError):

@@ -36,6 +36,8 @@ _DROP = jobs.delete().where(_AMONG)
 
 @dataclass(frozen=True)
 class Job:
+    """A note that the thing named by `kind` and `key` needs another look, after `delay` seconds."""
+
     kind: JobKind
     key: str
     notice: LabelNotice | None = None
@@ -56,6 +58,8 @@ class Taken:
 
 
 class Upcoming(NamedTuple):
+    """A stored job, as far as the worker needs to know it to choose the next one."""
+
     kind: JobKind
     key: str
     due_at: float
@@ -63,15 +67,18 @@ class Upcoming(NamedTuple):
 
 
 class Jobs(Rows):
+    """The stored jobs."""
+
     added = False  # any that the worker should be woken for
 
     def add(self, *added: Job) -> None:
-        if not (rows := [self._row(job) for job in added]):
+        """Store jobs, all in one statement."""
+        if not (rows := [self._make_row(job) for job in added]):
             return
         self.connection.execute(_ADD_ALL[self.connection.dialect.name], {"rows": json.dumps(rows)})
         self.added |= any(job.delay <= LOOK_EVERY for job in added)
 
-    def _row(self, job: Job) -> dict[str, Any]:
+    def _make_row(self, job: Job) -> dict[str, Any]:
         notice = job.notice and job.notice.model_dump_json()
         place = {"kind": job.kind, "key": job.key, "host": job.host}
         is_urgent = job.kind == "stop" and not job.delay  # it goes ahead of all that is due
@@ -83,7 +90,7 @@ class Jobs(Rows):
         }
 
     def upcoming(self, host: str, skip: Collection[str], limit: int, full: Collection[str] = ()) -> list[Upcoming]:
-        """The earliest jobs, due or not, but for those whose `kind:key` is in `skip` or whose share is `full`."""
+        """List the earliest jobs, due or not, but for those whose `kind:key` is in `skip` or whose share is `full`."""
         query = _UPCOMING
         if full:
             query = query.where(jobs.c.kind.not_in(full))
@@ -94,6 +101,10 @@ class Jobs(Rows):
         return [Upcoming(*row) for row in self.connection.execute(query.limit(limit), {"host": host})]
 
     def take(self, kind: JobKind, key: str, host: str) -> Taken | None:
+        """Return the jobs of one kind and key that this host may do, if the earliest is due.
+
+        They stay stored until `finish`.
+        """
         rows = self.connection.execute(_TAKE, {"kind": kind, "key": key, "host": host}).all()
         if not rows or rows[0].due_at > self.now:
             return None
@@ -110,12 +121,16 @@ class Jobs(Rows):
             self.add(*(replace(later, notice=notice) for notice in young or (None,)))
 
     def notices(self, item: str, ids: Sequence[int] | None = None) -> list[LabelNotice]:
+        """List the label changes that an item's jobs carry, or only those of the jobs with these ids."""
         query = _NOTICES if ids is None else _NOTICES.where(_AMONG)
         found = self.connection.scalars(query, {"kind": "item", "key": item, "ids": ids})
         return [LabelNotice.model_validate_json(notice) for notice in found]
 
     def backlog_besides(self, item: str, waiting_since: float) -> bool:
-        """Its own wait is limited too, or a repository that has news at every poll would stop all sends."""
+        """Tell whether a send should wait because other items have recent jobs in the backlog.
+
+        Its own wait is limited too, or a repository that has news at every poll would stop all sends.
+        """
         if self.now - waiting_since > BACKLOG_PATIENCE:
             return False
         recent = jobs.c.due_at > self.now - BACKLOG_PATIENCE
@@ -123,5 +138,6 @@ class Jobs(Rows):
         return self.connection.scalar(query) is not None
 
     def count(self, *, due: bool = False) -> int:
+        """Count all jobs, or only those that are due."""
         query = select(func.count()).select_from(jobs)
         return self.connection.scalar(query.where(jobs.c.due_at <= self.now) if due else query) or 0

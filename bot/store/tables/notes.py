@@ -14,23 +14,34 @@ from bot.store.tables.rows import Rows, holding
 
 
 class Captured(NamedTuple):
+    """A note, with the repository and the handoff that it belongs to."""
+
     repo: str
     handoff_id: str | None
     note: Note
 
 
 class Notes(Rows):
-    """A captured note belongs to a repository. The summary of a step has none, and is read only with its handoff."""
+    """The stored notes.
+
+    A captured note belongs to a repository. The summary of a step has none, and is read only with its handoff.
+    """
 
     def add(self, repo: str | None, handoff_id: str | None, note: Note) -> None:
+        """Store a note. With no repository, it is the summary of a handoff's step."""
         row: dict[str, Any] = {"repo": repo, "handoff_id": handoff_id, "at": note.at, "words": note.text.casefold()}
         self.connection.execute(notes.insert(), row | {"doc": note.model_dump_json()})
 
     def move(self, old: str, new: str) -> None:
+        """Move a repository's notes to its new name."""
         self.connection.execute(notes.update().where(notes.c.repo == old).values(repo=new))
 
     def repos_open_to(self, agent: str) -> set[str]:
-        """Where approved work waits for the agent or was sent to it, or where another has made it the verifier."""
+        """Return the repositories whose notes an agent may read.
+
+        They are those where approved work waits for the agent or was sent to it, or where another has made it the
+        verifier.
+        """
         c, identity = handoffs.c, agent_identity(agent)
         is_its = or_(c.agent == agent, (c.verifier == identity) & (c.sender != identity))
         sent = select(c.repo).where(is_its, c.id.in_(select(attempts.c.handoff_id)))
@@ -38,37 +49,44 @@ class Notes(Rows):
         return set(self.connection.scalars(sent.union(queued)))
 
     def of_handoff(self, handoff_id: str) -> list[Note]:
-        return [captured.note for captured in reversed(self._newest([notes.c.handoff_id == handoff_id], 250))]
+        """List a handoff's last 250 notes and summaries, oldest first."""
+        return [captured.note for captured in reversed(self._load_newest([notes.c.handoff_id == handoff_id], 250))]
 
     def last_summary(self, handoff_id: str) -> Note | None:
-        found = self._newest([notes.c.handoff_id == handoff_id, notes.c.repo.is_(None)], 1)
+        """Return the newest summary of a handoff's steps, if it has one."""
+        found = self._load_newest([notes.c.handoff_id == handoff_id, notes.c.repo.is_(None)], 1)
         return found[0].note if found else None
 
     def newest(self, repos: Collection[str] | None, limit: int, words: Sequence[str] = ()) -> list[Captured]:
+        """List the newest captured notes that hold all of the words, in these repositories or, for None, in any."""
         within = notes.c.repo.is_not(None) if repos is None else notes.c.repo.in_(repos)
-        return self._newest([within, *(holding(notes.c.words, word) for word in words)], limit)
+        return self._load_newest([within, *(holding(notes.c.words, word) for word in words)], limit)
 
-    def _newest(self, conditions: Sequence[ColumnElement[bool]], limit: int) -> list[Captured]:
+    def _load_newest(self, conditions: Sequence[ColumnElement[bool]], limit: int) -> list[Captured]:
         query = select(notes.c.repo, notes.c.handoff_id, notes.c.doc).where(*conditions)
         rows = self.connection.execute(query.order_by(notes.c.at.desc(), notes.c.id.desc()).limit(limit))
         return [Captured(repo, handoff_id, Note.model_validate_json(doc)) for repo, handoff_id, doc in rows]
 
 
 class Packets(Rows):
-    """As YAML, so that the store need not load the packet model."""
+    """The packets that have been offered. They are kept as YAML, so that the store need not load the packet model."""
 
     def of_repo(self, repo: str) -> dict[str, str]:
+        """Return a repository's packets as YAML, by their ids."""
         query = select(packets.c.artifact_id, packets.c.doc).where(packets.c.repo == repo)
         return dict(self.connection.execute(query).all())
 
     def repos(self) -> list[str]:
+        """List the repositories that have packets."""
         return list(self.connection.scalars(select(packets.c.repo).distinct().order_by(packets.c.repo)))
 
     def move(self, old: str, new: str) -> None:
+        """Move a repository's packets to its new name."""
         for artifact_id, text in self.of_repo(old).items():
             self._put(packets, repo=new, artifact_id=artifact_id, updated_at=self.now, doc=text)
         self.connection.execute(packets.delete().where(packets.c.repo == old))
 
     def keep(self, handoff: Handoff) -> None:
+        """Store a handoff's packet, and those upstream of it, under its task's repository."""
         for artifact_id, text in handoff.source.packets.items():
             self._put(packets, repo=repo_of(handoff.task), artifact_id=artifact_id, updated_at=self.now, doc=text)

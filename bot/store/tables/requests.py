@@ -17,19 +17,19 @@ class Requests(Rows):
 
     def find(self, request_id: str) -> OwnerRequest | None:
         """Find one by its whole id, open or not."""
-        return next(self._all(_c.id == request_id), None)
+        return next(self._load_where(_c.id == request_id), None)
 
     def starting_with(self, prefix: str) -> list[OwnerRequest]:
         """List those whose id starts with these hexadecimal digits."""
-        return list(self._all(_c.id >= prefix, _c.id < prefix + "g"))
+        return list(self._load_where(_c.id >= prefix, _c.id < prefix + "g"))
 
     def open(self, kind: RequestKind | None = None) -> Iterator[OwnerRequest]:
         """Give those that are open, of one kind or of all. They come newest first, and are read as they are needed."""
-        return self._all(_c.is_open, *([_c.kind == kind] if kind else []))
+        return self._load_where(_c.is_open, *([_c.kind == kind] if kind else []))
 
     def of_item(self, item: str) -> list[OwnerRequest]:
         """List all that are about an item."""
-        return list(self._all(_c.item == item))
+        return list(self._load_where(_c.item == item))
 
     def items_with_questions(self, since: float) -> set[str]:
         """Give the items on which a question is open, or was asked after that time."""
@@ -55,7 +55,7 @@ class Requests(Rows):
         fields = request.model_dump(include={"id", "handoff_id", "item", "kind", "at"})
         self._put(requests, **fields, is_open=request.is_open, doc=doc)
 
-    def _all(self, *conditions: ColumnElement[bool]) -> Iterator[OwnerRequest]:
+    def _load_where(self, *conditions: ColumnElement[bool]) -> Iterator[OwnerRequest]:
         rows = self.connection.execute(select(_c.at, _c.id, _c.handoff_id, _c.doc).where(*conditions)).all()
         return map(self._load, sorted(rows, key=lambda row: (row.at, row.id), reverse=True))
 

@@ -17,26 +17,27 @@ class Rows:
 
     def _put(self, table: Table, **values: Any) -> None:
         """Insert or replace by primary key. Writers take turns, so this needs no dialect's upsert."""
-        update, insert = _changes(table)
+        update, insert = _build_update_and_insert(table)
         keys = {f"same_{column.name}": values[column.name] for column in table.primary_key}
         if not self.connection.execute(update, values | keys).rowcount:
             self.connection.execute(insert, values)
 
     def _values(self, column: Column[Any], where: Column[Any], equals: object) -> Sequence[Any]:
-        return self.connection.scalars(_lookup(column, where), {"value": equals}).all()
+        return self.connection.scalars(_build_lookup(column, where), {"value": equals}).all()
 
 
 # Building a statement takes longer than running it, so the commonest are built once.
 @cache
-def _lookup(column: Column[Any], where: Column[Any]) -> Executable:
+def _build_lookup(column: Column[Any], where: Column[Any]) -> Executable:
     return select(column).where(where == bindparam("value"))
 
 
 @cache
-def _changes(table: Table) -> tuple[Executable, Executable]:
+def _build_update_and_insert(table: Table) -> tuple[Executable, Executable]:
     same = [column == bindparam(f"same_{column.name}") for column in table.primary_key]
     return table.update().where(*same), table.insert()
 
 
 def holding(column: ColumnElement[str], word: str) -> ColumnElement[bool]:
+    """Return the condition that a column of case-folded text contains this word."""
     return column.contains(word.casefold(), autoescape=True)

@@ -11,42 +11,51 @@ from bot.store.tables.rows import Rows
 
 
 class Writes(Rows):
+    """The stored writes to GitHub. A list of them is in the order in which they were first stored."""
+
     def find(self, key: str) -> Write | None:
+        """Find a write by its key."""
         return next(map(Write.model_validate_json, self._values(writes.c.doc, writes.c.key, key)), None)
 
     def of_item(self, item: str) -> list[Write]:
-        return _in_order(self._values(writes.c.doc, writes.c.item, item))
+        """List the writes to an item."""
+        return _load_in_order(self._values(writes.c.doc, writes.c.item, item))
 
     def last_changed_at(self, key: str) -> float:
         """Give the time at which a write was last stored, or 0 if there is none."""
         return float(next(iter(self._values(writes.c.updated_at, writes.c.key, key)), 0))
 
     def with_prefix(self, prefix: str) -> list[Write]:
-        return self._all(writes.c.key.startswith(prefix))
+        """List the writes whose key starts with this prefix."""
+        return self._load_where(writes.c.key.startswith(prefix))
 
     def unfinished(self) -> list[Write]:
-        return self._all(writes.c.state.in_(("pending", "unknown")))
+        """List the writes that are pending, or whose result is unknown."""
+        return self._load_where(writes.c.state.in_(("pending", "unknown")))
 
     def not_written(self) -> list[Write]:
-        return self._all(writes.c.state.in_(("pending", "unknown", "failed")))
+        """List the writes that are unfinished or have failed."""
+        return self._load_where(writes.c.state.in_(("pending", "unknown", "failed")))
 
-    def _all(self, condition: ColumnElement[bool]) -> list[Write]:
-        return _in_order(self.connection.scalars(select(writes.c.doc).where(condition)))
+    def _load_where(self, condition: ColumnElement[bool]) -> list[Write]:
+        return _load_in_order(self.connection.scalars(select(writes.c.doc).where(condition)))
 
     def add_once(self, write: Write, jobs: Jobs) -> None:
-        """Have it posted in the background, unless one with its key was wished for before."""
+        """Have a write posted in the background, unless one with its key was wished for before."""
         if not self.find(write.key):
             self.save(write)
             jobs.add(Job("post", write.item))
 
     def save(self, write: Write) -> None:
+        """Store a write. The first time fixes its place in the order."""
         write.order = write.order or self.now
         doc = write.model_dump_json(exclude_defaults=True)
         self._put(writes, key=write.key, item=write.item, state=write.state, updated_at=self.now, doc=doc)
 
     def delete(self, key: str) -> None:
+        """Delete the write with this key."""
         self.connection.execute(writes.delete().where(writes.c.key == key))
 
 
-def _in_order(docs: Iterable[str]) -> list[Write]:
+def _load_in_order(docs: Iterable[str]) -> list[Write]:
     return sorted(map(Write.model_validate_json, docs), key=lambda write: write.order)

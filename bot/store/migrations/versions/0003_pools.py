@@ -13,6 +13,7 @@ down_revision = "0002"
 
 
 def upgrade() -> None:
+    """Add the columns for pools and tokens' logins, note from when plain words count, and mark the open questions."""
     op.add_column("handoffs", sa.Column("pool", sa.Text()))
     op.create_index("ix_handoffs_pool", "handoffs", ["pool"])
     op.add_column("tokens", sa.Column("login", sa.Text()))

@@ -82,10 +82,10 @@ def _rewrite_handoff(connection: sa.Connection, handoff_id: str, acts: list[Doc]
         is_live = False
         _end_rehearsal(connection, doc, wait)
     calls = _calls_about(connection, doc) if is_live else []
-    requests = [*_questions(doc, wait, calls), *_permission_requests(doc, calls)]
-    requests += [request for act in acts if (request := _unsigned_act(act, doc, requests, is_live=is_live))]
+    requests = [*_convert_questions(doc, wait, calls), *_convert_permission_requests(doc, calls)]
+    requests += [request for act in acts if (request := _convert_unsigned_act(act, doc, requests, is_live=is_live))]
     if row.needs_owner and not is_live and doc["state"] != "cancelled":
-        requests.append(_stall(doc, wait))
+        requests.append(_make_stall_request(doc, wait))
     for name in ("questions", "asking", "requests"):
         messages.pop(name, None)
     _keep_facts(doc, wait)
@@ -122,8 +122,8 @@ def _calls_about(connection: sa.Connection, doc: Doc) -> list[str]:
     return list(connection.scalars(query, {"item": doc["task"], "start": f"call:{doc['id']}:%"}))
 
 
-def _questions(doc: Doc, wait: Doc, calls: list[str]) -> list[Doc]:
-    """Only the last question could be open."""
+def _convert_questions(doc: Doc, wait: Doc, calls: list[str]) -> list[Doc]:
+    """Turn a handoff's questions into owner requests. Only the last question could be open."""
     texts, agent = doc["messages"].get("questions", []), doc.get("target", {}).get("agent")
     at, found = wait.get("since") or doc["created_at"], []
     for number, text in enumerate(texts):
@@ -138,7 +138,7 @@ def _questions(doc: Doc, wait: Doc, calls: list[str]) -> list[Doc]:
     return found
 
 
-def _permission_requests(doc: Doc, calls: list[str]) -> list[Doc]:
+def _convert_permission_requests(doc: Doc, calls: list[str]) -> list[Doc]:
     agent, found = doc.get("target", {}).get("agent"), []
     for old in doc["messages"].get("requests", []):
         choice = f"Read it, then use `coordinator allow {old['id']}` or `coordinator deny {old['id']}`."
@@ -157,7 +157,7 @@ def _permission_requests(doc: Doc, calls: list[str]) -> list[Doc]:
     return found
 
 
-def _unsigned_act(act: Doc, doc: Doc, requests: list[Doc], *, is_live: bool) -> Doc | None:
+def _convert_unsigned_act(act: Doc, doc: Doc, requests: list[Doc], *, is_live: bool) -> Doc | None:
     """Give the request to sign an act of a handoff, unless the act had lapsed already."""
     command, fields, situation = act["command"], act["fields"], act.get("situation", "")
     still_open = {request["id"]: request["kind"] for request in requests if "resolution" not in request}
@@ -191,16 +191,16 @@ def _request_to_sign(act: Doc, fields: Doc, situation: str) -> Doc:
     }
 
 
-def _written(doc: Doc) -> list[Doc]:
+def _list_written_attempts(doc: Doc) -> list[Doc]:
     attempts = doc["messages"].get("attempts", [])
     return [each for each in attempts if each.get("outcome") not in ("agent_blocked", "agent_not_found")]
 
 
-def _stall(doc: Doc, wait: Doc) -> Doc:
+def _make_stall_request(doc: Doc, wait: Doc) -> Doc:
     """Give the request of a handoff that has ended and called its owner."""
     messages, reason = doc["messages"], wait["reason"]
     commits = {each["id"] for each in messages.get("follow_ups", []) if each["kind"] == "commit"}
-    turns = sum(each["message_id"] not in commits for each in _written(doc))
+    turns = sum(each["message_id"] not in commits for each in _list_written_attempts(doc))
     call = f"call:{doc['id']}:{reason['kind']}:{turns}:{len(messages.get('questions', []))}"
     return {"id": _digest([call])[:16], "kind": "stall", "reason": reason, "at": wait.get("since", 0), "call": call}
 
@@ -210,21 +210,21 @@ def _keep_facts(doc: Doc, wait: Doc) -> None:
     doc["countdown"], doc["dismissed"] = doc.pop("clock", {}), wait.get("dismissed", False)
     doc["terms"] = {"unattended": doc.pop("unattended", False)}
     doc["at_gate"] = {name: wait[name] for name in ("checks", "blocked_by") if name in wait}
-    turns = [each["turn_ended_at"] - each["at"] for each in _written(doc) if each.get("turn_ended_at")]
+    turns = [each["turn_ended_at"] - each["at"] for each in _list_written_attempts(doc) if each.get("turn_ended_at")]
     doc["turn_time"] = {"earlier": sum(turns)}
-    attempt = next(reversed(_written(doc)), {})
+    attempt = next(reversed(_list_written_attempts(doc)), {})
     attempt["freed_agent"] = doc.get("target", {}).pop("released", False)
     if not (reason := wait.get("reason")) or reason["kind"] in _ASKED:
         return
     state, kind = doc["state"], reason["kind"]
     pending = [each["id"] for each in doc["messages"].get("follow_ups", []) if each.get("pending", True)]
     if state == "completed":
-        doc.setdefault("work", {})["outlook"] = _outlook(reason)
+        doc.setdefault("work", {})["outlook"] = _derive_outlook(reason)
     elif state not in (*_UNSENT, *_WITH_AGENT):
         doc["ending"] = reason
         doc["retry_was_refused"] = kind == "session_lost" and not doc["terms"]["unattended"]
     elif kind in _DOUBTS:
-        if all(each.get("settled") for each in _written(doc)):
+        if all(each.get("settled") for each in _list_written_attempts(doc)):
             doc["messages"]["restored"] = reason
     elif state in _UNSENT or pending:
         doc["at_gate"]["refusal"] = {"message_id": doc["id"] if state in _UNSENT else pending[0], "reason": reason}
@@ -234,7 +234,7 @@ def _keep_facts(doc: Doc, wait: Doc) -> None:
         attempt["hit_limit"], attempt["is_silent"] = kind == "worker_unavailable", kind == "no_report"
 
 
-def _outlook(reason: Doc) -> Doc:
+def _derive_outlook(reason: Doc) -> Doc:
     is_reviewers = reason["kind"] == "review_failed" or "has passed commit" in reason["message"]
     return {
         "merge_verifies": "then verify" not in reason["next_step"],
