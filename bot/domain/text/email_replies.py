@@ -27,7 +27,7 @@ _LEFT_OVER = re.compile(r"[-_—\s]*|(?:Sent from my|Get Outlook for) [\w ]{1,30
 
 
 def without_history(comment: str) -> str:
-    """The sender's own words, whether they stand above, below or between the quotes."""
+    """Return the sender's own words, whether they stand above, below or between the quotes."""
     check_size(comment)
     text = plain_line_ends(comment)
     lines = text.split("\n")
@@ -36,19 +36,21 @@ def without_history(comment: str) -> str:
         if at in code:
             continue
         if _starts_copy(lines, at):
-            return _tidy(lines[:at])
+            return _join_own_lines(lines[:at])
         if end := _attribution_end(lines, at):
             below = [line for line in lines[end:] if line.strip()]
             if not below or not below[0].startswith(">"):
-                return _tidy(lines[:at])  # nothing marks where the history ends
+                return _join_own_lines(lines[:at])  # nothing marks where the history ends
             own = [line for line in lines[end:] if not line.startswith(">")]
             footer = next((number for number, line in enumerate(own) if _FOOTER.match(line)), len(own))
-            return "\n\n".join(filter(None, [_tidy(lines[:at]), re.sub(r"\n{3,}", "\n\n", _tidy(own[:footer]))]))
+            return "\n\n".join(
+                filter(None, [_join_own_lines(lines[:at]), re.sub(r"\n{3,}", "\n\n", _join_own_lines(own[:footer]))])
+            )
     return text
 
 
 def _starts_copy(lines: list[str], at: int) -> bool:
-    """Whether the earlier message follows with no quote marks, under its headers or a divider."""
+    """Tell whether the earlier message follows with no quote marks, under its headers or a divider."""
     if _DIVIDER.fullmatch(lines[at].strip()) or _FOOTER.match(lines[at]):
         return True
     if not _SENDER.match(lines[at]):
@@ -58,7 +60,7 @@ def _starts_copy(lines: list[str], at: int) -> bool:
 
 
 def _attribution_end(lines: list[str], at: int) -> int | None:
-    """The line after "On DATE, NAME <ADDRESS> wrote:", in any language, if that starts here."""
+    """Find the line after "On DATE, NAME <ADDRESS> wrote:", in any language, if that starts here."""
     if not _DATED.search(lines[at]):
         return None
     words = ""
@@ -71,8 +73,8 @@ def _attribution_end(lines: list[str], at: int) -> int | None:
     return None
 
 
-def _tidy(lines: list[str]) -> str:
-    """Without the rule or the phone's signature that stood above the history."""
+def _join_own_lines(lines: list[str]) -> str:
+    """Join the lines, without the rule or the phone's signature that stood above the history."""
     end = len(lines)
     while end and _LEFT_OVER.fullmatch(lines[end - 1].strip()):
         end -= 1

@@ -42,6 +42,7 @@ _NEEDED = re.compile(
 
 
 def check_size(text: str) -> None:
+    """Refuse a text that has more than `MOST_CHARACTERS` characters."""
     if len(text) > MOST_CHARACTERS:
         raise invalid(
             f"The text has {len(text):,} characters; the limit is {MOST_CHARACTERS:,}.",
@@ -50,11 +51,12 @@ def check_size(text: str) -> None:
 
 
 def is_unseen(character: str) -> bool:
+    """Tell whether a character is invisible, or is a control character other than a tab or a line end."""
     return bool(_INVISIBLE.match(character) or _CONTROL.match(character))
 
 
 def clean(text: str) -> tuple[str, tuple[str, ...]]:
-    """The text with LF line ends and nothing unseen, and what was removed, in words."""
+    """Return the text with LF line ends and nothing unseen, and what was removed, in words."""
     text = _LINE_END.sub("\n", text.removeprefix("\ufeff"))
     text, escapes = _ESCAPE.subn("", text)
     controls = _CONTROL.findall(text)
@@ -69,17 +71,18 @@ def clean(text: str) -> tuple[str, tuple[str, ...]]:
     text = _INVISIBLE.sub(keep_needed, _CONTROL.sub("", text))
     removed = (
         counted(escapes, "terminal escape") if escapes else "",
-        _named(controls, "control character"),
-        _named(invisible, "invisible character"),
+        _describe_characters(controls, "control character"),
+        _describe_characters(invisible, "invisible character"),
     )
     return text, tuple(filter(None, removed))
 
 
 def counted(count: int, noun: str) -> str:
+    """Write a count with its noun, which is in the plural unless the count is 1."""
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def _named(characters: Collection[str], noun: str) -> str:
+def _describe_characters(characters: Collection[str], noun: str) -> str:
     if not characters:
         return ""
     names = [f"U+{ord(character):04X}" for character in sorted(set(characters))]

@@ -42,17 +42,20 @@ _RAW_BLOCK = re.compile(r"<(?:pre|script|style|textarea)", re.IGNORECASE)
 
 
 def for_pane(text: str) -> str:
-    """Quoted line by line, with a backslash before each @ that could attach a file."""
-    return _quote(_FILE_MENTION.sub(_not_a_file, clean(text)[0]))
+    """Quote a text for a pane, line by line, with a backslash before each @ that could attach a file."""
+    return _quote(_FILE_MENTION.sub(_escape_file_mention, clean(text)[0]))
 
 
 def for_comment(text: str) -> str:
-    """A code block. Each line in it is quoted as well, so none can close it or pass for a command or a signature."""
+    """Quote a text for a comment, as a code block.
+
+    Each line in it is quoted as well, so none can close it or pass for a command or a signature.
+    """
     return f"```text\n{_quote(_without_markers(clean(text)[0]))}\n```"
 
 
 def inline(text: str, limit: int = 200) -> str:
-    """A code span on one line, with at most `limit` characters of the text."""
+    """Return a code span on one line, with at most `limit` characters of the text."""
     text = " ".join(clean(text)[0].split())
     if len(text) > limit:
         text = clean(text[: limit - 1])[0].rstrip() + "…"
@@ -63,12 +66,12 @@ def inline(text: str, limit: int = 200) -> str:
 
 
 def defuse(markdown: str) -> str:
-    """Markdown that keeps its formatting, but does nothing on GitHub and leaves what follows it alone."""
+    """Return markdown that keeps its formatting, but does nothing on GitHub and leaves what follows it alone."""
     # Each step can change how the rest is parsed, so they are repeated until none finds anything.
     for _ in range(_MOST_PASSES):
         lines = visible_markdown(markdown).text.split("\n")
         text = "\n".join(line for line in lines if not _is_signature(line)).rstrip()
-        text = _closed(_without_triggers(_SLASH_COMMAND.sub(r"\1\\", _without_markers(text))))
+        text = _close_open_markup(_without_triggers(_SLASH_COMMAND.sub(r"\1\\", _without_markers(text))))
         if text == markdown:
             return text
         markdown = text
@@ -79,7 +82,7 @@ def _quote(text: str) -> str:
     return "\n".join(f"> {line}" for line in text.split("\n"))
 
 
-def _not_a_file(mention: re.Match[str]) -> str:
+def _escape_file_mention(mention: re.Match[str]) -> str:
     if _DECORATOR.fullmatch(mention[0]) and mention[0].isascii():
         return mention[0]
     return re.sub(r"(?<![!-~\w])@", r"\\@", mention[0])
@@ -95,21 +98,24 @@ def _is_signature(line: str) -> bool:
 
 
 def _without_triggers(text: str) -> str:
-    """Outside code, "closes #1" becomes "closes issue #1", and a mention gets a full-width @."""
+    """Keep a text from closing an item or mentioning anyone.
+
+    Outside code, "closes #1" becomes "closes issue #1", and a mention gets a full-width @.
+    """
     parts, at = [], 0
     for start, end in [*sorted(Page(text).code), (len(text), len(text))]:
         prose = _CLOSING.sub(lambda words: f"{words[0]}{'' if words[0][-1].isspace() else ' '}issue ", text[at:start])
-        parts += [_URL_OR_MENTION.sub(_not_a_mention, prose), text[start:end]]
+        parts += [_URL_OR_MENTION.sub(_defuse_mention, prose), text[start:end]]
         at = end
     return "".join(parts)
 
 
-def _not_a_mention(found: re.Match[str]) -> str:
+def _defuse_mention(found: re.Match[str]) -> str:
     # A backslash or an entity would not do: GitHub looks for mentions in the rendered text.
     return re.sub(r"@|&commat;|&#0*64;|&#[xX]0*40;", "%40", found[0]) if found["url"] else "＠"
 
 
-def _closed(text: str) -> str:
+def _close_open_markup(text: str) -> str:
     last = parse_blocks(f"{text}\n\nend")[-1]
     if last.kind == "fence":
         return f"{text}\n{last.markup}"
@@ -121,22 +127,31 @@ def _closed(text: str) -> str:
 
 
 def block_quote(text: str) -> str:
-    """Marks a quote that wraps on a phone. It stays plain text until `with_quotes`, so that `privacy` can read it."""
+    """Mark a text as a quote that wraps on a phone.
+
+    It stays plain text until `with_quotes`, so that `privacy` can read it.
+    """
     return f"\x02{_without_markers(clean(text)[0]).strip()}\x03"
 
 
 def with_quotes(markdown: str) -> str:
-    """In each marked quote, every sign that means something to Markdown or to GitHub is made only a sign."""
+    """Turn each marked quote into a Markdown one.
+
+    In it, every sign that means something to Markdown or to GitHub is made only a sign.
+    """
 
     def quoted(found: re.Match[str]) -> str:
-        lines = (re.sub(r"[!-/:-@\[-`{-~]", _as_sign, line.strip()) for line in found[1].split("\n"))
+        lines = (re.sub(r"[!-/:-@\[-`{-~]", _escape_sign, line.strip()) for line in found[1].split("\n"))
         return "\n".join(f"> {line}  " if line else ">" for line in lines).rstrip()
 
     return re.sub(r"\x02([^\x03]*)\x03?", quoted, markdown)
 
 
-def _as_sign(found: re.Match[str]) -> str:
-    """A word joiner keeps GitHub from making a mention or a reference, which it does after reading the escapes."""
+def _escape_sign(found: re.Match[str]) -> str:
+    """Escape one punctuation mark, if it would mean something there.
+
+    A word joiner keeps GitHub from making a mention or a reference, which it does after reading the escapes.
+    """
     sign, is_first = found[0], not found.string[: found.start()].strip("0123456789")
     if sign in "@#":
         return f"\\{sign}\N{WORD JOINER}"

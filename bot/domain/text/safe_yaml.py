@@ -35,22 +35,26 @@ _Loader.add_implicit_resolver("plain", re.compile(""), None)
 
 @dataclass(frozen=True)
 class Document:
+    """The data of a YAML document, with the line of each value."""
+
     value: Any
     lines: dict[Place, int]
 
     def line(self, place: Place) -> int:
-        """The line of a value, or of the nearest one around it."""
+        """Return the line of a value, or of the nearest one around it."""
         while place and place not in self.lines:
             place = place[:-1]
         return self.lines.get(place, 1)
 
 
 def refuse_size(text: str, source: str, limit: int) -> None:
+    """Refuse a text that takes more than `limit` bytes. `source` is what the message calls it."""
     if len(text) > limit or len(text.encode(errors="replace")) > limit:
         raise invalid(f"{source} is larger than {limit // 1024} KiB.", "Link to long material instead of including it.")
 
 
 def load_yaml(text: str, source: str) -> Document:
+    """Read one YAML document as plain data. Refuse one that is invalid or past the limits, and name the line."""
     refuse_size(text, source, MAX_BYTES)
     text = plain_line_ends(text)
     if bad := yaml.reader.Reader.NON_PRINTABLE.search(text):
@@ -82,7 +86,10 @@ class _Reader(yaml.constructor.BaseConstructor):
         self.repeated = 0
 
     def check_events(self, text: str) -> None:
-        """What must be refused before nodes are composed: the composer recurses, and keeps no trace of an alias."""
+        """Refuse tags, values that ` #` cuts short, and too many levels or aliases.
+
+        That must be done before nodes are composed: the composer recurses, and keeps no trace of an alias.
+        """
         depth = aliases = 0
         for event in yaml.parse(text, _Loader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
@@ -95,7 +102,7 @@ class _Reader(yaml.constructor.BaseConstructor):
                 raise self.refusal(event.start_mark, "YAML drops ' #' and what follows it", "Put the value in quotes.")
 
     def check_node(self, node: yaml.Node, place: Place) -> None:
-        """Notes the line of each value, with aliases written out."""
+        """Note the line of each value, with aliases written out, and refuse a key that is repeated or is not text."""
         is_scalar = isinstance(node, yaml.ScalarNode)
         self.lines.setdefault(place, node.start_mark.line + 1)
         if node in self.seen:
@@ -119,6 +126,7 @@ class _Reader(yaml.constructor.BaseConstructor):
                 self.check_node(child, (*place, key.value))
 
     def construct_scalar(self, node: Any) -> Any:
+        """Return a scalar as a number, a boolean or None if it is plainly spelt as one, and otherwise as text."""
         if node.tag != "plain":
             return node.value
         if match := _NUMBER.fullmatch(node.value):
@@ -127,6 +135,7 @@ class _Reader(yaml.constructor.BaseConstructor):
         return _WORDS.get(node.value, node.value)
 
     def refusal(self, mark: Any, problem: str, next_step: str) -> Refusal:
+        """Return the refusal of a problem at this mark, with its source and line."""
         return invalid(f"{self.source}, line {mark.line + 1 if mark else 1}: {problem}.", next_step)
 
     def _check_limits(self, mark: Any, depth: int, aliases: int = 0) -> None:

@@ -16,31 +16,33 @@ _AS_TEXT = {"<": "&lt;", "&": "&amp;", "[": r"\[", "|": r"\|", "```": r"\`\`\`",
 
 @dataclass(frozen=True)
 class Visible:
+    """What a reader could see of a text, and what was removed from it."""
+
     text: str
     removed: tuple[str, ...]  # counts in fixed words, never the removed text
 
 
 def visible_plain(text: str) -> Visible:
-    """For text that is not rendered as Markdown, such as a title."""
+    """Return what a reader sees of text that is not rendered as Markdown, such as a title."""
     check_size(text)
     return Visible(*clean(text))
 
 
 def visible_markdown(text: str) -> Visible:
-    """What GitHub shows of a body, still as Markdown."""
+    """Return what GitHub shows of a body, still as Markdown."""
     check_size(text)
     page = Page(plain_line_ends(text))
     shown, characters = clean(page.shown(0, len(page.text)))
     markup = Counter(part.noun for part in page.hidden)
     if shown != page.text:
-        shown = _settle(shown)
+        shown = _escape_joined_markup(shown)
     return Visible(
         shown, (*(counted(count, noun) + _ADVICE.get(noun, "") for noun, count in markup.items()), *characters)
     )
 
 
-def _settle(text: str) -> str:
-    """Escapes markup that a removal joined together. The approver saw it as text, so it must not be removed in turn."""
+def _escape_joined_markup(text: str) -> str:
+    """Escape markup that a removal joined together. The approver saw it as text, so it must not be removed in turn."""
     for _ in range(_MOST_PASSES):
         check_size(text)
         hidden = Page(text).hidden
@@ -50,11 +52,11 @@ def _settle(text: str) -> str:
         for start, end in sorted(part.whole for part in hidden):
             if end > at:
                 start = max(start, at)
-                parts += [text[at:start], _MARKUP.sub(_as_text, text[start:end])]
+                parts += [text[at:start], _MARKUP.sub(_escape_markup, text[start:end])]
                 at = end
         text = "".join(parts) + text[at:]
     raise too_tangled()
 
 
-def _as_text(markup: re.Match[str]) -> str:
+def _escape_markup(markup: re.Match[str]) -> str:
     return _AS_TEXT.get(markup[0], markup[0][1:] if markup[0].endswith("phantom") else markup[0])

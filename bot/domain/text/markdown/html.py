@@ -10,21 +10,21 @@ from bot.domain.text.invisible import is_unseen
 from bot.domain.text.markdown.blocks import Excerpt, Span
 
 
-def _names(names: str) -> frozenset[str]:
+def _split_names(names: str) -> frozenset[str]:
     return frozenset(names.split())
 
 
-VOID = _names("br hr img source wbr")
-SHOWN = VOID | _names(
+VOID = _split_names("br hr img source wbr")
+SHOWN = VOID | _split_names(
     "a b blockquote code dd del details div dl dt em h1 h2 h3 h4 h5 h6 i ins kbd li mark ol p picture pre q rt ruby s "
     "samp span strike strong sub summary sup table tbody td tfoot th thead tr tt ul var video"
 )
 # GitHub escapes the `<` of these, so they show as typed.
-ESCAPED = _names("iframe noembed noframes plaintext script style textarea title xmp")
+ESCAPED = _split_names("iframe noembed noframes plaintext script style textarea title xmp")
 # Their content may not be shown. That depends on the sanitiser's version, so it counts as hidden.
-OPAQUE = _names("audio iframe math noscript rp script style svg template video")
+OPAQUE = _split_names("audio iframe math noscript rp script style svg template video")
 # Bare and never closed, these are words of a sentence: the tag is dropped, and the text after it shows.
-NAMED_IN_PROSE = _names("audio math svg video")
+NAMED_IN_PROSE = _split_names("audio math svg video")
 # GitHub drops the `<T>` of `List<T>` as an unknown tag. The sentence needs it, and these few words carry no message.
 _TYPE_ARGUMENT = re.compile(
     r"(?<=\w)<(?:[EKNRTV]\d?|[iuf](?:8|16|32|64|128|size)|Self|(?i:any|bool|boolean|byte|char|double|error|float|int"
@@ -53,6 +53,8 @@ _USEFUL = {
 
 @dataclass(frozen=True, slots=True)
 class Piece:
+    """One tag, comment, declaration or entity of raw HTML, and where it is in the source."""
+
     kind: str  # open, close, comment, declaration or entity
     span: Span
     block_end: int
@@ -64,13 +66,14 @@ class Piece:
 
 
 def pieces(excerpt: Excerpt, start: int, end: int) -> Iterator[Piece]:
+    """Yield the tags, comments, declarations and entities in a part of an excerpt."""
     text, block_end = excerpt.text, excerpt.place(len(excerpt.text))
     while opener := _OPENER.search(text, start, end):
         first = opener.start()
         if _TYPE_ARGUMENT.match(text, first, end):
             start = opener.end()
         elif opener[2]:
-            piece, start = _tag(excerpt, opener, end, block_end)
+            piece, start = _read_tag(excerpt, opener, end, block_end)
             yield piece
         elif opener[0] == "<!--":
             closer = _COMMENT_END.search(text, first + 2, end)
@@ -88,6 +91,7 @@ def pieces(excerpt: Excerpt, start: int, end: int) -> Iterator[Piece]:
 
 
 def is_unseen_entity(entity: str) -> bool:
+    """Tell whether a character reference stands for a character that a reader cannot see."""
     if number := _NUMERIC.fullmatch(entity):
         code = int(number[1], 16) if number[1] else int(number[2])
         return code <= 0x10FFFF and is_unseen(chr(code))
@@ -95,7 +99,7 @@ def is_unseen_entity(entity: str) -> bool:
 
 
 def closers(found: Sequence[Piece]) -> dict[Span, Span]:
-    """The end tag of each element, and for an unclosed comment the next comment, whose end ends it."""
+    """Find the end tag of each element, and for an unclosed comment the next comment, whose end ends it."""
     ends: dict[Span, Span] = {}
     waiting: defaultdict[str, list[Span]] = defaultdict(list)
     for piece in found:
@@ -111,7 +115,10 @@ def closers(found: Sequence[Piece]) -> dict[Span, Span]:
 
 
 def track(open_tags: list[str], tags: Iterable[Piece]) -> None:
-    """Updates the elements that are open. An end tag out of order closes none, as a browser may ignore it."""
+    """Update the list of open elements with these tags.
+
+    An end tag out of order closes none, as a browser may ignore it.
+    """
     for tag in tags:
         if tag.kind == "open" and tag.name in SHOWN and tag.name not in VOID:
             open_tags.append(tag.name)
@@ -119,7 +126,7 @@ def track(open_tags: list[str], tags: Iterable[Piece]) -> None:
             open_tags.pop()
 
 
-def _tag(excerpt: Excerpt, opener: re.Match[str], end: int, block_end: int) -> tuple[Piece, int]:
+def _read_tag(excerpt: Excerpt, opener: re.Match[str], end: int, block_end: int) -> tuple[Piece, int]:
     text, at, name = excerpt.text, opener.end(), opener[2].lower()
     kind = "close" if opener[1] else "open"
     opaque = kind == "open" and name in OPAQUE

@@ -54,6 +54,8 @@ class Link:
 
 @dataclass(slots=True)
 class Inlines:
+    """Where a paragraph's code spans, HTML, entities, links and footnote references are."""
+
     code: list[Span] = field(default_factory=list)
     html: list[Span] = field(default_factory=list)
     entities: list[Span] = field(default_factory=list)
@@ -62,7 +64,7 @@ class Inlines:
 
 
 def definitions(text: str) -> Iterator[Link]:
-    """The link definitions with which a paragraph starts."""
+    """Yield the link definitions with which a paragraph starts."""
     at = 0
     while (label := _LABEL.match(text, at)) and text.startswith(":", label.end()) and label[1].strip():
         start = _after_space(text, label.end() + 1)
@@ -78,6 +80,7 @@ def definitions(text: str) -> Iterator[Link]:
 
 
 def parse_inlines(text: str, start: int, defined: Container[str]) -> Inlines:
+    """Find the inline markup of a paragraph from `start` on. `defined` holds the labels of the link definitions."""
     return _Scanner(text, defined).scan(start)
 
 
@@ -87,7 +90,10 @@ def _after_space(text: str, at: int) -> int:
 
 
 def _after_target(text: str, at: int) -> int:
-    """Unlike CommonMark, GitHub takes an address with control characters or an unclosed parenthesis."""
+    """Return the position after the link address that starts here.
+
+    Unlike CommonMark, GitHub takes an address with control characters or an unclosed parenthesis.
+    """
     if text.startswith("<", at):
         angled = _ANGLED_TARGET.match(text, at)
         return angled.end() if angled else at
@@ -115,21 +121,22 @@ class _Scanner:
             self.ticks[len(run[0])].append(run.start())
 
     def scan(self, at: int) -> Inlines:
+        """Read the text from this position to its end, and return what was found."""
         while mark := _SPECIAL.search(self.text, at):
-            at = self._read(mark)
+            at = self._read_mark(mark)
         return self.found
 
-    def _read(self, mark: re.Match[str]) -> int:
+    def _read_mark(self, mark: re.Match[str]) -> int:
         start, end = mark.span()
         first = mark[0][0]
         if first in "\\`" and start < self.url_end:
             return start + 1  # GitHub makes it part of the bare URL, so it neither escapes nor opens code
         if first == "`":
-            return self._code(start, end)
+            return self._read_code_span(start, end)
         if first == "<":
-            return self._angle(start)
+            return self._read_angle_bracket(start)
         if first == "]":
-            return self._close(start)
+            return self._close_bracket(start)
         if first in "![":
             self.brackets.append((start, end))
         elif first == "&":
@@ -138,7 +145,7 @@ class _Scanner:
             self.url_end = rest.end()
         return end
 
-    def _code(self, start: int, end: int) -> int:
+    def _read_code_span(self, start: int, end: int) -> int:
         runs = self.ticks[end - start]
         closer = bisect_left(runs, end)
         if closer == len(runs) or end - start > _LONGEST_TICKS:
@@ -146,7 +153,7 @@ class _Scanner:
         self.found.code.append((start, runs[closer] + end - start))
         return self.found.code[-1][1]
 
-    def _angle(self, start: int) -> int:
+    def _read_angle_bracket(self, start: int) -> int:
         if link := _AUTOLINK.match(self.text, start):
             return link.end()
         if tag := _TAG.match(self.text, start):
@@ -160,14 +167,16 @@ class _Scanner:
             self.missing.add(closer)
         return start + 1
 
-    def _close(self, at: int) -> int:
+    def _close_bracket(self, at: int) -> int:
         if not self.brackets:
             return at + 1
         start, inside = self.brackets.pop()
         image = inside - start == 2
         if not image and start < self.last_link:
             return at + 1
-        if link := self._direct(start, (inside, at), image) or self._by_label(start, (inside, at), image):
+        if link := self._read_direct_link(start, (inside, at), image) or self._read_labelled_link(
+            start, (inside, at), image
+        ):
             self.found.links.append(link)
             self.last_link = self.last_link if image else start
             return link.whole[1]
@@ -175,7 +184,7 @@ class _Scanner:
             self.found.footnotes.append((start, normalizeReference(self.text[inside + 1 : at])))
         return at + 1
 
-    def _direct(self, start: int, text: Span, image: bool) -> Link | None:
+    def _read_direct_link(self, start: int, text: Span, image: bool) -> Link | None:
         if not self.text.startswith("(", text[1] + 1):
             return None
         first = _after_space(self.text, text[1] + 2)
@@ -187,7 +196,7 @@ class _Scanner:
             return None
         return Link((start, end + 1), text, (first, last), (last, title_end), image=image)
 
-    def _by_label(self, start: int, text: Span, image: bool) -> Link | None:
+    def _read_labelled_link(self, start: int, text: Span, image: bool) -> Link | None:
         after = text[1] + 1
         second = _LABEL.match(self.text, after)
         end = second.end() if second else after

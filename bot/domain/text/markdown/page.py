@@ -25,17 +25,21 @@ _NO_INK = " \t\n*_~\\"
 
 @dataclass(frozen=True, slots=True)
 class Hidden:
+    """A part of a text that GitHub does not show, and what to call it."""
+
     noun: str
     span: Span
     whole: Span  # the markup that hides it
 
 
 def plain_line_ends(text: str) -> str:
-    """What GitHub does to a text before it parses it."""
+    """Drop a byte order mark and make every line end LF, as GitHub does to a text before it parses it."""
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 class Page:
+    """A Markdown text as GitHub would show it: its blocks, its code, and its hidden parts."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.blocks = parse_blocks(text)
@@ -61,7 +65,7 @@ class Page:
 
     @property
     def hidden(self) -> list[Hidden]:
-        """In order, without those that lie inside another."""
+        """The hidden parts in order, without those that lie inside another."""
         found: list[Hidden] = []
         for part in sorted(self._hidden, key=lambda part: (part.span[0], -part.span[1])):
             if not found or part.span[1] > found[-1].span[1]:
@@ -70,12 +74,15 @@ class Page:
 
     @property
     def tags(self) -> list[html.Piece]:
+        """The HTML tags that are not hidden, in order."""
         return [piece for piece in self._pieces if piece.name and self.shows(piece.span[0])]
 
     def shows(self, at: int) -> bool:
+        """Tell whether the character at this position is not hidden."""
         return not self._mask[at]
 
     def shown(self, start: int, end: int) -> str:
+        """Return the text between two positions, without its hidden parts."""
         runs = re.finditer(b"\0+", self._mask[start:end])
         return "".join(self.text[start + run.start() : start + run.end()] for run in runs)
 
@@ -223,7 +230,10 @@ class Page:
                 self._hide("unused link definition", whole)
 
     def _hide_worded_target(self, excerpt: Excerpt, link: Link) -> None:
-        """An address stays, since the agent needs it. `<several words>` is no address."""
+        """Hide a link target such as `<several words>`, which is no address.
+
+        An address stays, since the agent needs it.
+        """
         start, end = link.target
         if excerpt.text.startswith("<", start, end) and " " in excerpt.text[start:end]:
             self._hide("link target", excerpt.span(start + 1, end - 1), excerpt.span(*link.whole))
