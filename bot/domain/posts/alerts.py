@@ -27,17 +27,17 @@ class Audience:
 def alert(request: OwnerRequest, handoff: Handoff, to: Audience) -> str:
     """Write the call for a request."""
     if request.kind is RequestKind.QUESTION:
-        body = _question(request, handoff, to)
+        body = _write_question(request, handoff, to)
     elif request.kind is RequestKind.PERMISSION:
-        body = _permission(request, handoff, to)
+        body = _write_permission_request(request, handoff, to)
     elif request.reason.kind is WaitKind.NEEDS_MERGE:
-        body = _ready(request, handoff, to)
+        body = _write_ready_for_review(request, handoff, to)
     else:
-        body = _stall(request, handoff, to)
+        body = _write_stall(request, handoff, to)
     return paragraphs(*body, folded("Details", [f"Handoff `{handoff.id}` (`{request.reason.kind}`)"]))
 
 
-def _question(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str]:
+def _write_question(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str]:
     signed = f" Then sign it at {to.signing}" if to.signing else ""
     how = "Your next comment here goes to the agent as the answer."
     if len(handoff.open_questions) > 1:
@@ -45,7 +45,7 @@ def _question(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str
     return [addressed(to.approver, "the agent has a question:"), block_quote(request.text), f"**Next:** {how}{signed}"]
 
 
-def _permission(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str]:
+def _write_permission_request(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str]:
     assert request.hook
     is_shown, short = to.may_quote and len(request.text) <= permissions.COMMENT_LIMIT, request.short_id
     tool = inline(request.hook.tool) if is_shown else "a tool"
@@ -57,7 +57,7 @@ def _permission(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[s
     ]
 
 
-def _ready(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str]:
+def _write_ready_for_review(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str]:
     evidence = handoff.work.evidence
     message, next_step = in_words(request.reason, handoff if to.is_alone else None)
     return [
@@ -69,7 +69,7 @@ def _ready(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str]:
     ]
 
 
-def _stall(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str]:
+def _write_stall(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str]:
     message, next_step = in_words(request.reason, handoff if to.is_alone else None)
     is_withheld = request.reason.kind is WaitKind.NO_REPORT and not to.may_quote
     is_quoted = request.text and request.reason.kind in _QUOTES and not is_withheld

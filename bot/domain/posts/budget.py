@@ -12,7 +12,10 @@ _CALLS = (calls.KEY_PREFIX, draft_key(""), "dropped:", "held:", "outage:", "pass
 
 
 def must_leave(write: Write) -> int:
-    """It waits unless more writes than these are left."""
+    """Return how many of the hour's writes this one must leave for more urgent ones.
+
+    It waits unless more writes than these are left.
+    """
     if write.key.startswith(_CALLS):
         return 0
     return KEPT_FOR_NEWS if write.key == status_key(write.item) and write.comment_id else KEPT_FOR_CALLS

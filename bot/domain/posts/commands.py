@@ -60,12 +60,13 @@ class Command:
 
 
 def parse_commands(comment_body: str) -> list[Command]:
+    """Return the `/handoff` commands in a comment, in order. One that takes text takes the rest of the comment."""
     check_size(comment_body)
     if not _START.search(" ".join(clean(comment_body)[0].split())):
         return []
     page = Page(plain_line_ends(comment_body))
     commands: list[Command] = []
-    for start, end in _own_lines(page):
+    for start, end in _find_own_lines(page):
         line = clean(page.shown(start, end))[0]
         if not (opening := _START.match(line)):
             continue
@@ -74,13 +75,13 @@ def parse_commands(comment_body: str) -> list[Command]:
             return [Command("", problem=f"A comment may hold at most {MOST_COMMANDS} commands, so none was run.")]
         verb = "".join(line.split()[:1]).lower().rstrip(".,?!:")
         if verb in _TAKES_TEXT:
-            return [*commands, _command(verb, line, clean(page.shown(end, len(page.text)))[0])]
-        commands.append(_command(verb, line, ""))
+            return [*commands, _parse_command(verb, line, clean(page.shown(end, len(page.text)))[0])]
+        commands.append(_parse_command(verb, line, ""))
     return commands
 
 
-def _own_lines(page: Page) -> Iterator[Span]:
-    """The lines of prose that start outside quotes, lists, code, hidden markup and HTML elements."""
+def _find_own_lines(page: Page) -> Iterator[Span]:
+    """Yield the lines of prose that start outside quotes, lists, code, hidden markup and HTML elements."""
     code, tags = sorted(page.code), page.tags
     open_tags: list[str] = []
     passed = 0
@@ -99,7 +100,7 @@ def _own_lines(page: Page) -> Iterator[Span]:
                 yield start, end
 
 
-def _command(verb: str, line: str, below: str) -> Command:
+def _parse_command(verb: str, line: str, below: str) -> Command:
     if verb not in USAGE:
         close = get_close_matches(verb[:20], USAGE, n=1)
         hint = f"did you mean `{USAGE[close[0]]}`?" if close else f"the commands are {', '.join(USAGE)}."
@@ -111,7 +112,7 @@ def _command(verb: str, line: str, below: str) -> Command:
     handoff_id = name if _ID.fullmatch(name := word.lower().strip("`.,:")) else ""
     if verb == "confirm" and not handoff_id:
         return Command(verb, problem=f"The handoff's id is missing; write `{USAGE[verb]}`.")
-    argument = _argument(verb, f"{after}{below}".strip() if handoff_id else whole)
+    argument = _parse_argument(verb, f"{after}{below}".strip() if handoff_id else whole)
     may_be_a_word = verb in _TAKES_TEXT and 0 < len(handoff_id) < 16
     if argument is None and may_be_a_word and handoff_id.isalpha():
         return Command(verb, argument=whole)
@@ -120,7 +121,7 @@ def _command(verb: str, line: str, below: str) -> Command:
     return Command(verb, handoff_id, argument, as_text=whole if may_be_a_word else "")
 
 
-def _argument(verb: str, text: str) -> str | None:
+def _parse_argument(verb: str, text: str) -> str | None:
     if verb in _TAKES_TEXT:
         return text if text or verb != "reply" else None
     if verb == "confirm":

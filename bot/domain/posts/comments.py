@@ -43,7 +43,10 @@ class Place:
 
 
 def in_words(reason: Reason, handoff: Handoff | None = None) -> tuple[str, str]:
-    """Its message and its next step. With the `handoff` that commands would mean anyway, they do without its id."""
+    """Return a reason's message and next step, fit for a comment.
+
+    With the `handoff` that commands would mean anyway, they do without its id.
+    """
     message, next_step = reason.message, reason.next_step
     if words := _TOLD_ONLY_IN_STATUS.get(reason.kind):
         commands = "".join(f" Then use {each}." for each in re.findall(r"`/handoff retry \w+`", next_step))
@@ -59,26 +62,33 @@ def in_words(reason: Reason, handoff: Handoff | None = None) -> tuple[str, str]:
 
 
 def explanation(reason: Reason, handoff: Handoff | None = None) -> str:
+    """Write a reason as two paragraphs: its message, and its next step."""
     return "{}\n\n**Next:** {}".format(*in_words(reason, handoff))
 
 
 def folded(title: str, lines: Iterable[str]) -> str:
+    """Write lines as a list that is folded away under a title, or nothing if there are none."""
     listed = "\n".join(f"- {line}" for line in lines)
     return f"<details><summary>{title}</summary>\n\n{listed}\n\n</details>" if listed else ""
 
 
 def paragraphs(*parts: str | None) -> str:
+    """Join the parts that are not empty, with an empty line between them."""
     return "\n\n".join(filter(None, parts))
 
 
 def criteria(handoff: Handoff) -> list[str]:
+    """List a handoff's first 20 criteria, numbered and quoted, and say how many more there are."""
     listed = handoff.brief.acceptance
     more = [f"and {len(listed) - 20} more"] if len(listed) > 20 else []
     return [*(f"({number}) {inline(text, 300)}" for number, text in enumerate(listed[:20], 1)), *more]
 
 
 def prose(text: str) -> str:
-    """A reason can repeat what a parser or a program said, so it gets no markup but code spans, and no mention."""
+    """Make a reason's words safe for a comment.
+
+    A reason can repeat what a parser or a program said, so it gets no markup but code spans, and no mention.
+    """
     parts = " ".join(text[:1000].split()).split("`")
     if len(parts) % 2 == 0:
         return inline(text, 1000)
@@ -87,11 +97,15 @@ def prose(text: str) -> str:
 
 
 def addressed(approver: str | None, words: str) -> str:
+    """Start a sentence with a mention of the approver, or with a capital letter if there is none."""
     return f"@{approver} {words}" if approver else words[0].upper() + words[1:]
 
 
 def draft(handoff: Handoff, approver: str | None, *, may_show: bool) -> str:
-    """It is posted exactly as it is made here, so its own words name no pane."""
+    """Write the comment that shows a draft and says how to confirm it.
+
+    It is posted exactly as it is made here, so its own words name no pane.
+    """
     name, quoted = (
         handoff.agent_name or (None if handoff.draft.target else handoff.draft.agent),
         for_comment(handoff.text),
@@ -113,14 +127,17 @@ def draft(handoff: Handoff, approver: str | None, *, may_show: bool) -> str:
 
 
 def shows_draft(item: Item, write: Write | None, handoff: Handoff) -> bool:
-    """Whether the item shows the whole draft as Coordinator posted it, which a confirmation made there needs."""
+    """Tell whether the item shows the whole draft as Coordinator posted it, which a confirmation made there needs."""
     shown = next((comment for comment in item.comments if write and comment.id == write.comment_id), None)
     is_intact = write and shown and not shown.edited and shown.body.strip() == write.body
     return bool(write and is_intact and for_comment(handoff.text) in write.body)
 
 
 def without_check_boxes(markdown: str) -> str:
-    """To tick a box is to edit the comment, which breaks its seal. Signs that only look like boxes take their place."""
+    """Replace the check boxes outside code with signs that only look like them.
+
+    To tick a box is to edit the comment, which breaks its seal.
+    """
     code = Page(markdown).code
 
     def as_sign(item: re.Match[str]) -> str:
@@ -150,7 +167,7 @@ def not_passed_on(by: str, why: Reason, handoff: Handoff) -> str:
 
 
 def why(record: ItemRecord, handoffs: Sequence[Handoff]) -> str:
-    """What fails comes first."""
+    """Write the answer to `/handoff why`. What fails comes first."""
     blocks = [f"**Not sent.** {explanation(record.reason)}"] if record.reason else []
     for handoff in handoffs:
         checks = handoff.at_gate.checks if handoff.wants_sending else []
@@ -168,5 +185,6 @@ def why(record: ItemRecord, handoffs: Sequence[Handoff]) -> str:
 
 
 def edited(url: str, approver: str | None) -> str:
+    """Write the warning that someone else has edited a comment of Coordinator's."""
     warning = f"someone else edited [a comment of Coordinator's]({url}). Do not rely on the edited text."
     return addressed(approver, f"{warning} The edit is in the audit log.")

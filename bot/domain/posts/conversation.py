@@ -20,17 +20,17 @@ def meant_by(
 ) -> tuple[Handoff, Command]:
     """Give the one handoff that a command means, and the command with the whole id of that, or of its request."""
     if command.verb in ("allow", "deny"):
-        return _permission_meant(command, comment, handoffs, posted)
+        return _find_permission_meant(command, comment, handoffs, posted)
     asked = [(handoff, question) for handoff in handoffs for question in handoff.questions]
     for handoff, question in asked if command.verb == "reply" and command.id else ():
         if question.id.startswith(command.id):
             return handoff, replace(command, id=question.id)
-    handoff, command = _handoff_meant(command, handoffs, comment.at)
-    answered = _question_answered(comment, handoff, posted) if command.verb == "reply" else None
+    handoff, command = _find_handoff_meant(command, handoffs, comment.at)
+    answered = _find_question_answered(comment, handoff, posted) if command.verb == "reply" else None
     return handoff, replace(command, id=answered.id if answered else handoff.id)
 
 
-def _handoff_meant(command: Command, handoffs: Sequence[Handoff], at: float) -> tuple[Handoff, Command]:
+def _find_handoff_meant(command: Command, handoffs: Sequence[Handoff], at: float) -> tuple[Handoff, Command]:
     found = [handoff for handoff in handoffs if command.id and handoff.id.startswith(command.id)]
     if command.id and not found:
         if not command.as_text:
@@ -69,21 +69,21 @@ def _is_above(request: OwnerRequest, comment: Comment, posted: Posted) -> bool:
     return posted.get(request.call, comment.id) < comment.id
 
 
-def _question_answered(comment: Comment, handoff: Handoff, posted: Posted) -> OwnerRequest | None:
+def _find_question_answered(comment: Comment, handoff: Handoff, posted: Posted) -> OwnerRequest | None:
     """Give the open question that a `reply` to the handoff is for. One that its author cannot have seen is not."""
     is_only_one = len(handoff.questions) == 1 and int(handoff.questions[0].at) <= comment.at
     seen = [each for each in handoff.open_questions if is_only_one or _is_above(each, comment, posted)]
-    return _chosen(comment, seen)
+    return _choose_question(comment, seen)
 
 
-def _chosen(comment: Comment, candidates: Sequence[OwnerRequest]) -> OwnerRequest | None:
+def _choose_question(comment: Comment, candidates: Sequence[OwnerRequest]) -> OwnerRequest | None:
     """Give the only candidate, or the only one that the comment quotes."""
-    quoted = " ".join(word for line in comment.body.splitlines() if line.startswith(">") for word in _words(line))
-    named = [each for each in candidates if " ".join(_words(each.text)) in quoted]
+    quoted = " ".join(word for line in comment.body.splitlines() if line.startswith(">") for word in _split_words(line))
+    named = [each for each in candidates if " ".join(_split_words(each.text)) in quoted]
     return questions.only_one(named if len(named) == 1 else candidates)
 
 
-def _words(text: str) -> list[str]:
+def _split_words(text: str) -> list[str]:
     return text.replace(">", " ").split()
 
 
@@ -113,15 +113,18 @@ def late_answer_key(question: OwnerRequest) -> str:
 
 def plain_reply(comment: Comment, text: str, above: Sequence[OwnerRequest]) -> Command:
     """Read a comment with no command as the reply to the question above it."""
-    question = _chosen(comment, above)
+    question = _choose_question(comment, above)
     assert question
     return Command("reply", question.id, text)
 
 
-def _permission_meant(
+def _find_permission_meant(
     command: Command, comment: Comment, handoffs: Sequence[Handoff], posted: Posted
 ) -> tuple[Handoff, Command]:
-    """With no id, it is the request that the call above was posted for, and no later one that it has come to show."""
+    """Find the open permission request that an `allow` or a `deny` means.
+
+    With no id, it is the request that the call above was posted for, and no later one that it has come to show.
+    """
     requests = [(handoff, request) for handoff in handoffs for request in handoff.open_permission_requests]
     found = [pair for pair in requests if command.id and pair[1].id.startswith(command.id)]
     if not found and (not command.id or (command.as_text and command.id.isalpha())):

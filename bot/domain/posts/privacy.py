@@ -40,25 +40,27 @@ class Readers:
 
 
 def for_readers(text: str, places: Places, readers: Readers) -> str:
+    """Return the text without the panes, local paths, hosts and other repositories that its readers are not to see."""
     text = _without_paths(_without_panes(text, places), places)
-    return _without_hosts(_NAMED.sub(lambda found: _if_visible(found, readers), text), places)
+    return _without_hosts(_NAMED.sub(lambda found: _hide_unless_visible(found, readers), text), places)
 
 
 def repositories_named(text: str) -> Iterator[str]:
-    """All that may be a repository's name."""
-    return (_repository(found) for found in _NAMED.finditer(text))
+    """Yield all in a text that may be a repository's name."""
+    return (_read_repository(found) for found in _NAMED.finditer(text))
 
 
 def web_host(url: str) -> str:
+    """Return the host of a URL in lower case, with its port if it has one."""
     return urlsplit(url).netloc.lower()
 
 
-def _repository(found: re.Match[str]) -> str:
+def _read_repository(found: re.Match[str]) -> str:
     return found["repo"].lower().removesuffix(".git")
 
 
-def _if_visible(found: re.Match[str], readers: Readers) -> str:
-    repo, within = _repository(found), found["within"]
+def _hide_unless_visible(found: re.Match[str], readers: Readers) -> str:
+    repo, within = _read_repository(found), found["within"]
     if repo in readers.visible or (found["host"] or readers.web_host).lower() != readers.web_host:
         return found[0]
     if within and (found["host"] or not within.startswith("/")):
@@ -73,12 +75,15 @@ def _without_panes(text: str, places: Places) -> str:
             return f"{found['command']}{name or 'HOST/AGENT_ID'}"
         return f"the pane of {name}" if name else "an agent's pane"
 
-    panes = "|".join([*_longest_first(places.panes), _TMUX_PANE])
+    panes = "|".join([*_escape_longest_first(places.panes), _TMUX_PANE])
     return re.sub(rf"(?P<command>confirm (?:\w+ )?)?(?<![\w/.-])(?P<pane>{panes}){_ENDS}", in_words, text)
 
 
 def _without_paths(text: str, places: Places) -> str:
-    """What lies in a checkout keeps its path from there, and any other file its name."""
+    """Hide the local paths in a text.
+
+    What lies in a checkout keeps its path from there, and any other file its name.
+    """
     known = [path for path in (*places.sockets, *places.checkouts, *places.files) if path.startswith("/")]
     roots = {*_USUAL_ROOTS, *_SYSTEM_ROOTS, *(path.split("/")[1] for path in known)}
     for path in sorted(set(known) - {"/"}, key=len, reverse=True):
@@ -88,29 +93,32 @@ def _without_paths(text: str, places: Places) -> str:
         elif path in places.checkouts:
             text = re.sub(start + _ENDS, ".", text)
         else:
-            text = re.sub(start + _ENDS, _shortened(path).replace("\\", r"\\"), text)
+            text = re.sub(start + _ENDS, _shorten_path(path).replace("\\", r"\\"), text)
 
     def if_local(found: re.Match[str]) -> str:
-        return _shortened(found[0]) if found["root"].startswith("~") or found["root"][1:] in roots else found[0]
+        return _shorten_path(found[0]) if found["root"].startswith("~") or found["root"][1:] in roots else found[0]
 
     return _PATH.sub(if_local, text)
 
 
-def _shortened(path: str) -> str:
-    """The second part of a path is often a user's name."""
+def _shorten_path(path: str) -> str:
+    """Cut a path down to its last part at most, as the second part is often a user's name."""
     return f"…/{path.rpartition('/')[2]}" if path.count("/") > 2 or path.startswith("~") else "…"
 
 
 def _without_hosts(text: str, places: Places) -> str:
-    """A host that is called by a plain word, such as `build`, is known only by the words before it."""
+    """Replace the names of the owner's hosts with "a host".
+
+    A host that is called by a plain word, such as `build`, is known only by the words before it.
+    """
     agents = {name.lower() for name in places.panes.values() if name}
     names = {name.lower() for host in places.hosts for name in (host, host.partition(".")[0])}
-    for host in _longest_first([name for name in names - agents if name and not name.isdigit()]):
+    for host in _escape_longest_first([name for name in names - agents if name and not name.isdigit()]):
         before = r"(\b(?:on|host|machine) `?)" if host.isalpha() else r"((?<![\w/.@-]))"
         text = re.sub(rf"[\w.-]{{1,64}}@{host}{_ENDS}", "a host", text, flags=re.IGNORECASE)
         text = re.sub(rf"{before}{host}(?:\.[\w-]+)*(?![\w/-])", r"\1a host", text, flags=re.IGNORECASE)
     return text
 
 
-def _longest_first(names: Collection[str]) -> list[str]:
+def _escape_longest_first(names: Collection[str]) -> list[str]:
     return [re.escape(name) for name in sorted(names, key=len, reverse=True)]

@@ -10,6 +10,7 @@ _STOPPED = {
 
 
 def remarks(handoff: Handoff) -> list[str]:
+    """List the remarks on a handoff: those on its work, comments left out, a stopped agent and a kept worktree."""
     said, left_out = list(handoff.work.remarks), handoff.brief.comments_left_out
     if left_out:
         said.append(

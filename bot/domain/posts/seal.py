@@ -12,6 +12,8 @@ _SEAL = re.compile(r"<!-- coordinator:seal v1 item=(\S+) head=(\d{1,18}):(\w+) k
 
 @dataclass(frozen=True)
 class Seal:
+    """A seal as it was read from a post: the text, the item and the audit head that its signature covers."""
+
     text: str
     item: str  # for an issue, which has no number before it is posted, the repository
     seq: int
@@ -20,11 +22,13 @@ class Seal:
     signature: str
 
     def is_valid(self, public_keys: Iterable[str]) -> bool:
+        """Tell whether one of these keys signed it."""
         own = (key for key in public_keys if key_id(key) == self.key_id)
         return any(is_signed(key, self.signature, "seal", self.item, self.text, self.seq, self.hash) for key in own)
 
 
 def sealed(signer: Signer, item: str, text: str, seq: int, digest: str) -> str:
+    """Return the text with its seal and the signature line. Any line of its own that poses as that line is dropped."""
     lines = text.replace("\r\n", "\n").split("\n")
     text = "\n".join(line for line in lines if not line.lstrip().startswith("-- Coordinator")).strip()
     signature = signer.sign("seal", item, text, seq, digest)
@@ -35,6 +39,7 @@ def sealed(signer: Signer, item: str, text: str, seq: int, digest: str) -> str:
 
 
 def read_seal(body: str) -> Seal | None:
+    """Read the seal at the end of a post, without checking it. Return None if there is none."""
     *text, seal, signature = ["", "", *body.replace("\r\n", "\n").strip().split("\n")]
     if signature != SIGNATURE or not (match := _SEAL.fullmatch(seal)):
         return None

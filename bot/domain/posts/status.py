@@ -31,37 +31,44 @@ _HOW_IT_STANDS = {
 
 
 def status(record: ItemRecord, handoffs: Sequence[Handoff], next_up: Set[str]) -> str:
-    """Empty if there is nothing to say. `next_up` are the ids that are first in a queue."""
+    """Write an item's status comment, which is empty if there is nothing to say.
+
+    `next_up` are the ids that are first in a queue.
+    """
     refusal = None if record.unasked else record.reason
     shown = [handoff for handoff in handoffs if handoff.shown and (handoff.live or not handoff.is_round)]
     main = [handoff for handoff in shown if not handoff.is_part]
     current = [handoff for handoff in shown if handoff.live or (handoff in main[-1:] and not refusal)][-_EARLIER:]
-    blocks = [_handoff(handoff, is_next=handoff.id in next_up, is_alone=len(current) == 1) for handoff in current]
+    blocks = [
+        _describe_handoff(handoff, is_next=handoff.id in next_up, is_alone=len(current) == 1) for handoff in current
+    ]
     if refusal:
-        blocks.insert(0, paragraphs(_opening("Not sent", *in_words(refusal)), folded("Details", [f"`{refusal.kind}`"])))
+        blocks.insert(
+            0, paragraphs(_write_opening("Not sent", *in_words(refusal)), folded("Details", [f"`{refusal.kind}`"]))
+        )
     earlier = [f"`{handoff.id}` {handoff.state}" for handoff in shown if handoff not in current][-_EARLIER:]
     return paragraphs("\n\n---\n\n".join(blocks), folded("Earlier", earlier))
 
 
-def _opening(headline: str, message: str, next_step: str) -> str:
+def _write_opening(headline: str, message: str, next_step: str) -> str:
     return f"**{headline}:** {message}\n\n**Next:** {next_step}"
 
 
-def _handoff(handoff: Handoff, *, is_next: bool, is_alone: bool) -> str:
+def _describe_handoff(handoff: Handoff, *, is_next: bool, is_alone: bool) -> str:
     what = "Review, " if handoff.brief.review else "Round, " if handoff.is_round else ""
     headline = _HEADLINES.get(handoff.state, handoff.state.capitalize())
-    message, next_step = _standing(handoff, is_next=is_next, is_alone=is_alone)
+    message, next_step = _describe_standing(handoff, is_next=is_next, is_alone=is_alone)
     evidence, is_moving = handoff.work.evidence, not handoff.reason and any(p.is_open for p in handoff.work.pulls)
     summary = evidence.summary if evidence and not is_moving and handoff.state not in WITH_AGENT else ""
     return paragraphs(
-        _opening(f"{what}{headline.lower()}" if what else headline, message, next_step),
+        _write_opening(f"{what}{headline.lower()}" if what else headline, message, next_step),
         *map(prose, remarks(handoff)),
         summary and f"The agent's summary:\n\n{block_quote(summary)}",
-        folded("Details", _details(handoff, is_moving=is_moving)),
+        folded("Details", _list_details(handoff, is_moving=is_moving)),
     )
 
 
-def _standing(handoff: Handoff, *, is_next: bool, is_alone: bool) -> tuple[str, str]:
+def _describe_standing(handoff: Handoff, *, is_next: bool, is_alone: bool) -> tuple[str, str]:
     reason, named = handoff.reason, "" if is_alone else f" {handoff.id}"
     # What an agent is busy with changes often, and is news only where the owner can end it.
     is_in_queue = handoff.waits_on(WaitKind.AGENT_BUSY) and handoff.target.waiting_for
@@ -94,7 +101,7 @@ def _standing(handoff: Handoff, *, is_next: bool, is_alone: bool) -> tuple[str, 
     return _HOW_IT_STANDS.get(handoff.state, f"It is {handoff.state}."), NOTHING
 
 
-def _details(handoff: Handoff, *, is_moving: bool) -> Iterator[str]:
+def _list_details(handoff: Handoff, *, is_moving: bool) -> Iterator[str]:
     brief = handoff.brief
     agent = f" to {inline(handoff.agent_name)}" if handoff.agent_name else ""
     kind = f" (`{handoff.reason.kind}`)" if handoff.reason else ""
@@ -120,10 +127,10 @@ def _details(handoff: Handoff, *, is_moving: bool) -> Iterator[str]:
         yield f"`{violation.kind}`: `{violation.action}` by `{violation.login}`, which the brief does not allow"
     if not handoff.is_part and (handoff.live or handoff.state is State.VERIFIED):
         yield from (f"Criterion {line}" for line in criteria(handoff))
-        yield from () if is_moving else _work(handoff)
+        yield from () if is_moving else _describe_work(handoff)
 
 
-def _work(handoff: Handoff) -> Iterator[str]:
+def _describe_work(handoff: Handoff) -> Iterator[str]:
     work = handoff.work
     if evidence := work.evidence:
         lines = [

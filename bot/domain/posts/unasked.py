@@ -6,7 +6,10 @@ from bot.domain.authorization.labels import ItemSnapshot
 
 
 def is_unasked(snapshot: ItemSnapshot, label: str, counts_since: float) -> bool:
-    """A bot's label, or one from before the first run, the last restore, or the policy's rule for it."""
+    """Tell whether no person has asked for anything with this label.
+
+    That is so of a bot's label, and of one from before the first run, the last restore, or the policy's rule for it.
+    """
     item = snapshot.item
     # A label that was renamed has its event under the old name.
     added = [event for event in item.label_events(label) or item.events if event.action == "labeled"]

@@ -21,6 +21,8 @@ class Obstacle(BaseModel):
 
 
 class Write(BaseModel):
+    """One comment, label change or new issue that is to be written to GitHub, and how far it has got."""
+
     key: str  # wishes with one key are one write
     kind: Literal["comment", "label_add", "label_remove", "issue"]
     item: str  # for a new issue, the repository
@@ -46,6 +48,7 @@ class Write(BaseModel):
 
     @property
     def is_over(self) -> bool:
+        """Whether it is done, has failed or was cancelled."""
         return self.state in ("done", "failed", "cancelled")
 
     @property
@@ -54,6 +57,7 @@ class Write(BaseModel):
         return self.key == status_key(self.item) or f":{WaitKind.PERMISSION_REQUEST}:" in self.key
 
     def as_json(self) -> results.Write:
+        """Return it as the API shows it."""
         asked = self.model_dump(
             mode="json", include={"kind", "item", "by", "title", "text", "labels", "reason", "handoff_id"}
         )
@@ -61,12 +65,15 @@ class Write(BaseModel):
 
 
 def own_comment(key: str, item: str, text: str, *, reason: str | None = None, handoff_id: str | None = None) -> Write:
+    """Make the write for a comment of Coordinator's own."""
     return Write(key=key, kind="comment", item=item, by=SERVICE, text=text, reason=reason, handoff_id=handoff_id)
 
 
 def status_key(item: str) -> str:
+    """Return the key of the write that is an item's status comment."""
     return f"status:{item}"
 
 
 def draft_key(handoff_id: str) -> str:
+    """Return the key of the write that shows a handoff's draft."""
     return f"draft:{handoff_id}"
