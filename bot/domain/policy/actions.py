@@ -9,7 +9,7 @@ _DEPLOY = re.compile(r"deploy:[a-z0-9](?:[a-z0-9._-]{0,251}[a-z0-9])?")
 
 
 def normalise(actions: Iterable[str]) -> tuple[str, ...]:
-    """The actions in their stored order. Raises ValueError, for use as a validator."""
+    """Return the actions in their stored order. Raises ValueError, for use as a validator."""
     given = [action.strip().lower() for action in actions]
     if not 1 <= len(given) <= MOST:
         raise ValueError(f"give 1 to {MOST} allowed actions, not {len(given)}")
@@ -25,6 +25,6 @@ def normalise(actions: Iterable[str]) -> tuple[str, ...]:
 
 
 def beyond(asked: Iterable[str], allowed: Iterable[str]) -> list[str]:
-    """What is asked for but not allowed. `deploy:none` grants nothing, so it always fits."""
+    """List what is asked for but not allowed. `deploy:none` grants nothing, so it always fits."""
     granted = {*allowed, "deploy:none"}
     return [action for action in asked if action not in granted]

@@ -20,6 +20,7 @@ class Grant:
 
     @property
     def lists(self) -> dict[str, list[str]]:
+        """Its approvers, agents and allowed actions, by their keys in the policy."""
         return {
             "approvers": sorted(self.people.values(), key=str.lower),
             "agents": list(self.rule.agents),
@@ -36,13 +37,16 @@ Grants = Mapping[tuple[str, str], Grant]  # by repository and label
 
 
 def role_includes(role: str, permission: str, wanted: str) -> bool:
-    """A built-in role includes those above it. A custom role counts by its name, and as its base permission."""
+    """Tell whether someone's role in a repository counts as the wanted one.
+
+    A built-in role includes those above it. A custom role counts by its name, and as its base permission.
+    """
     held = role if role in ROLES else permission
     return role == wanted or (wanted in ROLES and held in ROLES and ROLES.index(held) >= ROLES.index(wanted))
 
 
 def changes(before: Grants, after: Grants) -> Iterator[tuple[str, str, str]]:
-    """Each with its repository and label."""
+    """Yield each difference between two sets of grants: its repository, its label, and the change in words."""
     for key in sorted({*before, *after}):
         if key not in after:
             yield *key, "no longer authorizes"
@@ -64,7 +68,7 @@ def _list_changes(name: str, old: Sequence[str], new: Sequence[str]) -> Iterator
 
 
 def other_changes(before: Policy, after: Policy) -> list[str]:
-    """Of the keys as they are written, apart from those that `changes` shows by their effect."""
+    """List the changes of the policy's keys as they are written, apart from those that `changes` shows by their effect."""
     shown = {"labels": {"__all__": set(Rule.model_fields) - {"repos", "approvers"}}}
     old, new = (each.model_dump(mode="json", exclude=shown, exclude_defaults=True) for each in (before, after))
     return list(_key_changes(old, new))
@@ -76,10 +80,10 @@ def _key_changes(old: Mapping[str, Any], new: Mapping[str, Any], table: str = ""
         if isinstance(was, dict) or isinstance(now, dict):
             yield from _key_changes(was or {}, now or {}, f"{table}{key}.")
         elif was != now:
-            yield f"{table}{key}: {_written(was)} -> {_written(now)}"
+            yield f"{table}{key}: {_format_value(was)} -> {_format_value(now)}"
 
 
-def _written(value: object) -> str:
+def _format_value(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(str, value))}]"
     return "not set" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
