@@ -21,7 +21,7 @@ _WORDS = ("text", "summary", "reason")
 def request_to_sign(act: Act, about: str, now: float) -> OwnerRequest:
     """Make the request to sign an act. Its text is all of the act, with the question or request that it is `about`."""
     given = {name: value for name, value in act.fields.items() if value and name != "id"}
-    options = [f"{name}: {_plain(value)}" for name, value in given.items() if name not in _WORDS]
+    options = [f"{name}: {_format_value(value)}" for name, value in given.items() if name not in _WORDS]
     words = [given[name] for name in _WORDS if name in given]
     message = f"A `{act.command}` by `{act.by}` waits for a passkey."
     return OwnerRequest(
@@ -34,7 +34,7 @@ def request_to_sign(act: Act, about: str, now: float) -> OwnerRequest:
     )
 
 
-def _plain(value: object) -> str:
+def _format_value(value: object) -> str:
     return ", ".join(map(str, value)) if isinstance(value, list) else "yes" if value is True else str(value)
 
 

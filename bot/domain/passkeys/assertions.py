@@ -26,16 +26,18 @@ _REQUIRED = UserVerificationRequirement.REQUIRED
 
 
 def host_of(origin: str) -> str:
+    """Return the host name of an origin, which WebAuthn calls the relying party's id."""
     return urlsplit(origin).hostname or ""
 
 
 def enrolment_options(origin: str, login: str, challenge: Challenge, known: Iterable[Passkey]) -> dict[str, Any]:
+    """Return the options with which a browser makes a new passkey. They exclude those that are known."""
     options = webauthn.generate_registration_options(
         rp_id=host_of(origin),
         rp_name="Coordinator",
         user_name=login,
         challenge=challenge.as_bytes,
-        exclude_credentials=_descriptors(known),
+        exclude_credentials=_describe_passkeys(known),
         authenticator_selection=AuthenticatorSelectionCriteria(
             resident_key=ResidentKeyRequirement.PREFERRED, user_verification=_REQUIRED
         ),
@@ -44,6 +46,7 @@ def enrolment_options(origin: str, login: str, challenge: Challenge, known: Iter
 
 
 def enrolled(credential: Credential, origin: str, login: str, challenge: Challenge, now: float) -> Passkey:
+    """Check a browser's answer to an enrolment, and return the new passkey."""
     with _as_refusal():
         made = webauthn.verify_registration_response(
             credential=credential,
@@ -57,17 +60,18 @@ def enrolled(credential: Credential, origin: str, login: str, challenge: Challen
 
 
 def signing_options(origin: str, challenge: Challenge, usable: Iterable[Passkey]) -> dict[str, Any]:
+    """Return the options with which a browser signs the challenge with one of the usable passkeys."""
     options = webauthn.generate_authentication_options(
         rp_id=host_of(origin),
         challenge=challenge.as_bytes,
-        allow_credentials=_descriptors(usable),
+        allow_credentials=_describe_passkeys(usable),
         user_verification=_REQUIRED,
     )
     return dict(json.loads(options_to_json(options)))
 
 
 def checked(credential: Credential, origin: str, challenge: Challenge, public_key: str, sign_count: int = 0) -> int:
-    """Gives the passkey's new count of signatures."""
+    """Check that the passkey with this public key signed the challenge, and return its new count of signatures."""
     with _as_refusal():
         return webauthn.verify_authentication_response(
             credential=credential,
@@ -81,7 +85,7 @@ def checked(credential: Credential, origin: str, challenge: Challenge, public_ke
 
 
 def for_the_record(credential: Credential) -> Credential:
-    """Only what a later check needs."""
+    """Reduce a browser's answer to what a later check of it needs."""
     response = {name: credential["response"][name] for name in ("authenticatorData", "clientDataJSON", "signature")}
     return {"id": credential["id"], "rawId": credential["rawId"], "type": "public-key", "response": response}
 
@@ -96,13 +100,14 @@ class OnRecord:
         self._signed: dict[str, str | None] = {}  # the item, by the audit id
 
     def see(self, record: Mapping[str, Any]) -> None:
+        """Check the next audit record, and keep the first fault."""
         try:
-            problem = self._problem(record)
+            problem = self._check_record(record)
         except (Refusal, LookupError, TypeError, ValueError):
             problem = "has an assertion that its passkey did not make for that text"
         self.fault = self.fault or (Fault(record["seq"], problem) if problem else None)
 
-    def _problem(self, record: Mapping[str, Any]) -> str | None:
+    def _check_record(self, record: Mapping[str, Any]) -> str | None:
         match record.get("phase"), record.get("step"):
             case "passkey", "add":
                 self._keys[record["passkey"]] = record["login"], record["public_key"]
@@ -123,7 +128,7 @@ class OnRecord:
         return None
 
 
-def _descriptors(passkeys: Iterable[Passkey]) -> list[PublicKeyCredentialDescriptor]:
+def _describe_passkeys(passkeys: Iterable[Passkey]) -> list[PublicKeyCredentialDescriptor]:
     return [PublicKeyCredentialDescriptor(id=base64url_to_bytes(passkey.id)) for passkey in passkeys]
 
 

@@ -13,7 +13,7 @@ MOST_AT_ONCE = 200  # things that one touch signs
 
 
 class Passkey(Value):
-    """An approver's. It holds for the one host name that it was enrolled at."""
+    """An approver's passkey. It holds for the one host name that it was enrolled at."""
 
     id: str  # the credential's, in base64url like the key
     public_key: str
@@ -44,11 +44,12 @@ class Signable(Value):
 
     @property
     def digest(self) -> str:
+        """The digest that a signature of it covers."""
         return digest_of(self.id, sha256(self.text), self.agents, self.actions)
 
 
 class Challenge(Value):
-    """For one ceremony. `batch` has the id and the digest of each thing that is ticked."""
+    """What a passkey signs in one ceremony. `batch` has the id and the digest of each thing that is ticked."""
 
     nonce: str
     at: float
@@ -56,11 +57,12 @@ class Challenge(Value):
 
     @property
     def as_bytes(self) -> bytes:
+        """The digest of the nonce and the batch, which is WebAuthn's challenge."""
         return bytes.fromhex(sha256(canonical([self.nonce, self.batch])))
 
 
 class Link(Value):
-    """Lets whoever has its secret enrol one passkey."""
+    """An enrolment link, which lets whoever has its secret enrol one passkey."""
 
     login: str
     at: float
@@ -69,11 +71,15 @@ class Link(Value):
 
 
 def digest_of(id_: str, text_hash: str, agents: Sequence[str], actions: Sequence[str]) -> str:
+    """Return the digest of one thing to sign, from its id, its text's hash, its agents and its actions."""
     return sha256(canonical([id_, text_hash, agents, actions]))
 
 
 def of_brief(handoff: Handoff, rule: Rule) -> Signable:
-    """The reviewer under `then` and its actions are part of it, as the signature covers the review."""
+    """Return a handoff's brief as a thing to sign.
+
+    The reviewer under `then` and its actions are part of it, as the signature covers the review.
+    """
     brief = handoff.brief
     agents = [handoff.draft.agent] if handoff.draft.agent else rule.candidates(brief.only_agent, brief.verifier)
     then = rule.then if not handoff.is_part else None
