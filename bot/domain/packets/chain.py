@@ -20,11 +20,15 @@ _WIDEST_INDENT = 120
 
 
 class Received(TypedDict):
+    """What a role was given: the packets before its own, and their constraints."""
+
     packets: list[dict[str, str]]  # the artifact_id, content and next_step of each
     constraints: list[str]
 
 
 class Decided(TypedDict):
+    """What a role made and decided, as its packet says."""
+
     content: str
     status: str
     next_role: str
@@ -35,6 +39,8 @@ class Decided(TypedDict):
 
 
 class ReplayStep(TypedDict):
+    """One packet of a chain, as what its role received and decided."""
+
     artifact_id: str
     artifact_type: str
     produced_at: str
@@ -44,7 +50,7 @@ class ReplayStep(TypedDict):
 
 
 def index(packets: Iterable[Packet]) -> dict[str, Packet]:
-    """Packets by id. The same packet twice is one packet."""
+    """Index packets by id, and refuse two different ones with the same id. The same packet twice is one packet."""
     found: dict[str, Packet] = {}
     for packet in packets:
         if found.setdefault(packet.artifact_id, packet) != packet:
@@ -54,22 +60,22 @@ def index(packets: Iterable[Packet]) -> dict[str, Packet]:
 
 def validate(packet: Packet, packets: Packets) -> None:
     """Refuse a fault in the packet's chain. It stands in for any packet of the same id in `packets`."""
-    found = [fault for _, fault in islice(faults(_including(packet, packets), [packet.artifact_id]), _MOST_NAMED)]
+    found = [fault for _, fault in islice(faults(_overlay_packet(packet, packets), [packet.artifact_id]), _MOST_NAMED)]
     if found:
         raise invalid(" ".join(fault.reason.message for fault in found), found[0].reason.next_step)
 
 
 def faults(packets: Packets, starts: Iterable[str]) -> Iterator[tuple[str, Refusal]]:
-    """Each fault in or upstream of `starts`, with the id of the packet at fault.
+    """Yield each fault in or upstream of `starts`, with the id of the packet at fault.
 
     A packet is compared only with those that it names: if each keeps their constraints, all are kept.
     """
-    order, cycles = _walk(packets, starts)
-    constraints = {id_: _constraints(packets[id_]) for id_ in order}
+    order, cycles = _walk_upstream(packets, starts)
+    constraints = {id_: _index_constraints(packets[id_]) for id_ in order}
     for id_ in order:
         upstream = packets[id_].upstream_chain
         if missing := [name for name in upstream if name not in packets]:
-            message = f"Packet {id_} names upstream packets that do not exist: {_listed(missing)}."
+            message = f"Packet {id_} names upstream packets that do not exist: {_join_names(missing)}."
             yield id_, invalid(message, "Put those packets beside it, or correct upstream_chain.")
         if id_ in cycles:
             yield id_, invalid(f"Packets form a cycle: {cycles[id_]}.", "List only earlier packets in upstream_chain.")
@@ -79,19 +85,22 @@ def faults(packets: Packets, starts: Iterable[str]) -> Iterator[tuple[str, Refus
             for key in islice(lost, _MOST_NAMED + 1):
                 dropped.setdefault(key, f'"{wording(constraints[name][key])[:500]}" (from {name})')
         if dropped:
-            message = f"Packet {id_} drops upstream constraints: {_listed(list(dropped.values()))}."
+            message = f"Packet {id_} drops upstream constraints: {_join_names(list(dropped.values()))}."
             yield id_, invalid(message, "Copy each into constraints_carried_forward, word for word.")
 
 
 def lineage(artifact_id: str, packets: Packets) -> list[Packet]:
-    """All that a packet builds on, upstream first, and then the packet."""
+    """List all that a packet builds on, upstream first, and then the packet."""
     if artifact_id not in packets:
         raise invalid(f"No packet has the id {artifact_id[:128]!r}.", "Check the id and the folder.")
-    return [packets[id_] for id_ in _walk(packets, [artifact_id])[0]]
+    return [packets[id_] for id_ in _walk_upstream(packets, [artifact_id])[0]]
 
 
 def fork(packet: Packet, new_id: str, by: str, now: float) -> Packet:
-    """The start of a new branch. It keeps the constraints and any hold, and has not been reviewed."""
+    """Copy a packet under a new id, as the start of a new branch.
+
+    It keeps the constraints and any hold, and has not been reviewed.
+    """
     try:
         new_id = fields.artifact_id(new_id)
     except ValueError as error:
@@ -111,22 +120,22 @@ def fork(packet: Packet, new_id: str, by: str, now: float) -> Packet:
 
 
 def brief_text(packet: Packet, packets: Packets) -> str:
-    """What the receiving agent reads. Each value is one line behind a label, so none can pose as a field."""
-    chain = lineage(packet.artifact_id, _including(packet, packets))
+    """Write what the receiving agent reads. Each value is one line behind a label, so none can pose as a field."""
+    chain = lineage(packet.artifact_id, _overlay_packet(packet, packets))
     origins: dict[str, str] = {}
     for link in chain:
-        for key, entry in _constraints(link).items():
+        for key, entry in _index_constraints(link).items():
             origins.setdefault(key, f"{with_remarks(entry)} [since {link.artifact_id}]")
-    lines = [f"Next step: {in_words(packet.next_step) or 'none'}", f"Packet: {_summary(packet)}"]
+    lines = [f"Next step: {in_words(packet.next_step) or 'none'}", f"Packet: {_summarise_packet(packet)}"]
     if packet.status == "provisional":
         lines.append("This packet is PROVISIONAL: its content may still change. Say what you build on it.")
     lines += [
         f"Content: {in_words(packet.content)}",
-        *_section("Upstream", [f"{_summary(link)}: {in_words(link.content)}" for link in chain[:-1]]),
-        *_section("Constraints to keep and carry forward", list(origins.values())),
+        *_format_section("Upstream", [f"{_summarise_packet(link)}: {in_words(link.content)}" for link in chain[:-1]]),
+        *_format_section("Constraints to keep and carry forward", list(origins.values())),
         f"Test coverage: {in_words(packet.test_coverage) or 'not stated'}",
         f"Review state: {packet.review_state}",
-        *_section("Open decisions", [with_remarks(entry) for entry in packet.open_decisions]),
+        *_format_section("Open decisions", [with_remarks(entry) for entry in packet.open_decisions]),
     ]
     if packet.model_extra:
         lines.append(f"Further fields: {in_words(packet.model_extra)}")
@@ -134,10 +143,10 @@ def brief_text(packet: Packet, packets: Packets) -> str:
 
 
 def replay(artifact_id: str, packets: Packets) -> list[ReplayStep]:
-    """What each role received and decided, in order."""
+    """List what each role received and decided, in order."""
     chain = lineage(artifact_id, packets)
-    parents = _parents(index(chain))
-    constraints = {packet.artifact_id: _constraints(packet) for packet in chain}
+    parents = _find_parents(index(chain))
+    constraints = {packet.artifact_id: _index_constraints(packet) for packet in chain}
     steps = []
     for packet in chain:
         given = [packets[id_] for id_ in parents[packet.artifact_id]]
@@ -167,6 +176,7 @@ def replay(artifact_id: str, packets: Packets) -> list[ReplayStep]:
 
 
 def replay_text(steps: Sequence[ReplayStep]) -> str:
+    """Write the steps of a replay as numbered paragraphs."""
     blocks = []
     for number, step in enumerate(steps, 1):
         received, decided = step["received"], step["decided"]
@@ -184,8 +194,8 @@ def replay_text(steps: Sequence[ReplayStep]) -> str:
 
 
 def tree(packets: Packets) -> str:
-    """Each packet once, under the latest of the packets that it builds on."""
-    parents = _parents(packets)
+    """Draw the packets as a text tree: each once, under the latest of the packets that it builds on."""
+    parents = _find_parents(packets)
     children: dict[str | None, list[str]] = {}
     for id_, nearest in parents.items():
         children.setdefault(nearest[-1] if nearest else None, []).append(id_)
@@ -194,7 +204,7 @@ def tree(packets: Packets) -> str:
     while pending:
         id_, lead, indent = pending.pop()
         also = f", also from {', '.join(parents[id_][:-1])}" if parents[id_][1:] else ""
-        lines.append(lead + _summary(packets[id_]) + also)
+        lines.append(lead + _summarise_packet(packets[id_]) + also)
         indent = indent[:_WIDEST_INDENT]
         for place, child in enumerate(reversed(children.get(id_, []))):
             pending.append((child, indent + ("├── " if place else "└── "), indent + ("│   " if place else "    ")))
@@ -202,27 +212,28 @@ def tree(packets: Packets) -> str:
 
 
 def mermaid(packets: Packets) -> str:
-    parents = _parents(packets)
+    """Draw the packets as a Mermaid flowchart."""
+    parents = _find_parents(packets)
     nodes = {id_: f"p{number}" for number, id_ in enumerate(parents)}
     lines = ["flowchart TD"]
     for id_, nearest in parents.items():
-        label = re.sub(r"[^\w ,.()-]", lambda match: f"#{ord(match[0])};", _summary(packets[id_]))
+        label = re.sub(r"[^\w ,.()-]", lambda match: f"#{ord(match[0])};", _summarise_packet(packets[id_]))
         lines.append(f'    {nodes[id_]}["{label}"]')
         lines += [f"    {nodes[parent]} --> {nodes[id_]}" for parent in nearest]
     return "\n".join(lines)
 
 
-def _including(packet: Packet, packets: Packets) -> Packets:
+def _overlay_packet(packet: Packet, packets: Packets) -> Packets:
     return ChainMap({packet.artifact_id: packet}, packets)  # type: ignore[arg-type]  # only read
 
 
-def _walk(packets: Packets, starts: Iterable[str]) -> tuple[list[str], dict[str, str]]:
+def _walk_upstream(packets: Packets, starts: Iterable[str]) -> tuple[list[str], dict[str, str]]:
     return needs_first(starts, lambda id_: (name for name in packets[id_].upstream_chain if name in packets))
 
 
-def _parents(packets: Packets) -> dict[str, list[str]]:
-    """The nearest upstream packets of each, in order: `upstream_chain` may list the whole ancestry."""
-    order, _ = _walk(packets, sorted(packets, key=lambda id_: (packets[id_].produced_at, id_)))
+def _find_parents(packets: Packets) -> dict[str, list[str]]:
+    """Return the nearest upstream packets of each, in order: `upstream_chain` may list the whole ancestry."""
+    order, _ = _walk_upstream(packets, sorted(packets, key=lambda id_: (packets[id_].produced_at, id_)))
     position = {id_: number for number, id_ in enumerate(order)}
     parents: dict[str, list[str]] = {}
     for id_ in order:
@@ -237,13 +248,13 @@ def _parents(packets: Packets) -> dict[str, list[str]]:
     return parents
 
 
-def _constraints(packet: Packet) -> dict[str, Any]:
-    """Its constraints, by a key that ignores case, spacing and final stops."""
+def _index_constraints(packet: Packet) -> dict[str, Any]:
+    """Return a packet's constraints, by a key that ignores case, spacing and final stops."""
     entries = packet.constraints_carried_forward
     return {"".join(wording(entry).casefold().split()).rstrip(".;!。"): entry for entry in entries}
 
 
-def _summary(packet: Packet) -> str:
+def _summarise_packet(packet: Packet) -> str:
     waits = ", open decisions" if packet.open_decisions else ""
     to = f" for {packet.next_role}" if packet.next_role else ""
     return in_words(
@@ -251,9 +262,9 @@ def _summary(packet: Packet) -> str:
     )
 
 
-def _section(title: str, entries: Sequence[str]) -> list[str]:
+def _format_section(title: str, entries: Sequence[str]) -> list[str]:
     return [f"{title}:", *(f"- {entry}" for entry in entries)] if entries else [f"{title}: none"]
 
 
-def _listed(names: Sequence[str]) -> str:
+def _join_names(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + (" and more" if len(names) > _MOST_NAMED else "")

@@ -25,17 +25,17 @@ _REMARKS = {"id", "source", "from", "origin", "since", "by", "owner", "reason", 
 
 
 def key_name(key: object) -> str:
-    """`Next Role`, `next-role` and `nextRole` are all `next_role`."""
+    """Return a key in snake case: `Next Role`, `next-role` and `nextRole` are all `next_role`."""
     return re.sub(r"[\s_-]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(key).strip())).lower()
 
 
 def in_words(value: Any) -> str:
-    """Any value as one line of visible text."""
-    return " ".join(visible_plain(_flat(value)).text.split())
+    """Write any value as one line of visible text."""
+    return " ".join(visible_plain(_flatten_value(value)).text.split())
 
 
 def wording(entry: Any) -> str:
-    """What a constraint demands, without remarks such as who set it."""
+    """Return what a constraint demands, without remarks such as who set it."""
     if not isinstance(entry, dict):
         return in_words(entry)
     parts = {key: value for key, value in entry.items() if key_name(key) not in _REMARKS} or entry
@@ -44,36 +44,40 @@ def wording(entry: Any) -> str:
 
 
 def with_remarks(entry: Any) -> str:
+    """Write a constraint or a decision, with its remarks in parentheses after it."""
     remarks = {k: v for k, v in entry.items() if key_name(k) in _REMARKS} if isinstance(entry, dict) else {}
     return f"{wording(entry)} ({in_words(remarks)})" if remarks and remarks != entry else wording(entry)
 
 
-def _flat(value: Any) -> str:
+def _flatten_value(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{key}: {_flat(item)}".strip() for key, item in value.items())
+        return ", ".join(f"{key}: {_flatten_value(item)}".strip() for key, item in value.items())
     if isinstance(value, list | tuple):
-        return "; ".join(map(_flat, value))
+        return "; ".join(map(_flatten_value, value))
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def is_nothing(value: Any) -> bool:
+    """Tell whether a value is empty, or is a word for nothing such as "none" or "n/a"."""
     if isinstance(value, str):
         return value.strip().strip("().").lower() in _NOTHING
     return value is None or value in ([], {}, ())
 
 
 def text(value: Any) -> str:
-    return _flat(value).strip()
+    """Return any value as trimmed text."""
+    return _flatten_value(value).strip()
 
 
 def filled(value: Any) -> str:
+    """Return a value as text, and raise ValueError if nothing of it is visible."""
     if not in_words(value):
         raise ValueError("is empty")
     return text(value)
 
 
 def name(value: Any) -> str:
-    """One name, or "" for nobody."""
+    """Return one name, or "" for nobody."""
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     if is_nothing(value):
@@ -84,11 +88,13 @@ def name(value: Any) -> str:
 
 
 def producer(value: Any) -> Any:
+    """Return who made a packet, as a mapping if it is one and otherwise as text. Raise ValueError if it is empty."""
     words = filled(value)
     return value if isinstance(value, dict) else words
 
 
 def artifact_id(value: Any) -> str:
+    """Return a packet's id, and raise ValueError if the value is not a valid one."""
     found = filled(value)
     if not re.fullmatch(ID_PATTERN, found) or ".." in found:
         raise ValueError(
@@ -99,6 +105,7 @@ def artifact_id(value: Any) -> str:
 
 
 def ids(value: Any) -> tuple[str, ...]:
+    """Return the packet ids in a list or a text, in order and each once."""
     if isinstance(value, str):
         value = re.split(r",|->|→|\n", value)
     found = []
@@ -112,7 +119,7 @@ def ids(value: Any) -> tuple[str, ...]:
 
 
 def entries(value: Any) -> tuple[Any, ...]:
-    """Constraints or decisions: each is text or a mapping."""
+    """Return a value as constraints or decisions, each of which is text or a mapping."""
     if isinstance(value, dict) and not _WORDING & set(map(key_name, value)):
         value = [{key: item} for key, item in value.items()]
     elif isinstance(value, str):
@@ -122,10 +129,12 @@ def entries(value: Any) -> tuple[Any, ...]:
 
 
 def word(value: Any) -> str:
+    """Return a value in lower case, without punctuation or emoji."""
     return re.sub(r"[^\w -]", "", text(value)).strip().lower()
 
 
 def verdict(value: Any) -> bool | None:
+    """Read a review's verdict: True if it passed, False if it failed, and None if it has not happened."""
     spelling = text(value).lower().replace("_", " ").replace("\ufe0f", "")
     for candidate in (spelling, word(spelling) or spelling):
         if candidate in _VERDICTS:
@@ -134,13 +143,17 @@ def verdict(value: Any) -> bool | None:
 
 
 def version(value: Any) -> str:
+    """Return a version with all three of its numbers, so that `v1.2` is `1.2.0`."""
     if not (match := _VERSION.fullmatch(filled(value))):
         raise ValueError("must be a version such as 1.0.0")
     return ".".join(str(int(part or 0)) for part in match.groups()[:3]) + (match[4] or "")
 
 
 def moment(value: Any) -> str:
-    """A time in UTC. One with no zone is taken as UTC; 01/02/2026 could be two days, and is refused."""
+    """Return a date or time as ISO 8601 in UTC.
+
+    One with no zone is taken as UTC; 01/02/2026 could be two days, and is refused.
+    """
     spelling = " ".join(filled(value)[:80].upper().replace(",", " ").split())
     spelling = re.sub(r" ?(?:UTC|GMT|Z)$", "", spelling)
     for form in (None, *(day + clock for day in _DAYS for clock in _CLOCKS)):

@@ -39,7 +39,7 @@ class _KeyFault(ValueError):
         self.key = key
 
 
-def _named(data: dict[Any, Any], known: Collection[str]) -> dict[str, Any]:
+def _normalise_keys(data: dict[Any, Any], known: Collection[str]) -> dict[str, Any]:
     named: dict[str, Any] = {}
     for key, value in data.items():
         name = fields.key_name(key) if fields.key_name(key) in known else str(key)
@@ -50,7 +50,10 @@ def _named(data: dict[Any, Any], known: Collection[str]) -> dict[str, Any]:
 
 
 def _refuse_unknown(data: dict[str, Any], known: Collection[str], *, newer: bool) -> None:
-    """A misspelt `open_decisions` must not pass for an empty one, even among a newer version's fields."""
+    """Refuse a key that is not a field.
+
+    A misspelt `open_decisions` must not pass for an empty one, even among a newer version's fields.
+    """
     absent = [name for name in known if name not in data]
     for key in data:
         if key in known or key.lower().startswith("x-") or (newer and not absent):
@@ -73,9 +76,9 @@ class ReviewState(Value):
 
     @model_validator(mode="before")
     @classmethod
-    def _spelling(cls, data: Any) -> Any:
+    def _normalise_spelling(cls, data: Any) -> Any:
         if isinstance(data, dict):
-            data = _named(data, cls.model_fields)
+            data = _normalise_keys(data, cls.model_fields)
             _refuse_unknown(data, cls.model_fields, newer=True)
         elif not isinstance(data, cls):
             if fields.word(data) not in ("pending", "not reviewed") and not fields.is_nothing(data):
@@ -128,10 +131,10 @@ class Packet(Value):
 
     @model_validator(mode="before")
     @classmethod
-    def _version_and_spelling(cls, data: Any) -> Any:
+    def _check_version_and_spelling(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        data = _named(data, cls.model_fields)
+        data = _normalise_keys(data, cls.model_fields)
         try:
             version = fields.version(data.get("schema_version", SCHEMA_VERSION))
         except ValueError as error:
@@ -161,14 +164,17 @@ class Packet(Value):
 
     @property
     def file_name(self) -> str:
+        """The name of its file, which sorts by the time at which it was produced."""
         return f"{re.sub('[-:]', '', self.produced_at)}-{self.artifact_id}.yaml"
 
     def to_yaml(self) -> str:
+        """Write the packet as YAML, with its fields in their usual order."""
         return yaml.dump(self.model_dump(mode="json"), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
 
 
 class _Dumper(yaml.SafeDumper):
     def analyze_scalar(self, scalar: str) -> Any:
+        """Work out how a scalar may be quoted, and rule out single quotes around Unicode's line breaks."""
         analysis = super().analyze_scalar(scalar)
         # Only double quotes keep these line breaks as they are.
         analysis.allow_single_quoted &= not re.search("[\x85\u2028\u2029]", scalar)
@@ -176,7 +182,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 def json_schema() -> dict[str, Any]:
-    """The published schema. It describes the usual spelling; `parse_packet` reads looser ones too."""
+    """Return the published schema. It describes the usual spelling; `parse_packet` reads looser ones too."""
     schema = Packet.model_json_schema()
     schema["$defs"]["ReviewState"]["type"] = ["object", "null"]
     own_fields = {"propertyNames": {"anyOf": [{"enum": list(Packet.model_fields)}, {"pattern": "^x-"}]}}
@@ -185,6 +191,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def parse_packet(text: str, source: str) -> Packet:
+    """Read a packet from YAML. Refuse one that is too large, holds a secret or has faults, whose lines are named."""
     refuse_size(text, source, MAX_BYTES)
     refuse_secrets(**{source: text})
     document = load_yaml(_without_wrapping(text, source), source)
@@ -198,7 +205,7 @@ def parse_packet(text: str, source: str) -> Packet:
     try:
         return Packet.model_validate(data)
     except ValidationError as error:
-        raise _refusal(error, document, root, source) from None
+        raise _explain_faults(error, document, root, source) from None
 
 
 def _without_wrapping(text: str, source: str) -> str:
@@ -215,7 +222,7 @@ def _without_wrapping(text: str, source: str) -> str:
     return "\n" * first + "\n".join(lines[first:end])
 
 
-def _refusal(error: ValidationError, document: Document, root: Place, source: str) -> Refusal:
+def _explain_faults(error: ValidationError, document: Document, root: Place, source: str) -> Refusal:
     # The model reports `next_role` where the file may say `Next Role`.
     by_name = Document(None, {tuple(map(fields.key_name, place)): line for place, line in document.lines.items()})
     faults = []
