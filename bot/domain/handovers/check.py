@@ -27,7 +27,10 @@ _QUESTIONS = {
 
 
 def parse_note(text: str, source: str) -> Note:
-    """Any Markdown is a note. A missing field or section is one of its gaps."""
+    """Read a handover note, and refuse one that is too large or holds a secret.
+
+    Any Markdown is a note. A missing field or section is one of its gaps.
+    """
     refuse_size(text, source, MAX_BYTES)
     visible = clean(text)[0].replace("\xa0", " ")
     if visible.count("\n") > MOST_LINES:
@@ -47,6 +50,7 @@ class Checked:
 
     @property
     def gaps(self) -> tuple[Gap, ...]:
+        """The claims that were contradicted, as gaps, and then the note's own gaps."""
         gaps = []
         for finding in self.findings:
             if finding.result == "contradicted":
@@ -59,10 +63,11 @@ class Checked:
     @property
     def questions(self) -> tuple[str, ...]:
         """The gaps, as questions for the sender."""
-        return tuple(f"{gap.problem} ({self._place(gap)}). {gap.question}" for gap in self.gaps)
+        return tuple(f"{gap.problem} ({self._locate_gap(gap)}). {gap.question}" for gap in self.gaps)
 
     @property
     def risks(self) -> tuple[str, ...]:
+        """What the receiver should beware of, in sentences, with the note's own pitfalls last."""
         unchecked = sum(finding.result == "unchecked" for finding in self.findings)
         status = self.note.header["status"]
         unread = self.note.not_understood
@@ -79,6 +84,7 @@ class Checked:
         return (*(risk for risk, applies in risks.items() if applies), *self.note.pitfalls)
 
     def as_json(self) -> dict[str, object]:
+        """Return the note and the result of its check as JSON data."""
         note = self.note
         texts = {"completed_work": note.completed, "current_state": note.state, "plan_remarks": note.plan_remarks}
         return {
@@ -93,39 +99,39 @@ class Checked:
         }
 
     def as_note(self) -> str:
-        """The note in its usual form, with this check at the end in place of any earlier one."""
+        """Write the note in its usual form, with this check at the end in place of any earlier one."""
         parts = [
             self.note.as_markdown(),
             f"## {CHECK_SECTION}",
             "Each check writes this section anew. Answer its questions in the sections above.",
-            f"### Verified state\n\n{_bullets(self.findings)}",
-            f"### Questions for the sender\n\n{_bullets(f'{gap.problem}. {gap.question}' for gap in self.gaps)}",
-            f"### Risks\n\n{_bullets(self.risks)}",
+            f"### Verified state\n\n{_format_bullets(self.findings)}",
+            f"### Questions for the sender\n\n{_format_bullets(f'{gap.problem}. {gap.question}' for gap in self.gaps)}",
+            f"### Risks\n\n{_format_bullets(self.risks)}",
         ]
         return "\n\n".join(parts) + "\n"
 
     def brief_text(self) -> str:
-        """What the receiving agent reads. The sender's words are indented, so they cannot pose as a finding."""
+        """Write what the receiving agent reads. The sender's words are indented, so they cannot pose as a finding."""
         note = self.note
         parts = {
-            "Verified state": _bullets(self.findings),
-            "Plan, in order": _indented(note.plan_text),
-            "Flagged gaps, not yet answered by the sender": _bullets(gap.problem for gap in self.gaps),
-            "Risks": _bullets(self.risks),
-            "Completed work, as the sender tells it": _indented(note.completed),
-            "Current state, as the sender tells it": _indented(note.state),
-            "Context and notes": _indented(note.context),
+            "Verified state": _format_bullets(self.findings),
+            "Plan, in order": _indent_text(note.plan_text),
+            "Flagged gaps, not yet answered by the sender": _format_bullets(gap.problem for gap in self.gaps),
+            "Risks": _format_bullets(self.risks),
+            "Completed work, as the sender tells it": _indent_text(note.completed),
+            "Current state, as the sender tells it": _indent_text(note.state),
+            "Context and notes": _indent_text(note.context),
         }
         header = "\n".join(f"{label}: {note.header[name] or 'not given'}" for name, label in FIELDS.items())
         return "\n\n".join([header, *(f"{title}:\n{text}" for title, text in parts.items())])
 
-    def _place(self, gap: Gap) -> str:
+    def _locate_gap(self, gap: Gap) -> str:
         return f"{self.note.source}, line {gap.line}"
 
 
-def _bullets(entries: Iterable[object]) -> str:
+def _format_bullets(entries: Iterable[object]) -> str:
     return "\n".join(f"- {entry}" for entry in entries) or "- none"
 
 
-def _indented(text: str) -> str:
+def _indent_text(text: str) -> str:
     return "\n".join(f"  {line}".rstrip() for line in (text or "not given").split("\n"))

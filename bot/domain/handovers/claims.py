@@ -51,6 +51,8 @@ _IN_PROSE = (
 
 @dataclass(frozen=True)
 class Claim:
+    """One statement of a note that can be tested, such as a branch or a path."""
+
     kind: str  # branch, commit, tree, process, host, or one of PATH_KINDS
     value: str
     line: int = field(default=0, compare=False)
@@ -62,6 +64,8 @@ class Claim:
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of testing one claim."""
+
     claim: Claim
     result: Literal["confirmed", "contradicted", "unchecked"]
     detail: str = ""
@@ -71,24 +75,27 @@ class Finding:
 
 
 def read_claims(state: Sequence[Entry], completed: Sequence[Entry], environment: str) -> tuple[Claim, ...]:
-    """Labelled lines and plain statements in the current state, and the paths that the completed work names."""
-    labelled = (statement for statement in _statements(state) if statement[1] and not is_nothing(statement[2]))
-    stated = [Claim(kind, value, line) for line, kind, text in labelled for value in _values(kind, text)]
+    """Collect a note's claims.
+
+    They are the labelled lines and plain statements in the current state, and the paths that the completed work names.
+    """
+    labelled = (statement for statement in _read_statements(state) if statement[1] and not is_nothing(statement[2]))
+    stated = [Claim(kind, value, line) for line, kind, text in labelled for value in _read_values(kind, text)]
     kinds = {claim.kind for claim in stated}
     roots = [claim.value for claim in stated if claim.kind == "checkout"]
     roots += re.findall(r"(?<![\w/])(?<!:(?=//))~?/[\w./-]+", environment)
     claims = [claim for claim in stated if claim.kind != "checkout"]
-    for claim in _in_prose(state):
+    for claim in _find_claims_in_prose(state):
         if claim.kind not in kinds or claim.kind not in ("branch", "commit"):
             kinds.add(claim.kind)
             claims.append(claim)
-    claims += (claim for claim in _in_prose(completed) if claim.kind in PATH_KINDS)
-    rebased = (_rebased(claim, roots[:5]) for claim in claims if 0 < len(claim.value) <= _LONGEST)
+    claims += (claim for claim in _find_claims_in_prose(completed) if claim.kind in PATH_KINDS)
+    rebased = (_rebase_path(claim, roots[:5]) for claim in claims if 0 < len(claim.value) <= _LONGEST)
     return tuple(dict.fromkeys(rebased))
 
 
-def _rebased(claim: Claim, roots: Sequence[str]) -> Claim:
-    """A path in the sender's checkout means the same path in the receiver's."""
+def _rebase_path(claim: Claim, roots: Sequence[str]) -> Claim:
+    """Make a claim's path relative to the sender's checkout, as it means the same path in the receiver's."""
     if claim.kind not in PATH_KINDS:
         return claim
     for root in (root.rstrip("/.") + "/" for root in roots if root.startswith(("/", "~/"))):
@@ -97,8 +104,8 @@ def _rebased(claim: Claim, roots: Sequence[str]) -> Claim:
     return replace(claim, value=claim.value.removeprefix("./") or ".")
 
 
-def _statements(entries: Sequence[Entry]) -> Iterator[tuple[int, str, str]]:
-    """The line number, kind and text of each. A list takes its kind from the label above it."""
+def _read_statements(entries: Sequence[Entry]) -> Iterator[tuple[int, str, str]]:
+    """Yield the line number, kind and text of each statement. A list takes its kind from the label above it."""
     above, indent = "", 0
     for each in (each for each in entries if each.words):
         if each.level or (each.label and not each.value):
@@ -111,7 +118,7 @@ def _statements(entries: Sequence[Entry]) -> Iterator[tuple[int, str, str]]:
             yield each.line, above, unbold(each.words if above else each.text)
 
 
-def _values(kind: str, text: str) -> list[str]:
+def _read_values(kind: str, text: str) -> list[str]:
     spans: list[str] = CODE_SPAN.findall(text)
     bare = re.sub(r"\([^()]*\)", "", re.split(r" [-–—] |: ", text)[0])
     words = spans or [part.strip().rstrip(".") for part in bare.split(",")]
@@ -122,7 +129,7 @@ def _values(kind: str, text: str) -> list[str]:
             return ["clean"]
         return ["dirty"] * bool(re.search("dirty|uncommitted|modified|not clean", text, re.IGNORECASE))
     if kind == "host":
-        return [address for word in words for address in _addresses(word, labelled=True)]
+        return [address for word in words for address in _find_addresses(word, labelled=True)]
     if kind in ("branch", "checkout"):
         return words[0].split()[:1]
     if _NOT_NOW.search(re.sub(r"(?<!\S)\S*[/.]\w\S*", "", without_code(text))):
@@ -130,8 +137,11 @@ def _values(kind: str, text: str) -> list[str]:
     return [word for word in words if spans or kind == "process" or " " not in word]
 
 
-def _addresses(text: str, *, labelled: bool) -> Iterator[str]:
-    """Each as `host` or `host:port`. Prose must give a port, and a host that is no file's name."""
+def _find_addresses(text: str, *, labelled: bool) -> Iterator[str]:
+    """Yield each address in a text, as `host` or `host:port`.
+
+    Prose must give a port, and a host that is no file's name.
+    """
     for match in _ADDRESS.finditer(text):
         host = match["host"].rstrip(".")
         port = match["port"] or {"http": "80", "https": "443"}.get(match["scheme"] if labelled else "")
@@ -143,25 +153,25 @@ def _addresses(text: str, *, labelled: bool) -> Iterator[str]:
             yield host
 
 
-def _in_prose(entries: Sequence[Entry]) -> Iterator[Claim]:
-    for number, kind, text in _statements(entries):
+def _find_claims_in_prose(entries: Sequence[Entry]) -> Iterator[Claim]:
+    for number, kind, text in _read_statements(entries):
         if kind in ("checkout", *PATH_KINDS):
             continue
         for sentence in _SENTENCE_END.split(text):
             if _NOT_NOW.search(re.sub(r"(?<!\S)\S*/\S*", "", without_code(sentence[:2000]))):
                 continue
-            paths = [] if kind else list(_paths(sentence))
+            paths = [] if kind else list(_find_paths(sentence))
             permissions = _PERMISSION.findall(sentence) if len(paths) == 1 else []
             yield from (Claim(sort, path, number) for path in paths for sort in permissions or ["path"])
-            yield from (Claim("host", address, number) for address in _addresses(sentence, labelled=False))
+            yield from (Claim("host", address, number) for address in _find_addresses(sentence, labelled=False))
             for sort, pattern in _IN_PROSE:
                 for match in pattern.finditer(sentence):
                     value = match[match.lastindex or 0]
                     yield Claim(sort, f"localhost:{value}" if sort == "host" else value, number)
 
 
-def _paths(sentence: str) -> Iterator[str]:
-    """Only what is surely a path: `owner/repo`, `/api/users` and `os.path` are not."""
+def _find_paths(sentence: str) -> Iterator[str]:
+    """Yield only what is surely a path: `owner/repo`, `/api/users` and `os.path` are not."""
     spans = CODE_SPAN.findall(sentence)
     words = [word.strip("()[],;:\"'").rstrip(".") for word in without_code(sentence).split()]
     for place, word in enumerate([*spans, *words]):

@@ -21,6 +21,8 @@ _WARNING = re.compile(r"[❌✗✘⚠🚧⏳⛔🚫🔴]|\[ \]|:warning:")
 
 @dataclass(frozen=True)
 class Entry:
+    """One line of a note, taken apart into its marks, its label and its words."""
+
     line: int
     text: str  # in the one spelling in which notes are written out
     words: str = ""
@@ -38,24 +40,24 @@ class Entry:
 
 
 def read_entries(text: str) -> Iterator[Entry]:
-    """Comments and rules are left out."""
+    """Yield the entries of a note's text. Comments and rules are left out."""
     rows = text.split("\n")
     for block in parse_blocks(text):
         lines = [(at + 1, rows[at]) for at in block.lines] if block.spans and block.kind != "footnote" else []
         if block.kind == "fence":
             yield from (Entry(line, row, code=True) for line, row in lines)
         elif block.kind == "heading" and lines[0][1].lstrip().startswith("#"):
-            yield _heading(lines[0][0], lines[0][1].lstrip("# "), len(block.markup))
+            yield _read_heading(lines[0][0], lines[0][1].lstrip("# "), len(block.markup))
         elif block.kind == "table" or (lines and all(row.lstrip().startswith("|") for _, row in lines)):
-            yield from _rows(text, block, lines)
+            yield from _read_rows(text, block, lines)
         elif block.kind == "html_block" and lines[0][1].lstrip().startswith("<!--") and "-->" in lines[-1][1]:
-            yield from _prose([(lines[-1][0], lines[-1][1].partition("-->")[2])])
+            yield from _read_prose([(lines[-1][0], lines[-1][1].partition("-->")[2])])
         else:
-            yield from _prose(lines)
+            yield from _read_prose(lines)
 
 
 def entry(line: int, row: str) -> Entry:
-    """A line of prose or of a list. People also number with "Step 1:", and use "•" or an emoji as a bullet."""
+    """Read a line of prose or of a list. People also number with "Step 1:", and use "•" or an emoji as a bullet."""
     parts = _PARTS.match(row)
     assert parts  # every part is optional
     words, marks = parts["words"], parts["before"].strip() + parts["after"].strip()
@@ -68,24 +70,24 @@ def entry(line: int, row: str) -> Entry:
     return Entry(line, text, words, label, value, indent, listed, number, marks)
 
 
-def _prose(lines: Iterable[tuple[int, str]]) -> Iterator[Entry]:
+def _read_prose(lines: Iterable[tuple[int, str]]) -> Iterator[Entry]:
     wraps = False
     for line, row in lines:
         if title := _BOLD_TITLE.fullmatch(row):
-            yield _heading(line, title[2], BOLD_LEVEL)
+            yield _read_heading(line, title[2], BOLD_LEVEL)
         elif (found := entry(line, row.expandtabs(4))).words.strip("-=*_+ "):
             yield replace(found, wraps=True) if wraps and not (found.listed or found.label) else found
         wraps = not title
 
 
-def _heading(line: int, words: str, level: int) -> Entry:
+def _read_heading(line: int, words: str, level: int) -> Entry:
     words = unbold(words).rstrip("#: ")
     shown = re.sub(f"^{MARKS}", "", words)
     text = f"**{shown.capitalize() if shown.isupper() else shown}**" if shown else ""
     return replace(entry(line, words), text=text, level=level, listed=False)
 
 
-def _rows(text: str, table: Block, lines: list[tuple[int, str]]) -> Iterator[Entry]:
+def _read_rows(text: str, table: Block, lines: list[tuple[int, str]]) -> Iterator[Entry]:
     columns: tuple[str, ...] = ()
     for (line, row), span in zip(lines, table.spans, strict=True):
         found = tuple(text[start:end].strip() for start, end in cells(text, span)[:20]) if row.strip("|-: ") else ()
@@ -95,7 +97,7 @@ def _rows(text: str, table: Block, lines: list[tuple[int, str]]) -> Iterator[Ent
 
 
 def unwrapped(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """Each wrapped line joined to the one that it continues."""
+    """Yield the entries, with each wrapped line joined to the one that it continues."""
     joined: list[list[Entry]] = []
     for each in entries:
         if each.wraps and joined:
@@ -108,6 +110,7 @@ def unwrapped(entries: Iterable[Entry]) -> Iterator[Entry]:
 
 
 def as_text(entries: Iterable[Entry]) -> str:
+    """Write entries as text again, with one empty line wherever the note had a gap."""
     texts, last = [], 0
     for each in entries:
         texts.append(each.text if each.line - last in (0, 1) else f"\n{each.text}")
@@ -116,15 +119,16 @@ def as_text(entries: Iterable[Entry]) -> str:
 
 
 def key(text: str) -> str:
-    """A title or label as bare words: "2. ✅ Context & Notes:" is "context and notes"."""
+    """Return a title or label as bare words: "2. ✅ Context & Notes:" is "context and notes"."""
     text = re.sub(rf"{EMOJI}|\([^()]*\)|\[[xX]\]", " ", text[:200]).replace("&", " and ")
     return " ".join(re.findall(r"[^\W\d_]+", text)).lower()
 
 
 def without_code(text: str) -> str:
-    """The text at the same length, with nothing to find in its code spans."""
+    """Return the text at the same length, with nothing to find in its code spans."""
     return CODE_SPAN.sub(lambda span: "`" * len(span[0]), text)
 
 
 def unbold(text: str) -> str:
+    """Remove the `**` marks that are outside code spans."""
     return re.sub(r"(`[^`]+`)|\*\*", lambda match: match[1] or "", text)

@@ -18,6 +18,8 @@ _ROLLBACK = re.compile(r"roll(?:ing)?[ -]?back|\brevert|\bundo\b", re.IGNORECASE
 
 @dataclass(frozen=True)
 class Gap:
+    """Something that a note leaves unsaid or unclear, and the question to ask its sender."""
+
     problem: str
     question: str
     line: int = field(compare=False)
@@ -25,6 +27,8 @@ class Gap:
 
 @dataclass(frozen=True)
 class Note:
+    """A handover note that has been read: its header, sections, plan, claims and gaps."""
+
     header: dict[str, str]  # by the keys of FIELDS; "" where it is missing
     completed: str
     state: str
@@ -39,6 +43,7 @@ class Note:
 
     @classmethod
     def of(cls, outline: Outline, source: str) -> "Note":
+        """Make a note from its outline: order its plan, and find its claims and gaps."""
         parts = {name: outline.sections.get(name, []) for name in SECTIONS}
         likely = [] if "steps" in outline.sections else last_numbered_list(outline.loose)
         steps = read_steps(parts["steps"] or likely, source)
@@ -48,12 +53,12 @@ class Note:
         with suppress(ValueError):
             header["time"] = fields.moment(header["time"])
         context = [*outline.preface, *parts["context"]]
-        topics = list(_by_topic(context))
+        topics = list(_pair_with_topics(context))
         gaps = [*_header_gaps(outline), *_section_gaps(outline), *_plan_gaps(steps, cycles)]
         if likely:
             gaps.append(Gap("A numbered list is taken for the plan", "Are those the next steps?", likely[0].line))
         if not any(_ROLLBACK.search(f"{topic} {words}") for topic, words in topics):
-            line = _place(outline, "context")
+            line = _locate_section(outline, "context")
             gaps.append(Gap("No rollback is described", "How can this work be undone if it goes wrong?", line))
         return cls(
             header=header,
@@ -71,16 +76,18 @@ class Note:
 
     @property
     def plan_text(self) -> str:
+        """The steps in order, and then the remarks on them, as Markdown."""
         return "\n\n".join(filter(None, ["\n".join(step.as_markdown() for step in self.plan), self.plan_remarks]))
 
     def as_markdown(self) -> str:
+        """Write the note in its usual form."""
         header = "\n".join(f"- {label}: {self.header[name]}".rstrip() for name, label in FIELDS.items())
         bodies = zip(SECTIONS.values(), (self.completed, self.state, self.plan_text, self.context), strict=True)
         return "\n\n".join(["# Handover note", header, *(f"## {title}\n\n{body}".rstrip() for title, body in bodies)])
 
 
-def _by_topic(entries: list[Entry]) -> Iterator[tuple[str, str]]:
-    """The words of each entry, with the heading and label that it stands under."""
+def _pair_with_topics(entries: list[Entry]) -> Iterator[tuple[str, str]]:
+    """Yield the words of each entry, with the heading and label that it stands under."""
     topic = ""
     for each in unwrapped(entries):
         if each.level or (each.label and not each.value):
@@ -105,8 +112,8 @@ def _header_gaps(outline: Outline) -> Iterator[Gap]:
         yield Gap("The header gives the status twice", "Which holds?", again.line)
 
 
-def _place(outline: Outline, name: str) -> int:
-    """The line of a section, or of the one that it should come before, or else after."""
+def _locate_section(outline: Outline, name: str) -> int:
+    """Return the line of a section, or of the one that it should come before, or else after."""
     names = list(SECTIONS)
     at = names.index(name)
     return next((outline.starts[near] for near in names[at:] + names[:at][::-1] if near in outline.starts), 1)
@@ -123,7 +130,7 @@ def _section_gaps(outline: Outline) -> Iterator[Gap]:
         entries = outline.sections.get(name, [])
         if not any(name == "steps" or not each.level for each in entries):
             fault = "empty" if name in outline.sections else "missing"
-            yield Gap(f"The section {title} is {fault}", questions[name], _place(outline, name))
+            yield Gap(f"The section {title} is {fault}", questions[name], _locate_section(outline, name))
         if unfilled := next((each for each in entries if _UNFILLED.search(without_code(each.words))), None):
             yield Gap(f"{title} has a placeholder", "What belongs there?", unfilled.line)
 

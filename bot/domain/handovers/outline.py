@@ -25,18 +25,18 @@ SECTIONS = {
 CHECK_SECTION = "Receiver's check"
 
 
-def _by_name(**names: str) -> dict[str, str]:
+def _index_by_name(**names: str) -> dict[str, str]:
     return {name: meaning for meaning, listed in names.items() for name in listed.split(", ")}
 
 
-_FIELD_NAMES = _by_name(
+_FIELD_NAMES = _index_by_name(
     task="task, task name, task title, task description",
     status="status, task status, current status",
     time="time, date, timestamp, date time, date and time, handover time, handoff time, created, written",
     source="source, source environment, source env, source machine, from",
     target="target, target environment, target env, target machine, to",
 )
-_SURE_TITLES = _by_name(
+_SURE_TITLES = _index_by_name(
     completed="completed work, work completed, work done, what was accomplished",
     state="current state",
     steps="next steps, immediate next steps, required actions",
@@ -69,6 +69,8 @@ _TITLE = re.compile(r"(?:\w+ )?hand[ -]?(?:over|off)(?: note| document)?(?: ?[:�
 
 @dataclass
 class Outline:
+    """A note's entries, sorted into header fields and sections."""
+
     fields: dict[str, Entry] = field(default_factory=dict)
     sections: dict[str, list[Entry]] = field(default_factory=dict)
     starts: dict[str, int] = field(default_factory=dict)
@@ -78,7 +80,8 @@ class Outline:
 
 
 def outline(text: str, source: str) -> Outline:
-    entries = list(read_entries(_outside_fence(text, source)))
+    """Sort a note's text into header fields and sections. Refuse an empty note."""
+    entries = list(read_entries(_remove_outer_fence(text, source)))
     if not entries:
         raise invalid(f"{source} is empty.", "Start a note with `coordinator handover new`.")
     found = Outline()
@@ -112,7 +115,10 @@ def outline(text: str, source: str) -> Outline:
 
 
 def _ends_header(entries: Sequence[Entry], at: int) -> bool:
-    """At a section's title, or at any other heading but the note's own and those that lead to fields."""
+    """Tell whether the header ends at this entry.
+
+    It ends at a section's title, or at any other heading but the note's own and those that lead to fields.
+    """
     each = entries[at]
     if _sure_title(each) or not each.level:
         return bool(_sure_title(each))
@@ -130,7 +136,7 @@ def _likely_title(each: Entry) -> str:
 
 
 def _says_more(title: Entry) -> bool:
-    """Whether a section's title holds more than a name, as "Next steps (optional)" and "State: v2 is live" do."""
+    """Tell whether a section's title holds more than a name, as "Next steps (optional)" and "State: v2 is live" do."""
     return bool(re.search(r"\(|: ?\S|\s[-–—/]\s|\d", title.words)) or len(key(title.words).split()) > 4
 
 
@@ -143,8 +149,8 @@ def _sure_title(each: Entry) -> str:
     return _SURE_TITLES.get(key(each.words), "") if each.level or not is_body else ""
 
 
-def _outside_fence(text: str, source: str) -> str:
-    """Without a code fence around all the sections, and the remarks outside it. Lines keep their numbers."""
+def _remove_outer_fence(text: str, source: str) -> str:
+    """Remove a code fence around all the sections, and the remarks outside it. Lines keep their numbers."""
     rows = [row.rstrip() for row in text.split("\n")]
     titles = [at for at, row in enumerate(rows) if key(row) in _SURE_TITLES]
     fences = (block.lines for block in parse_blocks("\n".join([*rows, "", "---"])) if block.kind == "fence")
@@ -163,7 +169,7 @@ def _outside_fence(text: str, source: str) -> str:
 def _read_header(entries: Sequence[Entry], found: Outline) -> None:
     given: dict[str, list[Entry]] = {}  # the entry that names each field, then those that go on with its value
     last: list[Entry] = []
-    for each in _one_field_each(entries):
+    for each in _split_into_fields(entries):
         label = each.label or (key(each.words) if each.level else "")
         awaited = len(last) == 1 and last[0].level and not last[0].label and label not in _FIELD_NAMES
         if last and not (each.level or each.code) and (awaited or each.indent > last[0].indent):
@@ -179,11 +185,11 @@ def _read_header(entries: Sequence[Entry], found: Outline) -> None:
                 found.fields.setdefault("task", Entry(each.line, title))
             elif not named and not each.level:
                 found.preface.append(each)
-    found.fields |= {name: Entry(parts[0].line, _value(*parts)) for name, parts in given.items()}
+    found.fields |= {name: Entry(parts[0].line, _join_field_value(*parts)) for name, parts in given.items()}
 
 
-def _one_field_each(entries: Sequence[Entry]) -> Iterator[Entry]:
-    """Tables, in either direction, code and lines of several fields become entries of `label: value`."""
+def _split_into_fields(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """Turn tables, in either direction, code and lines of several fields into entries of `label: value`."""
     in_code = any(each.code and entry(0, each.text).label in _FIELD_NAMES for each in entries)
     in_table = any(key(cell) in _FIELD_NAMES for each in entries for cell in each.cells[:2])
     for each in entries:
@@ -205,7 +211,7 @@ def _one_field_each(entries: Sequence[Entry]) -> Iterator[Entry]:
         yield from (entry(each.line, row) for row in rows)
 
 
-def _value(first: Entry, *more: Entry) -> str:
+def _join_field_value(first: Entry, *more: Entry) -> str:
     parts = [first.value if first.label else "", *(each.words for each in more)]
     value = " ".join(word for part in parts if part not in (">", ">-", "|", "|-") for word in part.split())
     value = value.removesuffix("\\").removesuffix("<br>").strip()

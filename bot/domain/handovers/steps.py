@@ -39,6 +39,8 @@ _Form = IntEnum("_Form", "NUMBERED_HEADING NUMBER BULLET PROSE HEADING NONE", st
 
 @dataclass
 class Step:
+    """One step of a note's plan."""
+
     number: int
     text: str = ""
     priority: str = "normal"
@@ -49,6 +51,7 @@ class Step:
     line: int = field(default=0, compare=False)
 
     def as_markdown(self) -> str:
+        """Write the step as a numbered list item, with its attributes and details below it."""
         marker = f"{self.number}. "
         below = [
             f"- Priority: {self.priority}",
@@ -61,17 +64,20 @@ class Step:
 
 @dataclass
 class Steps:
+    """What a note's section of next steps holds."""
+
     listed: list[Step] = field(default_factory=list)
     remarks: list[Entry] = field(default_factory=list)  # what the section holds beside steps
     ambiguous: bool = False  # the numbering starts again, so "step 2" could be either of two
 
 
 def read_steps(entries: Sequence[Entry], source: str) -> Steps:
-    groups, remarks = _groups(list(_without_tables(entries)))
+    """Read the steps among these entries, and number them anew if numbers are missing or repeated. Refuse too many."""
+    groups, remarks = _group_by_step(list(_flatten_tables(entries)))
     if len(groups) > MOST_STEPS:
         line = groups[MOST_STEPS][0][0].line
         raise invalid(f"{source}, line {line}: a note has at most {MOST_STEPS} steps.", "Split it into several notes.")
-    steps = [step for group, priority in groups if (step := _step(group, priority)).text]
+    steps = [step for group, priority in groups if (step := _read_step(group, priority)).text]
     numbers = {step.number for step in steps}
     renumber = len(numbers) < len(steps) or -1 in numbers
     if renumber:
@@ -82,7 +88,7 @@ def read_steps(entries: Sequence[Entry], source: str) -> Steps:
 
 
 def last_numbered_list(entries: Sequence[Entry]) -> list[Entry]:
-    """With all that is indented under its items."""
+    """Return the entries of the last numbered list, with all that is indented under its items."""
     found: list[Entry] = []
     is_open = False
     for each in entries:
@@ -97,15 +103,15 @@ def last_numbered_list(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def in_order(steps: Sequence[Step]) -> tuple[list[Step], dict[int, str]]:
-    """By priority, each step after those that it depends on; and any cycles."""
+    """Order the steps by priority, each after those that it depends on. Return them with any cycles."""
     by_number = {step.number: step for step in steps}
     starts = sorted(by_number, key=lambda number: (_RANKS.index(by_number[number].priority), number))
     order, cycles = needs_first(starts, lambda at: (need for need in by_number[at].depends_on if need in by_number))
     return [by_number[number] for number in order], cycles
 
 
-def _without_tables(entries: Sequence[Entry]) -> Iterator[Entry]:
-    """A row is a step, and each further cell one of its details."""
+def _flatten_tables(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """Turn tables into list entries. A row is a step, and each further cell one of its details."""
     for each in entries:
         if each.columns and each.cells:
             numbered = bool(re.fullmatch(r"[0-9]{1,4}\.?", each.cells[0]))
@@ -125,9 +131,12 @@ def _with_bold_number(each: Entry) -> Entry:
     return plain if plain.listed else each
 
 
-def _groups(entries: Sequence[Entry]) -> tuple[list[tuple[list[Entry], str]], list[Entry]]:
-    """The entries of each step, with the priority of the heading above it; and the entries that belong to none."""
-    best, margin = min(((_form(each), each.indent) for each in entries), default=(_Form.NONE, 0))
+def _group_by_step(entries: Sequence[Entry]) -> tuple[list[tuple[list[Entry], str]], list[Entry]]:
+    """Group the entries by step, each group with the priority of the heading above it.
+
+    Return the groups, and the entries that belong to none.
+    """
+    best, margin = min(((_classify_entry(each), each.indent) for each in entries), default=(_Form.NONE, 0))
     groups: list[tuple[list[Entry], str]] = []
     remarks: list[Entry] = []
     into, priority = remarks, "normal"
@@ -135,8 +144,8 @@ def _groups(entries: Sequence[Entry]) -> tuple[list[tuple[list[Entry], str]], li
         if each.level and (level := key(each.words).removesuffix(" priority")) in _PRIORITIES:
             into, priority = remarks, _PRIORITIES[level]
             continue
-        apart = each.level or (_form(each) == _Form.PROSE and into and each.line > into[-1].line + 1)
-        if _form(each) == best != _Form.NONE and each.indent <= margin + 1:
+        apart = each.level or (_classify_entry(each) == _Form.PROSE and into and each.line > into[-1].line + 1)
+        if _classify_entry(each) == best != _Form.NONE and each.indent <= margin + 1:
             into = []
             groups.append((into, priority))
         elif best and apart and not each.indent and not each.label.startswith(("expected", "priority", "depend")):
@@ -145,7 +154,7 @@ def _groups(entries: Sequence[Entry]) -> tuple[list[tuple[list[Entry], str]], li
     return groups, remarks
 
 
-def _form(each: Entry) -> _Form:
+def _classify_entry(each: Entry) -> _Form:
     if each.code or is_nothing(each.words):
         return _Form.NONE
     if each.number is not None:
@@ -153,7 +162,7 @@ def _form(each: Entry) -> _Form:
     return _Form.HEADING if each.level else _Form.BULLET if each.listed else _Form.PROSE
 
 
-def _step(entries: Sequence[Entry], priority: str) -> Step:
+def _read_step(entries: Sequence[Entry], priority: str) -> Step:
     first = entries[0]
     done = bool(re.search(r"[✅✓✔☑]|\[[xX]\]", first.marks))
     step = Step(-1 if first.number is None else first.number, priority=priority, done=done, line=first.line)
@@ -179,18 +188,18 @@ def _take_attributes(text: str, step: Step) -> str:
         if pattern is _PRIORITY:
             step.priority = _PRIORITIES.get(value.casefold(), step.priority)
         elif pattern is _DEPENDS:
-            step.depends_on = sorted({*step.depends_on, *_numbers(value)})
+            step.depends_on = sorted({*step.depends_on, *_read_step_numbers(value)})
         elif step.expected:
             continue
         else:
             if before.count("(") > before.count(")") and ")" in value:
                 value, after = value.rpartition(")")[0], ")"
             step.expected = value
-        text = _closed_up(before, after)
+        text = _close_gap(before, after)
     return text
 
 
-def _closed_up(before: str, after: str) -> str:
+def _close_gap(before: str, after: str) -> str:
     before, after = before.rstrip(_SEPARATORS), after.lstrip(_SEPARATORS + ".")
     if before[-1:] + after[:1] in ("()", "[]"):
         before, after = before[:-1].rstrip(_SEPARATORS), after[1:].lstrip(_SEPARATORS + ".:")
@@ -198,7 +207,7 @@ def _closed_up(before: str, after: str) -> str:
     return (before + gap + after).strip()
 
 
-def _numbers(text: str) -> Iterator[int]:
+def _read_step_numbers(text: str) -> Iterator[int]:
     for first, last in re.findall(r"([0-9]+)(?: ?[-–] ?([0-9]+))?", text):
         yield int(first)
         yield from range(int(first), min(int(last or 0), MOST_STEPS) + 1)
