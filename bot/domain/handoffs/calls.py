@@ -41,7 +41,7 @@ _CALLS_ONCE_SENT = (
 def update_request(handoff: Handoff, now: float) -> None:
     """Open, keep or close the request that follows from the handoff's facts. It has at most one such."""
     wanted, standing = _wanted_request(handoff, now), _derived_request(handoff)
-    if standing and wanted and _topic(standing) == _topic(wanted):
+    if standing and wanted and _identify_topic(standing) == _identify_topic(wanted):
         standing.reason = wanted.reason
         return
     if standing:
@@ -55,7 +55,7 @@ def _derived_request(handoff: Handoff) -> OwnerRequest | None:
     return next((each for each in handoff.open_requests if each.kind not in asked and not each.act), None)
 
 
-def _topic(request: OwnerRequest) -> object:
+def _identify_topic(request: OwnerRequest) -> object:
     return request.kind, request.reason.kind, request.call
 
 

@@ -14,7 +14,7 @@ def obstacle(handoff: "Handoff") -> Reason | None:
     """Give what completed work waits for, if that is known yet."""
     if handoff.is_part:
         return None
-    return violation(handoff) or _on_github(handoff) or _condition_met(handoff)
+    return violation(handoff) or _find_obstacle_on_github(handoff) or _explain_met_condition(handoff)
 
 
 def violation(handoff: "Handoff", since: float = 0) -> Reason | None:
@@ -81,7 +81,7 @@ def standstill(handoff: "Handoff") -> Reason:
     return Reason(WaitKind.NO_PROGRESS, message, next_step)
 
 
-def _on_github(handoff: "Handoff") -> Reason | None:
+def _find_obstacle_on_github(handoff: "Handoff") -> Reason | None:
     if not (outlook := handoff.work.outlook):
         return None
     pulls = open_pulls(handoff)
@@ -89,7 +89,7 @@ def _on_github(handoff: "Handoff") -> Reason | None:
         next_step = f"Resolve it yourself, or send it back with `/handoff revise {handoff.id} TEXT`."
         return Reason(WaitKind.MERGE_CONFLICT, f"{conflicting.ref} conflicts with its base branch.", next_step)
     if failing := failing_pull(handoff):
-        return None if may_fix_checks(handoff, failing) else _checks_failing(handoff, failing)
+        return None if may_fix_checks(handoff, failing) else _explain_failing_checks(handoff, failing)
     if not pulls or not outlook.is_covered:
         return outlook.unverified
     if outlook.review_is_due or outlook.is_in_review or outlook.review_result:
@@ -101,14 +101,14 @@ def _on_github(handoff: "Handoff") -> Reason | None:
     return Reason(WaitKind.NEEDS_MERGE, f"{', '.join(pull.ref for pull in pulls)} is ready for review.", next_step)
 
 
-def _checks_failing(handoff: "Handoff", pull: PullRequest) -> Reason:
+def _explain_failing_checks(handoff: "Handoff", pull: PullRequest) -> Reason:
     rounds = handoff.messages.count("ci")
     tried = f" after {rounds} round(s) of fixes" if rounds else ""
     next_step = f"Fix them yourself, or send them back with `/handoff revise {handoff.id}`."
     return Reason(WaitKind.CHECKS_FAILING, f"Checks of {pull.ref} are failing{tried}.", next_step)
 
 
-def _condition_met(handoff: "Handoff") -> Reason | None:
+def _explain_met_condition(handoff: "Handoff") -> Reason | None:
     loop, evidence = handoff.brief.loop, handoff.work.evidence
     if not loop or not evidence or f"check:{loop.until}" not in evidence.source_refs:
         return None

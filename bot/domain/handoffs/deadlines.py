@@ -12,7 +12,7 @@ _QUEUED_FOR_AN_AGENT = (WaitKind.AGENT_BUSY, WaitKind.WORKER_UNAVAILABLE)
 
 def update_clocks(handoff: Handoff, now: float) -> None:
     """Start and stop each of its clocks, as its facts now call for."""
-    if (standing := _standing(handoff)) != handoff.patience.standing:
+    if (standing := _describe_standing(handoff)) != handoff.patience.standing:
         handoff.patience = Patience(standing=standing, since=now)
     if countdown_stops(handoff):
         handoff.countdown.pause(now)
@@ -24,7 +24,7 @@ def update_clocks(handoff: Handoff, now: float) -> None:
         handoff.turn_time.stop(now)
 
 
-def _standing(handoff: Handoff) -> str:
+def _describe_standing(handoff: Handoff) -> str:
     obstacle, heads = waiting.plain_obstacle(handoff), [pull.head[:12] for pull in handoff.work.pulls]
     parts = [handoff.state, obstacle and obstacle.kind, waiting.ends_by_itself(handoff), len(handoff.written), *heads]
     return " ".join(map(str, parts))

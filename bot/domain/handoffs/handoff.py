@@ -37,10 +37,12 @@ class Draft(Value):
 
     @classmethod
     def of(cls, brief: Brief, origin: str = "", agent: str | None = None, target: Session | None = None) -> "Draft":
+        """Make the draft of a brief, and write its text."""
         return cls(brief=brief, template=pane_text.template(brief), origin=origin, agent=agent, target=target)
 
     @property
     def digest(self) -> str:
+        """The digest of its content, which is its handoff's id."""
         # Without defaults, so that a field added by a later release changes no stored id.
         return sha256(canonical(self.model_dump(mode="json", exclude_defaults=True)))[:16]
 
@@ -65,12 +67,15 @@ class Approval(Value):
 
     @property
     def delegated(self) -> bool:
+        """Whether Coordinator added the label, under an owner's delegation."""
         return self.labeled_by.is_bot
 
     def covering(self, how: Cover, at: float, **confirmation: object) -> "Approval":
+        """Return a copy that covers the draft in this way, in place of any earlier cover."""
         return self.uncovered().model_copy(update={"covered_by": how, "covered_at": at, **confirmation})
 
     def uncovered(self) -> "Approval":
+        """Return a copy with the label event alone, which covers no draft."""
         cover = {"covered_by", "covered_at", "confirmed_by", "confirmed_target", "confirmed_in_comment"}
         return Approval(**self.model_dump(exclude=cover))
 
@@ -129,13 +134,14 @@ class Handoff(BaseModel):
 
     @classmethod
     def of(cls, draft: Draft, source: Source, now: float, approval: Approval | None = None) -> "Handoff":
+        """Make a new handoff from a draft."""
         target, task = Target(agent=draft.agent, session=draft.target), draft.brief.task_ref
         return cls(
             id=draft.digest, draft=draft, task=task, created_at=now, source=source, target=target, approval=approval
         )
 
     def part(self, draft: Draft, now: float) -> "Handoff":
-        """A round or a review, which the same approval covers."""
+        """Make a round or a review, which the same approval covers."""
         part = Handoff.of(
             draft, Source(sender=self.sender, by_coordinator=self.source.by_coordinator), now, self.approval
         )
@@ -148,19 +154,22 @@ class Handoff(BaseModel):
         vars(self)["state"] = lifecycle.after(self.state, step)
 
     def clone(self) -> "Handoff":
-        """A copy that later changes leave alone. Its draft, which is large and never changes, is shared."""
+        """Return a copy that later changes leave alone. Its draft, which is large and never changes, is shared."""
         return deepcopy(self, {id(self.draft): self.draft})
 
     @property
     def sender(self) -> str:
+        """The identity of whoever made it."""
         return self.source.sender
 
     @property
     def agent(self) -> str | None:
+        """The agent or pool that it is for, once that is known."""
         return self.target.agent
 
     @property
     def session(self) -> Session | None:
+        """The agent's session that it is tied to, if any."""
         return self.target.session
 
     @property
@@ -170,10 +179,12 @@ class Handoff(BaseModel):
 
     @property
     def brief(self) -> Brief:
+        """The brief of its draft."""
         return self.draft.brief
 
     @property
     def text(self) -> str:
+        """The brief as it is typed, with its id and its agent filled in."""
         return pane_text.fill(self.draft.template, self.id, self.agent_name)
 
     @property
@@ -183,43 +194,54 @@ class Handoff(BaseModel):
 
     @property
     def is_label_made(self) -> bool:
+        """Whether a label made it, from the item's own text."""
         return self.draft.origin.startswith("label:")
 
     @property
     def is_loop(self) -> bool:
+        """Whether it is a loop as a whole, rather than one of its rounds."""
         return self.brief.loop is not None and not self.is_round
 
     @property
     def is_round(self) -> bool:
+        """Whether it is one round of a loop."""
         return self.brief.loop is not None and self.brief.loop.round > 0
 
     @property
     def is_part(self) -> bool:
-        """A round or a review, which serves another handoff and is never verified by itself."""
+        """Whether it is a round or a review, which serves another handoff and is never verified by itself."""
         return self.is_round or self.brief.review is not None
 
     @property
     def live(self) -> bool:
+        """Whether it is under way: unfinished, or completed and still to be verified."""
         return self.state in UNFINISHED or (self.state is State.COMPLETED and not self.is_part)
 
     @property
     def written(self) -> list[Attempt]:
+        """The attempts of which a key may have reached the agent, oldest first."""
         return [attempt for attempt in self.messages.attempts if attempt.may_have_written]
 
     def written_of(self, message_id: str) -> list[Attempt]:
-        """An attempt counts from the first key, before it has an outcome."""
+        """List the attempts that may have typed this message.
+
+        An attempt counts from the first key, before it has an outcome.
+        """
         return [attempt for attempt in self.written if attempt.message_id == message_id]
 
     @property
     def last_attempt(self) -> Attempt | None:
+        """The newest attempt that may have typed something."""
         return written[-1] if (written := self.written) else None
 
     @property
     def unsettled(self) -> Attempt | None:
+        """The newest attempt that may have typed something, and whose delivery is not settled."""
         return next((attempt for attempt in reversed(self.written) if not attempt.settled), None)
 
     @property
     def in_flight(self) -> Attempt | None:
+        """The attempt that has no outcome yet, if there is one."""
         return next((attempt for attempt in self.messages.attempts if attempt.outcome is None), None)
 
     @property
@@ -229,7 +251,7 @@ class Handoff(BaseModel):
 
     @property
     def follow_up(self) -> FollowUp | None:
-        """The next one to send."""
+        """The next follow-up to send, while the handoff is with its agent."""
         pending = (message for message in self.messages.follow_ups if message.pending)
         return next(pending, None) if self.state in WITH_AGENT else None
 
@@ -287,7 +309,7 @@ class Handoff(BaseModel):
 
     @property
     def last_follow_up(self) -> FollowUp | None:
-        """The one that the last attempt typed, if that was not the brief."""
+        """The follow-up that the last attempt typed, if that was not the brief."""
         typed = self.last_attempt and self.last_attempt.message_id
         return next((message for message in self.messages.follow_ups if message.id == typed), None)
 
@@ -301,6 +323,7 @@ class Handoff(BaseModel):
 
     @property
     def holds_agent(self) -> bool:
+        """Whether it keeps its agent from other work."""
         return self.in_flight is not None or (self.state in WITH_AGENT and not self.has_freed_agent)
 
     @property
@@ -315,7 +338,7 @@ class Handoff(BaseModel):
 
     @property
     def parked(self) -> bool:
-        """It waits for the owner, and meanwhile its agent or its place serves other work."""
+        """Whether it waits for the owner while its agent or its place serves other work."""
         return self.state in WITH_AGENT and self.has_freed_agent and self.reason is not None and not self.follow_up
 
     @property
@@ -328,6 +351,7 @@ class Handoff(BaseModel):
 
     @property
     def mid_turn(self) -> bool:
+        """Whether the turn of its last message has not been seen to end."""
         return self.last_attempt is not None and self.last_attempt.turn_ended_at is None
 
     @property
@@ -369,18 +393,23 @@ class Handoff(BaseModel):
 
     @property
     def wants_sending(self) -> bool:
+        """Whether it has a message to send, with no attempt under way and no permission request open."""
         has_message = (self.state in UNSENT and self.shown) or self.follow_up is not None
         return has_message and self.in_flight is None and not self.open_permission_requests
 
     @property
     def awaits_evidence(self) -> bool:
-        """Late evidence completes what expired or lost its session, unless the owner has moved on from it."""
+        """Whether evidence that turns up would complete it.
+
+        Late evidence completes what expired or lost its session, unless the owner has moved on from it.
+        """
         lapsed = self.state is State.EXPIRED or (self.state is State.FAILED and self.waits_on(EndKind.SESSION_LOST))
         is_open = self.state in WITH_AGENT or (lapsed and not self.dismissed)
         return bool(self.written) and not self.is_part and is_open
 
     @property
     def verifier(self) -> str:
+        """The identity that may verify it besides an owner: its reviewer or named verifier, or else its sender."""
         name = self.target.reviewer or self.brief.verifier
         return agent_identity(name) if name else self.sender
 
@@ -392,21 +421,26 @@ class Handoff(BaseModel):
         return (urgency, approval.labeled_at, approval.event_id) if approval else (urgency, self.created_at, 0)
 
     def parts_among(self, others: Iterable["Handoff"]) -> list["Handoff"]:
+        """Pick out its own rounds and reviews from other handoffs."""
         return [other for other in others if other.is_part and other.brief.parent == self.id]
 
     def waits_on(self, *kinds: AnyKind) -> bool:
+        """Tell whether the reason for which it waits, or ended, is of one of these kinds."""
         reason = self.reason
         return reason is not None and reason.kind in kinds
 
     def message(self, message_id: str) -> str:
+        """Return the text of the follow-up with this id, or else that of the brief."""
         return (
             next((message.text for message in self.messages.follow_ups if message.id == message_id), None) or self.text
         )
 
     def attempt(self, audit_id: str) -> Attempt | None:
+        """Find one of its attempts by its audit id."""
         return next((attempt for attempt in self.messages.attempts if attempt.audit_id == audit_id), None)
 
     def parties(self, caller: Caller) -> set[str]:
+        """Return what the caller is to it: any of owner, sender, verifier and target."""
         are = {
             "owner": caller.is_owner,
             "sender": caller.identity == self.sender,

@@ -9,6 +9,8 @@ from bot.domain.errors import Kind, Refusal
 
 
 class State(StrEnum):
+    """Where a handoff stands in its life cycle."""
+
     DRAFTED = "drafted"
     QUEUED = "queued"
     SENT = "sent"
@@ -34,6 +36,8 @@ _WORKING = {State.SENT, State.ACCEPTED}
 
 @dataclass(frozen=True)
 class Step:
+    """One row of the life cycle: the states that a step starts from, the one that it leads to, and who may take it."""
+
     starts: Set[State]
     ends: State | None  # None leaves the state as it is
     parties: tuple[str, ...] = ()  # none: only the service takes it. An owner is always named
@@ -80,8 +84,8 @@ _WHO = {"target": "the agent that it was sent to", "verifier": "its verifier", "
 
 
 def possible(state: State, parties: Set[str]) -> list[StepName]:
-    """The steps that these parties can take now."""
-    return [name for name, step in STEPS.items() if state in step.starts and _may(name, parties)]
+    """List the steps that these parties can take now."""
+    return [name for name, step in STEPS.items() if state in step.starts and _may_take_step(name, parties)]
 
 
 def require(handoff_id: str, state: State, name: StepName, parties: Set[str]) -> None:
@@ -90,7 +94,7 @@ def require(handoff_id: str, state: State, name: StepName, parties: Set[str]) ->
     if name in allowed:
         return
     next_step = f"You can now: {', '.join(allowed)}." if allowed else "There is nothing for you to do on it."
-    if _may(name, parties):
+    if _may_take_step(name, parties):
         kind, message = Kind.INVALID_STATE, f"Handoff {handoff_id} is {state}, so `{name}` does not apply."
     elif name == "verify" and "target" in parties:
         kind, message = Kind.FORBIDDEN, "The implementer cannot verify its own work."
@@ -101,6 +105,7 @@ def require(handoff_id: str, state: State, name: StepName, parties: Set[str]) ->
 
 
 def after(state: State, name: StepName) -> State:
+    """Return the state that a step leads to. Refuse a step that does not start from this state."""
     step = STEPS[name]
     if state not in step.starts:
         raise Refusal(
@@ -109,5 +114,5 @@ def after(state: State, name: StepName) -> State:
     return step.ends or state
 
 
-def _may(name: StepName, parties: Set[str]) -> bool:
+def _may_take_step(name: StepName, parties: Set[str]) -> bool:
     return not (name == "verify" and "target" in parties) and not parties.isdisjoint(STEPS[name].parties)

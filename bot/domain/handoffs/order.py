@@ -15,7 +15,10 @@ _WITH_NO_HANDOFF = {
 
 
 def standing(handoffs: Sequence[Handoff], state: str | None) -> str | None:
-    """None if it is done, and otherwise how it stands. `state` is its item's on GitHub, where that was read."""
+    """Say how a dependency stands, or return None if it is done.
+
+    `state` is its item's on GitHub, where that was read.
+    """
     if any(handoff.state is State.VERIFIED for handoff in handoffs):
         return None
     if not handoffs:
@@ -27,6 +30,7 @@ def standing(handoffs: Sequence[Handoff], state: str | None) -> str | None:
 
 
 def waits_for(handoff: Handoff, pending: Mapping[str, str], cycle: Reason | None) -> Reason:
+    """Return the reason of a handoff that waits for these dependencies, or for a cycle among them."""
     listed = "; ".join(f"{name}, {how}" for name, how in islice(pending.items(), 10))
     waive = f"To go ahead without waiting, use `/handoff waive {handoff.id}`."
     if cycle:

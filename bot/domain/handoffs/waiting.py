@@ -34,7 +34,7 @@ def plain_obstacle(handoff: "Handoff") -> Reason | None:
     """Give an obstacle that is news at once. The first of these that holds is the one."""
     if handoff.state in ENDED or handoff.in_flight:
         return None
-    return doubt(handoff) or _over_time(handoff) or refusal(handoff) or observed_obstacle(handoff)
+    return doubt(handoff) or _explain_over_time(handoff) or refusal(handoff) or observed_obstacle(handoff)
 
 
 def doubt(handoff: "Handoff") -> Reason | None:
@@ -67,10 +67,10 @@ def observed_obstacle(handoff: "Handoff") -> Reason | None:
     if handoff.state not in WITH_AGENT or handoff.follow_up:
         return None
     since = int(handoff.last_attempt.at) if handoff.last_attempt else 0
-    return _in_its_pane(handoff) or completed_work.violation(handoff, since)
+    return _find_obstacle_in_pane(handoff) or completed_work.violation(handoff, since)
 
 
-def _over_time(handoff: "Handoff") -> Reason | None:
+def _explain_over_time(handoff: "Handoff") -> Reason | None:
     was_stopped = handoff.window is not None and not handoff.window.is_active
     if not handoff.turn_time.is_over or handoff.state not in WITH_AGENT or not (was_stopped or handoff.is_in_a_turn):
         return None
@@ -80,7 +80,7 @@ def _over_time(handoff: "Handoff") -> Reason | None:
     return Reason(WaitKind.OVER_TIME, f"{message} {fate}", choice)
 
 
-def _in_its_pane(handoff: "Handoff") -> Reason | None:
+def _find_obstacle_in_pane(handoff: "Handoff") -> Reason | None:
     attempt, look, agent = handoff.last_attempt, handoff.look, handoff.agent
     if not attempt or handoff.open_permission_requests:
         return None
