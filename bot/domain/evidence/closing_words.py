@@ -13,7 +13,7 @@ _NAMED = re.compile(r".*?(?:#|/issues/)\d+\b")
 
 @lru_cache(maxsize=64)
 def closed_by(body: str, repo: str) -> tuple[str, ...]:
-    """Words in code or in an HTML comment do not count."""
+    """Return the items that a text says it closes. Words in code or in an HTML comment do not count."""
     blocks = MarkdownIt().parse(body) if _WORDS.search(body) else []
     prose = "\n".join(
         "".join(part.content if part.type == "text" else "" if part.nesting else "\n" for part in block.children)

@@ -12,7 +12,7 @@ MERGE_TRIAL = 120  # seconds for which GitHub is asked again whether a pull requ
 
 
 def look_again_in(handoff: Handoff, pulls: Sequence[PullRequest], now: float) -> float | None:
-    """The seconds until GitHub may know more of open pull requests, which no event would tell."""
+    """Return the seconds until GitHub may know more of open pull requests, which no event would tell."""
     age = now - handoff.work.pulls_changed_at
     if age < MERGE_TRIAL and any(pull.conflicts is None for pull in pulls):
         return max(age, 1)
@@ -20,13 +20,19 @@ def look_again_in(handoff: Handoff, pulls: Sequence[PullRequest], now: float) ->
 
 
 def push_may_show_until(handoff: Handoff, pulls: Sequence[PullRequest]) -> float:
-    """A read before this time that still shows the commit that the agent was sent back to says nothing of its fix."""
+    """Return the time until which a fix that the agent pushed may still show up, or 0 if none is awaited.
+
+    A read before this time that still shows the commit that the agent was sent back to says nothing of its fix.
+    """
     is_unmoved = any(pull.head in handoff.work.reworked_heads for pull in pulls)
     return handoff.work.reported_at + REPORT_GRACE if is_unmoved else 0
 
 
 def merge_verified_nothing(handoff: Handoff, pull: PullRequest, *, by_approver: bool, shared: bool) -> Reason | None:
-    """Under `verify = "merge"`, why a merged pull request leaves the work unverified, with the one command."""
+    """Say why a merged pull request leaves the work unverified under `verify = "merge"`, if it does.
+
+    The reason gives the one command that verifies it.
+    """
     command = "Comment `/handoff verify all`"
     if pull.deciding_checks("failed"):
         why, command = "its checks failed", "Comment `/handoff verify all override`"
@@ -45,6 +51,7 @@ def merge_verified_nothing(handoff: Handoff, pull: PullRequest, *, by_approver: 
 
 
 def unsent_edit(handoff: Handoff) -> str:
+    """Return the remark that the item was edited after its brief was sent."""
     return (
         f"The item was edited after the brief was sent, and `{handoff.agent}` has not seen that. "
         "To tell it, comment `/handoff reply TEXT`."

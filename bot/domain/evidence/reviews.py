@@ -10,7 +10,7 @@ LIMIT = 60_000  # bytes of review comments in one message
 
 
 def standing(pull: PullRequest) -> list[Review]:
-    """Those in their authors' own words that no later approval overrules.
+    """List the reviews that ask for something, are in their authors' own words, and that no later approval overrules.
 
     A plain review counts too, as GitHub lets nobody request changes on a pull request under their own login.
     """
@@ -25,11 +25,13 @@ def standing(pull: PullRequest) -> list[Review]:
 
 
 def listed(checks: Sequence[str]) -> str:
+    """Write the names of up to 50 checks as a list, cleaned and with secrets masked."""
     names = (" ".join(visible_plain(name).text.split())[:100] for name in checks[:50])
     return "\n".join(f"- {mask_secrets(name).text}" for name in names)
 
 
 def quoted(reviews: Sequence[Review], pulls: Sequence[PullRequest], limit: int = LIMIT) -> str:
+    """Write what the reviews say, cleaned and cut to `limit` bytes, and then the failed checks of the pull requests."""
     said = [
         mask_secrets(visible_markdown(text).text).text.strip()
         for review in reviews

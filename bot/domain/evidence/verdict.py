@@ -20,12 +20,14 @@ _ACTS = {"closed": "close", "labeled": "label", "unlabeled": "label"}
 
 @dataclass(frozen=True)
 class Citations:
+    """The pull requests and commits that an agent cites as evidence."""
+
     pulls: list[str]
     commits: list[tuple[str, str]]  # repository and hash
 
 
 def citations(source_refs: Sequence[str], task: str) -> Citations:
-    """The source references that can be checked. Any other is left to the verifier."""
+    """Pick out the source references that can be checked. Any other is left to the verifier."""
     found, home = Citations([], []), refs.repo_of(task)
     for text in source_refs:
         if match := _COMMIT.fullmatch(text):
@@ -37,6 +39,7 @@ def citations(source_refs: Sequence[str], task: str) -> Citations:
 
 
 def difference(before: Artifact, now: Artifact) -> str | None:
+    """Say how an artifact has changed since it was reported, or return None if it has not."""
     path = inline(before.path)
     if now.kind == "missing":
         return f"{path} is missing"
@@ -48,6 +51,7 @@ def difference(before: Artifact, now: Artifact) -> str | None:
 
 
 def pull_faults(pull: PullRequest, task: str) -> Iterator[str]:
+    """Yield each thing that keeps a pull request from proving the task done."""
     if task != pull.ref and task not in pull.closes:
         yield f"pull request {pull.ref} does not close {task}"
     if pull.merged_at is None:
@@ -56,7 +60,10 @@ def pull_faults(pull: PullRequest, task: str) -> Iterator[str]:
 
 
 def check_faults(pull: PullRequest) -> Iterator[str]:
-    """The only faults that an owner can verify past."""
+    """Yield a pull request's failed and unfinished checks, in words.
+
+    They are the only faults that an owner can verify past.
+    """
     for result, words in (("failed", "failed"), ("pending", "have not finished")):
         if names := pull.deciding_checks(result):
             yield f"checks of {pull.ref} {words}: {', '.join(inline(name, 60) for name in names[:10])}"
@@ -65,7 +72,7 @@ def check_faults(pull: PullRequest) -> Iterator[str]:
 def violations(
     handoff: Handoff, item: Item, pulls: Sequence[PullRequest], login: str, *, shared: bool
 ) -> list[Violation]:
-    """What `login` did on the task since the brief reached it, beyond the allowed actions."""
+    """List what `login` did on the task since the brief reached it, beyond the allowed actions."""
     acts = [("merge", pull.merged_by, pull.merged_at) for pull in pulls if pull.merged_at]
     merged = [at for _, _, at in acts]
     for event in item.events:
@@ -81,13 +88,14 @@ def violations(
 
 
 def evidence_ref(handoff: Handoff) -> str | None:
+    """Return one reference to a handoff's evidence: a merged pull request, or else the first thing that was cited."""
     evidence = handoff.work.evidence
     cited = [*evidence.source_refs, *(artifact.path for artifact in evidence.artifacts)] if evidence else []
     return next(iter([*(pull.url for pull in handoff.work.pulls if pull.merged_at), *cited]), None)
 
 
 def missing(handoff: Handoff) -> list[str]:
-    """All that stands between the handoff and `verified`, as last seen."""
+    """List all that stands between the handoff and `verified`, as last seen."""
     if handoff.work.verified_by:
         return []
     work, no_evidence = handoff.work, "evidence: an artifact, pull request, commit or source reference"
