@@ -12,7 +12,7 @@ from bot.domain.values import Value
 
 
 class CommentHistory(Value):
-    """Read in one query, so that the edits describe that very text."""
+    """A comment's text and its edits. They are read in one query, so that the edits describe that very text."""
 
     body: str
     edits: tuple[Edit, ...]  # all of them; its creation is not one
@@ -20,12 +20,16 @@ class CommentHistory(Value):
 
 
 class QuotedComment(Value):
+    """An approver's comment as a brief quotes it."""
+
     login: str
     text: str
 
 
 @dataclass(frozen=True)
 class Discussion:
+    """The comments that a brief quotes, and what was left out of them."""
+
     quoted: tuple[QuotedComment, ...] = ()
     left_out: int = 0  # commands are not counted: nobody expects them in a brief
     removed: tuple[str, ...] = ()  # from those that are quoted
@@ -39,7 +43,10 @@ def discussion_before(
     by_approver: Callable[[Comment], bool],
     is_command: Callable[[str], bool],
 ) -> Discussion:
-    """`comments` are the item's, without Coordinator's own. One whose history is not known is left out."""
+    """Collect the approvers' own, unchanged comments from before the label, cleaned for a brief.
+
+    `comments` are the item's, without Coordinator's own. One whose history is not known is left out.
+    """
     quoted: list[QuotedComment] = []
     removed: list[str] = []
     left_out = length = 0
@@ -67,7 +74,7 @@ def discussion_before(
 
 
 def _is_as_written(comment: Comment, history: CommentHistory, labeled_at: float) -> bool:
-    """Whether it shows, and only its author has changed it, and not since the label."""
+    """Tell whether it shows, and only its author has changed it, and not since the label."""
     author_id = comment.author.id if comment.author else None
     return not history.hidden and all(
         edit.actor and edit.actor.id == author_id and edit.at <= labeled_at for edit in history.edits

@@ -27,6 +27,8 @@ _LONGEST_HEADLINE = 256  # as of a title on GitHub
 
 
 class Loop(Value):
+    """How a task is repeated: until which check holds, and for at most how many rounds."""
+
     until: str
     how: str  # the check as the policy defined it when this was drafted
     limit: int = 20
@@ -34,7 +36,7 @@ class Loop(Value):
 
     @field_validator("limit")
     @classmethod
-    def _bounded(cls, limit: int) -> int:
+    def _require_bounded_limit(cls, limit: int) -> int:
         if not 1 <= limit <= 1000:
             raise ValueError("a loop has 1 to 1,000 rounds")
         return limit
@@ -52,6 +54,8 @@ class Attachment(Value):
 
 
 class ReviewOf(Value):
+    """The work that a review is about: a handoff's pull request, at one commit."""
+
     handoff_id: str
     pull: str
     url: str
@@ -70,6 +74,8 @@ class EarlierWork(Value):
 
 
 class Brief(Value):
+    """The fields of one task, from which the text for its agent is written."""
+
     task_ref: str
     scope: str
     expected_evidence: str
@@ -103,16 +109,20 @@ class Brief(Value):
 
     @property
     def work_branch(self) -> str | None:
+        """The branch to work on: that of the pull request which it continues, or else its own, if it has one."""
         return self.continues.branch if self.continues else self.branch or None
 
     @property
     def headline(self) -> str:
-        """What to call it. `title` is empty where the scope is the item's title, and in a caller's draft."""
+        """One line to call it by: its title, or else the first line of its scope.
+
+        `title` is empty where the scope is the item's title, and in a caller's draft.
+        """
         line = self.title or self.scope.strip().partition("\n")[0]
         return line if len(line) <= _LONGEST_HEADLINE else visible_plain(line[: _LONGEST_HEADLINE - 1]).text + "…"
 
     @model_validator(mode="after")
-    def _within_limits(self) -> Self:
+    def _require_within_limits(self) -> Self:
         texts = {
             "scope": self.scope,
             "expected_evidence": self.expected_evidence,
@@ -130,6 +140,7 @@ class Brief(Value):
 
 
 def make_brief(**fields: Any) -> Brief:
+    """Make a brief from its fields, or refuse them as invalid input."""
     try:
         return Brief(**fields)
     except ValidationError as error:
@@ -137,7 +148,10 @@ def make_brief(**fields: Any) -> Brief:
 
 
 def clean(name: str, text: str, limit: int = FIELD_LIMIT, removed: list[str] | None = None) -> str:
-    """A caller's text, safe to store, show and type. What is taken out is added to `removed`."""
+    """Return a caller's text in a form that is safe to store, show and type.
+
+    Refuse one that is too long or holds a secret. What is taken out is added to `removed`.
+    """
     check_length(name, len(text), limit)
     refuse_secrets(**{name: text})
     visible = visible_plain(text)
@@ -147,7 +161,7 @@ def clean(name: str, text: str, limit: int = FIELD_LIMIT, removed: list[str] | N
 
 
 def clean_criteria(acceptance: str | Sequence[str], removed: list[str]) -> tuple[str, ...]:
-    """A caller's criteria, as text or as a list. They are measured together before any is looked at."""
+    """Clean a caller's criteria, given as text or as a list. They are measured together before any is looked at."""
     if isinstance(acceptance, str):
         return criteria_of(clean("acceptance", acceptance, removed=removed))
     check_length("acceptance", sum(len(text) or 1 for text in acceptance), FIELD_LIMIT)
@@ -155,28 +169,31 @@ def clean_criteria(acceptance: str | Sequence[str], removed: list[str]) -> tuple
 
 
 def criteria_of(acceptance: str | Sequence[str]) -> tuple[str, ...]:
+    """Return the criteria in a text or a list, trimmed, and without the empty ones."""
     listed = criteria(acceptance) if isinstance(acceptance, str) else acceptance
     return tuple(criterion.strip() for criterion in listed if criterion.strip())
 
 
 def dependencies_of(entries: Sequence[str], repo: str) -> list[str]:
+    """Return the dependencies in canonical form, sorted and each once. Refuse too long a list."""
     if len(entries) > LIST_LIMIT:
         raise invalid(f"depends_on has {len(entries):,} entries; the limit is {LIST_LIMIT}.")
     return sorted({dependency(entry, repo) for entry in entries})
 
 
 def dependency(text: str, repo: str) -> str:
-    """A handoff id or an item, in canonical form."""
+    """Return a handoff id or an item in canonical form, and refuse anything else."""
     text = text.strip().lower()
     return text if is_handoff_id(text) else refs.parse_item(text, [repo])
 
 
 def is_handoff_id(text: str) -> bool:
+    """Tell whether the text has the form of a handoff's id: 16 hexadecimal digits in lower case."""
     return len(text) == 16 and set(text) <= set("0123456789abcdef")
 
 
 def from_item(item: Item, rule: Rule, conditions: dict[str, str], discussion: Discussion) -> Brief:
-    """The brief that a label on `item` stands for. `conditions` describes the policy's finish checks by name."""
+    """Write the brief that a label on `item` stands for. `conditions` describes the policy's finish checks by name."""
     check_length("The item's body", len(item.body), TEXT_LIMIT)
     seen = visible_plain(item.title), visible_markdown(item.body)
     title, body = (mask_secrets(part.text) for part in seen)
@@ -211,12 +228,16 @@ def from_item(item: Item, rule: Rule, conditions: dict[str, str], discussion: Di
 
 
 def branch_name(ref: str, title: str) -> str:
-    """Of the title only ASCII letters and digits are kept, so nothing in it means anything to git or a shell."""
+    """Name the branch for an item, from its number and its title.
+
+    Of the title only ASCII letters and digits are kept, so nothing in it means anything to git or a shell.
+    """
     words = re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower())
     return "-".join([f"handoff/{refs.number_of(ref)}", *words])[:50].rstrip("-")
 
 
 def loop_of(until: str, limit: int | None, conditions: dict[str, str]) -> dict[str, object]:
+    """Return the fields of a loop that runs until the named check holds. Refuse a name that the policy lacks."""
     name = next((name for name in conditions if name.casefold() == until.strip().casefold()), None)
     if name is None:
         known = ", ".join(conditions) or "none"

@@ -53,6 +53,8 @@ _LONGEST_ACCEPTANCE = 4 * FIELD_LIMIT  # as typed, with its list marks and inden
 
 @dataclass(frozen=True)
 class Sections:
+    """The fields that were found in an issue's body, and the rest of its text."""
+
     scope: str = ""
     expected_evidence: str = ""
     owner_input: str = ""
@@ -92,23 +94,28 @@ class _Section:
 
 
 def parse_sections(body: str, agents: Collection[str] | None = None, checks: Collection[str] | None = None) -> Sections:
-    """Where `agents` and `checks` are given, a name that is not among them is no value."""
+    """Read a brief's fields from an issue's body.
+
+    Where `agents` and `checks` are given, a name that is not among them is no value.
+    """
     check_length("The text", len(body), TEXT_LIMIT)
     body = plain_line_ends(body)
     lines = body.split("\n")
     blocks = parse_blocks(body)
     breaks = [block.lines.start for block in blocks if not block.inside and block.kind not in ("list_item", "fence")]
-    titles = list(_titles(body, lines))
-    body_text = _body_text(list(_sections(titles, lines, breaks)), {"agent": agents, "repeat_until": checks})
+    titles = list(_find_titles(body, lines))
+    body_text = _find_false_titles(
+        list(_split_sections(titles, lines, breaks)), {"agent": agents, "repeat_until": checks}
+    )
     titles = [replace(title, field="") if title in body_text else title for title in titles]
 
     values: dict[str, Any] = {}
     rest: list[str] = []
     unread = list(filter(None, body_text.values()))
     at = 0
-    for section in _sections(titles, lines, breaks):
+    for section in _split_sections(titles, lines, breaks):
         title = section.title
-        value, complete = _read(section)
+        value, complete = _read_section(section)
         if value and title.field in _LISTS and title.field in values:
             values[title.field] = tuple(dict.fromkeys(values[title.field] + value))
         elif value and values.setdefault(title.field, value) != value:
@@ -124,7 +131,7 @@ def parse_sections(body: str, agents: Collection[str] | None = None, checks: Col
 
 
 def criteria(text: str) -> tuple[str, ...]:
-    """One for each top-level list item, led by its subheading.
+    """Split a text into criteria: one for each top-level list item, led by its subheading.
 
     Prose joins the item after it, or the last, so the numbers stay the list's.
     """
@@ -135,7 +142,7 @@ def criteria(text: str) -> tuple[str, ...]:
     items = [block.lines for block in parse_blocks(text) if block.kind == "list_item" and not block.inside]
     subheadings = {
         title.lines.start: re.sub(r"^[#*_ ]+|[#*_: ]{1,20}$", "", lines[title.lines.start])
-        for title in _titles(text, lines)
+        for title in _find_titles(text, lines)
         if not (title.text or title.item_end) and _leads_a_list(title, lines)
     }
     found: list[str] = []
@@ -156,7 +163,10 @@ def criteria(text: str) -> tuple[str, ...]:
 
 
 def _with_list_marks(text: str) -> str:
-    """A bullet pasted from a word processor, or a box with no dash, is a list item to its writer."""
+    """Turn typed bullets and bare check boxes into Markdown list items.
+
+    A bullet pasted from a word processor, or a box with no dash, is a list item to its writer.
+    """
     if not _TYPED_MARK.search(text):
         return text
     prose = {line for block in parse_blocks(text) if block.kind == "paragraph" for line in block.lines}
@@ -164,8 +174,8 @@ def _with_list_marks(text: str) -> str:
     return "\n".join(_TYPED_MARK.sub("- ", line) if number in prose else line for number, line in lines)
 
 
-def _read(section: _Section) -> tuple[Any, bool]:
-    """A section's value, and whether that holds all that the section says."""
+def _read_section(section: _Section) -> tuple[Any, bool]:
+    """Return a section's value, and whether that holds all that the section says."""
     field, text = section.title.field, section.text
     if field == "allowed_actions" and says_none(text):
         return ("deploy:none",), True  # grants nothing, where no answer would give the label's default
@@ -176,8 +186,11 @@ def _read(section: _Section) -> tuple[Any, bool]:
     return criteria(text) if field == "acceptance" else text, True
 
 
-def _body_text(sections: list[_Section], known: dict[str, Collection[str] | None]) -> dict[_Title, str]:
-    """The titles that only share a word with a field, each with the reason if its author may have meant the field."""
+def _find_false_titles(sections: list[_Section], known: dict[str, Collection[str] | None]) -> dict[_Title, str]:
+    """Find the titles that only share a word with a field.
+
+    Each comes with the reason, if its author may have meant the field.
+    """
     found: dict[_Title, str] = {}
     given: dict[str, dict[_Section, object]] = {}
     for section in sections:
@@ -194,7 +207,7 @@ def _body_text(sections: list[_Section], known: dict[str, Collection[str] | None
         else:
             if value:
                 given.setdefault(title.field, {})[section] = value
-            elif not _read(section)[1] or title.field not in READERS:
+            elif not _read_section(section)[1] or title.field not in READERS:
                 found[title] = ""
     for field, values in given.items():
         if field in (*_LISTS, "repeat_until"):
@@ -209,7 +222,7 @@ def _body_text(sections: list[_Section], known: dict[str, Collection[str] | None
 
 
 def _plausible_value(section: _Section, known: Collection[str] | None) -> object:
-    title, (value, _) = section.title, _read(section)
+    title, (value, _) = section.title, _read_section(section)
     if value and known is not None and value.casefold() not in map(str.casefold, known):
         names = ", ".join(known) or "none"
         if title.field == "agent":
@@ -222,8 +235,11 @@ def _plausible_value(section: _Section, known: Collection[str] | None) -> object
     return value
 
 
-def _sections(titles: list[_Title], lines: list[str], breaks: list[int]) -> Iterator[_Section]:
-    """`breaks` are the lines at which something other than a list or code begins."""
+def _split_sections(titles: list[_Title], lines: list[str], breaks: list[int]) -> Iterator[_Section]:
+    """Yield the section under each title that names a field.
+
+    `breaks` are the lines at which something other than a list or code begins.
+    """
     current: _Title | None = None
     grouped = False  # its items stand under titles of their own
     for title in [*titles, _Title(range(len(lines), len(lines)), 0, "")]:
@@ -232,7 +248,7 @@ def _sections(titles: list[_Title], lines: list[str], breaks: list[int]) -> Iter
         if current and (title.field or title.level <= current.level):
             if grouped := _is_group(title, current, lines, first=not grouped):
                 continue
-            end = _end(current, min(title.lines.start, current.item_end or len(lines)), lines, breaks)
+            end = _find_section_end(current, min(title.lines.start, current.item_end or len(lines)), lines, breaks)
             below = "\n".join(lines[current.lines.stop : end])
             below = textwrap.dedent(below) if current.item_end else below
             yield _Section(current, end, _trim(f"{current.text}\n{below}"))
@@ -242,7 +258,10 @@ def _sections(titles: list[_Title], lines: list[str], breaks: list[int]) -> Iter
 
 
 def _is_group(title: _Title, above: _Title, lines: list[str], *, first: bool) -> bool:
-    """A label ranks below every title, but one with nothing under it has its criteria under the titles that follow."""
+    """Tell whether a title only groups the criteria of the Acceptance label above it.
+
+    A label ranks below every title, but one with nothing under it has its criteria under the titles that follow.
+    """
     if above.field != "acceptance" or above.level != _LABEL_LEVEL or above.text or title.field or title.text:
         return False
     if first and any(line.strip() for line in lines[above.lines.stop : title.lines.start]):
@@ -255,17 +274,17 @@ def _leads_a_list(title: _Title, lines: list[str]) -> bool:
     return bool(LIST_MARK.match(below) or _TYPED_MARK.match(below))
 
 
-def _end(title: _Title, end: int, lines: list[str], breaks: list[int]) -> int:
-    """Where a section ends, given the line of the next title.
+def _find_section_end(title: _Title, end: int, lines: list[str], breaks: list[int]) -> int:
+    """Find where a section ends, given the line of the next title.
 
-    A name beside its label ends with that line, unless it plainly goes on. Prose beside a plain label, and
-    dependencies below any label, end with their paragraph and its list. All else runs up to the next title.
+    A name beside its label ends with that line, unless it plainly goes on. Prose beside a plain label, and dependencies
+    below any label, end with their paragraph and its list. All else runs up to the next title.
     """
     at = title.lines.stop
     if title.field in READERS and title.text and not title.text.endswith(":"):
         if title.field == "depends_on" and not issue_values.names_dependency(title.text):
             at = next((line for line in range(at, end) if lines[line].strip()), at)  # "Depends on: these two"
-        while at < end and lines[at].strip() and _goes_on(title.field, lines[at - 1], lines[at]):
+        while at < end and lines[at].strip() and _continues_value(title.field, lines[at - 1], lines[at]):
             at += 1
         return at
     if title.level == _LABEL_LEVEL and (title.field == "depends_on" or (title.plain and title.text)):
@@ -275,29 +294,29 @@ def _end(title: _Title, end: int, lines: list[str], breaks: list[int]) -> int:
     return end
 
 
-def _goes_on(field: str, above: str, line: str) -> bool:
+def _continues_value(field: str, above: str, line: str) -> bool:
     if field == "depends_on":
         return issue_values.starts_with_reference(line) or (above.rstrip().endswith((",", " and")) and ": " not in line)
     return field == "allowed_actions" and (above.rstrip().endswith((",", " and")) or bool(LIST_MARK.match(line)))
 
 
-def _titles(body: str, lines: list[str]) -> Iterator[_Title]:
+def _find_titles(body: str, lines: list[str]) -> Iterator[_Title]:
     item: Block | None = None
     for block in parse_blocks(body):
         if block.kind == "list_item" and not block.inside:
             item = block
         elif block.kind == "heading" and not block.inside:
-            yield from _heading(block, lines)
+            yield from _read_heading(block, lines)
         elif block.kind == "paragraph" and set(block.inside) <= {"list_item"}:
             for line, (start, end) in zip(block.lines, block.spans, strict=True):
                 # A label right below a list is, to Markdown, still part of its last item.
                 if not block.inside or end - start == len(lines[line]):
-                    yield from _label(body[start:end], line)
+                    yield from _read_label(body[start:end], line)
                 elif item and line == item.lines.start:
-                    yield from _label(body[start:end], line, item.lines.stop)
+                    yield from _read_label(body[start:end], line, item.lines.stop)
 
 
-def _heading(block: Block, lines: list[str]) -> Iterator[_Title]:
+def _read_heading(block: Block, lines: list[str]) -> Iterator[_Title]:
     if block.markup.startswith("#"):
         place, level = block.lines, len(block.markup)
         words = lines[place.start].strip().lstrip("#")
@@ -308,14 +327,14 @@ def _heading(block: Block, lines: list[str]) -> Iterator[_Title]:
         place, level = block.lines[-2:], 1 if block.markup == "=" else 2
         words = lines[place.start]
         for line in block.lines[:-2]:
-            yield from _label(lines[line], line)
+            yield from _read_label(lines[line], line)
     name, _, text = words.partition(":")
-    if not _field(name) or name.count("(") > name.count(")"):
+    if not _find_field(name) or name.count("(") > name.count(")"):
         name, text = words, ""
-    yield _Title(place, level, _field(name), text.removeprefix("**").strip(), aside=_has_aside(name))
+    yield _Title(place, level, _find_field(name), text.removeprefix("**").strip(), aside=_has_aside(name))
 
 
-def _label(text: str, line: int, item_end: int = 0) -> Iterator[_Title]:
+def _read_label(text: str, line: int, item_end: int = 0) -> Iterator[_Title]:
     text = text.rstrip()
     bold = _LABEL.match(text)
     if not (label := bold or _PLAIN_LABEL.match(text)):
@@ -323,12 +342,14 @@ def _label(text: str, line: int, item_end: int = 0) -> Iterator[_Title]:
     name = label["name"] + (label["aside"] or "" if bold else "")
     # Without a colon, a list item or the last word of a wrapped sentence could pass for a title.
     alone = not item_end and text[0].isupper() and (text[-1] == ")" or (text[-1].isalpha() and not _has_aside(name)))
-    if bold or (_field(name) and (alone or label[0].endswith((":", "：")))):
+    if bold or (_find_field(name) and (alone or label[0].endswith((":", "：")))):
         beside = text[label.end() :].strip()
-        yield _Title(range(line, line + 1), _LABEL_LEVEL, _field(name), beside, item_end, not bold, _has_aside(name))
+        yield _Title(
+            range(line, line + 1), _LABEL_LEVEL, _find_field(name), beside, item_end, not bold, _has_aside(name)
+        )
 
 
-def _field(name: str) -> str:
+def _find_field(name: str) -> str:
     name, *aside = _ASIDE.split(_DECORATION.sub("", name[:200]).strip(" *_[("), maxsplit=1)
     field = _FIELDS.get(" ".join(re.findall(r"[^\W_]+", name.lower())), "")
     return "" if aside and field == "scope" and re.search(r"\b(?:out|not|non)\b", aside[0], re.IGNORECASE) else field
@@ -348,6 +369,6 @@ def _join(first: str, second: str) -> str:
 
 
 def _trim(text: str) -> str:
-    """Without empty lines around it. The first line keeps its indentation, which may make it code."""
+    """Remove the empty lines around a text. The first line keeps its indentation, which may make it code."""
     text = text.rstrip()
     return text[text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1 :]

@@ -50,20 +50,22 @@ _MOST_WORDS = 2  # more than this is prose, not an attempt at a name
 
 
 def is_empty(text: str) -> bool:
-    return _bare(text) in _EMPTY
+    """Tell whether a section gives no answer: it is blank, or says something like "No response" or "none"."""
+    return _strip_decoration(text) in _EMPTY
 
 
 def says_none(text: str) -> bool:
-    return _bare(text) in _NONE
+    """Tell whether a section says "none" or "nothing", and no more."""
+    return _strip_decoration(text) in _NONE
 
 
-def _bare(text: str) -> str:
+def _strip_decoration(text: str) -> str:
     kept = "".join(LIST_MARK.sub("", line) for line in text.split("\n") if not _NO_VALUE.fullmatch(line.strip()))
     return kept.strip(f"{_WRAPPING}-–—").lower()
 
 
-def _entries(text: str) -> tuple[list[str], bool]:
-    """The ticked boxes if there are boxes, else the list items, else the lines of the first paragraph."""
+def _read_entries(text: str) -> tuple[list[str], bool]:
+    """Return the ticked boxes if there are boxes, else the list items, else the lines of the first paragraph."""
     lines = [line.strip() for line in text.split("\n")]
     filled = [line for line in lines if not _NO_VALUE.fullmatch(line)]
     bare = [LIST_MARK.sub("", line) for line in filled]
@@ -79,33 +81,33 @@ def _entries(text: str) -> tuple[list[str], bool]:
     return entries, len(entries) == len(filled)
 
 
-def _names(entry: str) -> tuple[list[str], bool]:
-    """The names in an entry such as "`merge`, close (once it is green)"."""
+def _read_names(entry: str) -> tuple[list[str], bool]:
+    """Return the names in an entry such as "`merge`, close (once it is green)"."""
     head, *remark = _REMARK.split(entry, maxsplit=1)
     return [name for part in _SEPARATOR.split(head) if (name := part.strip(_WRAPPING))], not remark
 
 
-def _choice(section: str, text: str) -> tuple[str, bool]:
-    """The one name in a section; empty if there is prose instead."""
-    entries, complete = _entries(text)
+def _read_choice(section: str, text: str) -> tuple[str, bool]:
+    """Return the one name in a section; empty if there is prose instead."""
+    entries, complete = _read_entries(text)
     chosen: list[str] = []
     for entry in entries:
-        names, bare = _names(entry)
+        names, bare = _read_names(entry)
         if any(len(name.split()) > _MOST_WORDS for name in names) or (not bare and " " in "".join(names)):
-            return (_only(section, chosen), False)
+            return (_require_one_name(section, chosen), False)
         chosen += names
         complete &= bare
-    return _only(section, chosen), complete
+    return _require_one_name(section, chosen), complete
 
 
-def _only(section: str, names: Sequence[str]) -> str:
+def _require_one_name(section: str, names: Sequence[str]) -> str:
     if len({name.lower() for name in names}) > 1:
         raise invalid(f"The section {section} gives more than one value.", "Keep one of them.")
     return names[0] if names else ""
 
 
-def _agent(text: str) -> tuple[str, bool]:
-    name, complete = _choice("Agent", text)
+def _read_agent(text: str) -> tuple[str, bool]:
+    name, complete = _read_choice("Agent", text)
     return name.removeprefix("@"), complete
 
 
@@ -115,7 +117,10 @@ def _known_priority(name: str) -> str:
 
 
 def priority_of_labels(labels: Iterable[str]) -> str:
-    """The highest that any names. A level alone, such as "major", could be about anything."""
+    """Return the highest priority that any of the labels names, or an empty string.
+
+    A level alone, such as "major", could be about anything.
+    """
     levels = set()
     for label in labels:
         words = re.findall(r"[^\W_]+", _EMOJI_NAME.sub("", label.lower()) if label.startswith(":") else label.lower())
@@ -128,9 +133,9 @@ def priority_of_labels(labels: Iterable[str]) -> str:
     return next((level for level in _PRIORITIES.values() if level in levels), "")
 
 
-def _priority(text: str) -> tuple[str, bool]:
-    """The first level that is named, as in "P1 - High" or "2 (high)". A template's list of levels chooses none."""
-    entries, complete = _entries(text)
+def _read_priority(text: str) -> tuple[str, bool]:
+    """Read the first level that is named, as in "P1 - High" or "2 (high)". A template's list of levels chooses none."""
+    entries, complete = _read_entries(text)
     parts = [
         [part for part in _PRIORITY_PART.split(_EMOJI_NAME.sub("", entry)) if re.search(r"\w", part)]
         for entry in entries
@@ -147,8 +152,8 @@ def _priority(text: str) -> tuple[str, bool]:
     return "", False
 
 
-def _repeat_until(text: str) -> tuple[str, bool]:
-    name, complete = _choice("Repeat until", text)
+def _read_repeat_until(text: str) -> tuple[str, bool]:
+    name, complete = _read_choice("Repeat until", text)
     if not name and not complete:
         raise invalid(
             "The section Repeat until does not name a check.", "Write only the name of a check in the policy."
@@ -156,8 +161,8 @@ def _repeat_until(text: str) -> tuple[str, bool]:
     return name, complete
 
 
-def _limit(text: str) -> tuple[int, bool]:
-    name, complete = _choice("Limit", text)
+def _read_limit(text: str) -> tuple[int, bool]:
+    name, complete = _read_choice("Limit", text)
     number = re.fullmatch(r"0*([1-9][0-9]{0,8})(?: (?:rounds?|iterations?|times?))?", name, re.IGNORECASE)
     if not number:
         raise invalid("The section Limit is not a whole number above 0.", "Write the most rounds to run, such as 5.")
@@ -169,7 +174,7 @@ def _is_action(word: str) -> bool:
 
 
 def _before_prohibitions(text: str) -> tuple[str, bool]:
-    """The text above a line such as "Not allowed:", and whether that is all of it."""
+    """Return the text above a line such as "Not allowed:", and whether that is all of it."""
     lines = text.split("\n")
     for index, line in enumerate(lines):
         if _NEGATION.search(line) and not _ACTION.search(line) and not LIST_MARK.match(line):
@@ -177,17 +182,17 @@ def _before_prohibitions(text: str) -> tuple[str, bool]:
     return text, True
 
 
-def _actions(text: str) -> tuple[tuple[str, ...], bool]:
+def _read_actions(text: str) -> tuple[tuple[str, ...], bool]:
     text = re.sub(r"deploy: +", "deploy:", text.lower())
     text, whole = _before_prohibitions(text)
-    entries, complete = _entries(text)
+    entries, complete = _read_entries(text)
     complete &= whole
     if not complete and "[" not in text:
         # Actions may also stand apart, one to a paragraph.
         entries += [line for line in text.split("\n") if _is_action(line.strip(_WRAPPING)) and len(line.split()) == 1]
     actions: list[str] = []
     for entry in entries:
-        names, bare = _names(entry)
+        names, bare = _read_names(entry)
         complete &= bare
         remark = "".join(_REMARK.split(entry, maxsplit=1)[1:])
         if _NEGATION.search(remark) and not any(word not in " ".join(names) for word in _ACTION.findall(remark)):
@@ -203,21 +208,25 @@ def _actions(text: str) -> tuple[tuple[str, ...], bool]:
 
 
 def starts_with_reference(line: str) -> bool:
-    return any(is_item(word) or _HANDOFF_ID.fullmatch(word) for word in _words(line)[:1])
+    """Tell whether the first word of a line names an item or a handoff."""
+    return any(is_item(word) or _HANDOFF_ID.fullmatch(word) for word in _split_words(line)[:1])
 
 
 def names_dependency(line: str) -> bool:
-    """Whether a line answers "Depends on", if only with a no."""
-    return bool(_NO_DEPENDENCY.match(line)) or any(map(starts_with_reference, _words(line)))
+    """Tell whether a line answers "Depends on", if only with a no."""
+    return bool(_NO_DEPENDENCY.match(line)) or any(map(starts_with_reference, _split_words(line)))
 
 
-def _words(line: str) -> list[str]:
+def _split_words(line: str) -> list[str]:
     entry = CHECK_BOX.sub("", LIST_MARK.sub("", line))
     return [word for part in re.split(r"[\s,;()<>\[\]]+", entry) if (word := part.strip(f"{_WRAPPING}:!?"))]
 
 
-def _depends_on(text: str) -> tuple[tuple[str, ...], bool]:
-    """An item that is named for another reason, as in "Blocks: #2" or "#1, see #2", is no dependency."""
+def _read_depends_on(text: str) -> tuple[tuple[str, ...], bool]:
+    """Read the items and handoffs that a section names as dependencies.
+
+    An item that is named for another reason, as in "Blocks: #2" or "#1, see #2", is no dependency.
+    """
     found: list[str] = []
     complete = True
     lines = [line for line in text.split("\n") if not _NO_VALUE.fullmatch(line.strip())]
@@ -227,7 +236,7 @@ def _depends_on(text: str) -> tuple[tuple[str, ...], bool]:
         other = _RELATION_WORDS.search(line)
         if other and (found or _RELATION_LABEL.match(line, other.start()) or names_dependency(line[: other.start()])):
             line, complete = line[: other.start()], False
-        words = _words(line)
+        words = _split_words(line)
         if words and all(word.isdecimal() and not _HANDOFF_ID.fullmatch(word) for word in words):
             raise invalid("The section Depends on has a bare number.", "Write #N, OWNER/REPO#N or the item's URL.")
         # In the middle of a sentence, a run of hex digits is more likely a commit than a handoff.
@@ -244,14 +253,15 @@ def _depends_on(text: str) -> tuple[tuple[str, ...], bool]:
 
 
 def is_item(word: str) -> bool:
+    """Tell whether a word names an issue or a pull request."""
     return len(word) <= _LONGEST_REFERENCE and find_item(word, ["any/repository"]) is not None
 
 
 READERS: dict[str, Callable[[str], tuple[object, bool]]] = {
-    "agent": _agent,
-    "priority": _priority,
-    "repeat_until": _repeat_until,
-    "limit": _limit,
-    "allowed_actions": _actions,
-    "depends_on": _depends_on,
+    "agent": _read_agent,
+    "priority": _read_priority,
+    "repeat_until": _read_repeat_until,
+    "limit": _read_limit,
+    "allowed_actions": _read_actions,
+    "depends_on": _read_depends_on,
 }

@@ -37,17 +37,30 @@ FIXED_WORDS = {
 
 
 def template(brief: Brief) -> str:
-    text = "\n".join([*_opening(brief), *_fields(brief), *_instructions(brief), "", "End of the Coordinator brief."])
-    _within_limit(fill(text, "0" * 16, None))
+    """Write a brief's text, with places for its id and its agent that `fill` fills. Refuse one that is too long."""
+    text = "\n".join(
+        [
+            *_write_opening(brief),
+            *_write_fields(brief),
+            *_write_instructions(brief),
+            "",
+            "End of the Coordinator brief.",
+        ]
+    )
+    _require_within_limit(fill(text, "0" * 16, None))
     return text
 
 
 def fill(template: str, handoff_id: str, agent: str | None) -> str:
+    """Put the handoff's id, and the agent's name if it has one, into a template."""
     return template.replace(ID, handoff_id).replace(AGENT, f" --agent {agent}" if agent else "")
 
 
 def follow_up(follow_up_id: str, handoff_id: str, about: Iterable[str], lead: str, quoted: str) -> str:
-    """A template, for `fill`. `about` is from `standing_alone`, as the agent may remember nothing of the work."""
+    """Write a follow-up's text, as a template for `fill`.
+
+    `about` is from `standing_alone`, as the agent may remember nothing of the work.
+    """
     lines = [
         f"Coordinator follow-up {follow_up_id} to handoff {ID}. Go on with that work as follows.",
         _QUOTED,
@@ -64,10 +77,11 @@ def follow_up(follow_up_id: str, handoff_id: str, about: Iterable[str], lead: st
         "",
         "End of the Coordinator follow-up.",
     ]
-    return _within_limit("\n".join(lines).replace(ID, handoff_id))
+    return _require_within_limit("\n".join(lines).replace(ID, handoff_id))
 
 
 def standing_alone(task: str, brief: Brief, pulls: Iterable[str], question: str | None) -> Iterator[str]:
+    """Yield the lines that remind an agent of the work: its task, branch, pull requests and question."""
     yield from (f"Task: {task}", for_pane(brief.headline))
     if brief.work_branch:
         yield from ("Its branch, which you check out first if you are on another:", for_pane(brief.work_branch))
@@ -76,7 +90,7 @@ def standing_alone(task: str, brief: Brief, pulls: Iterable[str], question: str 
         yield from ("You asked:", for_pane(question))
 
 
-def _within_limit(text: str) -> str:
+def _require_within_limit(text: str) -> str:
     if (size := len(text.encode())) > TEXT_LIMIT:
         raise invalid(
             f"The message would be {size:,} bytes; the limit is {TEXT_LIMIT:,} (100 KiB).",
@@ -85,15 +99,15 @@ def _within_limit(text: str) -> str:
     return text
 
 
-def _opening(brief: Brief) -> Iterator[str]:
+def _write_opening(brief: Brief) -> Iterator[str]:
     yield f"Coordinator handoff {ID}. Carry out this brief, which an owner has approved."
     yield _QUOTED
     yield ""
     yield f"Task: {brief.task_ref}"
     if brief.loop:
-        yield from _loop(brief.loop)
+        yield from _describe_loop(brief.loop)
     if brief.review:
-        yield from _review(brief.review)
+        yield from _describe_review(brief.review)
     if brief.left_behind:
         yield brief.left_behind
     for question, answer in brief.asked:
@@ -111,18 +125,18 @@ def _opening(brief: Brief) -> Iterator[str]:
             yield for_pane(brief.base)
 
 
-def _loop(loop: Loop) -> Iterator[str]:
+def _describe_loop(loop: Loop) -> Iterator[str]:
     yield f"Iteration {loop.round} of {loop.limit}" if loop.round else f"A loop of at most {loop.limit} rounds"
     yield "The task is sent again, with a fresh context, until this condition holds. It is checked after each turn:"
     yield for_pane(f"{loop.until}: {loop.how}")
 
 
-def _review(review: ReviewOf) -> Iterator[str]:
+def _describe_review(review: ReviewOf) -> Iterator[str]:
     yield f"Review: {review.url} at commit {review.head}, the work of handoff {review.handoff_id}."
     yield "Judge that commit against the scope and criteria below. Do not change it. A new push voids this review."
 
 
-def _fields(brief: Brief) -> Iterator[str]:
+def _write_fields(brief: Brief) -> Iterator[str]:
     sections = {
         "Next step": brief.packet and brief.packet.lead,
         "Title": brief.title,
@@ -145,7 +159,7 @@ def _fields(brief: Brief) -> Iterator[str]:
         yield from ("", f"A comment by the approver {comment.login}:", for_pane(comment.text))
 
 
-def _instructions(brief: Brief) -> Iterator[str]:
+def _write_instructions(brief: Brief) -> Iterator[str]:
     yield ""
     yield (
         f"Allowed actions: {', '.join(brief.allowed_actions)}. Reading, editing and testing in the checkout (removing "

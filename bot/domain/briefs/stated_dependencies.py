@@ -27,7 +27,10 @@ _LOOK_BACK = 200
 
 
 def stated_dependencies(body: str) -> tuple[str, ...]:
-    """Not those in code or quotes, nor those that are denied, doubted, struck out or said of another item."""
+    """Return the items that the body's sentences say it depends on.
+
+    Those in code or quotes do not count, nor do those that are denied, doubted, struck out or said of another item.
+    """
     if not _PHRASE.search(body):
         return ()
     page = Page(body)
@@ -39,10 +42,10 @@ def stated_dependencies(body: str) -> tuple[str, ...]:
         block for block in page.blocks if block.kind in ("paragraph", "heading") and "blockquote" not in block.inside
     )
     paragraphs = ("\n".join(said[start:end] for start, end in block.spans) for block in prose)
-    return tuple(dict.fromkeys(item for paragraph in paragraphs for item in _in_paragraph(paragraph)))
+    return tuple(dict.fromkeys(item for paragraph in paragraphs for item in _find_dependencies(paragraph)))
 
 
-def _in_paragraph(text: str) -> Iterator[str]:
+def _find_dependencies(text: str) -> Iterator[str]:
     for phrase in _PHRASE.finditer(text):
         before = text[max(0, phrase.start() - _LOOK_BACK) : phrase.start()]
         line = before.rpartition("\n")[2]
