@@ -10,7 +10,10 @@ from bot.domain.policy import actions
 def claimed(
     handoff: Handoff, authority: ItemSnapshot, label: str | None, request: SendRequest, now: float
 ) -> Approval | None:
-    """A confirmation that comes with the request, else the stored approval, else autonomy."""
+    """Return the approval that a draft is said to rest on, if any.
+
+    A confirmation that comes with the request is first, then the stored approval, then autonomy.
+    """
     stored = handoff.approval
     if stored and (stored.item, stored.label) != (authority.item.ref, label):
         stored = None
@@ -29,15 +32,20 @@ def claimed(
 
 
 def grants_autonomy(snapshot: ItemSnapshot, approval: Approval, handoff: Handoff) -> bool:
+    """Tell whether the label's rule lets a coordinator's draft go to its agent with no confirmation.
+
+    The label must be on the task itself, and must not be a delegated one.
+    """
     rule = snapshot.policy.rule(approval.label, snapshot.repo)
     on_task = snapshot.item.ref == handoff.task and not approval.delegated
     return bool(rule and rule.autonomy and on_task and handoff.source.by_coordinator and handoff.agent in rule.agents)
 
 
 def best_label(snapshot: ItemSnapshot, handoff: Handoff) -> str | None:
-    """Of the labels on the item, the one that does most for an offer."""
+    """Choose the authorizing label on the item that does most for an offer."""
 
     def shortcomings(label: str) -> tuple[bool, ...]:
+        """Rank a label by whether it does not count, allows too little, and grants no autonomy."""
         found = labels.judge_label(snapshot, label)
         too_much = actions.beyond(handoff.brief.allowed_actions, snapshot.policy.labels[label].allowed_actions)
         autonomous = isinstance(found, Approval) and grants_autonomy(snapshot, found, handoff)

@@ -26,7 +26,11 @@ SESSION_CHANGED = (Kind.AGENT_CHANGED, Kind.AGENT_RESTARTED)
 
 
 def main_reason(handoff: Handoff, decision: Decision) -> Reason | None:
-    """The first, except that a draft that can never be sent is not left to wait for a confirmation or a hold."""
+    """Choose the gate's reason to act on, which is usually the first.
+
+    A changed session goes before a reason that only waits, so that a draft that can never be sent is not left to wait
+    for a confirmation or a hold.
+    """
     first, session = decision.reason, decision.failed("session")
     session_changed = session and session.kind in SESSION_CHANGED and handoff.state in UNSENT
     return session if first and first.kind not in _ENDS and session_changed else first
@@ -35,6 +39,7 @@ def main_reason(handoff: Handoff, decision: Decision) -> Reason | None:
 def effect(
     handoff: Handoff, kind: AnyKind, request: SendRequest, *, someone_left: bool = False, unsigned: bool = False
 ) -> Effect:
+    """Decide what a refusal of this kind does to the handoff."""
     unsent = handoff.state in UNSENT and not handoff.in_flight
     if unsent and kind in SESSION_CHANGED:
         return "redraft" if handoff.shown and not handoff.is_round else "supersede"
@@ -76,7 +81,7 @@ def ends_by_itself(facts: Facts, decision: Decision, reason: Reason) -> bool:
 
 
 def try_again_in(decision: Decision, reason: Reason) -> float | None:
-    """Seconds, where no event will tell that the reason has passed."""
+    """Return the seconds until the gate is asked again, where no event will tell that the reason has passed."""
     if reason.kind is Kind.GH_ERROR:
         return 1
     age = decision.candidate.age if decision.candidate else MINIMUM_AGE

@@ -31,6 +31,8 @@ WITHDRAWN = Reason(
 
 @dataclass(frozen=True)
 class Facts:
+    """All that the gate needs to judge one message, read beforehand."""
+
     handoff: Handoff
     label: str | None
     approval: Approval | None  # how the draft is said to be covered
@@ -54,17 +56,21 @@ class Facts:
 
     @property
     def message_id(self) -> str:
+        """The id of the message that is judged: the follow-up's, or else the handoff's."""
         return self.follow_up.id if self.follow_up else self.handoff.id
 
 
 @dataclass(frozen=True)
 class Decision:
+    """The gate's answer: the result of each check, and the agent that it is about."""
+
     checks: list[Check]
     candidate: Candidate | None = None  # the agent that the agent rows are about
     waiting_for: Sequence[str] = ()  # the agents that it would go to if they were free
 
     @property
     def reason(self) -> Reason | None:
+        """The reason of the first check that failed, or None if the message may go."""
         return next((check.reason for check in self.checks if check.reason), None)
 
     @property
@@ -74,14 +80,17 @@ class Decision:
         return self.candidate.name, self.candidate.sighting
 
     def passed(self, name: str) -> bool:
+        """Tell whether the check of this name was reached and holds."""
         return any(check.ok for check in self.checks if check.name == name)
 
     def failed(self, name: str) -> Reason | None:
+        """Return the reason for which the check of this name failed, if it did."""
         return next((check.reason for check in self.checks if check.name == name), None)
 
 
 def gate(facts: Facts) -> Decision:
-    rows = _authority_rows(facts) | {"passkey": _unsigned(facts)} | _task_rows(facts)
+    """Decide whether a message may be sent now, and to which of the candidate agents."""
+    rows = _authority_rows(facts) | {"passkey": _check_signature(facts)} | _task_rows(facts)
     per_agent = [(candidate, _agent_rows(facts, candidate)) for candidate in facts.candidates]
     if not per_agent:
         return Decision(checks_of(rows | {"session": agent_checks.NO_AGENT}))
@@ -109,17 +118,20 @@ def _lacks_only_room(candidate: Candidate, rows: dict[str, Reason | None]) -> bo
 
 
 def lacks_authority(facts: Facts) -> Reason | None:
-    """The gate's first rows alone, for a command that is to refuse at once what could never be sent."""
+    """Return the first failure among the gate's rows about authority, if any.
+
+    It is for a command that is to refuse at once what could never be sent.
+    """
     return next(filter(None, _authority_rows(facts).values()), None)
 
 
 def checks_of(rows: dict[str, Reason | None]) -> list[Check]:
-    """All rows in order, with those that were not reached."""
+    """Turn rows into checks in the gate's order, including those that were not reached."""
     return [Check(name=name, ok=rows[name] is None if name in rows else None, reason=rows.get(name)) for name in CHECKS]
 
 
 def label_rows(snapshot: ItemSnapshot, label: str) -> tuple[dict[str, Reason | None], Approval | None]:
-    """The rows that need no draft, and the approval if they all hold."""
+    """Return the rows that need no draft, and the approval if they all hold."""
     rows = {"repository": labels.in_scope(snapshot), "label": labels.label_present(snapshot, label)}
     if any(rows.values()):
         return rows, None
@@ -148,10 +160,10 @@ def _authority_rows(facts: Facts) -> dict[str, Reason | None]:
             rows["approver"] = Reason(
                 Kind.AUTHORIZATION_MISSING, message, "Use a label and an approver that count in both repositories."
             )
-    return rows | {"cover": _uncovered(facts, current, rule)} if rule else rows
+    return rows | {"cover": _check_cover(facts, current, rule)} if rule else rows
 
 
-def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
+def _check_cover(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
     handoff, approval = facts.handoff, facts.approval
     if handoff.draft.digest != handoff.id:
         message = "The stored draft no longer matches its id."
@@ -163,7 +175,7 @@ def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
     if approval and (approval.event_id, approval.label_id) != (current.event_id, current.label_id):
         message = f"The label `{current.label}` that covered this was removed."
         return Reason(Kind.AUTHORIZATION_MISSING, message, "An approver's new label starts a new handoff.")
-    if reason := _departure(facts):
+    if reason := _check_departure(facts):
         return reason
     if facts.follow_up and facts.follow_up.needs_unattended and not rule.unattended:
         message = f"The rule of `{current.label}` no longer says `unattended = true`."
@@ -177,15 +189,18 @@ def _uncovered(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
             assert approval
             return labels.outdated(facts.authority, approval)
         case "confirmation":
-            return _unconfirmed(facts)
+            return _check_confirmation(facts)
         case "autonomy" if grants_autonomy(facts.authority, current, handoff):
             return labels.too_old(facts.authority, current, for_autonomy=True)
     own_text = handoff.is_label_made and approval
     return (labels.stale(facts.authority, own_text) if own_text else None) or _ask_for_confirmation(handoff)
 
 
-def _departure(facts: Facts) -> Reason | None:
-    """An act counts only while the one who made it could still make it."""
+def _check_departure(facts: Facts) -> Reason | None:
+    """Refuse a message that rests on the act of someone who may no longer approve.
+
+    An act counts only while the one who made it could still make it.
+    """
     handoff, approval, follow_up = facts.handoff, facts.approval, facts.follow_up
     if follow_up and follow_up.is_owners:
         name, act, again = follow_up.by, "wrote this message", f"`/handoff reply {handoff.id} TEXT`"
@@ -203,7 +218,7 @@ def _departure(facts: Facts) -> Reason | None:
     return Reason(Kind.AUTHORIZATION_MISSING, message, f"An approver can go on with {again}.")
 
 
-def _unconfirmed(facts: Facts) -> Reason | None:
+def _check_confirmation(facts: Facts) -> Reason | None:
     handoff, approval = facts.handoff, facts.approval
     assert approval
     if not handoff.confirm_target or approval.confirmed_target != handoff.confirm_target:
@@ -224,8 +239,11 @@ def _ask_for_confirmation(handoff: Handoff, message: str = "No owner has confirm
     return Reason(Kind.NOT_CONFIRMED, message, f"An owner confirms it with {how}.")
 
 
-def _unsigned(facts: Facts) -> Reason | None:
-    """Fixed words add nothing to a brief that has gone, and so need no signature of their own."""
+def _check_signature(facts: Facts) -> Reason | None:
+    """Refuse a message that needs a passkey's signature and has none that stands.
+
+    Fixed words add nothing to a brief that has gone, and so need no signature of their own.
+    """
     handoff, follow_up = facts.handoff, facts.follow_up
     if not facts.signing_url or (follow_up and not follow_up.is_owners):
         return None
@@ -257,13 +275,13 @@ def _task_rows(facts: Facts) -> dict[str, Reason | None]:
         rows["hold"] = rows["hold"] or PAUSED
     if facts.pending_dependencies and (not handoff.waived_by or handoff.waived_by in facts.departed):
         rows["dependencies"] = order.waits_for(handoff, facts.pending_dependencies, facts.cycle)
-    rows["once"] = _repeat(facts)
-    rows["item"] = _item_busy(facts)
+    rows["once"] = _check_not_repeated(facts)
+    rows["item"] = _check_item_is_free(facts)
     rows["audit"] = damaged_log(facts.audit_fault) if facts.audit_fault else None
     return rows
 
 
-def _repeat(facts: Facts) -> Reason | None:
+def _check_not_repeated(facts: Facts) -> Reason | None:
     handoff = facts.handoff
     earlier = handoff.written_of(facts.message_id)
     if handoff.in_flight:
@@ -289,7 +307,7 @@ def _repeat(facts: Facts) -> Reason | None:
     return None
 
 
-def _item_busy(facts: Facts) -> Reason | None:
+def _check_item_is_free(facts: Facts) -> Reason | None:
     handoff = facts.handoff
     if facts.follow_up or handoff.is_part:
         return None

@@ -30,11 +30,15 @@ class Delegated(BaseModel):
 
 
 class LiftedHold(Value):
+    """A hold label that Coordinator has taken off: why it was there, and when it went."""
+
     purpose: HoldPurpose
     at: float
 
 
 class ItemRecord(BaseModel):
+    """What Coordinator has stored about one issue or pull request."""
+
     ref: str
     github_id: int | None = None
     former_refs: list[str] = []
@@ -64,10 +68,14 @@ class ItemRecord(BaseModel):
     approver: str | None = None  # whom to mention
 
     def lift(self, label: str, now: float) -> None:
+        """Note that a hold label of Coordinator's has been taken off, if it had placed that one."""
         if purpose := self.holds.pop(label, None):
             self.lifted[label] = LiftedHold(purpose=purpose, at=now)
 
     def hold_since(self, label: str, moment: float) -> HoldPurpose | None:
-        """A reading of the item that began at `moment` may still show a hold that has been lifted since."""
+        """Return why Coordinator placed this hold label, if it stands or was lifted after `moment`.
+
+        A reading of the item that began at `moment` may still show a hold that has been lifted since.
+        """
         lifted = self.lifted.get(label)
         return self.holds.get(label) or (lifted.purpose if lifted and moment < lifted.at else None)

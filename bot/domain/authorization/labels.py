@@ -46,53 +46,66 @@ class ItemSnapshot:
 
     @property
     def repo(self) -> str:
+        """The item's repository."""
         return repo_of(self.item.ref)
 
     def basis(self, label: str, actor: Actor | None) -> Basis | None:
+        """Return what makes this account an approver for the label, or None. A bot never is one."""
         return self.approvers.get((label, actor.id)) if actor and not actor.is_bot else None
 
     def is_own(self, actor: Actor | None) -> bool:
+        """Tell whether this account is Coordinator's own."""
         return actor is not None and actor.login.casefold() == self.own_login.casefold()
 
 
 def relabel(label: str) -> str:
+    """Return the next step that asks an approver to add the label anew."""
     return f"An approver must remove the label `{label}` and add it again."
 
 
-def _missing(message: str, next_step: str) -> Reason:
+def _missing_authorization(message: str, next_step: str) -> Reason:
     return Reason(Kind.AUTHORIZATION_MISSING, message, next_step)
 
 
 def not_in_policy(repo: str) -> Reason:
-    return _missing(f"{repo} is not in the policy.", "Add it to `repos` in the policy.")
+    """Return the reason for a repository that the policy does not cover."""
+    return _missing_authorization(f"{repo} is not in the policy.", "Add it to `repos` in the policy.")
 
 
 def in_scope(snapshot: ItemSnapshot) -> Reason | None:
+    """Return why the item is out of scope: the policy does not cover it, or it is closed. None if it is in scope."""
     item = snapshot.item
     if not snapshot.policy.covers(snapshot.repo):
         return not_in_policy(snapshot.repo)
-    return None if item.is_open else _missing(f"{item.ref} is closed.", "Reopen it, then add the label anew.")
+    return (
+        None
+        if item.is_open
+        else _missing_authorization(f"{item.ref} is closed.", "Reopen it, then add the label anew.")
+    )
 
 
 def label_present(snapshot: ItemSnapshot, label: str) -> Reason | None:
+    """Return a reason if the label has no rule in this repository or is not on the item, and otherwise None."""
     if not snapshot.policy.rule(label, snapshot.repo):
-        return _missing(
+        return _missing_authorization(
             f"That is not an authorizing label in {snapshot.repo}.", "Use a label that has a rule in the policy."
         )
     if not snapshot.item.label(label):
-        return _missing(f"{snapshot.item.ref} does not have the label `{label}`.", "An approver must add it.")
+        return _missing_authorization(
+            f"{snapshot.item.ref} does not have the label `{label}`.", "An approver must add it."
+        )
     return None
 
 
 def judge_event(snapshot: ItemSnapshot, label: str, event: Event) -> Basis | Reason:
-    """Whether the one who added the label could authorize with it."""
+    """Return what let the one who added the label authorize with it, or the reason why they could not."""
     actor = event.actor
     if event.id in snapshot.record.refused:
         return snapshot.record.refused[event.id]
     if actor is None:
         who = "a deleted account"
     elif snapshot.is_own(actor):
-        if snapshot.delegation and _cited(snapshot, label, event):
+        if snapshot.delegation and _matches_delegated_label(snapshot, label, event):
             return snapshot.delegation
         who = "Coordinator itself, with no delegation in force"
     elif actor.is_bot:
@@ -103,10 +116,10 @@ def judge_event(snapshot: ItemSnapshot, label: str, event: Event) -> Basis | Rea
         return basis
     else:
         who = f"`{actor.login}`, who is not an approver"
-    return _missing(f"The label `{label}` was added by {who}.", relabel(label))
+    return _missing_authorization(f"The label `{label}` was added by {who}.", relabel(label))
 
 
-def _cited(snapshot: ItemSnapshot, label: str, event: Event) -> bool:
+def _matches_delegated_label(snapshot: ItemSnapshot, label: str, event: Event) -> bool:
     grant, delegation = snapshot.record.delegated.get(label), snapshot.policy.delegation
     if not grant or not delegation or label not in delegation.labels or grant.decision != delegation.decision:
         return False
@@ -114,7 +127,7 @@ def _cited(snapshot: ItemSnapshot, label: str, event: Event) -> bool:
 
 
 def judge_label(snapshot: ItemSnapshot, label: str) -> Approval | Reason:
-    """The approval that the label on the item amounts to, not yet tied to a draft."""
+    """Return the approval that the label on the item amounts to, not yet tied to a draft, or why it is none."""
     if reason := in_scope(snapshot) or label_present(snapshot, label):
         return reason
     item, record = snapshot.item, snapshot.record
@@ -124,7 +137,7 @@ def judge_label(snapshot: ItemSnapshot, label: str) -> Approval | Reason:
         if snapshot.now - record.unexplained_since.get(label, snapshot.now) < HISTORY_LAG:
             message = f"GitHub does not show yet who added `{label}`."
             return Reason(Kind.GH_ERROR, message, f"Coordinator reads it again. If this lasts: {relabel(label)}")
-        return _missing(
+        return _missing_authorization(
             f"No event shows who added `{label}`: it came from a template or a renamed label.", relabel(label)
         )
     event = events[-1]
@@ -134,7 +147,9 @@ def judge_label(snapshot: ItemSnapshot, label: str) -> Approval | Reason:
     if record.label_ids.get(event.id, present.id) != present.id or event.at < math.floor(
         snapshot.label_since.get(label, 0)
     ):
-        return _missing(f"The label `{label}` was renamed or made anew after it was added.", relabel(label))
+        return _missing_authorization(
+            f"The label `{label}` was renamed or made anew after it was added.", relabel(label)
+        )
     assert event.actor
     return Approval(
         item=item.ref,
@@ -150,7 +165,10 @@ def judge_label(snapshot: ItemSnapshot, label: str) -> Approval | Reason:
 
 
 def disagreements(snapshot: ItemSnapshot) -> list[str]:
-    """The authorizing labels of which the item and its history, which are read side by side, tell different things."""
+    """List the authorizing labels of which the item and its history tell different things.
+
+    The two are read side by side.
+    """
     item, found = snapshot.item, []
     changes = [event.action for event in item.events if event.action in ("closed", "reopened")]
     for label in snapshot.policy.labels:
@@ -163,13 +181,13 @@ def disagreements(snapshot: ItemSnapshot) -> list[str]:
 
 
 def may_be_settling(snapshot: ItemSnapshot, label: str) -> bool:
-    """Whether a disagreement is young enough to be gone at the next reading."""
+    """Tell whether a disagreement is young enough to be gone at the next reading."""
     age = snapshot.now - snapshot.record.unexplained_since.get(label, snapshot.now)
     return label in disagreements(snapshot) and age < HISTORY_LAG
 
 
 def awaited(snapshot: ItemSnapshot) -> list[LabelNotice]:
-    """The label changes that webhooks have told of, and that the history may yet come to show."""
+    """List the label changes that webhooks have told of, and that the history may yet come to show."""
 
     def is_shown(notice: LabelNotice) -> bool:
         for event in snapshot.item.label_events(notice.label):
@@ -183,7 +201,7 @@ def awaited(snapshot: ItemSnapshot) -> list[LabelNotice]:
 
 
 def trailing(snapshot: ItemSnapshot, label: str) -> Reason | None:
-    """Wait while a webhook tells of a withdrawal or a hold that the history does not show yet."""
+    """Return a reason to wait while a webhook tells of a withdrawal or a hold that the history does not show yet."""
     for notice in awaited(snapshot):
         if notice.label not in (label, *HOLD_LABELS):
             continue
@@ -204,26 +222,32 @@ def _actor_id(event: Event) -> int | None:
 
 
 def outdated(snapshot: ItemSnapshot, approval: Approval) -> Reason | None:
-    """Why the label alone does not stand for the item's own text."""
+    """Say why the label alone does not stand for the item's own text, or return None if it does."""
     return too_old(snapshot, approval) or stale(snapshot, approval)
 
 
 def too_old(snapshot: ItemSnapshot, approval: Approval, *, for_autonomy: bool = False) -> Reason | None:
-    """A label starts nothing if it is older than what makes it count."""
+    """Return a reason if the label is older than what makes it count, or than a reopening or transfer of the item.
+
+    Such a label starts nothing.
+    """
     label = approval.label
     basis = snapshot.delegation if approval.delegated else snapshot.basis(label, approval.labeled_by)
     counts_from = max(basis.since, basis.autonomy_since if for_autonomy else 0) if basis else 0
     if approval.labeled_at < math.floor(counts_from):
         since = f"{iso(counts_from)}, when Coordinator first ran, was restored, or was given this rule"
-        return _missing(f"The label `{label}` is older than {since}.", relabel(label))
+        return _missing_authorization(f"The label `{label}` is older than {since}.", relabel(label))
     for event in snapshot.item.events:
         if event.action in ("reopened", "transferred") and event.id > approval.event_id:
-            return _missing(f"The item was {event.action} after `{label}` was added.", relabel(label))
+            return _missing_authorization(f"The item was {event.action} after `{label}` was added.", relabel(label))
     return None
 
 
 def stale(snapshot: ItemSnapshot, approval: Approval) -> Reason | None:
-    """Whether the text may differ from what the approver saw. An edit in the label's second counts as later."""
+    """Return a reason if the text may differ from what the approver saw.
+
+    An edit in the label's second counts as later.
+    """
     next_step = f"Read the item as it is now. {relabel(approval.label)}"
     window = snapshot.policy.edit_window_seconds
     for edit in snapshot.item.edits:
@@ -241,16 +265,24 @@ def stale(snapshot: ItemSnapshot, approval: Approval) -> Reason | None:
 
 
 def withdrawn(item: Item, approval: Approval) -> Reason | None:
-    """Judged from the history, so that a quick remove and re-add counts."""
+    """Return a reason if the approval's label has been removed.
+
+    That is judged from the history, so that a quick remove and re-add counts.
+    """
     removals = [e for e in item.label_events(approval.label) if e.action == "unlabeled" and e.id > approval.event_id]
     if not removals and item.label(approval.label):
         return None
     by = f" by `{removals[0].actor.login}`" if removals and removals[0].actor else ""
-    return _missing(f"The label `{approval.label}` was removed{by}.", "An approver's new label starts a new handoff.")
+    return _missing_authorization(
+        f"The label `{approval.label}` was removed{by}.", "An approver's new label starts a new handoff."
+    )
 
 
 def closed_on(item: Item, handoff: Handoff, agent_login: str | None) -> Reason | None:
-    """Closing the item cancels its handoff, unless its merged pull request or an allowed `close` did it."""
+    """Return the reason to cancel a handoff whose item was closed, if there is one.
+
+    Closing the item cancels its handoff, unless its merged pull request or an allowed `close` did it.
+    """
     after = handoff.approval.event_id if handoff.approval else 0
     closings = [e for e in item.events if e.action == "closed" and e.id > after and e.at >= int(handoff.created_at)]
     if item.is_open and not closings:
@@ -260,10 +292,11 @@ def closed_on(item: Item, handoff: Handoff, agent_login: str | None) -> Reason |
         by_agent = all(agent_login in (None, event.actor and event.actor.login.lower()) for event in closings)
         if merged or (by_agent and {"close", "merge"} & set(handoff.brief.allowed_actions)):
             return None
-    return _missing(f"{item.ref} was closed.", "Reopen it, then add the label anew.")
+    return _missing_authorization(f"{item.ref} was closed.", "Reopen it, then add the label anew.")
 
 
 def placed_by_another(item: Item, own_login: str, label: str) -> bool:
+    """Tell whether the label's last event shows that someone other than Coordinator added it."""
     last = next(reversed(item.label_events(label)), None)
     if not last or last.action != "labeled":
         return False
@@ -271,13 +304,14 @@ def placed_by_another(item: Item, own_login: str, label: str) -> bool:
 
 
 def own_hold(snapshot: ItemSnapshot, label: str) -> HoldPurpose | None:
-    """Why Coordinator placed that hold label, if it did."""
+    """Say why Coordinator placed that hold label, if it did."""
     if placed_by_another(snapshot.item, snapshot.own_login, label):
         return None
     return snapshot.record.hold_since(label, snapshot.now)
 
 
 def on_hold(snapshot: ItemSnapshot) -> Reason | None:
+    """Return a reason to wait if the item has a hold label, other than one that only marks a call of Coordinator's."""
     item = snapshot.item
     for label in HOLD_LABELS:
         if item.label(label) and own_hold(snapshot, label) != "call":

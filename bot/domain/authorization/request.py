@@ -8,7 +8,10 @@ from bot.domain.roles import SERVICE
 
 @dataclass(frozen=True)
 class SendRequest:
-    """From the `queue` a message waits its turn, as it does for an inbox agent's `fetch`. `direct` never waits."""
+    """A request to send a handoff's next message.
+
+    From the `queue` a message waits its turn, as it does for an inbox agent's `fetch`. `direct` never waits.
+    """
 
     way: Literal["queue", "fetch", "direct"] = "queue"
     by: str = SERVICE
