@@ -19,36 +19,46 @@ GENESIS = "0" * 64
 
 @dataclass(frozen=True)
 class Signer:
+    """The private key with which the service signs audit heads, proofs and seals."""
+
     key: Ed25519PrivateKey = field(repr=False)
 
     @property
     def public_key(self) -> str:
+        """The public half of the key, in hexadecimal."""
         return self.key.public_key().public_bytes_raw().hex()
 
     def sign(self, purpose: str, *parts: object) -> str:
-        """`purpose` keeps a signature made for one use from being valid for another."""
-        return base64.b64encode(self.key.sign(_message(purpose, parts))).decode()
+        """Sign the parts, and return the signature in base64.
+
+        `purpose` keeps a signature made for one use from being valid for another.
+        """
+        return base64.b64encode(self.key.sign(_encode_message(purpose, parts))).decode()
 
 
 def is_signed(public_key: str, signature: str, purpose: str, *parts: object) -> bool:
+    """Tell whether this key signed these parts for this purpose. A malformed key or signature gives False."""
     try:
         key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(public_key))
-        key.verify(base64.b64decode(signature, validate=True), _message(purpose, parts))
+        key.verify(base64.b64decode(signature, validate=True), _encode_message(purpose, parts))
     except (InvalidSignature, ValueError, TypeError):
         return False
     return True
 
 
 def key_id(public_key: str) -> str:
+    """Return the short name of a public key: the first 12 digits of its hash."""
     return hashlib.sha256(public_key.encode()).hexdigest()[:12]
 
 
-def _message(purpose: str, parts: tuple[object, ...]) -> bytes:
+def _encode_message(purpose: str, parts: tuple[object, ...]) -> bytes:
     return canonical(["coordinator", 1, purpose, *parts]).encode()
 
 
 @dataclass(frozen=True)
 class Head:
+    """The number and hash of the newest audit record, with the signature over them."""
+
     seq: int
     hash: str
     public_key: str
@@ -56,10 +66,12 @@ class Head:
 
     @classmethod
     def signed(cls, signer: Signer, seq: int, digest: str) -> "Head":
+        """Make a head for this record, signed with the signer's key."""
         return cls(seq, digest, signer.public_key, signer.sign("head", seq, digest))
 
     @classmethod
     def read(cls, stored: object) -> "Head | None":
+        """Read a head from its stored form, or return None if that is malformed."""
         match stored:
             case {"seq": int(seq), "hash": str(digest), "public_key": str(key), "signature": str(signature)}:
                 return cls(seq, digest, key, signature)
@@ -67,14 +79,18 @@ class Head:
 
     @property
     def is_valid(self) -> bool:
+        """Whether the key that it names signed it. That does not say whether the key is trusted."""
         return is_signed(self.public_key, self.signature, "head", self.seq, self.hash)
 
     def as_dict(self) -> dict[str, Any]:
+        """Return its stored form, which `read` takes."""
         return asdict(self)
 
 
 @dataclass(frozen=True)
 class Fault:
+    """What is wrong with an audit log, and at which record."""
+
     seq: int
     problem: str
 
@@ -83,6 +99,7 @@ class Fault:
 
 
 def damaged_log(fault: object) -> Reason:
+    """Return the reason that tells an owner of a damaged audit log, and how to go on."""
     go_on = "To go on, restore a backup or run `coordinator audit recover --reason TEXT`."
     next_step = f"Run `coordinator audit verify`, and keep the log as evidence. {go_on}"
     return Reason(Kind.AUDIT_CORRUPT, f"The audit log is damaged: {fault}", next_step)
@@ -108,15 +125,17 @@ class Chain:
 
     @property
     def digest(self) -> str:
+        """The digest of all lines so far, to which a `recover` record links."""
         return self._lines.hexdigest()
 
     @property
     def unvouched(self) -> Fault | None:
+        """The fault of the first erased line that no erase record has vouched for, if there is one."""
         return Fault(min(map(int, self._erased)), "was changed: no erase took its text") if self._erased else None
 
     def add(self, line: str, digest: str) -> Mapping[str, Any]:
-        """Gives the record, which is empty if its line is not as it was written."""
-        record = _record(line)
+        """Check the next line and return its record, which is empty if the line is not as it was written."""
+        record = _parse_record(line)
         actual = digest if record.get("erased") is True else texts.hash_of(line, record)
         if actual != digest:
             record = {}
@@ -128,7 +147,7 @@ class Chain:
             self.fault, self._erased = None, {}
             self.recoveries.append(record)
         else:
-            self.fault = self.fault or self._broken_link(record, line)
+            self.fault = self.fault or self._find_broken_link(record, line)
         if record.get("phase") == "key":
             self._take_key(record)
         self.seq, self.hash, self.count = record.get("seq", (self.seq or 0) + 1), digest, self.count + 1
@@ -136,13 +155,16 @@ class Chain:
         return record
 
     def skip_to(self, seq: int) -> None:
-        """For a proof, which leaves out the records of other items."""
+        """Let the next record have the number `seq`, even after a gap.
+
+        A proof leaves out the records of other items.
+        """
         if self.seq != seq - 1:
             self.seq, self.hash = seq - 1, None
 
-    def _broken_link(self, record: Mapping[str, Any], line: str) -> Fault | None:
+    def _find_broken_link(self, record: Mapping[str, Any], line: str) -> Fault | None:
         if not record:
-            return Fault(_record(line).get("seq", 0) if self.seq is None else self.seq + 1, "was changed")
+            return Fault(_parse_record(line).get("seq", 0) if self.seq is None else self.seq + 1, "was changed")
         if self.seq is not None and record["seq"] != self.seq + 1:
             return Fault(self.seq + 1, "is missing or out of order")
         if self.hash is not None and record.get("prev") != self.hash:
@@ -156,7 +178,7 @@ class Chain:
         self.keys.append(key)
 
     def end(self, head: Head | None) -> Fault | None:
-        """The first fault, now that the last record has been added."""
+        """Return the first fault, now that the last record has been added."""
         if fault := self.fault or self.unvouched:
             return fault
         if head is None:
@@ -170,10 +192,12 @@ class Chain:
         return None if head.hash == self.hash else Fault(head.seq, "is not the one that was signed")
 
     def is_trusted_by(self, public_key: str, head: Head) -> bool:
+        """Tell whether the head names this key, or one that this key has handed over to, directly or not."""
         return public_key == head.public_key or (public_key in self.vouched and self.vouched[-1] == head.public_key)
 
 
 def first_fault(rows: Iterable[tuple[str, str]], head: Head | None, *, whole: bool = True) -> Fault | None:
+    """Check lines with their hashes against the signed head, and return the first fault, if any."""
     chain = Chain(whole=whole)
     for line, digest in rows:
         chain.add(line, digest)
@@ -181,11 +205,11 @@ def first_fault(rows: Iterable[tuple[str, str]], head: Head | None, *, whole: bo
 
 
 def is_sound(line: str, digest: str) -> bool:
-    """Whether a line is, by itself, as it was written or as an erase has left it."""
-    return (record := _record(line)).get("erased") is True or texts.hash_of(line, record) == digest
+    """Tell whether a line is, by itself, as it was written or as an erase has left it."""
+    return (record := _parse_record(line)).get("erased") is True or texts.hash_of(line, record) == digest
 
 
-def _record(line: str) -> Mapping[str, Any]:
+def _parse_record(line: str) -> Mapping[str, Any]:
     try:
         record: Mapping[str, Any] = json.loads(line)
         return record if isinstance(record["seq"], int) else {}

@@ -16,6 +16,8 @@ Record = Mapping[str, Any]
 
 
 class Contents(Value):
+    """The signed list of what the proof of one item holds."""
+
     item: str
     names: tuple[str, ...]  # all that the item has had
     records: dict[int, str]  # each one's hash, by its number
@@ -25,11 +27,15 @@ class Contents(Value):
 
     @property
     def signed_part(self) -> object:
+        """All of it but the signature, in the form in which it is signed."""
         return self.model_dump(mode="json", exclude={"signature"})
 
 
 def is_about_the_service(record: Record) -> bool:
-    """What every proof needs to be checked: the keys."""
+    """Tell whether a record is about a signing key, or adds or removes a passkey.
+
+    Every proof needs those to be checked.
+    """
     return record.get("phase") == "key" or (
         record.get("phase") == "passkey" and record.get("step") in ("add", "remove")
     )
@@ -44,18 +50,22 @@ class Proof:
         self._left, self._texts_left = dict(sorted(contents.records.items())), dict(contents.texts)
 
     def add(self, line: str, digest: str) -> Record:
-        told = _parsed(line)
+        """Check the next line against the list of contents, and return its record.
+
+        A line of typed text gives an empty one.
+        """
+        told = _parse_line(line)
         if told.get("phase") == "text":
             if self._texts_left.pop(told.get("audit_id", ""), None) != sha256(str(told.get("text"))):
                 self._fault = self._fault or Fault(self.chain.seq or 0, "has another text than was typed")
             return {}
         seq = told["seq"] if isinstance(told.get("seq"), int) else min(self._left, default=0)
-        self._fault = self._fault or self._misplaced(seq, digest, told)
+        self._fault = self._fault or self._check_against_contents(seq, digest, told)
         self._left.pop(seq, None)
         self.chain.skip_to(seq)
         return self.chain.add(line, digest)
 
-    def _misplaced(self, seq: int, digest: str, told: Record) -> Fault | None:
+    def _check_against_contents(self, seq: int, digest: str, told: Record) -> Fault | None:
         contents = self.contents
         if seq not in self._left or (
             told and told.get("item") not in contents.names and not is_about_the_service(told)
@@ -69,6 +79,7 @@ class Proof:
         return None if self._left[seq] == digest else Fault(seq, "was changed")
 
     def end(self) -> Fault | None:
+        """Return the first fault, now that the last line has been added."""
         contents, head = self.contents, self.contents.head
         if not head.is_valid or not is_signed(head.public_key, contents.signature, "proof", contents.signed_part):
             return Fault(head.seq, "ends a list of contents whose signature is wrong")
@@ -78,7 +89,7 @@ class Proof:
         return Fault(head.seq, f"lacks the text of the attempt {min(self._texts_left)}") if self._texts_left else None
 
 
-def _parsed(line: str) -> Record:
+def _parse_line(line: str) -> Record:
     with suppress(ValueError, TypeError, RecursionError):
         return dict(json.loads(line))
     return {}

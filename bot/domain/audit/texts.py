@@ -20,25 +20,35 @@ Record = Mapping[str, Any]
 
 
 def salted(record: Record, new_salt: Callable[[], str]) -> dict[str, Any]:
+    """Return the record in the present format. One about an item gets a salt and a salted hash for each free text."""
     names = sorted(name for name in FREE_TEXT if record.get(name)) if record.get("item") else []
     salts = {name: new_salt() for name in names}
-    proof = {"salts": salts, "hashes": {name: _hash(salts[name], record[name]) for name in names}} if names else {}
+    proof = (
+        {"salts": salts, "hashes": {name: _hash_with_salt(salts[name], record[name]) for name in names}}
+        if names
+        else {}
+    )
     return {**record, "format": FORMAT, **proof}
 
 
 def hash_of(line: str, record: Record) -> str:
-    """What the chain holds for this line. If a text does not match its salted hash, it is none that the chain has."""
+    """Return the hash that the chain holds for this line.
+
+    If a text does not match its salted hash, it is none that the chain has.
+    """
     if "salts" not in record:
         return sha256(line)
     with suppress(LookupError, TypeError, AttributeError):
-        matches = all(_hash(record["salts"][name], record[name]) == each for name, each in record["hashes"].items())
+        matches = all(
+            _hash_with_salt(record["salts"][name], record[name]) == each for name, each in record["hashes"].items()
+        )
         if matches and record["salts"].keys() == record["hashes"].keys() and canonical(record) == line:
             return sha256(canonical(erased(record)))
     return sha256(line)
 
 
 def erased(record: Record) -> dict[str, Any]:
-    """Without its texts. One of format 1 is marked, as its hash no longer follows from it."""
+    """Return the record without its free texts. One of format 1 is marked, as its hash no longer follows from it."""
     if "format" in record:
         return {
             name: value for name, value in record.items() if name != "salts" and name not in record.get("hashes", ())
@@ -48,9 +58,9 @@ def erased(record: Record) -> dict[str, Any]:
 
 
 def is_erased(record: Record) -> bool:
-    """Such a line counts only if an erase record vouches for it."""
+    """Tell whether a record's texts have been erased. Such a line counts only if an erase record vouches for it."""
     return record.get("erased") is True or ("hashes" in record and "salts" not in record)
 
 
-def _hash(salt: str, text: object) -> str:
+def _hash_with_salt(salt: str, text: object) -> str:
     return sha256(canonical([salt, text]))
