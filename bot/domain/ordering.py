@@ -9,7 +9,7 @@ _LONGEST_CYCLE = 12
 
 
 def needs_first(starts: Iterable[Key], needs: Callable[[Key], Iterable[Key]]) -> tuple[list[Key], dict[Key, str]]:
-    """All that `starts` reach, in order, and each cycle in words, under the key that closes it.
+    """Return all that `starts` reach, in order, and each cycle in words, under the key that closes it.
 
     Not recursive, as a chain may be thousands long.
     """

@@ -15,21 +15,24 @@ _LAST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
 def period(since: str | None, until: str | None, now: float, *, usual: float | None = None) -> tuple[float, float]:
-    """From the start of `since` to just before the end of `until`. Without `since`, it is `usual` seconds long."""
-    end = _bounds(until, now)[1] if until else now // 1 + 1
-    start = _bounds(since, now)[0] if since else max(end - usual, 0) if usual else 0
+    """Return the start and end of the span from the start of `since` to just before the end of `until`.
+
+    Without `since`, it is `usual` seconds long.
+    """
+    end = _parse_bounds(until, now)[1] if until else now // 1 + 1
+    start = _parse_bounds(since, now)[0] if since else max(end - usual, 0) if usual else 0
     if until and start > end:
         raise invalid("--since is later than --until.", "Swap them.")
     return start, max(start, end)
 
 
-def _bounds(text: str, now: float) -> tuple[float, float]:
+def _parse_bounds(text: str, now: float) -> tuple[float, float]:
     text = text.strip()
     if ago := _AGO.fullmatch(text):
         start = end = now // 1 - int(ago[1]) * _UNITS[ago[2].lower()]
     else:
         try:
-            start, end = (at.replace(tzinfo=at.tzinfo or UTC).timestamp() for at in _calendar(text))
+            start, end = (at.replace(tzinfo=at.tzinfo or UTC).timestamp() for at in _parse_calendar_span(text))
         except (ValueError, OverflowError):
             next_step = "Write 2026, 2026-03, 2026-W11, 2026-03-14, 2026-03-14T09:30Z, or an age such as 12h, 7d or 4w."
             raise invalid(
@@ -38,7 +41,7 @@ def _bounds(text: str, now: float) -> tuple[float, float]:
     return min(max(start, 0), _LAST), min(max(end, 0), _LAST)
 
 
-def _calendar(text: str) -> tuple[datetime, datetime]:
+def _parse_calendar_span(text: str) -> tuple[datetime, datetime]:
     if _YEAR.fullmatch(text):
         return datetime(int(text), 1, 1), datetime(int(text) + 1, 1, 1)
     if _MONTH.fullmatch(text):

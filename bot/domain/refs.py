@@ -19,21 +19,22 @@ _COMMENT = re.compile(r"#issuecomment-(\d{1,19})/?$", _FLAGS)
 
 
 def find_repo(text: str) -> str | None:
-    """The repository that a name, web URL or git remote stands for."""
+    """Return the repository that a name, web URL or git remote stands for, or None."""
     match = _REPO.fullmatch(text.strip())
-    return _name(match) if match else None
+    return _read_repo_name(match) if match else None
 
 
 def parse_repo(text: str) -> str:
+    """Return the repository that a name, web URL or git remote stands for, and refuse any other text."""
     if repo := find_repo(text):
         return repo
     raise invalid(f"{text[:200]!r} is not a repository.", "Write OWNER/REPO, or the repository's URL.")
 
 
 def find_item(text: str, repos: Sequence[str] = ()) -> str | None:
-    """The item that `text` names. `#N` works when `repos` leaves one choice."""
+    """Return the item that `text` names, or None. `#N` works when `repos` leaves one choice."""
     text = text.strip()
-    if (match := _ITEM.fullmatch(text)) and (repo := _name(match)):
+    if (match := _ITEM.fullmatch(text)) and (repo := _read_repo_name(match)):
         return item_ref(repo, int(match["number"]))
     if (match := _SHORT.fullmatch(text)) and len(repos) == 1 and "*" not in repos[0]:
         return item_ref(repos[0], int(match["number"]))
@@ -41,6 +42,7 @@ def find_item(text: str, repos: Sequence[str] = ()) -> str | None:
 
 
 def parse_item(text: str, repos: Sequence[str] = ()) -> str:
+    """Return the item that `text` names, as `find_item` does, and refuse any other text."""
     if ref := find_item(text, repos):
         return ref
     problem = (
@@ -50,23 +52,26 @@ def parse_item(text: str, repos: Sequence[str] = ()) -> str:
 
 
 def parse_comment(url: str) -> tuple[str, int]:
-    """The item and the comment id in a comment's URL."""
+    """Return the item and the comment id in a comment's URL."""
     if (ref := find_item(url)) and (match := _COMMENT.search(url.strip())):
         return ref, int(match[1])
     raise invalid(f"{url[:200]!r} is not a comment's URL.", "Use the comment's link, which ends in #issuecomment-N.")
 
 
 def item_ref(repo: str, number: int) -> str:
+    """Return an item's canonical name, `owner/repo#n`."""
     return f"{repo.lower()}#{number}"
 
 
 def repo_of(ref: str) -> str:
+    """Return the repository in an item's canonical name."""
     return ref.partition("#")[0]
 
 
 def number_of(ref: str) -> int:
+    """Return the number in an item's canonical name."""
     return int(ref.partition("#")[2])
 
 
-def _name(match: re.Match[str]) -> str | None:
+def _read_repo_name(match: re.Match[str]) -> str | None:
     return f"{match['owner']}/{match['repo']}".lower() if match["repo"].strip(".") else None

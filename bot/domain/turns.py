@@ -18,6 +18,7 @@ _ACTIVE = (AgentState.WORKING, AgentState.BLOCKED, AgentState.LIMITED)
 
 
 def session_gone(handoff: Handoff, sighting: Sighting | Reason) -> Reason | None:
+    """Return a reason if a look shows that the handoff's agent is gone, or is in another session."""
     assert handoff.session
     if isinstance(sighting, Reason):
         return sighting if sighting.kind == Kind.AGENT_NOT_FOUND else None
@@ -25,7 +26,7 @@ def session_gone(handoff: Handoff, sighting: Sighting | Reason) -> Reason | None
 
 
 def after_crash(turn: Turn, age: float, *, is_untouched: bool) -> Delivery | None:
-    """The outcome of an attempt that a crash cut short `age` seconds ago. None while it is too early to tell.
+    """Work out the outcome of an attempt that a crash cut short `age` seconds ago. None while it is too early to tell.
 
     `is_untouched`: the same session shows an empty prompt, and the records that it keeps of every prompt have not
     grown. That proves nothing until a paste that was already on its way has had the time to arrive.
@@ -93,12 +94,15 @@ def look_from(handoff: Handoff, sighting: Sighting | Reason) -> Look | None:
 
 
 def last_words(turn: Turn) -> str:
-    """The end of the agent's reply, fit to be stored."""
+    """Return the end of the agent's reply, fit to be stored."""
     return mask_secrets(clean((turn.reply or "")[-10 * LAST_WORDS :])[0]).text[-LAST_WORDS:].strip()
 
 
 def renews_lease(handoff: Handoff, sighting: Sighting | Reason, lease_seconds: float, now: float) -> bool:
-    """Being seen at work does, though not at every look, since each renewal is a write."""
+    """Tell whether this look renews the agent's lease.
+
+    Being seen at work does, though not at every look, since each renewal is a write.
+    """
     at_work = isinstance(sighting, Sighting) and sighting.state is AgentState.WORKING and handoff.holds_agent
     is_worn = handoff.countdown.expires_at is not None and handoff.countdown.expires_at - now < lease_seconds * 0.95
     return at_work and handoff.state is State.ACCEPTED and is_worn
