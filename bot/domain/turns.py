@@ -45,7 +45,8 @@ def after_look(handoff: Handoff, attempt: Attempt, sighting: Sighting, turn: Tur
     if not shows_its_work(handoff):
         return attempt
     is_active = sighting.state in _ACTIVE and not sighting.fault
-    is_working, age = sighting.state is AgentState.WORKING, now - attempt.at
+    is_working = sighting.state is AgentState.WORKING
+    age = now - attempt.at
     counts = {attempt.state_change_seq, sighting.state_change_seq}
     starts_now = is_working and not attempt.settled and not attempt.moved and age < RECEIPT_WINDOW
     receipt = attempt.receipt or turn.receipt or ("state" if starts_now else None)

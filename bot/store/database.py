@@ -65,8 +65,11 @@ class Store:
     """
 
     def __init__(self, settings: Settings, clock: Clock = SYSTEM_CLOCK, *, create: bool = True) -> None:
-        self.clock, self.signals, self._turn = clock, Signals(), threading.Lock()
-        url, key_path = database_url(settings), settings.state_dir / KEY_FILE
+        self.clock = clock
+        self.signals = Signals()
+        self._turn = threading.Lock()
+        url = database_url(settings)
+        key_path = settings.state_dir / KEY_FILE
         with as_refusal(OSError):
             if create:
                 settings.state_dir.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -150,7 +150,9 @@ class Chain:
             self.fault = self.fault or self._find_broken_link(record, line)
         if record.get("phase") == "key":
             self._take_key(record)
-        self.seq, self.hash, self.count = record.get("seq", (self.seq or 0) + 1), digest, self.count + 1
+        self.seq = record.get("seq", (self.seq or 0) + 1)
+        self.hash = digest
+        self.count = self.count + 1
         self._lines.update(actual.encode())
         return record
 
@@ -172,7 +174,8 @@ class Chain:
         return None
 
     def _take_key(self, record: Mapping[str, Any]) -> None:
-        key, parts = str(record.get("public_key")), (record.get("public_key"), record.get("prev"))
+        key = str(record.get("public_key"))
+        parts = (record.get("public_key"), record.get("prev"))
         handed_over = self.vouched and is_signed(self.vouched[-1], record.get("handover", ""), "key", *parts)
         self.vouched = [*self.vouched, key] if handed_over else [key]
         self.keys.append(key)

@@ -47,7 +47,8 @@ class Proof:
     def __init__(self, contents: Contents) -> None:
         self.contents, self.chain = contents, Chain(whole=False)
         self._fault: Fault | None = None
-        self._left, self._texts_left = dict(sorted(contents.records.items())), dict(contents.texts)
+        self._left = dict(sorted(contents.records.items()))
+        self._texts_left = dict(contents.texts)
 
     def add(self, line: str, digest: str) -> Record:
         """Check the next line against the list of contents, and return its record.

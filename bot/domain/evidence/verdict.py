@@ -79,7 +79,8 @@ def violations(
         by_merge = event.action == "closed" and any(abs(event.at - at) <= CLOCK_SLACK for at in merged)
         if event.action in _ACTS and not by_merge and (not handoff.approval or event.id > handoff.approval.event_id):
             acts.append((_ACTS[event.action], event.actor, event.at))
-    sent, allowed = int(handoff.written[0].at), handoff.brief.allowed_actions
+    sent = int(handoff.written[0].at)
+    allowed = handoff.brief.allowed_actions
     return [
         Violation(kind="unattributed" if shared else "boundary_violation", action=action, login=login, at=at)
         for action, actor, at in acts
@@ -98,7 +99,8 @@ def missing(handoff: Handoff) -> list[str]:
     """List all that stands between the handoff and `verified`, as last seen."""
     if handoff.work.verified_by:
         return []
-    work, no_evidence = handoff.work, "evidence: an artifact, pull request, commit or source reference"
+    work = handoff.work
+    no_evidence = "evidence: an artifact, pull request, commit or source reference"
     gaps = [*work.changed_artifacts, *work.missing] if work.evidence else [no_evidence]
     gaps += [
         f"an owner's judgement of `{violation.action}` by `{violation.login}`, which was not allowed"

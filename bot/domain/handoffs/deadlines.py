@@ -25,7 +25,8 @@ def update_clocks(handoff: Handoff, now: float) -> None:
 
 
 def _describe_standing(handoff: Handoff) -> str:
-    obstacle, heads = waiting.plain_obstacle(handoff), [pull.head[:12] for pull in handoff.work.pulls]
+    obstacle = waiting.plain_obstacle(handoff)
+    heads = [pull.head[:12] for pull in handoff.work.pulls]
     parts = [handoff.state, obstacle and obstacle.kind, waiting.ends_by_itself(handoff), len(handoff.written), *heads]
     return " ".join(map(str, parts))
 

@@ -135,7 +135,8 @@ class Handoff(BaseModel):
     @classmethod
     def of(cls, draft: Draft, source: Source, now: float, approval: Approval | None = None) -> "Handoff":
         """Make a new handoff from a draft."""
-        target, task = Target(agent=draft.agent, session=draft.target), draft.brief.task_ref
+        target = Target(agent=draft.agent, session=draft.target)
+        task = draft.brief.task_ref
         return cls(
             id=draft.digest, draft=draft, task=task, created_at=now, source=source, target=target, approval=approval
         )

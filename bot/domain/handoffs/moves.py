@@ -97,7 +97,8 @@ def _may_continue(handoff: Handoff) -> bool:
 
 
 def _resumes_at(handoff: Handoff) -> float | None:
-    tries, attempt = handoff.messages.count_since_owner("resume"), handoff.last_attempt
+    tries = handoff.messages.count_since_owner("resume")
+    attempt = handoff.last_attempt
     if not handoff.terms.unattended or not _has_fault(handoff, ModelFault.PASSING) or tries >= len(RESUME_AFTER):
         return None
     return attempt.turn_ended_at + RESUME_AFTER[tries] if attempt and attempt.turn_ended_at else None

@@ -60,8 +60,10 @@ def entry(line: int, row: str) -> Entry:
     """Read a line of prose or of a list. People also number with "Step 1:", and use "•" or an emoji as a bullet."""
     parts = _PARTS.match(row)
     assert parts  # every part is optional
-    words, marks = parts["words"], parts["before"].strip() + parts["after"].strip()
-    indent, number = len(row) - len(row.lstrip()), int(parts["number"]) if parts["number"] else None
+    words = parts["words"]
+    marks = parts["before"].strip() + parts["after"].strip()
+    indent = len(row) - len(row.lstrip())
+    number = int(parts["number"]) if parts["number"] else None
     listed = bool(parts["marker"] or marks)
     marker = "-" * listed if number is None else f"{number}."
     text = " " * indent + " ".join(filter(None, [marker, marks if _WARNING.search(marks) else "", words]))

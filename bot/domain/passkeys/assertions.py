@@ -121,7 +121,8 @@ class OnRecord:
                 is_its_text = "text" not in record or sha256(record["text"]) == record["text_hash"]
                 if login != record["login"] or (record["signed"], digest) not in challenge.batch or not is_its_text:
                     return "has an assertion that was made for something else"
-                self._signed[record["audit_id"]], self.count = record.get("item"), self.count + 1
+                self._signed[record["audit_id"]] = record.get("item")
+                self.count = self.count + 1
             case "attempt", _ if record["authorized_by"]["covered_by"] == "passkey":
                 if record["authorized_by"]["signature"] not in self._signed:
                     return "rests on a passkey's signature that is not on record"

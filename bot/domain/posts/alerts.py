@@ -47,7 +47,8 @@ def _write_question(request: OwnerRequest, handoff: Handoff, to: Audience) -> li
 
 def _write_permission_request(request: OwnerRequest, handoff: Handoff, to: Audience) -> list[str]:
     assert request.hook
-    is_shown, short = to.may_quote and len(request.text) <= permissions.COMMENT_LIMIT, request.short_id
+    is_shown = to.may_quote and len(request.text) <= permissions.COMMENT_LIMIT
+    short = request.short_id
     tool = inline(request.hook.tool) if is_shown else "a tool"
     allow = f"Comment `/handoff allow {short}`" if is_shown and to.may_allow else "Read and allow it on the dashboard"
     return [

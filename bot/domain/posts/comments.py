@@ -106,10 +106,8 @@ def draft(handoff: Handoff, approver: str | None, *, may_show: bool) -> str:
 
     It is posted exactly as it is made here, so its own words name no pane.
     """
-    name, quoted = (
-        handoff.agent_name or (None if handoff.draft.target else handoff.draft.agent),
-        for_comment(handoff.text),
-    )
+    name = handoff.agent_name or (None if handoff.draft.target else handoff.draft.agent)
+    quoted = for_comment(handoff.text)
     target = inline(name) if name else "an agent that the policy does not name"
     sender = "such an agent" if "/" in handoff.sender else inline(handoff.sender)
     made = "" if handoff.is_label_made else f" from {sender}"

@@ -11,7 +11,8 @@ _STOPPED = {
 
 def remarks(handoff: Handoff) -> list[str]:
     """List the remarks on a handoff: those on its work, comments left out, a stopped agent and a kept worktree."""
-    said, left_out = list(handoff.work.remarks), handoff.brief.comments_left_out
+    said = list(handoff.work.remarks)
+    left_out = handoff.brief.comments_left_out
     if left_out:
         said.append(
             f"{left_out} comment(s) were left out of the brief: they are not an approver's own, unchanged words. "

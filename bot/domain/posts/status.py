@@ -58,7 +58,8 @@ def _describe_handoff(handoff: Handoff, *, is_next: bool, is_alone: bool) -> str
     what = "Review, " if handoff.brief.review else "Round, " if handoff.is_round else ""
     headline = _HEADLINES.get(handoff.state, handoff.state.capitalize())
     message, next_step = _describe_standing(handoff, is_next=is_next, is_alone=is_alone)
-    evidence, is_moving = handoff.work.evidence, not handoff.reason and any(p.is_open for p in handoff.work.pulls)
+    evidence = handoff.work.evidence
+    is_moving = not handoff.reason and any(p.is_open for p in handoff.work.pulls)
     summary = evidence.summary if evidence and not is_moving and handoff.state not in WITH_AGENT else ""
     return paragraphs(
         _write_opening(f"{what}{headline.lower()}" if what else headline, message, next_step),
@@ -69,7 +70,8 @@ def _describe_handoff(handoff: Handoff, *, is_next: bool, is_alone: bool) -> str
 
 
 def _describe_standing(handoff: Handoff, *, is_next: bool, is_alone: bool) -> tuple[str, str]:
-    reason, named = handoff.reason, "" if is_alone else f" {handoff.id}"
+    reason = handoff.reason
+    named = "" if is_alone else f" {handoff.id}"
     # What an agent is busy with changes often, and is news only where the owner can end it.
     is_in_queue = handoff.waits_on(WaitKind.AGENT_BUSY) and handoff.target.waiting_for
     if reason and is_in_queue and not handoff.needs_owner and (not is_next or reason.next_step.startswith("Wait")):

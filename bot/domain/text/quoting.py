@@ -152,7 +152,8 @@ def _escape_sign(found: re.Match[str]) -> str:
 
     A word joiner keeps GitHub from making a mention or a reference, which it does after reading the escapes.
     """
-    sign, is_first = found[0], not found.string[: found.start()].strip("0123456789")
+    sign = found[0]
+    is_first = not found.string[: found.start()].strip("0123456789")
     if sign in "@#":
         return f"\\{sign}\N{WORD JOINER}"
     return f"\\{sign}" if sign in "\\`*_[]<>&~|$" or (is_first and sign in "-+=.)/:") else sign

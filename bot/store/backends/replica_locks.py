@@ -16,7 +16,8 @@ class ReplicaLocks:
 
     def __init__(self, state_dir: Path, own: str) -> None:
         # A folder for each host, as locks on a network drive may not reach the others.
-        self._folder, self._held = state_dir / "replicas" / socket.gethostname(), ExitStack()
+        self._folder = state_dir / "replicas" / socket.gethostname()
+        self._held = ExitStack()
         with suppress(OSError):  # then there is no proof of this one's end
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock_new_file(self._folder / own)

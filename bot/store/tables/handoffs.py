@@ -172,7 +172,8 @@ class Handoffs(Rows):
     def save(self, handoff: Handoff) -> None:
         """Store a handoff as its next revision, with the columns and rows by which it is found."""
         handoff.revision += 1
-        session, reason = handoff.session, waiting.refusal(handoff) or handoff.reason
+        session = handoff.session
+        reason = waiting.refusal(handoff) or handoff.reason
         for request in handoff.requests:
             request.item = handoff.task
         self._put(

@@ -58,7 +58,8 @@ class Items(Rows):
 
     def save(self, record: ItemRecord) -> None:
         """Store an item's record, in place of any earlier one."""
-        kind, doc = record.reason and record.reason.kind, record.model_dump_json(exclude_defaults=True)
+        kind = record.reason and record.reason.kind
+        doc = record.model_dump_json(exclude_defaults=True)
         self._put(items, ref=record.ref, github_id=record.github_id, reason_kind=kind, updated_at=self.now, doc=doc)
 
     def delete(self, ref: str) -> None:
