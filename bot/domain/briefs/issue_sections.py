@@ -90,6 +90,7 @@ class _Section:
 
     @property
     def name(self) -> str:
+        """The usual name of its field, for messages."""
         return _NAMES[self.title.field][0].capitalize()
 
 

@@ -68,7 +68,7 @@ def _list_changes(name: str, old: Sequence[str], new: Sequence[str]) -> Iterator
 
 
 def other_changes(before: Policy, after: Policy) -> list[str]:
-    """List the changes of the policy's keys as they are written, apart from those that `changes` shows by their effect."""
+    """List the changes of the keys as they are written, apart from those that `changes` shows by their effect."""
     shown = {"labels": {"__all__": set(Rule.model_fields) - {"repos", "approvers"}}}
     old, new = (each.model_dump(mode="json", exclude=shown, exclude_defaults=True) for each in (before, after))
     return list(_key_changes(old, new))
