@@ -12,22 +12,25 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import psutil
 
 from bot.domain.errors import Kind, Refusal
 from bot.sandbox import agent
 
+T = TypeVar("T")
 
-def _wait(condition: Callable[[], object], what: str, seconds: float = 30) -> None:
+
+def _wait(condition: Callable[[], T | None], what: str, seconds: float = 30) -> T:
     deadline = time.monotonic() + seconds
-    while not condition():
+    while not (found := condition()):
         if time.monotonic() > deadline:
             raise Refusal(
                 Kind.TIMEOUT, f"The scripted agent did not {what} in {seconds} s.", "Try again on a quieter machine."
             )
         time.sleep(0.01)
+    return found
 
 
 class PrivateTmux:
@@ -121,12 +124,24 @@ class ScriptedAgent:
     def screen(self) -> str:
         return self.tmux.run("capture-pane", "-p", "-t", self.pane_id)
 
-    def run_command(self, *argv: str, seconds: float = 30) -> CommandResult:
-        """Have the agent run a command, with its own folder, variables and confinement, and wait for the result."""
+    def start_command(self, *argv: str) -> Callable[[], CommandResult | None]:
+        """Have the agent run a command, with its own folder, variables and confinement.
+
+        Returns a function that gives the result once there is one.
+        """
+        earlier = len(self.events("ran"))
         (self.folder / "command.json").write_text(json.dumps(argv), encoding="utf-8")
-        self._steer("run", seconds)
-        result = self.events("ran")[-1]
-        return CommandResult(result["code"], result["output"], result["seconds"])
+        self._send_word("run")
+
+        def read_result() -> CommandResult | None:
+            ran = self.events("ran")[earlier:]
+            return CommandResult(ran[0]["code"], ran[0]["output"], ran[0]["seconds"]) if ran else None
+
+        return read_result
+
+    def run_command(self, *argv: str, seconds: float = 30) -> CommandResult:
+        """Start a command as `start_command` does, and wait for its result."""
+        return _wait(self.start_command(*argv), f"finish `{shlex.join(argv)}`", seconds)
 
     def hold(self) -> None:
         """From now on a turn lasts until `finish` or `release`."""
@@ -189,12 +204,18 @@ class ScriptedAgent:
         except psutil.NoSuchProcess:
             return psutil.STATUS_ZOMBIE
 
-    def _steer(self, word: str, seconds: float = 30) -> None:
-        done = len(self.events("steered"))
+    def _send_word(self, word: str) -> None:
         control = os.open(self.folder / "control", os.O_WRONLY | os.O_NONBLOCK)
         os.write(control, f"{word}\n".encode())
         os.close(control)
-        _wait(lambda: len(self.events("steered")) > done, f"take {word!r}", seconds)
+
+    def _steer(self, word: str) -> None:
+        def count_taken() -> int:
+            return sum(event["word"] == word for event in self.events("steered"))
+
+        taken = count_taken()
+        self._send_word(word)
+        _wait(lambda: count_taken() > taken, f"take {word!r}")
         if word in agent.STATUS or word in ("idle", "release"):
             status = agent.STATUS.get(word, "toy>")
             _wait(lambda: self._has_shown(status, "steered"), f"show {status!r}")

@@ -48,23 +48,24 @@ class Worker:
         night.stalled.add(ref)
         if text.startswith("Coordinator handoff"):
             yield from self._call("accept")
-            if not self._run("git", "branch", "--show-current").startswith(f"handoff/{ref.partition('#')[2]}-"):
-                self._run("git", "switch", "-qc", f"handoff/{self.handoff_id}", "origin/main")
+            branch = yield from self._run("git", "branch", "--show-current")
+            if not branch.startswith(f"handoff/{ref.partition('#')[2]}-"):
+                yield from self._run("git", "switch", "-qc", f"handoff/{self.handoff_id}", "origin/main")
         yield from self._work(night.turn_seconds * (1 if is_first else 0.3))
         if "conflicts with its base" in text:
-            yield from self._run_online("git", "fetch")
-            self._run("git", "merge", "-X", "ours", "-m", "Merge main", "origin/main")
+            yield from self._run("git", "fetch")
+            yield from self._run("git", "merge", "-X", "ours", "-m", "Merge main", "origin/main")
         else:
-            self._run("sh", "-c", f"echo {time.time()} > {name} && git add {name} && git commit -m 'Write {name}'")
+            yield from self._run("sh", "-c", f"echo {time.time()} > {name} && git add {name} && git commit -m Work")
         if is_first and (stall := getattr(self, f"_{story}", None)):
             yield from stall() or ()
             return
         if story == "untracked":
-            self._run("touch", "notes.tmp")
-        yield from self._run_online("git", "push", "-u", "origin", "HEAD")
+            yield from self._run("touch", "notes.tmp")
+        yield from self._run("git", "push", "-u", "origin", "HEAD")
         if ref not in night.pulls:
             body = f"Closes {ref}\n\nHandoff {self.handoff_id}"
-            url = yield from self._run_online("gh", "pr", "create", "--title", "The work", "--body", body)
+            url = yield from self._run("gh", "pr", "create", "--title", "The work", "--body", body)
             night.pulls[ref] = f"{REPO}#{re.search(r'/pull/([0-9]+)', url)[1]}"
         night.github.set_check(night.pulls[ref], "tests", "failed" if is_first and story == "red check" else "passed")
         yield from self._call("complete", source_refs=[night.github.url_of(night.pulls[ref])])
@@ -73,18 +74,16 @@ class Worker:
             night.github.commit_files(REPO, {name: "A colleague's words.\n"}, by="colleague")
 
     def _run(self, *argv):
-        result = self.agent.run_command(*argv)
-        assert result.code == 0, result.output
-        return result.output
-
-    def _run_online(self, *argv):
-        """An agent tries again if the service was killed while its guard was asking it."""
-        for _ in range(2):
-            if (result := self.agent.run_command(*argv, seconds=120)).code == 0:
+        """Have the agent run a command. It tries again if its guard says so, as while the service is down."""
+        for _ in range(3):
+            read_result = self.agent.start_command(*argv)
+            while not (result := read_result()):
+                yield
+            if result.code == 0:
                 return result.output
             assert "again" in result.output, result.output
             yield from self._work(3)
-        return self._run(*argv)
+        raise AssertionError(result.output)
 
     def _permission(self):
         world = self.night.world
