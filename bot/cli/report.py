@@ -71,17 +71,20 @@ class Report(_AuditQuery):
     )
 
     def csv_columns(self, answer: Answer) -> Sequence[str]:
+        """Return the names of the CSV's columns, which differ for `--by-item` and `--by-repo`."""
         if answer.keys() & {"items", "repos"}:
             return list(dict.fromkeys(name for row in self.csv_rows(answer) for name in row))
         return self.columns
 
     def csv_rows(self, answer: Answer) -> Iterator[Mapping[str, Any]]:
+        """Yield the CSV's rows, section by section."""
         yield from (*answer.get("items", ()), *answer.get("repos", ()))
         totals = [{"kind": kind, "count": count} for kind, count in answer.get("totals", {}).items()]
         for name in ("needs_owner", "exceptions", "totals", "sent"):
             yield from ({"section": name, **row} for row in (totals if name == "totals" else answer.get(name, ())))
 
     def show(self, answer: Answer, args: Namespace) -> str:
+        """Format the report for a person."""
         if args.csv:
             return ""
         if answer.keys() & {"items", "repos"}:
@@ -110,6 +113,7 @@ class Labels(_AuditQuery):
     columns = ("time", "item", "label", "action", "actor", "verdict", "reason", "handoff_id", "state", "audit_id")
 
     def show(self, answer: Answer, args: Namespace) -> str:
+        """Format the label events for a person."""
         if args.csv:
             return ""
         events = _table(answer["events"], "time", "item", "label", "actor", "verdict", "handoff_id", "state", "reason")
@@ -159,7 +163,7 @@ def _write_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Non
 
 
 def cell(value: Any) -> str:
-    """Never a formula, also for a spreadsheet that splits cells at semicolons."""
+    """Return a value as a CSV cell that is never a formula, even where a spreadsheet splits cells at semicolons."""
     text = clean(words(value))[0]
     return ";".join(
         f"'{part}" if part.lstrip(' "').startswith(tuple("=+-@＝＋－＠")) else part for part in text.split(";")

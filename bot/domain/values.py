@@ -14,6 +14,7 @@ class Value(BaseModel):
 
 
 def iso(at: float) -> str:
+    """Format a time in UTC, to the second."""
     return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
@@ -23,6 +24,7 @@ def canonical(value: object) -> str:
 
 
 def sha256(text: str) -> str:
+    """Return the SHA-256 of a text, in hexadecimal."""
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
@@ -44,6 +46,7 @@ def short_count(count: int | None) -> str:
 
 
 def duration(seconds: float | None) -> str:
+    """Format seconds as `45 s`, `12 min` or `2 h 5 min`, or as nothing for None."""
     if seconds is None:
         return ""
     hours, minutes = divmod(round(seconds / 60), 60)

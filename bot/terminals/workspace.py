@@ -20,6 +20,7 @@ from bot.terminals.confinement.confiner import Confiner
 from bot.terminals.git import Subcommand
 from bot.terminals.hosts.local import NOT_RUNNABLE, LocalHost, last_line
 from bot.terminals.pools.inside import Inside
+from bot.terminals.pools.record import find_record_around
 from bot.terminals.protocol import Host, Ran
 
 _FINGERPRINT_SECONDS = 300
@@ -67,7 +68,10 @@ class Workspace:
         self._confiner = confiner
 
     def remotes(self, cwd: str) -> list[str]:
-        """Return the GitHub repositories that a checkout's remotes name."""
+        """Return the GitHub repositories that a checkout's remotes name, or the one that a handoff's was made for."""
+        if found := find_record_around(self._host, cwd):
+            _, record = found
+            return [record.repo]  # its agent can rewrite its remotes
         return sorted({repo for _, url in self.remote_urls(cwd) if (repo := repo_at(url))})
 
     def remote_urls(self, cwd: str) -> list[tuple[str, str]]:
@@ -148,7 +152,9 @@ class Workspace:
         return self._host.run(argv, cwd=cwd, timeout=timeout)
 
     def _find_confinement(self, path: str) -> Inside | None:
-        return Inside.around(self._host, self._confiner, path) if self._confiner else None
+        if self._confiner and (found := find_record_around(self._host, path)):
+            return Inside(self._host, self._confiner, *found)
+        return None
 
     @property
     def _is_local(self) -> bool:

@@ -34,6 +34,7 @@ PRINTERS: dict[str, Callable[[Any], str]] = {
 
 
 def show(command: str, answer: Any) -> str:
+    """Format a command's answer for a person."""
     if "discarded" in answer:
         return f"The act {answer['discarded']} is discarded."
     # `status`, `confirm` and `cancel` also take the id of a held write.
@@ -41,7 +42,7 @@ def show(command: str, answer: Any) -> str:
 
 
 def show_refused(answer: Any) -> str:
-    """What an error's own words leave out."""
+    """Format what a refusal's answer holds besides the error's own words."""
     if "write_id" in answer:
         return steps.write(answer)
     if "text" in answer:

@@ -5,11 +5,12 @@ from bot.domain.operations import results
 
 
 def address(row: results.Pane) -> str:
-    """What an owner names in a confirmation."""
+    """Format a pane's address as an owner names it in a confirmation."""
     return words(f"{row['host']}/{row['agent_id']}") if row.get("agent_id") else ""
 
 
 def whoami(answer: results.Identity) -> str:
+    """Format whose token this is, and what it may do."""
     agent = f", and speaks for the agent {answer['agent']}" if answer["agent"] else ""
     dry_run = "The service is in a dry run: it types and posts nothing." if answer["dry_run"] else ""
     checks = checks_table(answer.get("checks", ()))
@@ -17,6 +18,7 @@ def whoami(answer: results.Identity) -> str:
 
 
 def agents(answer: results.Agents) -> str:
+    """Format the running agents and the pools, with their states and queues."""
     heads = ("name", "target", "harness", "state", "holding", "queued", "folder")
     rows = [
         (row["name"], address(row), row["harness"], _state(row), row["holding"], row["queued"], row["cwd"])
@@ -41,12 +43,14 @@ def _pool(pool: results.Pool) -> str:
 
 
 def pane(answer: results.Inspected) -> str:
+    """Format an agent's state and the last lines of its terminal."""
     name = f"{answer['name']} ({address(answer)})" if answer["name"] else address(answer)
     framed = "\n".join(f"| {line}".rstrip() for line in answer["excerpt"].splitlines())
     return blocks(f"{name} is {_state(answer)}.", framed)
 
 
 def turn(answer: results.Turn) -> str:
+    """Format how far an agent's turn has come."""
     progress = "has ended" if answer["worker_done"] else "has begun" if answer["turn_observed"] else "was not seen"
     found = {
         "Turn": progress,

@@ -7,6 +7,7 @@ _LOSS = "What has not been sent would not be. An agent at work is not stopped by
 
 
 def check(answer: results.PolicyCheck) -> str:
+    """Format who may do what under a policy, with its warnings."""
     rows = [
         (row["repo"], row["label"], row["approvers"], row["agents"], row["allowed_actions"], row["options"])
         for row in answer["grants"]

@@ -14,6 +14,7 @@ _RESULTS = {True: "pass", False: "FAIL", None: "not reached"}
 
 
 def status(answer: results.Detail | results.NoHandoff) -> str:
+    """Format all that is known of a handoff, or why an item has none."""
     if answer["state"] is None:
         return blocks(f"{answer['task_ref']} has no handoff.", why(answer), _unwritten(answer), gate(answer["checks"]))
     others = [row for row in answer.get("handoffs", ()) if row["handoff_id"] != answer["handoff_id"]]
@@ -54,19 +55,23 @@ def _unwritten(answer: results.Detail | results.NoHandoff) -> str:
 
 
 def headline(answer: results.Summary) -> str:
+    """Format the sentence that gives a handoff's item and state."""
     return f"Handoff {answer['handoff_id']} on {answer['task_ref']} is {answer['state']}."
 
 
 def why(answer: results.Summary | results.NoHandoff) -> str:
+    """Format the reason for a wait or an end, and the next step, if there is one."""
     reason = answer["reason"]
     return f"Why ({reason['kind']}): {words(reason['message'])}\nNext: {words(reason['next_step'])}" if reason else ""
 
 
 def gate(checks: Sequence[results.Check]) -> str:
+    """Format the gate's checks as a table."""
     return section("Gate, as last checked", table(None, map(_check, checks)))
 
 
 def authority(by: results.Authority | None) -> str:
+    """Format who added the authorizing label, and what makes it cover the brief."""
     if not by:
         return ""
     how = {
@@ -79,6 +84,7 @@ def authority(by: results.Authority | None) -> str:
 
 
 def target(answer: results.Summary) -> str:
+    """Format the agent that has a handoff, with its pane."""
     name, place = answer["agent"], address(answer)
     return f"{name} ({place})" if name and place and "/" not in name else place or name or ""
 

@@ -22,6 +22,7 @@ _WRITE_STATES = {
 
 
 def drafted(answer: results.Detail) -> str:
+    """Format a new draft, with its brief and how to confirm it."""
     confirm = shlex.join(["coordinator", "confirm", answer["handoff_id"], address(answer)])
     return blocks(
         section("Brief", answer["text"]),
@@ -35,6 +36,7 @@ def drafted(answer: results.Detail) -> str:
 
 
 def sent(answer: results.Sent) -> str:
+    """Format the outcome of a send."""
     attempt = {
         "Agent": status.target(answer),
         "Outcome": answer.get("outcome"),
@@ -46,6 +48,7 @@ def sent(answer: results.Sent) -> str:
 
 
 def taken(answer: results.Detail) -> str:
+    """Format where a handoff stands after a step."""
     waiting = [each["id"] for each in answer["follow_ups"] if each["pending"]]
     found = {
         "Lease ends": answer["expires_at"] if answer["state"] == "accepted" else None,
@@ -63,11 +66,13 @@ def taken(answer: results.Detail) -> str:
 
 
 def captured(answer: results.Captured) -> str:
+    """Format the sentence that says where a note was saved."""
     place = f"handoff {answer['handoff_id']}" if answer["handoff_id"] else answer["project"]
     return f"Noted the {answer['note']['kind']} on {place}."
 
 
 def write(answer: results.Write) -> str:
+    """Format what was asked to be written on GitHub, and how that stands."""
     asked = answer["write"]
     state = _WRITE_STATES.get(asked["state"], f"is {asked['state']}")
     headline = f"{_WRITES[asked['kind']].format_map(asked)} {state}."
@@ -79,6 +84,7 @@ def write(answer: results.Write) -> str:
 
 
 def paused(answer: results.Paused) -> str:
+    """Format whether the service is paused."""
     if answer["paused"]:
         return (
             f"Paused since {answer['since']}. Nothing new starts, and nothing expires, until `coordinator pause --off`."
@@ -87,5 +93,6 @@ def paused(answer: results.Paused) -> str:
 
 
 def erased(answer: results.Erased) -> str:
+    """Format what an erase removed, and what it could not reach."""
     done = "The texts of {item} are erased: {handoffs} handoff(s), and {records} audit record(s).".format_map(answer)
     return blocks(done, section("Coordinator cannot reach", bullets(answer["not_reached"])))

@@ -13,6 +13,7 @@ from bot.flows.service import Service
 
 
 def machine_of(service: Service, caller: Caller) -> str:
+    """Return the machine on which a caller's paths lie."""
     agent = service.policy.table_of(caller.agent)
     return agent.machine if agent else "local"
 
@@ -33,6 +34,7 @@ def require_within_reach(service: Service, caller: Caller, paths: Sequence[str])
 
 
 def fingerprints(service: Service, machine: str, paths: Sequence[str]) -> tuple[Artifact, ...]:
+    """Fingerprint each path on a machine. One that is missing or is not a plain, absolute path is refused."""
     if len(paths) > LIST_LIMIT:
         raise invalid(f"There are {len(paths):,} artifacts; the limit is {LIST_LIMIT}.", "Name their folder instead.")
     found = []
@@ -47,6 +49,7 @@ def fingerprints(service: Service, machine: str, paths: Sequence[str]) -> tuple[
 
 
 def differences(service: Service, artifacts: Sequence[Artifact]) -> list[str]:
+    """Describe each artifact that has changed since it was fingerprinted."""
     changes = (verdict.difference(before, _fingerprint(service, before.machine, before.path)) for before in artifacts)
     return [change for change in changes if change]
 
@@ -57,6 +60,7 @@ def _fingerprint(service: Service, machine: str, path: str) -> Artifact:
 
 
 def cleaned_refs(source_refs: Sequence[str]) -> tuple[str, ...]:
+    """Return the source references as single lines of visible text, without repeats."""
     if len(source_refs) > LIST_LIMIT:
         raise invalid(f"There are {len(source_refs):,} source references; the limit is {LIST_LIMIT}.")
     lines = (" ".join(clean("source_ref", text, 2000).split()) for text in source_refs)

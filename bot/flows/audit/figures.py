@@ -18,7 +18,7 @@ from bot.store.tables.handoffs import Filter
 
 
 def by_item(tx: Transaction, scope: Scope) -> list[results.ItemRow]:
-    """Those that need the owner come first."""
+    """Return a row for each item that had a handoff under way. Those that need the owner come first."""
     needs = {need["item"]: need for need in reversed(list(needs_owner(tx)))}
     by_task = _grouped(tx, scope, lambda handoff: handoff.task, with_parts=True)
     rows = [_item(tx, found, needs.get(task)) for task, found in by_task.items() if _without_parts(found)]
@@ -26,6 +26,7 @@ def by_item(tx: Transaction, scope: Scope) -> list[results.ItemRow]:
 
 
 def by_repo(tx: Transaction, scope: Scope) -> list[results.Record]:
+    """Return a row for each repository, with its handoffs' outcomes and times."""
     by_name = _grouped(tx, scope, lambda handoff: refs.repo_of(handoff.task))
     return [_repo(repo, by_name[repo], tx.now) for repo in sorted(by_name)]
 
@@ -33,7 +34,7 @@ def by_repo(tx: Transaction, scope: Scope) -> list[results.Record]:
 def _grouped(
     tx: Transaction, scope: Scope, key: Callable[[Handoff], str], *, with_parts: bool = False
 ) -> dict[str, list[Handoff]]:
-    """Each list is newest first."""
+    """Group the period's handoffs by a key, newest first."""
     found = defaultdict(list)
     for handoff in tx.handoffs.newest(Filter(active=(scope.since, scope.until)), None):
         approver = handoff.approval.labeled_by.login.lower() if handoff.approval else ""
@@ -83,5 +84,5 @@ def _repo(repo: str, handoffs: Sequence[Handoff], now: float) -> results.Record:
 
 
 def _seconds(handoffs: Sequence[Handoff], phase: Phase, now: float) -> list[float]:
-    """One that ended under release 0.1.0 has no times."""
+    """Return the seconds that each handoff spent in a phase. One that ended under release 0.1.0 has none."""
     return [handoff.times.up_to(now).get(phase, 0) for handoff in handoffs if handoff.times.since]

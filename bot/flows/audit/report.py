@@ -22,7 +22,7 @@ def _types(phase: str, *kinds: str) -> tuple[RecordType, ...]:
 
 
 def _outcomes(*kinds: str) -> tuple[RecordType, ...]:
-    """Of briefs and of follow-ups."""
+    """Return the record types of these delivery outcomes, for briefs and for follow-ups."""
     return _types("outcome", *kinds, *(FOLLOW_UP + kind for kind in kinds))
 
 
@@ -48,7 +48,7 @@ _SENT = (*TOTALS["delivered"], *TOTALS["follow_ups"], *TOTALS["unknown"])
 
 
 def answer(service: Service, caller: Caller, given: Report) -> results.Report:
-    """The lists `exceptions` and `sent` are newest first. `next` has the `before` for the rest of each."""
+    """Build the report. `exceptions` and `sent` are newest first, and `next` has the `before` for the rest of each."""
     with service.store.read() as tx:
         search, limit = search_for(tx, given, usual=30 * DAY), limit_of(given)
         found: results.Report = {"since": iso(search.scope.since), "until": iso(search.scope.until)}
@@ -71,7 +71,7 @@ def answer(service: Service, caller: Caller, given: Report) -> results.Report:
 
 
 def daily(tx: Transaction, days: int = 30) -> dict[str, dict[str, int]]:
-    """For a chart: the totals in `SERIES` of each UTC day up to today, oldest first."""
+    """Count the totals in `SERIES` for each UTC day up to today, oldest first."""
     starts = [(tx.now // DAY - back) * DAY for back in reversed(range(days))]
     groups = {name: TOTALS[name] for name in SERIES}
     counts = search_for(tx, AuditQuery()).counts_between(_all_of(groups), [(start, start + DAY) for start in starts])

@@ -17,7 +17,7 @@ from bot.terminals.hosts.home import expand_home
 from bot.terminals.hosts.local import last_line
 from bot.terminals.pools import layout
 from bot.terminals.pools.commands import SLOW_SECONDS, require_success
-from bot.terminals.pools.record import Record, read_record
+from bot.terminals.pools.record import Record
 from bot.terminals.protocol import Host, Ran
 
 PREPARE_SECONDS = 3600
@@ -71,17 +71,6 @@ class Inside:
         self._worktree = worktree
         self._record = record
         self._confinement = confiner.enclose(worktree, record.as_pool(worktree), list_needs(worktree))
-
-    @classmethod
-    def around(cls, host: Host, confiner: Confiner, path: str) -> "Inside | None":
-        """Return the way into the handoff's repository in which a path lies, or None if it lies in none.
-
-        The outermost one counts, as an agent can make something that looks like another within its own.
-        """
-        for worktree in layout.candidates_around(posixpath.normpath(path)):
-            if record := read_record(host, worktree):
-                return cls(host, confiner, worktree, record)
-        return None
 
     def try_run(self, argv: Sequence[str], *, cwd: str | None = None, timeout: float = SLOW_SECONDS) -> Ran:
         """Run a command inside. It changes to `cwd` only there, as that may be a link of the agent's."""

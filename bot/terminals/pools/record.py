@@ -1,5 +1,7 @@
 """What Coordinator knows about a handoff's repository. It is kept beside the repository, out of the agent's reach."""
 
+import posixpath
+
 from pydantic import BaseModel, ValidationError
 
 from bot.domain.errors import Kind, Refusal
@@ -12,6 +14,7 @@ _RULES = {"confine", "readable", "writable", "prepare"}
 
 
 class Record(BaseModel):
+    repo: str = ""  # `owner/name`
     remote: str  # its name in the owner's clone
     url: str  # the remote's address as it is written there, without a password
     branch: str | None  # a review has none
@@ -45,6 +48,17 @@ def read_record(host: Host, worktree: str) -> Record | None:
     except ValidationError:
         message = f"Coordinator's record {_path(worktree)} on {host.name} is damaged."
         raise Refusal(Kind.INVALID_STATE, message, f"Save what you need from {worktree}, and delete both.") from None
+
+
+def find_record_around(host: Host, path: str) -> tuple[str, Record] | None:
+    """Return the handoff's repository in which a path lies, and its record, or None if it lies in none.
+
+    The outermost one counts, as an agent can make something that looks like another within its own.
+    """
+    for worktree in layout.candidates_around(posixpath.normpath(path)):
+        if record := read_record(host, worktree):
+            return worktree, record
+    return None
 
 
 def write_record(host: Host, worktree: str, record: Record) -> None:

@@ -183,6 +183,7 @@ class Worktrees:
                     linked.remove_linked_worktree(clone, path)
             record = stage_repository(clone, path, branch, ours=ours, commit=commit)
         copy_included_files(clone, path if old else staging, f"{staging}/.git")
+        record.repo = repo
         return record
 
     def _share_login(self, path: str, record: Record) -> None:

@@ -4,13 +4,14 @@ import pytest
 
 from bot.domain.policy.model import FinishCheck
 from tests.support.clones import git
-from tests.support.handoff_repositories import BRANCH
+from tests.support.handoff_repositories import BRANCH, REPO
 
 # The program leaves a mark in the repository, which shows that it ran, and tries to leave one in the owner's home.
 PLANT = """
 git config user.name Test; git config user.email test@example.com
 printf '#!/bin/sh\\necho "$1" >>"%s/.git/ran"\\ntouch "{home}/escaped" 2>/dev/null\\nexit 0\\n' "$PWD" >program
 chmod +x program; program=\\"$PWD/program\\"
+git remote set-url origin https://github.invalid/other/repo
 git init -q inner; echo one >inner/file; git -C inner add file
 git -C inner -c user.name=Test -c user.email=test@example.com commit -qm Inner
 ln -s "{home}/secret" link; git add -A 2>/dev/null; git commit -qm Work
@@ -42,6 +43,7 @@ def test_what_an_agent_plants_runs_only_inside_and_is_set_aside_when_its_reposit
     place.make(ours=True, existing=path, prepare=["./program", "prepare"])
     assert place.workspace.check(FinishCheck(run=["./program", "check"]), str(path))
     assert place.workspace.check(FinishCheck(run=[str(path / "program"), "elsewhere"], cwd="/"), str(path))
+    assert place.workspace.remotes(str(path)) == [REPO]
     assert not place.workspace.is_dirty(str(path))
     assert place.workspace.fingerprint(str(path / "link")).kind == "missing"
     assert place.worktrees.progress(str(path)) == (1, False)
