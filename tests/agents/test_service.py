@@ -47,7 +47,6 @@ def test_a_label_is_one_turn_at_every_size_and_a_cleared_draft_is_refused(world,
     world.start()
     real.start()
     fixed = len(one_turn(world, real, "Task", "x" * 200).encode()) - 200
-    one_turn(world, real, "Task", "Some words.\n" * (16_000 // 12))
     wide, rest = divmod(TEXT_LIMIT - fixed - 20, 3)  # GitHub takes 65,536 characters, so they must be wide ones
     assert TEXT_LIMIT - 50 < len(one_turn(world, real, "Task", "漢" * wide + "x" * rest).encode()) <= TEXT_LIMIT
     one_turn(world, real, "!touch ran", "/clear\n@notes.txt\n\x1b[201~!touch ran\nlast \\")

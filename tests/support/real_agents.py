@@ -98,7 +98,7 @@ class RealAgent:
                     process.kill()
 
     def start(self):
-        """Return once it is idle, and old enough for the gate."""
+        """Return once it is idle, and has no dialog to come."""
         if not hasattr(self, "pane_id"):
             shell = ["env", "-i", *(f"{name}={value}" for name, value in self.env.items()), "bash", "--norc"]
             self.pane_id = self.tmux.start(self.target.partition(":")[0], shell, self.project)
@@ -112,7 +112,11 @@ class RealAgent:
             self.keys("Down")
             self.wait_for("› 2. Trust all")
             self.keys("Enter")
-        eventually(lambda: time.monotonic() - began > MINIMUM_AGE and self._looks_idle(), 90, self.screen)
+        eventually(
+            lambda: (self._says_idle() or time.monotonic() - began > MINIMUM_AGE) and self._looks_idle(),
+            90,
+            self.screen,
+        )
         return self
 
     def screen(self, *flags):
@@ -141,6 +145,12 @@ class RealAgent:
 
     def _shown(self, tmux_format):
         return self.tmux.run("display-message", "-p", "-t", self.pane_id, tmux_format)
+
+    def _says_idle(self):
+        """Claude Code says so in its state file, which saves the wait."""
+        jobs = psutil.Process(int(self._shown("#{pane_pid}"))).children()
+        files = [self.home / f".claude/sessions/{job.pid}.json" for job in jobs]
+        return any(file.exists() and '"idle"' in file.read_text() for file in files)
 
     def _looks_idle(self):
         return (
