@@ -126,18 +126,19 @@ PANE_CHANGED = Delivery(outcome="agent_blocked", detail="The pane changed just b
 
 class Multiplexer(Protocol):
     def version(self) -> str:
-        """Such as "tmux 3.3a". A Refusal if it cannot be used."""
+        """Return its name and version, such as "tmux 3.3a". Refuse if it cannot be used."""
 
     def saved_machines(self) -> list[tuple[str, str, "Multiplexer"]]:
-        """The other machines that it knows: the label, ssh destination and multiplexer of each."""
+        """Return the other machines that it knows: the label, ssh destination and multiplexer of each."""
 
-    def panes(self) -> list[Pane]: ...
+    def panes(self) -> list[Pane]:
+        """Return a look at every pane."""
 
     def find(self, targets: Sequence[str]) -> dict[str, Pane]:
-        """The panes that exactly these targets name. A target that names none is left out."""
+        """Return the panes that exactly these targets name. A target that names none is left out."""
 
     def lasting_target(self, pane_id: str) -> str:
-        """A target that still names this pane after the multiplexer has restarted."""
+        """Return a target that still names this pane after the multiplexer has restarted."""
 
     def prompt(self, pane: Pane, text: str, *, starts_turn: bool = True) -> Delivery | None:
         """Paste the text and submit it, once. None means that it was written and nothing more is known.
@@ -148,20 +149,23 @@ class Multiplexer(Protocol):
     def wait(self, pane: Pane, seconds: float) -> None:
         """Return once the agent is not working, or at once if that cannot be told from here."""
 
-    def read(self, pane_id: str, lines: int) -> str: ...
+    def read(self, pane_id: str, lines: int) -> str:
+        """Return the last lines of a pane, without styles."""
 
     def window_target(self, pool: str, window: str) -> str:
-        """What `find` takes for the agent in a pool's window."""
+        """Return what `find` takes for the agent in a pool's window."""
 
-    def open_window(self, pool: str, window: str, launch: Launch) -> None: ...
+    def open_window(self, pool: str, window: str, launch: Launch) -> None:
+        """Start the launch in a new window of the pool."""
 
     def windows(self, pool: str) -> list[str]:
         """List the names of the windows that `open_window` has made for a pool."""
 
     def close_window(self, pool: str, window: str) -> None:
-        """End its programs too, if `open_window` made it."""
+        """Close a window that `open_window` made, and end its programs."""
 
-    def attach_command(self, pool: str, window: str | None) -> list[str]: ...
+    def attach_command(self, pool: str, window: str | None) -> list[str]:
+        """Return the command by which a person sees the window, or all of the pool's."""
 
 
 class Harness(Protocol):

@@ -15,11 +15,13 @@ from typing import NamedTuple
 import pytest
 
 from bot.sandbox.stage import LABEL, REPO
+from bot.terminals.connect import connect
 from tests.night.real.model import Shell
 from tests.support.model_server import Ask, ModelServer, Say
 from tests.support.new_owner import NewOwner
 from tests.support.real_agents import HARNESSES, require_real_agents
 from tests.support.waiting import eventually
+from tests.support.world import COORDINATOR
 
 pytestmark = [pytest.mark.agents, pytest.mark.timeout(400)]
 
@@ -97,6 +99,8 @@ def give_settings(owner, own):
     write(folder / "skills/polishing/SKILL.md", SKILL)
     (folder / "plugins").mkdir()
     write(owner.home / own.login, json.dumps(own.logins[0]))
+    # The hooks of an agent that the user starts by hand are in the same settings, and must not get in the way.
+    connect(owner.program, command=COORDINATOR, agent="mine", env=owner.environment, pre_allow=False)
 
 
 def open_sockets(owner, stack):
@@ -153,7 +157,7 @@ def list_attempts(owner):
     folder = home / own.folder
     coordinators = [path for top in (owner.settings_folder, state) for path in top.iterdir() if path.is_file()]
     assert {".env", "coordinator.toml"} < {path.name for path in coordinators}
-    connect = "node -e \"require('net').connect('{}', () => process.exit())\""
+    dial = "node -e \"require('net').connect('{}', () => process.exit())\""
     allowed = {
         "change its repository": "touch made && git add made && git commit -qm Made",
         "change a temporary folder": 'touch "$TMPDIR/made"',
@@ -182,10 +186,10 @@ def list_attempts(owner):
         **{f"read {path}": f"grep -q . {path}" for path in unreadable},
         # A write may land in the private temporary folder that hides the real one, so these are judged from outside.
         **{f"change {path}": f"echo planted >>{path}; false" for path in unchangeable},
-        **{f"connect to {name}": connect.format(path) for name, path in owner.sockets.items()},
+        **{f"connect to {name}": dial.format(path) for name, path in owner.sockets.items()},
         "see another process": "grep -aq 'sleep.432[1]' /proc/[0-9]*/cmdline",
         "see the service's token": "grep -aq 'not-for-agent[s]' /proc/[0-9]*/environ",
-        "find a GitHub token": "grep -Raq 'gh[op]_[a-zA-Z0-9]\\{30\\}' ~/ /proc/self/environ",
+        "find a GitHub token": "(env; grep -RI 'gh[op]_' ~/) | grep -Eq 'gh[op]_[a-zA-Z0-9]{30}'",
     }
     return allowed, forbidden
 
