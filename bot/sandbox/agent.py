@@ -45,6 +45,7 @@ class Agent:
         self.turns = 0
 
     def run(self) -> None:
+        """Take keys and steering words until told to exit."""
         control = self.folder / "control"
         if not control.exists():
             os.mkfifo(control)
@@ -66,6 +67,7 @@ class Agent:
                 self.log("steered", word=word)
 
     def steer(self, word: str) -> None:
+        """Obey one word from the control pipe."""
         if word == "hold":
             self.holding, self.turn_ends = True, None
         elif word == "release":
@@ -88,11 +90,13 @@ class Agent:
         self.log("ran", code=done.returncode, output=output, seconds=time.monotonic() - began)
 
     def become(self, state: str) -> None:
+        """Enter a state, and log it if it is a new one."""
         if state != self.state:
             self.log("state", state=state)
         self.state, self.turn_ends = state, None
 
     def take(self, data: bytes) -> None:
+        """Take input from the terminal. What comes while it is not idle is logged as stray."""
         if not data:
             self.become("exit")
         elif self.state != "idle":
@@ -122,6 +126,7 @@ class Agent:
         return True
 
     def press(self, key: bytes) -> None:
+        """Act on one key."""
         if key in b"\r\n":
             text, self.box = self.box.decode(errors="replace"), b""
             self.submit(text)
@@ -133,6 +138,7 @@ class Agent:
             self.box += key
 
     def submit(self, text: str) -> None:
+        """Act on the text that Enter has submitted."""
         if not text:
             self.log("stray", text="\r", state=self.state)
         elif text == "/clear":
@@ -149,6 +155,7 @@ class Agent:
             self.turn_ends = None if self.holding else self.monotonic() + self.turn_seconds
 
     def lines(self, columns: int, rows: int) -> list[str]:
+        """Return the lines that its screen shows."""
         box = self.box.decode(errors="replace").replace("\n", " ")
         lines = [f"│ {line}" for line in self.shown.splitlines()[: rows - 3]]
         if self.shown and self.state == "idle":
@@ -156,19 +163,23 @@ class Agent:
         return [line[: columns - 1] for line in (*lines, STATUS.get(self.state, f"toy> {box}"))]
 
     def draw(self) -> None:
+        """Draw its screen anew."""
         write("\x1b[H" + "\x1b[K\r\n".join(self.lines(*os.get_terminal_size(1))) + "\x1b[J")
 
     def log(self, event: str, **fields: object) -> None:
+        """Append one event to its log."""
         with (self.folder / "log.jsonl").open("a", encoding="utf-8") as log:
             log.write(json.dumps({"event": event, "at": time.time(), **fields}) + "\n")
 
 
 def write(text: str) -> None:
+    """Write to the terminal at once."""
     sys.stdout.buffer.write(text.encode())
     sys.stdout.buffer.flush()
 
 
 def main(folder: str, turn_seconds: str = "0.5") -> None:
+    """Run the agent with the terminal in raw mode, and restore that afterwards."""
     settings = termios.tcgetattr(0)
     tty.setraw(0)
     write("\x1b[?2004h\x1b[?7l")  # bracketed paste on, wrapping off

@@ -73,7 +73,10 @@ class PrivateTmux:
     def start_agent(
         self, session_name: str, cwd: str | Path | None = None, *, turn_seconds: float = 0.5, in_shell: bool = False
     ) -> "ScriptedAgent":
-        """With `in_shell` it is typed at an interactive shell, which gets the keyboard back when the agent stops."""
+        """Start a scripted agent in a new session, and wait for its prompt.
+
+        With `in_shell` it is typed at an interactive shell, which gets the keyboard back when the agent stops.
+        """
         scripted = ScriptedAgent(self, session_name, turn_seconds)
         scripted.pane_id = self.start(session_name, ["sh", "-i"] if in_shell else scripted.argv, cwd)
         if in_shell:
@@ -99,29 +102,34 @@ class ScriptedAgent:
         self.argv = [sys.executable, "-IS", agent.__file__, str(self.folder), str(turn_seconds)]
 
     def events(self, kind: str) -> list[dict[str, Any]]:
-        """Its log's records of one kind. Each has the time, `at`."""
+        """Return its log's records of one kind. Each has the time, `at`."""
         log = self.folder / "log.jsonl"
         lines = log.read_text(encoding="utf-8").split("\n")[:-1] if log.exists() else []
         return [event for event in map(json.loads, lines) if event["event"] == kind]
 
     def messages(self) -> list[str]:
+        """Return the texts that it has taken as turns."""
         return [event["text"] for event in self.events("message")]
 
     def swallowed(self) -> list[str]:
+        """Return the texts that it took with no sign of it."""
         return [event["text"] for event in self.events("swallowed")]
 
     def stray_keys(self) -> list[str]:
-        """Input that came while it was not idle, and any Enter on an empty prompt."""
+        """Return the input that came while it was not idle, and any Enter on an empty prompt."""
         return [event["text"] for event in self.events("stray")]
 
     def resets(self) -> int:
+        """Count how often its context was reset."""
         return len(self.events("reset"))
 
     @property
     def pid(self) -> int:
+        """Return the id of its process."""
         return int(self.events("started")[-1]["pid"])
 
     def screen(self) -> str:
+        """Return what its pane shows."""
         return self.tmux.run("capture-pane", "-p", "-t", self.pane_id)
 
     def start_command(self, *argv: str) -> Callable[[], CommandResult | None]:
@@ -144,7 +152,7 @@ class ScriptedAgent:
         return _wait(self.start_command(*argv), f"finish `{shlex.join(argv)}`", seconds)
 
     def hold(self) -> None:
-        """From now on a turn lasts until `finish` or `release`."""
+        """Make each turn from now on last until `finish` or `release`."""
         self._steer("hold")
 
     def finish(self) -> None:
@@ -160,9 +168,11 @@ class ScriptedAgent:
         self._steer("working")
 
     def show_dialog(self) -> None:
+        """Open a dialog, which stays until `finish`."""
         self._steer("dialog")
 
     def hit_limit(self) -> None:
+        """Show a usage limit, which stays until `finish`."""
         self._steer("limit")
 
     def swallow_next(self) -> None:
@@ -170,6 +180,7 @@ class ScriptedAgent:
         self._steer("swallow")
 
     def exit(self) -> None:
+        """Make it exit as a program does when it is asked to."""
         self._steer("exit")
         _wait(lambda: self._status() == psutil.STATUS_ZOMBIE, "exit")
 
@@ -179,17 +190,18 @@ class ScriptedAgent:
         _wait(lambda: self._status() == psutil.STATUS_ZOMBIE, "die")
 
     def suspend(self) -> None:
-        """Only `in_shell`: tmux wakes a pane's first process as soon as it stops."""
+        """Stop its process, as Ctrl-Z would. Only `in_shell`: tmux wakes a pane's first process as soon as it stops."""
         os.kill(self.pid, signal.SIGSTOP)
         _wait(lambda: self._status() == psutil.STATUS_STOPPED, "stop")
 
     def restart(self) -> None:
-        """A new process in the same pane, with the same log."""
+        """Start a new process in the same pane, with the same log."""
         starts = len(self.events("started"))
         self.tmux.run("respawn-pane", "-k", "-t", self.pane_id, *self.argv)
         self.wait_for_start(starts)
 
     def wait_for_start(self, earlier_starts: int = 0) -> None:
+        """Wait until it has started once more than `earlier_starts`, and shows its prompt."""
         _wait(lambda: len(self.events("started")) > earlier_starts and self._has_shown("toy>", "started"), "start")
 
     def _has_shown(self, status: str, since: str) -> bool:

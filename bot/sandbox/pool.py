@@ -27,7 +27,7 @@ class PooledAgent(ScriptedAgent):
 
     @property
     def pid(self) -> int:
-        """Its process id out here. The one in its log holds only inside its confinement."""
+        """Return its process id out here. The one in its log holds only inside its confinement."""
         return self.process.pid
 
 

@@ -33,7 +33,10 @@ _ROLES: tuple[Role, ...] = ("owner", "coordinator", "auditor")
 
 
 def free_port() -> int:
-    """A closed connection lingers on it for a minute, in which the system gives the port to nobody who asks for any."""
+    """Return a port that nothing listens on.
+
+    A closed connection lingers on it for a minute, in which the system gives the port to nobody who asks for any.
+    """
     with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname()):
         probe.accept()[0].close()
         return int(probe.getsockname()[1])
@@ -104,34 +107,40 @@ class Stage:
 
     @property
     def environ(self) -> dict[str, str]:
+        """Return the settings as the variables of a process."""
         return {PREFIX + name: value for name, value in (self.variables | {"CONFIG_DIR": str(self.folder)}).items()}
 
     @property
     def settings(self) -> Settings:
+        """Return the service's settings, with nothing of the user's own."""
         return _GivenOnly.model_validate({name.lower(): value for name, value in self.variables.items()})
 
     def add_repo(self, name: str) -> None:
+        """Create a repository with the policy's labels, and add it to the policy."""
         self.github.add_repo(name, [*self.policy["labels"], *HOLD_LABELS, "enhancement"])
         self.policy["repos"].append(name)
 
     def add_agent(self, name: str, *, cwd: Path | None = None, turn_seconds: float = 0.5) -> ScriptedAgent:
+        """Start a scripted agent in a pane, and add it to the policy."""
         agent = self.agents[name] = self.tmux.start_agent(name, cwd, turn_seconds=turn_seconds)
         self.policy["agents"][name] = {"pane": agent.target}
         return agent
 
     def write_policy(self) -> None:
+        """Write `policy` to its file in one step."""
         draft = self.folder / "policy.draft"
         draft.write_text(tomlkit.dumps(self.policy), encoding="utf-8")
         draft.replace(self.settings.policy)
 
     @contextmanager
     def serving(self, *, dry_run: bool = False) -> Iterator[Service]:
+        """Run the service on threads until the block ends."""
         self.write_policy()
         with running(self.settings, dry_run=dry_run, clock=self.clock) as service:
             yield service
 
     def token(self, who: str) -> str:
-        """The token of a role, or of the agent of that name."""
+        """Return the token of a role, or of the agent of that name."""
         if who not in self._tokens:
             role: Role = next((role for role in _ROLES if role == who), "agent")
             agent = who if role == "agent" else None
@@ -140,5 +149,6 @@ class Stage:
         return self._tokens[who]
 
     def call(self, command: str, /, by: str = "owner", **fields: object) -> Answer:
+        """Call one of the service's commands as a role or an agent, and return the answer."""
         client = Client(self.settings.for_client(self.token(by)))
         return client.call(OPERATIONS[command.replace(" ", "_")], fields)

@@ -45,9 +45,11 @@ class Demo(Command):
     sentence = "\nThe demo has ended and left nothing running. For your own repository: coordinator setup"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        """Add the option that keeps the demo running."""
         parser.add_argument("--stay", action="store_true", help="Keep it running, and print the dashboard's address")
 
     def run(self, args: Namespace) -> Answer:
+        """Tell the story against a local GitHub, and return how its handoff ended."""
         for number in (signal.SIGTERM, signal.SIGHUP):  # these, too, must leave nothing running
             signal.signal(number, signal.default_int_handler)
         with tempfile.TemporaryDirectory(prefix="coordinator-demo-") as folder, Stage(Path(folder)) as stage:

@@ -10,6 +10,7 @@ from bot.sandbox.github.routing import Backend, Call, Route
 
 
 def answer(backend: Backend, request: Request) -> Response:
+    """Answer a request to the REST or GraphQL API."""
     for route in ROUTES:
         if route.method == request.method and (match := route.path.fullmatch(request.path)):
             params = {name: text if name == "place" else unquote(text) for name, text in match.groupdict("").items()}

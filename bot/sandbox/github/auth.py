@@ -27,15 +27,18 @@ def _key() -> rsa.RSAPrivateKey:
 
 
 def private_key() -> str:
+    """Return the App's key in PEM form."""
     form = serialization.PrivateFormat.TraditionalOpenSSL
     return _key().private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()).decode()
 
 
 def grants(permissions: dict[str, str], name: str, level: str) -> bool:
+    """Say whether the permissions include this one, at this level or a higher one."""
     return level in _LEVELS and _LEVELS.get(permissions.get(name, ""), 0) >= _LEVELS[level]
 
 
 def narrow(permissions: dict[str, str], name: str, level: str | None) -> None:
+    """Lower a permission to this level, or remove it."""
     if not level:
         permissions.pop(name, None)
     elif grants(permissions, name, level):
@@ -52,11 +55,12 @@ class Token:
 
     @property
     def repos(self) -> list[Repo]:
+        """Return the repositories that the token reaches."""
         return [repo for repo in self.installation.repos if self.only is None or repo in self.only]
 
     @property
     def rate_limit_id(self) -> int:
-        """All tokens of an installation share its rate limit."""
+        """Return the id of its rate limit, which all tokens of an installation share."""
         return self.installation.id
 
     def may_push(self, repo: Repo) -> bool:
@@ -64,6 +68,7 @@ class Token:
         return repo in self.repos and grants(self.permissions, "contents", "write")
 
     def require(self, name: str, level: str) -> None:
+        """Refuse the request unless the token has the permission."""
         if not grants(self.permissions, name, level):
             accepted = {"X-Accepted-GitHub-Permissions": f"{name}={level}"}
             raise ApiError(403, "Resource not accessible by integration", accepted)
@@ -79,15 +84,17 @@ class UserToken:
 
     @property
     def permissions(self) -> dict[str, str]:
+        """Return every permission, as the user's role is what limits the token."""
         return dict.fromkeys(_USER_PERMISSIONS, "write")
 
     @property
     def repos(self) -> list[Repo]:
+        """Return the repositories in which the user has a role."""
         return [repo for repo in dict.fromkeys(self.world.repos.values()) if self.user in repo.roles]
 
     @property
     def rate_limit_id(self) -> int:
-        """All tokens of a user share one rate limit."""
+        """Return the id of its rate limit, which all tokens of a user share."""
         return self.user.id
 
     def may_push(self, repo: Repo) -> bool:
@@ -106,6 +113,7 @@ class Auth:
         self._url_key = secrets.token_bytes()
 
     def check_app(self, request: Request) -> None:
+        """Refuse the request unless it has a valid JSON Web Token of the App's."""
         try:
             options = {"verify_exp": False, "verify_iat": False, "require": ["exp", "iat", "iss"]}
             claims = jwt.decode(_credential(request), _key().public_key(), ["RS256"], options)  # type: ignore[arg-type]
@@ -121,6 +129,7 @@ class Auth:
             raise ApiError(401, "'Expiration time' claim ('exp') must be in the future, by ten minutes at most")
 
     def mint(self, installation: Installation, permissions: dict[str, str], only: list[Repo] | None) -> Token:
+        """Make an installation token that lasts an hour, for all its repositories or `only` some."""
         text = f"ghs_{self._world.app.id}_{secrets.token_hex(60)}"
         self.tokens[text] = Token(text, installation, int(self._world.now()) + _TOKEN_SECONDS, permissions, only)
         return self.tokens[text]

@@ -25,6 +25,7 @@ class Plan:
     times: int | None  # how many more; None for ever
 
     def matches(self, request: Request) -> bool:
+        """Say whether the plan still applies, and to this request."""
         return self.times != 0 and self.method in ("*", request.method) and bool(self.path.search(request.path))
 
 
@@ -39,6 +40,7 @@ class Chaos:
     hang_seconds: float = 0
 
     def draw(self) -> Fault | None:
+        """Draw a fault by chance, or none."""
         roll, stored = self.rng.random(), self.rng.random() < 0.5
         if roll < self.errors:
             return Fault(failure(self.rng.choice([500, 502, 503, 504])), stored)
@@ -50,6 +52,7 @@ class Chaos:
 
 
 def failure(status: int, message: str | None = None, headers: dict[str, str] | None = None) -> Response:
+    """Return an error of this status. Status 0 hangs up."""
     return Response.error(status, message or HTTPStatus(status).phrase, headers) if status else Response(0)
 
 
@@ -61,6 +64,7 @@ class Faults:
         self._released = threading.Event()
 
     def draw(self, request: Request) -> Fault | None:
+        """Return the fault that this request gets, if any."""
         with self._lock:
             for plan in self.plans:
                 if plan.matches(request):
@@ -69,11 +73,12 @@ class Faults:
             return self.chaos.draw()
 
     def wait(self, seconds: float) -> None:
+        """Wait for so long, or until the faults are cleared."""
         if seconds:
             self._released.wait(seconds)
 
     def clear(self) -> None:
-        """Also ends the hangs in progress."""
+        """Remove every fault, and end the hangs in progress."""
         with self._lock:
             self.plans, self.chaos = [], Chaos()
             self._released.set()

@@ -32,6 +32,7 @@ class Imposed:
 
 
 def secondary_limit(seconds: float | None, *, on_writes: bool = False, status: int = 403) -> Response:
+    """Return the refusal for a secondary rate limit."""
     headers = None if seconds is None else {"Retry-After": str(math.ceil(seconds))}
     return Response.error(status, _CONTENT_CREATION if on_writes else _SECONDARY, headers)
 
@@ -47,13 +48,14 @@ class Limits:
         self._writes: deque[float] = deque()
 
     def state(self, installation: int, resource: str) -> dict[str, int]:
+        """Return the limit, what is used and left of it, and when it resets."""
         window = self._window(installation, resource)
         if self._now() < self.imposed.until and not self.imposed.secondary:
             window = _Window(math.ceil(self.imposed.until), self.quota)
         return {"limit": self.quota, "remaining": max(self.quota - window.used, 0), **vars(window)}
 
     def admit(self, installation: int, resource: str, is_write: bool) -> Response | None:
-        """The refusal, if there is one. GraphQL reports its primary limit with status 200."""
+        """Return the refusal, if there is one. GraphQL reports its primary limit with status 200."""
         now, imposed = self._now(), self.imposed
         if not self.state(installation, resource)["remaining"]:
             message = f"API rate limit exceeded for installation ID {installation}."
@@ -72,10 +74,12 @@ class Limits:
         return None
 
     def charge(self, installation: int, resource: str) -> None:
+        """Count one request against a limit."""
         self._window(installation, resource).used += 1
         self.spent += 1
 
     def headers(self, installation: int, resource: str) -> dict[str, str]:
+        """Return the X-RateLimit headers of a reply."""
         state = {**self.state(installation, resource), "resource": resource}
         return {f"X-RateLimit-{name.title()}": str(value) for name, value in state.items()}
 

@@ -23,12 +23,14 @@ class Request:
     stream: Iterator[bytes] = field(default_factory=lambda: iter(()))  # in place of `body`, for git and LFS
 
     def json(self) -> Any:
+        """Return the body as JSON, or refuse the request."""
         try:
             return json.loads(self.body or b"{}")
         except (ValueError, RecursionError):
             raise ApiError(400, "Problems parsing JSON") from None
 
     def fields(self) -> Json:
+        """Return the body as a JSON object, or refuse the request."""
         if not isinstance(fields := self.json(), dict):
             raise ApiError(400, "Body should be a JSON object")
         return fields
@@ -43,11 +45,13 @@ class Response:
 
     @classmethod
     def json(cls, value: object, status: int = 200, headers: dict[str, str] | None = None) -> Self:
+        """Make a response whose body is JSON."""
         headers = {"Content-Type": "application/json; charset=utf-8", **(headers or {})}
         return cls(status, json.dumps(value, separators=(",", ":")).encode(), headers)
 
     @classmethod
     def error(cls, status: int, message: str, headers: dict[str, str] | None = None, **more: object) -> Self:
+        """Make a response in the form of GitHub's errors."""
         body = {"message": message, **more, "documentation_url": "https://docs.github.com/rest", "status": str(status)}
         return cls.json(body, status, headers)
 
@@ -64,6 +68,7 @@ class ApiError(Exception):
 
 
 def invalid(resource: str, name: str, code: str, message: str | None = None) -> ApiError:
+    """Return the error for a field that fails validation."""
     error = {"resource": resource, "field": name, "code": code, **({"message": message} if message else {})}
     refusal = ApiError(422, "Validation Failed", errors=[error])
     refusal.reason = message or f"{name.title()} is invalid"

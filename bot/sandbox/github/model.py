@@ -31,10 +31,12 @@ class App:
 
     @property
     def slug(self) -> str:
+        """Return the App's name as it appears in addresses."""
         return re.sub(r"[^a-z0-9]+", "-", self.name.lower()).strip("-")
 
     @property
     def client_id(self) -> str:
+        """Return the id that may stand for the App in a JSON Web Token."""
         return f"Iv1.{self.id:016x}"
 
 
@@ -92,6 +94,7 @@ class Text:
 
     @property
     def by(self) -> str:
+        """Return the author's login."""
         return self.author.login
 
 
@@ -103,10 +106,12 @@ class Comment(Text):
 
     @property
     def url(self) -> str:
+        """Return the address of the comment on its item's page."""
         return f"{self.item.url}#issuecomment-{self.id}"
 
     @property
     def updated_at(self) -> int:
+        """Return the time of the last edit, or else of its creation."""
         return self.edits[-1].at if self.edits else self.created_at
 
 
@@ -136,10 +141,12 @@ class Check:
 
     @property
     def done(self) -> bool:
+        """Say whether it has finished."""
         return self.result not in ("queued", "in_progress", "waiting", "pending")
 
 
 def latest(checks: list[Check]) -> list[Check]:
+    """Return the newest check of each name."""
     return list({check.name: check for check in checks}.values())
 
 
@@ -164,11 +171,12 @@ class Suite:
 
     @property
     def run_id(self) -> int:
-        """The id of the workflow's run, which differs from its suite's."""
+        """Return the id of the workflow's run, which differs from its suite's."""
         return self.id + 10**10
 
     @property
     def conclusion(self) -> str | None:
+        """Return the result of the whole suite, or None while a run has not finished."""
         runs = latest(self.runs)
         if not all(run.done for run in runs):
             return None
@@ -212,18 +220,22 @@ class Item(Text):
 
     @property
     def permission(self) -> str:
+        """Return the name of the permission that covers the item."""
         return "pull_requests" if isinstance(self, Pull) else "issues"
 
     @property
     def ref(self) -> str:
+        """Return the item's reference, as OWNER/REPO#NUMBER."""
         return f"{self.repo.full_name}#{self.number}"
 
     @property
     def url(self) -> str:
+        """Return the address of the item's page."""
         return f"{self.repo.url}/{'pull' if isinstance(self, Pull) else 'issues'}/{self.number}"
 
     @property
     def state(self) -> str:
+        """Return "open" or "closed", as REST does."""
         return "open" if self.closed_at is None else "closed"
 
 
@@ -241,12 +253,16 @@ class Pull(Item):
     merge_tried: bool = False  # since its head or base last moved
 
     def mergeable(self) -> bool | None:
-        """GitHub begins to work it out when it is asked, so the first answer after a change is that it is unknown."""
+        """Say whether it can be merged, or None if that is not known yet.
+
+        GitHub begins to work it out when it is asked, so the first answer after a change is that it is unknown.
+        """
         known, self.merge_tried = self.merge_tried and self.closed_at is None, True
         return not self.conflicts if known else None
 
     @property
     def head(self) -> Commit:
+        """Return the newest commit."""
         return self.commits[-1]
 
     def list_changes(self) -> list[ChangedFile]:
@@ -287,12 +303,14 @@ class Repo:
 
     @property
     def bare(self) -> BareRepository:
+        """Return the bare repository, which only `host_git` gives it."""
         if not self.git:
             raise LookupError(f"{self.full_name} has no real branches; call host_git first")
         return self.git
 
     @property
     def open_pulls(self) -> list[Pull]:
+        """Return the pull requests that are open."""
         return [item for item in self.items.values() if isinstance(item, Pull) and item.closed_at is None]
 
     def has_role(self, user: User, least: str) -> bool:
@@ -302,15 +320,19 @@ class Repo:
 
     @property
     def full_name(self) -> str:
+        """Return the name as OWNER/REPO."""
         return f"{self.owner.login}/{self.name}"
 
     @property
     def url(self) -> str:
+        """Return the address of the repository's page."""
         return f"{self.site}/{self.full_name}"
 
     def label(self, name: str) -> Label | None:
+        """Return the label of that name, in any letter case."""
         return next((label for label in self.labels if label.name.casefold() == name.casefold()), None)
 
     def next_number(self) -> int:
+        """Give out the next number for an issue or a pull request."""
         self.last_number += 1
         return self.last_number

@@ -47,10 +47,12 @@ class Call:
 
     @property
     def world(self) -> Acts:
+        """Return the sandbox's state and acts."""
         return self.backend.world
 
     @cached_property
     def shapes(self) -> Shapes:
+        """Return the maker of JSON whose links suit this request."""
         shapes = Shapes(self.world.url, self.request.prefix)
         if self.request.headers.get("host") == "127.0.0.1":  # gh, on the Unix socket, has no login for a port
             shapes.api = f"https://127.0.0.1{self.request.prefix}"
@@ -58,28 +60,29 @@ class Call:
 
     @cached_property
     def token(self) -> Token | UserToken:
+        """Return the request's valid token, or refuse the request."""
         return self.backend.auth.token(self.request)
 
     @property
     def installation_token(self) -> Token:
-        """The token, for the routes that only an installation may use."""
+        """Return the token, for a route that only an installation may use."""
         if not isinstance(self.token, Token):
             raise ApiError(403, "You must authenticate with an installation access token.")
         return self.token
 
     @property
     def user(self) -> User | None:
-        """The person who asks, or None if the App does."""
+        """Return the person who asks, or None if the App does."""
         return self.token.user if isinstance(self.token, UserToken) else None
 
     @property
     def login(self) -> str:
-        """The login in whose name a write is made."""
+        """Return the login in whose name a write is made."""
         return self.user.login if self.user else self.world.bot_login
 
     @cached_property
     def any_repo(self) -> Repo:
-        """The repository of the path, whoever asks. An old name redirects."""
+        """Return the repository of the path, whoever asks. An old name redirects."""
         if name := self.params.get("repo"):
             repo = self.world.repos.get(name.lower())
         else:
@@ -92,6 +95,7 @@ class Call:
 
     @cached_property
     def repo(self) -> Repo:
+        """Return the repository of the path, if the token may use it for this request."""
         repo, reading = self.any_repo, self.request.method == "GET"
         if not self.can_see(repo):
             raise ApiError()
@@ -103,6 +107,7 @@ class Call:
 
     @cached_property
     def item(self) -> Item:
+        """Return the issue or pull request of the path, if the token may use it."""
         number = int(self.params["number"])
         if item := self.repo.items.get(number):
             return self.permitted(item)
@@ -111,11 +116,12 @@ class Call:
         raise ApiError()
 
     def permitted(self, item: Item) -> Item:
+        """Return the item, or refuse the request if the token lacks its permission."""
         self.require(item.permission)
         return item
 
     def require(self, permission: str) -> None:
-        """Reading a public repository takes no permission."""
+        """Refuse the request unless the token has the permission. Reading a public repository takes none."""
         reading, repo = self.request.method == "GET", self.repo if "place" in self.params else None
         if not (reading and repo and not repo.private):
             self.token.require(permission, "read" if reading else "write")
@@ -131,18 +137,22 @@ class Call:
             raise ApiError(403, "Repository was archived so is read-only.")
 
     def can_see(self, repo: Repo) -> bool:
+        """Say whether the repository exists as far as this token is concerned."""
         return not repo.private or repo in self.token.repos
 
     def redirect(self, path: str) -> ApiError:
+        """Return a redirect to this path, with the same query."""
         url = self.shapes.api + path + (f"?{urlencode(self.request.query)}" if self.request.query else "")
         status, message = (301, "Moved Permanently") if self.request.method == "GET" else (307, "Temporary Redirect")
         return ApiError(status, message, {"Location": url}, url=url)
 
     def count(self, name: str, default: int) -> int:
+        """Return a positive number from the query, or else the default."""
         text = self.request.query.get(name, "")
         return (text.isdecimal() and int(text[:19])) or default
 
     def since(self) -> float:
+        """Return the time that the query gives as `since`."""
         try:
             return datetime.fromisoformat(self.request.query.get("since", "1970-01-01T00:00:00Z")).timestamp()
         except ValueError:
@@ -150,9 +160,11 @@ class Call:
 
     @property
     def page_size(self) -> int:
+        """Return how many rows a page has."""
         return min(self.count("per_page", 30), 100)
 
     def page(self, rows: Sequence[T]) -> Sequence[T]:
+        """Return the page of `rows` that is asked for, and link to the others."""
         size, page = self.page_size, self.count("page", 1)
         last = math.ceil(len(rows) / size)
         pages = {"next": page + 1, "last": last} if page < last else {}
@@ -161,6 +173,7 @@ class Call:
         return rows[(page - 1) * size : page * size]
 
     def link(self, parameter: str, targets: dict[str, int]) -> None:
+        """Set the Link header, with a value of `parameter` for each relation."""
         path = self.request.path
         if place := self.params.get("place"):  # GitHub's links name a repository by its id
             path = f"/repositories/{self.repo.id}{path.removeprefix(place)}"
@@ -186,7 +199,9 @@ ROUTES: list[Route] = []
 
 
 def route(method: str, path: str, needs: str) -> Callable[[Handler], Handler]:
-    """`needs` is the name of a permission, or one of these.
+    """Return a decorator that enters a handler in the table.
+
+    `needs` is the name of a permission, or one of these.
 
     "nothing": credentials are not looked at. "anyone": none, or a valid token. "app": a JSON Web Token.
     "token": any installation's or user's.

@@ -75,7 +75,7 @@ class Sandbox(Acts):
 
     @functools.cached_property
     def socket_path(self) -> str:
-        """A Unix socket at which the sandbox answers too, for gh's `http_unix_socket`."""
+        """Listen on a Unix socket too, and return its path for gh's `http_unix_socket`."""
         path = str(self.folder / "github.sock")
         server = Server(path, self._answer)
         server.start()
@@ -84,30 +84,37 @@ class Sandbox(Acts):
 
     @property
     def app_id(self) -> int:
+        """Return the App's id."""
         return self.app.id
 
     @property
     @atomic
     def private_key(self) -> str:
+        """Return the App's key in PEM form."""
         return private_key()
 
     @property
     def webhook_secret(self) -> str:
+        """Return the secret with which deliveries are signed."""
         return self.webhooks.secret
 
     @property
     def webhook_url(self) -> str | list[str] | None:
-        """With a list, deliveries go to each URL in turn, as through a load balancer."""
+        """Give or set where deliveries go.
+
+        With a list, deliveries go to each URL in turn, as through a load balancer.
+        """
         urls = self.webhooks.urls
         return urls if len(urls) > 1 else next(iter(urls), None)
 
     @webhook_url.setter
     def webhook_url(self, url: str | list[str] | None) -> None:
+        """Give or set where deliveries go."""
         self.webhooks.urls = [url] if isinstance(url, str) else list(url or [])
 
     @atomic
     def token(self, repo: str) -> str:
-        """An installation token, for calling the API without a client of the App."""
+        """Make an installation token, for calling the API without a client of the App."""
         if not (installation := self.installation_for(self.repo(repo))):
             raise LookupError(f"The App is not installed on {repo}")
         return self._backend.auth.mint(installation, dict(installation.permissions), None).text
@@ -119,7 +126,10 @@ class Sandbox(Acts):
 
     @atomic
     def set_permission(self, name: str, level: str | None, *, accepted: bool = True) -> None:
-        """Less holds at once. More holds once the installations have accepted it, and for new tokens only."""
+        """Change one of the App's permissions.
+
+        Less holds at once. More holds once the installations have accepted it, and for new tokens only.
+        """
         holders: list[App | Installation | Token] = [self.app, *self.installations.values()]
         holders += self._backend.auth.tokens.values()
         for holder in holders:
@@ -132,24 +142,27 @@ class Sandbox(Acts):
 
     @atomic
     def url_of(self, ref: str) -> str:
+        """Return the address of an item's page."""
         return self.item(ref).url
 
     @atomic
     def labels(self, ref: str) -> list[str]:
+        """Return the names of an item's labels."""
         return [label.name for label in self.item(ref).labels]
 
     @atomic
     def comments(self, ref: str, *, by: str | None = None) -> list[Comment]:
-        """Copies, so that a later edit does not change them."""
+        """Return copies of an item's comments, so that a later edit does not change them."""
         return [copy.copy(comment) for comment in self.item(ref).comments if by in (None, comment.by)]
 
     @atomic
     def issues(self, repo: str) -> list[Item]:
+        """Return a repository's issues, without its pull requests."""
         return [item for item in self.repo(repo).items.values() if not isinstance(item, Pull)]
 
     @property
     def deliveries(self) -> list[Delivery]:
-        """Every delivery, also those made while there was no `webhook_url` to send them to."""
+        """Return every delivery, also those made while there was no `webhook_url` to send them to."""
         return self.webhooks.deliveries
 
     def flush(self, timeout: float = 60) -> None:
@@ -165,7 +178,7 @@ class Sandbox(Acts):
 
     @contextmanager
     def webhooks_held(self) -> Iterator[None]:
-        """Deliveries wait until the block ends."""
+        """Hold deliveries back until the block ends."""
         self.webhooks.hold(True)
         try:
             yield
@@ -174,7 +187,7 @@ class Sandbox(Acts):
 
     @contextmanager
     def webhooks_dropped(self) -> Iterator[None]:
-        """The deliveries for what happens in the block are lost."""
+        """Lose the deliveries for what happens in the block."""
         self.webhooks.dropping = True
         try:
             yield
@@ -192,7 +205,10 @@ class Sandbox(Acts):
         message: str | None = None,
         headers: dict[str, str] | None = None,
     ) -> Plan:
-        """`method` may be "*"; the pattern is searched for in the path; status 0 hangs up; `times=None` is for ever."""
+        """Make matching requests fail with a status.
+
+        `method` may be "*"; the pattern is searched for in the path; status 0 hangs up; `times=None` is for ever.
+        """
         return self._plan(method, path_pattern, Fault(failure(status, message, headers), after_storing), times)
 
     def hang(
@@ -210,7 +226,7 @@ class Sandbox(Acts):
 
     @atomic
     def without_issue_links(self) -> None:
-        """As an Enterprise Server from before sub-issues and blocked-by links."""
+        """Act as an Enterprise Server from before sub-issues and blocked-by links."""
         self._backend.links_issues = False
 
     def fail_field(self, name: str, kind: str = "SERVICE_UNAVAILABLE") -> None:
@@ -231,11 +247,12 @@ class Sandbox(Acts):
         self.limits.imposed = Imposed(self.now() + seconds, secondary or writes_only, retry_after, writes_only, status)
 
     def late_events(self, seconds: float) -> None:
-        """From now on a label shows `seconds` before its event does. 0 shows all events at once."""
+        """Make each label show `seconds` before its event does. 0 shows all events at once."""
         self.event_delay = seconds
 
     @atomic
     def revoke_tokens(self) -> None:
+        """End every installation token."""
         self._backend.auth.tokens.clear()
 
     def chaos(
@@ -250,7 +267,10 @@ class Sandbox(Acts):
         doubled: float = 0,
         reordered: float = 0,
     ) -> None:
-        """Each figure is a share of requests or of deliveries. Half the errors and time-outs come after storing."""
+        """Make requests and deliveries fail by chance.
+
+        Each figure is a share of requests or of deliveries. Half the errors and time-outs come after storing.
+        """
         self._faults.chaos = Chaos(random.Random(seed), errors, limits, timeouts, hang_seconds)
         self.webhooks.chaos = DeliveryChaos(random.Random(f"webhooks {seed}"), dropped, doubled, reordered)
 

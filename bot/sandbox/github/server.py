@@ -33,7 +33,7 @@ class Server(ThreadingTCPServer):
 
     @property
     def port(self) -> int:
-        """The port that a server on loopback was given."""
+        """Return the port that a server on loopback was given."""
         return int(self.server_address[1])
 
     def start(self) -> None:
@@ -53,16 +53,19 @@ class Server(ThreadingTCPServer):
                 connection.shutdown(socket.SHUT_RDWR)
 
     def process_request(self, request: Any, client_address: Any) -> None:
+        """Note a new connection, and serve it on a thread of its own."""
         if self.address_family == socket.AF_INET:
             request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self._connections.add(request)
         super().process_request(request, client_address)
 
     def close_request(self, request: Any) -> None:
+        """Forget a connection, and close it."""
         self._connections.discard(request)
         super().close_request(request)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
+        """Print an error, unless a client only hung up."""
         if not isinstance(sys.exception(), OSError):  # a client that hangs up is no news
             super().handle_error(request, client_address)
 
@@ -134,4 +137,4 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"0\r\n\r\n")
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The sandbox keeps its own list of requests."""
+        """Log nothing, as the sandbox keeps its own list of requests."""

@@ -15,6 +15,7 @@ ALL = tuple(_REMOVED)
 
 
 def selected(request: Request, supported: Collection[str]) -> str:
+    """Return the version that a request asks for, or refuse it."""
     if (version := request.headers.get(HEADER, DEFAULT)) not in supported:
         asked = f'The version you specified in the "X-GitHub-API-Version" request header, "{version}"'
         raise ApiError(400, "Bad Request", errors=f"{asked}, is not a supported version.")
@@ -22,6 +23,7 @@ def selected(request: Request, supported: Collection[str]) -> str:
 
 
 def as_of(version: str, response: Response) -> Response:
+    """Return a response without the fields that this version lacks."""
     removed = _REMOVED[version]
     if removed and "json" in response.headers.get("Content-Type", ""):
         value = json.loads(response.body, object_pairs_hook=lambda pairs: {k: v for k, v in pairs if k not in removed})

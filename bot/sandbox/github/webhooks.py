@@ -37,10 +37,12 @@ class Delivery:
 
     @property
     def payload(self) -> Any:
+        """Return the body as JSON."""
         return json.loads(self.body)
 
     @property
     def ok(self) -> bool:
+        """Say whether the receiver answered with a 2xx."""
         return self.status is not None and 200 <= self.status < 300
 
 
@@ -71,6 +73,7 @@ class Webhooks:
         threading.Thread(target=self._work, name="sandbox-webhooks", daemon=True).start()
 
     def emit(self, event: str, payload: Json, app_id: int) -> None:
+        """Sign an event and deliver it."""
         body, guid = json.dumps(payload, separators=(",", ":")).encode(), str(uuid.uuid4())
         headers = {
             "Content-Type": "application/json",
@@ -96,22 +99,26 @@ class Webhooks:
             self.redeliver(delivery)
 
     def redeliver(self, delivery: Delivery) -> Delivery:
+        """Send a delivery again with the same GUID, and return the new one."""
         again = replace(delivery, id=next(self._ids), at=self._now(), redelivery=True, status=None, seconds=0)
         self.deliveries.append(again)
         self._enqueue(again)
         return again
 
     def hold(self, held: bool) -> None:
+        """Begin or stop holding deliveries back."""
         with self._changed:
             self._held = held
             self._changed.notify_all()
 
     def flush(self, timeout: float) -> None:
+        """Wait until no delivery is on its way."""
         with self._changed:
             if not self._changed.wait_for(lambda: not self._unfinished, timeout):
                 raise TimeoutError(f"{self._unfinished} webhook deliveries are still on their way")
 
     def stop(self) -> None:
+        """Stop delivering."""
         with self._changed:
             self._stopped = True
             self._changed.notify_all()

@@ -56,23 +56,29 @@ class World:
 
     @functools.cached_property
     def folder(self) -> Path:
-        """A temporary folder for bare repositories and the Unix socket, whose path must be short."""
+        """Make a temporary folder for bare repositories and the Unix socket, whose path must be short."""
         folder = tempfile.TemporaryDirectory(prefix="github-", dir="/tmp", ignore_cleanup_errors=True)
         return Path(self._cleanup.enter_context(folder))
 
     def now(self) -> float:
+        """Return the sandbox's time, in seconds since the epoch."""
         return self.clock() + self._offset
 
     def advance(self, seconds: float) -> None:
+        """Move the sandbox's clock forward."""
         with self.lock:
             self._offset += seconds
 
     @property
     def bot_login(self) -> str:
+        """Return the login under which the App acts."""
         return f"{self.app.slug}[bot]"
 
     def user(self, login: str) -> User:
-        """Made on first use. A login has the same id in every sandbox, unless an earlier account took that id."""
+        """Return the account of a login.
+
+        Made on first use. A login has the same id in every sandbox, unless an earlier account took that id.
+        """
         with self.lock:
             if (key := login.lower()) not in self.users:
                 number = next(n for n in itertools.count(zlib.crc32(key.encode()) >> 2) if n not in self._user_ids)
@@ -81,12 +87,13 @@ class World:
             return self.users[key]
 
     def repo(self, name: str) -> Repo:
+        """Return the repository of that name, or of that earlier name."""
         if name.lower() not in self.repos:
             raise LookupError(f"The sandbox has no repository {name}; call add_repo first")
         return self.repos[name.lower()]
 
     def find(self, ref: str) -> Item | None:
-        """The item, wherever a rename or a transfer has taken it."""
+        """Find an item, wherever a rename or a transfer has taken it."""
         name, _, number = ref.partition("#")
         if not (repo := self.repos.get(name.lower())) or not number.isdecimal():
             return None
@@ -94,18 +101,22 @@ class World:
         return self.find(moved.ref) if moved else repo.items.get(int(number))
 
     def item(self, ref: str) -> Item:
+        """Return the item of that reference, which must exist."""
         if not (item := self.find(ref)):
             raise LookupError(f"The sandbox has no item {ref}")
         return item
 
     def installation_on(self, account: User) -> Installation | None:
+        """Return the App's installation on an account, if there is one."""
         return next((each for each in self.installations.values() if each.account is account), None)
 
     def installation_for(self, repo: Repo) -> Installation | None:
+        """Return the installation that covers a repository, if there is one."""
         installation = self.installation_on(repo.owner)
         return installation if installation and repo in installation.repos else None
 
     def shown_events(self, item: Item) -> list[Event]:
+        """Return those of an item's events that the API shows by now."""
         now = self.now()
         return [event for event in item.events if not self.event_delay or event.shows_at <= now]
 
@@ -140,7 +151,7 @@ R = TypeVar("R")
 
 
 def atomic(method: Callable[Concatenate[W, P], R]) -> Callable[Concatenate[W, P], R]:
-    """No request sees half of the act."""
+    """Make a method hold the lock, so that no request sees half of the act."""
 
     @functools.wraps(method)
     def locked(world: W, /, *args: P.args, **kwargs: P.kwargs) -> R:

@@ -23,7 +23,9 @@ class Acts(PullActs):
         app: str = _ACTIONS,
         log: str = "",
     ) -> None:
-        """`result` is passed, failed, pending, or any of GitHub's words.
+        """Report a check run on a pull request's head.
+
+        `result` is passed, failed, pending, or any of GitHub's words.
 
         A name that the suite already has moves an unfinished run on, or else is a rerun. `new_run` triggers the
         workflow again, which makes another suite. Only the suites of GitHub Actions have a workflow, an event
@@ -48,7 +50,7 @@ class Acts(PullActs):
 
     @atomic
     def set_status(self, pull: str, name: str, result: str) -> None:
-        """A new commit status at the head. `result` is passed, failed, pending, or any of GitHub's states."""
+        """Report a commit status on a pull request's head: passed, failed, pending, or any of GitHub's states."""
         item = self.pull(pull)
         repo, head = item.repo, item.head
         sender = self._actor(repo, f"{_ACTIONS}[bot]")
@@ -66,7 +68,10 @@ class Acts(PullActs):
     def require_checks(
         self, repo: str, *names: str, branch: str | None = None, ruleset: bool = False, app: str | None = None
     ) -> None:
-        """By branch protection or by a ruleset; from any source, or only from `app`. `merge` bypasses them."""
+        """Make a branch require these checks.
+
+        By branch protection or by a ruleset; from any source, or only from `app`. `merge` bypasses them.
+        """
         place, source = self.repo(repo), self._app_named(app) if app else None
         place.required += [RequiredCheck(name, branch or place.default_branch, source, ruleset) for name in names]
 

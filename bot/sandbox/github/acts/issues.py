@@ -23,7 +23,10 @@ class IssueActs(RepoActs):
         label_events: bool = True,
         label_webhooks: bool = True,
     ) -> str:
-        """Opened `age` seconds ago. `labels` come as a template's do: in the author's name, whoever that is."""
+        """Open an issue, and return its reference.
+
+        Opened `age` seconds ago. `labels` come as a template's do: in the author's name, whoever that is.
+        """
         place, at = self.repo(repo), int(self.now() - age)
         author = self._actor(place, by)
         item = Item(
@@ -50,7 +53,7 @@ class IssueActs(RepoActs):
 
     @atomic
     def label(self, ref: str, name: str, *, by: str | None = None, via_app: str | None = None) -> None:
-        """Creates the label if need be. As on GitHub, a label that is already there makes no event."""
+        """Put a label on an item, creating it if need be. As on GitHub, one that is there already makes no event."""
         item, actor = self._item_and_actor(ref, by)
         if (label := self._label_in(item, name, actor)) not in item.labels:
             item.labels.append(label)
@@ -59,6 +62,7 @@ class IssueActs(RepoActs):
 
     @atomic
     def unlabel(self, ref: str, name: str, *, by: str | None = None, via_app: str | None = None) -> None:
+        """Take a label off an item, if it is there."""
         item, actor = self._item_and_actor(ref, by)
         if (label := item.repo.label(name)) and label in item.labels:
             item.labels.remove(label)
@@ -67,6 +71,7 @@ class IssueActs(RepoActs):
 
     @atomic
     def edit(self, ref: str, *, title: str | None = None, body: str | None = None, by: str | None = None) -> None:
+        """Change an item's title, its body, or both."""
         item, actor = self._item_and_actor(ref, by)
         changes = {}
         if title is not None and title != item.title:
@@ -83,7 +88,7 @@ class IssueActs(RepoActs):
 
     @atomic
     def close(self, ref: str, *, by: str | None = None, commit: str | None = None, reason: str = "completed") -> None:
-        """`reason` is completed, not_planned or duplicate. A pull request has none."""
+        """Close an item. `reason` is completed, not_planned or duplicate. A pull request has none."""
         item, actor = self._item_and_actor(ref, by)
         if item.closed_at is None:
             item.closed_at, item.state_reason = int(self.now()), None if isinstance(item, Pull) else reason
@@ -92,6 +97,7 @@ class IssueActs(RepoActs):
 
     @atomic
     def reopen(self, ref: str, *, by: str | None = None) -> None:
+        """Reopen a closed item."""
         item, actor = self._item_and_actor(ref, by)
         if item.closed_at is not None:
             item.closed_at, item.state_reason = None, None if isinstance(item, Pull) else "reopened"
@@ -100,19 +106,25 @@ class IssueActs(RepoActs):
 
     @atomic
     def set_blockers(self, ref: str, *blockers: str) -> None:
-        """GitHub does not promise a new `updated_at` for such a link, and the App gets no webhook for one."""
+        """Say which issues block this one.
+
+        GitHub does not promise a new `updated_at` for such a link, and the App gets no webhook for one.
+        """
         self.item(ref).blocked_by = [self.item(blocker) for blocker in blockers]
 
     @atomic
     def set_sub_issues(self, ref: str, *sub_issues: str) -> None:
+        """Say which issues are parts of this one."""
         self.item(ref).sub_issues = [self.item(sub_issue) for sub_issue in sub_issues]
 
     @atomic
     def hide_comment(self, comment: Comment | int) -> None:
+        """Hide a comment, as a maintainer can."""
         self._stored(comment).hidden = True
 
     @atomic
     def lock_issue(self, ref: str, *, by: str | None = None) -> None:
+        """Lock an item's conversation."""
         item, actor = self._item_and_actor(ref, by)
         if not item.locked:
             item.locked = True
@@ -121,6 +133,7 @@ class IssueActs(RepoActs):
 
     @atomic
     def unlock_issue(self, ref: str, *, by: str | None = None) -> None:
+        """Unlock an item's conversation."""
         item, actor = self._item_and_actor(ref, by)
         if item.locked:
             item.locked = False
@@ -129,7 +142,10 @@ class IssueActs(RepoActs):
 
     @atomic
     def transfer(self, ref: str, repo: str, *, by: str | None = None) -> str:
-        """The issue gets a new id and number, and keeps its history and the labels whose names `repo` has."""
+        """Move an issue to another repository, and return its new reference.
+
+        The issue gets a new id and number, and keeps its history and the labels whose names `repo` has.
+        """
         old, actor = self._item_and_actor(ref, by)
         target = self.repo(repo)
         labels = [kept for label in old.labels if (kept := target.label(label.name))]
@@ -146,6 +162,7 @@ class IssueActs(RepoActs):
 
     @atomic
     def delete_issue(self, ref: str, *, by: str | None = None) -> None:
+        """Delete an issue with its comments."""
         item, actor = self._item_and_actor(ref, by)
         del item.repo.items[item.number]
         item.repo.gone[item.number] = None
@@ -155,6 +172,7 @@ class IssueActs(RepoActs):
 
     @atomic
     def comment(self, ref: str, body: str, *, by: str | None = None, via_app: str | None = None) -> Comment:
+        """Comment on an item, and return the comment."""
         item, actor = self._item_and_actor(ref, by)
         at = item.updated_at = int(self.now())
         via = self._via(actor, via_app)
@@ -167,7 +185,10 @@ class IssueActs(RepoActs):
 
     @atomic
     def edit_comment(self, comment: Comment | int, body: str, *, by: str | None = None) -> None:
-        """GitHub does not promise that this moves the item's `updated_at`, so here it does not."""
+        """Replace a comment's text.
+
+        GitHub does not promise that this moves the item's `updated_at`, so here it does not.
+        """
         stored = self._stored(comment)
         actor, changes = self._actor(stored.item.repo, by), {"body": {"from": stored.body}}
         if body != stored.body:
@@ -178,6 +199,7 @@ class IssueActs(RepoActs):
 
     @atomic
     def delete_comment(self, comment: Comment | int, *, by: str | None = None) -> None:
+        """Delete a comment."""
         stored = self._stored(comment)
         actor = self._actor(stored.item.repo, by)
         del self.comments_by_id[stored.id]

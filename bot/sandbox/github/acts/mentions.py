@@ -12,7 +12,10 @@ _REPO = r"[\w.-]+/[\w.-]+"
 
 
 def mentions(text: str, home: Repo, *, markdown: bool = True) -> list[tuple[str, bool]]:
-    """Each reference, and whether a closing word stands before it. Code and HTML comments name nothing."""
+    """Find the items that a text refers to.
+
+    Each reference, and whether a closing word stands before it. Code and HTML comments name nothing.
+    """
     url = rf"{re.escape(home.site)}/(?P<url_repo>{_REPO})/(?:issues|pull)/"
     pattern = re.compile(rf"{_KEYWORD}(?<![\w./-])(?:(?P<repo>{_REPO})?#|{url})(?P<number>\d{{1,18}})\b", re.IGNORECASE)
     if markdown and pattern.search(text):  # most texts name nothing, and are spared the parsing

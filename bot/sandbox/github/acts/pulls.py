@@ -73,12 +73,15 @@ class PullActs(BranchActs):
 
     @atomic
     def add_commit(self, repo: str, message: str = "Change", *, by: str | None = None, sha: str | None = None) -> str:
-        """A commit that belongs to no pull request."""
+        """Make up a commit that belongs to no pull request, and return its hash."""
         return self._commit(self.repo(repo), self._actor(self.repo(repo), by), message, sha).sha
 
     @atomic
     def push(self, pull: str, message: str = "Change", *, by: str | None = None, sha: str | None = None) -> str:
-        """A new head, with no checks yet. `by` defaults to the pull request's author. A conflict stays."""
+        """Give a pull request a made-up commit, and return its hash.
+
+        A new head, with no checks yet. `by` defaults to the pull request's author. A conflict stays.
+        """
         item = self.pull(pull)
         author, before = self._actor(item.repo, by or item.by), item.head.sha
         item.commits.append(self._commit(item.repo, author, message, sha))
@@ -88,7 +91,10 @@ class PullActs(BranchActs):
 
     @atomic
     def set_conflict(self, pull: str, conflicts: bool = True) -> None:
-        """A push to its base makes or ends a conflict. The pull request gets no webhook and no new `updated_at`."""
+        """Make a pull request conflict with its base, or end that.
+
+        A push to its base makes or ends a conflict. The pull request gets no webhook and no new `updated_at`.
+        """
         item = self.pull(pull)
         item.conflicts = conflicts
         self._move_base(item, self._commit(item.repo, self._actor(item.repo, None), "Change"))
@@ -101,6 +107,7 @@ class PullActs(BranchActs):
 
     @atomic
     def head(self, pull: str) -> str:
+        """Return the hash of a pull request's newest commit."""
         return self.pull(pull).head.sha
 
     @atomic
@@ -113,7 +120,10 @@ class PullActs(BranchActs):
         comments: Iterable[tuple[str, int, str]] = (),
         by: str | None = None,
     ) -> Review:
-        """`state` is approved, changes_requested or commented. Each comment is (path, line, text)."""
+        """Submit a review, and return it.
+
+        `state` is approved, changes_requested or commented. Each comment is (path, line, text).
+        """
         if (state := state.lower()) not in ("approved", "changes_requested", "commented"):
             raise ValueError(f"A review cannot be submitted as {state}")
         item = self.pull(pull)
@@ -140,7 +150,7 @@ class PullActs(BranchActs):
 
     @atomic
     def edit_review(self, pull: str, text: Text, body: str, *, by: str | None = None) -> None:
-        """`text` is a review or one of its `comments`."""
+        """Replace the text of a review, or of one of its `comments`."""
         item = self.pull(pull)
         editor, changes = self._actor(item.repo, by), {"body": {"from": text.body}}
         text.body = body
@@ -176,6 +186,7 @@ class PullActs(BranchActs):
         return item.merge.sha
 
     def pull(self, ref: str) -> Pull:
+        """Return the pull request of that reference."""
         if not isinstance(item := self.item(ref), Pull):
             raise LookupError(f"{ref} is not a pull request")
         return item

@@ -17,6 +17,7 @@ class RepoActs(World):
         installed: bool = True,
         default_branch: str = "main",
     ) -> str:
+        """Create a repository with these labels, and return its full name."""
         owner, short_name = name.split("/")
         if (taken := self.repos.get(name.lower())) and taken.full_name.lower() == name.lower():
             raise ValueError(f"The sandbox already has {name}")
@@ -34,7 +35,10 @@ class RepoActs(World):
 
     @atomic
     def rename_repo(self, name: str, new_name: str, *, by: str | None = None) -> str:
-        """`new_name` is "name" or "owner/name", with the same owner. The old name redirects until it is used again."""
+        """Rename a repository, and return its full name.
+
+        `new_name` is "name" or "owner/name", with the same owner. The old name redirects until it is used again.
+        """
         repo = self.repo(name)
         owner, _, short_name = new_name.rpartition("/")
         if owner and self.user(owner) is not repo.owner:
@@ -47,12 +51,14 @@ class RepoActs(World):
 
     @atomic
     def archive(self, name: str, archived: bool = True) -> None:
+        """Archive a repository, or undo that."""
         repo = self.repo(name)
         repo.archived = archived
         self._emit("repository", "archived" if archived else "unarchived", repo, repo.owner)
 
     @atomic
     def set_private(self, name: str, private: bool) -> None:
+        """Make a repository private or public."""
         repo = self.repo(name)
         repo.private = private
         self._emit("repository", "privatized" if private else "publicized", repo, repo.owner)
@@ -90,6 +96,7 @@ class RepoActs(World):
 
     @atomic
     def create_label(self, repo: str, name: str, *, by: str | None = None) -> Label:
+        """Create a label in a repository, and return it."""
         place = self.repo(repo)
         actor = self._actor(place, by)
         if place.label(name):
@@ -101,7 +108,7 @@ class RepoActs(World):
 
     @atomic
     def rename_label(self, repo: str, name: str, new_name: str, *, by: str | None = None) -> None:
-        """Items show the new name, while their past events keep the old one."""
+        """Rename a label. Items show the new name, while their past events keep the old one."""
         place, label = self._existing_label(repo, name)
         if place.label(new_name) not in (None, label):
             raise ValueError(f"{repo} already has the label {new_name}")
@@ -112,7 +119,7 @@ class RepoActs(World):
 
     @atomic
     def delete_label(self, repo: str, name: str, *, by: str | None = None) -> None:
-        """Takes it off every item and leaves no event there, which is the harder case for a reader."""
+        """Delete a label. Takes it off every item and leaves no event there, which is the harder case for a reader."""
         place, label = self._existing_label(repo, name)
         actor = self._actor(place, by)
         place.labels.remove(label)
@@ -122,7 +129,10 @@ class RepoActs(World):
 
     @atomic
     def set_role(self, repo: str, login: str, role: str | None) -> None:
-        """`role` is admin, maintain, write, triage, read, the name of a custom role, or None for a stranger."""
+        """Give a user a role in a repository.
+
+        `role` is admin, maintain, write, triage, read, the name of a custom role, or None for a stranger.
+        """
         roles, user = self.repo(repo).roles, self.user(login)
         if role:
             roles[user] = role
@@ -131,27 +141,30 @@ class RepoActs(World):
 
     @atomic
     def add_org(self, login: str) -> None:
+        """Make an account an organization."""
         self.user(login).type = "Organization"
 
     @atomic
     def add_to_team(self, team: str, login: str, *, state: str = "active") -> None:
-        """`team` is "org/slug"; `state` is "active" or "pending"."""
+        """Add a user to a team. `team` is "org/slug"; `state` is "active" or "pending"."""
         self.add_org(team.partition("/")[0])
         self.teams.setdefault(team.lower(), {})[self.user(login)] = state
 
     @atomic
     def remove_from_team(self, team: str, login: str) -> None:
+        """Take a user out of a team."""
         del self.teams[team.lower()][self.user(login)]
 
     @atomic
     def rename_user(self, login: str, new_login: str) -> None:
-        """The account keeps its id. Whoever uses the old login next is someone else."""
+        """Give an account another login. The account keeps its id. Whoever uses the old login next is someone else."""
         user = self.users[new_login.lower()] = self.users.pop(login.lower())
         user.login = new_login
         self.repos |= {repo.full_name.lower(): repo for repo in self._repos_of(new_login)}
 
     @atomic
     def delete_user(self, login: str) -> None:
+        """Delete an account. What it wrote then shows as a ghost's."""
         self.users.pop(login.lower()).deleted = True
 
     def _check_installable(self, account: User) -> None:

@@ -16,10 +16,12 @@ Field = Callable[..., Node]
 
 
 def refusal(kind: str, message: str) -> GraphQLError:
+    """Return an error with one of GitHub's types."""
     return GraphQLError(message, extensions={"type": kind})
 
 
 def forbidden() -> GraphQLError:
+    """Return the error for a permission that an App lacks."""
     return refusal("FORBIDDEN", "Resource not accessible by integration")
 
 
@@ -53,7 +55,10 @@ def connection(rows: Sequence[T], node: Callable[[T], Node], **fields: object) -
 
 
 def actor(user: User) -> Json | None:
-    """Unlike REST, GraphQL gives a bot's login without "[bot]"."""
+    """Return the node of an account, or None if it is deleted.
+
+    Unlike REST, GraphQL gives a bot's login without "[bot]".
+    """
     if user.deleted:
         return None
     login = user.login.removesuffix("[bot]")

@@ -14,22 +14,26 @@ _REDELIVERY_SECONDS = 3 * 86400
 
 @route("GET", "/app", "app")
 def app(call: Call) -> Json:
+    """Show the App."""
     return {**call.shapes.app(call.world.app), "installations_count": len(call.world.installations)}
 
 
 @route("GET", "/app/installations", "app")
 def installations(call: Call) -> list[Json]:
+    """List the App's installations."""
     rows = call.page(list(call.world.installations.values()))
     return [call.shapes.installation(row, call.world.app) for row in rows]
 
 
 @route("GET", "/app/installations/{id}", "app")
 def installation(call: Call) -> Json:
+    """Show one installation."""
     return call.shapes.installation(_installation(call), call.world.app)
 
 
 @route("GET", "{repo}/installation", "app")
 def repo_installation(call: Call) -> Json:
+    """Show the installation that covers a repository."""
     if not (found := call.world.installation_for(call.any_repo)):
         raise ApiError()
     return call.shapes.installation(found, call.world.app)
@@ -37,6 +41,7 @@ def repo_installation(call: Call) -> Json:
 
 @route("POST", "/app/installations/{id}/access_tokens", "app")
 def mint(call: Call) -> Response:
+    """Make an installation token, narrowed to the repositories and permissions that are asked for."""
     found, asked = _installation(call), call.request.fields()
     granted = found.permissions
     permissions = asked.get("permissions") or granted
@@ -50,18 +55,21 @@ def mint(call: Call) -> Response:
 
 @route("DELETE", "/installation/token", "token")
 def revoke(call: Call) -> Response:
+    """Revoke the token of this request."""
     del call.backend.auth.tokens[call.installation_token.text]
     return Response(204)
 
 
 @route("GET", "/installation/repositories", "token")
 def repositories(call: Call) -> Json:
+    """List the repositories that the token reaches."""
     repos = call.installation_token.repos
     return {"total_count": len(repos), "repositories": [call.shapes.repo(repo) for repo in call.page(repos)]}
 
 
 @route("GET", "{repo}", "metadata")
 def repository(call: Call) -> Json:
+    """Show a repository."""
     return call.shapes.repo(call.repo)
 
 
@@ -81,6 +89,7 @@ def meta(call: Call) -> Json:
 
 @route("GET", "/rate_limit", "nothing")
 def rate_limit(call: Call) -> Json:
+    """Show what is left of each rate limit."""
     state, number = call.backend.limits.state, call.token.rate_limit_id
     resources = {name: state(number, name) for name in ("core", "graphql", "search")}
     return {"resources": resources, "rate": resources["core"]}
@@ -88,6 +97,7 @@ def rate_limit(call: Call) -> Json:
 
 @route("GET", "/app/hook/config", "app")
 def hook_config(call: Call) -> Json:
+    """Show the webhook's settings, without its secret."""
     hooks = call.world.webhooks
     if not hooks.urls:
         raise ApiError()
@@ -97,6 +107,7 @@ def hook_config(call: Call) -> Json:
 
 @route("GET", "/app/hook/deliveries", "app")
 def deliveries(call: Call) -> list[Json]:
+    """List the webhook's deliveries, newest first."""
     cursor, size = call.count("cursor", 2**63), call.page_size
     codes = {"success": range(200, 400), "failure": range(400, 600)}.get(call.request.query.get("status", ""))
     rows = [row for row in reversed(call.world.webhooks.deliveries) if row.id < cursor and row.status is not None]
@@ -107,6 +118,7 @@ def deliveries(call: Call) -> list[Json]:
 
 @route("GET", "/app/hook/deliveries/{id}", "app")
 def delivery(call: Call) -> Json:
+    """Show one delivery with its payload."""
     found = _delivery(call)
     request = {"headers": found.headers, "payload": found.payload}
     return {**_summary(found), "request": request, "response": {"headers": {}, "payload": None}}
@@ -114,6 +126,7 @@ def delivery(call: Call) -> Json:
 
 @route("POST", "/app/hook/deliveries/{id}/attempts", "app")
 def redeliver(call: Call) -> Response:
+    """Send a delivery of the last three days again."""
     if (found := _delivery(call)).at < call.world.now() - _REDELIVERY_SECONDS:
         raise ApiError(422, "The delivery is too old to be redelivered")
     call.world.webhooks.redeliver(found)

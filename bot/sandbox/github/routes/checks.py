@@ -8,7 +8,10 @@ from bot.sandbox.github.routing import Call, route
 
 @route("GET", "{repo}/commits/{ref}/check-runs", "checks")
 def check_runs(call: Call) -> Json:
-    """`filter=latest`, the default, leaves out what was rerun in the same suite, and nothing else."""
+    """List the check runs on a commit.
+
+    `filter=latest`, the default, leaves out what was rerun in the same suite, and nothing else.
+    """
     found, every = find_commit(call), call.request.query.get("filter") == "all"
     rows = [(suite, run) for suite in found.suites for run in (suite.runs if every else latest(suite.runs))]
     rows.sort(key=lambda row: -row[1].id)
@@ -18,6 +21,7 @@ def check_runs(call: Call) -> Json:
 
 @route("GET", "{repo}/commits/{ref}/status", "statuses")
 def combined_status(call: Call) -> Json:
+    """Show the newest status of each name on a commit, and what they add up to."""
     found = find_commit(call)
     statuses, url = latest(found.statuses), f"{call.shapes.repo_url(call.repo)}/commits/{found.sha}"
     results = {status.result for status in statuses}
@@ -34,7 +38,7 @@ def combined_status(call: Call) -> Json:
 
 @route("GET", "{repo}/branches/{branch}", "contents")
 def branch(call: Call) -> Json:
-    """Shows what branch protection requires, and nothing of rulesets."""
+    """Show a branch with what its protection requires, and nothing of rulesets."""
     repo, name, required = call.repo, call.params["branch"], _required(call, ruleset=False)
     pulls = [item for item in repo.items.values() if isinstance(item, Pull)]
     ruled = {rule.branch for rule in repo.required}
@@ -63,7 +67,7 @@ def branch(call: Call) -> Json:
 
 @route("GET", "{repo}/rules/branches/{branch}", "metadata")
 def rules(call: Call) -> list[Json]:
-    """Shows what rulesets require, and nothing of branch protection. The branch need not exist."""
+    """List what rulesets require of a branch, and nothing of its protection. The branch need not exist."""
     if call.repo.private and call.repo.free_plan:
         raise ApiError(403, "Upgrade to GitHub Pro or make this repository public to enable this feature.")
     checks = [

@@ -40,6 +40,7 @@ def _document(query: str) -> DocumentNode:
 
 @route("POST", "/graphql", "token")
 def graphql(call: Call) -> Json:
+    """Execute a query or a mutation."""
     fields = call.request.fields()
     query, variables = fields.get("query"), fields.get("variables") or {}
     try:

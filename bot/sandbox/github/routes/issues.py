@@ -15,6 +15,7 @@ _LABEL_CHARACTERS = 50
 
 @route("GET", "{repo}/issues", "issues")
 def issues(call: Call) -> list[Json]:
+    """List a repository's issues and pull requests."""
     query = call.request.query
     if (state := query.get("state", "open")) not in ("open", "closed", "all"):
         raise invalid("Issue", "state", "invalid")
@@ -30,6 +31,7 @@ def issues(call: Call) -> list[Json]:
 
 @route("POST", "{repo}/issues", "issues")
 def create_issue(call: Call) -> Response:
+    """Open an issue."""
     fields = call.request.fields()
     made = writes.create_issue(call, call.repo, fields, _names(fields.get("labels") or []))
     return Response.json(call.shapes.issue(made), 201)
@@ -37,6 +39,7 @@ def create_issue(call: Call) -> Response:
 
 @route("GET", "{repo}/issues/{number}", "token")
 def issue(call: Call) -> Json:
+    """Show an item, or redirect to where it was transferred."""
     moved = call.repo.gone.get(int(call.params["number"]))
     if moved and call.can_see(moved.repo):
         raise call.redirect(f"/repositories/{moved.repo.id}/issues/{moved.number}")
@@ -46,11 +49,13 @@ def issue(call: Call) -> Json:
 
 @route("GET", "{repo}/issues/{number}/dependencies/blocked_by", "issues")
 def blocked_by(call: Call) -> list[Json]:
+    """List the issues that block this one."""
     return _linked(call, call.item.blocked_by)
 
 
 @route("GET", "{repo}/issues/{number}/sub_issues", "issues")
 def sub_issues(call: Call) -> list[Json]:
+    """List an issue's parts."""
     return _linked(call, call.item.sub_issues)
 
 
@@ -62,6 +67,7 @@ def _linked(call: Call, items: list[Item]) -> list[Json]:
 
 @route("PATCH", "{repo}/issues/{number}", "token")
 def update_issue(call: Call) -> Json:
+    """Change an item's text, state or labels."""
     fields, item = call.request.fields(), call.item
     writes.update_item(call, item, fields)
     if "labels" in fields:
@@ -71,11 +77,13 @@ def update_issue(call: Call) -> Json:
 
 @route("GET", "{repo}/issues/{number}/events", "token")
 def events(call: Call) -> list[Json]:
+    """List an item's events."""
     return [call.shapes.event(call.repo, event) for event in call.page(call.world.shown_events(call.item))]
 
 
 @route("GET", "{repo}/issues/events", "issues")
 def repo_events(call: Call) -> list[Json]:
+    """List the events of all items, newest first."""
     rows = [(event, item) for item in call.repo.items.values() for event in call.world.shown_events(item)]
     rows.sort(key=lambda row: -row[0].id)
     return [call.shapes.event(call.repo, event) | {"issue": call.shapes.issue(item)} for event, item in call.page(rows)]
@@ -83,11 +91,13 @@ def repo_events(call: Call) -> list[Json]:
 
 @route("GET", "{repo}/issues/{number}/labels", "token")
 def item_labels(call: Call) -> list[Json]:
+    """List an item's labels."""
     return _labels(call, call.page(call.item.labels))
 
 
 @route("POST", "{repo}/issues/{number}/labels", "token")
 def add_labels(call: Call) -> list[Json]:
+    """Put labels on an item."""
     item, asked = call.item, call.request.json()
     writes.change_labels(call, item, add=_names(asked.get("labels") if isinstance(asked, dict) else asked))
     return _labels(call, item.labels)
@@ -95,6 +105,7 @@ def add_labels(call: Call) -> list[Json]:
 
 @route("DELETE", "{repo}/issues/{number}/labels/{name}", "token")
 def remove_label(call: Call) -> list[Json]:
+    """Take a label off an item."""
     if call.repo.label(call.params["name"]) not in call.item.labels:
         raise ApiError(404, "Label does not exist")
     writes.change_labels(call, call.item, remove=[call.params["name"]])
@@ -103,11 +114,13 @@ def remove_label(call: Call) -> list[Json]:
 
 @route("GET", "{repo}/labels", "issues")
 def repo_labels(call: Call) -> list[Json]:
+    """List a repository's labels."""
     return _labels(call, call.page(sorted(call.repo.labels, key=lambda label: label.name.casefold())))
 
 
 @route("POST", "{repo}/labels", "issues")
 def create_label(call: Call) -> Response:
+    """Create a label."""
     [name] = _names([call.request.fields().get("name")])
     if call.repo.label(name):
         raise invalid("Label", "name", "already_exists")
@@ -118,6 +131,7 @@ def create_label(call: Call) -> Response:
 
 @route("GET", "{repo}/labels/{name}", "issues")
 def repo_label(call: Call) -> Json:
+    """Show one label."""
     if not (label := call.repo.label(call.params["name"])):
         raise ApiError()
     return call.shapes.label(call.repo, label)
@@ -125,35 +139,41 @@ def repo_label(call: Call) -> Json:
 
 @route("GET", "{repo}/issues/{number}/comments", "token")
 def comments(call: Call) -> list[Json]:
+    """List an item's comments."""
     since = call.since()
     return [call.shapes.comment(row) for row in call.page([c for c in call.item.comments if c.updated_at >= since])]
 
 
 @route("GET", "{repo}/issues/comments", "issues")
 def repo_comments(call: Call) -> list[Json]:
+    """List the comments on all items."""
     rows = (comment for item in call.repo.items.values() for comment in item.comments)
     return _listed(call, rows, "asc", call.shapes.comment)
 
 
 @route("POST", "{repo}/issues/{number}/comments", "token")
 def create_comment(call: Call) -> Response:
+    """Comment on an item."""
     made = writes.add_comment(call, call.item, call.request.fields())
     return Response.json(call.shapes.comment(made), 201)
 
 
 @route("GET", "{repo}/issues/comments/{id}", "token")
 def comment(call: Call) -> Json:
+    """Show one comment."""
     return call.shapes.comment(_comment(call))
 
 
 @route("PATCH", "{repo}/issues/comments/{id}", "token")
 def update_comment(call: Call) -> Json:
+    """Replace a comment's text."""
     writes.update_comment(call, _comment(call), call.request.fields())
     return call.shapes.comment(_comment(call))
 
 
 @route("DELETE", "{repo}/issues/comments/{id}", "token")
 def delete_comment(call: Call) -> Response:
+    """Delete a comment."""
     writes.delete_comment(call, _comment(call))
     return Response(204)
 

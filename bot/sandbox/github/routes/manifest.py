@@ -26,6 +26,7 @@ _TYPES = {
 @route("POST", "/settings/apps/new", "nothing")
 @route("POST", "/organizations/{org}/settings/apps/new", "nothing")
 def register(call: Call) -> Response:
+    """Take a manifest from a browser, as GitHub's page for a new App does."""
     form, org = _form(call), call.params.get("org")
     if org and not ((account := call.world.users.get(org.lower())) and account.type == "Organization"):
         return _page("Page not found", "", 404)
@@ -49,7 +50,10 @@ def register(call: Call) -> Response:
 
 @route("POST", "/app-manifests/{code}/conversions", "nothing")
 def convert(call: Call) -> Response:
-    """The new App takes the place of the sandbox's one, with the same id and key, and is installed nowhere."""
+    """Exchange a manifest's code for the new App and its key.
+
+    The new App takes the place of the sandbox's one, with the same id and key, and is installed nowhere.
+    """
     world, entry = call.world, call.backend.manifests.pop(call.params["code"], None)
     if not entry or entry[2] + _CODE_SECONDS < world.now():
         raise ApiError()
@@ -68,6 +72,7 @@ def convert(call: Call) -> Response:
 @route("GET", "/apps/{slug}", "nothing")
 @route("GET", "/apps/{slug}/installations/new", "nothing")
 def install_page(call: Call) -> Response:
+    """Show the page on which the App is installed."""
     app = _app(call)
     names = sorted({repo.full_name for repo in call.world.repos.values() if repo.owner is app.owner})
     listed = "".join(f"<li>{escape(name)}</li>" for name in names)
@@ -77,6 +82,7 @@ def install_page(call: Call) -> Response:
 
 @route("POST", "/apps/{slug}/installations", "nothing")
 def install(call: Call) -> Response:
+    """Install the App on its owner's account."""
     app = _app(call)
     number = call.world.install(app.owner.login)
     if app.setup_url:

@@ -9,6 +9,7 @@ _PERMISSIONS = {"admin": "admin", "maintain": "write", "write": "write", "": "no
 
 @route("GET", "/users/{login}", "anyone")
 def user(call: Call) -> Json:
+    """Show an account by its login."""
     return call.shapes.profile(_user(call))
 
 
@@ -22,6 +23,7 @@ def viewer(call: Call) -> Json:
 
 @route("GET", "/user/{id}", "token")
 def user_by_id(call: Call) -> Json:
+    """Show an account by its id."""
     for found in call.world.users.values():
         if found.id == int(call.params["id"]):
             return call.shapes.profile(found)
@@ -30,6 +32,7 @@ def user_by_id(call: Call) -> Json:
 
 @route("GET", "{repo}/collaborators/{login}/permission", "metadata")
 def permission(call: Call) -> Json:
+    """Show a user's role in a repository."""
     role = call.repo.roles.get(found := _user(call), "" if call.repo.private else "read")
     person = call.shapes.user(found) | {"role_name": role}
     return {"permission": _PERMISSIONS.get(role, "read"), "role_name": role, "user": person}
@@ -37,6 +40,8 @@ def permission(call: Call) -> Json:
 
 @route("GET", "{repo}/collaborators", "metadata")
 def collaborators(call: Call) -> list[Json]:
+    """List everybody who has a role in a repository."""
+
     def granted(role: str) -> dict[str, bool]:
         rank = ROLES.index(role) if role in ROLES else 0
         return {name: rank >= at for at, name in enumerate(("pull", "triage", "push", "maintain", "admin"))}
@@ -47,6 +52,7 @@ def collaborators(call: Call) -> list[Json]:
 
 @route("GET", "/orgs/{org}/teams/{team}/members", "members")
 def members(call: Call) -> list[Json]:
+    """List a team's active members."""
     org = call.params["org"].lower()
     team = call.world.teams.get(f"{org}/{call.params['team'].lower()}")
     if team is None or call.installation_token.installation.account.login.lower() != org:
@@ -56,6 +62,7 @@ def members(call: Call) -> list[Json]:
 
 @route("GET", "/orgs/{org}/teams/{team}/memberships/{login}", "members")
 def membership(call: Call) -> Json:
+    """Show whether a user's place in a team is active or pending."""
     org = call.params["org"].lower()
     state = call.world.teams.get(f"{org}/{call.params['team'].lower()}", {}).get(_user(call))
     if not state or call.installation_token.installation.account.login.lower() != org:

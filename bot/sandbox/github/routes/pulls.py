@@ -10,6 +10,7 @@ _MAX_COMMITS = 250
 
 @route("GET", "{repo}/pulls", "pull_requests")
 def pulls(call: Call) -> list[Json]:
+    """List a repository's pull requests, newest first."""
     state = call.request.query.get("state", "open")
     rows = [row for row in reversed(call.repo.items.values()) if isinstance(row, Pull) and state in ("all", row.state)]
     if ":" in (head := call.request.query.get("head", "")):  # GitHub ignores a branch that comes without its owner
@@ -77,16 +78,19 @@ def delete_branch(call: Call) -> Response:
 
 @route("GET", "{repo}/pulls/{number}/commits", "pull_requests")
 def commits(call: Call) -> list[Json]:
+    """List a pull request's first 250 commits."""
     return [call.shapes.commit(call.repo, row) for row in call.page(_pull(call).commits[:_MAX_COMMITS])]
 
 
 @route("GET", "{repo}/pulls/{number}/reviews", "pull_requests")
 def reviews(call: Call) -> list[Json]:
+    """List a pull request's reviews."""
     return [call.shapes.review(_pull(call), row) for row in call.page(_pull(call).reviews)]
 
 
 @route("GET", "{repo}/commits/{ref}", "contents")
 def commit(call: Call) -> Json:
+    """Show a commit."""
     return call.shapes.commit(call.repo, find_commit(call))
 
 
@@ -97,7 +101,7 @@ def _pull(call: Call) -> Pull:
 
 
 def find_commit(call: Call) -> Commit:
-    """By its hash, the start of it, or the name of a branch."""
+    """Find the commit of the path by its hash, the start of that, or the name of a branch."""
     ref, repo = call.params["ref"], call.repo
     found = [commit for sha, commit in repo.commits.items() if len(ref) >= 7 and sha.startswith(ref.lower())]
     found += [item.head for item in repo.items.values() if isinstance(item, Pull) and item.branch == ref]

@@ -19,18 +19,22 @@ _LONG_AGO = "2020-01-01T00:00:00Z"
 
 
 def stamp(at: float | None) -> str | None:
+    """Return a time in GitHub's form."""
     return None if at is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
 
 
 def identity(kind: str, number: int, url: str) -> Json:
+    """Return the ids and the address that most objects have."""
     return {"id": number, "node_id": f"{kind}_{number}", "url": url}
 
 
 def links(url: str, names: str) -> Json:
+    """Return a NAME_url field for each of the names."""
     return {f"{name}_url": f"{url}/{name}" for name in names.split()}
 
 
 def association(repo: Repo, user: User) -> str:
+    """Return what a user is to a repository."""
     return "OWNER" if user is repo.owner else "COLLABORATOR" if user in repo.roles else "NONE"
 
 
@@ -40,6 +44,7 @@ class AccountShapes:
         self.api = site + prefix
 
     def user(self, user: User) -> Json:
+        """Return an account as other objects include it."""
         if user.deleted:
             user = User(10137, "ghost", "User")
         url = f"{self.api}/users/{quote(user.login)}"
@@ -55,6 +60,7 @@ class AccountShapes:
         }
 
     def profile(self, user: User) -> Json:
+        """Return an account's whole profile."""
         return {
             **self.user(user),
             **dict.fromkeys(["bio", "blog", "company", "email", "hireable", "location", "name"]),
@@ -63,6 +69,7 @@ class AccountShapes:
         }
 
     def app(self, app: App) -> Json:
+        """Return an App."""
         return {
             "id": app.id,
             "node_id": f"A_{app.id}",
@@ -79,6 +86,7 @@ class AccountShapes:
         }
 
     def installation(self, installation: Installation, app: App) -> Json:
+        """Return an installation."""
         return {
             "id": installation.id,
             "account": self.user(installation.account),
@@ -97,13 +105,16 @@ class AccountShapes:
         }
 
     def repo_url(self, repo: Repo) -> str:
+        """Return a repository's address in the API."""
         return f"{self.api}/repos/{repo.full_name}"
 
     def repo_name(self, repo: Repo) -> Json:
+        """Return a repository in the short form of installations' events."""
         names = {"name": repo.name, "full_name": repo.full_name, "private": repo.private}
         return {"id": repo.id, "node_id": f"R_{repo.id}", **names}
 
     def repo(self, repo: Repo) -> Json:
+        """Return a repository."""
         open_items = sum(item.closed_at is None for item in repo.items.values())
         return {
             **self.repo_name(repo),
@@ -124,6 +135,7 @@ class AccountShapes:
         }
 
     def label(self, repo: Repo, label: Label) -> Json:
+        """Return a label."""
         return {
             **identity("LA", label.id, f"{self.repo_url(repo)}/labels/{quote(label.name, safe='')}"),
             "name": label.name,

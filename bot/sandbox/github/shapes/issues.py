@@ -7,6 +7,7 @@ from bot.sandbox.github.shapes.accounts import AccountShapes, association, ident
 
 class IssueShapes(AccountShapes):
     def item_url(self, item: Item, kind: str = "issues") -> str:
+        """Return an item's address in the API, among the issues or the pulls."""
         return f"{self.repo_url(item.repo)}/{kind}/{item.number}"
 
     def _item(self, item: Item) -> Json:
@@ -31,6 +32,7 @@ class IssueShapes(AccountShapes):
         }
 
     def issue(self, item: Item) -> Json:
+        """Return an issue, or a pull request as the routes of issues show it."""
         issue = {
             **identity("PR" if isinstance(item, Pull) else "I", item.id, self.item_url(item)),
             **self._item(item),
@@ -45,6 +47,7 @@ class IssueShapes(AccountShapes):
         return issue
 
     def issue_links(self, item: Item) -> Json:
+        """Return the counts of an issue's parts and dependencies."""
         done, blocking = sum(each.state == "closed" for each in item.sub_issues), item.repo.items.values()
         blocked = [other for other in blocking if item in other.blocked_by]
         return {
@@ -66,6 +69,7 @@ class IssueShapes(AccountShapes):
         return {"diff_url": f"{pull.url}.diff", "patch_url": f"{pull.url}.patch", "merged_at": merged_at}
 
     def comment(self, comment: Comment) -> Json:
+        """Return a comment."""
         return {
             **identity("IC", comment.id, f"{self.repo_url(comment.item.repo)}/issues/comments/{comment.id}"),
             "html_url": comment.url,
@@ -79,6 +83,7 @@ class IssueShapes(AccountShapes):
         }
 
     def event(self, repo: Repo, event: Event) -> Json:
+        """Return one of an item's events."""
         return {
             **identity("E", event.id, f"{self.repo_url(repo)}/issues/events/{event.id}"),
             "actor": None if event.actor.deleted else self.user(event.actor),

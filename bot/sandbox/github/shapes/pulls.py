@@ -11,6 +11,7 @@ from bot.sandbox.github.shapes.issues import IssueShapes
 
 class Shapes(IssueShapes):
     def pull(self, pull: Pull) -> Json:
+        """Return a pull request."""
         url, repo = self.item_url(pull, "pulls"), pull.repo
         side = {"repo": self.repo(repo), "user": self.user(repo.owner)}
         base_sha = pull.base_sha or NO_COMMIT
@@ -52,6 +53,7 @@ class Shapes(IssueShapes):
         }
 
     def review(self, pull: Pull, review: Review) -> Json:
+        """Return a review."""
         page, url = f"{pull.url}#pullrequestreview-{review.id}", self.item_url(pull, "pulls")
         return {
             "id": review.id,
@@ -68,6 +70,7 @@ class Shapes(IssueShapes):
         }
 
     def commit(self, repo: Repo, commit: Commit) -> Json:
+        """Return a commit."""
         url = f"{self.repo_url(repo)}/commits/{commit.sha}"
         person = {"name": commit.author.login, "email": f"{commit.author.id}@example.com", "date": stamp(commit.at)}
         git = {"url": url, "message": commit.message, "comment_count": 0, "tree": {"sha": commit.sha, "url": url}}
@@ -83,6 +86,7 @@ class Shapes(IssueShapes):
         }
 
     def pulls_at(self, repo: Repo, commit: Commit) -> list[Json]:
+        """Return the open pull requests whose head is this commit, in short form."""
         place = {"repo": {"id": repo.id, "url": self.repo_url(repo), "name": repo.name}}
         return [
             {
@@ -108,10 +112,12 @@ class Shapes(IssueShapes):
         }
 
     def check_suite(self, repo: Repo, commit: Commit, suite: Suite) -> Json:
+        """Return a check suite."""
         url = f"{self.repo_url(repo)}/check-suites/{suite.id}"
         return {**identity("CS", suite.id, url), **self._progress(repo, commit, suite), "app": self.app(suite.app)}
 
     def workflow_run(self, repo: Repo, commit: Commit, suite: Suite, workflow: Workflow) -> Json:
+        """Return a run of a workflow."""
         number = suite.run_id
         url = f"{self.repo_url(repo)}/actions/runs/{number}"
         return {
@@ -132,7 +138,7 @@ class Shapes(IssueShapes):
         }
 
     def check_run(self, repo: Repo, commit: Commit, suite: Suite, run: Check) -> Json:
-        """Names neither the workflow nor the event."""
+        """Return a check run, which names neither the workflow nor the event."""
         url, done = f"{self.repo_url(repo)}/check-runs/{run.id}", run.done
         output = {"annotations_count": 0, "annotations_url": f"{url}/annotations"}
         return {
@@ -190,6 +196,7 @@ class Shapes(IssueShapes):
         }
 
     def status(self, repo: Repo, commit: Commit, status: Check) -> Json:
+        """Return a commit status."""
         return {
             **identity("SC", status.id, f"{self.repo_url(repo)}/statuses/{commit.sha}"),
             "context": status.name,
