@@ -59,6 +59,8 @@ OWN = {
         ".codex/auth.json",
         [
             {
+                "auth_mode": "apikey",  # with an account, it would wait 5 s for the network before each request
+                "OPENAI_API_KEY": "not-a-key",
                 "tokens": {"id_token": _JWT, "access_token": f"t{n}", "refresh_token": f"r{n}"},
                 "last_refresh": f"209{n}-01-01T00:00:00Z",
             }
