@@ -39,7 +39,7 @@ def time_start_by_hand(owner, model):
     pane = owner.tmux.start("by-hand", [str(owner.home / ".local/bin/claude"), "Go"], owner.clone)
     took = model.wait_for_request(owner) - began
     subprocess.run(["kill", "-9", owner.tmux.run("display-message", "-pt", pane, "#{pane_pid}")], check=True)
-    owner.tmux.run("kill-pane", "-t", pane)
+    eventually(lambda: pane not in owner.tmux.run("list-panes", "-aF", "#D").split())
     return took
 
 
