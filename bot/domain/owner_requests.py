@@ -49,6 +49,7 @@ class Hook(BaseModel):
 
     tool: str
     polled_at: float
+    has_dialog: bool = True  # or it is the guard that asks, of which the screen shows nothing
     on_screen: bool = False  # its dialog has been seen, so the person at the terminal can answer it too
 
 

@@ -94,7 +94,7 @@ def _find_obstacle_on_github(handoff: "Handoff") -> Reason | None:
         return outlook.unverified
     if outlook.review_is_due or outlook.is_in_review or outlook.review_result:
         return outlook.review_result
-    if not outlook.is_settled or any(pull.is_draft or pull.deciding_checks("pending") for pull in pulls):
+    if not outlook.is_final or any(pull.is_draft or pull.deciding_checks("pending") for pull in pulls):
         return None
     then = "" if outlook.merge_verifies or handoff.brief.verifier else ", then verify the work"
     next_step = f"Review it and merge it{then}. A review with comments goes back to the agent."

@@ -49,7 +49,7 @@ class Outlook(Value):
     """What else GitHub showed of completed work than its pull requests."""
 
     is_covered: bool = True  # its label and rule stand, and its item is open
-    is_settled: bool = True  # GitHub has had the time to start checks and to try the merge
+    is_final: bool = True  # GitHub has had the time to start checks and to try the merge
     needs_passkey: bool = False
     merge_verifies: bool = False
     unverified: Reason | None = None  # why its merge did not verify it

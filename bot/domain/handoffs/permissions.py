@@ -23,7 +23,9 @@ def as_shown(text: str) -> str:
     return mask_secrets("".join(spelled)).text
 
 
-def new_request(handoff: Handoff, request_id: str, tool: str, text: str, now: float) -> OwnerRequest:
+def new_request(
+    handoff: Handoff, request_id: str, tool: str, text: str, now: float, *, has_dialog: bool = True
+) -> OwnerRequest:
     """Make a permission request. Those that follow one another share one call, which is kept current."""
     earlier = handoff.requests_of(RequestKind.PERMISSION)
     recent = [each for each in earlier if not each.resolution or now - each.resolution.at < NEW_CALL_AFTER]
@@ -35,7 +37,7 @@ def new_request(handoff: Handoff, request_id: str, tool: str, text: str, now: fl
         at=now,
         text=text,
         call=recent[-1].call if recent else f"{KEY_PREFIX}{handoff.id}:{WaitKind.PERMISSION_REQUEST}:{request_id}",
-        hook=Hook(tool=tool, polled_at=now),
+        hook=Hook(tool=tool, polled_at=now, has_dialog=has_dialog),
     )
 
 
@@ -62,7 +64,7 @@ def cut_off_at(request: OwnerRequest) -> float:
 
 def newly_on_screen(handoff: Handoff, state: AgentState | None, now: float) -> Hook | None:
     """Give the hook that a dialog on the screen must belong to, if that is not known yet."""
-    requests = handoff.open_permission_requests
+    requests = [each for each in handoff.open_permission_requests if each.hook and each.hook.has_dialog]
     answers = (each.resolution for each in handoff.requests_of(RequestKind.PERMISSION) if each.resolution)
     just_answered = any(now - answer.at < _REDRAW for answer in answers)
     hook = requests[0].hook if state is AgentState.BLOCKED and len(requests) == 1 and not just_answered else None

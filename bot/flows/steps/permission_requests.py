@@ -56,7 +56,7 @@ def _note_poll(service: Service, caller: Caller, given: steps.Permission) -> str
             tx.handoffs.save(handoff)
         elif is_new and len(handoff.open_permission_requests) < _MOST_OPEN:
             agent_steps.note_call_as_receipt(service, tx, handoff, caller)
-            request = permissions.new_request(handoff, polled_id, tool, text, tx.now)
+            request = permissions.new_request(handoff, polled_id, tool, text, tx.now, has_dialog=caller.role != "guard")
             handoff.add_request(request)
             _record_request(service, tx, handoff, request, "permission_request", caller.name)
     return polled_id

@@ -137,7 +137,7 @@ def _note_outlook(
     was_ready = handoff.waits_on(WaitKind.NEEDS_MERGE)
     outlook = Outlook(
         is_covered=rule is not None,
-        is_settled=was_ready or not next_steps.look_again_in(handoff, pulls, tx.now),
+        is_final=was_ready or not next_steps.look_again_in(handoff, pulls, tx.now),
         needs_passkey=needs_passkey,
         merge_verifies=bool(rule and rule.verify == "merge" and not needs_passkey),
         unverified=unverified,
