@@ -1,6 +1,6 @@
 """What one look at its agent means for a handoff that was sent."""
 
-from bot.domain.agents import AgentState, Delivery, Sighting, Turn
+from bot.domain.agents import AgentState, Delivery, Receipt, Sighting, Turn
 from bot.domain.authorization import agent_checks
 from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs.handoff import Handoff
@@ -49,7 +49,7 @@ def after_look(handoff: Handoff, attempt: Attempt, sighting: Sighting, turn: Tur
     age = now - attempt.at
     counts = {attempt.state_change_seq, sighting.state_change_seq}
     starts_now = is_working and not attempt.settled and not attempt.moved and age < RECEIPT_WINDOW
-    receipt = attempt.receipt or turn.receipt or ("state" if starts_now else None)
+    receipt = attempt.receipt or _find_receipt(attempt, sighting, turn) or ("state" if starts_now else None)
     is_at_rest = is_at_prompt(sighting)
     was_seen = is_active or (is_at_rest and age > UNSEEN_TURN)
     observed = attempt.turn_observed or turn.ended or (receipt is not None and was_seen)
@@ -65,6 +65,13 @@ def after_look(handoff: Handoff, attempt: Attempt, sighting: Sighting, turn: Tur
     if is_working and handoff.window and handoff.state in WITH_AGENT and not handoff.open_permission_requests:
         seen.freed_agent = False
     return seen
+
+
+def _find_receipt(attempt: Attempt, sighting: Sighting, turn: Turn) -> Receipt | None:
+    """Give the receipt in what the agent shows. A limit or a dialog may be the very reason why nothing was typed."""
+    was_stopped = attempt.moved or sighting.state in (AgentState.BLOCKED, AgentState.LIMITED)
+    proves_nothing = turn.receipt == "state" and attempt.outcome == "unknown_delivery" and was_stopped
+    return None if proves_nothing else turn.receipt
 
 
 def is_at_prompt(sighting: Sighting) -> bool:

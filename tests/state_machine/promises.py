@@ -252,7 +252,8 @@ class Promises(OwnerRequestSteps):
     def removing_the_label_cancels_what_it_covered(self):
         for label in self.ledger.labels:
             if label.removed and all(rules.covers_repo for rules in label.possible):
-                left = [each.state for each in self._resting_on(label) if each.state in UNDER_WAY]
+                covered = [each for each in self._resting_on(label) if each.is_label_made or each.approval.covered_by]
+                left = [each.state for each in covered if each.state in UNDER_WAY]
                 assert not left, f"work is still {left[0]}"
 
     @at_rest

@@ -47,8 +47,9 @@ def is_true(world, handoff, reason):
         "not_confirmed": lambda: (
             handoff.state == "drafted"
             or rules.rule["passkey"]
+            or (handoff.lacks_signature and any(each.rule["passkey"] for each in world.ledger.policies))
             or not rules.rule["autonomy"]
-            or not in_rule(handoff.agent, rules)
+            or (handoff.agent and not in_rule(handoff.agent, rules))
         ),
         "authorization_missing": lambda: _lacks_authority(world, handoff),
         "invalid_input": lambda: (

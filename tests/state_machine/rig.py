@@ -126,7 +126,9 @@ class Rig(Simulation):
             due = [*(at for at in jobs if unread or at < self.now() + TIMER), *unread, *self.background.retries_due()]
             # No job stands for a look at an agent that has no work, or at one that has only just started.
             is_new = any(self.now() - each.process.started_at < 2 * MINIMUM_AGE for each in self.agents.values())
-            if not due and not has_surveyed and (is_stranded or (is_queued and is_new)):
+            # Nor for the time that a dialog's hook is given to start, in which the reason before it stands.
+            has_dialog = any(each.fault and each.program.state == "dialog" for each in self.running_agents())
+            if not due and not has_surveyed and (is_stranded or has_dialog or (is_queued and is_new)):
                 due, has_surveyed = [self.now() + SURVEY_SECONDS], True
             if not due and before == (self.service.store.signals.generation, len(self.looks)):
                 return True

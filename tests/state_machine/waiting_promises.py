@@ -110,13 +110,14 @@ class WaitingPromises(Promises):
         self.every_waiting_handoff_has_a_true_reason()
 
     def _progress(self, handoff):
-        return handoff.state, len(handoff.written), len(handoff.messages.follow_ups), handoff.reason
+        messages = len(handoff.written), len(handoff.messages.follow_ups)
+        return handoff.state, messages, handoff.reason, handoff.turn_time.is_over
 
     def _is_at_work(self, handoff):
         agent = self.world.agent_called(handoff.agent)
         return (
             bool(handoff.written)
-            and (handoff.state != "completed" or bool(handoff.window))
+            and (bool(handoff.window) or (handoff.state != "completed" and not handoff.has_freed_agent))
             and bool(agent)
             and agent.program.state == "working"
         )
