@@ -12,9 +12,10 @@ from bot.cli.progress import counted
 from bot.cli.remote import Remote
 from bot.cli.text import blocks, facts, section, shortened, table, title, words
 from bot.client import Answer, Client, answer_or_refuse
+from bot.domain.durations import duration
 from bot.domain.operations.auditing import MOST_ROWS
 from bot.domain.text.invisible import clean
-from bot.domain.values import duration, short_count
+from bot.domain.values import short_count
 from bot.environment import client_settings
 
 

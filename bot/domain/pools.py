@@ -48,7 +48,8 @@ def is_no_longer_needed(handoff: Handoff) -> bool:
         return False
     refused = reason.kind if (reason := waiting.refusal(handoff)) else None
     has_exited = handoff.window is not None and handoff.window.stage == "open" and refused is Kind.AGENT_NOT_FOUND
-    return has_exited or (handoff.state in UNSENT and refused in _WAITS_FOR_OTHERS)
+    has_crashed = handoff.mid_turn and handoff.session is not None  # which is a lost session, with its own retry
+    return (has_exited and not has_crashed) or (handoff.state in UNSENT and refused in _WAITS_FOR_OTHERS)
 
 
 def can_be_resumed(handoff: Handoff) -> bool:

@@ -43,11 +43,3 @@ def short_count(count: int | None) -> str:
     if count < 1000:
         return str(count)
     return f"{count / 1e3:.1f}k" if count < 999_950 else f"{count / 1e6:.1f}M"
-
-
-def duration(seconds: float | None) -> str:
-    """Format seconds as `45 s`, `12 min` or `2 h 5 min`, or as nothing for None."""
-    if seconds is None:
-        return ""
-    hours, minutes = divmod(round(seconds / 60), 60)
-    return f"{round(seconds)} s" if seconds < 60 else f"{hours} h {minutes} min" if hours else f"{minutes} min"

@@ -58,7 +58,7 @@ class MemoryAgent(ScriptedAgent):
         self.fault = fault
 
     def paste(self, keys):
-        self._unread, self.lag = (self.tmux.clock() + self.lag, keys), 0
+        self._unread, self.lag = (self.tmux.clock() + self.lag, keys, bool(self.lag)), 0
         return self.program
 
     def exit(self):
@@ -70,8 +70,8 @@ class MemoryAgent(ScriptedAgent):
     def program(self):
         """As it is now, with its turn ended if that is due."""
         if self._unread and self._unread[0] <= self.tmux.clock():
-            keys, self._unread = self._unread[1], None
-            if self._program.state == "idle":  # or someone else was quicker, and it is lost
+            (_, keys, is_late), self._unread = self._unread, None
+            if not is_late or self._program.state == "idle":  # or someone else was quicker, and it is lost
                 self._program.take(keys)
         if self._program.turn_ends is not None and self._program.turn_ends <= self.tmux.clock():
             self._program.become("idle")

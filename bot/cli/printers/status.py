@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from bot.cli.printers import lists
 from bot.cli.printers.agents import address
 from bot.cli.text import blocks, bullets, facts, numbered, section, shortened, table, words
+from bot.domain.durations import duration
 from bot.domain.operations import results
-from bot.domain.values import duration
 
 MOST_EVENTS = 20
 

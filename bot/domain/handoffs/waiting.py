@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 from bot.domain.agents import AgentState
+from bot.domain.durations import duration
 from bot.domain.errors import Kind, Reason, WaitKind
 from bot.domain.handoffs import completed_work
 from bot.domain.handoffs.lifecycle import ENDED, UNSENT, WITH_AGENT, State
 from bot.domain.handoffs.messages import Attempt
-from bot.domain.values import duration
 
 if TYPE_CHECKING:
     from bot.domain.handoffs.handoff import Handoff

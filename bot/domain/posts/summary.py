@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from bot.domain.durations import duration
 from bot.domain.errors import Kind, WaitKind
 from bot.domain.operations import results
 from bot.domain.policy.model import Summary
 from bot.domain.posts import comments
 from bot.domain.text.quoting import inline
-from bot.domain.values import duration, short_count
+from bot.domain.values import short_count
 
 KEY_PREFIX = "summary:"
 MOST_ROWS = 100

@@ -128,7 +128,8 @@ class TestWhenASecondApproverLeaves:
         world.settle()
         edit(world, approvers=[OWNER])
         builder.release()
-        assert world.wait_for(self.ref, "accepted", "authorization_missing")["needs_owner"]
+        assert "was not passed on" in world.wait_for_comment(self.ref, "`@deputy`, who")
+        assert world.wait_for(self.ref, "accepted", "no_report")["needs_owner"]
         world.ok("reply", id=self.id, text="Keep the table.")
         world.until(lambda: len(builder.messages()) == 2)
         assert "Keep the table." in builder.messages()[1]

@@ -85,7 +85,7 @@ def test_a_crash_is_retried_once_on_the_same_branch(world, builder, first):
     ref, handoff_id = first
     builder.restart()
     retry = world.until(lambda: len(builder.messages()) == 2 and builder.messages()[1])
-    assert f"{handoff_id}, died" in retry and "handoff/1-add-a-flag" in retry and mentions(world, ref) == 0
+    assert f"{handoff_id}, lost its session" in retry and "handoff/1-add-a-flag" in retry and mentions(world, ref) == 0
     builder.restart()
     assert world.wait_for(ref, "failed", "session_lost")["previous"] == handoff_id
     assert mentions(world, ref) == 1 and len(builder.messages()) == 2
