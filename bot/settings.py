@@ -70,6 +70,7 @@ class Settings(BaseSettings):
 
     @property
     def signing_url(self) -> str:
+        """The page on which an approver signs with a passkey."""
         return f"{self.origin}/sign"
 
     def list_own_paths(self) -> list[str]:
@@ -80,9 +81,11 @@ class Settings(BaseSettings):
         return [*(str(path) for path in paths if path), *database]
 
     def agent_token_path(self, agent: str) -> Path:
+        """Give the file that holds an agent's token."""
         return environment.agent_token_path(self.state_dir, agent)
 
     def for_client(self, token: str | None) -> environment.ClientSettings:
+        """Give what a command needs to call the service with that token."""
         return environment.ClientSettings(self.url, self.state_dir, token)
 
 
@@ -90,6 +93,7 @@ NAMES = tuple(name.upper() for name in Settings.model_fields)
 
 
 def load_settings(**overrides: Any) -> Settings:
+    """Read the settings, or refuse the first that is wrong, by its name."""
     try:
         return Settings(**overrides)
     except ValidationError as error:

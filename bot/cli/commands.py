@@ -68,6 +68,7 @@ SUMMARIES = {name: summary for name, (_, summary) in LOCAL.items()} | {
 
 
 def load(name: str) -> Command:
+    """Import the command of that name, and make it."""
     if name in LOCAL:
         return _class(f"local.{LOCAL[name][0]}")()
     kind = _class(EXTENDED[name]) if name in EXTENDED else Remote

@@ -14,6 +14,7 @@ from bot.domain.errors import Kind, Refusal
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, print its answer, and give the exit code."""
     argv = sys.argv[1:] if argv is None else argv
     as_json = has_flag(argv, "--json")
     try:

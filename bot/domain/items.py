@@ -70,12 +70,15 @@ class Item(Value):
 
     @property
     def content_digest(self) -> str:
+        """The hash of its title and body, which any edit changes."""
         return sha256(canonical([self.title, self.body]))
 
     def label(self, name: str) -> Label | None:
+        """Find one of its labels by name, in any letter case."""
         return next((label for label in self.labels if label.name.casefold() == name.casefold()), None)
 
     def label_events(self, name: str) -> list[Event]:
+        """List the events of one label, oldest first."""
         return [event for event in self.events if event.label and event.label.casefold() == name.casefold()]
 
 
@@ -120,10 +123,12 @@ class PullRequest(Value):
 
     @property
     def is_dropped(self) -> bool:
+        """Whether it was closed without being merged."""
         return not self.is_open and self.merged_at is None
 
     @property
     def outcome_of_checks(self) -> str:
+        """What its checks come to: `failed`, `pending`, `passed` or `none`."""
         found = (result for result in ("failed", "pending") if self.deciding_checks(result))
         return next(found, "passed" if self.checks else "none")
 
@@ -137,6 +142,7 @@ class PullRequest(Value):
         return gist(self.model_copy(update={"checks": tuple(checks)})) != gist(self)
 
     def checks_that(self, result: str) -> list[str]:
+        """List the names of its checks that have this result."""
         return [check.name for check in self.checks if check.result == result]
 
     def deciding_checks(self, result: str) -> list[str]:

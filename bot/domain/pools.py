@@ -78,6 +78,7 @@ def may_try_again(window: Window, reason: Reason) -> bool:
 
 
 def next_try_at(window: Window) -> float:
+    """Give the time from which a window whose start has failed may be started again."""
     return window.failed_at[-1] + RETRY_AFTER[len(window.failed_at) - 1] if window.failed_at else 0
 
 
@@ -107,6 +108,7 @@ def is_done_with_worktree(handoff: Handoff, siblings: Sequence[Handoff]) -> bool
 
 
 def sharing_branch(handoff: Handoff, siblings: Sequence[Handoff]) -> list[Handoff]:
+    """List the other handoffs that work on the same branch."""
     others = (other for other in siblings if other.id != handoff.id and not other.is_round)
     return [other for other in others if branch_of(other) == branch_of(handoff)]
 

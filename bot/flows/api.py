@@ -49,6 +49,7 @@ _KEY_LENGTH = 200
 
 
 def authenticate(service: Service, secret: str | None) -> Caller:
+    """Give the caller whose token this is, or refuse."""
     with service.store.read() as tx:
         caller = tx.tokens.caller(secret) if secret else None
     if not caller:
@@ -91,6 +92,7 @@ def _acting_as(service: Service, caller: Caller, as_agent: str | None, operation
 
 
 def parse(operation: type[Given], given: bytes | dict[str, str]) -> Given:
+    """Check a request's body against the fields of its operation."""
     adapter = cast(TypeAdapter[Given], _adapter(route(operation)))
     try:
         return adapter.validate_json(given or b"{}") if isinstance(given, bytes) else adapter.validate_python(given)
@@ -99,6 +101,7 @@ def parse(operation: type[Given], given: bytes | dict[str, str]) -> Given:
 
 
 def perform(service: Service, caller: Caller, operation: type[Operation], body: bytes) -> Result:
+    """Carry out an operation for a caller. With an idempotency key, that happens only once."""
     given = parse(operation, body)
     loading.catch_up(service)
     if isinstance(given, Change) and given.idempotency_key is not None:

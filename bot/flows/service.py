@@ -35,6 +35,7 @@ class Service:
 
     @classmethod
     def open(cls, settings: Settings, store: Store, policy: Policy, *, dry_run: bool = False) -> "Service":
+        """Put a service together: its connection to GitHub, its machines and its store."""
         connection = connect(settings, read_only=dry_run, clock=store.clock)
         machines = Machines(
             policy,
@@ -56,6 +57,7 @@ class Service:
         return self.clock.now()
 
     def close(self) -> None:
+        """Close its connections to machines and to GitHub."""
         self.machines.close()
         self.connection.close()
 
@@ -66,6 +68,7 @@ def _read_agents_acts(store: Store, ref: str) -> ItemActs:
 
 
 def require_app(settings: Settings) -> str:
+    """Give the App's id, or refuse if none has been set up."""
     if not settings.app_id:
         raise bad_setting("APP_ID", f"is not set, in {env_file()} or the environment", setup_step())
     return settings.app_id

@@ -71,6 +71,7 @@ def saved(store: Store, settings: Settings, agent: str) -> Caller | None:
 
 
 def listed(store: Store) -> list[Token]:
+    """List every token that has been issued."""
     with store.read() as tx:
         return tx.tokens.all()
 
@@ -114,6 +115,7 @@ def signed_in(store: Store, cookie: str) -> tuple[Caller, bool] | None:
 
 
 def holder_of(store: Store, key: str) -> Caller:
+    """Give the caller whose browser has this key, or refuse."""
     with store.read() as tx:
         if caller := tx.tokens.signed_in(sha256(key)):
             return caller
@@ -123,6 +125,7 @@ def holder_of(store: Store, key: str) -> Caller:
 
 
 def end_session(store: Store, cookie: str) -> None:
+    """Sign a browser out."""
     with store.write() as tx:
         tx.tokens.end_session(cookie)
 

@@ -30,6 +30,7 @@ class AllowList(httpx.BaseTransport):
     closed: bool = False
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
+        """Pass a request on if it goes to this GitHub, and is a read or an allowed write."""
         if not self.endpoint.holds(request.url):
             raise forbidden(f"{request.url.host} is not the GitHub that Coordinator is set up for.")
         if any("method" in name for name in request.headers):  # X-HTTP-Method-Override and its kin
@@ -39,6 +40,7 @@ class AllowList(httpx.BaseTransport):
         return self.inner.handle_request(request)
 
     def close(self) -> None:
+        """Refuse all further requests."""
         self.closed = True
         self.inner.close()
 

@@ -19,6 +19,7 @@ _adapter = cache(TypeAdapter)
 
 
 def parse(shape: type[T], reply: object, within: str | None = None, *, write: bool = False) -> T:
+    """Read an answer of GitHub's into that shape, or refuse it as malformed."""
     with expecting(write=write):
         data: Any = reply.json() if isinstance(reply, httpx.Response) else reply
         parsed: T = _adapter(shape).validate_python(data[within] if within else data)  # type: ignore[arg-type]
@@ -37,6 +38,7 @@ def _seconds(timestamp: str) -> float:
 
 
 def actor(user: Any) -> Actor | None:
+    """Give the actor that a user's fields describe, or None for a deleted account."""
     if user is None or user["login"] == "ghost":  # GitHub's stand-in for every deleted account
         return None
     return Actor(id=user["id"], login=user["login"], is_bot=user["type"] == "Bot")
@@ -107,6 +109,7 @@ class Member(Value):
     push: bool = source("permissions", "push", default=False)
 
     def actor(self) -> Actor:
+        """Give the member as an actor."""
         return Actor(id=self.id, login=self.login, is_bot=self.type == "Bot")
 
 
@@ -142,13 +145,16 @@ class Issue(Value):
         return {**row, "row": row}
 
     def carries(self, name: str) -> bool:
+        """Tell whether it has that label, in any letter case."""
         return any(label.name.casefold() == name.casefold() for label in self.labels)
 
     def blocker(self) -> Blocker:
+        """Give it as something that other work depends on."""
         completed = self.merged_at is not None if self.is_pull else self.state_reason in (None, "completed")
         return Blocker(ref=self.ref, state="open" if self.is_open else "completed" if completed else "dropped")
 
     def change(self) -> Change:
+        """Give what a poll keeps of it, to tell the next change by."""
         labels, digest = tuple(label.name for label in self.labels), sha256(canonical(self.row))
         return Change(ref=self.ref, updated_at=self.updated_at, is_pull=self.is_pull, labels=labels, fingerprint=digest)
 
@@ -163,6 +169,7 @@ class EventRow(Event):
     item: _Ref | None = source("issue", "url", default=None)  # only in a repository's list
 
     def event(self) -> Event:
+        """Give it as an event of an item's history."""
         if self.action in ("labeled", "unlabeled") and self.label is None:
             raise malformed("an event lacks its label")
         return Event(**vars(self))

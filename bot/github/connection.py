@@ -52,7 +52,7 @@ class Connection:
         transport: httpx.BaseTransport | None = None,
         clock: Clock = SYSTEM_CLOCK,
     ) -> None:
-        self._clock = clock
+        self.clock = clock
         # githubkit only hands the key on to be signed with, and as text it would be checked anew each time.
         auth = AppAuthStrategy(app_id, cast(str, signing_key(private_key)))
         self._endpoint, self._cache, signed = Endpoint(base_url), Cache(), MemCacheStrategy()
@@ -70,6 +70,7 @@ class Connection:
         self._pool = ThreadPoolExecutor(24, thread_name_prefix="github")
 
     def close(self) -> None:
+        """End its threads and its connections."""
         self._pool.shutdown(wait=False)
         self._allow_list.close()
 
@@ -130,6 +131,7 @@ class Connection:
         return self._read(repo, mint)
 
     def write(self, repo: str, method: str, path: str, body: object = None) -> httpx.Response:
+        """Send one write under the repository's installation. It is never repeated here."""
         with before_write():
             github = self._read(repo, _with_token)
         content = None if body is None else json.dumps(body).encode()
@@ -146,6 +148,7 @@ class Connection:
             raise stopping(write=False) from None
 
     def installation_of(self, repo: str) -> int:
+        """Give the App's installation that covers a repository."""
         return self.installed.get(repo) or self._look_up(repo)
 
     def _look_up(self, repo: str) -> int:
@@ -163,12 +166,12 @@ class Connection:
                 yield page
             if not more:
                 return
-            page, more = _patiently(partial(_next_page, pages), self._clock)
+            page, more = _patiently(partial(_next_page, pages), self.clock)
         raise GitHubError(Kind.GH_ERROR, f"A list has more than {MAX_PAGES} pages.", "Use a smaller repository.")
 
     def _read(self, scope: Scope, read: Callable[[GitHub[Any]], T]) -> T:
         if not isinstance(scope, str):
-            return _patiently(partial(read, self._app if scope is None else self._client(scope)), self._clock)
+            return _patiently(partial(read, self._app if scope is None else self._client(scope)), self.clock)
         known = self.installed.get(scope)
         try:
             return self._read(known or self._look_up(scope), read)
@@ -180,12 +183,12 @@ class Connection:
 
     def _client(self, installation_id: int) -> GitHub[InstallationAuth]:
         if installation_id not in self._clients:
-            auth = InstallationAuth(self._app, installation_id, self._clock)
+            auth = InstallationAuth(self._app, installation_id, self.clock)
             exchange = Exchange(
                 self._allow_list,
                 self._cache,
                 self._back_off,
-                Limits(self._clock),
+                Limits(self.clock),
                 str(installation_id),
                 auth.discard,
                 auth.gained_permission,

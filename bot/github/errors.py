@@ -67,24 +67,29 @@ class Trouble:
     until: float | None = None
 
     def refusal(self, now: float, *, write: bool, status: int | None = None) -> GitHubError:
+        """Give the error of a request that is held back by this trouble."""
         kind, wait = Kind.COMMAND_FAILED if write else Kind.GH_ERROR, self.until and self.until - now
         return GitHubError(kind, self.reason.message, self.reason.next_step, status=status, retry_after=wait)
 
 
 def forbidden(message: str, next_step: str = "Do it on GitHub yourself if it is needed.") -> GitHubError:
+    """Give the error of a request that Coordinator must not make."""
     return GitHubError(Kind.FORBIDDEN, message, next_step)
 
 
 def stopping(*, write: bool) -> GitHubError:
+    """Give the error of a request that comes while the service stops."""
     return GitHubError(Kind.COMMAND_FAILED if write else Kind.GH_ERROR, "Coordinator is stopping.", "Start it again.")
 
 
 def malformed(detail: str, *, write: bool = False) -> GitHubError:
+    """Give the error of an answer that cannot be read. A write may have taken effect."""
     message = f"GitHub's reply is not as Coordinator knows it: {detail}."
     return GitHubError(Kind.MALFORMED if write else Kind.GH_ERROR, message, CHECK_URL, maybe_written=write)
 
 
 def unreachable(request: httpx.Request, error: httpx.RequestError, *, write: bool) -> GitHubError:
+    """Give the error of a request that got no answer, and say whether a write may have taken effect."""
     kind = Kind.TIMEOUT if isinstance(error, httpx.TimeoutException) else Kind.COMMAND_FAILED
     # A protocol error on our side may quote the Authorization header.
     detail = "" if isinstance(error, httpx.LocalProtocolError) else str(error)
@@ -98,6 +103,7 @@ def unreachable(request: httpx.Request, error: httpx.RequestError, *, write: boo
 
 
 def rejected(response: httpx.Response, *, write: bool) -> GitHubError:
+    """Give the error of a request that GitHub answered with a failure."""
     status, request = response.status_code, response.request
     kind = Kind.COMMAND_FAILED if write else Kind.NOT_FOUND if status in (404, 410) else Kind.GH_ERROR
     moved = "The repository was renamed or the item was transferred: use its new name."

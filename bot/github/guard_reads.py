@@ -1,7 +1,6 @@
 """What the service asks GitHub on behalf of a guard: a token that only reads, and what an agent's write is about."""
 
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -41,6 +40,7 @@ class Node(Value):
 
     @property
     def repo(self) -> str:
+        """The repository that it is, or lies in."""
         return (self.own_name or self.home).lower()
 
 
@@ -52,6 +52,7 @@ class PullHead(Value):
 
     @property
     def is_from_fork(self) -> bool:
+        """Whether its branch is in another repository than its base."""
         return self.head_repo != self.base_repo
 
 
@@ -65,10 +66,10 @@ class GuardReads:
         """Return a token that reads this one repository and what is public. One that GitHub `refused` is replaced."""
         with self._minting[repo]:
             access = self._access.get(repo)
-            if not access or time.time() >= access.renew_at or access.token == refused:
+            if not access or self._connection.clock.now() >= access.renew_at or access.token == refused:
                 outline = self._connection.start(repo, lambda: self._connection.get(repo, repo_path(repo), Outline))
                 token, seconds = self._connection.mint_read_token(repo, _READABLE)
-                access = ReadAccess(token, time.time() + seconds - _SPARE_SECONDS, outline.result())
+                access = ReadAccess(token, self._connection.clock.now() + seconds - _SPARE_SECONDS, outline.result())
                 self._access[repo] = access
             return access
 

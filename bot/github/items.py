@@ -73,6 +73,7 @@ class _Repository(Value):
 
 
 def read_item(conn: Connection, ref: str) -> Item:
+    """Read an issue or a pull request with its history, again if it changes meanwhile."""
     for _ in range(_ATTEMPTS):
         ref, item = _read_at(conn, ref)
         if item:

@@ -28,6 +28,7 @@ def load_key(text: str, setting_name: str) -> str:
 
 @cache  # checking an RSA key takes 50 ms
 def signing_key(pem: str, setting_name: str = "The App's private key") -> RSAPrivateKey:
+    """Load the App's private key, or refuse one that cannot be an App's."""
     try:
         key = load_pem_private_key(pem.encode(), password=None)
     except (ValueError, TypeError, UnsupportedAlgorithm):

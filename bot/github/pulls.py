@@ -99,6 +99,7 @@ class _Commit(Value):
 
 
 def read_pull(conn: Connection, ref: str) -> PullRequest:
+    """Read a pull request with its commits, reviews and checks."""
     pages = conn.query(refs.repo_of(ref), queries.PULL, _PullPage, number=refs.number_of(ref))
     pull = pages[-1].pull
     reading_checks = conn.start(pull.repo, lambda: read_checks(conn, pull.repo, pull.head))
@@ -120,6 +121,7 @@ def read_pull(conn: Connection, ref: str) -> PullRequest:
 
 
 def read_closing(conn: Connection, ref: str) -> list[PullRequest]:
+    """Read the pull requests that close an item. A pull request counts as its own."""
     pages = conn.query(refs.repo_of(ref), queries.CLOSING_PULLS, _ClosingPage, number=refs.number_of(ref))
     if pages[0].type == "PullRequest":
         return [read_pull(conn, ref)]
@@ -137,6 +139,7 @@ def read_closing(conn: Connection, ref: str) -> list[PullRequest]:
 
 
 def read_outlines(conn: Connection, pulls: Sequence[str]) -> dict[str, str]:
+    """Read, in one query, a text for each pull request that changes whenever it does."""
     places = dict(zip((f"n{at}" for at in range(queries.OUTLINES_AT_ONCE)), cycle(pulls)))
     numbers = {name: refs.number_of(ref) for name, ref in places.items()}
     [answer] = conn.query(refs.repo_of(pulls[0]), queries.OUTLINES, dict[str, JsonValue], **numbers)

@@ -52,16 +52,19 @@ class Reads:
         self._app: App | None = None
 
     def app(self) -> App:
+        """Read the App's own description, once."""
         self._app = self._app or self._conn.get(None, "/app", App)
         return self._app
 
     def hook(self) -> Hook:
+        """Read the App's webhook, with its latest deliveries."""
         hook = self._find(None, "/app/hook/config", Hook)
         deliveries = hook and self._find(None, "/app/hook/deliveries?per_page=30", list[Delivery])
         newest_first = tuple(sorted(deliveries or (), key=lambda delivery: -delivery.at))
         return (hook or Hook()).model_copy(update={"deliveries": newest_first})
 
     def installations(self) -> list[Installation]:
+        """List the App's installations."""
         return list(self._conn.rows(None, "/app/installations", Installation))
 
     def repositories(self) -> list[Repository]:
@@ -121,9 +124,11 @@ class Reads:
         return None if mergeable is None else not mergeable
 
     def blocker(self, ref: str) -> Blocker:
+        """Read whether an item is open, completed or dropped."""
         return self._conn.get(refs.repo_of(ref), issue_path(ref), Issue).blocker()
 
     def blockers(self, ref: str) -> Blockers:
+        """Read the items that block an issue, and its sub-issues."""
         repo, path = refs.repo_of(ref), issue_path(ref)
         issue = self._conn.get(repo, path, Issue)
         lists = {"dependencies/blocked_by": issue.blockers, "sub_issues": issue.sub_issues}
@@ -163,9 +168,11 @@ class Reads:
         return next((issue for issue in issues if issue.title.casefold().split() == words), None)
 
     def labels(self, repo: str) -> list[Label]:
+        """List a repository's labels."""
         return list(self._conn.rows(repo, f"{repo_path(repo)}/labels", Label))
 
     def user(self, repo: str, login: str) -> Actor | None:
+        """Look up a login, and give None if there is no such user."""
         return self._find(repo, f"/users/{segment(login)}", answers.User)  # type: ignore[arg-type]
 
     def in_team(self, repo: str, org: str, team: str, login: str) -> bool:
@@ -174,6 +181,7 @@ class Reads:
         return self._find(repo, path, str, "state") == "active"
 
     def team_members(self, repo: str, org: str, team: str) -> list[Actor]:
+        """List a team's members. A team that cannot be seen has none."""
         with unless_missing():
             path = f"/orgs/{segment(org)}/teams/{segment(team)}/members"
             return [row.actor() for row in self._conn.rows(repo, path, answers.Member)]
@@ -192,12 +200,15 @@ class Reads:
         return ("", "none") if found is None else (found.role_name.lower(), found.permission.lower())
 
     def comment(self, repo: str, id: int) -> Comment:
+        """Read one comment."""
         return self._conn.get(repo, f"{repo_path(repo)}/issues/comments/{id:d}", CommentRow).comment()
 
     def comments(self, ref: str) -> list[Comment]:
+        """List an item's comments, oldest first."""
         return [row.comment() for row in self._conn.rows(refs.repo_of(ref), f"{issue_path(ref)}/comments", CommentRow)]
 
     def comment_histories(self, item: Item) -> dict[int, CommentHistory]:
+        """Read who has edited the comments of an item."""
         return read_comment_histories(self._conn, item)
 
     def recent_comments(self, repo: str, since: float) -> list[Comment]:

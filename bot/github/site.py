@@ -29,10 +29,12 @@ def web_host(api: str) -> str:
 
 
 def registration_url(api: str, org: str | None) -> str:
+    """Give the page on which a user or an organization registers an App."""
     return f"{web_url(api)}{f'/organizations/{segment(org)}' if org else ''}/settings/apps/new"
 
 
 def installation_url(app_page: str) -> str:
+    """Give the page on which an App is installed."""
     return f"{app_page}/installations/new"
 
 

@@ -19,6 +19,7 @@ class Writes:
         self._is_ours = lru_cache(maxsize=4096)(self._written_by_app)  # a comment's author never changes
 
     def add_label(self, ref: str, name: str) -> None:
+        """Add a label to an item."""
         reply = self._conn.write(refs.repo_of(ref), "POST", f"{issue_path(ref)}/labels", {"labels": [name]})
         if name.casefold() not in [label.name.casefold() for label in parse(list[Label], reply, write=True)]:
             raise malformed(f"it lacks the label {name}", write=True)
@@ -35,6 +36,7 @@ class Writes:
                 raise
 
     def create_comment(self, ref: str, body: str) -> Comment:
+        """Post a comment on an item."""
         reply = self._conn.write(refs.repo_of(ref), "POST", f"{issue_path(ref)}/comments", {"body": body})
         return parse(CommentRow, reply, write=True).comment()
 
@@ -47,6 +49,7 @@ class Writes:
         return parse(CommentRow, reply, write=True).comment()
 
     def create_issue(self, repo: str, title: str, body: str, labels: Sequence[str] = ()) -> Issue:
+        """Open an issue."""
         fields = {"title": title, "body": body, "labels": list(labels)}
         reply = self._conn.write(repo, "POST", f"{repo_path(repo)}/issues", fields)
         return parse(Issue, reply, write=True)

@@ -63,6 +63,7 @@ class Machines:
         self._built = {name: self._build(name, machine) for name, machine in self._machines.items()}
 
     def serves(self, machine: str) -> bool:
+        """Tell whether this replica is one that reaches a machine."""
         runs_on = self._machines.get(self._policy.full_name(machine).partition("/")[0], Machine()).runs_on
         return not runs_on or runs_on.lower() in (self.hostname.lower(), self.hostname.lower().partition(".")[0])
 
@@ -71,6 +72,7 @@ class Machines:
         return {target: found.sighting for target, found in self._panes(machine).look(targets).items()}
 
     def inventory(self, timeout: float = 5) -> Inventory:
+        """Look at every agent on every machine, and note the machines that do not answer in time."""
         deadline = time.monotonic() + timeout
         surveys = {name: _start(partial(self._survey, name)) for name in self._in_use()}
         saved = {name: _start(partial(self._start_saved, name)) for name in surveys if self.serves(name)}
@@ -92,6 +94,7 @@ class Machines:
         return Inventory(sightings=tuple(sightings), names=names, unreachable=unreachable)
 
     def mark(self, sighting: Sighting) -> Mark:
+        """Note how an agent's screen and records stand, to tell later what a message has added."""
         return self._panes(sighting.session.machine).same(sighting.session).mark()
 
     def send(self, sighting: Sighting, text: str, mark: Mark) -> Delivery:
@@ -119,6 +122,7 @@ class Machines:
         return self._panes(session.machine).same(session).is_untouched(mark)
 
     def reply(self, session: Session, text: str, mark: Mark) -> str | None:
+        """Give the agent's reply to a message, if it can be read."""
         try:
             return self._panes(session.machine).reply(session, text, mark)
         except Refusal:
@@ -132,17 +136,21 @@ class Machines:
             return None
 
     def can_reset(self, sighting: Sighting) -> bool:
+        """Tell whether the agent's program has a command for a fresh context."""
         return bool((harness := self._harnesses.get(sighting.session.harness)) and harness.reset)
 
     def reset(self, sighting: Sighting) -> Sighting:
+        """Give an agent a fresh context, and return a sighting of it there."""
         return self._panes(sighting.session.machine).reset(sighting)
 
     def excerpt(self, session: Session, lines: int) -> str:
+        """Give the last lines of an agent's pane, within the limits of an excerpt."""
         lines = max(1, min(lines, EXCERPT_LINES))
         rows = self._panes(session.machine).multiplexer.read(session.agent_id, lines).rstrip().split("\n")
         return "\n".join(rows[-lines:]).encode()[-EXCERPT_BYTES:].decode(errors="ignore")
 
     def workspace(self, machine: str) -> Workspace:
+        """Give access to the checkouts on a machine."""
         panes = self._panes(machine)
         return Workspace(panes.name, panes.host, self.confiner(machine))
 
@@ -161,6 +169,7 @@ class Machines:
         return self._confiners[panes.name]
 
     def windows(self, machine: str) -> Windows:
+        """Give access to the pools' windows on a machine."""
         panes = self._panes(machine)
         if panes.name not in self._windows:
             ssh = panes.host.destination if isinstance(panes.host, SshHost) else None
@@ -184,6 +193,7 @@ class Machines:
         return login.lower() if not ran.code and re.fullmatch(r"[\w-]{1,39}", login) else None
 
     def versions(self) -> dict[str, str | Reason]:
+        """Give the version of each machine's multiplexer, or why it could not be asked."""
         deadline = time.monotonic() + 10
         asked = {name: _start(self._built[name].multiplexer.version) for name in self._in_use() if self.serves(name)}
         return {name: _result(name, answer, deadline) for name, answer in asked.items()}
@@ -197,6 +207,7 @@ class Machines:
         return found[0].decode() if found and not ran.code else None
 
     def connection_fault(self, agent: str, sighting: Sighting) -> Reason | None:
+        """Say what is wrong with the way in which an agent reaches Coordinator, if anything."""
         host = self._panes(sighting.session.machine).host
         return connection_fault(host, sighting.pid, sighting.session.harness, agent) if sighting.pid else None
 
@@ -205,6 +216,7 @@ class Machines:
         return self._panes(session.machine).multiplexer.lasting_target(session.agent_id)
 
     def close(self) -> None:
+        """Close the connections to the machines."""
         for panes in list(self._built.values()):
             panes.host.close()
 

@@ -24,15 +24,18 @@ log = structlog.get_logger()
 
 
 def bearer(request: Request) -> str | None:
+    """Give the token in a request's `Authorization` header, if it has one."""
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     return secret.strip() if scheme.lower() == "bearer" else None
 
 
 def status_of(refusal: Refusal) -> int:
+    """Give the HTTP status of a refusal."""
     return _STATUSES.get(refusal.kind, 409)
 
 
 def refusal_response(refusal: Refusal, status: int | None = None) -> Response:
+    """Give a refusal as an HTTP response."""
     status = status or status_of(refusal)
     return JSONResponse(refused(refusal), status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 
@@ -44,6 +47,7 @@ class Api:
         self._calls = CapacityLimiter(64)
 
     async def answer(self, request: Request) -> Response:
+        """Authenticate a request, carry out its operation, and give the answer or the refusal."""
         route, as_agent = request.path_params["route"], request.headers.get("x-coordinator-agent")
         try:
             caller, operation = await to_thread.run_sync(api.admit, self._service, bearer(request), as_agent, route)

@@ -66,6 +66,7 @@ def running(settings: Settings, *, dry_run: bool = False, clock: Clock = SYSTEM_
 
 
 def listen(host: str, port: int, kind: Kind, fix: str) -> socket.socket:
+    """Open a listening socket, or refuse with the cause."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, backlog=2048)

@@ -14,6 +14,7 @@ class Doctor(Command):
     example = "--json"
 
     def run(self, args: Namespace) -> Answer:
+        """Run every check. The answer has an error if one of them failed."""
         findings = list(examine())
         answer: Answer = {"checks": [asdict(finding) for finding in findings]}
         if failures := [finding for finding in findings if finding.status == "failed"]:
@@ -22,7 +23,9 @@ class Doctor(Command):
         return answer
 
     def show(self, answer: Answer, args: Namespace) -> str:
+        """Show the checks, all of which passed."""
         return blocks(self.show_refused(answer), "No check failed.")
 
     def show_refused(self, answer: Answer) -> str:
+        """Show the checks as a table."""
         return checks_table(answer["checks"])

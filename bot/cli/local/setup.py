@@ -36,6 +36,7 @@ class Setup(Command):
     example = "--org acme --approver team:acme/leads --webhook-url https://coordinator.example.com"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        """Add an option for each question that set-up would ask."""
         add = parser.add_argument_group("the App").add_argument
         add("--github-url", metavar="URL", help="A GitHub Enterprise Server, as https://HOST (default: github.com)")
         add("--org", help="The organization that is to own a new App (default: the owner of --repo, or else you)")
@@ -64,6 +65,7 @@ class Setup(Command):
         add("--overwrite", action="store_true", help="Replace the policy and settings that differ, keeping a copy")
 
     def run(self, args: Namespace) -> Answer:
+        """Set up the App, the settings and the policy, and give what was made."""
         done = set_up(_choices(args), _Terminal(args))
         return {
             "app": {"id": done.app.id, "slug": done.app.slug, "url": done.app.html_url},
@@ -80,6 +82,7 @@ class Setup(Command):
         }
 
     def show(self, answer: Answer, args: Namespace) -> str:
+        """Show what was made, and what the owner does next."""
         summary = {
             "App": answer["app"]["url"],
             "Events": "webhooks" if answer["webhooks"] else "polling",

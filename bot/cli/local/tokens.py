@@ -22,18 +22,21 @@ class Create(Command):
     example = "--role agent --agent builder"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        """Add the options that say whose token it is."""
         roles = get_args(IssuedRole)
         parser.add_argument("--role", required=True, type=str.lower, choices=roles, help="What it may do")
         parser.add_argument("--name", help="Its name in the audit log (default: that of its agent, login or role)")
         parser.add_argument("--login", help="The approver whose it is: it then works only while they are one")
 
     def run(self, args: Namespace) -> Answer:
+        """Issue the token, and give its secret."""
         settings = load_settings()
         with Store(settings) as store:
             issued = tokens.create(store, settings, args.role, args.as_agent, args.name, args.login)
         return {"token": issued.secret, **_whose(issued.caller), "saved_at": issued.saved_at and str(issued.saved_at)}
 
     def show(self, answer: Answer, args: Namespace) -> str:
+        """Show the secret, and say where to keep it."""
         return blocks(
             f"Issued the token {answer['name']}, with the {answer['role']} role. It is shown only this once:",
             f"  COORDINATOR_TOKEN={answer['token']}",
@@ -47,6 +50,7 @@ class List(Command):
     example = "--json"
 
     def run(self, args: Namespace) -> Answer:
+        """List every token, without its secret."""
         with Store(load_settings()) as store:
             found = tokens.listed(store)
         times = ("created_at", "revoked_at")
@@ -54,6 +58,7 @@ class List(Command):
         return {"tokens": [row | {name: row[name] and iso(row[name]) for name in times} for row in rows]}
 
     def show(self, answer: Answer, args: Namespace) -> str:
+        """Show the tokens as a table."""
         if not answer["tokens"]:
             return "There are no tokens. Issue one with `coordinator token create --role owner`."
         return table(
@@ -66,8 +71,10 @@ class Revoke(Command):
     sentence = "Revoked the token {name}."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        """Add the name of the token."""
         parser.add_argument("name", metavar="NAME", help="The token's name, as `token list` gives it")
 
     def run(self, args: Namespace) -> Answer:
+        """Revoke the token, and say whose it was."""
         with Store(load_settings()) as store:
             return _whose(tokens.revoke(store, args.name)) | {"revoked": True}

@@ -54,6 +54,7 @@ def session_change(known: Session, seen: Session) -> Reason | None:
 
 
 def not_ready(name: str, sighting: Sighting) -> Reason | None:
+    """Say what an agent shows in place of an empty prompt, if anything."""
     detail = f" ({sighting.detail})" if sighting.detail else ""
     place = sighting.session.address
     match sighting.fault:
@@ -95,6 +96,7 @@ def unfit_target(name: str, sighting: Sighting) -> Reason | None:
 
 
 def presence(candidate: Candidate, session: Session | None) -> Reason | None:
+    """Return a reason if the agent cannot be seen, or is no longer in that session."""
     if isinstance(candidate.sighting, Reason):
         return candidate.sighting
     return session_change(session, candidate.sighting.session) if session and candidate.sighting else None
@@ -123,6 +125,7 @@ def availability(candidate: Candidate, *, past_limit: bool, past_fault: bool = F
 
 
 def room(place: PoolPlace, *, starts: bool) -> Reason | None:
+    """Say why a pool has no place for this work now."""
     if starts and place.trouble:
         return pool_is_paused(place.pool, place.trouble)
     if starts and place.limited:
@@ -145,6 +148,7 @@ def pool_is_paused(pool: str, trouble: Reason) -> Reason:
 
 
 def starting(name: str) -> Reason:
+    """Give the reason of a handoff whose agent is being started."""
     return Reason(WaitKind.AGENT_BUSY, f"`{name}` is being started.", "Wait until it shows its prompt.")
 
 
@@ -156,6 +160,7 @@ def pool_is_gone(pool: str, handoff_id: str) -> Reason:
 
 
 def workspace(candidate: Candidate, repo: str) -> Reason | None:
+    """Return a reason if the agent does not work in that repository."""
     if candidate.repos and not matching(candidate.repos, repo):
         next_step = "Start it in a checkout of that repository, or set its `repos` in the policy."
         return Reason(WaitKind.WRONG_REPOSITORY, f"`{candidate.name}` does not work in {repo}.", next_step)
@@ -163,6 +168,7 @@ def workspace(candidate: Candidate, repo: str) -> Reason | None:
 
 
 def tidiness(candidate: Candidate) -> Reason | None:
+    """Return a reason if the agent's checkout has uncommitted changes."""
     if candidate.dirty:
         return Reason(
             WaitKind.WORKSPACE_DIRTY, f"`{candidate.name}` has uncommitted changes.", "Commit, stash or discard them."
@@ -171,6 +177,7 @@ def tidiness(candidate: Candidate) -> Reason | None:
 
 
 def author_merge(candidate: Candidate, pulls: Sequence[PullRequest]) -> Reason | None:
+    """Return a reason unless there is an open pull request to merge, and it is not this agent's work."""
     next_step = "Leave `merge` out of the allowed actions, or give the pull request to another agent."
     if not any(pull.is_open for pull in pulls):
         return Reason(Kind.AUTHOR_MERGE, "`merge` is only for a pull request that exists already.", next_step)

@@ -8,14 +8,17 @@ from bot.domain.policy.model import Policy
 
 
 def login_of(policy: Policy, handoff: Handoff) -> str | None:
+    """Give the GitHub login that the policy names for the handoff's agent."""
     return policy.login_of(handoff.agent)
 
 
 def is_agent_login(policy: Policy, login: str) -> bool:
+    """Tell whether the policy names that login for any agent or pool."""
     return any(agent.github == login.lower() for agent in policy.workers)
 
 
 def is_continued(handoff: Handoff, pull: PullRequest) -> bool:
+    """Tell whether the handoff's brief goes on with that pull request."""
     return handoff.brief.continues is not None and handoff.brief.continues.pull == pull.ref
 
 

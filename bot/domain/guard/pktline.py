@@ -52,6 +52,7 @@ class Push:
 
     @property
     def is_deletion(self) -> bool:
+        """Whether it deletes the reference."""
         return not self.new.strip("0")
 
 

@@ -34,10 +34,12 @@ class Window(BaseModel):
 
     @property
     def agent(self) -> str:
+        """The name of its agent, as `pool/window`."""
         return f"{self.pool}/{self.name}"
 
     @property
     def is_active(self) -> bool:
+        """Whether it is open, or on its way there."""
         return self.stage in ("starting", "launched", "open")
 
 

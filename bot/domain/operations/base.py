@@ -48,6 +48,7 @@ class Change(Operation):
 
 
 def route(operation: type[Operation]) -> str:
+    """Give the last part of an operation's address in the API."""
     return operation.command.replace(" ", "_")
 
 

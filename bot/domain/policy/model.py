@@ -279,10 +279,12 @@ class Policy(Table):
 
     @property
     def digest(self) -> str:
+        """The hash of what it says, whatever its layout and comments."""
         return sha256(canonical(self.model_dump(mode="json", exclude_defaults=True)))
 
     @property
     def conditions(self) -> dict[str, str]:
+        """Each of its checks in words, by name."""
         return {name: str(check) for name, check in self.checks.items()}
 
     def _with_saved_machines(self) -> str | None:
@@ -295,6 +297,7 @@ class Policy(Table):
 
     @property
     def workers(self) -> list[Agent | Pool]:
+        """The tables of all its agents and pools."""
         return [*self.agents.values(), *self.pools.values()]
 
     @property
@@ -307,12 +310,15 @@ class Policy(Table):
         return self.pools.get((agent or "").partition("/")[0])
 
     def table_of(self, agent: str | None) -> Agent | Pool | None:
+        """Find an agent's table, or that of its pool."""
         return self.agents.get(agent or "") or self.pool_of(agent)
 
     def login_of(self, agent: str | None) -> str | None:
+        """Give the GitHub login that an agent works under, if the policy names one."""
         return table.github if (table := self.table_of(agent)) else None
 
     def covers(self, repo: str) -> bool:
+        """Tell whether a repository is among its `repos`."""
         return bool(matching(self.repos, repo))
 
     def rule(self, label: str, repo: str) -> Rule | None:
@@ -324,10 +330,12 @@ class Policy(Table):
 
 @lru_cache(4096)
 def matching(patterns: tuple[str, ...], repo: str) -> tuple[str, ...]:
+    """Give the patterns that a repository's name matches."""
     return tuple(pattern for pattern in patterns if fnmatchcase(repo, pattern))
 
 
 def parse_policy(text: str, source: str = "coordinator.toml") -> Policy:
+    """Read a policy from its text, or refuse it with the faults that it has."""
     try:
         return Policy.model_validate(tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

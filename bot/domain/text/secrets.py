@@ -81,6 +81,7 @@ def find_secret(text: str) -> str | None:
 
 
 def refuse_secrets(**fields: str) -> None:
+    """Refuse, by its name, the first of these texts that seems to hold a secret."""
     for name, text in fields.items():
         if kind := find_secret(text):
             next_step = "Take it out and say where it is kept instead. If it was real and has been shared, revoke it."

@@ -65,6 +65,7 @@ def candidates(agents: Sequence[Agent], *, fresh: bool) -> list[Candidate]:
 
 
 def name_of(inventory: Inventory, session: Session) -> str:
+    """Give the policy's name for the agent in a session, or else its machine and pane."""
     place = session.machine, session.agent_id
     named = (name for name, known in inventory.names.items() if (known.machine, known.agent_id) == place)
     return next(named, "/".join(place))

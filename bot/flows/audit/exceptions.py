@@ -38,6 +38,7 @@ GROUPS = {name: [type_ for type_ in _WORDS if _WORDS[type_][0] == name] for name
 
 
 def describe(record: results.Record, title: str) -> results.Record:
+    """Put an exceptional audit record into the words of a report."""
     type_ = str(record.get("phase")), kind_of(record) or ""
     name, words = _WORDS.get(type_, ("damaged", "This record is damaged: run `coordinator audit verify`."))
     fields = defaultdict(lambda: "none", {key: _in_words(value) for key, value in record.items() if value is not None})

@@ -15,6 +15,7 @@ from bot.terminals.machines import Machines
 
 
 def examine(settings: Settings, policy: Policy, machines: Machines) -> Iterator[Finding]:
+    """Check each machine, each agent and each pool of the policy."""
     down = set()
     for machine, version in machines.versions().items():
         is_pooled = any(pool.machine == machine for pool in policy.pools.values())  # a pool starts tmux by itself

@@ -49,6 +49,7 @@ def _beyond(asked: Mapping[str, str], granted: Mapping[str, str]) -> str:
 
 
 def installation(reads: Reads, policy: Policy, installed: list[str]) -> Iterator[Finding]:
+    """Check that the App is installed on the policy's repositories, and is not suspended."""
     suspended = {found.account.lower(): found for found in reads.installations() if found.suspended}
     for pattern in policy.repos:
         if any(matching((pattern,), repo) for repo in installed):
@@ -93,6 +94,7 @@ def labels(settings: Settings, reads: Reads, policy: Policy, installed: list[str
 
 
 def webhook(settings: Settings, reads: Reads) -> Iterator[Finding]:
+    """Check that the App's webhook agrees with the settings, and that its deliveries arrive."""
     hook, polling = reads.hook(), f"GitHub is polled every {settings.poll_seconds:g} s"
     if not settings.webhook_secret:
         if hook.url:

@@ -18,6 +18,7 @@ _OTHERS_USE, _OTHERS_WRITE = 0o077, 0o022
 
 
 def settings(settings: Settings) -> Iterator[Finding]:
+    """Check the settings for unknown names, and for files that other users can read."""
     saved = saved_settings()
     for name in sorted((saved | own_settings(os.environ)).keys() - {*NAMES, "CONFIG_DIR"}):
         fix = f"Did you mean {PREFIX}{meant}?" if (meant := meant_setting(name, NAMES)) else "Remove it."
@@ -32,6 +33,7 @@ def settings(settings: Settings) -> Iterator[Finding]:
 
 
 def policy(settings: Settings, policy: Policy) -> Iterator[Finding]:
+    """Check that the policy can authorize work, and that no other user can change it."""
     for key in ("repos", "approvers"):
         if not getattr(policy, key):
             yield failed("policy", f"`{key}` is empty, so no label counts.", f"Fill it in {settings.policy}.")
@@ -42,6 +44,7 @@ def policy(settings: Settings, policy: Policy) -> Iterator[Finding]:
 
 
 def database(settings: Settings, store: Store) -> Iterator[Finding]:
+    """Check that the database can be written, that its audit log is whole, and that it is private."""
     store.require_writable()
     with store.read() as tx:
         fault, records = tx.meta.audit_fault.get() or tx.audit.fault(whole=False), tx.audit.last_seq()

@@ -12,6 +12,7 @@ from bot.github.probes import account_type
 
 
 def approvers(service: Service, installed: list[str]) -> Iterator[Finding]:
+    """Check that each of the policy's approvers is someone whose label can count."""
     with service.store.read() as tx:
         pins = tx.meta.user_ids.get()
     repo, owners = installed[0], {name.partition("/")[0] for name in installed}

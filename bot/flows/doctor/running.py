@@ -20,6 +20,7 @@ _RESTART = "Restart the service: it reads its settings and its key only when it 
 
 
 def examine(service: Service, caller: Caller) -> list[Finding]:
+    """Run the checks that only the running service can make, for an owner."""
     if not caller.is_owner:
         raise Refusal(Kind.FORBIDDEN, "Only an owner may have the service check itself.", "Use an owner's token.")
     return [

@@ -19,6 +19,7 @@ from bot.store.tables.handoffs import Filter
 
 
 def answer(service: Service, text: str | None) -> results.PolicyCheck:
+    """Say what a policy would change, and which waiting work would lose its authority under it."""
     written = service.written_policy if text is None else parse_policy(text, "The file")
     in_force, candidate = service.policy, with_renames(written, service.renames)
     directory = _Directory(service)

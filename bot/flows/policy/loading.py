@@ -25,6 +25,7 @@ log = structlog.get_logger()
 
 
 def read_policy(path: Path) -> Policy:
+    """Read the policy from its file, or refuse it."""
     fix = "Run `coordinator setup`, or point COORDINATOR_POLICY at the file."
     return parse_policy(read_text(path, limit=SIZE_LIMIT, kind=Kind.INVALID_POLICY, fix=fix), str(path))
 
@@ -94,6 +95,7 @@ def adopt(service: Service, policy: Policy) -> None:
 
 
 def history_of(tx: Transaction) -> History:
+    """Give the record of when each of the policy's grants began and ended."""
     return History(tx.meta.policy_since.get(), tx.meta.policy_ended.get())
 
 
@@ -138,6 +140,7 @@ class PolicyWatch:
         self._seen: object = None
 
     def check(self) -> None:
+        """Take up a change to the policy's file, or one that another replica has loaded."""
         self._read_file()
         if self.service.store.backend.shared:
             catch_up(self.service)

@@ -86,6 +86,7 @@ def of_agents(service: Service, agent: str | None = None) -> set[str]:
 
 
 def is_an_agents(service: Service, login: str) -> bool:
+    """Tell whether an agent can act under that GitHub login."""
     return login.lower() in of_agents(service)
 
 

@@ -37,6 +37,7 @@ _NO_PANE = results.Pane(machine=None, host=None, agent_id=None, session_id=None,
 
 
 def summary(handoff: Handoff) -> results.Summary:
+    """Show a handoff as a row of a list."""
     brief = handoff.brief
     return {
         "handoff_id": handoff.id,
@@ -70,6 +71,7 @@ def _kind(handoff: Handoff) -> str:
 def detail(
     service: Service, tx: Transaction, caller: Caller, handoff: Handoff, *, text: bool = False
 ) -> results.Detail:
+    """Show all of a handoff that this caller may see."""
     brief, approval, last = handoff.brief, handoff.approval, handoff.last_attempt
     place = status_comment.places(tx, [handoff]).get(handoff.id)
     messages, work = handoff.messages, handoff.work
@@ -175,24 +177,29 @@ def _pull(pull: PullRequest) -> results.Pull:
 
 
 def evidence(made: Evidence) -> results.Evidence:
+    """Show what an agent gave as evidence of its work."""
     files: list[results.Record] = [artifact.model_dump() for artifact in made.artifacts]
     return {"summary": made.summary, "artifacts": files, "source_refs": made.source_refs, "reported": made.reported}
 
 
 def reason(given: Reason | None) -> results.Reason | None:
+    """Show a reason in the fields of the API."""
     return {"kind": given.kind, "message": given.message, "next_step": given.next_step} if given else None
 
 
 def checks(rows: Sequence[Check]) -> list[results.Check]:
+    """Show the rows of the gate's last decision."""
     return [{"name": row.name, "ok": row.ok, "reason": reason(row.reason)} for row in rows]
 
 
 def attempt(made: Attempt) -> results.Record:
+    """Show one attempt to type a message."""
     fields = made.model_dump(include={"audit_id", "message_id", "outcome", "receipt", "settled", "turn_observed"})
     return fields | {"at": iso(made.at), "target": made.session.address}
 
 
 def note(made: Note) -> results.Note:
+    """Show a note that was left on a handoff."""
     return {"kind": made.kind, "text": made.text, "by": made.by, "at": iso(made.at)}
 
 
@@ -223,6 +230,7 @@ def _tried(handoff: Handoff, made: Attempt) -> results.Tried:
 def status(
     service: Service, caller: Caller, given: looking.Status
 ) -> results.Detail | results.NoHandoff | results.Write:
+    """Give the status of a handoff, or of an item."""
     with service.store.read() as tx:
         if not (name := given.ref.strip().lower()).isalnum():
             ref = tx.items.present_ref(refs.parse_item(given.ref, service.written_policy.repos))
@@ -277,6 +285,7 @@ def _never_drafted(service: Service, record: ItemRecord) -> Reason | None:
 
 
 def listing(service: Service, caller: Caller, given: looking.List) -> results.Listing:
+    """List the handoffs that match the filters and that this caller may see."""
     state = given.state and given.state.strip().lower()
     if state and state not in tuple(State):
         raise invalid("There is no such state.", f"Use one of: {', '.join(State)}.")
@@ -303,6 +312,7 @@ def listing(service: Service, caller: Caller, given: looking.List) -> results.Li
 
 
 def may_read(caller: Caller, made: Note) -> bool:
+    """Tell whether a caller may read a note. One that is for an agent is hidden from the other agents."""
     return caller.role != "agent" or made.only_for in (None, caller.agent)
 
 
@@ -312,4 +322,5 @@ def party(caller: Caller) -> str | None:
 
 
 def visible(caller: Caller, handoffs: Sequence[Handoff]) -> list[Handoff]:
+    """Keep the handoffs that this caller may see. An agent sees only its own."""
     return [handoff for handoff in handoffs if caller.role != "agent" or handoff.parties(caller)]

@@ -24,6 +24,7 @@ from bot.store.tables.jobs import Job
 
 
 def draft(service: Service, caller: Caller, given: sending.Draft) -> Handoff:
+    """Store a draft or an offer, and give its handoff. Nothing is sent."""
     offered = isinstance(given, sending.Offer)
     artifacts.require_within_reach(service, caller, given.artifacts)
     task = _task(service, given.task_ref)

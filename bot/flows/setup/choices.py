@@ -40,11 +40,14 @@ class Registration:
 class Person(Protocol):
     attended: bool  # otherwise every question gets its default
 
-    def tell(self, text: str) -> None: ...
+    def tell(self, text: str) -> None:
+        """Show a text."""
 
-    def ask(self, question: str, default: str = "") -> str: ...
+    def ask(self, question: str, default: str = "") -> str:
+        """Ask a question, and give the answer or the default."""
 
-    def agrees(self, question: str, default: bool = False) -> bool: ...
+    def agrees(self, question: str, default: bool = False) -> bool:
+        """Ask a question whose answer is yes or no."""
 
     def register(self, registration: Registration) -> NewApp:
         """Have them create the App in their browser."""

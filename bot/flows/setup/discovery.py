@@ -27,6 +27,7 @@ class Found:
 
 
 def machine_name(machine: Machine) -> str:
+    """Give the name that a machine gets in a new policy."""
     return "remote" if machine.ssh else "local"
 
 

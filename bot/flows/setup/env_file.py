@@ -18,6 +18,7 @@ class EnvFile:
         self._person, self._overwrite = person, overwrite
 
     def differing(self, values: Mapping[str, str]) -> list[str]:
+        """List the names that are already set to other values than these."""
         given = saved_settings() | own_settings(os.environ)
         return [name for name, value in values.items() if given.get(name) and given[name] != value]
 
@@ -38,6 +39,7 @@ class EnvFile:
             raise Refusal(Kind.COMMAND_FAILED, message, f"Name a folder of your own in {PREFIX}CONFIG_DIR.") from None
 
     def save(self, values: Mapping[str, str]) -> None:
+        """Write these settings to the file, and keep the others that it has."""
         saved = saved_settings()
         if not (values := {name: value for name, value in values.items() if saved.get(name) != value}):
             return

@@ -18,6 +18,7 @@ _HEADER = (
 
 
 def check(choices: Choices) -> None:
+    """Refuse a place for the issue form that is not a folder."""
     if choices.issue_form and not choices.issue_form.is_dir():
         raise invalid(f"{choices.issue_form} is not a folder.", "Give --issue-form the top folder of a checkout.")
 
@@ -40,6 +41,7 @@ def offer(policy: Policy, choices: Choices, person: Person) -> dict[str, str]:
 
 
 def form(policy: Policy) -> str:
+    """Give the text of an issue form that offers the policy's actions and agents."""
     rules = policy.labels.values()
     actions = dict.fromkeys(action for rule in rules for action in rule.allowed_actions)
     names = dict.fromkeys(agent for rule in rules for agent in rule.agents)

@@ -73,6 +73,7 @@ def check(choices: Choices, person: Person) -> None:
 def write(
     settings: Settings, connection: Connection, installed: list[str], choices: Choices, person: Person
 ) -> dict[str, str]:
+    """Ask for what the options leave open, write the policy, and list the files that were written."""
     repos = choices.repos or _words(person.ask("Repositories that Coordinator serves", " ".join(installed)))
     approvers = choices.approvers or _ask_approvers(connection, installed, person)
     base = parse_policy(_text(repos, approvers, Machine(), [], choices), "The answers make no policy")

@@ -45,6 +45,7 @@ def require(handoff: Handoff, caller: Caller, step: StepName) -> None:
 def stepping(
     service: Service, caller: Caller, handoff_id: str, step: StepName
 ) -> Iterator[tuple[Transaction, Handoff]]:
+    """Open a transaction on a handoff in which this caller may take that step."""
     with service.store.write() as tx:
         handoff = load(tx, caller, handoff_id)
         require(handoff, caller, step)
@@ -55,6 +56,7 @@ def stepping(
 
 
 def note_call_as_receipt(service: Service, tx: Transaction, handoff: Handoff, caller: Caller) -> None:
+    """Take an agent's call about its handoff as proof that the brief arrived."""
     attempt = handoff.unsettled
     if attempt and attempt.message_id == handoff.id and caller.agent == handoff.agent:
         delivery.receive(service, tx, handoff, attempt, "call")
@@ -66,6 +68,7 @@ def _note(tx: Transaction, handoff: Handoff, caller: Caller, kind: str, text: st
 
 
 def accept(service: Service, caller: Caller, given: steps.Accept) -> Handoff:
+    """Record that the agent has taken the work on."""
     summary = clean("summary", given.summary)
     if given.override and not caller.is_owner:
         raise Refusal(Kind.FORBIDDEN, "Only an owner may override.", "Ask the owner, or reject the handoff.")
@@ -85,6 +88,7 @@ def accept(service: Service, caller: Caller, given: steps.Accept) -> Handoff:
 
 
 def heartbeat(service: Service, caller: Caller, given: steps.Heartbeat) -> Handoff:
+    """Record a sign of life, which renews the agent's lease."""
     summary = clean("summary", given.summary)
     with stepping(service, caller, given.id, "heartbeat") as (tx, handoff):
         _note(tx, handoff, caller, "progress", summary)
@@ -93,6 +97,7 @@ def heartbeat(service: Service, caller: Caller, given: steps.Heartbeat) -> Hando
 
 
 def give_up(service: Service, caller: Caller, given: steps.Reject | steps.Fail) -> Handoff:
+    """Record that the agent rejects the work, or has failed at it."""
     summary = clean("summary", given.summary)
     step: StepName = "reject" if isinstance(given, steps.Reject) else "fail"
     if step == "reject":
@@ -107,6 +112,7 @@ def give_up(service: Service, caller: Caller, given: steps.Reject | steps.Fail) 
 
 
 def complete(service: Service, caller: Caller, given: steps.Complete) -> Handoff:
+    """Record that the work is done, with its evidence."""
     summary, source_refs = clean("summary", given.summary), artifacts.cleaned_refs(given.source_refs)
     with service.store.read() as tx:
         handoff = load(tx, caller, given.id)
@@ -163,6 +169,7 @@ def ask(service: Service, caller: Caller, given: steps.Ask) -> Handoff:
 
 
 def cancel(service: Service, caller: Caller, given: steps.Cancel) -> Handoff:
+    """End a handoff at an owner's word, or dismiss the call about one that has ended."""
     summary = clean("summary", given.summary)
     with service.store.write() as tx:
         handoff = load(tx, caller, given.id)
@@ -190,6 +197,7 @@ def _settle(service: Service, tx: Transaction, handoff: Handoff) -> None:
 
 
 def waive(service: Service, caller: Caller, given: steps.Waive) -> Handoff:
+    """Let a handoff go ahead of the work that it depends on."""
     with stepping(service, caller, given.id, "waive") as (tx, handoff):
         handoff.waived_by = caller.name
         transitions.take(

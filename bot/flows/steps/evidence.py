@@ -30,6 +30,7 @@ class Findings:
 
 
 def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[Handoff]) -> Findings:
+    """Read from GitHub what has become of a handoff's pull requests, and what its agent did there."""
     approvers = Approvers(service, repo_of(handoff.task))
     closing = service.reads.pulls_closing(handoff.task)
     sent = (other for other in siblings if other.written and not other.is_part)
@@ -96,6 +97,7 @@ def _moves(pulls: Sequence[PullRequest]) -> set[tuple[str, str]]:
 
 
 def apply(service: Service, tx: Transaction, handoff: Handoff, findings: Findings) -> None:
+    """Store those findings, and take the step that follows from them."""
     before = handoff.clone()
     if _moves(findings.pulls) - _moves(handoff.work.pulls):
         handoff.work.pulls_changed_at = tx.now

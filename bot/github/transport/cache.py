@@ -23,6 +23,7 @@ class Cache:
         return zlib.decompress(packed).decode().split("\n", 2) if packed else None
 
     def put(self, key: str, etag: str, next_page: str, text: str) -> None:
+        """Keep an answer with its ETag, and drop the oldest ones if room runs out."""
         packed = zlib.compress(f"{etag}\n{next_page}\n{text}".encode(), 1)  # GitHub's JSON packs about tenfold
         with self._lock:
             if old := self._entries.pop(key, None):

@@ -32,13 +32,16 @@ class Endpoint:
         self.graphql = base.copy_with(path=f"{self.prefix}/graphql".replace("/api/v3/graphql", "/api/graphql"))
 
     def url(self, path: str, **params: str | int) -> httpx.URL:
+        """Give the address of a path in the API."""
         url = self._base.copy_with(raw_path=f"{self.prefix}{path}".encode())
         return url.copy_merge_params(params) if params else url
 
     def holds(self, url: httpx.URL) -> bool:
+        """Tell whether an address is on this GitHub."""
         return (url.scheme, url.host, url.port) == (self._base.scheme, self._base.host, self._base.port)
 
     def client(self, auth: A, transport: httpx.BaseTransport, **options: Any) -> GitHub[A]:
+        """Make a client that sends through this transport, and neither caches nor retries by itself."""
         return GitHub(
             auth,
             base_url=self._base,
@@ -71,9 +74,11 @@ def segment(name: str) -> str:
 
 
 def repo_path(repo: str) -> str:
+    """Give a repository's path in the API."""
     owner, _, name = repo.partition("/")
     return f"/repos/{segment(owner)}/{segment(name)}"
 
 
 def issue_path(ref: str) -> str:
+    """Give an item's path in the API."""
     return f"{repo_path(refs.repo_of(ref))}/issues/{refs.number_of(ref)}"

@@ -37,6 +37,7 @@ class Exchange(httpx.BaseTransport):
     unauthorized: Trouble | None = None  # while the latest answer is a 401
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
+        """Send a request to GitHub, and refuse one that a redirect has pointed elsewhere."""
         if not self.allow_list.endpoint.holds(url := request.url):
             message = f"GitHub pointed to {url.scheme}://{url.netloc.decode()}, where no token is sent."
             raise GitHubError(Kind.GH_ERROR, message, CHECK_URL)

@@ -42,6 +42,7 @@ class Limits:
         return [Trouble("rate_limit", _limited(name, until), until) for until, name in sorted(ends, reverse=True)]
 
     def check(self, budget: str, *, write: bool, status: int | None = None) -> None:
+        """Refuse a request while a rate limit holds it back."""
         if found := self.trouble(budget, "all", *(["writes"] if write else [])):
             raise found[0].refusal(self._clock.now(), write=write, status=status)
 
@@ -87,6 +88,7 @@ class BackOff:
         self._failures: list[str] = []  # the last few, since the last answer
 
     def trouble(self) -> list[Trouble]:
+        """Give the outage for which requests are held back now, if there is one."""
         return [latest] if (latest := self._latest) and (latest.until or 0) > self._clock.now() else []
 
     def outage(self) -> Trouble | None:
@@ -96,14 +98,17 @@ class BackOff:
         return Trouble("back_off", Reason(Kind.GH_ERROR, f"Every request fails ({failures[-1]}).", CHECK_URL))
 
     def check(self, *, write: bool) -> None:
+        """Refuse a request while GitHub counts as down."""
         if found := self.trouble():
             raise found[0].refusal(self._clock.now(), write=write)
 
     def answered(self) -> None:
+        """Note that GitHub has answered, which ends an outage."""
         with self._lock:
             self._failing, self._pause, self._latest, self._failures = set(), 1.0, None, []
 
     def failed(self, request: httpx.Request, how: str) -> None:
+        """Note a failure. Several on different paths begin a pause, each longer than the last."""
         with self._lock:
             self._failures = [*self._failures[-2:], how]
             if not self.trouble():  # those that were under way count once
@@ -124,6 +129,7 @@ class Spacing:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
+        """Wait until the next write may go, and hold the others back meanwhile."""
         if not self._lock.acquire(timeout=_LONGEST_QUEUE):
             raise GitHubError(
                 Kind.COMMAND_FAILED, "Too many writes to GitHub are waiting.", "Try again.", retry_after=_LONGEST_QUEUE

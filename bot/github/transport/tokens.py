@@ -35,6 +35,7 @@ class InstallationAuth(BaseAuthStrategy):
         self._permissions: dict[str, str] = {}  # the token's
 
     def get_auth_flow(self, github: object) -> httpx.Auth:
+        """Authenticate with the installation's token, which is renewed when it is due."""
         with self._lock:
             # The wall clock, as the monotonic one stands still while a laptop sleeps.
             if (now := self._clock.now()) >= self._renew_at:
@@ -66,6 +67,7 @@ class InstallationAuth(BaseAuthStrategy):
             return token != self._token or self._permissions != granted
 
     def discard(self, token: str) -> None:
+        """Have a token that GitHub refused renewed at its next use."""
         with self._lock:
             if token == self._token:
                 self._renew_at = 0

@@ -31,11 +31,13 @@ class CommandRemote:
         self._idle: dict[Program, tuple[asyncio.subprocess.Process, asyncio.TimerHandle]] = {}
 
     async def advertise(self, program: Program) -> list[bytes]:
+        """Start git's program on the remote, give its first packets, and keep it for the request to come."""
         process, packets = await self._connect(program)
         self._put_aside(program, process)
         return packets
 
     async def exchange(self, program: Program, request: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+        """Send a request to git's program on the remote, and give its answer piece by piece."""
         process = self._take(program) or (await self._connect(program))[0]
         assert process.stdin
         is_reusable = False
@@ -56,6 +58,7 @@ class CommandRemote:
                 _hang_up(process)
 
     async def find_lfs_server(self, operation: str) -> LfsServer:
+        """Ask the remote where its LFS server is, and how to log in there."""
         answer = await self._login.run(*await self._build_command("git-lfs-authenticate", operation))
         try:
             told = json.loads(answer or "")

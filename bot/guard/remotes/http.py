@@ -42,6 +42,7 @@ class HttpRemote:
         return await self._client.get(f"{self._base}/info/refs?service={program}", headers=headers)
 
     async def exchange(self, program: Program, request: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+        """Post a request to git's program on the remote, and give its answer piece by piece."""
         headers = await self._build_headers(program)
         headers |= {"Content-Type": f"application/x-{program}-request", "Accept": f"application/x-{program}-result"}
         try:
@@ -55,6 +56,7 @@ class HttpRemote:
             raise explain_failure(error) from None
 
     async def find_lfs_server(self, operation: str) -> LfsServer:
+        """Give the remote's usual LFS address, with git's login."""
         return LfsServer(
             f"{self._base.removesuffix('.git')}.git/info/lfs", await self._login.find_git_headers(self._url)
         )

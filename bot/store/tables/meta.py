@@ -50,15 +50,19 @@ class Entry(Rows, Generic[T]):
     key: "Key[T]"
 
     def of(self, *subject: object) -> "Entry[T]":
+        """Give the entry of the same kind that is about this subject."""
         return replace(self, name=" ".join(map(str, [self.name, *subject])))
 
     def get(self) -> T:
+        """Read its value, or its default if it has none."""
         return self.key.adapter.validate_json(self.connection.scalar(_GET, {"name": self.name}) or self.key.default)
 
     def set(self, value: T) -> None:
+        """Store its value."""
         self._put(meta, key=self.name, value=self.key.adapter.dump_json(value).decode())
 
     def delete(self) -> None:
+        """Take its value away, which leaves the default."""
         self.connection.execute(meta.delete().where(meta.c.key == self.name))
 
 
@@ -68,6 +72,7 @@ class Key(Generic[T]):
 
     @cached_property
     def adapter(self) -> TypeAdapter[T]:
+        """What reads and writes values of its type."""
         return TypeAdapter(get_args(vars(self)["__orig_class__"])[0])
 
     def __get__(self, rows: Rows, _: type) -> Entry[T]:

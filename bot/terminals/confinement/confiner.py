@@ -94,7 +94,8 @@ class Confiner:
             mechanism = seatbelt.build_command(program, view, with_sockets, opens_keychain=needs.uses_keychain)
         else:
             mechanism = bubblewrap.build_command(program, view, call_on(self._host, homes.write_user_list, place))
-        variables = {"HOME": home, "PATH": machine["search_path"], "TMPDIR": temporary or "/tmp"}
+        variables = {"HOME": home, "PATH": machine["search_path"]}
+        variables |= dict.fromkeys(("TMPDIR", *needs.temporary_variables), temporary or "/tmp")
         return Confinement(
             home=home,
             variables={**variables, **_name_numbers(place, slot, port), **needs.variables},

@@ -31,6 +31,7 @@ class Needs:
     hidden: tuple[str, ...] = ()
     passed: tuple[str, ...] = ()  # names of variables, or shell patterns such as `LC_*`
     variables: Mapping[str, str] = field(default_factory=dict)  # these show on a command line, so none is secret
+    temporary_variables: tuple[str, ...] = ()  # names of variables that get the value of TMPDIR
     links: Mapping[str, str] = field(default_factory=dict)  # a place in the handoff's home: what it points at
     files: Mapping[str, str] = field(default_factory=dict)  # a place in the handoff's home: its text
     uses_keychain: bool = False  # on macOS. Every login that is kept there is then within reach
@@ -42,6 +43,7 @@ class Needs:
             hidden=self.hidden + other.hidden,
             passed=self.passed + other.passed,
             variables={**self.variables, **other.variables},
+            temporary_variables=self.temporary_variables + other.temporary_variables,
             links={**self.links, **other.links},
             files={**self.files, **other.files},
             uses_keychain=self.uses_keychain or other.uses_keychain,

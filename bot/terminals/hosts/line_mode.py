@@ -13,6 +13,7 @@ _LINUX_LIMIT, _BSD_LIMIT = 4095, 1023  # bytes. A terminal in line mode drops th
 
 
 def as_one_turn(text: str, limit: int | None) -> str:
+    """Give a text as one line if its terminal reads by lines, and refuse one that is too long for that."""
     if limit is None:
         return text
     line = text.replace("\n", _LINE_SEPARATOR)

@@ -59,6 +59,7 @@ class LocalHost:
         self._table = ProcTable()
 
     def run(self, argv: Sequence[str], *, stdin: bytes = b"", cwd: str | None = None, timeout: float = 10) -> Ran:
+        """Run a command on this machine."""
         return spawn(argv, stdin, cwd, timeout)
 
     def read(self, path: str, start: int = 0, limit: int = 4 << 20) -> bytes | None:
@@ -77,12 +78,14 @@ class LocalHost:
             return None
 
     def size(self, path: str) -> int | None:
+        """Give a file's size, or None if it is not there."""
         try:
             return Path(path).stat().st_size
         except (OSError, ValueError):
             return None
 
     def glob(self, folder: str, pattern: str) -> list[str]:
+        """List the files in a folder that match a pattern, oldest first."""
         changed = {}
         for path in Path(folder).glob(pattern):
             with suppress(OSError):
@@ -91,12 +94,14 @@ class LocalHost:
         return sorted(changed, key=changed.__getitem__)
 
     def environ(self, pid: int) -> dict[str, str]:
+        """Give a process's variables, as far as they can be read."""
         found = {"HOME": str(Path.home())}
         with suppress(psutil.Error, OSError):
             found |= psutil.Process(pid).environ()
         return found
 
     def processes(self, terminals: Mapping[str, int]) -> dict[str, tuple[Process, ...]]:
+        """List the processes on each of these terminals, parents first."""
         if psutil.LINUX:
             return self._table.on(terminals)
         return {tty: tuple(map(_with_exact_argv, found)) for tty, found in ask_ps(self, terminals).items()}

@@ -25,6 +25,7 @@ class Stat(NamedTuple):
 
     @staticmethod
     def parse(line: bytes) -> "Stat":
+        """Read a line of `/proc/PID/stat`."""
         fields = line.rpartition(b")")[2].split(maxsplit=20)  # the name before it may hold spaces and brackets
         return Stat(fields[0].decode(), int(fields[1]), int(fields[2]), int(fields[4]), int(fields[5]), int(fields[19]))
 
@@ -37,6 +38,7 @@ class ProcTable:
         self._terminals: dict[tuple[str, int], int] = {}
 
     def on(self, terminals: Mapping[str, int]) -> dict[str, tuple[Process, ...]]:
+        """List the processes on each of these terminals, from `/proc`."""
         members = self._members()
         booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
         hertz = os.sysconf("SC_CLK_TCK")
@@ -115,6 +117,7 @@ exit 0
 
 
 def ask_ps(host: Host, terminals: Iterable[str], proc: str = "/proc") -> dict[str, tuple[Process, ...]]:
+    """List the processes on each of these terminals, from `ps`."""
     found: dict[str, list[Process]] = {tty: [] for tty in terminals}
     if not found:
         return {}
@@ -155,6 +158,7 @@ def _seconds(elapsed: str) -> int:
 
 
 def ancestors(process: Process, by_pid: Mapping[int, Process]) -> list[int]:
+    """List a process's parent, its parent's parent and so on, as far as they are known."""
     line: list[int] = []
     while process.parent in by_pid and process.parent not in line:
         line.append(process.parent)
@@ -163,5 +167,6 @@ def ancestors(process: Process, by_pid: Mapping[int, Process]) -> list[int]:
 
 
 def parents_first(processes: Iterable[Process]) -> tuple[Process, ...]:
+    """Sort processes so that each comes after its parent."""
     by_pid = {process.pid: process for process in processes}
     return tuple(sorted(by_pid.values(), key=lambda process: (len(ancestors(process, by_pid)), process.pid)))

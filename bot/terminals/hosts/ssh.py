@@ -67,23 +67,28 @@ class SshHost:
         return Ran(ran.code, out, ran.err)
 
     def read(self, path: str, start: int = 0, limit: int = 4 << 20) -> bytes | None:
+        """Read part of a file, or give None if it cannot be read. A negative start counts from the end."""
         offset = f"+{start + 1}" if start >= 0 else str(-start)
         return self._sh('[ -f "$1" ] && [ -r "$1" ] && tail -c "$2" <"$1" | head -c "$3"', path, offset, str(limit))
 
     def size(self, path: str) -> int | None:
+        """Give a file's size, or None if it is not there."""
         out = self._sh('[ -f "$1" ] && wc -c <"$1"', path)
         return int(out) if out else None
 
     def glob(self, folder: str, pattern: str) -> list[str]:
+        """List the files in a folder that match a pattern, oldest first."""
         # With IFS empty, the unquoted pattern is matched against names and nothing else is done to it.
         out = self._sh('cd -- "$1" && IFS= && ls -dtrpL -- $2; true', folder, pattern)
         return [f"{folder.rstrip('/')}/{name}" for name in _lines(out) if not name.endswith("/")]
 
     def environ(self, pid: int) -> dict[str, str]:
+        """Give a process's variables, as far as they can be read."""
         out = self._sh('printf "HOME=%s\\0" "$HOME"; cat "/proc/$1/environ"; true', str(pid)) or b""
         return dict(entry.split("=", 1) for entry in os.fsdecode(out).split("\0") if "=" in entry)
 
     def processes(self, terminals: Mapping[str, int]) -> dict[str, tuple[Process, ...]]:
+        """List the processes on each of these terminals, parents first."""
         return ask_ps(self, terminals)
 
     def close(self) -> None:

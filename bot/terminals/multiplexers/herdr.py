@@ -58,9 +58,11 @@ class Herdr:
         self._tabs = Tabs(self._cli, self._server_host)
 
     def version(self) -> str:
+        """Give its name and version, or refuse one that is too old."""
         return f"herdr {_dotted(self._usable_version())}"
 
     def saved_machines(self) -> list[tuple[str, str, Multiplexer]]:
+        """List the machines that it forwards to, each with its label, its address and a way to reach it."""
         saved = self._cli.saved_machines() if self._usable_version() >= FORWARDS else []
         return [
             (
@@ -73,10 +75,12 @@ class Herdr:
         ]
 
     def panes(self) -> list[Pane]:
+        """List its panes that have an agent."""
         self._usable_version()
         return list(self._panes(self._list()).values())
 
     def find(self, targets: Sequence[str]) -> dict[str, Pane]:
+        """Give the pane of each of these targets that has one."""
         if not targets:
             return {}
         self._usable_version()
@@ -93,9 +97,11 @@ class Herdr:
         return {key: panes[record.pane_id] for key, record in by_target.items() if key and record.pane_id in panes}
 
     def lasting_target(self, pane_id: str) -> str:
+        """Give the pane's id, which Herdr keeps."""
         return pane_id
 
     def prompt(self, pane: Pane, text: str, *, starts_turn: bool = True) -> Delivery | None:
+        """Have Herdr submit a text, and give the outcome if Herdr's answer settles it."""
         wait = _UNTIL_IT_REACTS if starts_turn else ()
         try:
             agent = self._cli.result(Record, "agent", "agent", "prompt", pane.id, text, *wait, timeout=15)
@@ -107,6 +113,7 @@ class Herdr:
         return None
 
     def wait(self, pane: Pane, seconds: float) -> None:
+        """Wait until the pane's agent is out of its turn, for at most so many seconds."""
         until = ["--until", "idle", "--until", "done", "--until", "blocked", "--timeout", str(round(seconds * 1000))]
         with suppress(Failure):
             self._cli.text("agent", "wait", pane.id, *until, timeout=seconds + 5)
@@ -119,9 +126,11 @@ class Herdr:
         return self._cli.text("pane", "read", panes[0].pane_id, "--source", "visible") if panes else ""
 
     def window_target(self, pool: str, window: str) -> str:
+        """Give the name by which a pool's window is found."""
         return f"{pool}/{window}"  # no pane's id or agent's name holds a slash
 
     def open_window(self, pool: str, window: str, launch: Launch) -> None:
+        """Start a command in a new tab of the pool's."""
         self._usable_version()
         self._tabs.open(pool, window, launch)
 
@@ -130,6 +139,7 @@ class Herdr:
         return [tab.label for tab in self._tabs.find(pool) if tab.label]
 
     def close_window(self, pool: str, window: str) -> None:
+        """End the processes of a pool's window, and close its tab."""
         try:
             tabs = self._tabs.find(pool, window)
         except Failure as failure:
@@ -145,6 +155,7 @@ class Herdr:
                 self._cli.text("tab", "close", tab.tab_id)
 
     def attach_command(self, pool: str, window: str | None) -> list[str]:
+        """Give what a person runs to see a window, or all of Herdr."""
         place = ["env", f"HERDR_SOCKET_PATH={self._socket}"] if self._socket else []
         return [*place, "herdr", *(["agent", "attach", window] if window and not self._saved else [])]
 

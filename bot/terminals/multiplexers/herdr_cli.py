@@ -93,6 +93,7 @@ class HerdrCli:
         self._host = host
 
     def text(self, *arguments: str, timeout: float = 10) -> str:
+        """Run a command of Herdr's, and give what it printed."""
         ran = self._host.run([*self._command, *arguments], timeout=timeout)
         if ran.code:
             raise self._failure(ran)
@@ -111,9 +112,11 @@ class HerdrCli:
             raise self._failure(Ran(1, b"", answer.strip())) from None
 
     def server(self) -> Server:
+        """Ask for the status of Herdr's server."""
         return self._parsed(Server, self.text("status", "server", "--json"))
 
     def saved_machines(self) -> list[SavedMachine]:
+        """List the machines that are saved in Herdr."""
         return self._parsed(list[SavedMachine], self.text("machine", "list", "--json"))
 
     def _parsed(self, shape: type[T], text: str) -> T:

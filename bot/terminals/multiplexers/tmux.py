@@ -48,10 +48,12 @@ class Row(NamedTuple):
 
     @property
     def dead(self) -> bool:
+        """Whether the pane's program has exited."""
         return self.stamp[0] == "1"
 
     @property
     def obstacle(self) -> str:
+        """What keeps keys from reaching the pane's program, if anything."""
         if self.stamp[1] == "1":
             return "the pane's input is turned off"
         return "the pane is in copy mode" if self.stamp[2] == "1" else ""
@@ -101,12 +103,15 @@ class Tmux:
         self._last_meant: dict[str, str] = {}
 
     def version(self) -> str:
+        """Give its name and version."""
         return f"tmux {self._checked(self._run(['display-message', '-p', '#{version}'])).strip()}"
 
     def saved_machines(self) -> list[tuple[str, str, Multiplexer]]:
+        """Give none, as tmux forwards to no other machine."""
         return []
 
     def panes(self) -> list[Pane]:
+        """List all of its panes."""
         ids = list(dict.fromkeys(row.pane_id for row in self._survey([])[0]))
         return list(self.find(ids).values())
 
@@ -157,9 +162,11 @@ class Tmux:
         """tmux knows nothing of an agent's state."""
 
     def read(self, pane_id: str, lines: int) -> str:
+        """Give a pane's screen, with so many lines from above it."""
         return self._checked(self._run(["capture-pane", "-p", "-t", pane_id, "-S", f"-{lines}"]))
 
     def window_target(self, pool: str, window: str) -> str:
+        """Give the name by which a pool's window is found, and no other that begins alike."""
         return f"={pool}:={window}.0"
 
     def open_window(self, pool: str, window: str, launch: Launch) -> None:
@@ -188,6 +195,7 @@ class Tmux:
         return re.findall(rf"^1 {re.escape(pool)}:(.+)$", rows, re.MULTILINE)
 
     def close_window(self, pool: str, window: str) -> None:
+        """End the processes of a window that Coordinator opened, and close it."""
         listed = self._run(
             ["list-panes", "-a", "-F", f"#{{window_id}} #{{pane_dead}} #{{pane_pid}} #{{{_OURS}}} #S:#W"]
         )
@@ -200,6 +208,7 @@ class Tmux:
             self._run(["kill-window", "-t", window_id])
 
     def attach_command(self, pool: str, window: str | None) -> list[str]:
+        """Give what a person runs to see a window, or all of the pool's."""
         place = ["-S", self._socket] if self._socket else []
         return ["tmux", *place, "attach", "-t", f"{pool}:{window}" if window else pool]
 

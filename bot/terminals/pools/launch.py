@@ -24,22 +24,27 @@ class LaunchFolder(NamedTuple):
 
     @property
     def outer_script(self) -> str:
+        """The script that the pane runs."""
         return f"{self.path}/start"
 
     @property
     def exit_file(self) -> str:
+        """Where that script leaves the agent's exit code."""
         return f"{self.path}/exit-code"
 
     @property
     def inside(self) -> str:
+        """The folder that the agent can read."""
         return f"{self.path}/inside"
 
     @property
     def inner_script(self) -> str:
+        """The script that becomes the agent."""
         return f"{self.inside}/run"
 
     @property
     def programs(self) -> str:
+        """The folder that comes first on the agent's PATH."""
         return f"{self.inside}/bin"
 
     @property

@@ -8,6 +8,7 @@ down_revision = None
 
 
 def upgrade() -> None:
+    """Create the tables."""
     op.create_table(
         "answers",
         sa.Column("key", sa.Text(), primary_key=True),

@@ -29,6 +29,7 @@ _ADD_NOTE = sa.text("INSERT INTO notes (handoff_id, at, words, doc) VALUES (:id,
 
 
 def upgrade() -> None:
+    """Turn the inbox into jobs, and group the fields of each stored handoff."""
     op.rename_table("inbox", "jobs")
     op.alter_column("jobs", "lane", new_column_name="kind")
     op.alter_column("jobs", "hint", new_column_name="notice")

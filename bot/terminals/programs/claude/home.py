@@ -37,6 +37,7 @@ def furnish_home(owner: Owner, folder: str, state_file: str, repository: str) ->
             "IS_SANDBOX": "1",  # it lets root go without prompts
             "DISABLE_AUTOUPDATER": "1",
         },
+        temporary_variables=("CLAUDE_CODE_TMPDIR",),  # or it writes to /tmp, which a Mac's confinement keeps shut
         files={place: json.dumps(content, indent=2) for place, content in files.items()},
         uses_keychain=not has_login_file and not any(map(owner.env.get, _KEY_VARIABLES)),
     )
