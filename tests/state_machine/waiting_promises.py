@@ -115,9 +115,10 @@ class WaitingPromises(Promises):
 
     def _is_at_work(self, handoff):
         agent = self.world.agent_called(handoff.agent)
+        has_its_agent = handoff.state != "completed" and (handoff.mid_turn or not handoff.has_freed_agent)
         return (
             bool(handoff.written)
-            and (bool(handoff.window) or (handoff.state != "completed" and not handoff.has_freed_agent))
+            and (bool(handoff.window) or has_its_agent)
             and bool(agent)
             and agent.program.state == "working"
         )
