@@ -131,9 +131,6 @@ def test_being_seen_at_work_on_it_renews_the_lease(work, seen, renews):
     "receipt, age, is_untouched, outcome",
     {
         "its hook saw it": ("hook", 1, False, "delivered"),
-        "a limit after a paste": (stalled(), LIMITED, Turn(receipt="state"), 1, "state", True),
-        "a limit, and maybe no paste": (attempt("unknown_delivery"), LIMITED, Turn(receipt="state"), 1, None, True),
-        "that limit lifts": (attempt("unknown_delivery", moved=True), IDLE, Turn(receipt="state"), 60, None, True),
         "its transcript has it": ("transcript", 1, False, "delivered"),
         "it is at work, perhaps on something else": ("state", 1, False, "unknown_delivery"),
         "no record either way": (None, 600, False, "unknown_delivery"),
