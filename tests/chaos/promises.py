@@ -44,7 +44,7 @@ def unsettled(world, issues):
 
     def is_settled(tx, ref):
         handoffs = tx.handoffs.of_task(ref)
-        if any(each.state == "queued" or (each.unattended and each.holds_agent) for each in handoffs):
+        if any(each.state == "queued" or (each.terms.unattended and each.holds_agent) for each in handoffs):
             return False
         reason = tx.items.get(ref).reason
         return bool(handoffs) or (reason is not None and reason.kind != "gh_error")
