@@ -90,7 +90,7 @@ def launch_result(pool: str, seen: Sighting | Reason, seconds: float, exit_code:
     if isinstance(seen, Sighting) and seen.state is AgentState.BLOCKED:
         dialog = f" ({seen.detail})" if seen.detail else ""
         return Reason(Kind.AGENT_BLOCKED, f"The agent of `{pool}` shows a dialog when it starts{dialog}.", next_step)
-    if isinstance(seen, Sighting) and (seen.state.ready or seen.state is AgentState.LIMITED or seen.fault):
+    if isinstance(seen, Sighting) and is_at_rest(seen):
         return seen.is_settled or seconds >= MINIMUM_AGE
     if isinstance(seen, Reason) and seen.kind is not Kind.AGENT_NOT_FOUND:
         return False  # its machine cannot be reached, which says nothing of the agent

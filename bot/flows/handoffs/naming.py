@@ -23,7 +23,7 @@ def full_id(service: Service, caller: Caller, name: str, command: str) -> str:
         if not re.fullmatch(rf"[0-9a-f]{{{SHORTEST},}}", word) or command in ("allow", "deny"):
             return name
         with service.store.read() as tx:
-            found = _known_to(caller, tx.handoffs.starting_with(word))
+            found = keep_visible(caller, tx.handoffs.starting_with(word))
             requests = [] if found or caller.role == "agent" else tx.requests.starting_with(word)
         if len(requests) == 1:
             return _id_meant_by(requests[0], command)
@@ -32,7 +32,7 @@ def full_id(service: Service, caller: Caller, name: str, command: str) -> str:
         raise invalid(f"`{command}` needs the id of the draft that you have read.", "`status ITEM` gives it.")
     item = refs.parse_item(name, service.written_policy.repos)
     with service.store.read() as tx:
-        found = _known_to(caller, tx.handoffs.of_task(item))
+        found = keep_visible(caller, tx.handoffs.of_task(item))
     if not found:
         message = f"No handoff on {item} is yours." if caller.role == "agent" else f"{item} has no handoff."
         raise Refusal(Kind.NOT_FOUND, message, "`list` shows those that there are.")
@@ -40,7 +40,8 @@ def full_id(service: Service, caller: Caller, name: str, command: str) -> str:
     return _require_single_id(fitting(command, found) or found[-1:], f"on {item} fit `{command}`")
 
 
-def _known_to(caller: Caller, handoffs: list[Handoff]) -> list[Handoff]:
+def keep_visible(caller: Caller, handoffs: list[Handoff]) -> list[Handoff]:
+    """Keep the handoffs that this caller may see. An agent sees only its own."""
     return [handoff for handoff in handoffs if caller.role != "agent" or handoff.parties(caller)]
 
 

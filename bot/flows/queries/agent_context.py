@@ -12,6 +12,7 @@ from bot.domain.packets.packet import parse_packet
 from bot.domain.roles import Caller
 from bot.domain.text.quoting import for_pane
 from bot.flows.agents import lookup, projects
+from bot.flows.handoffs import naming
 from bot.flows.queries import history, views
 from bot.flows.sending import inbox_agents
 from bot.flows.service import Service
@@ -42,7 +43,7 @@ def next_action(handoff: Handoff, caller: Caller) -> str | None:
 
 def _list_open_work(tx: Transaction, caller: Caller, repo: str | None = None) -> list[Handoff]:
     found = tx.handoffs.newest(Filter(party=caller.agent, repo=repo, live=True), _MOST)
-    shown = (handoff for handoff in views.visible(caller, found) if handoff.shown)
+    shown = (handoff for handoff in naming.keep_visible(caller, found) if handoff.shown)
     return sorted(shown, key=lambda handoff: (next_action(handoff, caller) is None, handoff.rank))
 
 

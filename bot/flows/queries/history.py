@@ -7,7 +7,7 @@ from bot.domain.handoffs.work import Note
 from bot.domain.operations import looking, results, steps
 from bot.domain.roles import Caller
 from bot.flows.agents import projects
-from bot.flows.handoffs import transitions
+from bot.flows.handoffs import naming, transitions
 from bot.flows.passkeys import unsigned_acts
 from bot.flows.queries import views
 from bot.flows.service import Service
@@ -73,7 +73,7 @@ def search(service: Service, caller: Caller, given: looking.Search) -> results.F
     with service.store.read() as tx:
         repos = projects.asked_for(service, tx, caller, given.project)
         among = Filter(party=views.party(caller), repo=given.project and refs.parse_repo(given.project), words=words)
-        found = views.visible(caller, tx.handoffs.newest(among, given.limit))
+        found = naming.keep_visible(caller, tx.handoffs.newest(among, given.limit))
         notes = notes_in(tx, caller, repos, given.limit, *words)
     return {"handoffs": [views.summary(handoff) for handoff in found], "notes": notes}
 
@@ -101,6 +101,6 @@ def since(tx: Transaction, caller: Caller, cursor: int, repo: str | None = None)
     cursor = records[-1].get("seq", last) if len(records) == _PAGE else last
     if caller.role == "agent":
         ids = {record["handoff_id"] for record in records if "handoff_id" in record}
-        own = {handoff.id for handoff in views.visible(caller, [tx.handoffs.get(each) for each in ids])}
+        own = {handoff.id for handoff in naming.keep_visible(caller, [tx.handoffs.get(each) for each in ids])}
         records = [record for record in records if record.get("handoff_id") in own]
     return [views.event(record) for record in records], cursor

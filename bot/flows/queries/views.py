@@ -24,6 +24,7 @@ from bot.domain.posts.remarks import remarks
 from bot.domain.roles import Caller
 from bot.domain.values import iso
 from bot.flows.agents import lookup, machines
+from bot.flows.handoffs import naming
 from bot.flows.policy import membership
 from bot.flows.posting import refused_writes, requested, status_comment
 from bot.flows.sending import delivery
@@ -305,7 +306,7 @@ def listing(service: Service, caller: Caller, given: looking.List) -> results.Li
             found = membership.resting_on(tx, given.approver, tx.handoffs.newest(replace(among, live=not state), None))
         held = [] if caller.role == "agent" else requested.waiting(tx)
     return {
-        "handoffs": [summary(handoff) for handoff in visible(caller, found[: given.limit])],
+        "handoffs": [summary(handoff) for handoff in naming.keep_visible(caller, found[: given.limit])],
         "more": len(found) > given.limit,
         "held_writes": [write.as_json() for write in held],
     }
@@ -319,8 +320,3 @@ def may_read(caller: Caller, made: Note) -> bool:
 def party(caller: Caller) -> str | None:
     """The agent to whose own handoffs the caller is confined."""
     return caller.agent if caller.role == "agent" else None
-
-
-def visible(caller: Caller, handoffs: Sequence[Handoff]) -> list[Handoff]:
-    """Keep the handoffs that this caller may see. An agent sees only its own."""
-    return [handoff for handoff in handoffs if caller.role != "agent" or handoff.parties(caller)]
