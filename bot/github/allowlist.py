@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 import httpx
 
+from bot.domain.json_objects import refuse_repeated_keys
 from bot.domain.policy.model import HOLD_LABELS, ISSUE_LABELS
 from bot.github import queries
 from bot.github.errors import forbidden
@@ -76,16 +77,10 @@ class AllowList(httpx.BaseTransport):
 def _fields(content: bytes) -> dict[str, object] | None:
     """The body's fields, or None unless it is a JSON object that every parser reads alike."""
     try:
-        body = json.loads(content.decode() or "{}", object_pairs_hook=_without_repeats)
+        body = json.loads(content.decode() or "{}", object_pairs_hook=refuse_repeated_keys)
     except (ValueError, RecursionError):
         return None
     return body if isinstance(body, dict) else None
-
-
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    if len(fields := dict(pairs)) < len(pairs):
-        raise ValueError("a key is repeated")
-    return fields
 
 
 def _among(names: object, allowed: Collection[str]) -> bool:

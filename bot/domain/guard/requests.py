@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from bot.domain.json_objects import refuse_repeated_keys
 from bot.domain.operations.guarding import Act
 
 BODY_LIMIT = 1 << 20
@@ -38,19 +39,12 @@ class ApiWrite:
 def read_object(body: bytes) -> Fields:
     """Parse a JSON object that every parser reads alike. An empty body is an empty object."""
     try:
-        parsed = json.loads(body.decode() or "{}", object_pairs_hook=_refuse_repeats)
+        parsed = json.loads(body.decode() or "{}", object_pairs_hook=refuse_repeated_keys)
     except (ValueError, RecursionError):
         parsed = None
     if not isinstance(parsed, dict):
         raise NotAllowedError("its body is not a plain JSON object")
     return parsed
-
-
-def _refuse_repeats(pairs: list[tuple[str, Any]]) -> Fields:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        raise ValueError("a key is repeated")
-    return fields
 
 
 def check_fields(given: Fields, required: Mapping[str, type], optional: Mapping[str, type]) -> Fields:

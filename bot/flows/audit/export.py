@@ -4,13 +4,13 @@ import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any
 
 from pydantic import ValidationError
 
 from bot.domain.audit.chain import Head, damaged_log, first_fault, is_sound
 from bot.domain.audit.proof import Contents
 from bot.domain.errors import Kind, Refusal
+from bot.domain.json_objects import refuse_repeated_keys
 from bot.domain.values import canonical, sha256
 from bot.store.database import Store
 
@@ -116,16 +116,9 @@ class Exported:
         if rest == f'{sha256(start + "}")}"}}':
             return start + "}", rest[:-2]
         try:  # the last line, one with texts, a damaged one, or one that a JSON tool has laid out anew
-            record = json.loads(text, object_pairs_hook=_reject_repeated_keys)
+            record = json.loads(text, object_pairs_hook=refuse_repeated_keys)
             digest, head = str(record.pop("hash")), record.pop("signed_head", None)
             self.head = self.head if self.contents else Head.read(head) or self.head
             return str(record["line"]) if record.get("phase") == "damaged" else canonical(record), digest
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             return text, ""
-
-
-def _reject_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Build a JSON object, and raise if a key is repeated. Readers differ on which of two equal keys counts."""
-    if len(fields := dict(pairs)) < len(pairs):
-        raise ValueError("a key is repeated")
-    return fields
