@@ -8,7 +8,7 @@ STEPS ?= 20000
 # Tests start the command many times, and without cached bytecode each start compiles the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-agents test-postgres test-install test-promises lint night chaos bench tmux confinement
+.PHONY: install demo test test-agents test-browser test-deployed test-long test-postgres test-install test-promises lint night chaos bench tmux confinement
 
 install: $(READY)
 
@@ -16,13 +16,28 @@ demo: $(READY) tmux
 	@$(BIN)/coordinator demo
 
 test: $(READY) tmux
-	$(BIN)/pytest -n 4 --dist worksteal -m 'not (agents or opt_in or postgres)' $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal -m 'not (agents or browser or long or opt_in or postgres)' $(ARGS)
+
+test-long: $(READY) tmux
+	$(BIN)/pytest -n 4 --dist worksteal -m 'long and not (agents or browser or opt_in or postgres)' $(ARGS)
+
+test-browser: $(READY) tmux
+	@scripts/need chromium chromium
+	$(BIN)/pytest -n 2 --dist worksteal -m browser $(ARGS)
 
 test-postgres: $(READY) tmux
 	TEST_DATABASE=postgresql $(BIN)/pytest -n 4 --dist worksteal $(ON_POSTGRES) $(ARGS)
 
 test-install: $(READY) tmux
 	$(BIN)/pytest -m opt_in tests/install/test_install.py $(ARGS)
+
+# As root, on Debian. What has to be fetched is fetched first, as the real agent gets no network.
+test-deployed: $(READY) tmux confinement
+	@scripts/need podman podman runc runc debootstrap debootstrap catatonit catatonit socat socat ip iproute2 \
+		ssh openssh-client sshd openssh-server npm npm
+	$(BIN)/python -m tests.deployed.booted
+	scripts/with-agents $(BIN)/pytest -m opt_in tests/deployed/test_systemd.py $(ARGS)
+	$(BIN)/pytest -m opt_in tests/deployed/test_image.py $(ARGS)
 
 test-agents: $(READY) tmux confinement
 	scripts/test-agents $(ARGS)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from urllib.parse import urlsplit
 from bot.domain.errors import Kind, Refusal, invalid
 from bot.domain.operations.base import SCHEMA_VERSION, Operation, route
 from bot.domain.refs import find_repo
-from bot.environment import ClientSettings, agent_token_path, env_file, setup_step
+from bot.environment import SOCKET_SCHEME, ClientSettings, agent_token_path, env_file, setup_step
 from bot.files import MissingFile, read_text
 from bot.terminals import git
 
@@ -68,8 +69,8 @@ class Client:
         with closing(self._connect(min(seconds, CONNECT_SECONDS))) as connection:
             connection.sock.settimeout(seconds)
             try:
-                path = f"{urlsplit(self.settings.url).path}/api/{route(operation)}"
-                connection.request("POST", path, body, headers)
+                prefix = "" if self._socket_path else urlsplit(self.settings.url).path
+                connection.request("POST", f"{prefix}/api/{route(operation)}", body, headers)
                 response = connection.getresponse()
                 return self._parse_answer(response.status, response.read())
             except (OSError, HTTPException, UnicodeError) as error:
@@ -110,7 +111,13 @@ class Client:
         except MissingFile:
             return None
 
+    @property
+    def _socket_path(self) -> str | None:
+        return self.settings.url.removeprefix(SOCKET_SCHEME) if self.settings.url.startswith(SOCKET_SCHEME) else None
+
     def _connect(self, seconds: float) -> HTTPConnection:
+        if self._socket_path:
+            return _connect_to_tunnel(self._socket_path, seconds)
         url = urlsplit(self.settings.url)
         kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
         connection = kind(url.hostname or "", url.port or kind.default_port, timeout=seconds)
@@ -118,7 +125,7 @@ class Client:
             connection.connect()
         except OSError as error:
             message = f"The service at {self.settings.url} cannot be reached: {error.strerror or error}."
-            next_step = "Start it with `coordinator serve`, or set COORDINATOR_URL to where it runs."
+            next_step = "Run `coordinator setup --service` or `coordinator serve`, or set COORDINATOR_URL to it."
             raise Refusal(Kind.SERVICE_UNAVAILABLE, message, next_step) from None
         return connection
 
@@ -142,6 +149,20 @@ class Client:
             )
         message = f"The connection to {self.settings.url} ended without an answer."
         return Refusal(Kind.SERVICE_UNAVAILABLE, message, next_step)
+
+
+def _connect_to_tunnel(path: str, seconds: float) -> HTTPConnection:
+    connection = HTTPConnection("localhost")
+    connection.sock = socket.socket(socket.AF_UNIX)
+    connection.sock.settimeout(seconds)
+    try:
+        connection.sock.connect(path)
+    except OSError as error:
+        connection.close()
+        message = f"The service's ssh connection to this machine is down ({path}: {error.strerror or error})."
+        next_step = "Try again in a minute. The service connects again by itself, and its log says why if it cannot."
+        raise Refusal(Kind.SERVICE_UNAVAILABLE, message, next_step) from None
+    return connection
 
 
 def time_limit(operation: type[Operation], fields: Mapping[str, Any]) -> float:

@@ -20,6 +20,7 @@ from bot.urls import plain_url
 
 PREFIX = "COORDINATOR_"
 HOST, PORT = "127.0.0.1", 8000
+SOCKET_SCHEME = "unix:"  # with a path after it, the address of a tunnel from a pool's machine to the service
 
 _PATHS = ("POLICY", "STATE_DIR", "PRIVATE_KEY_PATH")
 _VARIABLE = re.compile(r"\$(?:\{([^}]*)\}?|(\w+|\(.*))")
@@ -43,13 +44,7 @@ def client_settings(*, for_agent: bool = False) -> ClientSettings:
     """
     exported = own_settings(os.environ)
     given = saved_settings(("URL", "HOST", "PORT", "STATE_DIR", "TOKEN")) | exported
-    name = "URL" if given.get("URL") else f"HOST and {PREFIX}PORT together"
-    try:
-        url = plain_url(
-            expanded(name, given.get("URL") or local_url(given.get("HOST") or HOST, given.get("PORT") or PORT))
-        )
-    except ValueError as error:
-        raise bad_setting(name, str(error)) from None
+    url = _service_url(given)
     state_dir = setting_path("STATE_DIR", given.get("STATE_DIR") or default_state_dir())
     token = given.get("TOKEN") or None
     if token and "TOKEN" not in exported:
@@ -61,9 +56,27 @@ def client_settings(*, for_agent: bool = False) -> ClientSettings:
     return ClientSettings(url, state_dir, token)
 
 
+def _service_url(given: Mapping[str, str]) -> str:
+    name = "URL" if given.get("URL") else f"HOST and {PREFIX}PORT together"
+    url = given.get("URL") or local_url(given.get("HOST") or HOST, given.get("PORT") or PORT)
+    try:
+        return url if url.startswith(f"{SOCKET_SCHEME}/") else plain_url(expanded(name, url))
+    except ValueError as error:
+        raise bad_setting(name, str(error)) from None
+
+
 def _policy_path() -> Path:
     given = saved_settings(["POLICY"]) | own_settings(os.environ)
     return setting_path("POLICY", given.get("POLICY") or default_policy())
+
+
+def leave_own_virtual_environment() -> None:
+    """Undo the activation of the `.venv` in Coordinator's checkout, or agents would get its Python and its tools."""
+    own, active = Path(__file__).resolve().parents[1] / ".venv", os.environ.get("VIRTUAL_ENV")
+    if active and Path(active).resolve() == own.resolve():
+        del os.environ["VIRTUAL_ENV"]
+        folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
+        os.environ["PATH"] = os.pathsep.join(folder for folder in folders if Path(folder) != Path(active, "bin"))
 
 
 def config_dir() -> Path:

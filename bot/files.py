@@ -1,7 +1,8 @@
-"""The one way to read a text file that a person saved: UTF-8, with or without a BOM, and with any line ends."""
+"""A person's files. Text is read in one way: as UTF-8, with or without a BOM, and with any line ends."""
 
 import io
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
@@ -32,3 +33,12 @@ def read_text(
     except OSError as error:
         refusal = MissingFile if isinstance(error, FileNotFoundError | NotADirectoryError) else Refusal
         raise refusal(kind, f"{name} cannot be read: {error.strerror}.", fix or "Check the path.") from None
+
+
+@contextmanager
+def naming_in_errors(path: Path) -> Iterator[None]:
+    """Let the system's errors name this file, and not the temporary one through which it is written."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None

@@ -68,11 +68,6 @@ class Settings(BaseSettings):
         """Where passkeys are enrolled and used."""
         return self.public_url or f"http://localhost:{self.port}"
 
-    @property
-    def signing_url(self) -> str:
-        """The page on which an approver signs with a passkey."""
-        return f"{self.origin}/sign"
-
     def list_own_paths(self) -> list[str]:
         """Give the places of the settings, policy, key and store, which no confined agent may reach."""
         sqlite_file = re.fullmatch(r"sqlite[+\w]*:///(/.+)", self.database_url or "")

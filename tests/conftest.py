@@ -9,8 +9,9 @@ pytest_plugins = ["tests.support.world", "tests.support.postgres", "tests.suppor
 
 
 def pytest_itemcollected(item):
-    if "postgres" in item.fixturenames:
-        item.add_marker("postgres")
+    for extra in ("postgres", "browser"):
+        if extra in item.fixturenames:
+            item.add_marker(extra)
 
 
 def pytest_collection_finish():

@@ -78,10 +78,14 @@ class WaitKind(StrEnum):
     UNOBSERVED = auto()
     WORKER_UNAVAILABLE = auto()
     # Once the work is completed
+    BASE_CHANGED = auto()
+    BASE_LOST = auto()
     BOUNDARY_VIOLATION = auto()
     CHECKS_FAILING = auto()
+    CHECKS_STOPPED = auto()
     CONDITION_MET = auto()
     MERGE_CONFLICT = auto()
+    MERGE_DROPPED = auto()
     NEEDS_MERGE = auto()
     REVIEW_FAILED = auto()
 

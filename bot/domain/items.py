@@ -82,11 +82,39 @@ class Item(Value):
         return [event for event in self.events if event.label and event.label.casefold() == name.casefold()]
 
 
+CheckResult = Literal["passed", "failed", "pending", "stopped"]
+
+
 class CheckRun(Value):
-    """A check run or a commit status. Neutral and skipped runs count as passed."""
+    """A check run or a commit status.
+
+    Neutral and skipped runs count as passed. One that is `stopped` has not judged the work, and will not by itself.
+    """
 
     name: str
-    result: Literal["passed", "failed", "pending"]
+    result: CheckResult
+    awaits_approval: bool = False  # or else one that is stopped was cancelled
+
+
+class LineComment(Value):
+    """A reviewer's comment on a file, or on some of its lines."""
+
+    body: str
+    path: str
+    lines: tuple[int, int] | None = None  # the first and the last
+    is_outdated: bool = False  # its lines have changed since, and are numbered as at the review's commit
+    is_on_removed_lines: bool = False  # they are numbered as in the base
+    is_resolved: bool = False
+
+
+class Merging(Value):
+    """The last thing that happened to a pull request in a merge queue, or under auto-merge."""
+
+    how: Literal["queue", "auto"]
+    step: Literal["queued", "withdrawn", "dropped"]  # a person withdraws it, and GitHub drops it
+    at: float
+    by: Actor | None = None  # who queued it
+    reason: str = ""  # for which it was dropped, in GitHub's words
 
 
 class Review(Value):
@@ -96,7 +124,8 @@ class Review(Value):
     at: float
     commit: str
     body: str
-    comments: tuple[str, ...] = ()  # this review's own line comments, each as "path:line: text"
+    comments: tuple[LineComment, ...] = ()
+    unread_comments: int = 0  # beyond the 100 that are read
     tampered: bool = False  # someone other than its author edited the review or one of those comments
 
 
@@ -110,13 +139,24 @@ class PullRequest(Value):
     base: str = ""
     is_open: bool
     is_draft: bool = False
+    ready_at: float = 0  # when it was opened, or last marked as ready for review
+    is_from_fork: bool = False
+    lost_its_base: bool = False  # GitHub closed it because its base branch was deleted
+    is_behind: bool = False  # its base requires branches to be up to date, and it is not
     conflicts: bool | None = None  # with its base; None until GitHub has worked it out
     merged_at: float | None = None
-    merged_by: Actor | None = None
+    merged_by: Actor | None = None  # for a merge queue, who queued it
+    merge_commit: str = ""
+    has_merge_queue: bool = False  # its base has
+    merging: Merging | None = None
+    additions: int | None = None
+    deletions: int | None = None
+    changed_files: int | None = None
     closes: tuple[str, ...] = ()
     names_handoffs: tuple[str, ...] = ()  # the handoff ids in its branch's name and its description
     opened_for: str | None = None  # the handoff whose guard it passed
     committers: tuple[str, ...] = ()  # the logins of its commits' authors
+    has_merge_commits: bool = False
     checks: tuple[CheckRun, ...] = ()  # at `head`, without those that a newer run replaced
     required: tuple[str, ...] = ()  # the names of the checks that its base branch requires
     reviews: tuple[Review, ...] = ()
@@ -127,9 +167,25 @@ class PullRequest(Value):
         return not self.is_open and self.merged_at is None
 
     @property
+    def is_queued(self) -> bool:
+        """Whether it is in a merge queue, or has auto-merge turned on."""
+        return self.is_open and self.merging is not None and self.merging.step == "queued"
+
+    @property
+    def needs_update(self) -> bool:
+        """Whether its base must be merged into it before it can be merged."""
+        return bool(self.conflicts) or self.is_behind
+
+    @property
+    def absent_checks(self) -> list[str]:
+        """The required checks that have not reported at all."""
+        reported = {check.name for check in self.checks}
+        return [name for name in self.required if name not in reported]
+
+    @property
     def outcome_of_checks(self) -> str:
-        """What its checks come to: `failed`, `pending`, `passed` or `none`."""
-        found = (result for result in ("failed", "pending") if self.deciding_checks(result))
+        """What its checks come to: `failed`, `stopped`, `pending`, `passed` or `none`."""
+        found = (result for result in ("failed", "stopped", "pending") if self.deciding_checks(result))
         return next(found, "passed" if self.checks else "none")
 
     def has_news_in(self, checks: Sequence[CheckRun]) -> bool:
@@ -137,7 +193,7 @@ class PullRequest(Value):
 
         def gist(pull: PullRequest) -> object:
             running = bool(pull.checks_that("pending")), bool(pull.deciding_checks("pending"))
-            return bool(pull.checks), sorted(pull.checks_that("failed")), running
+            return bool(pull.checks), sorted(pull.checks_that("failed")), sorted(pull.checks_that("stopped")), running
 
         return gist(self.model_copy(update={"checks": tuple(checks)})) != gist(self)
 
@@ -147,8 +203,7 @@ class PullRequest(Value):
 
     def deciding_checks(self, result: str) -> list[str]:
         """Where checks are required, only those decide, and one that has not run is pending."""
-        ran = {check.name for check in self.checks}
-        absent = [name for name in self.required if name not in ran and result == "pending"]
+        absent = self.absent_checks if result == "pending" else []
         return [name for name in self.checks_that(result) if not self.required or name in self.required] + absent
 
 

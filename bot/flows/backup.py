@@ -1,7 +1,7 @@
 """Backing a store up, restoring it, and moving it to another database."""
 
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from bot.clock import SYSTEM_CLOCK, Clock
 from bot.domain.errors import Kind, Reason, Refusal, invalid
@@ -10,7 +10,7 @@ from bot.domain.handoffs.lifecycle import UNFINISHED, State
 from bot.domain.values import iso
 from bot.flows.audit.verification import public_key
 from bot.flows.handoffs import transitions
-from bot.flows.passkeys import enrolment, unsigned_acts
+from bot.flows.passkeys import recovery, unsigned_acts
 from bot.flows.tokens import local_actor
 from bot.settings import Settings
 from bot.store import archive, copying, schema
@@ -23,12 +23,18 @@ def backup(store: Store, path: Path, *, overwrite: bool = False) -> dict[str, An
     """Write the store's tables and its signing key to one private file."""
     if path.exists() and not overwrite:
         raise Refusal(Kind.DUPLICATE, f"{path} exists, and is left as it is.", "Name a new file, or add --force.")
-    with private_file(path, replace=overwrite) as file, store.read() as tx:
+    with private_file(path, replace=overwrite) as file:
+        records = write_backup(store, file)
+    return {"file": str(path), "records": records, "bytes": path.stat().st_size}
+
+
+def write_backup(store: Store, file: IO[bytes]) -> int:
+    """Write the store's tables and its signing key to an open file, and give the number of audit records."""
+    with store.read() as tx:
         store.backend.unhurried(tx.connection)
-        records = tx.audit.last_seq()
         public_key(store)
         archive.write(file, tx.now, as_pem(store.key.signer.key), copying.tables(tx.connection))
-    return {"file": str(path), "records": records, "bytes": path.stat().st_size}
+        return tx.audit.last_seq()
 
 
 def restore(settings: Settings, path: Path, *, overwrite: bool = False, clock: Clock = SYSTEM_CLOCK) -> dict[str, Any]:
@@ -43,7 +49,7 @@ def restore(settings: Settings, path: Path, *, overwrite: bool = False, clock: C
         with store.read() as tx:
             revoked = tx.tokens.revoked()
             retired = tx.audit.retired_keys()
-            removed = {passkey.name for passkey in tx.meta.passkeys.get().values() if passkey.removed_at}
+            removed = recovery.list_removed(tx)
         previous = store.key.signer
         store.key.stage(signer)
         store.key.signer = signer
@@ -53,8 +59,7 @@ def restore(settings: Settings, path: Path, *, overwrite: bool = False, clock: C
             tx.tokens.keep_revoked(revoked)
             record: dict[str, Any] = {"revoked_tokens": [token["name"] for token in revoked], "retired_keys": retired}
             tx.audit.append("lifecycle", step="restore", actor=local_actor(), backup_at=saved.manifest.at, **record)
-            for name in removed & {passkey.name for passkey in enrolment.standing(tx)}:
-                enrolment.remove(tx, None, name, local_actor())
+            recovery.keep_removed(tx, removed, local_actor())
             doubtful = _start_over(tx, saved.manifest.at)
             if signer.public_key in retired:
                 tx.audit.rotate(previous, local_actor())

@@ -2,56 +2,45 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypedDict
 
 from bot.client import Answer, answered, refused
 from bot.domain.errors import Kind, Refusal, require_within
-from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.operations import OPERATIONS
-from bot.domain.owner_requests import RequestKind
-from bot.domain.passkeys import assertions, model
+from bot.domain.passkeys import acts, assertions
 from bot.domain.passkeys.model import MOST_AT_ONCE, Challenge, Passkey, Signable
-from bot.domain.policy.model import Rule
 from bot.domain.refs import repo_of
 from bot.domain.roles import Caller, Signature
 from bot.domain.values import sha256
 from bot.flows import api
+from bot.flows.background.sync_item import sync_item
 from bot.flows.handoffs import transitions
-from bot.flows.passkeys import enrolment, unsigned_acts
-from bot.flows.policy import membership
+from bot.flows.passkeys import addresses, enrolment, signables, unsigned_acts
+from bot.flows.policy import loading, membership
 from bot.flows.policy.approvers import Approvers
+from bot.flows.sending.dispatch import item_lease
 from bot.flows.service import Service
-from bot.flows.steps import withdrawals
 from bot.store.database import Transaction
 from bot.store.tables.jobs import Job
 
 Batch = Sequence[tuple[str, str]]
+_READS_AT_ONCE = 8  # items
 
 
-def waiting(service: Service, tx: Transaction) -> list[Signable]:
-    """List all that waits for a passkey: the acts, and then the briefs in the order of their queue."""
-    acts = [
-        unsigned_acts.signable(request, tx.items.get(request.item).title if request.item else "")
-        for request in unsigned_acts.unsigned(tx)
-    ]
-    ids = (request.handoff_id for request in tx.requests.open(RequestKind.SIGN) if not request.act)
-    briefs = sorted((tx.handoffs.get(each) for each in ids if each), key=lambda each: each.rank)
-    return [*acts, *(model.of_brief(each, _rule_to_show(service, each)) for each in briefs)]
+class Outcome(TypedDict):
+    """What came of one thing that was signed, in words for the page."""
+
+    is_done: bool  # or it was signed, and still will not happen
+    message: str
+    link: str | None  # at which to enrol a passkey
 
 
 def shown(service: Service) -> tuple[list[Signable], list[Passkey]]:
     """Give what the signing page shows: what waits, and the passkeys that there are."""
     with service.store.read() as tx:
-        return waiting(service, tx), enrolment.standing(tx)
-
-
-def _rule_to_show(service: Service, handoff: Handoff) -> Rule:
-    """Give the rule under which a brief is signed.
-
-    An offer has none until it is confirmed, and names its one agent itself.
-    """
-    return (transitions.rule_of(service, handoff) if handoff.is_label_made or handoff.is_part else None) or Rule()
+        return signables.waiting(service, tx), enrolment.standing(tx)
 
 
 def begin(service: Service, caller: Caller, origin: str, batch: Batch) -> dict[str, Any]:
@@ -60,11 +49,10 @@ def begin(service: Service, caller: Caller, origin: str, batch: Batch) -> dict[s
     `batch` has the id and the digest of each thing as the page showed it.
     """
     require_within("The number of things that one touch signs", len(batch), 1, MOST_AT_ONCE)
-    _withdraw_changed(service, batch)
+    with service.store.read() as tx:
+        usable = addresses.usable_at(tx, service.settings, origin)
+    _catch_up_with_github(service, batch)
     with service.store.write() as tx:
-        if not (usable := [each for each in enrolment.standing(tx) if each.host == assertions.host_of(origin)]):
-            message = f"No passkey is enrolled for {assertions.host_of(origin)}."
-            raise Refusal(Kind.NOT_FOUND, message, "Run `coordinator passkey add`.")
         _require_as_shown(service, tx, batch)
         challenge = enrolment.new_challenge(tx, list(dict(batch).items()))
     return {"nonce": challenge.nonce, "options": assertions.signing_options(origin, challenge, usable)}
@@ -73,33 +61,52 @@ def begin(service: Service, caller: Caller, origin: str, batch: Batch) -> dict[s
 def finish(service: Service, caller: Caller, origin: str, nonce: str, credential: dict[str, Any]) -> dict[str, Any]:
     """Check a passkey's answer, sign the challenge's batch, and carry out its acts.
 
-    All of the batch is signed, or none of it. An act may then still be refused, as any request may.
+    All of the batch is signed, or none of it. An act may then still be refused, as any request may. `results` has the
+    answer to each act, and `outcomes` says by id what came of each thing.
     """
     with enrolment.ceremony(service.store, nonce, caller.name) as challenge:
-        _withdraw_changed(service, challenge.batch)
+        if not challenge.batch:
+            raise Refusal(Kind.NOT_GENUINE, "That challenge was not made for signing.", "Sign once more.")
         with service.store.read() as tx:
             passkey = _find_passkey(tx, credential)
+            addresses.usable_at(tx, service.settings, origin)
+        count = assertions.check_signature(credential, origin, challenge, passkey.public_key, passkey.sign_count)
+        _catch_up_with_github(service, challenge.batch)
+        with service.store.read() as tx:
             things = _require_as_shown(service, tx, challenge.batch)
-        count = assertions.checked(credential, origin, challenge, passkey.public_key, passkey.sign_count)
         _require_approver(service, passkey.login, things)
+        _require_signer_stays(service, passkey, things)
         with service.store.write() as tx:
-            counted = _find_passkey(tx, credential).model_copy(update={"sign_count": count})
-            tx.meta.passkeys.set(tx.meta.passkeys.get() | {passkey.id: counted})
+            used = _find_passkey(tx, credential).model_copy(update={"sign_count": count, "used_at": tx.now})
+            tx.meta.passkeys.set(tx.meta.passkeys.get() | {passkey.id: used})
             proof = {"origin": origin, "assertion": assertions.for_the_record(credential)}
-            requests = [
-                _record_signature(service, tx, thing, passkey, challenge, proof)
+            requests = {
+                thing.id: _record_signature(service, tx, thing, passkey, challenge, proof)
                 for thing in _require_as_shown(service, tx, challenge.batch)
-            ]
-    return {"signed": len(requests), "results": [_carry_out_act(service, *request) for request in requests if request]}
+            }
+    acts_to_do = ((thing, request) for thing in things if (request := requests[thing.id]))
+    answers = {thing.id: _carry_out_act(service, thing.item, *request) for thing, request in acts_to_do}
+    outcomes = {thing.id: _describe_outcome(thing, answers.get(thing.id, {})) for thing in things}
+    return {"signed": len(requests), "results": list(answers.values()), "outcomes": outcomes}
 
 
-def _withdraw_changed(service: Service, batch: Batch) -> None:
-    """Read again the comments that these acts were written in, as the page may be ahead of the next poll."""
+def _catch_up_with_github(service: Service, batch: Batch) -> None:
+    """Make the next poll's pass over the items of a batch now, as the page may be ahead of that poll.
+
+    What an edit, a removed label or a comment has ended meanwhile then waits no longer, and so is not signed.
+    """
+    loading.catch_up(service)
+    ids = {name for name, _ in batch}
     with service.store.read() as tx:
-        ticked = (request for request in unsigned_acts.unsigned(tx) if request.id in dict(batch))
-        tasks = {request.item for request in ticked if request.item and request.act and request.act.sources}
-    for task in tasks:
-        withdrawals.withdraw_changed(service, task)
+        ticked = [thing for thing in signables.waiting(service, tx) if thing.id in ids]
+    tasks = {thing.item for thing in ticked if thing.item and thing.handoff_id}
+
+    def catch_up(task: str) -> None:
+        with item_lease(service, task):
+            sync_item(service, task)
+
+    with ThreadPoolExecutor(_READS_AT_ONCE) as threads:
+        list(threads.map(catch_up, sorted(tasks)))
 
 
 def _find_passkey(tx: Transaction, credential: dict[str, Any]) -> Passkey:
@@ -109,11 +116,18 @@ def _find_passkey(tx: Transaction, credential: dict[str, Any]) -> Passkey:
 
 
 def _require_as_shown(service: Service, tx: Transaction, batch: Batch) -> list[Signable]:
-    now = {(thing.id, thing.digest): thing for thing in waiting(service, tx)}
-    if not batch or not now.keys() >= set(batch):
-        message = "Something that was ticked has changed since it was shown, or waits no longer. Nothing was signed."
-        raise Refusal(Kind.APPROVAL_STALE, message, "Read the page again.")
-    return [now[entry] for entry in batch]
+    """Give the things of a batch, or refuse if any has changed or waits no longer. `gone` says why, by digest."""
+    now = {thing.id: thing for thing in signables.waiting(service, tx)}
+    gone = {
+        digest: signables.why_gone(tx, name, has_changed=name in now)
+        for name, digest in batch
+        if name not in now or now[name].digest != digest
+    }
+    if gone:
+        first = next(iter(gone.values()))
+        details = {digest: f"{reason.message} {reason.next_step}" for digest, reason in gone.items()}
+        raise Refusal(Kind.APPROVAL_STALE, f"Nothing was signed. {first.message}", first.next_step, gone=details)
+    return [now[name] for name, _ in batch]
 
 
 def _require_approver(service: Service, login: str, things: Sequence[Signable]) -> None:
@@ -126,6 +140,16 @@ def _require_approver(service: Service, login: str, things: Sequence[Signable]) 
         may_sign = may_sign and bool(approvers.basis(label, person) if label else approvers.general(person))
     if not may_sign:
         raise Refusal(Kind.FORBIDDEN, f"`{login}` is not an approver of all that was ticked.", "Ask one who is.")
+
+
+def _require_signer_stays(service: Service, passkey: Passkey, things: Sequence[Signable]) -> None:
+    """Refuse a touch that removes its own passkey and signs other things too, as those would be void at once."""
+    with service.store.read() as tx:
+        removals = {request.id: acts.passkey_to_remove(request) for request in unsigned_acts.unsigned(tx)}
+    names = [removals.get(thing.id) for thing in things]
+    if passkey.name in names and None in names:
+        message = "Nothing was signed. What a passkey signs ends with it, and this one would remove itself."
+        raise Refusal(Kind.INVALID_INPUT, message, "Sign the removal by itself, once the rest is done.")
 
 
 def _record_signature(
@@ -154,6 +178,10 @@ def _record_signature(
     if handoff.state is State.QUEUED:
         handoff.at_gate.refusal = None
     transitions.save(service, tx, handoff)
+    if handoff.is_round and handoff.brief.parent:  # its loop's signature stands no longer, and later rounds take that
+        loop = tx.handoffs.get(handoff.brief.parent)
+        loop.signature = signature
+        transitions.save(service, tx, loop)
     tx.jobs.add(Job("item", handoff.task, backlog=len(challenge.batch) > 1))
     is_draft = handoff.state is State.DRAFTED
     return (
@@ -163,10 +191,25 @@ def _record_signature(
     )
 
 
-def _carry_out_act(service: Service, signer: Caller, command: str, fields: dict[str, Any]) -> Answer:
+def _carry_out_act(service: Service, item: str | None, signer: Caller, command: str, fields: dict[str, Any]) -> Answer:
     operation = OPERATIONS[command.replace(" ", "_")]
     try:
         return answered(api.perform(service, signer, operation, json.dumps(fields).encode()))
     except Refusal as refusal:
-        enrolment.record_refusal(service.store, signer.name, refusal)
+        enrolment.record_refusal(service.store, signer.name, refusal, item)
         return refused(refusal)
+
+
+def _describe_outcome(thing: Signable, answer: Answer) -> Outcome:
+    """Say what came of a thing that was signed, by the answer to the request that it set going, if it had one."""
+    if error := answer.get("error"):
+        message = f"It was signed, and then refused. {error['message']} {error['next_step']}"
+        return {"is_done": False, "message": message, "link": None}
+    if links := answer.get("links"):
+        message = "Signed. Open this link within 15 minutes, on the device that is to get the passkey:"
+        return {"is_done": True, "message": message, "link": links[0]}
+    if answer.get("passkeys") == []:
+        message = "Removed. No passkey is left: on the service's host, run `coordinator passkey add`."
+    else:
+        message = "Signed, and queued." if thing.what in ("brief", "reply", "revise") else "Signed, and done."
+    return {"is_done": True, "message": message, "link": None}

@@ -98,6 +98,7 @@ class RepositoryRow(Value):
 
 class Mergeable(Value):
     mergeable: bool | None
+    mergeable_state: str = "unknown"
 
 
 class Member(Value):

@@ -1,9 +1,9 @@
 """Reading a commit's checks, and which checks a branch requires."""
 
 from collections.abc import Iterable
-from typing import Literal, TypeVar
+from typing import TypeVar
 
-from bot.domain.items import CheckRun
+from bot.domain.items import CheckResult, CheckRun
 from bot.domain.values import Value
 from bot.github.answers import source
 from bot.github.connection import Connection
@@ -11,6 +11,14 @@ from bot.github.errors import GitHubError, unless_missing
 from bot.github.transport.endpoint import repo_path, segment
 
 T = TypeVar("T")
+
+# By GitHub's word for a run's conclusion or status, or a status's state. Any other, such as `cancelled`, has stopped.
+_RESULTS: dict[str | None, CheckResult] = {
+    **dict.fromkeys(("success", "neutral", "skipped"), "passed"),
+    **dict.fromkeys(("failure", "error", "timed_out"), "failed"),
+    **dict.fromkeys(("pending", "queued", "requested", "in_progress"), "pending"),
+}
+_AWAITS_APPROVAL = ("action_required", "waiting")
 
 
 class _Run(Value):
@@ -60,10 +68,13 @@ def read_checks(conn: Connection, repo: str, sha: str) -> tuple[CheckRun, ...]:
     results: dict[tuple[object, str], str | None] = {}
     for run in runs:
         origin = run.app, workflows.get(run.suite, run.suite)
-        results[origin, run.name] = run.conclusion if run.status == "completed" else "pending"
+        results[origin, run.name] = run.conclusion if run.status == "completed" else run.status
     for status in sorted(conn.rows(repo, f"{commit}/status", _Status, "statuses"), key=lambda status: status.id):
         results["status", status.context] = status.state
-    return tuple(CheckRun(name=name, result=_result(word)) for (_, name), word in results.items())
+    return tuple(
+        CheckRun(name=name, result=_RESULTS.get(word, "stopped"), awaits_approval=word in _AWAITS_APPROVAL)
+        for (_, name), word in results.items()
+    )
 
 
 def read_required(conn: Connection, repo: str, branch: str) -> tuple[list[str], bool]:
@@ -84,9 +95,3 @@ def _if_shown(rows: Iterable[T]) -> list[T]:
         if error.status not in (403, 404) or error.retry_after:
             raise
         return []
-
-
-def _result(word: str | None) -> Literal["passed", "failed", "pending"]:
-    if word in ("success", "neutral", "skipped"):
-        return "passed"
-    return "pending" if word == "pending" else "failed"

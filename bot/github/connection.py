@@ -74,6 +74,11 @@ class Connection:
         self._pool.shutdown(wait=False)
         self._allow_list.close()
 
+    @property
+    def endpoint(self) -> Endpoint:
+        """Where this GitHub is."""
+        return self._endpoint
+
     def trouble(self) -> list[Trouble]:
         """What keeps it from GitHub now. An installation's 401 is none, as a new token follows."""
         installations = [cast(Exchange, client.config.transport) for client in self._clients.copy().values()]

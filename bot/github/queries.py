@@ -65,7 +65,7 @@ query ClosingPulls($owner: String!, $name: String!, $number: Int!, $cursor: Stri
           pageInfo {{ hasNextPage endCursor }}
           nodes {{ number repository {{ nameWithOwner }} }}
         }}
-        timelineItems(last: 100, itemTypes: [CROSS_REFERENCED_EVENT]) {{
+        mentions: timelineItems(last: 100, itemTypes: [CROSS_REFERENCED_EVENT]) {{
           nodes {{ ... on CrossReferencedEvent {{ source {{ ...link }} }} }}
         }}
       }}
@@ -73,6 +73,20 @@ query ClosingPulls($owner: String!, $name: String!, $number: Int!, $cursor: Stri
   }}
 }}
 {_LINK}"""
+
+_LIFE_EVENTS = {
+    "ADDED_TO_MERGE_QUEUE_EVENT": "actor { ...actor }",
+    "REMOVED_FROM_MERGE_QUEUE_EVENT": "actor { ...actor } reason",
+    "AUTO_MERGE_ENABLED_EVENT": "actor { ...actor }",
+    "AUTO_SQUASH_ENABLED_EVENT": "actor { ...actor }",
+    "AUTO_REBASE_ENABLED_EVENT": "actor { ...actor }",
+    "AUTO_MERGE_DISABLED_EVENT": "actor { ...actor } reason reasonCode",
+    "BASE_REF_DELETED_EVENT": "",
+    "READY_FOR_REVIEW_EVENT": "",
+}
+_LIFE_EVENT_FIELDS = " ".join(
+    f"... on {kind.title().replace('_', '')} {{ createdAt {fields} }}" for kind, fields in _LIFE_EVENTS.items()
+)
 
 PULL = f"""
 query Pull($owner: String!, $name: String!, $number: Int!, $cursor: String) {{
@@ -82,11 +96,17 @@ query Pull($owner: String!, $name: String!, $number: Int!, $cursor: String) {{
         pageInfo {{ hasNextPage endCursor }}
         nodes {{
           fullDatabaseId state submittedAt commit {{ oid }} author {{ ...actor }} {_WRITTEN}
-          comments(first: 100) {{ totalCount nodes {{ path line originalLine {_WRITTEN} }} }}
+          comments(first: 100) {{
+            totalCount nodes {{ fullDatabaseId path startLine line originalStartLine originalLine {_WRITTEN} }}
+          }}
         }}
       }}
-      mergeable
-      url state isDraft createdAt headRefOid headRefName author {{ ...actor }} mergedAt mergedBy {{ ...actor }}
+      mergeable mergeStateStatus isMergeQueueEnabled isCrossRepository additions deletions changedFiles
+      url state isDraft createdAt closedAt headRefOid headRefName author {{ ...actor }}
+      mergedAt mergedBy {{ ...actor }} mergeCommit {{ oid }}
+      events: timelineItems(last: 20, itemTypes: [{", ".join(_LIFE_EVENTS)}]) {{
+        nodes {{ __typename {_LIFE_EVENT_FIELDS} }}
+      }}
       closingIssuesReferences(first: 100) {{ nodes {{ number repository {{ nameWithOwner }} }} }}
       ...link
     }}
@@ -94,6 +114,27 @@ query Pull($owner: String!, $name: String!, $number: Int!, $cursor: String) {{
 }}
 {_ACTOR}
 {_LINK}"""
+
+THREADS = """
+query Threads($owner: String!, $name: String!, $number: Int!, $cursor: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      reviewThreads(first: 100, after: $cursor) {
+        pageInfo { hasNextPage endCursor }
+        nodes { isResolved diffSide comments(first: 100) { nodes { fullDatabaseId } } }
+      }
+    }
+  }
+}"""
+
+_RENDERED = "bodyHTML comments(first: 100, after: $cursor) { pageInfo { hasNextPage endCursor } nodes { bodyHTML } }"
+
+RENDERED = f"""
+query Rendered($owner: String!, $name: String!, $number: Int!, $cursor: String) {{
+  repository(owner: $owner, name: $name) {{
+    issueOrPullRequest(number: $number) {{ ... on Issue {{ {_RENDERED} }} ... on PullRequest {{ {_RENDERED} }} }}
+  }}
+}}"""
 
 _COMMENTS = f"""
   comments(first: 100, after: $cursor) {{
@@ -120,7 +161,7 @@ query Outlines($owner: String!, $name: String!, {", ".join(f"$n{at}: Int!" for a
   }}
 }}
 fragment outline on PullRequest {{
-  headRefOid mergeable
+  headRefOid mergeable mergeStateStatus isInMergeQueue
   statusCheckRollup {{
     contexts(first: 1) {{ checkRunCountsByState {{ state count }} statusContextCountsByState {{ state count }} }}
   }}
@@ -137,4 +178,8 @@ query Nodes($ids: [ID!]!) {
   }
 }"""
 
-ALL = (ITEM, CLOSING_PULLS, PULL, COMMENTS, OUTLINES, NODES)  # the allow-list lets no other document out
+# The allow-list lets no other document out.
+ALL = (ITEM, CLOSING_PULLS, PULL, THREADS, RENDERED, COMMENTS, OUTLINES, NODES)
+
+# Anyone can add an entry to these lists, from a repository that the App cannot see. The gate needs no such entry.
+LISTS_OF_LINKS = frozenset({"mentions", "closedByPullRequestsReferences", "closingIssuesReferences"})

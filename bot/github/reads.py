@@ -25,11 +25,13 @@ from bot.domain.items import (
 from bot.domain.values import iso
 from bot.github import answers
 from bot.github.answers import App, CommentRow, Delivery, EventRow, Hook, Installation, Issue, RepositoryRow
-from bot.github.checks import read_checks
+from bot.github.checks import read_checks, read_required
 from bot.github.connection import Connection
 from bot.github.errors import GitHubError, unless_missing
 from bot.github.guard_reads import GuardReads
 from bot.github.items import read_comment_histories, read_item
+from bot.github.pictures import fetch_pictures
+from bot.github.pull_events import MERGING_EVENTS
 from bot.github.pulls import read_closing, read_outlines, read_pull
 from bot.github.transport.endpoint import issue_path, repo_path, segment
 
@@ -117,11 +119,35 @@ class Reads:
         """A commit's check runs and statuses, as a pull request with that head has them."""
         return read_checks(self._conn, repo, sha)
 
-    def conflicts(self, ref: str) -> bool | None:
-        """Whether a pull request conflicts with its base, at no cost in quota while it has not changed."""
+    def required_checks(self, repo: str, branch: str) -> list[str]:
+        """List the names of the checks that a branch requires."""
+        return read_required(self._conn, repo, branch)[0]
+
+    def needs_update(self, ref: str) -> bool | None:
+        """Tell whether a pull request conflicts with its base, or must catch up with it. None if that is not known yet.
+
+        It costs no quota while the pull request has not changed.
+        """
         path = f"{repo_path(refs.repo_of(ref))}/pulls/{refs.number_of(ref)}"
-        mergeable = self._conn.get(refs.repo_of(ref), path, answers.Mergeable).mergeable
-        return None if mergeable is None else not mergeable
+        pull = self._conn.get(refs.repo_of(ref), path, answers.Mergeable)
+        return None if pull.mergeable is None else not pull.mergeable or pull.mergeable_state == "behind"
+
+    def last_merging_event_at(self, ref: str) -> float:
+        """Give the time at which a pull request last entered or left a merge queue or auto-merge, or 0.
+
+        It costs no quota while that has not changed.
+        """
+        events = self._conn.rows(refs.repo_of(ref), f"{issue_path(ref)}/events", EventRow)
+        return max((event.at for event in events if event.action in MERGING_EVENTS), default=0)
+
+    def contains(self, repo: str, head: str, commit: str) -> bool:
+        """Tell whether a commit is in the history of another, or is that one."""
+        path = f"{repo_path(repo)}/compare/{segment(commit)}...{segment(head)}?per_page=1"
+        return head == commit or self._find(repo, path, str, "status") in ("ahead", "identical")
+
+    def pictures(self, ref: str, addresses: Sequence[str]) -> Iterator[tuple[str, bytes | str]]:
+        """Fetch pictures that an item shows. Yields each address with its content, or with why it is left out."""
+        return fetch_pictures(self._conn, ref, addresses)
 
     def blocker(self, ref: str) -> Blocker:
         """Read whether an item is open, completed or dropped."""

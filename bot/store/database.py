@@ -19,6 +19,7 @@ from bot.store.backends.backend import Backend, Signals, SQLite
 from bot.store.errors import as_refusal, store_fault
 from bot.store.keys import KeyFile
 from bot.store.tables.audit import Audit
+from bot.store.tables.erased_items import ErasedItems
 from bot.store.tables.handoffs import Handoffs
 from bot.store.tables.items import Items
 from bot.store.tables.jobs import Job, Jobs
@@ -42,18 +43,19 @@ class Transaction:
         self.connection, self.now = connection, now
         self.after_commit: list[Callable[[], None]] = []  # run before the next writer's turn
         self.meta = Meta(connection, now)
-        self.audit = Audit(connection, now, self.meta, key)
+        self.erased = ErasedItems(connection, now)
+        self.audit = Audit(connection, now, self.erased, self.meta, key)
         self.jobs = Jobs(connection, now)
-        self.items = Items(connection, now)
-        self.handoffs = Handoffs(connection, now)
-        self.requests = Requests(connection, now)
+        self.items = Items(connection, now, self.erased)
+        self.handoffs = Handoffs(connection, now, self.erased)
+        self.requests = Requests(connection, now, self.erased)
         self.queues = Queues(connection, now)
-        self.writes = Writes(connection, now)
+        self.writes = Writes(connection, now, self.erased)
         self.notes = Notes(connection, now)
         self.packets = Packets(connection, now)
         self.sightings = Sightings(connection, now)
         self.tokens = Tokens(connection, now)
-        self.answers = Answers(connection, now)
+        self.answers = Answers(connection, now, self.erased)
 
 
 class Store:

@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from bot.domain.audit.chain import Head, Signer
 from bot.domain.errors import Kind, Refusal
+from bot.files import naming_in_errors
 from bot.store.errors import store_fault
 
 
@@ -22,13 +23,15 @@ def private_file(path: Path, *, replace: bool = True) -> Iterator[IO[bytes]]:
     Without `replace`, a file that exists raises FileExistsError.
     """
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    descriptor, name = tempfile.mkstemp(dir=path.parent)
+    with naming_in_errors(path):
+        descriptor, name = tempfile.mkstemp(dir=path.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:
             yield file
             file.flush()
             os.fsync(descriptor)
-        (os.replace if replace else os.link)(name, path)
+        with naming_in_errors(path):
+            (os.replace if replace else os.link)(name, path)
     finally:
         Path(name).unlink(missing_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)

@@ -1,12 +1,10 @@
-"""Deleting what is old, or erased. The audit log is never touched here."""
+"""Deleting what is old. The audit log is never touched here."""
 
 from collections.abc import Collection
 
-from sqlalchemy import Connection, or_, select, tuple_
+from sqlalchemy import Connection, or_, select
 
-from bot.domain.handoffs.handoff import Handoff
 from bot.domain.posts.write import status_key
-from bot.domain.refs import repo_of
 from bot.store.tables.columns import (
     answers,
     attempts,
@@ -30,27 +28,12 @@ def delete_expired(connection: Connection, now: float) -> None:
     connection.execute(answers.delete().where(answers.c.at < now - ANSWER_SECONDS))
 
 
-def _delete_handoffs(connection: Connection, ids: Collection[str]) -> None:
+def delete_handoffs(connection: Connection, ids: Collection[str]) -> None:
+    """Delete handoffs, with the rows by which they are found and the summaries of their steps."""
     for table in (attempts, links, queue, requests):
         connection.execute(table.delete().where(table.c.handoff_id.in_(ids)))
     connection.execute(notes.delete().where(notes.c.handoff_id.in_(ids), notes.c.repo.is_(None)))
     connection.execute(handoffs.delete().where(handoffs.c.id.in_(ids)))
-
-
-def erase(connection: Connection, names: Collection[str], erased: Collection[Handoff]) -> None:
-    """Erase the handoffs with their notes and own packets, and each kept answer that is about them or their item.
-
-    An answer's key stays spent, so that its request is not carried out a second time.
-    """
-    _delete_handoffs(connection, ids := [handoff.id for handoff in erased])
-    connection.execute(notes.delete().where(notes.c.handoff_id.in_(ids)))
-    connection.execute(requests.delete().where(requests.c.item.in_(names)))
-    own = [(repo_of(each.task), each.brief.packet.name) for each in erased if each.brief.packet]
-    connection.execute(packets.delete().where(tuple_(packets.c.repo, packets.c.artifact_id).in_(own)))
-    for name in (*ids, *names):
-        connection.execute(
-            answers.update().where(answers.c.answer.contains(f'"{name}"', autoescape=True)), {"answer": None}
-        )
 
 
 def delete_old_work(connection: Connection, cutoff: float, needed: Collection[str]) -> bool:
@@ -62,7 +45,7 @@ def delete_old_work(connection: Connection, cutoff: float, needed: Collection[st
     c = handoffs.c
     in_use = select(c.task).where(or_(c.live, c.updated_at >= cutoff, c.id.in_(needed), c.task.in_(needed)))
     ids = connection.scalars(select(c.id).where(c.updated_at < cutoff, c.task.not_in(in_use)).limit(BATCH)).all()
-    _delete_handoffs(connection, ids)
+    delete_handoffs(connection, ids)
     if len(ids) == BATCH:
         return True
     is_over = writes.c.state.in_(("done", "failed", "cancelled")), writes.c.updated_at < cutoff

@@ -15,15 +15,18 @@ from urllib.parse import urlsplit
 
 from bot.domain.errors import Kind, Refusal
 from bot.domain.guard.settings import PORT_PLACEHOLDER, GuardSettings
+from bot.terminals.confinement.on_host.survey import read_variables
 from bot.terminals.hosts.changes import write_file
 from bot.terminals.hosts.local import LocalHost, last_line
+from bot.terminals.hosts.python import call_on
 from bot.terminals.protocol import Host
 from bot.urls import web_url
 
 KEY_PREFIX = "coordinator-guard-"
 _PROGRAM = "coordinator-guard"
-# A window has the multiplexer's environment. These are taken from the service's, where `doctor` has tested them.
-_LOGIN_VARIABLES = re.compile(
+# A window has the multiplexer's environment. These are taken from the service's, or from that of its ssh login,
+# with which Coordinator itself fetches.
+_LOGIN_VARIABLES = (
     r"PATH|HOME|XDG_\w+|DBUS_SESSION_BUS_ADDRESS|SSH_AUTH_SOCK|(GH|GITHUB)_\w*TOKEN|GH_CONFIG_DIR|SSL_CERT_FILE"
     r"|GIT_(CONFIG_\w+|SSH\w*|SSL_\w+|ASKPASS)|GCM_\w+|(?i:(https?|all|no)_proxy)"
 )
@@ -76,7 +79,6 @@ def prepare_guard(
         f"{inside}/gh/config.yml": json.dumps({"version": "1", "http_unix_socket": socket, "prompt": "disabled"}),
         f"{inside}/gh/hosts.yml": json.dumps(dict.fromkeys([gh_host, urlsplit(web).netloc], account)),
     }
-    own_variables = os.environ if isinstance(host, LocalHost) else {}
     settings = GuardSettings(
         repo=repo,
         checkout=checkout,
@@ -88,7 +90,7 @@ def prepare_guard(
         key=key,
         socket=socket,
         files=files,
-        variables={name: value for name, value in own_variables.items() if _LOGIN_VARIABLES.fullmatch(name)},
+        variables=call_on(host, read_variables, _LOGIN_VARIABLES),
     )
     write_file(host, f"{outside}/guard.json", json.dumps(settings._asdict()))
     variables = {

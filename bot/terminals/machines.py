@@ -168,6 +168,11 @@ class Machines:
             )
         return self._confiners[panes.name]
 
+    def ssh_host(self, machine: str) -> SshHost | None:
+        """Give the host of a machine that is reached over ssh, or None for one that is not."""
+        host = self._panes(machine).host
+        return host if isinstance(host, SshHost) else None
+
     def windows(self, machine: str) -> Windows:
         """Give access to the pools' windows on a machine."""
         panes = self._panes(machine)

@@ -14,6 +14,7 @@ from bot.terminals.protocol import PANE_CHANGED, Harness, Host, Multiplexer, Pan
 from bot.terminals.running_agent import Limits, RunningAgent, agent_in
 
 RECEIPT_SECONDS = 6.0
+POOL_RECEIPT_SECONDS = 20.0  # a pool's agents start together, as after a restart, and are then slow to react
 RESET_SECONDS = 20.0
 TURNS_REMEMBERED = 1024
 _TRANSCRIPT_SECONDS = 3.0
@@ -76,14 +77,14 @@ class Panes:
                 return delivery
             if delivery and delivery.receipt == "state":
                 self._turns_on_screen.put(_turn_key(session, mark), Turn(receipt="state"))
+            seconds = _choose_wait_for_receipt(before, delivery)
             try:
-                # A multiplexer that gives an outcome has done the waiting.
-                for _ in self._poll_for(0 if delivery else RECEIPT_SECONDS):
+                for _ in self._poll_for(seconds):
                     if receipt := self.turn(session, text, mark).receipt:
                         return Delivery(outcome="delivered", receipt=receipt)
             except Refusal as refusal:
                 return delivery or Delivery(outcome="unknown_delivery", detail=f"After the text was typed: {refusal}")
-            detail = f"The text was typed, and no turn that took all of it was seen in {RECEIPT_SECONDS:g} s."
+            detail = f"The text was typed, and no turn that took all of it was seen in {seconds:g} s."
             return delivery or Delivery(outcome="agent_prompt_stalled", detail=detail)
 
     def turn(self, session: Session, text: str, mark: Mark) -> Turn:
@@ -184,6 +185,13 @@ class Panes:
         while (elapsed := self._clock.monotonic() - start) < seconds:
             self._clock.sleep(min(0.002 + elapsed / 10, 0.2))
             yield self._clock.monotonic() - start
+
+
+def _choose_wait_for_receipt(agent: RunningAgent, delivery: Delivery | None) -> float:
+    """A multiplexer that gives an outcome has done the waiting, though Herdr's 5 s are too few for a pool."""
+    if agent.is_in_a_pool and (not delivery or delivery.outcome == "agent_prompt_stalled"):
+        return POOL_RECEIPT_SECONDS
+    return 0 if delivery else RECEIPT_SECONDS
 
 
 def _turn_key(session: Session, mark: Mark) -> Hashable:

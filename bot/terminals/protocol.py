@@ -113,20 +113,15 @@ class Reading:
         return self.state.ready or under_limit or self.fault is not None
 
 
-@dataclass(frozen=True)
-class Launch:
-    """The command that a pool's window runs, with no shell around it, and the folder in which it starts."""
-
-    cwd: str
-    argv: Sequence[str]
-
-
 PANE_CHANGED = Delivery(outcome="agent_blocked", detail="The pane changed just before the paste.")
 
 
 class Multiplexer(Protocol):
     def version(self) -> str:
         """Return its name and version, such as "tmux 3.3a". Refuse if it cannot be used."""
+
+    def require_usable(self) -> None:
+        """Refuse unless a window could be opened now."""
 
     def saved_machines(self) -> list[tuple[str, str, "Multiplexer"]]:
         """Return the other machines that it knows: the label, ssh destination and multiplexer of each."""
@@ -155,14 +150,17 @@ class Multiplexer(Protocol):
     def window_target(self, pool: str, window: str) -> str:
         """Return what `find` takes for the agent in a pool's window."""
 
-    def open_window(self, pool: str, window: str, launch: Launch) -> None:
-        """Start the launch in a new window of the pool."""
+    def open_window(self, pool: str, window: str, launch: Sequence[str]) -> None:
+        """Run the launch's command in a new window of the pool. It starts in `/`, with no shell behind it."""
 
     def windows(self, pool: str) -> list[str]:
-        """List the names of the windows that `open_window` has made for a pool."""
+        """List the windows that `open_window` has made for a pool, and in which their launch still runs."""
 
-    def close_window(self, pool: str, window: str) -> None:
-        """Close a window that `open_window` made, and end its programs."""
+    def revived_windows(self, pool: str) -> list[str]:
+        """List the pool's windows that the multiplexer has brought back by itself, without their launch."""
+
+    def close_window(self, pool: str, window: str, *, only_revived: bool = False) -> None:
+        """Close a window that `open_window` made, and end its programs. `only_revived` spares a launch."""
 
     def attach_command(self, pool: str, window: str | None) -> list[str]:
         """Return the command by which a person sees the window, or all of the pool's."""

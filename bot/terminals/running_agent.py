@@ -42,6 +42,11 @@ class RunningAgent:
         """Whether it is at an empty prompt with no turn under way, be it after a reply or after a fault."""
         return self.sighting.state.ready or self.sighting.fault is not None
 
+    @property
+    def is_in_a_pool(self) -> bool:
+        """Whether a pool has started it."""
+        return _runs_a_launch(self.pane)
+
     def mark(self) -> Mark:
         """Note where its records and its state stand, so that `turn` can tell what came after."""
         own = self.harness.mark(self.host, self.process, self.pane) if self._asks_harness else {}
@@ -75,7 +80,7 @@ class RunningAgent:
             return False
         now = self.mark()
         is_same = all(now.get(name) == mark.get(name) for name in ("conversation", "transcript", "hooks", "after"))
-        return is_same and self.awaits_prompt and self.pane.state is None
+        return is_same and self.awaits_prompt and self.pane.state is None and not self.pane.terminal
 
     def _turn_by_state(self, mark: Mark) -> Turn:
         if self.pane.state is AgentState.DONE and self.pane.state_change_seq != mark.get("seq_before"):
@@ -137,12 +142,16 @@ def agent_in(
         limited_until=reading.limited_until,
         fault=reading.fault,
         started_at=process.started_at,
-        is_settled=reading.is_settled and any(is_a_launch(each.argv) for each in pane.processes[:1]),
+        is_settled=reading.is_settled and _runs_a_launch(pane),
         cwd=pane.cwd,
         pid=process.pid or None,
         state_change_seq=pane.state_change_seq,
     )
     return RunningAgent(host, pane, process, harness, sighting, _weigh_reading(seen, process, pane), now)
+
+
+def _runs_a_launch(pane: Pane) -> bool:
+    return any(is_a_launch(each.argv) for each in pane.processes[:1])
 
 
 def _choose_conversation(seen: Reading, harness: Harness, process: Process, pane: Pane) -> str | None:

@@ -19,7 +19,7 @@ from bot.terminals import git
 from bot.terminals.confinement.confiner import Confiner
 from bot.terminals.git import Subcommand
 from bot.terminals.hosts.local import NOT_RUNNABLE, LocalHost, last_line
-from bot.terminals.pools.inside import Inside
+from bot.terminals.pools.inside import ChangedFile, Inside
 from bot.terminals.pools.record import find_record_around
 from bot.terminals.protocol import Host, Ran
 
@@ -89,6 +89,13 @@ class Workspace:
         """Return whether the checkout, or one of these paths in it, has uncommitted changes."""
         literal = (f":(literal){path}" for path in paths)
         return bool(self.git(cwd, "status", "--porcelain", "--untracked-files=normal", "--", *literal))
+
+    def list_changed_files(self, worktree: str) -> list[ChangedFile]:
+        """List the files that have been changed in a handoff's repository."""
+        if not (inside := self._find_confinement(worktree)):
+            message = f"Coordinator did not make {worktree}, or it has been deleted."
+            raise Refusal(Kind.INVALID_STATE, message, "Look at the work's branch.")
+        return inside.list_changed_files()
 
     def has_commit(self, cwd: str, sha: str) -> bool:
         """Return whether the checkout has the commit with this hash."""

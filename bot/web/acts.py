@@ -1,6 +1,6 @@
 """What the dashboard's buttons send: the command line's own operations, and a passkey's signature."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from anyio import to_thread
@@ -16,8 +16,8 @@ from bot.domain.roles import Caller
 from bot.domain.values import Value, problems
 from bot.flows import api, signing, tokens
 from bot.flows.acts.table import ACTS
-from bot.flows.passkeys import enrolment
 from bot.flows.policy import membership
+from bot.flows.queries import entries
 from bot.flows.service import Service
 from bot.web.api import refusal_response
 from bot.web.bodies import TooLargeError, read_body
@@ -47,11 +47,12 @@ def require_own_page(request: Request) -> None:
         raise Refusal(Kind.FORBIDDEN, "That form was sent by another site's page.", "Use the dashboard's own form.")
 
 
-def passkey_origin(request: Request, origins: Sequence[str]) -> str:
-    """Give the request's origin, and refuse one at which a passkey does not work."""
-    if (origin := request.headers.get("origin", "")) not in origins:
-        raise Refusal(Kind.FORBIDDEN, "A passkey does not work at this address.", f"Open the page at {origins[0]}")
-    return origin
+def require_owner(service: Service, request: Request) -> Caller:
+    """Find the owner by the session's key, which no other site or port can know. The cookie counts for nothing here."""
+    caller = tokens.holder_of(service.store, request.headers.get(KEY_HEADER, ""))
+    if not caller.is_owner:
+        raise Refusal(Kind.FORBIDDEN, f"The {caller.role} role can only look.", "Sign in with an owner's token.")
+    return membership.current(service, caller)
 
 
 def read(shape: type[Shape], body: bytes) -> Shape:
@@ -93,31 +94,23 @@ class Acts:
         ]
 
     def _require_owner(self, request: Request) -> Caller:
-        """Find the owner by the session's key, which no other site or port can know.
-
-        The cookie counts for nothing here.
-        """
-        caller = tokens.holder_of(self._service.store, request.headers.get(KEY_HEADER, ""))
-        if not caller.is_owner:
-            raise Refusal(Kind.FORBIDDEN, f"The {caller.role} role can only look.", "Sign in with an owner's token.")
-        return membership.current(self._service, caller)
+        return require_owner(self._service, request)
 
     def _perform_act(self, request: Request, body: bytes) -> Mapping[str, Any]:
         caller = self._require_owner(request)
         operation = OPERATIONS.get(request.path_params["act"])
         if not operation or operation not in ACTS:
             raise Refusal(Kind.NOT_FOUND, "The dashboard has no such act.", "Use the command line.")
+        if shown := request.query_params.get("shown"):
+            entries.require_as_shown(self._service, request.query_params.get("handoff", ""), shown)
         return api.perform(self._service, caller, operation, body)
 
-    def _require_origin(self, request: Request) -> str:
-        return passkey_origin(request, enrolment.origins(self._service.settings))
-
     def _begin_signing(self, request: Request, body: bytes) -> Mapping[str, Any]:
-        return signing.begin(
-            self._service, self._require_owner(request), self._require_origin(request), read(_Ticked, body).batch
-        )
+        caller = self._require_owner(request)
+        return signing.begin(self._service, caller, request.headers.get("origin", ""), read(_Ticked, body).batch)
 
     def _finish_signing(self, request: Request, body: bytes) -> Mapping[str, Any]:
         caller = self._require_owner(request)
         touched = read(Touched, body)
-        return signing.finish(self._service, caller, self._require_origin(request), touched.nonce, touched.credential)
+        origin = request.headers.get("origin", "")
+        return signing.finish(self._service, caller, origin, touched.nonce, touched.credential)

@@ -15,6 +15,7 @@ from bot.web.acts import Acts
 from bot.web.api import Api, bearer, refusal_response
 from bot.web.dashboard import Dashboard, overseer
 from bot.web.enrolment_page import enrolment_routes
+from bot.web.watching import watching_routes
 from bot.web.webhook import Webhook
 
 
@@ -38,6 +39,7 @@ def make_app(service: Service) -> ASGIApp:
     routes = [
         *Dashboard(service).routes(),
         *Acts(service).routes(),
+        *watching_routes(service),
         *enrolment_routes(lambda: Enrolment(service.store, service.policy, origins(service.settings))),
         Route("/metrics", metrics),
         Route("/healthz", health),

@@ -1,5 +1,6 @@
 """The pages, and the login in front of them."""
 
+import re
 from collections.abc import Callable
 from urllib.parse import parse_qs, quote
 
@@ -14,21 +15,21 @@ from bot.domain.roles import Caller
 from bot.flows import api, tokens
 from bot.flows.policy import membership
 from bot.flows.service import Service
-from bot.web import pages
+from bot.web import account_pages, pages, sign_page
 from bot.web.acts import require_own_page
 from bot.web.api import bearer, status_of
 from bot.web.bodies import TooLargeError, read_body
+from bot.web.page_values import Page
 from bot.web.rendering import render
 
 COOKIE = "coordinator_session"
-Page = Callable[[Service, Caller, dict[str, str]], pages.Values]
 PAGES: dict[str, Page] = {
     "/": pages.overview,
     "/handoffs": pages.handoffs,
     "/handoffs/{ref:path}": pages.handoff,
-    "/labels": pages.labels,
+    "/labels": account_pages.labels,
     "/packets": pages.packets,
-    "/sign": pages.sign,
+    "/sign": sign_page.sign,
     "/find": pages.find,
 }
 
@@ -56,7 +57,7 @@ class Dashboard:
 
     def _identify_viewer(self, request: Request) -> tuple[Caller, bool]:
         """Give who is looking, by their cookie or their token, and whether they are shown the buttons."""
-        if found := tokens.signed_in(self._service.store, request.cookies.get(COOKIE, "")):
+        if found := tokens.signed_in(self._service.store, request.cookies.get(_name_cookie(request), "")):
             return membership.current(self._service, found[0]), found[1]
         return overseer(api.authenticate(self._service, bearer(request))), False
 
@@ -98,14 +99,15 @@ class Dashboard:
         response = RedirectResponse(f"{then}#key={session.key}", 303)
         is_tls = request.headers.get("x-forwarded-proto") == "https"
         response.set_cookie(
-            COOKIE, session.cookie, tokens.SESSION_SECONDS, httponly=True, samesite="lax", secure=is_tls
+            _name_cookie(request), session.cookie, tokens.SESSION_SECONDS, httponly=True, samesite="lax", secure=is_tls
         )
         return response
 
     def _sign_in(self, request: Request, secret: str) -> tokens.Session:
         require_own_page(request)
         overseer(api.authenticate(self._service, secret))
-        if earlier := request.cookies.get(COOKIE):  # the browser is about to forget it, and could never end it
+        # The browser is about to forget its earlier session, and could never end it.
+        if earlier := request.cookies.get(_name_cookie(request)):
             tokens.end_session(self._service.store, earlier)
         return tokens.begin_session(self._service.store, secret)
 
@@ -113,12 +115,18 @@ class Dashboard:
         try:
             require_own_page(request)
             self._identify_viewer(request)
-            tokens.end_session(self._service.store, request.cookies.get(COOKIE, ""))
+            tokens.end_session(self._service.store, request.cookies.get(_name_cookie(request), ""))
         except Refusal as refusal:
             return _login_page(refusal, "/", quiet=refusal.kind == Kind.UNAUTHORIZED)
         response = RedirectResponse("/login", 303)
-        response.delete_cookie(COOKIE)
+        response.delete_cookie(_name_cookie(request))
         return response
+
+
+def _name_cookie(request: Request) -> str:
+    """Name the cookie after the port. A browser shares cookies among a host's ports, where other services may run."""
+    port = re.search(r":([0-9]{1,5})$", request.headers.get("host", ""))
+    return f"{COOKIE}_{port[1]}" if port else COOKIE
 
 
 def _login_page(refusal: Refusal | None, then: str, *, quiet: bool = False) -> Response:

@@ -1,23 +1,18 @@
 """Each page of the dashboard: the query that it asks, and the values that its template gets."""
 
-from dataclasses import fields
-from typing import TypeVar, get_args
+from typing import get_args
 from urllib.parse import quote
 
 from bot.domain.handoffs.lifecycle import State
-from bot.domain.operations import auditing, looking, results
-from bot.domain.operations.base import Operation
+from bot.domain.operations import auditing, looking
 from bot.domain.packets import chain
 from bot.domain.packets.fields import with_remarks
 from bot.domain.roles import Caller
-from bot.flows import api, signing
-from bot.flows.audit import labels as label_audit
-from bot.flows.passkeys import enrolment
-from bot.flows.queries import dashboard, views
+from bot.flows.queries import dashboard, first_page, views
 from bot.flows.service import Service
+from bot.web.account_pages import account, find_address_of_gone
+from bot.web.page_values import Values, parse_query
 
-Values = dict[str, object]
-Asked = TypeVar("Asked", bound=Operation)
 MOST_NEEDS = 50
 CHARTS = {"Labels": ("approved", "refused"), "Outcomes": ("verified", "failed", "rejected", "expired", "unknown")}
 
@@ -29,11 +24,8 @@ def frame(service: Service) -> Values:
 
 
 def overview(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    """Give the values of the first page: what needs the owner, the agents, recent work and the charts."""
-    most = None if given.get("needs") == "all" else MOST_NEEDS
-    found = dashboard.overview(service, most and most + 1)
-    charts = [_lay_out_chart(title, found.days, *series) for title, series in CHARTS.items()]
-    return {**found._asdict(), "most_needs": most, "charts": charts, "is_paused": dashboard.is_paused(service)}
+    """Give the values of the first page: what needs the owner, what was finished, and what the agents do."""
+    return first_page.gather(service, caller, None if given.get("needs") == "all" else MOST_NEEDS)._asdict()
 
 
 def _lay_out_chart(title: str, days: dict[str, dict[str, int]], *series: str) -> Values:
@@ -50,14 +42,19 @@ def _lay_out_chart(title: str, days: dict[str, dict[str, int]], *series: str) ->
 
 
 def handoffs(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    """Give the values of the page that lists handoffs."""
-    return {**views.listing(service, caller, _parse_query(looking.List, {"limit": "100"} | given))}
+    """Give the values of the page that lists handoffs. With no filter, it ends with the charts."""
+    listing = views.listing(service, caller, parse_query(looking.List, {"limit": "100"} | given))
+    days = dashboard.count_by_day(service) if listing["handoffs"] and not given else None
+    charts = [_lay_out_chart(title, days, *series) for title, series in CHARTS.items()] if days else []
+    return {**listing, "last_words": dashboard.last_words_in(service, listing["handoffs"]), "charts": charts}
 
 
 def handoff(service: Service, caller: Caller, given: dict[str, str]) -> Values:
     """Give the values of the page of one handoff or item."""
+    if address := find_address_of_gone(service, given["ref"]):
+        return {"go_to": address}
     status, relatives = dashboard.status_with_relatives(service, caller, given["ref"])
-    return {"it": status, "meanings": results.CHECKS, **relatives._asdict()}
+    return {"it": status, **relatives._asdict(), **account(service, caller, status)}
 
 
 def find(service: Service, caller: Caller, given: dict[str, str]) -> Values:
@@ -66,24 +63,8 @@ def find(service: Service, caller: Caller, given: dict[str, str]) -> Values:
     return {"go_to": f"/handoffs/{quote(found[0])}"} if len(found) == 1 else {"found": found}
 
 
-def sign(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    """Give the values of the page on which a passkey signs."""
-    things, passkeys = signing.shown(service)
-    return {"things": things, "passkeys": passkeys, "origins": enrolment.origins(service.settings)}
-
-
-def labels(service: Service, caller: Caller, given: dict[str, str]) -> Values:
-    """Give the values of the page of label events, which by default covers 30 days."""
-    asked = _parse_query(auditing.AuditLabels, {"since": "30d"} | given)
-    return {**label_audit.answer(service, caller, asked)}
-
-
 def packets(service: Service, caller: Caller, given: dict[str, str]) -> Values:
     """Give the values of the page of a repository's packets."""
     repos, shown, found, carried = dashboard.packets(service, given.get("repo"))
     chains = {"tree": chain.tree(found), "packets": list(found.values()), "carried": carried}
     return {"repos": repos, "shown": shown, "in_words": with_remarks, **chains}
-
-
-def _parse_query(operation: type[Asked], given: dict[str, str]) -> Asked:
-    return api.parse(operation, {field.name: given[field.name] for field in fields(operation) if field.name in given})

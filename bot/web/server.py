@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 
 from bot.clock import SYSTEM_CLOCK, Clock
 from bot.domain.errors import Kind, Refusal
-from bot.flows.background import liveness
+from bot.flows.background import liveness, whereabouts
 from bot.flows.background.threads import BackgroundThreads
 from bot.flows.policy import loading
 from bot.flows.service import Service, require_app
@@ -52,10 +52,13 @@ def running(settings: Settings, *, dry_run: bool = False, clock: Clock = SYSTEM_
     policy = loading.read_policy(settings.policy)
     with ExitStack() as stack:
         store = stack.enter_context((scratch_copy if dry_run else Store)(settings, clock))
+        with whereabouts.naming_running_service(settings):
+            if not dry_run:
+                store.backend.serve(settings.state_dir)
+            fix = "Stop what uses it, or set COORDINATOR_PORT or _HOST."
+            listener = stack.enter_context(listen(settings.host, settings.port, Kind.INVALID_SETTINGS, fix))
         if not dry_run:
-            store.backend.serve(settings.state_dir)
-        fix = "Stop what uses it, or set COORDINATOR_PORT or _HOST."
-        listener = stack.enter_context(listen(settings.host, settings.port, Kind.INVALID_SETTINGS, fix))
+            whereabouts.record(settings)
         service = stack.enter_context(closing(Service.open(settings, store, policy, dry_run=dry_run)))
         loading.begin(service, policy)
         stack.enter_context(BackgroundThreads(service)).keep_machine_awake()

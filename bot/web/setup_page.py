@@ -3,8 +3,9 @@
 import json
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from html import escape
 
 from starlette.applications import Starlette
@@ -29,6 +30,11 @@ body {{ max-width: 36rem; margin: 4rem auto; padding: 0 1rem }}
 button {{ font: inherit; padding: .5rem 1rem; border: 0; border-radius: 6px; color: #fff; background: #1f6f3d }}
 </style>
 <h1>Set up Coordinator</h1>{}</html>"""
+_WHAT_COMES_NEXT = """<p><strong>Go back to your terminal</strong>, where setup goes on. You can close this tab.</p>
+<ol><li>It asks who may approve work, and which agent gets it.</li>
+<li>It offers to start the service, and shows how to create the label.</li>
+<li>You add that label to an issue, and review the pull request.</li></ol>"""
+_BROWSER_SECONDS = 5  # the API can show the installation before GitHub has sent the browser back
 _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "strict-origin",
@@ -36,14 +42,15 @@ _HEADERS = {
 }
 
 
-def register(registration: Registration, visit: Callable[[str], None], *, port: int, wait: float) -> NewApp:
-    """Serve the page that creates a GitHub App, and wait for the App.
+@contextmanager
+def register(registration: Registration, visit: Callable[[str], None], *, port: int, wait: float) -> Iterator[NewApp]:
+    """Serve the page that creates a GitHub App, and wait for the App. The last page is served until the block ends.
 
-    `visit` is given the page's link, and `wait` is in seconds.
+    `visit` is given the first page's link, and `wait` is in seconds.
     """
     state = secrets.token_urlsafe(24)  # no other user of this host, and no web page, can slip in its own App
     result: Future[NewApp] = Future()
-    one_at_a_time = threading.Lock()
+    one_at_a_time, has_seen_last_page = threading.Lock(), threading.Event()
 
     def answer(request: Request) -> HTMLResponse:
         if not secrets.compare_digest(request.query_params.get("state", "").encode(), state.encode()):
@@ -57,18 +64,33 @@ def register(registration: Registration, visit: Callable[[str], None], *, port: 
             except Exception as error:
                 result.set_exception(error)
         if fault := result.exception():
-            return _render_page(502, f"<p>{escape(str(fault))}</p><p>Your terminal says what to do next.</p>")
+            link = f'<a href="{escape(registration.apps_page)}">your Apps on GitHub</a>'
+            advice = f"<p>It is among {link}. Your terminal says how to go on with it.</p>"
+            return _render_page(502, f"<p>{escape(str(fault))}</p>{advice}")
         return _render_page(303, "", Location=site.installation_url(result.result().html_url))
 
+    def show_last_page(request: Request) -> HTMLResponse:
+        """Anyone can ask for this page, so it changes nothing: GitHub's API says whether the App is installed."""
+        has_seen_last_page.set()
+        is_asked_for = request.query_params.get("setup_action") == "request"
+        news = "An owner of the organization has to approve the App first." if is_asked_for else "The App is installed."
+        return _render_page(200, f"<p>{news}</p>{_WHAT_COMES_NEXT}")
+
+    routes = [Route("/", answer), Route("/created", answer), Route("/installed", show_last_page)]
     with listen("127.0.0.1", port, Kind.COMMAND_FAILED, "Choose another with --port.") as listener:
         origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        with answering(Starlette(routes=[Route("/", answer), Route("/created", answer)]), listener):
+        with answering(Starlette(routes=routes), listener):
             visit(f"{origin}/?state={state}")
             try:
-                return result.result(wait)
+                new = result.result(wait)
             except TimeoutError:
-                next_step = "Run `coordinator setup` again. From another computer, see --port."
+                next_step = (
+                    "Run `coordinator setup` again. From another computer, see --port. If GitHub showed an error, it "
+                    f"may have made the App all the same. {registration.recovery}"
+                )
                 raise Refusal(Kind.TIMEOUT, f"No App was created in {wait:g} s.", next_step) from None
+            yield new
+            has_seen_last_page.wait(_BROWSER_SECONDS)
 
 
 def enrol(at: Callable[[str], tuple[Enrolment, str]], visit: Callable[[str], None], *, port: int, wait: float) -> None:
@@ -85,7 +107,7 @@ def enrol(at: Callable[[str], tuple[Enrolment, str]], visit: Callable[[str], Non
 
 
 def _render_form(registration: Registration, origin: str, state: str) -> str:
-    manifest = registration.manifest | {"redirect_url": f"{origin}/created"}
+    manifest = registration.manifest | {"redirect_url": f"{origin}/created", "setup_url": f"{origin}/installed"}
     permissions = "".join(
         f"<li>{escape(name.replace('_', ' ').capitalize())}: {escape(level)}</li>"
         for name, level in registration.manifest["default_permissions"].items()

@@ -5,7 +5,19 @@ from importlib import import_module
 
 from tests.bench.common import show
 
-PARTS = ("receiver", "latency", "start", "guard", "repositories", "records", "idle", "limits", "polls", "hooks")
+PARTS = (
+    "receiver",
+    "latency",
+    "start",
+    "guard",
+    "repositories",
+    "records",
+    "pages",
+    "idle",
+    "limits",
+    "polls",
+    "hooks",
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"Any of: {', '.join(PARTS)} (default: all)")

@@ -12,6 +12,8 @@ from bot.flows.background import maintenance
 from bot.sandbox.stage import LABEL, OWNER, REPO
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def history(world, builder):

@@ -1,18 +1,23 @@
 """Backups, restores, retention, and the move to PostgreSQL."""
 
+import errno
 import json
+import os
 import random
 import stat
 from pathlib import Path
 
 import pytest
 
+from bot.cli.main import main
 from bot.domain.posts.seal import read_seal
 from bot.flows import backup
 from bot.flows.policy.loading import read_policy
 from bot.sandbox.stage import LABEL
 from bot.store.database import Store
 from bot.store.tables.handoffs import Filter
+
+pytestmark = pytest.mark.long
 
 RELEASED = sorted(Path(__file__).parents[1].glob("released/*/"))
 
@@ -69,6 +74,34 @@ def test_a_damaged_archive_is_refused_and_changes_nothing(world, local, saved, t
     path.write_bytes(whole)
     assert local("restore", path)["previous"] is None
     assert local("audit", "verify")["ok"]
+
+
+def test_a_backup_crosses_a_pipe_and_says_when_it_was_cut_short(world, local, tmp_path, monkeypatch):
+    with monkeypatch.context() as patches, (tmp_path / "piped").open("a") as output:
+        patches.setattr("sys.stdout", output)
+        patches.setattr("os.environ", world.env())
+        assert main(["backup", "-"]) == 0
+        reader, writer = os.pipe()
+        os.close(reader)
+        with os.fdopen(writer, "w") as abandoned:
+            patches.setattr("sys.stdout", abandoned)
+            assert main(["backup", "-"]) == 1
+    assert main(["backup", "-", "--json"]) == 2
+    world.variables |= {"STATE_DIR": str(tmp_path / "new"), "DATABASE_URL": ""}
+    with (tmp_path / "piped").open() as piped:
+        monkeypatch.setattr("sys.stdin", piped)
+        assert local("restore", "-")["error"] is None
+    assert local("audit", "verify")["records"] > 1
+
+
+@pytest.mark.parametrize("command", [["backup"], ["audit", "export", "--output"]], ids=lambda words: words[0])
+def test_a_file_that_cannot_be_written_is_named_rather_than_its_draft(local, monkeypatch, command):
+    def refuse(dir):
+        raise OSError(errno.EROFS, "Read-only file system", f"{dir}/tmp1234")
+
+    monkeypatch.setattr("tempfile.mkstemp", refuse)
+    message = local(*command, "saved.out")["error"]["message"]
+    assert message.startswith("saved.out") and message.endswith("Read-only file system.")
 
 
 @pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)

@@ -50,6 +50,8 @@ def test_a_handoffs_page_has_its_gate_its_timeline_and_its_exact_brief(world, bu
     assert page.text_content("#brief pre") == builder.messages()[0]
     assert page.locator("#gate .pass").count() == len(world.status(ref)["checks"])
     world.github.unlabel(ref, LABEL)
+    world.wait_for(ref, "cancelled")
+    page.get_by_role("button", name="Show changes").click()
     page.locator("#timeline strong", has_text="cancel").wait_for()  # with no reload
 
 
@@ -58,7 +60,7 @@ def test_the_cookie_is_no_token_and_ends_with_its_token(world, builder, page, lo
     sign_in(world, page, "builder")
     assert "forbidden" in page.get_by_role("alert").inner_text()
     sign_in(world, page, "coordinator")
-    page.get_by_text("Needs you").wait_for()
+    page.get_by_role("heading", name="Needs you").wait_for()
     [cookie] = page.context.cookies()
     assert cookie["httpOnly"] and world.token("coordinator") not in cookie["value"]
     for header, value in [
@@ -67,6 +69,8 @@ def test_the_cookie_is_no_token_and_ends_with_its_token(world, builder, page, lo
     ]:
         assert world.http("POST", "/api/whoami", headers={header: value}).status_code == 401
     local("token", "revoke", "coordinator")
+    page.locator("#stale", has_text="You are signed out").wait_for()
+    page.reload()
     page.get_by_label("Token").wait_for()
 
 

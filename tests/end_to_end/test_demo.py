@@ -10,6 +10,8 @@ from tests.support import extras
 from tests.support.panes import put_on_path
 from tests.support.world import COORDINATOR
 
+pytestmark = pytest.mark.long
+
 
 def test_the_demo_tells_its_story_and_stays_until_it_is_stopped(tmp_path):
     extras.program("tmux")

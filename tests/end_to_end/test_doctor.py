@@ -1,5 +1,6 @@
 """`doctor` reports what the service meets, and changes nothing."""
 
+import errno
 import os
 import shutil
 
@@ -8,6 +9,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from bot.sandbox.stage import LABEL, OWNER, REPO
 from tests.support.scripted_pool import ScriptedPool
+
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture
@@ -75,6 +78,30 @@ def test_agents_are_looked_for_on_the_services_path(world, local, builder, monke
     checks = {check["name"]: check for check in local("doctor")["checks"]}
     assert checks["service PATH"]["message"] == str(world.folder)
     assert checks["machine local"]["status"] == "failed" and "tmux" in checks["machine local"]["message"]
+    assert os.environ["PATH"].split(":")[0] in checks["service environment"]["message"]
+
+
+def test_a_service_that_is_older_than_the_installation_is_named(world, doctor, monkeypatch):
+    world.start()
+    monkeypatch.setattr("bot.flows.doctor.running._LOADED_VERSION", "0.1.9")
+    monkeypatch.setattr("bot.flows.doctor.running._LOADED_AT", 0)
+    found = doctor()
+    assert "runs 0.1.9" in found["service version"] and "setup --service" in found["service code"]
+
+
+def test_a_checkout_that_the_system_keeps_from_the_service_is_named(world, monkeypatch):
+    """As macOS does with ~/Documents, whatever the folder's mode is."""
+
+    def scandir(path, scandir=os.scandir):
+        if path == "/Documents/app":
+            raise PermissionError(errno.EPERM, "Operation not permitted")
+        return scandir(path)
+
+    world.policy["pools"] = {"builders": {"start": ["claude"], "checkouts": ["/Documents/app"], "confine": False}}
+    world.start()
+    monkeypatch.setattr("os.scandir", scandir)
+    checks = {check["name"]: check for check in world.ok("whoami", checks=True)["checks"]}
+    assert checks["service folders"]["status"] == "failed" and "/Documents/app" in checks["service folders"]["message"]
 
 
 def test_a_replaced_key_fails_until_the_service_is_restarted(world, doctor, monkeypatch):

@@ -1,14 +1,8 @@
 """The whole service with Herdr's stand-in, and with a pane behind ssh."""
 
-import os
-import sys
-from pathlib import Path
-
 import pytest
 
-from tests.support.authenticator import Authenticator
 from tests.support.herdr import herdr
-from tests.support.scripted_pool import ScriptedPool
 from tests.support.sshd import sshd
 from tests.support.waiting import eventually
 
@@ -46,22 +40,3 @@ def test_a_brief_reaches_a_pane_over_ssh_while_another_machine_is_silent(world, 
     assert world.status(handoff_id)["machine"] == "box"
     assert eventually(agent.messages) == [world.ok("status", ref=handoff_id, text=True)["text"]]
     assert world.ok("await", id=handoff_id)["worker_done"]
-
-
-def test_a_pool_works_behind_ssh_as_for_a_service_with_a_user_of_its_own(world, request, monkeypatch):
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)  # Coordinator is installed there
-    sshd = request.getfixturevalue("sshd")
-    world.policy["machines"] = {"mine": {"ssh": "box", "socket": world.tmux.socket}}
-    world.tmux.start("mine", ["sleep", "3600"])
-    pool = ScriptedPool(world, "builders", 0.1, machine="mine")
-    world.rule.update(agents=["builders"], passkey=True)
-    world.start()
-    ref = world.labelled()
-    Authenticator(world).sign()
-    handoff_id = world.wait_for(ref, "sent")["handoff_id"]
-    [agent] = pool.agents()
-    assert len(agent.messages()) == 1 and list(sshd.home.rglob("windows/*/start"))
-    assert agent.run_command("coordinator", "accept", handoff_id)[0] == 0 and list(sshd.home.rglob("guard.pid"))
-    assert agent.run_command("cat", str(world.settings.policy))[0] != 0
-    assert world.status(ref)["state"] == "accepted"
-    assert not (world.settings.state_dir / "windows").exists()

@@ -3,9 +3,13 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from bot.domain.values import iso
 from bot.sandbox.stage import LABEL, OWNER, REPO
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.long
 
 SIGNATURE = "-- Coordinator (automated; not the owner)"
 

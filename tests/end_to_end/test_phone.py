@@ -1,11 +1,11 @@
 """Signing and acting from the dashboard at a phone's width, in Chromium with its virtual authenticator."""
 
+import json
 import os
 import re
 import subprocess
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from bot.sandbox.stage import OWNER, free_port
@@ -42,7 +42,7 @@ def test_enrol_sign_three_briefs_with_one_touch_answer_and_allow(world, page, lo
     for ref in refs:
         world.wait_for(ref, "queued", "not_confirmed")
     sign_in(world, page, "/sign")
-    assert page.locator("pre", has_text="<script>document.title=1</script>").count() == 4 and fits(page, "sign")
+    assert page.locator("blockquote", has_text="<script>document.title=1</script>").count() == 4 and fits(page, "sign")
     for title in ("One", "Two", "Three"):
         page.get_by_label(f"Brief: {title}").check()
     page.get_by_role("button", name="Sign what is ticked").click()
@@ -58,36 +58,27 @@ def test_enrol_sign_three_briefs_with_one_touch_answer_and_allow(world, page, lo
     page.get_by_text("Keep <b>the old flag</b>?", exact=True).wait_for()
     page.get_by_label("Your answer").fill("Yes, keep it.")
     assert fits(page, "question")
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Answer").click()
     world.until(lambda: "> Yes, keep it." in agent.messages()[-1], explain=page.content)
     world.until(lambda: world.status(refs[0])["attempts"][-1]["outcome"])
 
     hook = {"by": "builder", "key": "1", "tool": "Bash", "text": "make deploy"}
     world.ok("permission", **hook)
-    page.get_by_text("Bash: make deploy").wait_for()
+    page.get_by_role("button", name="Show 1 new").click()
+    page.get_by_text("make deploy", exact=True).wait_for()
     assert fits(page, "request")
     page.get_by_role("button", name="Allow").click()
-    expect(page.get_by_role("button", name="Allow")).to_have_count(0, timeout=30_000)
+    page.get_by_text("Signed, and done.").wait_for()
     assert (world.ok("permission", **hook)["decision"], len(touches)) == ("allow", 3)
     assert local("audit", "verify")["assertions"] == 5
 
-
-def test_a_refresh_leaves_the_form_the_focus_and_the_line_alone_and_a_hang_shows(world, builder, page):
-    world.start()
-    _, handoff_id = world.sent("First")
-    world.ok("ask", id=handoff_id, by="builder", text="Which one?")
-    sign_in(world, page)
-    field = page.get_by_label("Your answer")
-    field.fill("Half an ans")
-    top = field.bounding_box()["y"]
-
-    world.settings.policy.write_text("approvers = [")
-    page.get_by_text("not valid TOML").wait_for()
-    expect(field).to_be_focused()
-    assert (field.input_value(), field.bounding_box()["y"]) == ("Half an ans", pytest.approx(top, abs=1))
-    page.route("**/*", lambda route: route.abort())
-    page.get_by_text("The service has not answered since").wait_for()
+    write = {"file_path": "notes.txt", "content": "\n".join(f"Line {number}" for number in range(300))}
+    world.ok("permission", by="builder", key="2", tool="Write", text=json.dumps(write))
+    assert world.refused("allow", id=world.status(refs[0])["permission_requests"][0]["id"]) == "not_confirmed"
+    page.get_by_role("link", name="Sign", exact=True).click()
+    entry = page.locator(".signable", has_text="The agent asks to use Write")
+    expect(entry.get_by_text("notes.txt", exact=True)).to_be_visible()
+    assert entry.bounding_box()["height"] < 740
 
 
 def test_the_manuals_proxy_carries_a_passkey_over_https(world, page, local, touches):

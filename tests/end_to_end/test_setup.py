@@ -4,7 +4,9 @@ import json
 import re
 import stat
 import subprocess
+from html import unescape
 
+import httpx
 import pytest
 import yaml
 
@@ -71,6 +73,7 @@ def test_the_manifest_flow_then_doctor_then_a_first_handoff(world, command, flag
         page.goto(next(found[0] for line in setup.stderr if (found := re.search(r"http://\S+state=\S+", line))))
         for button in ("Continue to GitHub", "Create GitHub App", "Install"):
             page.get_by_role("button", name=button).click()
+        page.get_by_text("Go back to your terminal").wait_for()
         answer = json.loads(setup.communicate()[0])
     assert (answer["error"], answer["repos"], answer["agents"]) == (None, [REPO], ["toy"])
     for name in (".env", "coordinator.toml"):
@@ -87,6 +90,34 @@ def test_the_manifest_flow_then_doctor_then_a_first_handoff(world, command, flag
     world.wait_for_comment(ref, "`sent`")
     assert command("status", ref)["scope"] == "Print the version."
     assert len(world.agents["work"].messages()) == 1
+
+
+def test_an_app_whose_key_never_arrives_is_named_with_its_link(world, command, flags, monkeypatch):
+    pages = []
+
+    def create_app(_terminal, _purpose, url):
+        with httpx.Client(trust_env=False, follow_redirects=True) as browser:
+            action, manifest = map(unescape, re.findall(r'(?:action|value)="(.*?)"', browser.get(url).text))
+            pages.append(browser.post(action, data={"manifest": manifest, "confirm": "yes"}).text)
+
+    monkeypatch.setattr("bot.cli.local.setup._Terminal._visit", create_app)
+    world.variables |= {"APP_ID": "", "PRIVATE_KEY": "", "WEBHOOK_SECRET": ""}
+    world.github.fail("POST", "conversions", 502, after_storing=True)
+    error = command("setup", *flags, "--name", "My Bot")["error"]
+    assert '"My Bot"' in error["message"] and f"{world.github.url}/settings/apps/my-bot" in error["next_step"]
+    assert "My Bot" in pages[0] and f'href="{world.github.url}/settings/apps"' in pages[0]
+
+
+@pytest.mark.parametrize(("agents_login", "is_offered"), [("lead", True), ("outsider", False)])
+def test_a_passkey_is_offered_to_an_approver_by_team(world, command, monkeypatch, agents_login, is_offered):
+    world.github.user("outsider")
+    world.github.add_to_team(f"{OWNER}/leads", "lead")
+    world.policy["approvers"] = [f"team:{OWNER}/leads"]
+    world.agent(via="inbox", github=agents_login)
+    world.write_policy()
+    asked = []
+    monkeypatch.setattr("bot.cli.local.setup._Terminal.agrees", lambda _, question, *__: asked.append(question))
+    assert command("setup")["needs_passkey"] == any("Enrol a passkey" in each for each in asked) == is_offered
 
 
 @pytest.fixture

@@ -44,7 +44,8 @@ def test_a_port_in_use(world, refusal):
 def test_one_service_holds_a_sqlite_store(world, refusal):
     world.variables["DATABASE_URL"] = ""
     world.start()
-    assert "Another service" in refusal()
+    said = refusal()
+    assert "Another service" in said and f"as process {os.getpid()}, and answers at {world.settings.url}" in said
 
 
 @pytest.mark.parametrize("url", ["postgresql://test:hunter2@127.0.0.1:{port}/none", "mysql://test:hunter2@127.0.0.1"])

@@ -16,6 +16,8 @@ from tests.support.authenticator import Authenticator
 from tests.support.waiting import eventually
 from tests.support.world import BRIEF, COORDINATOR
 
+pytestmark = pytest.mark.long
+
 RELEASES = {"0.1.0": "5b49878", "0.2.0": "72b2c88"}
 
 

@@ -3,8 +3,12 @@
 import random
 import re
 
+import pytest
+
 from bot.flows.background import sync_item
 from bot.sandbox.stage import LABEL, OWNER, REPO
+
+pytestmark = pytest.mark.long
 
 PEOPLE = [OWNER, OWNER, "outsider", "other-app[bot]"]
 SEQUENCES, STEPS = 15, 12

@@ -3,6 +3,10 @@
 import random
 from collections import Counter
 
+import pytest
+
+pytestmark = pytest.mark.long
+
 STEPS = ["accept", "complete", "verify"] * 12 + ["heartbeat", "reject", "fail", "cancel", "revise", "wait"]
 CALLERS = ["builder"] * 3 + ["checker"] * 2 + ["other", "coordinator", "owner"]
 

@@ -40,7 +40,7 @@ def test_the_owner_types_no_command_and_is_mentioned_exactly_when_there_is_somet
     assert mentions() == asked + ready
 
     github.review(pull, "commented", "Nearly.", comments=[("cli.py", 3, "Add a test.")])
-    assert "> cli.py:3: Add a test." in typed(3)
+    assert "> On cli.py, line 3:\n> Add a test." in typed(3)
     github.push(pull)
     github.set_check(pull, "tests", "passed")
     builder.finish()

@@ -40,7 +40,7 @@ def test_checks_that_the_base_branch_requires_decide(github, reads, ruleset, bra
     pull = github.open_pull(REPO, "Flag", base="release/1.x")
     github.require_checks(REPO, "test", "lint", branch=branch, ruleset=ruleset)
     github.set_check(pull, "test", "passed")
-    github.set_check(pull, "docs", "cancelled")
+    github.set_check(pull, "docs", "failed")
     found = reads.pull(pull)
     assert (found.deciding_checks("failed"), found.deciding_checks("pending")) == (failed, pending)
 

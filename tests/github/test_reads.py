@@ -217,9 +217,9 @@ def test_pull_request_has_its_state_links_and_reviews(github, reads, issue):
     pull = reads.pull(ref)
     assert (pull.head, pull.is_open, pull.merged_at, pull.closes) == (head, True, None, (issue,))
     assert pull.committers == ("builder", "other[bot]")
-    assert [(r.state, r.commit, r.comments, r.tampered) for r in pull.reviews] == [
-        ("changes_requested", head, ("a.py:3: Here.",), False),
-        ("commented", head, (), True),
+    assert [(r.state, r.commit, [each.body for each in r.comments], r.tampered) for r in pull.reviews] == [
+        ("changes_requested", head, ["Here."], False),
+        ("commented", head, [], True),
     ]
     assert reads.item(ref).is_pull
     github.merge(ref)

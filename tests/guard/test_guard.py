@@ -106,9 +106,10 @@ def test_reads_reach_the_repository_and_its_logs_and_no_other_private_one(world,
 
 
 def test_a_read_outlives_its_token(world, agent):
-    world.github.fail("GET", "/labels$", 401)
+    before = len(world.github.requests)
+    world.github.fail("GET", f"/repos/{REPO}/labels$", 401)
     assert agent.request("GET", f"/repos/{REPO}/labels").status_code == 200
-    assert any(seen.path.endswith("/access_tokens") for seen in world.github.requests[-6:])
+    assert any(seen.path.endswith("/access_tokens") for seen in world.github.requests[before:])
 
 
 @pytest.mark.parametrize(

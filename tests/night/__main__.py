@@ -1,6 +1,7 @@
 """`make night`: twelve issues and no owner, with scripted agents that meet trouble or with the real programs."""
 
 import argparse
+import shutil
 import sys
 import tempfile
 import time
@@ -8,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.night import morning
+from tests.night.merging import merge_chain
 from tests.night.night import Night
 from tests.night.real.night import run_nights
 from tests.support.new_owner import restart_offline
@@ -44,6 +46,7 @@ def run_scripted_nights(turn_seconds):
         for ref, story in new.issues.items():
             print(f"{ref:20} {story:12} {morning.outcome(new, ref)}")
         faults = list(morning.faults(new, judge_idleness=is_full_length))
+        faults = faults or list(merge_chain(new))
         print(*faults, sep="\n")
     return not faults
 
@@ -56,8 +59,13 @@ if __name__ == "__main__":
     parser.add_argument("--real", action="store_true", help="Run the real programs, with a scripted model")
     parser.add_argument("--program", action="append", choices=HARNESSES, help="With --real: only this one")
     parser.add_argument("--issues", type=int, default=4, choices=range(1, 5), help="With --real: for each program")
+    parser.add_argument("--herdr", action="store_true", help="With --real: under the `herdr` on PATH, with --restart")
+    parser.add_argument("--restart", action="store_true", help="With --real: restart the multiplexer in mid-turn")
     arguments = parser.parse_args()
     if arguments.real:
+        if arguments.herdr and not shutil.which("herdr"):
+            parser.error("--herdr needs Herdr 0.8.2 or later on PATH")
         restart_offline()
-        sys.exit(not run_nights(arguments.program or HARNESSES, arguments.issues))
+        options = {"uses_herdr": arguments.herdr, "restarts": arguments.restart or arguments.herdr}
+        sys.exit(not run_nights(arguments.program or HARNESSES, arguments.issues, **options))
     sys.exit(not run_scripted_nights(arguments.turn))

@@ -5,7 +5,7 @@ from collections import Counter
 
 from bot.sandbox.stage import OWNER
 from tests.night.night import KILLS_AFTER, PLACES
-from tests.night.stories import NEED_AN_ANSWER
+from tests.night.stories import CHAIN, NEED_AN_ANSWER
 
 GREEN, ASKED, WAITS = "a green pull request", "one question", "names the unmerged work that it waits for"
 MOST_IDLE = 0.05
@@ -22,7 +22,9 @@ def outcome(night, ref):
         return ASKED if len(calls) == 1 else f"{len(calls)} calls"
     refs = list(night.issues)
     needed = refs[refs.index(ref) - 1]
-    return WAITS if needed in night.pulls and any(re.search(rf"{needed}\b", body) for body in said) else "queued"
+    return (
+        WAITS if night.issues[ref] in CHAIN[1:] and any(re.search(rf"{needed}\b", body) for body in said) else "queued"
+    )
 
 
 def typed_twice(night):
@@ -58,7 +60,7 @@ def _history(night, ref):
 
 def faults(night, *, judge_idleness):
     for ref, story in night.issues.items():
-        wanted = ASKED if story in NEED_AN_ANSWER else WAITS if story == "dependency" else GREEN
+        wanted = ASKED if story in NEED_AN_ANSWER else GREEN
         if outcome(night, ref) != wanted:
             yield "\n  ".join([f"{ref} should have ended with: {wanted}", *_history(night, ref)])
     if typed_twice(night) or any(agent.stray_keys() for agent in night.agents()):

@@ -7,14 +7,14 @@ from bot.domain.errors import Refusal
 from bot.sandbox.login import log_in
 from bot.sandbox.pool import HostedPool
 from bot.sandbox.stage import REPO
-from tests.night.stories import STORIES, Worker
+from tests.night.stories import CHAIN, STORIES, Worker
 from tests.support import clones
 from tests.support.world import Served
 
 PLACES = 3
 KILLS_AFTER = (1.5, 2.6)  # turns
 BUILDER = "octo-builder"
-WAITS_FOR_A_PERSON = {"needs_merge", "question", "permission_request", "dependency_pending"}
+WAITS_FOR_A_PERSON = {"needs_merge", "question", "permission_request"}
 QUIET = 3  # seconds for which nothing may happen before the night is over
 
 
@@ -36,7 +36,7 @@ class Night:
     def _add_pool(self):
         """The agents are confined, and push through the guard under the owner's only account."""
         pool = HostedPool(self.world, "builders", turn_seconds=3600, size=PLACES)
-        self.world.rule.update(agents=["builders"], unattended=True)
+        self.world.rule.update(agents=["builders"], unattended=True, stack=True, verify="merge")
         self.agents = pool.agents
         self.served.env |= pool.environment
 
@@ -53,7 +53,7 @@ class Night:
 
     def begin(self):
         for story in STORIES:
-            body = f"Blocked by #{next(reversed(self.issues)).partition('#')[2]}" if story == "dependency" else ""
+            body = f"Blocked by #{next(reversed(self.issues)).partition('#')[2]}" if story in CHAIN[1:] else ""
             self.issues[self.world.labelled(f"Work with $(no) `syntax`: {story}", body)] = story
         self.began = self._ticked_at = self._busy_at = self._unsettled_at = time.monotonic()
 
@@ -62,7 +62,7 @@ class Night:
             self.workers.setdefault(agent, Worker(self, agent)).tick()
         now, doing = time.monotonic(), [worker.doing for worker in self.workers.values()]
         begun = {task for worker in self.workers.values() for task in worker.tasks}
-        queued = sum(ref not in begun and story != "dependency" for ref, story in self.issues.items())
+        queued = sum(ref not in begun and story not in CHAIN[1:] for ref, story in self.issues.items())
         starting = min(doing.count("starting"), queued)
         free = max(PLACES - doing.count("working") - starting, 0)
         self.idle += min(free, queued - starting) * (now - self._ticked_at)

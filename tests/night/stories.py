@@ -13,11 +13,13 @@ from bot.domain.operations import OPERATIONS
 from bot.sandbox.stage import REPO
 from tests.support.world import COORDINATOR
 
-# The issues in the order of their labels. The dependency is on the one before it.
+# The issues in the order of their labels. Each link of the chain depends on the one before it.
 STORIES = [
-    *("permission", "question", "silence", "limit", "crash", "untracked"),
-    *("conflict", "red check", "plain", "dependency", "plain", "plain"),
+    *("permission", "question", "bottom", "middle", "top", "silence"),
+    *("limit", "crash", "untracked", "conflict", "red check", "plain"),
 ]
+CHAIN = ("bottom", "middle", "top")
+CHAINS_FILE = "chain.txt"  # each link adds a line to it, so one that misses a change of its base conflicts
 NEED_AN_ANSWER = ("permission", "question")
 
 
@@ -46,15 +48,22 @@ class Worker:
         self.handoff_id = re.search(r"handoff (\w{16})", text)[1]
         is_first = ref not in night.stalled
         night.stalled.add(ref)
+        if "Move your own commits" in text:
+            yield from self._restack(text, ref)
+            return
         if text.startswith("Coordinator handoff"):
             yield from self._call("accept")
             branch = yield from self._run("git", "branch", "--show-current")
             if not branch.startswith(f"handoff/{ref.partition('#')[2]}-"):
                 yield from self._run("git", "switch", "-qc", f"handoff/{self.handoff_id}", "origin/main")
         yield from self._work(night.turn_seconds * (1 if is_first else 0.3))
+        if "These checks failed" in text:
+            yield from self._read_log(text)
         if "conflicts with its base" in text:
             yield from self._run("git", "fetch")
             yield from self._run("git", "merge", "-X", "ours", "-m", "Merge main", "origin/main")
+        elif story in CHAIN:
+            yield from self._run("sh", "-c", f"echo {story} >> {CHAINS_FILE} && git add . && git commit -m Work")
         else:
             yield from self._run("sh", "-c", f"echo {time.time()} > {name} && git add {name} && git commit -m Work")
         if is_first and (stall := getattr(self, f"_{story}", None)):
@@ -65,13 +74,29 @@ class Worker:
         yield from self._run("git", "push", "-u", "origin", "HEAD")
         if ref not in night.pulls:
             body = f"Closes {ref}\n\nHandoff {self.handoff_id}"
-            url = yield from self._run("gh", "pr", "create", "--title", "The work", "--body", body)
+            base = named[1] if (named := re.search(r"base branch.*\n> (\S+)", text)) else "main"
+            url = yield from self._run("gh", "pr", "create", "--base", base, "--title", "The work", "--body", body)
             night.pulls[ref] = f"{REPO}#{re.search(r'/pull/([0-9]+)', url)[1]}"
-        night.github.set_check(night.pulls[ref], "tests", "failed" if is_first and story == "red check" else "passed")
-        yield from self._call("complete", source_refs=[night.github.url_of(night.pulls[ref])])
-        self.agent.finish()
+        yield from self._report(ref, "failed" if is_first and story == "red check" else "passed")
         if is_first and story == "conflict":
             night.github.commit_files(REPO, {name: "A colleague's words.\n"}, by="colleague")
+
+    def _report(self, ref, check):
+        github, pull = self.night.github, self.night.pulls[ref]
+        github.set_check(pull, "tests", check, log=f"The tests have {check}.\n")
+        yield from self._call("complete", source_refs=[github.url_of(pull)])
+        self.agent.finish()
+
+    def _restack(self, text, ref):
+        """It runs the very commands of the message."""
+        for command in re.findall(r"^  (g.*)", text, re.MULTILINE):
+            yield from self._run("sh", "-c", command)
+        yield from self._report(ref, "passed")
+
+    def _read_log(self, text):
+        list_checks, show_log = re.findall(r"`(gh .*?)`", text)
+        run = re.search(r"/runs/(\d+)", (yield from self._run("sh", "-c", f"{list_checks} || true")))[1]
+        assert "The tests have failed." in (yield from self._run(*show_log.replace("RUN", run).split()))
 
     def _run(self, *argv):
         """Have the agent run a command. It tries again if its guard says so, as while the service is down."""

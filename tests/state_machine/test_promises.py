@@ -9,6 +9,8 @@ from hypothesis.stateful import run_state_machine_as_test
 from tests.state_machine.steps import Steps
 from tests.state_machine.waiting_promises import WaitingPromises
 
+pytestmark = pytest.mark.long
+
 STEPS, SEED = int(os.environ.get("STEPS", "50")), int(os.environ.get("SEED", "0"))
 PART = 500  # steps in one test, so that a long run uses every core
 RUN = 50  # steps from one start of the service

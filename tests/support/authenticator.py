@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from webauthn.helpers import bytes_to_base64url as encoded
 
+from bot.domain.passkeys.assertions import host_of
 from bot.domain.roles import Caller
 from bot.flows import signing
 from bot.flows.passkeys import enrolment
@@ -18,8 +19,8 @@ OWNERS_BROWSER = Caller("owner", "owner")
 
 
 class Authenticator:
-    def __init__(self, world, login="octo-owner", link=None):
-        self.world, self.origin = world, world.settings.origin
+    def __init__(self, world, login="octo-owner", link=None, *, device="", origin=None):
+        self.world, self.origin = world, origin or world.settings.origin
         self._key, self._id = ec.generate_private_key(ec.SECP256R1()), secrets.token_bytes(16)
         store = world.service.store
         link = link or enrolment.make_link(store, [self.origin], login, "test", "recover")["links"][0]
@@ -31,7 +32,7 @@ class Authenticator:
         made = self._credential(
             attestationObject=attestation, clientDataJSON=self._client("create", begun, self.origin)
         )
-        self.name = page.finish(secret, self.origin, begun["nonce"], made).name
+        self.name = page.finish(secret, self.origin, begun["nonce"], made, device).name
 
     def waiting(self):
         return signing.shown(self.world.service)[0]
@@ -55,7 +56,7 @@ class Authenticator:
         return results
 
     def _data(self, flags):
-        return hashlib.sha256(b"localhost").digest() + bytes([flags]) + bytes(4)
+        return hashlib.sha256(host_of(self.origin).encode()).digest() + bytes([flags]) + bytes(4)
 
     def _client(self, kind, begun, origin):
         return json.dumps(

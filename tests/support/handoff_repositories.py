@@ -35,9 +35,10 @@ class Desk:
         """A new one each time, as after a restart of the service."""
         return Worktrees("desk", self.host, self.confiner)
 
-    def make(self, branch=BRANCH, *, ours=False, at=None, existing=None, **table):
+    def make(self, branch=BRANCH, *, ours=False, at=None, existing=None, onto=None, **table):
         pool = Pool(**{"start": ["toy"], "checkouts": [str(self.checkout)], **table})
-        return Path(self.worktrees.make(pool, REPO, branch, ours=ours, commit=at, existing=existing and str(existing)))
+        existing = existing and str(existing)
+        return Path(self.worktrees.make(pool, REPO, branch, ours=ours, commit=at, existing=existing, onto=onto))
 
     def refusal_of(self, *arguments, **options):
         with pytest.raises(Refusal) as raised:

@@ -13,50 +13,68 @@ from tests.support import herdr_program
 from tests.support.panes import put_on_path
 
 HERDR_TOML = '[machines.local]\nvia = "herdr"\n'
+AS_KNOWN_AGENT = ["env", "HERDR_AGENT=amp"]  # Herdr takes what this runs for a program that it knows
 
 
 class StandInHerdr:
+    tables = HERDR_TOML
+
     def __init__(self, tmux, folder):
-        self.tmux = tmux
-        self.folder = folder
-        self.setup = {"socket": tmux.socket, "agents": [], "machines": [], "down": [], "fault": None}
-        self.setup |= {"api_socket": str(tmux.folder / "herdr.sock"), "workspaces": [], "tabs": [], "made": 1}
-        self.set(version="0.9.1", running=True, stall_seconds=5)
+        self.tmux, self.folder, self._files = tmux, tmux.folder, folder
+        setup = {"socket": tmux.socket, "api_socket": str(tmux.folder / "herdr.sock"), "machines": [], "down": []}
+        setup |= {"workspaces": [], "panes": [], "made": 100, "fault": None}
+        self._save(setup | {"version": "0.9.1", "running": True, "stall_seconds": 5})
 
-    def tabs(self):
-        return json.loads((self.folder / "herdr.json").read_text())["tabs"]
-
-    def revive(self, argv):
-        """Start a program in each tab in place of what ran there, as Herdr does for an agent after a restart."""
-        for tab in self.tabs():
-            self.tmux.run("respawn-pane", "-k", "-t", tab["tmux_pane"], *argv)
+    @property
+    def setup(self):
+        return json.loads((self._files / "herdr.json").read_text())
 
     def set(self, **settings):
-        self.setup |= settings
-        (draft := self.folder / "herdr.new").write_text(json.dumps(self.setup))
-        draft.replace(self.folder / "herdr.json")
+        self._save(self.setup | settings)
+
+    def _save(self, setup):
+        (draft := self._files / "herdr.new").write_text(json.dumps(setup))
+        draft.replace(self._files / "herdr.json")
+
+    def call(self, *words):
+        """Give a command's exit code, and what it printed."""
+        return herdr_program.main(self._files, list(words), None)
+
+    def request(self, method, params):
+        return self.call({"method": method, "params": params})[1]
+
+    def start(self):
+        self.call("server")
+
+    def stop(self):
+        self.call("server", "stop")
+
+    def list_first_pids(self):
+        shown = (self.tmux.run("display", "-pt", pane["tmux_pane"], "#{pane_pid}") for pane in self.setup["panes"])
+        return list(map(int, shown))
 
     def start_agent(self, name, cwd=None, *, machine=None, **options):
         """A scripted agent whose `target` is its Herdr name, and whose pane in Herdr is `w1:pN`."""
-        agent = self.tmux.start_agent(name, cwd, **options)
+        agent, panes = self.tmux.start_agent(name, cwd, **options), self.setup["panes"]
         agent.target = name
-        entry = {
+        pane = {
             "name": name,
             "machine": machine,
-            "pane_id": f"w1:p{len(self.setup['agents']) + 1}",
+            "workspace_id": "w1",
+            "tab_id": f"w1:t{len(panes) + 1}",
+            "pane_id": f"w1:p{len(panes) + 1}",
+            "terminal_id": f"term_{name}",
             "tmux_pane": agent.pane_id,
             "log": str(agent.folder / "log.jsonl"),
-            "argv": agent.argv,
             "cwd": str(cwd or self.tmux.folder),
-            "overrides": {},
         }
-        self.set(agents=[*self.setup["agents"], entry])
+        self.set(panes=[*panes, pane])
         return agent
 
     def misreport(self, agent, /, **fields):
         """Put these fields in the agent's record, whatever is true."""
-        next(entry for entry in self.setup["agents"] if entry["name"] == agent.target)["overrides"] = fields
-        self.set()
+        panes = self.setup["panes"]
+        self.set(panes=[pane | {"overrides": fields} if pane.get("name") == agent.target else pane for pane in panes])
 
     def save_machine(self, label, target="box", *, enabled=True, down=False):
         """The default target needs the `sshd` fixture."""
@@ -68,7 +86,7 @@ class StandInHerdr:
         self.set(fault={"code": code, "typed": typed, "exit": exit_code})
 
     def calls(self):
-        log = self.folder / "calls.jsonl"
+        log = self._files / "calls.jsonl"
         return [json.loads(line) for line in log.read_text().split("\n")[:-1]] if log.exists() else []
 
     def prompts(self):
@@ -92,6 +110,7 @@ def herdr(tmux, tmp_path, monkeypatch):
     monkeypatch.setattr(local, "spawn", answer)
     put_on_path(monkeypatch, folder / "herdr", [sys.executable, "-IS", herdr_program.__file__, str(folder)])
     stand_in = StandInHerdr(tmux, folder)
+    tmux.run("start-server", ";", "set-option", "-g", "exit-empty", "off")
 
     class Request(socketserver.StreamRequestHandler):
         def handle(self):

@@ -22,6 +22,8 @@ class Worktree:
     repo: str
     branch: str | None = None
     commit: str | None = None  # where it is detached
+    onto: str | None = None  # the commit from which its branch started, unless that was the default branch
+    files: dict = field(default_factory=dict)  # those that Coordinator saved there
     dirty: bool = False
     commits: int = 0  # beyond its base
     unpushed: bool = False
@@ -61,6 +63,7 @@ class MemoryWindows:
         self.checked_out = set()  # those of them that a person has checked out
         self.worktrees = {}  # by path, the checkouts too
         self.agents = {}  # by name, those whose window is closed too
+        self.revived = []  # the names of the windows that the multiplexer has brought back by itself
         self.calls = []  # (method, what it was for), those that failed too
         self.faults = {}  # by method, or "prepare": what it raises until the entry is removed
         self.ways_to_login = ()  # what the probe finds
@@ -70,6 +73,13 @@ class MemoryWindows:
 
     def fail(self, method, message="No space left on device.", kind=Kind.COMMAND_FAILED):
         self.faults[method] = Refusal(kind, message, "Mend it on that machine.")
+
+    def stop_multiplexer(self, *methods):
+        """End every window. Until `faults` is cleared none can be opened, and these other methods fail too."""
+        for agent in self.open_agents():
+            agent.is_open = False
+        for method in ("require_multiplexer", "open", *methods):
+            self.fail(method, "No server is running.")
 
     def clone(self, repo, name=None):
         path = f"/in-memory/{name or repo}"
@@ -88,7 +98,7 @@ class MemoryWindows:
             raise Refusal(Kind.COMMAND_FAILED, f"{missing[0]} is not a clone.", "Correct the pool's `checkouts`.")
         return {self.checkouts[path]: path for path in pool.checkouts}
 
-    def worktree(self, pool, repo, branch, *, ours, commit, existing=None):
+    def worktree(self, pool, repo, branch, *, ours, commit, existing=None, onto=None):
         self._begin("worktree", branch)
         if not (checkout := self.repos(pool).get(repo.lower())):
             raise Refusal(Kind.COMMAND_FAILED, f"The pool has no checkout of {repo}.", "Add one to its `checkouts`.")
@@ -98,7 +108,7 @@ class MemoryWindows:
             if not commit and (key in self.checked_out or (key in self.branches and not ours)):
                 why = "is checked out elsewhere" if key in self.checked_out else "exists already"
                 raise Refusal(Kind.INVALID_STATE, f"The branch {branch} {why}.", "Rename or delete it.")
-            self.worktrees[path] = Worktree(path, key[0], None if commit else branch, commit)
+            self.worktrees[path] = Worktree(path, key[0], None if commit else branch, commit, onto)
             self.branches |= set() if commit else {key}
         if pool.prepare and not self.worktrees[path].prepared:
             self._begin("prepare", path)
@@ -136,6 +146,18 @@ class MemoryWindows:
         self.at_launch(self.agents[agent])
         self.after("open")
 
+    def require_multiplexer(self):
+        self._raise_if_set("require_multiplexer")
+
+    def is_open(self, pool_name, window):
+        return any(agent.name == f"{pool_name}/{window}" for agent in self.open_agents())
+
+    def list_revived(self, pool_name):
+        return [name.partition("/")[2] for name in self.revived if name.startswith(f"{pool_name}/")]
+
+    def close_revived(self, pool_name, window):
+        self.revived.remove(f"{pool_name}/{window}")
+
     def opened(self, pool_name, pool):
         own = (agent for agent in self.open_agents() if agent.name.startswith(f"{pool_name}/"))
         return {agent.name.partition("/")[2]: agent.cwd for agent in own}
@@ -148,6 +170,10 @@ class MemoryWindows:
         if agent := self.agents.get(f"{pool_name}/{window}"):
             agent.is_open = False
         self.after("close")
+
+    def save_file(self, worktree, name, content):
+        self._raise_if_set("save_file")
+        self.worktrees[worktree].files[name] = content
 
     def save_branch(self, worktree):
         self.calls.append(("save_branch", worktree))

@@ -18,6 +18,7 @@ from bot.sandbox.login import log_in
 from bot.sandbox.panes import PrivateTmux
 from bot.sandbox.stage import LABEL, OWNER, REPO, free_port
 from tests.support.real_agents import HARNESSES, INSTALLED
+from tests.support.real_herdr import RealHerdr
 from tests.support.waiting import eventually
 
 _ROOT = Path(__file__).parents[2]
@@ -58,11 +59,15 @@ def restart_offline():
 
 
 class NewOwner:
-    """Entering gives a home folder with a clone of `files`. `set_up` and `serve` then do what the README says."""
+    """Entering gives a home folder with a clone of `files`. `set_up` and `serve` then do what the README says.
 
-    def __init__(self, program, model_url, files):
+    With `uses_herdr` the owner has a real Herdr running, with its integration for the program.
+    """
+
+    def __init__(self, program, model_url, files, *, uses_herdr=False):
         assert "WITH_AGENTS" in os.environ, "the real agents run only through scripts/with-agents"
         self.program, self._model_url, self._files = program, model_url, files
+        self._uses_herdr, self.herdr = uses_herdr, None
 
     def __enter__(self):
         with ExitStack() as self._stack:
@@ -78,6 +83,10 @@ class NewOwner:
             self.url = f"http://127.0.0.1:{self.environment['COORDINATOR_PORT']}"
             self._install_programs()
             self._log_in_to_model()
+            if self._uses_herdr:
+                self.herdr = self._stack.enter_context(RealHerdr(self.environment))
+                (self.home / ".claude").mkdir()  # as its first run does
+                self.run("herdr", "integration", "install", self.program, cwd=self.home)
             self.clone, self.log_path = self.home / "src/app", self.home / "service.log"
             self.run("git", "clone", "--quiet", self.github.git_url(REPO), self.clone, cwd=self.home)
             self._stack = self._stack.pop_all()
@@ -97,7 +106,8 @@ class NewOwner:
         """Run `coordinator setup` in the clone, taking every default, and return its answer."""
         (key := self.home / "app.pem").write_text(self.github.private_key)
         app = ["--github-url", self.github.url, "--app-id", str(self.github.app_id), "--private-key", key]
-        answer = json.loads(self.run("coordinator", "setup", *app, "--socket", self.tmux.socket, "--json"))
+        server = ["--via", "herdr", "--socket", self.herdr.socket] if self.herdr else ["--socket", self.tmux.socket]
+        answer = json.loads(self.run("coordinator", "setup", *app, *server, "--json"))
         self.settings_folder = self.home / ".config/coordinator"
         self.token = dotenv_values(self.settings_folder / ".env")["COORDINATOR_TOKEN"]
         return answer
@@ -119,6 +129,8 @@ class NewOwner:
 
     def capture_screens(self):
         """Return what each pane shows, for a report of what went wrong."""
+        if self.herdr:
+            return [self.herdr.read(pane["pane_id"]) for pane in self.herdr.list_panes()]
         with suppress(subprocess.CalledProcessError):
             panes = self.tmux.run("list-panes", "-aF", "#D").split()
             return [self.tmux.run("capture-pane", "-pt", pane) for pane in panes]
@@ -135,7 +147,7 @@ class NewOwner:
         (folder := self.home / ".local/bin").mkdir(parents=True)
         (folder / self.program).symlink_to((INSTALLED / self.program).resolve())
         (folder / "coordinator").symlink_to(Path(sys.executable).with_name("coordinator"))
-        for name in ("git", "gh", "node", "tmux"):
+        for name in ("git", "gh", "node", "herdr" if self._uses_herdr else "tmux"):
             found = shutil.which(name)
             assert found, f"{name} is not installed"
             if str(Path(found).parent) not in _SYSTEM_PATH.split(":"):

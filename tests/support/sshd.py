@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import signal
 import socket
 import subprocess
 from contextlib import suppress
@@ -19,8 +20,9 @@ from tests.support.waiting import eventually
 class Sshd:
     """`ssh = "box"` in a policy reaches it. `ssh = "silent"` reaches a port that accepts and never answers."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, address="127.0.0.1", wrapper=()):
+        """`wrapper` is a command that becomes the server, as in a network namespace that has that address."""
+        self.folder, self.port, self._address, self._wrapper = folder, free_port(), address, wrapper
         self.home = folder / "home"
         self.log = folder / "sshd.log"
         self.client_config = folder / "ssh_config"
@@ -33,10 +35,10 @@ class Sshd:
         if os.geteuid() == 0:
             Path("/run/sshd").mkdir(exist_ok=True)  # as root, Debian's sshd does not start without it
         self._silent = socket.create_server(("127.0.0.1", 0))
-        self._configure(free_port())
+        self._configure(self.port)
         self.log.touch()
         argv = [program, "-D", "-f", self.folder / "sshd_config", "-E", self.log]
-        self._process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, env={})
+        self._process = subprocess.Popen([*self._wrapper, *argv], stdin=subprocess.DEVNULL, env={})
         eventually(lambda: "Server listening" in self.log.read_text(), explain=self.log.read_text)
         return self
 
@@ -50,12 +52,24 @@ class Sshd:
             with suppress(psutil.NoSuchProcess):
                 server.kill()
 
+    def configure(self, line):
+        """Put a setting ahead of the others. sshd reads its settings again on a hang-up, and keeps its connections."""
+        config, starts = self.folder / "sshd_config", self.log.read_text().count("Server listening")
+        config.write_text(f"{line}\n{config.read_text()}")
+        self._process.send_signal(signal.SIGHUP)
+        eventually(lambda: self.log.read_text().count("Server listening") > starts, explain=self.log.read_text)
+
+    def listening_ports(self):
+        server = psutil.Process(self._process.pid)
+        family = {process.pid for process in (server, *server.children(recursive=True))}
+        return sum(each.status == psutil.CONN_LISTEN and each.pid in family for each in psutil.net_connections("tcp"))
+
     def logins(self):
         return self.log.read_text().count("Accepted publickey")
 
     def _configure(self, port):
         (self.folder / "sshd_config").write_text(f"""
-            ListenAddress 127.0.0.1:{port}
+            ListenAddress {self._address}:{port}
             HostKey {self.folder}/host_key
             AuthorizedKeysFile {self.folder}/user_key.pub
             AuthenticationMethods publickey
@@ -67,9 +81,10 @@ class Sshd:
         (self.folder / "known_hosts").write_text(f"box {(self.folder / 'host_key.pub').read_text()}")
         self.client_config.write_text(f"""
             Host silent
+                HostName 127.0.0.1
                 Port {self._silent.getsockname()[1]}
             Host *
-                HostName 127.0.0.1
+                HostName {self._address}
                 Port {port}
                 User {getpass.getuser()}
                 HostKeyAlias box

@@ -6,6 +6,7 @@ from bot.terminals import panes
 from tests.support.handoff_repositories import desk, far_desk  # noqa: F401
 from tests.support.herdr import herdr  # noqa: F401
 from tests.support.panes import agent, make_fleet, tmux  # noqa: F401
+from tests.support.real_herdr import real_herdr  # noqa: F401
 from tests.support.sshd import sshd  # noqa: F401
 
 

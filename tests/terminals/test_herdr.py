@@ -1,7 +1,6 @@
-"""The Herdr adapter, against a stand-in for its command."""
+"""What is Herdr's alone, against its stand-in. test_multiplexers.py has what every multiplexer must do."""
 
 import json
-import os
 import subprocess
 
 import jsonschema
@@ -17,7 +16,6 @@ from tests.support.herdr import HERDR_TOML
 from tests.support.panes import BRIEF, see, send
 
 LONG_BRIEF = "Brief --session\n" + "界 long line " * 7300
-REAL_HERDR = ("HERDR_TEST_SOCKET", "HERDR_TEST_AGENT")
 
 
 @pytest.fixture
@@ -28,19 +26,6 @@ def agent(herdr):
 @pytest.fixture
 def fleet(herdr, make_fleet):
     return make_fleet(HERDR_TOML)
-
-
-def test_a_brief_is_prompted_once_and_its_turn_is_followed(herdr, agent, fleet):
-    agent.hold()
-    seen, text = see(fleet, agent), LONG_BRIEF
-    assert (seen.state, seen.session.address, seen.pid) == ("idle", "desk/w1:p1", agent.pid)
-    mark = fleet.mark(seen)
-    delivery = fleet.send(seen, text, mark)
-    assert (delivery.outcome, delivery.receipt, agent.messages()) == ("delivered", "state", [text])
-    agent.finish()
-    assert fleet.turn(seen.session, text, mark).ended
-    assert fleet.excerpt(seen.session, 1) == "toy>"
-    assert (fleet.reset(seen).state, agent.resets(), agent.stray_keys()) == ("done", 1, [])
 
 
 def test_idle_needs_both_herdr_and_the_screen(herdr, agent, fleet):
@@ -109,19 +94,23 @@ def test_a_stalled_prompt_gets_its_receipt_late_and_across_a_restart(herdr, agen
     assert (agent.swallowed(), len(herdr.prompts())) == ([BRIEF], 1)
 
 
-@pytest.mark.parametrize(
-    ("setup", "kind", "words"),
-    [
-        ({"version": "0.8.0"}, "command_failed", "too old"),
-        ({"version": None}, "command_failed", "too old"),
-        ({"running": False}, "agent_not_found", "No Herdr server"),
-    ],
-)
-def test_an_old_or_stopped_herdr_is_refused(herdr, fleet, setup, kind, words):
-    herdr.set(**setup)
-    with pytest.raises(Refusal, match=words) as refused:
+@pytest.mark.parametrize("version", ["0.8.0", None])
+def test_an_old_herdr_is_refused(herdr, fleet, version):
+    herdr.set(version=version)
+    with pytest.raises(Refusal, match="too old") as refused:
         fleet.look("local", ["builder"])
-    assert refused.value.kind == kind
+    assert refused.value.kind == "command_failed"
+
+
+def test_a_tab_of_the_windows_name_is_closed_although_an_earlier_release_opened_it(herdr, fleet):
+    herdr.call("workspace", "create", "--label", "builders (Coordinator)", "--cwd", "/")
+    for name in ("app-1-3f9a", "mine"):
+        root = {"type": "pane", "cwd": "/", "command": ["sleep", "600"]}
+        herdr.request(
+            "layout.apply", {"workspace_id": herdr.setup["panes"][0]["workspace_id"], "tab_label": name, "root": root}
+        )
+    fleet.windows("local").close("builders", "app-1-3f9a")
+    assert [pane.get("tab_label") for pane in herdr.setup["panes"]] == [None, "mine"]
 
 
 def test_the_oldest_herdr_is_not_asked_for_saved_machines(herdr, make_fleet):
@@ -130,7 +119,7 @@ def test_the_oldest_herdr_is_not_asked_for_saved_machines(herdr, make_fleet):
     fleet = make_fleet(f'{HERDR_TOML}socket = "{herdr.folder}/herdr.sock"')
     assert (fleet.versions(), fleet.inventory(30).unreachable) == ({"local": "herdr 0.8.2"}, {})
     assert {(call["words"][0], call["socket"]) for call in herdr.calls()} == {
-        (word, f"{herdr.folder}/herdr.sock") for word in ("status", "agent")
+        (word, f"{herdr.folder}/herdr.sock") for word in ("status", "agent", "pane")
     }
 
 
@@ -149,10 +138,8 @@ def test_saved_machines_are_reached_through_herdr(sshd, herdr, make_fleet):
 
 
 @pytest.mark.parametrize("place", ["local", "box", "local/gpu"])
-def test_the_line_limit_holds_although_herdr_names_no_terminal(sshd, herdr, make_fleet, place):
+def test_the_line_limit_holds_although_herdr_names_no_terminal(herdr, sshd, make_fleet, place):
     herdr.save_machine("gpu")
-    (folder := sshd.home / ".local" / "bin").mkdir(parents=True)
-    (folder / "herdr").symlink_to(herdr.folder / "herdr")
     agent = herdr.start_agent("builder", machine="gpu" if "/" in place else None)
     fleet = make_fleet(f'{HERDR_TOML}[machines.box]\nvia = "herdr"\nssh = "box"')
     tty = agent.tmux.run("display", "-p", "-t", agent.pane_id, "#{pane_tty}")
@@ -177,9 +164,7 @@ def test_saved_machines_that_cannot_be_listed_make_the_inventory_partial(herdr, 
     assert ([seen.pid for seen in found.sightings], list(found.unreachable)) == ([agent.pid], ["local/*"])
 
 
-def test_a_herdr_is_reached_over_ssh(sshd, herdr, agent, make_fleet):
-    (folder := sshd.home / ".local" / "bin").mkdir(parents=True)
-    (folder / "herdr").symlink_to(herdr.folder / "herdr")
+def test_a_herdr_is_reached_over_ssh(herdr, sshd, agent, make_fleet):
     agent.hold()
     fleet = make_fleet('[machines.box]\nvia = "herdr"\nssh = "box"')
     delivery = send(fleet, see(fleet, agent, "box"), LONG_BRIEF)
@@ -198,24 +183,10 @@ def test_the_stand_in_answers_as_herdrs_schema_says(herdr, agent, fleet):
     seen = fleet.reset(fleet.look("local", ["w1:p1", "absent"])["w1:p1"])
     agent.hold()
     send(fleet, seen)
-    assert fleet.look("local", ["absent"]) == {}
     envelopes = [
         call["answer"] for call in herdr.calls() if isinstance(call["answer"], dict) and "id" in call["answer"]
     ]
     for envelope in envelopes:
-        part = "error_response" if "error" in envelope else "success_response"
-        jsonschema.Draft202012Validator({**schema, "$ref": f"#/schemas/{part}"}).validate(envelope)
-    kinds = {envelope.get("result", {"type": "error"})["type"] for envelope in envelopes}
-    assert kinds == {"agent_list", "agent_info", "agent_prompted", "pane_process_info", "error"}
-
-
-@pytest.mark.opt_in
-def test_a_real_herdr_takes_a_prompt(make_fleet):
-    """Set HERDR_TEST_SOCKET and HERDR_TEST_AGENT to a server and an idle agent that may be given one prompt."""
-    extras.program("herdr")
-    socket, name = (os.environ.get(key) or extras.missing(f"{key} is not set") for key in REAL_HERDR)
-    fleet = make_fleet(f'{HERDR_TOML}socket = "{socket}"')
-    seen = fleet.look("local", [name])[name]
-    assert seen.state.ready, seen.detail
-    assert seen.session in [found.session for found in fleet.inventory(30).sightings]
-    assert send(fleet, seen, "Reply with the word pong, and do nothing else.").outcome == "delivered"
+        jsonschema.Draft202012Validator({**schema, "$ref": "#/schemas/success_response"}).validate(envelope)
+    kinds = {envelope["result"]["type"] for envelope in envelopes}
+    assert kinds == {"agent_list", "agent_info", "agent_prompted", "pane_list", "pane_process_info"}

@@ -9,6 +9,7 @@ from bot.domain.policy.model import HarnessRules
 from bot.terminals.harnesses.configured import Configured
 from bot.terminals.hosts.local import LocalHost
 from bot.terminals.panes import RECEIPT_SECONDS, TURNS_REMEMBERED, Panes
+from bot.terminals.pools.launch import SHELL, locate_launch
 from bot.terminals.protocol import Pane, Process, Screen
 
 RULES = HarnessRules(command="toy", idle="^toy>$", limit="^usage limit", working="^working", blocked="^Allow")
@@ -31,11 +32,12 @@ class Desk:
     """A multiplexer in which every pane shows `screen`, and the Panes above it."""
 
     def __init__(self, screen, host="desk"):
+        self.launch = ()  # the process of a pool's launch script
         self.screen, self.state, self.delivery, self.typed, self.clock = screen, None, None, [], StoppedClock()
         self.panes = Panes("local", LocalHost(host), self, {"toy": Configured("toy", RULES)}, self.clock)
 
     def find(self, targets):
-        processes = (Process(0, 0, "", ("toy",), foreground=True),)
+        processes = (*self.launch, Process(0, 0, "", ("toy",), foreground=True))
         return {target: Pane(target, Screen(self.screen), None, processes, state=self.state) for target in targets}
 
     def prompt(self, pane, text, starts_turn):
@@ -105,6 +107,21 @@ def test_the_wait_for_a_receipt_is_on_the_given_clock():
     found = desk.look()
     assert desk.panes.send(found.sighting, "go", found.mark()).outcome == "agent_prompt_stalled"
     assert desk.clock.seconds == pytest.approx(RECEIPT_SECONDS, abs=0.2)
+
+
+@pytest.mark.parametrize("herdr_says", [None, Delivery(outcome="agent_prompt_stalled")], ids=["tmux", "Herdr"])
+@pytest.mark.parametrize(("reacts_after", "outcome"), [(15, "delivered"), (25, "agent_prompt_stalled")])
+def test_a_pools_agent_on_a_busy_machine_has_longer_to_react(herdr_says, reacts_after, outcome):
+    desk = Desk("toy>")
+    desk.delivery = herdr_says
+    desk.launch = [Process(1, 0, "", (SHELL, locate_launch("/state", "builders", "app-1").outer_script), True)]
+
+    def sleep(seconds):
+        desk.clock.seconds += seconds
+        desk.screen = "toy> go\nworking" if desk.clock.seconds > reacts_after else "toy>"
+
+    desk.clock.sleep, found = sleep, desk.look()
+    assert (desk.panes.send(found.sighting, "go", found.mark()).outcome, desk.typed) == (outcome, ["go"])
 
 
 def test_the_turns_of_panes_that_are_long_gone_are_forgotten():

@@ -1,6 +1,10 @@
 """tmux on another machine, through a real sshd."""
 
 import os
+import socket
+import subprocess
+import sys
+from contextlib import closing
 
 import pytest
 
@@ -8,7 +12,10 @@ from bot.domain.errors import Refusal
 from bot.terminals.hosts.local import LocalHost
 from bot.terminals.hosts.processes import ask_ps
 from bot.terminals.hosts.ssh import SshHost
+from bot.terminals.hosts.tunnel import open_tunnel
+from tests.support import extras
 from tests.support.panes import BRIEF, machine_toml, see, send
+from tests.support.waiting import eventually
 
 
 def remote_toml(tmux, name="box"):
@@ -59,6 +66,22 @@ def test_a_machine_that_refuses_the_key_says_so(sshd, tmux, make_fleet):
     assert refused.value.kind == "command_failed"
 
 
+def test_a_tunnel_takes_any_path_and_tells_when_it_has_dropped(sshd, tmp_path):
+    path = f"{sshd.home}/it's a: %d\\/socket"
+    with (
+        closing(SshHost("box", "box", tmp_path)) as host,
+        socket.create_server(("127.0.0.1", 0)) as service,
+        open_tunnel(host, path, f"127.0.0.1:{service.getsockname()[1]}") as stands,
+        socket.socket(socket.AF_UNIX) as agent,
+    ):
+        agent.connect(path)
+        agent.sendall(b"!")
+        with service.accept()[0] as served:
+            assert served.recv(1) == b"!" and stands()
+        sshd.drop_connections()
+        eventually(lambda: not stands())
+
+
 @pytest.fixture(params=["local", "ssh"])
 def host(request, tmp_path):
     host = LocalHost("desk")
@@ -90,8 +113,29 @@ def test_no_program_inherits_the_services_settings(host, monkeypatch):
 def test_ps_alone_tells_the_same_where_there_is_no_proc(tmux):
     agent, host = tmux.start_agent("work", in_shell=True), LocalHost("desk")
     tty, pid = tmux.run("display", "-p", "-t", agent.pane_id, "#{pane_tty} #{pane_pid}").split()
-    by_ps, direct = ask_ps(host, [tty], proc="/no-proc")[tty], host.processes({tty: int(pid)})[tty]
+    by_ps, direct = ask_ps(host, {tty: int(pid)}, proc="/no-proc")[tty], host.processes({tty: int(pid)})[tty]
     assert [(found.pid, found.argv, found.foreground) for found in by_ps] == [
         (found.pid, found.argv, found.foreground) for found in direct
     ]
     assert [found.foreground for found in by_ps] == [False, True]
+
+
+_ON_A_TERMINAL_NAMED = """
+import fcntl, os, sys, termios
+while os.ttyname(terminal := os.openpty()[1]) != sys.argv[1]:
+    pass
+os.setsid()
+fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+print("there", flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has several sets of terminals")
+def test_a_containers_terminal_with_the_same_number_is_not_the_panes(host, tmux, agent):
+    extras.confinement()
+    tty, pid = tmux.run("display", "-p", "-t", agent.pane_id, "#{pane_tty} #{pane_pid}").split()
+    argv = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", sys.executable, "-IS", "-c", _ON_A_TERMINAL_NAMED, tty]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as stranger:
+        assert stranger.stdout.readline() == b"there\n"
+        assert [found.pid for found in host.processes({tty: int(pid)})[tty]] == [agent.pid]

@@ -1,4 +1,4 @@
-"""Looking at real tmux panes, and typing into them."""
+"""What is tmux's alone, in real panes. test_multiplexers.py has what every multiplexer must do."""
 
 import shlex
 from concurrent.futures import ThreadPoolExecutor
@@ -85,15 +85,8 @@ def test_a_look_starts_one_process_however_many_panes(tmux, fleet, command_lines
     assert (list(fleet.look("local", targets)), len(command_lines)) == (targets, 1)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [BRIEF, "-t %0 ; kill-server #{pane_id} $(id) 'a' \"b\"\t界🙂\\;", "Start\n" + "界 long line " * 7300],
-    ids=["short", "syntax", "100 KiB"],
-)
-def test_a_brief_arrives_whole_and_once(tmux, agent, fleet, text):
-    delivery = send(fleet, see(fleet, agent), text)
-    assert (delivery.outcome, delivery.receipt) == ("delivered", "state")
-    assert (agent.messages(), agent.stray_keys(), tmux.run("list-buffers")) == ([text], [], "")
+def test_a_paste_leaves_no_buffer_behind(tmux, agent, fleet):
+    assert (send(fleet, see(fleet, agent)).outcome, tmux.run("list-buffers")) == ("delivered", "")
 
 
 HINDRANCES = {
@@ -214,22 +207,6 @@ def test_sends_at_the_same_moment_make_one_turn(agent, fleet):
         outcomes = sorted(pool.map(lambda _: send(fleet, seen).outcome, range(4)))
     assert outcomes == ["agent_blocked"] * 3 + ["delivered"]
     assert (agent.messages(), agent.stray_keys()) == ([BRIEF], [])
-
-
-def test_a_reset_needs_an_empty_prompt_and_ends_at_one(agent, fleet):
-    seen = see(fleet, agent)
-    assert fleet.can_reset(seen)
-    assert (fleet.reset(seen).state, eventually(agent.resets)) == ("idle", 1)
-    agent.show_dialog()
-    with pytest.raises(Refusal) as refused:
-        fleet.reset(seen)
-    assert (refused.value.kind, agent.stray_keys()) == ("agent_blocked", [])
-
-
-def test_an_excerpt_is_the_last_lines(agent, fleet):
-    agent.hold()
-    send(fleet, seen := see(fleet, agent))
-    assert fleet.excerpt(seen.session, 2) == "│ End of the brief.\nworking…"
 
 
 def test_the_inventory_lists_agents_and_names_those_of_the_policy(tmux, agent, make_fleet):

@@ -1,5 +1,7 @@
 """The dashboard's acts and pages, with no browser."""
 
+import html
+import json
 import re
 
 import pytest
@@ -7,17 +9,16 @@ from starlette.testclient import TestClient
 
 from bot.sandbox.stage import LABEL, REPO
 from bot.web.app import make_app
+from tests.flows.steps.test_stacks import Chain
 from tests.support.packets import packet
-from tests.support.simulation import Simulation
+from tests.web import night
 
 
 @pytest.fixture
-def world(tmp_path, database_url):
-    with Simulation(tmp_path) as made:
-        made.variables["DATABASE_URL"] = database_url
-        made.agent(github="octo-builder").hold()
-        made.start()
-        yield made
+def world(simulation):
+    simulation.agent(github="octo-builder").hold()
+    simulation.start()
+    return simulation
 
 
 def signed_in(world, who="owner", then="/"):
@@ -121,5 +122,102 @@ def test_an_agent_that_waits_shows_for_what_and_links_to_its_work_and_its_queue(
     world.agents["builder"].finish()
     queued, client = [world.queued()[1] for _ in range(2)], signed_in(world)[0]
     agents = client.get("/").text.partition('id="agents"')[2].partition("</section>")[0]
-    assert all(words in agents for words in ("waiting", "has a question", f"/handoffs/{handoff_id}", "2 queued"))
+    assert all(words in agents for words in ("waiting", "has a question", f"/handoffs/{handoff_id}", *queued))
     assert all(each in client.get("/handoffs?to=builder").text for each in queued)
+
+
+def test_a_failed_handoff_shows_its_reason_wherever_it_is_shown(world):
+    _, handoff_id = world.sent()
+    world.ok("accept", id=handoff_id, by="builder")
+    world.ok("fail", id=handoff_id, by="builder", summary="The API is gone.")
+    world.ok("cancel", id=handoff_id)  # dismissed, so that no request shows it
+    client = signed_in(world)[0]
+    for path in ("/", "/handoffs", f"/handoffs/{handoff_id}"):
+        assert "The API is gone." in client.get(path).text.partition("<h2>The work")[0], path
+
+
+def test_a_pull_requests_address_finds_its_handoff_also_once_that_has_ended(world):
+    ref, handoff_id = world.sent()
+    pull, client = world.pull(ref), signed_in(world)[0]
+    world.wait_for(ref, "completed")
+    for has_ended in (False, True):
+        if has_ended:
+            world.github.merge(pull)
+            world.ok("verify", id=handoff_id, accept_all_criteria=True)
+        for words in (f"{world.github.url_of(pull)}/files", pull, "#2", "2"):
+            assert client.get("/find", params={"q": words}).url.path == f"/handoffs/{handoff_id}", words
+    assert "No handoff is stored for this item." in client.get("/find?q=99").text
+
+
+def test_a_filter_that_matches_nothing_says_just_that(world):
+    client = signed_in(world)[0]
+    assert "There is none yet." in client.get("/handoffs").text
+    world.sent()
+    page = client.get("/handoffs?state=failed").text
+    assert "No handoff matches this filter." in page and "makes one" not in page
+
+
+def test_a_step_is_refused_if_the_work_is_no_longer_what_the_page_showed(world):
+    ref, handoff_id = world.sent()
+    client, key, _ = signed_in(world)
+    offered = html.unescape(re.search(r'data-act="(reply\?[^"]+)"', client.get(f"/handoffs/{handoff_id}").text)[1])
+    world.ok("ask", id=handoff_id, by="builder", text="May I drop the table?")
+    answer = client.post(f"/act/{offered}", json={"id": handoff_id, "text": "Yes."}, headers={"X-Coordinator-Key": key})
+    assert answer.json()["error"]["kind"] == "invalid_state" and world.status(ref)["open_questions"]
+
+
+def test_only_an_owners_key_gets_a_screen(simulation):
+    night.start_pool(simulation, 1)
+    handoff_id = night.begin(simulation, "At work")[1]
+    simulation.windows.screen = "What the agent shows"
+    (owner, key, _), (auditor, auditors_key, _) = signed_in(simulation), signed_in(simulation, "auditor")
+    answers = [
+        owner.post("/glance", json={"id": handoff_id}, headers={"X-Coordinator-Key": each})
+        for each in (key, auditors_key, "")
+    ]
+    assert [answer.status_code for answer in answers] == [200, 403, 401]
+    assert answers[0].json()["screen"] == {"text": "What the agent shows"}
+    assert "Its screen" not in auditor.get(f"/handoffs/{handoff_id}").text
+    assert "What the agent shows" not in owner.get(f"/handoffs/{handoff_id}").text  # which a cookie alone can read
+
+
+def test_each_form_of_a_page_is_an_act_that_is_carried_out(world):
+    """Together with the browser's tests, this takes every act in the table."""
+    client, key, _ = signed_in(world)
+
+    def take(handoff_id, result, **typed):
+        form = rf'data-act="([^"]+)" data-fields="([^"]+)" data-result="{result}'
+        path, fields = map(html.unescape, re.search(form, client.get(f"/handoffs/{handoff_id}").text).groups())
+        answer = client.post(f"/act/{path}", json=json.loads(fields) | typed, headers={"X-Coordinator-Key": key}).json()
+        assert answer["error"] is None, result
+        return answer
+
+    world.agents["builder"].swallow_next()
+    ref = world.labelled()
+    first = world.wait_for(ref, "uncertain", timeout=120)["handoff_id"]
+    take(first, "Typed again")
+    night.ask_permission(world, "builder", "Bash", command="make deploy")
+    take(first, "Denied")
+    take(first, "Your message is queued", text="Use the staging database.")
+    waits = world.queued("Second", f"Depends on {ref}")[1]
+    take(waits, "It no longer waits")
+    take(waits, "Cancelled")
+    assert take(waits, "Retried")["previous"] == waits
+    third = world.labelled("Third")
+    world.ok("cancel", id=world.wait_for(third, "queued")["handoff_id"])
+    assert take(world.draft(third, "offer")["handoff_id"], "Confirmed")["state"] == "queued"
+
+
+def test_a_stack_is_listed_in_the_order_in_which_to_merge_it(simulation):
+    chain = Chain(simulation)
+    alone, bottom = chain.ready(), chain.ready()
+    top = chain.ready(bottom)
+    client = signed_in(simulation)[0]
+    entries = client.get("/").text.partition('id="finished"')[0].split("<article")[1:]
+    assert [re.search(r"<span>(\S+#\d+)</span>", each)[1] for each in entries] == [bottom, alone, top]
+    first_merge = rf"First merge <a [^>]+>#{chain.pulls[bottom].partition('#')[2]}</a>"
+    assert "1 issue waits for this" in entries[0] and re.search(first_merge, entries[2])
+    assert re.search(first_merge, client.get("/find", params={"q": chain.pulls[top]}).text)
+    simulation.ok("cancel", id=bottom)
+    simulation.wait_for(top, reason="base_lost")
+    assert 'data-result="Its commits are to be moved."' in client.get("/").text

@@ -7,6 +7,7 @@ from bot.cli.command import Command
 from bot.cli.text import blocks, checks_table
 from bot.client import Answer
 from bot.domain.errors import EndKind, Reason
+from bot.environment import leave_own_virtual_environment
 from bot.flows.doctor import examine
 
 
@@ -15,6 +16,7 @@ class Doctor(Command):
 
     def run(self, args: Namespace) -> Answer:
         """Run every check. The answer has an error if one of them failed."""
+        leave_own_virtual_environment()
         findings = list(examine())
         answer: Answer = {"checks": [asdict(finding) for finding in findings]}
         if failures := [finding for finding in findings if finding.status == "failed"]:

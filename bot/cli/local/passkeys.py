@@ -2,14 +2,14 @@
 
 import os
 from argparse import ArgumentParser, Namespace
-from typing import Literal
 
+from bot.cli import printers
 from bot.cli.local.audit import existing_store
 from bot.cli.remote import Remote
-from bot.cli.text import blocks, indented
+from bot.cli.text import blocks, indented, section, shortened, table
 from bot.client import Answer
 from bot.domain.errors import Kind, Refusal
-from bot.flows.passkeys import enrolment
+from bot.flows.passkeys import enrolment, recovery
 from bot.flows.policy.loading import read_policy
 from bot.flows.tokens import local_actor
 from bot.settings import load_settings
@@ -24,7 +24,9 @@ class Add(Remote):
         """Add the operation's arguments, and `--recover`."""
         super().add_arguments(parser)
         parser.add_argument(
-            "--recover", action="store_true", help="Every passkey is lost. Run it on the service's host"
+            "--recover",
+            action="store_true",
+            help="End all of that approver's passkeys first. Run it on the service's host",
         )
 
     def run(self, args: Namespace) -> Answer:
@@ -44,11 +46,25 @@ class Add(Remote):
                 raise Refusal(
                     Kind.FORBIDDEN, f"An agent's command cannot enrol a passkey, and {sign}.", "Leave it to the owner."
                 )
-            login = enrolment.approver_meant(read_policy(settings.policy), getattr(args, "login", None))
-            how: Literal["first", "recover"] = "first" if is_first else "recover"
-            return dict(enrolment.make_link(store, enrolment.origins(settings), login, local_actor(), how))
+            policy = read_policy(settings.policy)
+            login, at = enrolment.approver_meant(policy, getattr(args, "login", None)), enrolment.origins(settings)
+            if args.recover:
+                return dict(recovery.recover(store, policy, at, login, local_actor()))
+            return dict(enrolment.make_link(store, at, login, local_actor(), "first"))
 
     def show(self, answer: Answer, args: Namespace) -> str:
-        """Show the links, and say how long they last."""
+        """Show the link at the service's own address, after what a recovery has ended."""
         lead = f"To enrol a passkey for {answer['login']}, open this within 15 minutes, while the service runs:"
-        return blocks(lead, indented("\nor ".join(answer["links"])))
+        return blocks(_show_recovery(answer) if args.recover else "", lead, indented(answer["links"][0]))
+
+
+def _show_recovery(answer: Answer) -> str:
+    work = [(each["handoff_id"], each["item"], shortened(each["title"])) for each in answer["under_way"]]
+    removed, others = ({"passkeys": answer[name]} for name in ("removed", "passkeys"))
+    return blocks(
+        section("These passkeys can sign no more", printers.show("passkey list", removed) if answer["removed"] else ""),
+        "What they signed that was not sent yet needs a new signature." if answer["removed"] else "",
+        section("This work is under way on their word. Cancel any that was not yours", table(None, work)),
+        section("These still can sign", printers.show("passkey list", others) if answer["passkeys"] else ""),
+        "Every browser is signed out. If the lost device holds a token, end that with `coordinator token revoke`.",
+    )

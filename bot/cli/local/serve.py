@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from bot.cli.command import Command
 from bot.client import Answer
+from bot.environment import leave_own_virtual_environment
 from bot.settings import load_settings
 
 
@@ -19,6 +20,7 @@ class Serve(Command):
 
     def run(self, args: Namespace) -> Answer:
         """Run the service until it is stopped."""
+        leave_own_virtual_environment()
         settings = load_settings()
         from bot.web.server import serve
 

@@ -8,27 +8,31 @@ import tomllib
 import webbrowser
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
 from bot.cli.command import BadUsage, Command
 from bot.cli.files import read_input
-from bot.cli.text import blocks, checks_table, facts, numbered, section
+from bot.cli.text import blocks, bullets, checks_table, facts, numbered, section
 from bot.client import Answer
 from bot.domain import refs
 from bot.domain.errors import invalid
 from bot.domain.policy.model import MULTIPLEXERS, Machine
 from bot.domain.text.invisible import clean
+from bot.environment import leave_own_virtual_environment
 from bot.flows.doctor import examine_pools
 from bot.flows.passkeys.enrolment import Enrolment
 from bot.flows.setup import set_up
-from bot.flows.setup.choices import Choices, Registration
+from bot.flows.setup.choices import LABEL, Choices, Registration
 from bot.github.keys import load_key
 from bot.github.manifest import NewApp
 from bot.github.site import api_url
 from bot.web.setup_page import enrol, register
 
+_START = "Start the service with `coordinator serve`, or have systemd or launchd run it: `coordinator setup --service`."
+_DOCTOR = "If nothing happens, run `coordinator doctor`."
 _CONNECT = "So that an agent can accept and report by itself: `coordinator connect HARNESS --agent NAME`."
 
 
@@ -49,7 +53,7 @@ class Setup(Command):
         add(
             "--approver", action="append", default=[], help="A login, team:ORG/TEAM or role:ROLE (default: the account)"
         )
-        add("--label", default="approved", help="The authorizing label (default: approved)")
+        add("--label", default=LABEL, help=f"The authorizing label (default: {LABEL})")
         add("--via", type=str.lower, choices=MULTIPLEXERS, help="Where agents run (default: whichever has some)")
         add("--socket", metavar="PATH", help="That server's socket")
         add("--ssh", metavar="USER@HOST", help="The agents are on this machine")
@@ -58,16 +62,20 @@ class Setup(Command):
         add("--harnesses", metavar="FILE", help="[harnesses.NAME] tables, for agent programs that are not built in")
         add("--issue-form", type=Path, metavar="CHECKOUT", help="Add an issue form for briefs to this checkout")
         add = parser.add_argument_group("how it runs").add_argument
+        add("--service", action="store_true", help="Install or refresh the service and start it, without asking")
         add("--no-input", action="store_true", help="Ask nothing, as with --json or without a terminal")
         add("--no-browser", action="store_true", help="Print the link, and open no browser")
         add("--port", type=int, default=0, help="The local port of the link, to forward with ssh -L (default: any)")
         add("--wait", type=float, default=900, metavar="SECONDS", help="How long to wait for a step (default: 900)")
-        add("--overwrite", action="store_true", help="Replace the policy and settings that differ, keeping a copy")
+        add("--overwrite", action="store_true", help="Replace the policy, settings or service, keeping a copy")
 
     def run(self, args: Namespace) -> Answer:
-        """Set up the App, the settings and the policy, and give what was made."""
+        """Set up the App, the settings, the policy and the service, and give what was made."""
+        leave_own_virtual_environment()
         done = set_up(_choices(args), _Terminal(args))
+        service, checks = done.service, examine_pools(done.policy, in_service=bool(done.service.url))
         return {
+            "error": service.fault and service.fault.as_error(),
             "app": {"id": done.app.id, "slug": done.app.slug, "url": done.app.html_url},
             "webhooks": done.webhooks,
             "repos": done.policy.repos,
@@ -76,13 +84,30 @@ class Setup(Command):
             "agents": [*done.policy.agents, *done.policy.pools],
             "pools": list(done.policy.pools),
             "needs_passkey": done.needs_passkey,
-            "checks": [asdict(finding) for finding in examine_pools(done.policy)],
+            "checks": [asdict(finding) for finding in checks],
+            "service": {name: value for name, value in asdict(service).items() if name not in ("fault", "files")},
             "files": done.files,
             "missing_labels": [asdict(label) for label in done.labels],
         }
 
     def show(self, answer: Answer, args: Namespace) -> str:
         """Show what was made, and what the owner does next."""
+        has_failed = any(check["status"] == "failed" for check in answer["checks"])
+        steps = [
+            *([] if answer["agents"] else ["Add an agent to the policy: its comments show how."]),
+            *(["Mend what failed above. Until then, its pool starts no agent."] if has_failed else []),
+            *([] if answer["service"]["url"] else [_START]),
+            *(["Enrol the passkey that signs your approvals: `coordinator passkey add`."] * answer["needs_passkey"]),
+            f"Label an issue {' or '.join(answer['labels']) or 'with an authorizing label'}. {_DOCTOR}",
+            *([] if answer["pools"] else [_CONNECT]),
+        ]
+        return blocks(self.show_refused(answer), section("Next", numbered(steps)))
+
+    def show_refused(self, answer: Answer) -> str:
+        """Show what was made. It stands even if the service did not start."""
+        if "app" not in answer:
+            return ""
+        service, missing = answer["service"], answer["missing_labels"]
         summary = {
             "App": answer["app"]["url"],
             "Events": "webhooks" if answer["webhooks"] else "polling",
@@ -90,16 +115,11 @@ class Setup(Command):
             "Approvers": answer["approvers"],
             "Agents": answer["agents"] or "none yet",
         }
-        missing = answer["missing_labels"]
-        has_failed = any(check["status"] == "failed" for check in answer["checks"])
-        steps = [
-            *([] if answer["agents"] else ["Add an agent to the policy: its comments show how."]),
-            *(["Mend what failed above. Until then, its pool starts no agent."] if has_failed else []),
-            "Run `coordinator doctor`, then `coordinator serve`.",
-            *(["Enrol the passkey that signs your approvals: `coordinator passkey add`."] * answer["needs_passkey"]),
-            f"Once it is serving, label an issue {' or '.join(answer['labels']) or 'with an authorizing label'}.",
-            *([] if answer["pools"] else [_CONNECT]),
-        ]
+        of_service = {
+            "Running": service["url"] and f"under {service['manager']}, at {service['url']}",
+            "Log": service["log_command"],
+            "From this shell": service["manager"] and ["PATH", *service["variables"]],
+        }
         return blocks(
             facts(summary),
             section("Files", facts(answer["files"])),
@@ -109,7 +129,8 @@ class Setup(Command):
                 f"Coordinator may not create labels. Do it at {missing[0]['page']}, or run",
                 "\n".join(label["command"] for label in missing),
             ),
-            section("Next", numbered(steps)),
+            section("Service", blocks(facts(of_service), bullets(service["notes"]))),
+            section("The end of the service's log", service["log"]),
         )
 
 
@@ -132,13 +153,14 @@ def _choices(args: Namespace) -> Choices:
         private_key=args.private_key and load_key(read_input(args.private_key), args.private_key).strip(),
         repos=tuple(repo.strip().lower() if "*" in repo else refs.parse_repo(repo) for repo in args.repo),
         approvers=tuple(args.approver),
-        label=args.label.strip() or "approved",
+        label=args.label.strip() or LABEL,
         machine=Machine(via=args.via or Machine().via, socket=socket, ssh=args.ssh) if placed else None,
         panes=named,
         harnesses=_harnesses(args.harnesses) if args.harnesses else "",
         issue_form=args.issue_form,
         wait=args.wait,
         overwrite=args.overwrite,
+        service=args.service,
     )
 
 
@@ -175,7 +197,7 @@ class _Terminal:
     def agrees(self, question: str, default: bool = False) -> bool:
         return self.ask(question, "yes" if default else "no").lower() in ("y", "yes")
 
-    def register(self, registration: Registration) -> NewApp:
+    def register(self, registration: Registration) -> AbstractContextManager[NewApp]:
         return register(
             registration, partial(self._visit, "create the App"), port=self._args.port, wait=self._args.wait
         )

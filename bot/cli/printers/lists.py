@@ -73,5 +73,9 @@ def _subject(row: results.Summary) -> str:
 
 def passkeys(answer: results.Passkeys) -> str:
     """Format the enrolled passkeys as a table."""
-    rows = [(each["name"], each["login"], each["host"], each["added_at"]) for each in answer["passkeys"]]
-    return table(("name", "approver", "for", "added"), rows) if rows else "No passkey is enrolled."
+    rows = [
+        (each["name"], each["device"], each["login"], each["host"], each["added_at"], each["used_at"])
+        for each in answer["passkeys"]
+    ]
+    heads = ("name", "device", "approver", "for", "added", "last used")
+    return table(heads, rows) if rows else "No passkey is enrolled."

@@ -113,6 +113,7 @@ def _facts(answer: results.Detail) -> dict[str, object]:
         "Allowed actions": answer["allowed_actions"],
         "Priority": answer["priority"] if answer["priority"] != "normal" else None,
         "Depends on": answer["depends_on"],
+        "Merge after": answer["merge_after"],
         "Part of": answer["parent"],
         "Follows": answer["previous"],
         "Label": authority(answer["authorized_by"]),
@@ -136,7 +137,11 @@ def _evidence(answer: results.Detail) -> Iterator[str]:
         yield from filter(None, [shortened(evidence["summary"], 400), *evidence["source_refs"]])
         yield from (f"{made['path']} ({made['size']:,} bytes, {made['sha256'][:12]})" for made in evidence["artifacts"])
     for pull in answer["pulls"]:
-        unpassed = {"failed": pull["checks_failed"], "pending": pull["checks_pending"]}
+        unpassed = {
+            "failed": pull["checks_failed"],
+            "stopped": pull["checks_stopped"],
+            "pending": pull["checks_pending"],
+        }
         checks = (f"checks {how}: {words(names)}" for how, names in unpassed.items() if names)
         yield f"{pull['url']} ({'; '.join(['merged' if pull['merged'] else 'not merged', *checks])})"
 

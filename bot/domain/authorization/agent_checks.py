@@ -143,8 +143,13 @@ def room(place: PoolPlace, *, starts: bool) -> Reason | None:
 
 def pool_is_paused(pool: str, trouble: Reason) -> Reason:
     """Say that a pool starts no agents, and why."""
-    next_step = f"{trouble.next_step} Then run `coordinator pause --off`."
-    return Reason(WaitKind.PAUSED, f"The pool `{pool}` is paused. {trouble.message}", next_step)
+    then = "Work then goes on by itself." if is_outage(trouble) else "Then run `coordinator pause --off`."
+    return Reason(WaitKind.PAUSED, f"The pool `{pool}` is paused. {trouble.message}", f"{trouble.next_step} {then}")
+
+
+def is_outage(trouble: Reason) -> bool:
+    """Tell whether a pool is paused only for as long as its machine or its multiplexer is away."""
+    return trouble.kind is WaitKind.UNOBSERVED
 
 
 def starting(name: str) -> Reason:

@@ -7,7 +7,7 @@ from bot.domain.handoffs.handoff import Approval, Handoff
 from bot.domain.policy import actions
 
 
-def claimed(
+def find_claimed_approval(
     handoff: Handoff, authority: ItemSnapshot, label: str | None, request: SendRequest, now: float
 ) -> Approval | None:
     """Return the approval that a draft is said to rest on, if any.

@@ -51,11 +51,7 @@ def effect(
         return "drop" if handoff.follow_up else "wait"
     if kind is Kind.NOT_CONFIRMED and unsent and handoff.state is State.QUEUED and not handoff.is_part:
         return "unconfirm"
-    if (
-        kind is Kind.AUTHORIZATION_MISSING
-        and handoff.follow_up
-        and (someone_left or handoff.follow_up.needs_unattended)
-    ):
+    if kind is Kind.AUTHORIZATION_MISSING and handoff.follow_up and (someone_left or handoff.follow_up.needs_key):
         return "drop"
     may_yet_be_covered = handoff.state is not State.QUEUED and not handoff.is_label_made
     return _ENDS.get(kind, "wait") if unsent and not may_yet_be_covered else "wait"

@@ -16,6 +16,7 @@ from bot.domain.handoffs.handoff import Approval, Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, State
 from bot.domain.handoffs.messages import FollowUp
 from bot.domain.handoffs.observations import Check
+from bot.domain.handoffs.stack import Stack
 from bot.domain.items import PullRequest
 from bot.domain.operations.results import CHECKS
 from bot.domain.policy import actions
@@ -44,6 +45,7 @@ class Facts:
     siblings: Sequence[Handoff] = ()  # the task's other handoffs
     pending_dependencies: Mapping[str, str] = field(default_factory=dict)  # each with how it stands
     cycle: Reason | None = None  # among them
+    stack: Stack | None = None  # how it would be stacked, in place of waiting for them
     pulls: Sequence[PullRequest] = ()  # read only where the brief allows `merge`
     departed: Set[str] = frozenset()  # of those whom it rests on: no longer approvers, or revoked tokens
     draft_comment_intact: bool = True
@@ -132,13 +134,13 @@ def checks_of(rows: dict[str, Reason | None]) -> list[Check]:
 
 def label_rows(snapshot: ItemSnapshot, label: str) -> tuple[dict[str, Reason | None], Approval | None]:
     """Return the rows that need no draft, and the approval if they all hold."""
-    rows = {"repository": labels.in_scope(snapshot), "label": labels.label_present(snapshot, label)}
+    rows = {"repository": labels.check_scope(snapshot), "label": labels.check_label_is_present(snapshot, label)}
     if any(rows.values()):
         return rows, None
     found = labels.judge_label(snapshot, label)
     if isinstance(found, Reason):
         return rows | {"github" if found.kind == Kind.GH_ERROR else "approver": found}, None
-    rows |= {"approver": None, "github": labels.trailing(snapshot, label)}
+    rows |= {"approver": None, "github": labels.check_history_is_current(snapshot, label)}
     return rows, None if rows["github"] else found
 
 
@@ -146,7 +148,7 @@ def _authority_rows(facts: Facts) -> dict[str, Reason | None]:
     if facts.label is None:
         next_step = "An approver must add an authorizing label to the item, and confirm the draft."
         return {
-            "repository": labels.in_scope(facts.task),
+            "repository": labels.check_scope(facts.task),
             "label": Reason(Kind.AUTHORIZATION_MISSING, "The item has no authorizing label.", next_step),
         }
     rows, current = label_rows(facts.authority, facts.label)
@@ -154,7 +156,7 @@ def _authority_rows(facts: Facts) -> dict[str, Reason | None]:
         return rows
     rule = facts.task.policy.rule(facts.label, facts.task.repo)
     if facts.task is not facts.authority:
-        rows["repository"] = labels.in_scope(facts.task)
+        rows["repository"] = labels.check_scope(facts.task)
         if not rule or not facts.task.basis(facts.label, current.labeled_by):
             message = f"`{current.labeled_by.login}` cannot approve with `{facts.label}` in {facts.task.repo}."
             rows["approver"] = Reason(
@@ -177,8 +179,8 @@ def _check_cover(facts: Facts, current: Approval, rule: Rule) -> Reason | None:
         return Reason(Kind.AUTHORIZATION_MISSING, message, "An approver's new label starts a new handoff.")
     if reason := _check_departure(facts):
         return reason
-    if facts.follow_up and facts.follow_up.needs_unattended and not rule.unattended:
-        message = f"The rule of `{current.label}` no longer says `unattended = true`."
+    if (key := facts.follow_up and facts.follow_up.needs_key) and not getattr(rule, key):
+        message = f"The rule of `{current.label}` no longer says `{key} = true`."
         return Reason(Kind.AUTHORIZATION_MISSING, message, f"Go on with `/handoff reply {handoff.id} TEXT`.")
     if facts.follow_up and facts.follow_up.is_owners:
         return None if facts.words_stand else WITHDRAWN  # an owner's own act covers it
@@ -271,7 +273,7 @@ def _task_rows(facts: Facts) -> dict[str, Reason | None]:
         rows["hold"] = Reason(
             WaitKind.ON_HOLD, "Its packet is blocked or has open decisions.", "Settle them, and offer the packet again."
         )
-    if facts.paused and not facts.follow_up:
+    if facts.paused and _starts_something(facts):
         rows["hold"] = rows["hold"] or PAUSED
     if facts.pending_dependencies and (not handoff.waived_by or handoff.waived_by in facts.departed):
         rows["dependencies"] = order.waits_for(handoff, facts.pending_dependencies, facts.cycle)
@@ -279,6 +281,12 @@ def _task_rows(facts: Facts) -> dict[str, Reason | None]:
     rows["item"] = _check_item_is_free(facts)
     rows["audit"] = damaged_log(facts.audit_fault) if facts.audit_fault else None
     return rows
+
+
+def _starts_something(facts: Facts) -> bool:
+    """Tell whether it is a brief, or would have a pool start an agent with no word from an owner."""
+    window = facts.handoff.window
+    return not facts.follow_up or (window is not None and not window.is_active and not facts.follow_up.is_owners)
 
 
 def _check_not_repeated(facts: Facts) -> Reason | None:

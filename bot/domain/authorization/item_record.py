@@ -44,7 +44,6 @@ class ItemRecord(BaseModel):
     former_refs: list[str] = []
     url: str = ""
     title: str = ""
-    erased: bool = False  # so its title is not stored again, until it has a new handoff
     is_open: bool = True
     is_private: bool = False  # its repository is known to be
     labelled: bool = False  # an authorizing label is on it

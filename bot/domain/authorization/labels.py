@@ -72,7 +72,7 @@ def not_in_policy(repo: str) -> Reason:
     return _missing_authorization(f"{repo} is not in the policy.", "Add it to `repos` in the policy.")
 
 
-def in_scope(snapshot: ItemSnapshot) -> Reason | None:
+def check_scope(snapshot: ItemSnapshot) -> Reason | None:
     """Return why the item is out of scope: the policy does not cover it, or it is closed. None if it is in scope."""
     item = snapshot.item
     if not snapshot.policy.covers(snapshot.repo):
@@ -84,7 +84,7 @@ def in_scope(snapshot: ItemSnapshot) -> Reason | None:
     )
 
 
-def label_present(snapshot: ItemSnapshot, label: str) -> Reason | None:
+def check_label_is_present(snapshot: ItemSnapshot, label: str) -> Reason | None:
     """Return a reason if the label has no rule in this repository or is not on the item, and otherwise None."""
     if not snapshot.policy.rule(label, snapshot.repo):
         return _missing_authorization(
@@ -128,7 +128,7 @@ def _matches_delegated_label(snapshot: ItemSnapshot, label: str, event: Event) -
 
 def judge_label(snapshot: ItemSnapshot, label: str) -> Approval | Reason:
     """Return the approval that the label on the item amounts to, not yet tied to a draft, or why it is none."""
-    if reason := in_scope(snapshot) or label_present(snapshot, label):
+    if reason := check_scope(snapshot) or check_label_is_present(snapshot, label):
         return reason
     item, record = snapshot.item, snapshot.record
     present, events = item.label(label), item.label_events(label)
@@ -200,7 +200,7 @@ def awaited(snapshot: ItemSnapshot) -> list[LabelNotice]:
     return [notice for notice in recent if not is_shown(notice)]
 
 
-def trailing(snapshot: ItemSnapshot, label: str) -> Reason | None:
+def check_history_is_current(snapshot: ItemSnapshot, label: str) -> Reason | None:
     """Return a reason to wait while a webhook tells of a withdrawal or a hold that the history does not show yet."""
     for notice in awaited(snapshot):
         if notice.label not in (label, *HOLD_LABELS):
@@ -278,7 +278,7 @@ def withdrawn(item: Item, approval: Approval) -> Reason | None:
     )
 
 
-def closed_on(item: Item, handoff: Handoff, agent_login: str | None) -> Reason | None:
+def check_item_was_not_closed(item: Item, handoff: Handoff, agent_login: str | None) -> Reason | None:
     """Return the reason to cancel a handoff whose item was closed, if there is one.
 
     Closing the item cancels its handoff, unless its merged pull request or an allowed `close` did it.

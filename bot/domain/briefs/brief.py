@@ -14,6 +14,7 @@ from bot.domain.briefs.issue_sections import criteria, parse_sections
 from bot.domain.briefs.issue_values import priority_of_labels
 from bot.domain.briefs.limits import FIELD_LIMIT, TEXT_LIMIT, check_length
 from bot.domain.briefs.limits import LIST_LIMIT as LIST_LIMIT
+from bot.domain.briefs.pictures import find_addresses
 from bot.domain.errors import invalid
 from bot.domain.items import Item
 from bot.domain.policy import actions
@@ -88,6 +89,7 @@ class Brief(Value):
     comments_left_out: int = 0
     removed: tuple[str, ...] = ()
     unread: tuple[str, ...] = ()  # why a section of the item is quoted as text, and fills no field
+    pictures: tuple[str, ...] = ()  # the addresses of those that the item and the comments show
     only_agent: str | None = None
     priority: Literal["urgent", "high", "normal", "low"] = "normal"
     depends_on: tuple[str, ...] = ()
@@ -211,6 +213,7 @@ def from_item(item: Item, rule: Rule, conditions: dict[str, str], discussion: Di
         comments_left_out=discussion.left_out,
         removed=[what for part in (*seen, title, body, discussion) for what in part.removed],
         unread=sections.unread,
+        pictures=find_addresses([body.text, *(comment.text for comment in discussion.quoted)]),
         only_agent=next((name for name in rule.agents if name.casefold() == sections.agent.casefold()), None),
         priority=sections.priority or priority_of_labels(label.name for label in item.labels) or "normal",
         depends_on=dependencies_of(sections.depends_on, refs.repo_of(item.ref)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from bot.domain.evidence import sent_back
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.items import PullRequest
 from bot.domain.policy.model import Policy
@@ -53,8 +54,9 @@ def is_agents(
 
 def is_finished(handoff: Handoff, pull: PullRequest) -> bool:
     """The commit that the agent was sent back to, or was told to go on from, is not its answer."""
-    earlier = [*handoff.work.reworked_heads, handoff.brief.continues and handoff.brief.continues.head]
-    return bool(pull.merged_at) or (pull.head not in earlier and not handoff.follow_up)
+    is_as_found = handoff.brief.continues is not None and pull.head == handoff.brief.continues.head
+    is_answer = not is_as_found and not handoff.follow_up and not sent_back.still_awaits_answer(handoff, pull)
+    return bool(pull.merged_at) or is_answer
 
 
 def unchecked(handoff: Handoff, policy: Policy, others: Sequence[PullRequest]) -> list[str]:

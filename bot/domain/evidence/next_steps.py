@@ -34,8 +34,10 @@ def merge_verified_nothing(handoff: Handoff, pull: PullRequest, *, by_approver: 
     The reason gives the one command that verifies it.
     """
     command = "Comment `/handoff verify all`"
-    if pull.deciding_checks("failed"):
-        why, command = "its checks failed", "Comment `/handoff verify all override`"
+    is_past_checks = pull.outcome_of_checks in ("failed", "stopped")
+    if is_past_checks:
+        why = "its checks failed" if pull.deciding_checks("failed") else "its checks were stopped"
+        command = "Comment `/handoff verify all override`"
     elif shared and by_approver:
         why = "an agent may act under the same login as the one who merged it"
     elif not by_approver:
@@ -43,7 +45,7 @@ def merge_verified_nothing(handoff: Handoff, pull: PullRequest, *, by_approver: 
     else:
         return None
     if shared and by_approver:  # a comment would prove as little
-        flags = " --override" if pull.deciding_checks("failed") else ""
+        flags = " --override" if is_past_checks else ""
         command = f"Run `coordinator verify {handoff.id} --accept-all-criteria{flags}`"
     return Reason(
         Kind.UNVERIFIED, f"The merge of {pull.ref} verifies nothing: {why}.", f"{command} if the work is right."

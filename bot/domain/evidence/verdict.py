@@ -60,11 +60,8 @@ def pull_faults(pull: PullRequest, task: str) -> Iterator[str]:
 
 
 def check_faults(pull: PullRequest) -> Iterator[str]:
-    """Yield a pull request's failed and unfinished checks, in words.
-
-    They are the only faults that an owner can verify past.
-    """
-    for result, words in (("failed", "failed"), ("pending", "have not finished")):
+    """Yield a pull request's failed, stopped and unfinished checks, in words. An owner can verify past them."""
+    for result, words in (("failed", "failed"), ("stopped", "were stopped"), ("pending", "have not finished")):
         if names := pull.deciding_checks(result):
             yield f"checks of {pull.ref} {words}: {', '.join(inline(name, 60) for name in names[:10])}"
 

@@ -41,7 +41,9 @@ class Facts:
 def build_grant(handoff: Handoff, authorizing_labels: Collection[str], default_branch: str, *, is_fork: bool) -> Grant:
     """Work out what a handoff allows. With `is_fork`, its branch is a fork's, and only a name in this repository."""
     brief, review = handoff.brief, handoff.brief.review
-    bases = {name for name in (brief.base, default_branch) if name}
+    bases = {name for name in (brief.base, default_branch) if name} | (
+        handoff.stack.branches if handoff.stack else set()
+    )
     branch = brief.work_branch or f"handoff/{handoff.id}"
     is_reviewed_here = review is not None and repo_of(review.pull) == repo_of(handoff.task)
     return Grant(

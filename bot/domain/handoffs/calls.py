@@ -7,10 +7,12 @@ from bot.domain.handoffs import completed_work, moves, waiting
 from bot.domain.handoffs.clocks import Phase
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import ENDED, UNSENT, State
+from bot.domain.handoffs.messages import FollowUpKind
 from bot.domain.owner_requests import OwnerRequest, RequestKind, request_id
 
 KEY_PREFIX = "call:"
 
+_ASKS_NOTHING_NEW: tuple[FollowUpKind, ...] = ("commit", "reopen")
 _ASKS_FOR_REVIEW = (WaitKind.NEEDS_MERGE, Kind.UNVERIFIED)
 _CALLS_AT_ONCE = frozenset(
     {
@@ -20,9 +22,13 @@ _CALLS_AT_ONCE = frozenset(
         Kind.DUPLICATE,
         Kind.INVALID_POLICY,
         Kind.UNKNOWN_DELIVERY,
+        WaitKind.BASE_CHANGED,
+        WaitKind.BASE_LOST,
         WaitKind.BOUNDARY_VIOLATION,
         WaitKind.CHECKS_FAILING,
+        WaitKind.CHECKS_STOPPED,
         WaitKind.MERGE_CONFLICT,
+        WaitKind.MERGE_DROPPED,
         WaitKind.NO_REPORT,
         WaitKind.OVER_TIME,
         WaitKind.REVIEW_FAILED,
@@ -95,8 +101,15 @@ def _reason_to_call(handoff: Handoff) -> Reason | None:
 
 def _call_key(handoff: Handoff, reason: Reason) -> str:
     """Name the comment that calls about this. The owner is told once for each cause, message and question."""
-    turns = len(handoff.written) - handoff.messages.count_typed("commit")  # which changes nothing that is asked
-    return f"{KEY_PREFIX}{handoff.id}:{reason.kind}:{turns}:{len(handoff.questions)}"
+    topic = f"{KEY_PREFIX}{handoff.id}:{reason.kind}"
+    if reason.kind is WaitKind.BASE_LOST and handoff.stack:  # whatever its agent goes on to do meanwhile
+        return f"{topic}:{handoff.stack.footing.state}:{handoff.stack.built_on[:12]}"
+    if reason.kind is WaitKind.MERGE_DROPPED:
+        return f"{topic}:{completed_work.dropped_out_at(handoff):.0f}"
+    # None of these changes what is asked, unless it is the one that did not work.
+    restacks = 0 if reason.kind is WaitKind.BASE_CHANGED else handoff.messages.count_typed("restack")
+    turns = len(handoff.written) - sum(map(handoff.messages.count_typed, _ASKS_NOTHING_NEW)) - restacks
+    return f"{topic}:{turns}:{len(handoff.questions)}"
 
 
 def is_current(handoff: Handoff, of_its_task: Sequence[Handoff], *, can_be_retried: bool) -> bool:

@@ -9,12 +9,15 @@ from pydantic import BaseModel, Field
 from bot.domain.agents import AgentState, Session
 from bot.domain.briefs import pane_text
 from bot.domain.briefs.brief import PRIORITIES, Brief
+from bot.domain.briefs.pictures import Picture
 from bot.domain.errors import AnyKind, EndKind, Kind, Reason
 from bot.domain.handoffs import lifecycle, waiting
 from bot.domain.handoffs.clocks import Countdown, Patience, Times, TurnTime
 from bot.domain.handoffs.lifecycle import UNFINISHED, UNSENT, WITH_AGENT, State, StepName
 from bot.domain.handoffs.messages import Attempt, FollowUp, Messages
 from bot.domain.handoffs.observations import AtGate, Look, Terms
+from bot.domain.handoffs.stack import Stack
+from bot.domain.handoffs.typed_text import with_additions
 from bot.domain.handoffs.window import Window
 from bot.domain.handoffs.work import Evidence, Work
 from bot.domain.items import Actor
@@ -118,6 +121,8 @@ class Handoff(BaseModel):
     dismissed: bool = False  # it has ended, and the owner has moved on
     retry_was_refused: bool = False  # its label no longer covered the retry after a crash
     window: Window | None = None
+    stack: Stack | None = None
+    pictures: list[Picture] = []  # what became of its brief's, when a pool started its agent
     source: Source
     target: Target = Field(default_factory=Target)
     terms: Terms = Terms()
@@ -147,7 +152,7 @@ class Handoff(BaseModel):
             draft, Source(sender=self.sender, by_coordinator=self.source.by_coordinator), now, self.approval
         )
         part.task, part.signature = self.task, self.signature
-
+        part.pictures = list(self.pictures) if part.is_round else []  # a round works in its loop's folder
         return part
 
     def take(self, step: StepName) -> None:
@@ -185,8 +190,18 @@ class Handoff(BaseModel):
 
     @property
     def text(self) -> str:
-        """The brief as it is typed, with its id and its agent filled in."""
+        """The brief as it is confirmed and signed, with its id and its agent filled in."""
         return pane_text.fill(self.draft.template, self.id, self.agent_name)
+
+    @property
+    def typed_text(self) -> str:
+        """The brief as it is typed, which also names the base of stacked work and the files of its pictures."""
+        return with_additions(self.text, self.brief.base, self.stack, self.pictures)
+
+    @property
+    def merge_after(self) -> list[str]:
+        """The pull requests that are to be merged before its own, bottom first."""
+        return self.stack.footing.unmerged if self.stack and self.live and not self.stack.is_in_trouble else []
 
     @property
     def agent_name(self) -> str | None:
@@ -432,9 +447,8 @@ class Handoff(BaseModel):
 
     def message(self, message_id: str) -> str:
         """Return the text of the follow-up with this id, or else that of the brief."""
-        return (
-            next((message.text for message in self.messages.follow_ups if message.id == message_id), None) or self.text
-        )
+        follow_ups = (message.text for message in self.messages.follow_ups if message.id == message_id)
+        return next(follow_ups, None) or self.typed_text
 
     def attempt(self, audit_id: str) -> Attempt | None:
         """Find one of its attempts by its audit id."""

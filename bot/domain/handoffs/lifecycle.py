@@ -71,7 +71,8 @@ STEPS: dict[StepName, Step] = {
     "start_loop": Step({State.QUEUED}, State.ACCEPTED),
     # Evidence that turns up by itself or late. `Handoff.awaits_evidence` says which ends it may reopen.
     "evidence": Step(WITH_AGENT | {State.QUEUED, State.EXPIRED, State.FAILED}, State.COMPLETED),
-    "continue": Step({State.QUEUED}, None),  # what an owner's `reply` does to a brief that waits on a usage limit
+    # What an owner's `reply` does to a brief that waits on a usage limit, and to stacked work that has lost its base.
+    "continue": Step(WITH_AGENT | {State.QUEUED, State.COMPLETED}, None),
     "amend": Step({State.COMPLETED}, None),
     "dismiss": Step(ENDED, None),
     "lose": Step(UNFINISHED, State.FAILED),

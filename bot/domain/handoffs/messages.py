@@ -10,8 +10,10 @@ from bot.domain.errors import Reason
 from bot.domain.roles import Signature, Written
 
 # An owner writes the first two. The others are fixed words, which the label covers.
-FollowUpKind = Literal["reply", "rework", "ci", "nudge", "commit", "continue", "resume", "conflict"]
-REWORK = ("rework", "ci", "conflict")  # these send completed work back
+FollowUpKind = Literal[
+    "reply", "rework", "ci", "nudge", "commit", "continue", "resume", "reopen", "conflict", "restack"
+]
+REWORK = ("rework", "ci", "conflict", "restack")  # these send completed work back
 
 
 class FollowUp(BaseModel):
@@ -25,6 +27,8 @@ class FollowUp(BaseModel):
     answers: str | None = None  # the id of the question that it is the answer to
     sources: tuple[Written, ...] = ()
     heads: list[str] = []  # the commits that it sends back
+    onto: str = ""  # the footing to which it has stacked work moved
+    was_needless: bool = False  # its cause went away before it was typed, so it counts against no limit
     reopens: bool = False  # the work was completed until this was queued
     pending: bool = True
     dropped: Reason | None = None  # why it will never be typed
@@ -36,9 +40,11 @@ class FollowUp(BaseModel):
         return self.kind in ("reply", "rework")
 
     @property
-    def needs_unattended(self) -> bool:
-        """Whether only `unattended = true` in the rule covers it."""
-        return not self.is_owners and self.kind != "ci"
+    def needs_key(self) -> Literal["unattended", "stack"] | None:
+        """The key that must be true in the rule for the label to cover it, if there is one."""
+        if self.kind == "restack":
+            return "stack"
+        return None if self.is_owners or self.kind == "ci" else "unattended"
 
 
 class Attempt(BaseModel):
@@ -79,8 +85,8 @@ class Messages(BaseModel):
     rounds: int = 0  # of a loop, each of which is a handoff of its own
 
     def count(self, kind: FollowUpKind) -> int:
-        """Count the follow-ups of this kind that have been queued."""
-        return sum(message.kind == kind for message in self.follow_ups)
+        """Count the follow-ups of this kind that have been queued, but for those that turned out to be needless."""
+        return sum(message.kind == kind and not message.was_needless for message in self.follow_ups)
 
     def count_typed(self, kind: FollowUpKind) -> int:
         """Count the attempts that may have typed a follow-up of this kind."""

@@ -6,7 +6,7 @@ from enum import StrEnum, auto
 
 from bot.domain.agents import AgentState, ModelFault
 from bot.domain.errors import EndKind, Kind, WaitKind
-from bot.domain.handoffs import completed_work, waiting
+from bot.domain.handoffs import completed_work, stacked_work, waiting
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
 from bot.domain.roles import SERVICE
@@ -15,13 +15,14 @@ MOST_LIMITS = 3
 MOST_CONFLICTS = 2
 RESUME_AFTER = (30, 120, 300, 600, 1200)  # seconds, after each passing fault of the model's service
 RECEIPT_WINDOW = 300  # seconds after an attempt in which a turn that starts is taken to be its turn
-_WAITS_AT_ITS_PROMPT = (WaitKind.QUESTION, WaitKind.NO_REPORT, WaitKind.WORKER_UNAVAILABLE)
+_WAITS_AT_ITS_PROMPT = (WaitKind.QUESTION, WaitKind.NO_REPORT, WaitKind.WORKER_UNAVAILABLE, WaitKind.BASE_LOST)
 _WAITS_IN_ITS_WINDOW = (WaitKind.MODEL_FAULT, WaitKind.CONTEXT_FULL, Kind.AGENT_BLOCKED)
 
 
 class Move(StrEnum):
     """One thing that Coordinator can do with no word from an owner."""
 
+    RESTACK = auto()  # ask for stacked work to be moved onto its base as that is now
     FIX_CHECKS = auto()  # send the names of the failed checks back
     REVIEW = auto()  # give the work to the rule's second agent
     PAUSE_POOL = auto()  # start no more agents whose model cannot be used
@@ -51,7 +52,11 @@ def _may_fix_checks(handoff: Handoff) -> bool:
 
 
 def _is_review_due(handoff: Handoff) -> bool:
-    return bool(handoff.work.outlook and handoff.work.outlook.review_is_due) and completed_work.is_sound(handoff)
+    """A reviewer that may merge waits for what is beneath stacked work, or it would merge into the wrong branch."""
+    outlook = handoff.work.outlook
+    if not outlook or (outlook.reviewer_may_merge and handoff.merge_after):
+        return False
+    return outlook.review_is_due and completed_work.is_sound(handoff)
 
 
 def _has_fault(handoff: Handoff, fault: ModelFault) -> bool:
@@ -80,7 +85,7 @@ def _may_begin_anew(handoff: Handoff) -> bool:
 
 
 def _may_resolve(handoff: Handoff) -> bool:
-    conflicting = {pull.head for pull in handoff.work.pulls if pull.conflicts}
+    conflicting = {pull.head for pull in completed_work.pulls_to_update(handoff)}
     is_new = handoff.waits_on(WaitKind.MERGE_CONFLICT) and not conflicting <= set(handoff.work.reworked_heads)
     has_tries = handoff.messages.count("conflict") < MOST_CONFLICTS
     return handoff.terms.unattended and is_new and has_tries and not handoff.is_loop
@@ -107,8 +112,11 @@ def _resumes_at(handoff: Handoff) -> float | None:
 def needs_no_owner(handoff: Handoff) -> bool:
     """Tell whether a move will deal with what it waits on, so that the owner is not called yet."""
     will_resume = _resumes_at(handoff) is not None or (handoff.terms.unattended and _stops_its_pool(handoff))
-    return will_resume or any(
-        may(handoff) for may in (_may_retry, _may_begin_anew, _may_resolve, _may_nudge, _may_continue)
+    will_restack = handoff.waits_on(WaitKind.BASE_CHANGED) and stacked_work.may_restack(handoff)
+    return (
+        will_resume
+        or will_restack
+        or any(may(handoff) for may in (_may_retry, _may_begin_anew, _may_resolve, _may_nudge, _may_continue))
     )
 
 
@@ -152,6 +160,7 @@ def _is_time_to_resume(situation: Situation) -> bool:
 
 # The first row that holds is the move.
 TABLE: dict[Move, Callable[[Situation], bool]] = {
+    Move.RESTACK: lambda it: stacked_work.may_restack(it.handoff),
     Move.FIX_CHECKS: lambda it: _may_fix_checks(it.handoff),
     Move.REVIEW: lambda it: _is_review_due(it.handoff),
     Move.PAUSE_POOL: lambda it: _stops_its_pool(it.handoff),

@@ -54,6 +54,7 @@ class Outlook(Value):
     merge_verifies: bool = False
     unverified: Reason | None = None  # why its merge did not verify it
     review_is_due: bool = False  # no second agent has been given the newest commit, and the rule asks for that
+    reviewer_may_merge: bool = False
     is_in_review: bool = False
     review_result: Reason | None = None
 
@@ -62,10 +63,11 @@ class Terms(Value):
     """What the handoff's rule lets Coordinator do by itself."""
 
     unattended: bool = False
+    stack: bool = False
     fix_ci: int = 0
     max_minutes: float = MAX_MINUTES
 
     @classmethod
     def of(cls, rule: Rule | None) -> "Terms":
         """Take them from a rule. With no rule, Coordinator does nothing by itself."""
-        return cls(unattended=rule.unattended, fix_ci=rule.fix_ci, max_minutes=rule.max_minutes) if rule else cls()
+        return cls(**rule.model_dump(include=set(cls.model_fields))) if rule else cls()

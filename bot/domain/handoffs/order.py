@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from bot.domain.errors import Reason, WaitKind
+from bot.domain.handoffs import stack_choice
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
 
@@ -35,4 +36,9 @@ def waits_for(handoff: Handoff, pending: Mapping[str, str], cycle: Reason | None
     waive = f"To go ahead without waiting, use `/handoff waive {handoff.id}`."
     if cycle:
         return Reason(WaitKind.DEPENDENCY_PENDING, cycle.message, f"Take one of them out. {waive}")
-    return Reason(WaitKind.DEPENDENCY_PENDING, f"It depends on {listed}.", f"It goes on once that is done. {waive}")
+    then = "It goes on once that is done."
+    if stack_choice.NOT_GREEN in pending.values():
+        then = "It is stacked on that pull request once there is one."
+    elif stack_choice.UNRELATED in pending.values():
+        then = "It can be stacked on only one line of work, so it waits until the others are merged."
+    return Reason(WaitKind.DEPENDENCY_PENDING, f"It depends on {listed}.", f"{then} {waive}")

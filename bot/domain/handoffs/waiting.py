@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from bot.domain.agents import AgentState
 from bot.domain.durations import duration
 from bot.domain.errors import Kind, Reason, WaitKind
-from bot.domain.handoffs import completed_work
+from bot.domain.handoffs import completed_work, stacked_work
 from bot.domain.handoffs.lifecycle import ENDED, UNSENT, WITH_AGENT, State
 from bot.domain.handoffs.messages import Attempt
 
@@ -60,6 +60,11 @@ def refusal(handoff: "Handoff") -> Reason | None:
     return refused.reason if refused and is_current else None
 
 
+def is_queued_at_a_limit(handoff: "Handoff") -> bool:
+    """Tell whether its brief waits on a usage limit or a fault of the model, past which an owner can let it go."""
+    return handoff.state is State.QUEUED and handoff.waits_on(WaitKind.WORKER_UNAVAILABLE, WaitKind.MODEL_FAULT)
+
+
 def observed_obstacle(handoff: "Handoff") -> Reason | None:
     """Give what its pane or its pull request shows to be in the way, while nothing waits to be typed."""
     if handoff.state is State.COMPLETED:
@@ -67,7 +72,7 @@ def observed_obstacle(handoff: "Handoff") -> Reason | None:
     if handoff.state not in WITH_AGENT or handoff.follow_up:
         return None
     since = int(handoff.last_attempt.at) if handoff.last_attempt else 0
-    return _find_obstacle_in_pane(handoff) or completed_work.violation(handoff, since)
+    return _find_obstacle_in_pane(handoff) or completed_work.violation(handoff, since) or stacked_work.trouble(handoff)
 
 
 def _explain_over_time(handoff: "Handoff") -> Reason | None:

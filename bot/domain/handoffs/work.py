@@ -38,6 +38,8 @@ class Work(BaseModel):
     pulls: list[PullRequest] = []
     pulls_changed_at: float = 0  # when they were last seen to get a new commit, or a merge to be tried anew
     reworked_heads: list[str] = []
+    ready_at: float | None = None  # from then on, `revise` carries approvers' plain comments on its pull request
+    as_dependants_know_it: str = ""  # a digest of what matters to work that is stacked on it, or waits to be
     missing: list[str] = []  # on GitHub
     changed_artifacts: list[str] = []  # as of the last try to verify
     violations: list[Violation] = []

@@ -20,4 +20,4 @@ class PasskeyRemove(Change):
     """End a passkey. A passkey has to sign that."""
 
     command, roles, example = "passkey remove", OWNER, "3f9a1c07be52"
-    name: str = argument("As `passkey list` gives it")
+    name: str = argument("Its name or its device, as `passkey list` gives them")

@@ -59,7 +59,9 @@ Seal = TypedDict("Seal", {"item": str, "seq": int, "hash": str, "key_id": str})
 
 
 Paused = TypedDict("Paused", {"paused": bool, "since": str | None, "pools": Texts})  # the pools that may try again
-Passkey = TypedDict("Passkey", {"name": str, "login": str, "host": str, "added_at": str})
+Passkey = TypedDict(
+    "Passkey", {"name": str, "device": str, "login": str, "host": str, "added_at": str, "used_at": str | None}
+)
 Passkeys = TypedDict("Passkeys", {"passkeys": list[Passkey]})
 Links = TypedDict("Links", {"login": str, "links": Texts})  # one for each origin, of which one can be used
 Erased = TypedDict("Erased", {"item": str, "records": int, "handoffs": int, "not_reached": Texts})
@@ -136,6 +138,7 @@ class Pull(TypedDict):
     head: str
     merged: bool
     checks_failed: Texts
+    checks_stopped: Texts
     checks_pending: Texts
 
 
@@ -170,6 +173,7 @@ class Detail(Summary, OnRequest):
     notes: list[Note]
     evidence: Evidence | None
     pulls: list[Pull]
+    merge_after: Texts
     violations: list[Violation]
     verified_by: str | None
     evidence_ref: str | None
@@ -281,6 +285,7 @@ class ItemRow(TypedDict):
     state: str
     pull: str | None
     checks: str | None
+    merge_after: Texts  # the pull requests beneath its own, bottom first
     agent: str | None
     queued_seconds: int | None
     worked_seconds: int | None

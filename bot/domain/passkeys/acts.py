@@ -7,6 +7,9 @@ from bot.domain.errors import Kind, Reason
 from bot.domain.handoffs import questions
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.owner_requests import Act, OwnerRequest, RequestKind, request_id
+from bot.domain.passkeys import passages
+from bot.domain.passkeys.model import Signable
+from bot.domain.passkeys.passages import Passage
 from bot.domain.values import canonical, sha256
 
 MOST_UNSIGNED = 200
@@ -20,9 +23,7 @@ _WORDS = ("text", "summary", "reason")
 
 def request_to_sign(act: Act, about: str, now: float) -> OwnerRequest:
     """Make the request to sign an act. Its text is all of the act, with the question or request that it is `about`."""
-    given = {name: value for name, value in act.fields.items() if value and name != "id"}
-    options = [f"{name}: {_format_value(value)}" for name, value in given.items() if name not in _WORDS]
-    words = [given[name] for name in _WORDS if name in given]
+    options, words = _split_fields(act)
     message = f"A `{act.command}` by `{act.by}` waits for a passkey."
     return OwnerRequest(
         id=request_id(act.command, act.fields, act.situation),
@@ -32,6 +33,43 @@ def request_to_sign(act: Act, about: str, now: float) -> OwnerRequest:
         text="\n\n".join(filter(None, ["\n".join([act.command, *options]), about, *words])),
         act=act,
     )
+
+
+def signable(request: OwnerRequest, title: str = "", warning: str = "") -> Signable:
+    """Return the request to sign an act as a thing to sign. Its author's words come before what they are about."""
+    assert request.act
+    options, words = _split_fields(request.act)
+    about = request.text.removeprefix("\n".join([request.act.command, *options])).removesuffix("\n\n".join(words))
+    if about and request.act.command.startswith("passkey "):  # which says in words what its one option is
+        options = []
+    shown = [
+        *(Passage(heading="", text=each) for each in words),
+        passages.of_subject(about.strip("\n")),
+        Passage(heading="Options", text="\n".join(options)),
+    ]
+    return Signable(
+        id=request.id,
+        what=request.act.command,
+        text=request.text,
+        item=request.item,
+        handoff_id=request.handoff_id,
+        title=title,
+        by=request.act.by,
+        passages=tuple(each for each in shown if each.text),
+        warning=warning,
+    )
+
+
+def passkey_to_remove(request: OwnerRequest) -> str | None:
+    """Give the name of the passkey that a request asks to remove, if it is such a request."""
+    return request.act.fields["name"] if request.act and request.act.command == "passkey remove" else None
+
+
+def _split_fields(act: Act) -> tuple[list[str], list[str]]:
+    """Give an act's options, each as a line, and the words that its author wrote."""
+    given = {name: value for name, value in act.fields.items() if value and name != "id"}
+    options = [f"{name}: {_format_value(value)}" for name, value in given.items() if name not in _WORDS]
+    return options, [given[name] for name in _WORDS if name in given]
 
 
 def _format_value(value: object) -> str:

@@ -45,7 +45,7 @@ def enrolment_options(origin: str, login: str, challenge: Challenge, known: Iter
     return dict(json.loads(options_to_json(options)))
 
 
-def enrolled(credential: Credential, origin: str, login: str, challenge: Challenge, now: float) -> Passkey:
+def check_enrolment(credential: Credential, origin: str, login: str, challenge: Challenge, now: float) -> Passkey:
     """Check a browser's answer to an enrolment, and return the new passkey."""
     with _as_refusal():
         made = webauthn.verify_registration_response(
@@ -70,7 +70,9 @@ def signing_options(origin: str, challenge: Challenge, usable: Iterable[Passkey]
     return dict(json.loads(options_to_json(options)))
 
 
-def checked(credential: Credential, origin: str, challenge: Challenge, public_key: str, sign_count: int = 0) -> int:
+def check_signature(
+    credential: Credential, origin: str, challenge: Challenge, public_key: str, sign_count: int = 0
+) -> int:
     """Check that the passkey with this public key signed the challenge, and return its new count of signatures."""
     with _as_refusal():
         return webauthn.verify_authentication_response(
@@ -116,7 +118,7 @@ class OnRecord:
             case "passkey", "sign":
                 login, key = self._keys[record["passkey"]]
                 challenge = Challenge(nonce=record["nonce"], at=0, batch=record["batch"])
-                checked(record["assertion"], record["origin"], challenge, key)
+                check_signature(record["assertion"], record["origin"], challenge, key)
                 digest = digest_of(record["signed"], record["text_hash"], record["agents"], record["actions"])
                 is_its_text = "text" not in record or sha256(record["text"]) == record["text_hash"]
                 if login != record["login"] or (record["signed"], digest) not in challenge.batch or not is_its_text:

@@ -118,6 +118,7 @@ class Rule(Table):
     verify: Annotated[Literal["explicit", "merge"], AnyCase] = "explicit"
     fresh: bool = False
     unattended: bool = False
+    stack: bool = False
     instructions: Annotated[str, Field(max_length=4000)] = ""
     quote_agent: bool = False
     passkey: bool | None = None

@@ -21,6 +21,11 @@ from bot.domain.roles import login_in
 from bot.domain.text.markdown.page import Page
 from bot.domain.text.quoting import block_quote, for_comment, inline
 
+REVISE_HINT = (
+    "A plain comment here does not go to the agent by itself.\n\n"
+    "**Next:** To send it your comments on this pull request, comment `/handoff revise`. If you ask for no change, "
+    "there is nothing to do."
+)
 COMMENT_LIMIT = 64_000  # GitHub takes 65,536 characters, and the seal needs some
 GIVEN_BACK = 4000  # characters of a refused text that the answer repeats
 # These reasons repeat what a program or a machine said, and that can name anything.

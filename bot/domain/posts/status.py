@@ -92,6 +92,8 @@ def _describe_standing(handoff: Handoff, *, is_next: bool, is_alone: bool) -> tu
     if unsigned := [request for request in handoff.open_requests if request.act]:
         return in_words(unsigned[0].reason)
     if handoff.state is State.COMPLETED and not handoff.is_part:
+        if queued := ", ".join(pull.ref for pull in handoff.work.pulls if pull.is_queued):
+            return f"{queued} is queued for merging.", NOTHING
         if pulls := ", ".join(pull.ref for pull in handoff.work.pulls if pull.is_open):
             return f"{pulls} is open, and waits for its checks or its reviewer.", NOTHING
         if handoff.brief.verifier:
@@ -115,7 +117,9 @@ def _list_details(handoff: Handoff, *, is_moving: bool) -> Iterator[str]:
         signed = f", signed by `{handoff.signature.login}` with a passkey" if handoff.signature else ""
         yield f"Covered by {approval.covered_by}: {label}{where}{confirmed}{signed}"
     yield f"Allowed actions: {', '.join(f'`{action}`' for action in brief.allowed_actions)}"
-    if (attempt := handoff.last_attempt) and attempt.receipt:
+    restacks = {message.id for message in handoff.messages.follow_ups if message.kind == "restack"}
+    attempt = next((each for each in reversed(handoff.written) if each.message_id not in restacks), None)
+    if attempt and attempt.receipt:
         yield f"Delivered (receipt: {attempt.receipt}, audit id `{attempt.audit_id}`)"
     if brief.loop and handoff.is_loop:
         yield f"Loop: round {handoff.messages.rounds} of at most {brief.loop.limit}, until {inline(brief.loop.until)}"

@@ -43,9 +43,17 @@ def table(rows: Sequence[results.ItemRow], hidden: int) -> str:
     return comments.paragraphs(
         f"**Summary:** {waiting or 'None'} of {len(rows)} item(s) {'needs' if waiting == 1 else 'need'} you.",
         "\n".join(f"| {' | '.join(cells)} |" for cells in lines) if rows else "",
+        *(f"Merge in this order: {', '.join(order)}." for order in merge_orders(rows[:MOST_ROWS])),
         f"`coordinator report --by-item` has {more} more." if more > 0 else "",
         f"{hidden} item(s) in private repositories are not shown here." if hidden else "",
     )
+
+
+def merge_orders(rows: Sequence[results.ItemRow]) -> list[list[str]]:
+    """List each stack's pull requests from the bottom up."""
+    orders = [[*row["merge_after"], row["pull"]] for row in rows if row["merge_after"] and row["pull"]]
+    beneath = {pull for order in orders for pull in order[:-1]}
+    return [order for order in orders if order[-1] not in beneath]
 
 
 def _cells(row: results.ItemRow) -> tuple[str, ...]:

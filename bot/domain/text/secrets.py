@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from bot.domain.errors import Kind, Refusal
 from bot.domain.text.invisible import clean, counted
@@ -73,6 +74,8 @@ _NAME = re.compile(r"[A-Za-z]+\d{0,3}(?:[_-][A-Za-z]+\d{0,3})+|[a-z]+(?:[A-Z][a-
 _SHORTEST_PASSWORD = 6
 _SHORTEST_TOKEN = 16
 _LONGEST_STAND_IN = 60
+_FRAME = " \t│┃|⎿└"  # what stands between the edge of a screen and its text
+_MOST_LINES_OF_A_SECRET = 16
 
 
 def find_secret(text: str) -> str | None:
@@ -108,6 +111,29 @@ def mask_secrets(text: str) -> Visible:
     if not kinds:
         return Visible(text, ())
     return Visible(masked, (*removed, *(f"{counted(count, kind)} (masked)" for kind, count in kinds.items())))
+
+
+def mask_screen(screen: str) -> str:
+    """Mask the secrets on a screen, also those that the terminal or its program has broken over several lines."""
+    lines = clean(screen)[0].split("\n")
+    for first in range(len(lines)):
+        following = (line.strip(_FRAME) for line in lines[first + 1 : first + _MOST_LINES_OF_A_SECRET])
+        pieces = [lines[first].rstrip(_FRAME), *takewhile(bool, following)]
+        broken = (found for found in _secrets("".join(pieces)) if found[0] <= len(pieces[0]) < found[1])
+        if found := next((found for found in broken if found[2] != "a private key"), None):
+            masked = list(_mask_pieces(pieces, found))
+            lines[first : first + len(masked)] = masked
+    return mask_secrets("\n".join(lines)).text
+
+
+def _mask_pieces(pieces: Sequence[str], secret: _Found) -> Iterator[str]:
+    """Yield the pieces of a text up to the end of a secret in it, with its kind in the place where that starts."""
+    start, end, kind = secret
+    for piece in pieces:
+        if end <= 0:
+            return
+        yield piece[: max(start, 0)] + (f"[masked: {kind}]" if 0 <= start < len(piece) else "") + piece[end:]
+        start, end = start - len(piece), end - len(piece)
 
 
 def _secrets(text: str) -> Iterator[_Found]:

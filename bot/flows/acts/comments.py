@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.errors import Kind, Refusal, WaitKind, invalid
@@ -20,7 +21,7 @@ from bot.domain.text.email_replies import without_history
 from bot.domain.text.visible import visible_markdown
 from bot.flows.acts import table
 from bot.flows.handoffs import transitions
-from bot.flows.items import written
+from bot.flows.items import pull_comments, written
 from bot.flows.policy import logins
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
@@ -57,6 +58,8 @@ class _PersonsComment:
 def run_commands(service: Service, snapshot: ItemSnapshot, *, only_stopping: bool = False) -> None:
     """Act on each comment that has not been acted on. With `only_stopping`, all but `cancel` waits for a later pass."""
     ref = snapshot.item.ref
+    if snapshot.item.is_pull and snapshot.item.is_open and not only_stopping:
+        _hint_at_revise(service, snapshot)
     for comment in snapshot.item.comments:
         key, author = f"comment:{comment.id}", comment.author
         if not author or author.is_bot or comment.via_app or key in snapshot.record.handled:
@@ -73,6 +76,24 @@ def run_commands(service: Service, snapshot: ItemSnapshot, *, only_stopping: boo
             _mark_handled(tx, ref, key)
             if text := "\n\n".join(dict.fromkeys(filter(None, answers))):
                 write = own_comment(_answer_key(tx, comment, above), ref, text, reason=f"Answers {comment.url}")
+                tx.writes.add_once(write, tx.jobs)
+
+
+def _hint_at_revise(service: Service, snapshot: ItemSnapshot) -> None:
+    """Tell an approver, once for each handoff, how a plain comment on its pull request gets to the agent."""
+    ref = snapshot.item.ref
+    by_people = (each for each in reversed(snapshot.item.comments) if each.author and not each.author.is_bot)
+    since_revise = takewhile(lambda each: "/handoff revise" not in each.body.lower(), by_people)
+    if not (plain := [each for each in since_revise if "/handoff" not in each.body.lower()]):
+        return
+    with service.store.read() as tx:
+        own = (each for each in concerned(tx, snapshot) if any(pull.ref == ref for pull in each.work.pulls))
+        untold = [each for each in own if each.live and not each.is_part and not tx.writes.find(f"hint:{each.id}")]
+    for handoff in untold:
+        meant = (each for each in plain if pull_comments.may_be_carried(service, handoff, each))
+        if any(not _questions_above(service, ref, each) for each in meant):
+            with service.store.write() as tx:
+                write = own_comment(f"hint:{handoff.id}", ref, comments.REVISE_HINT, handoff_id=handoff.id)
                 tx.writes.add_once(write, tx.jobs)
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+from bot.domain.audit import texts
 from bot.domain.operations import results
 from bot.store.tables.audit import FOLLOW_UP, kind_of, time_of_act
 
@@ -41,7 +42,8 @@ def describe(record: results.Record, title: str) -> results.Record:
     """Put an exceptional audit record into the words of a report."""
     type_ = str(record.get("phase")), kind_of(record) or ""
     name, words = _WORDS.get(type_, ("damaged", "This record is damaged: run `coordinator audit verify`."))
-    fields = defaultdict(lambda: "none", {key: _in_words(value) for key, value in record.items() if value is not None})
+    missing = "(erased)" if texts.lacks_texts(record) else "none"
+    fields = defaultdict(lambda: missing, {key: _in_words(value) for key, value in record.items() if value is not None})
     copied = {key: record.get(key) for key in ("item", "handoff_id", "actor", "seq", "audit_id")}
     times = {"at": time_of_act(record) or record.get("at"), "recorded_at": record.get("at")}
     return {"kind": name, "message": words.format_map(fields), "title": title} | times | copied

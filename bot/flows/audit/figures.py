@@ -62,6 +62,7 @@ def _item(tx: Transaction, with_parts: Sequence[Handoff], need: results.Need | N
         "state": newest.state,
         "pull": pull.ref if pull else None,
         "checks": pull.outcome_of_checks if pull else None,
+        "merge_after": newest.merge_after,
         "agent": newest.window.pool if newest.window else newest.agent,
         "queued_seconds": round(sum(queued)) if queued else None,
         "worked_seconds": round(sum(worked)) if worked else None,

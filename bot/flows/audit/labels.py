@@ -6,7 +6,7 @@ from bot.domain.operations import results
 from bot.domain.operations.auditing import AuditLabels, Verdict
 from bot.domain.roles import Caller
 from bot.domain.values import iso
-from bot.flows.audit.filters import limit_of, search_for
+from bot.flows.audit.filters import limit_of, list_repo_names, search_for
 from bot.flows.service import Service
 from bot.store.database import Transaction
 
@@ -44,5 +44,13 @@ def _find_later_handoff(tx: Transaction, item: Any, event_id: Any) -> str | None
 
     A label on a tracker, or one whose agent was not running yet, had no handoff when it was recorded.
     """
-    resting = (each for each in tx.handoffs.authorized_by(item) if each.approval and each.approval.event_id == event_id)
-    return next((handoff.id for handoff in resting), None)
+    names = [ref := tx.items.present_ref(item), *tx.items.get(ref).former_refs]
+    resting = (each for each in tx.handoffs.authorized_by(ref) if each.approval and each.approval.event_id == event_id)
+    return next((handoff.id for handoff in resting), None) or tx.audit.first_sent_on(names, event_id)
+
+
+def list_other_names(service: Service, repo: str) -> list[str]:
+    """List the other names under which the filter for a repository finds events."""
+    with service.store.read() as tx:
+        asked, *others = list_repo_names(tx, repo)
+    return [name for name in others if not (asked.endswith("/") and name.startswith(asked))]

@@ -10,6 +10,7 @@ from bot.domain.handoffs.lifecycle import WITH_AGENT
 from bot.domain.operations import results
 from bot.domain.owner_requests import OwnerRequest, RequestKind, request_id
 from bot.domain.values import iso
+from bot.flows.audit.held_up import Backlog
 from bot.flows.handoffs import open_requests
 from bot.flows.posting import pool_alerts
 from bot.store.database import Transaction
@@ -26,9 +27,16 @@ def needs_owner(tx: Transaction) -> Iterator[results.Need]:
 
 
 def all_requests(tx: Transaction) -> Iterator[Listed]:
-    """Give every open request. Faults of the service come first, and then the newest."""
+    """Give every open request: the service's faults, then those that hold up the most work, and then the oldest."""
     yield from _list_service_faults(tx)
-    for request in tx.requests.open():
+    if about_work := list(_list_requests_about_work(tx)):
+        backlog = Backlog(tx)
+        oldest_first = sorted(about_work, key=lambda listed: listed[0].at or tx.now)
+        yield from sorted(oldest_first, key=lambda listed: backlog.behind(listed[1]).weight, reverse=True)
+
+
+def _list_requests_about_work(tx: Transaction) -> Iterator[Listed]:
+    for request in tx.requests.open_unless_given_up():
         if not request.handoff_id:
             yield request, None, _title_of_request(tx, request)
         elif open_requests.is_current(tx, request, handoff := tx.handoffs.get(request.handoff_id)):

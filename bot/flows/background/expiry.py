@@ -4,6 +4,7 @@ from bot.domain.errors import WaitKind
 from bot.domain.handoffs import deadlines, permissions
 from bot.domain.handoffs.handoff import Handoff
 from bot.flows.handoffs import dependencies, downtime, transitions
+from bot.flows.pools import absences
 from bot.flows.service import Service
 from bot.flows.steps import permission_requests
 from bot.store.database import Transaction
@@ -42,8 +43,9 @@ def _end_what_waits_too_long(service: Service, tx: Transaction, handoff: Handoff
     if not is_paused and _has_passed(handoff.countdown.deadline, tx.now):
         transitions.take(service, tx, handoff, "expire", reason=deadlines.why_it_expires(handoff))
     elif not is_paused and _has_passed(deadlines.patience_ends_at(handoff), tx.now):
-        if handoff.waits_on(WaitKind.DEPENDENCY_PENDING) and not dependencies.needs_owner(tx, handoff):
-            handoff.patience.since = tx.now  # what it depends on moves, or has called
+        is_in_line = handoff.waits_on(WaitKind.DEPENDENCY_PENDING) and not dependencies.needs_owner(tx, handoff)
+        if is_in_line or absences.speaks_for(tx, handoff):
+            handoff.patience.since = tx.now  # what it waits for moves, or has called
         else:
             handoff.patience.is_spent = True
         transitions.save(service, tx, handoff)

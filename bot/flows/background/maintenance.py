@@ -35,7 +35,7 @@ def scan_audit(store: Store, stopping: threading.Event) -> None:
                 tx.meta.audit_fault.set(str(fault))
 
 
-def forget(service: Service) -> None:
+def delete_expired(service: Service) -> None:
     """Delete what has expired, and work older than the policy keeps. It does so at most once an hour."""
     with service.store.read() as tx:
         if tx.now - tx.meta.forgot_at.get() < DAY / 24:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from bot.domain.agents import Sighting
 from bot.domain.errors import EndKind, Reason, Refusal
-from bot.domain.handoffs import moves
+from bot.domain.handoffs import completed_work, moves
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.messages import FollowUpKind
 from bot.domain.handoffs.moves import Move, Situation
@@ -82,6 +82,9 @@ def _look_at(service: Service, handoff: Handoff) -> Situation:
 
 def _make_move(service: Service, tx: Transaction, handoff: Handoff, move: Move) -> None:
     match move:
+        case Move.RESTACK:
+            pulls = completed_work.open_pulls(handoff) or handoff.work.pulls[-1:]
+            follow_ups.queue_fixed_words(service, tx, handoff, "restack", pulls)
         case Move.FIX_CHECKS:
             follow_ups.fix_checks(service, tx, handoff)
         case Move.REVIEW:
@@ -92,8 +95,7 @@ def _make_move(service: Service, tx: Transaction, handoff: Handoff, move: Move) 
             message, next_step = f"The context of `{handoff.agent}` is full.", f"Use `/handoff retry {handoff.id}`."
             transitions.take(service, tx, handoff, "lose", reason=Reason(EndKind.SESSION_LOST, message, next_step))
         case Move.CONFLICT:
-            conflicting = [pull for pull in handoff.work.pulls if pull.conflicts]
-            follow_ups.queue_fixed_words(service, tx, handoff, "conflict", conflicting)
+            follow_ups.queue_fixed_words(service, tx, handoff, "conflict", completed_work.pulls_to_update(handoff))
         case Move.PARK:
             handoff.free_agent()
             transitions.record(tx, handoff, "park", SERVICE)

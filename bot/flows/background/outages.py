@@ -20,7 +20,7 @@ from bot.store.tables.handoffs import Filter
 from bot.store.tables.meta import Outage
 
 
-def note(service: Service) -> None:
+def note_outages(service: Service) -> None:
     """Store whether GitHub and each machine can be reached, and post a notice of a machine's long outage."""
     trouble = service.connection.outage()
     with service.store.read() as tx:

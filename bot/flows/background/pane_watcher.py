@@ -11,8 +11,9 @@ from bot.domain.errors import Kind, Reason, WaitKind
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT
 from bot.flows.agents import lookup, machines
-from bot.flows.background import turn_tracking
+from bot.flows.background import restarts, turn_tracking
 from bot.flows.policy import logins
+from bot.flows.pools import absences
 from bot.flows.service import Service
 from bot.store.backends.leases import Busy
 from bot.store.database import Transaction
@@ -20,6 +21,7 @@ from bot.store.tables.jobs import Job
 from bot.store.tables.queues import Entry
 
 SURVEY_SECONDS = 15  # agents with no work are looked at this often, for the pages and for other replicas
+ABSENCE_SECONDS = 2  # how often a machine that a pool waits for is tried
 GH_SECONDS = 60  # how often `gh` is asked whom it is set up for
 DIALOG_GRACE = 15  # seconds for a dialog's hook to start on a busy machine, or for an answered dialog to go
 _AGENT_FAULTS = (Kind.AGENT_NOT_FOUND, Kind.AGENT_BLOCKED, WaitKind.WRONG_REPOSITORY, Kind.TIMEOUT, Kind.COMMAND_FAILED)
@@ -51,7 +53,7 @@ class PaneWatcher:
         self._places_taken: dict[str, int] = {}  # of each pool that has a queue
         self._paused: set[str] = set()
         self._blocked_since: dict[str, float] = {}
-        self._asked_gh_at = 0.0
+        self._asked_gh_at = self._followed_absences_at = 0.0
         self._to_sync: set[str] = set()  # agents that share a queue have the same task in front
 
     def look(self) -> float:
@@ -78,6 +80,12 @@ class PaneWatcher:
         self._remind_queues(seen)
         self._store_jobs()
         self._record(seen, surveying=surveying)
+        if surveying:
+            restarts.close_revived_windows(service, self.machine)
+            self._pause_unseen_pools(seen)
+        if self._paused and service.now() - self._followed_absences_at >= ABSENCE_SECONDS:
+            absences.follow_absences(service, self.machine)
+            self._followed_absences_at = service.now()
         if service.now() - self._asked_gh_at >= GH_SECONDS:
             self._asked_gh_at = service.now()
             for machine in logins.unnamed_machines(service.policy):
@@ -104,7 +112,7 @@ class PaneWatcher:
             # A start gives its own cue when it is over. One before that would hold the item while the agent gets ready.
             self._fronts = {agent: front for agent, front in fronts.items() if not _is_starting(tx, agent, front)}
             pools = self._fronts.keys() & self.service.policy.pools.keys()
-            self._paused = set(tx.meta.pool_troubles.get()) if pools else set()
+            self._paused = set(tx.meta.pool_troubles.get()) if self.service.policy.pools else set()
             self._places_taken = {pool: sum(each.takes_place for each in tx.handoffs.in_pool(pool)) for pool in pools}
 
     def _look_at(self, names: set[str]) -> dict[str, Sighting | Reason]:
@@ -119,6 +127,11 @@ class PaneWatcher:
                 self._remind(handoff.id, handoff.task, sighting.session, again=True)
         elif not self._is_dialog_new(handoff):
             turn_tracking.follow(self.service, handoff, sighting)
+
+    def _pause_unseen_pools(self, seen: Mapping[str, Sighting | Reason]) -> None:
+        unseen = (each for each in self._handoffs.values() if isinstance(seen[each.agent or ""], Reason))
+        for handoff in {each.window.pool: each for each in unseen if each.window and each.window.is_active}.values():
+            absences.pause_if_absent(self.service, handoff)
 
     def _is_dialog_new(self, handoff: Handoff) -> bool:
         since = self._blocked_since.get(handoff.agent or "")

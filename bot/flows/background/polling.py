@@ -104,14 +104,16 @@ class Poller:
     def _find_commanded_items(self, repo: str, changes: Sequence[Change], since: float) -> list[str]:
         """List the changed items that the store does not know and that have a new command.
 
-        A command can stand on an item that nothing else would bring up, such as the agent's pull request.
+        A command can stand on an item that nothing else would bring up, such as the agent's pull request. There, a
+        plain comment counts too.
         """
         changed = {change.ref for change in changes}
         with self.service.store.read() as tx:
             unknown = changed - tx.items.known(changed)
+            agents_pulls = {ref for ref in unknown if tx.handoffs.linked_tasks([ref])}
         comments = self.service.reads.recent_comments(repo, since) if unknown else []
-        by_people = (comment for comment in comments if comment.author and not comment.author.is_bot)
-        return [comment.item for comment in by_people if comment.item in unknown and "/handoff" in comment.body.lower()]
+        by_people = (each for each in comments if each.item in unknown and each.author and not each.author.is_bot)
+        return [each.item for each in by_people if each.item in agents_pulls or "/handoff" in each.body.lower()]
 
     def _store_news(self, found: Mapping[str, _News]) -> None:
         """Store the jobs and the cursors together, so that a crash loses neither."""

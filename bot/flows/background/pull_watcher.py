@@ -78,12 +78,17 @@ class PullWatcher:
         return {}
 
     def _has_moved(self, pull: PullRequest) -> bool | None:
-        """Tell whether a pull request's checks or conflicts have changed. Gives None if GitHub does not say."""
+        """Tell whether its checks, its conflicts or its place in a merge queue have changed, if GitHub says."""
         reads = self.service.reads
         with suppress(Refusal):
             if pull.has_news_in(reads.checks(repo_of(pull.ref), pull.head)):
                 return True
-            return pull.is_open and reads.conflicts(pull.ref) not in (None, pull.conflicts)
+            if not pull.is_open:
+                return False
+            may_be_queued = pull.has_merge_queue or pull.is_queued
+            if may_be_queued and reads.last_merging_event_at(pull.ref) > (pull.merging.at if pull.merging else 0):
+                return True
+            return reads.needs_update(pull.ref) not in (None, None if pull.conflicts is None else pull.needs_update)
         return None
 
     def _read_pending_dependencies(self, handoff: Handoff) -> list[str] | None:

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Self
 
 import structlog
@@ -11,6 +12,7 @@ import structlog
 from bot.domain.agents import INBOX
 from bot.domain.errors import Refusal
 from bot.flows.agents import machines
+from bot.flows.agents.tunnels import TunnelKeeper
 from bot.flows.audit import erasing
 from bot.flows.background import expiry, maintenance, outages, summary, wakefulness
 from bot.flows.background.pane_watcher import PaneWatcher
@@ -32,7 +34,7 @@ class BackgroundThreads:
         self._stopping = service.stopping
         self._threads: dict[str, threading.Thread] = {}
         self._worker, self._poller, self._policy = Worker(service), Poller(service), PolicyWatch(service)
-        self._pulls = PullWatcher(service)
+        self._pulls, self._tunnels = PullWatcher(service), TunnelKeeper(service)
 
     def __enter__(self) -> Self:
         expiry.tick(self.service)  # downtime is discounted before anything can expire
@@ -99,6 +101,9 @@ class BackgroundThreads:
         for machine in {*service.policy.machines, "local", INBOX}:
             if f"watch {machine}" not in self._threads:
                 self._run(f"watch {machine}", self._watching(PaneWatcher(service, machine)))
+        for machine in self._tunnels.list_needed():
+            if f"tunnel {machine}" not in self._threads:
+                self._run(f"tunnel {machine}", partial(self._tunnels.keep, machine))
         self._policy.check()
         expiry.tick(service)
         return 0.5
@@ -108,7 +113,7 @@ class BackgroundThreads:
 
     def _tell(self) -> float:
         strays.close_all_after_restore(self.service)
-        outages.note(self.service)
+        outages.note_outages(self.service)
         summary.post_if_due(self.service)
         return 10
 
@@ -116,5 +121,5 @@ class BackgroundThreads:
         began = time.thread_time()
         erasing.finish(self.service)
         maintenance.scan_audit(self.service.store, self._stopping)
-        maintenance.forget(self.service)
+        maintenance.delete_expired(self.service)
         return max(10, 1000 * (time.thread_time() - began))  # a thousandth of a core, however long the log is

@@ -9,6 +9,7 @@ from bot.domain.handoffs.clocks import Countdown
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED, WITH_AGENT
 from bot.flows.agents import lookup, token_counts
+from bot.flows.background import restarts
 from bot.flows.handoffs import transitions
 from bot.flows.pools import stops
 from bot.flows.sending import delivery
@@ -73,6 +74,10 @@ def _lose(service: Service, seen: Handoff) -> None:
     assert seen.session
     with service.store.leases.hold(delivery.pane_lease(seen.session)):
         sighting = lookup.agent_of(service, seen).look()
+        try:
+            has_lost_window = restarts.has_lost_window(service, seen)
+        except Refusal:
+            return  # its multiplexer is on its way down or up, and the next look tells
         with service.store.write() as tx:
             handoff = tx.handoffs.get(seen.id)
             if handoff.revision != seen.revision or not (cause := turns.session_gone(handoff, sighting)):
@@ -82,8 +87,11 @@ def _lose(service: Service, seen: Handoff) -> None:
                 attempt.turn_ended_at = attempt.turn_ended_at or tx.now
             if was_resting:
                 stops.begin_closing(service, tx, handoff)
+            elif has_lost_window and restarts.can_reopen(handoff):
+                restarts.reopen(service, tx, handoff)
             elif handoff.state in UNFINISHED:
-                message = f"The session of `{handoff.agent}` is gone. {cause.message}"
+                why = "Its window was closed from outside, as by a restart." if has_lost_window else cause.message
+                message = f"The session of `{handoff.agent}` is gone. {why}"
                 reason = Reason(EndKind.SESSION_LOST, message, f"Start again with `/handoff retry {handoff.id}`.")
                 transitions.take(service, tx, handoff, "lose", reason=reason)
             else:

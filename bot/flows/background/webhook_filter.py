@@ -16,7 +16,10 @@ _REPO = re.compile(r"[\w.-]+/[\w.-]+", re.ASCII)
 _SHA = re.compile(r"[0-9a-f]{40,64}")
 _LATE_ANSWERS = 30 * 86400  # seconds after a question in which a comment below it is looked at
 _ITEM_ACTIONS = ("opened", "edited", "closed", "reopened", "transferred", "deleted")
-_PULL_ACTIONS = ("opened", "edited", "closed", "reopened", "synchronize", "ready_for_review", "submitted", "dismissed")
+_PULL_ACTIONS = (
+    *("opened", "edited", "closed", "reopened", "synchronize", "ready_for_review", "submitted", "dismissed"),
+    *("enqueued", "dequeued", "auto_merge_enabled", "auto_merge_disabled"),
+)
 
 
 class WebhookFilter:
@@ -30,7 +33,7 @@ class WebhookFilter:
         self._generation, self._refreshing = -1, threading.Lock()
         self._items: set[str] = set()
         self._repos: set[str] = set()
-        self._asking: set[str] = set()  # where a plain comment may be an answer
+        self._asking: set[str] = set()  # where a plain comment may be an answer, or may be meant for an agent
         self._blocked: set[str] = set()  # those that wait for other items
         self._bases: set[tuple[str, str, str]] = set()  # of open pull requests: repository, branch and task
 
@@ -113,6 +116,7 @@ class WebhookFilter:
                     self._asking = tx.requests.items_with_questions(tx.now - _LATE_ANSWERS)
                     self._blocked = {handoff.task for handoff in tx.handoffs.with_reason(WaitKind.DEPENDENCY_PENDING)}
                     linked = [(pull, each.task) for each in tx.handoffs.with_links() for pull in each.work.pulls]
+                self._asking |= {pull.ref for pull, _ in linked if pull.is_open}
                 self._bases = {(repo_of(pull.ref), pull.base, task) for pull, task in linked if pull.is_open}
                 self._generation = generation
 

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from bot.domain.errors import Refusal
 from bot.domain.policy.model import Policy
 from bot.environment import config_dir
-from bot.flows.doctor import agents, app, host, people, pools
+from bot.flows.doctor import agents, app, host, people, pools, service
 from bot.flows.doctor.findings import Finding, checked, ok, refused, skipped
 from bot.flows.policy.loading import read_policy, with_renames
 from bot.flows.service import Service, connect
@@ -18,8 +18,10 @@ from bot.store.database import Store
 from bot.terminals.machines import Machines
 
 
-def examine_pools(policy: Policy) -> list[Finding]:
-    """Check only the pools of a policy, as `setup` does once it has written one."""
+def examine_pools(policy: Policy, *, in_service: bool = False) -> list[Finding]:
+    """Check only the pools of a policy, as `setup` does. A service that it has just started checks them itself."""
+    if in_service and policy.pools and (own := service.ask()[1]):
+        return [each for each in own if each.name.startswith(("pool ", "confinement ")) or each.status == "failed"]
     settings = load_settings()
     with _open_machines(settings, policy) as machines:
         return list(pools.check_pools(settings, policy, machines))
@@ -60,10 +62,11 @@ def examine() -> Iterator[Finding]:
         except Refusal as refusal:
             store = None
             yield refused("database", refusal.reason)
-        answers, own = host.service()
+        answers, own = service.ask()
         yield answers
         if own:  # these include the agents, as the service reaches them
             yield from own
+            yield from service.compare_environments(settings, policy, own) if policy else ()
         elif policy:
             yield from agents.examine(settings, policy, stack.enter_context(_open_machines(settings, policy)))
         else:
@@ -96,6 +99,7 @@ def examine() -> Iterator[Finding]:
         if not store:
             yield skipped("approvers", "the database")
             return
-        service = stack.enter_context(closing(Service.open(settings, store, policy, dry_run=True)))
-        yield from checked("approvers", people.approvers(service, installed), f"{', '.join(policy.approvers)}.")
-        yield from checked("logins", people.logins(service, installed), "No agent holds an approver's login.")
+        here = stack.enter_context(closing(Service.open(settings, store, policy, dry_run=True)))
+        yield from checked("approvers", people.approvers(here, installed), f"{', '.join(policy.approvers)}.")
+        if not any(finding.name == "logins" for finding in own):
+            yield from people.check_logins(here, installed)

@@ -1,15 +1,12 @@
-"""Checks of the service's own host: settings, policy, database and the running service."""
+"""Checks of the service's own host: settings, policy and database."""
 
 import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from bot.client import SLOW_SECONDS, Client, answer_or_refuse
-from bot.domain.errors import Kind, Refusal
-from bot.domain.operations.looking import Whoami
 from bot.domain.policy.model import Policy
-from bot.environment import PREFIX, client_settings, env_file, meant_setting, own_settings, saved_settings
+from bot.environment import PREFIX, env_file, meant_setting, own_settings, saved_settings
 from bot.flows.doctor.findings import Finding, failed, ok, warning
 from bot.settings import NAMES, Settings
 from bot.store.database import Store, database_url
@@ -56,25 +53,6 @@ def database(settings: Settings, store: Store) -> Iterator[Finding]:
         place = f"{url.get_backend_name()} {url.database}{f' on {url.host}' if url.host else ''}"
         yield ok("database", f"{place}; records in the audit log: {records}.")
     yield from _exposed("database", settings.state_dir, _OTHERS_USE, "is open to other users")
-
-
-def service() -> tuple[Finding, list[Finding]]:
-    """Whether it answers, and what it finds by itself. That it does not run is no fault: it may be new."""
-    client = Client(client_settings())
-    try:
-        role = answer_or_refuse(client.call(Whoami, {}, seconds=5))["role"]
-        own = (
-            answer_or_refuse(client.call(Whoami, {"checks": True}, seconds=SLOW_SECONDS))["checks"]
-            if role == "owner"
-            else []
-        )
-    except Refusal as refusal:
-        report = failed if client.settings.token and refusal.kind != Kind.SERVICE_UNAVAILABLE else warning
-        return report("service", refusal.reason.message, refusal.reason.next_step), []
-    message = f"It answers at {client.settings.url}, and the token has the {role} role."
-    if role != "owner":
-        return warning("service", message, "Use an owner's token, to see what the running service meets."), []
-    return ok("service", message), [Finding(**finding) for finding in own]
 
 
 def _exposed(name: str, path: Path, bits: int, problem: str) -> Iterator[Finding]:

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from bot.domain.policy.model import Machine
-from bot.flows.doctor.findings import Finding, failed, ok, some, warning
-from bot.flows.passkeys import enrolment
+from bot.flows.doctor.findings import Finding, checked, failed, ok, some, warning
+from bot.flows.passkeys import addresses, enrolment
 from bot.flows.policy import logins as known_logins
-from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
 from bot.github.probes import account_type
 
@@ -33,10 +32,16 @@ def approvers(service: Service, installed: list[str]) -> Iterator[Finding]:
             yield failed("approvers", f"{entry} is not a person, so it never applies a label.", fix)
 
 
-def logins(service: Service, installed: list[str]) -> Iterator[Finding]:
-    """Whether an agent can pass for an approver, and whether a passkey then stands in its way."""
+def check_logins(service: Service, installed: list[str]) -> Iterator[Finding]:
+    """Check whether an agent can pass for an approver, and whether a passkey then stands in its way."""
+    return checked("logins", _logins(service, installed), "No agent holds an approver's login.")
+
+
+def _logins(service: Service, installed: list[str]) -> Iterator[Finding]:
     policy, found = service.policy, known_logins.asked_afresh(service)
-    shared = {name: login for name, login in found.items() if login and _is_approver(service, login, installed)}
+    shared = {
+        name: login for name, login in found.items() if login and known_logins.is_approver(service, login, installed)
+    }
     for name in found.keys() - shared.keys():
         if not policy.login_of(name) and not found[name]:
             message = f"The login of {name} is not known, so nothing shows whether it keeps to its allowed actions."
@@ -49,7 +54,9 @@ def logins(service: Service, installed: list[str]) -> Iterator[Finding]:
         return
     with service.store.read() as tx:
         enrolled = enrolment.standing(tx)
-    if enrolled:
+    if enrolled and (reason := addresses.why_none_can_sign(service.settings, enrolled)):
+        yield failed("logins", reason.message, reason.next_step)
+    elif enrolled:
         yield ok(
             "logins", f"{who}{', so a' if who else 'A'} passkey has to sign each brief, and a merge verifies nothing."
         )
@@ -63,10 +70,3 @@ def logins(service: Service, installed: list[str]) -> Iterator[Finding]:
             "An agent runs as the service's Unix user, so it could change the policy or the store, passkey or not."
         )
         yield warning("separate user", message, "Run the service as a user of its own, as docs/security.md shows.")
-
-
-def _is_approver(service: Service, login: str, installed: list[str]) -> bool:
-    user = None if login in service.policy.approvers else service.reads.user(installed[0], login)
-    return login in service.policy.approvers or (
-        bool(user) and any(Approvers(service, repo).general(user) for repo in installed)
-    )

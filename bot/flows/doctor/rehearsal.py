@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from bot.domain import pools
 from bot.domain.errors import Kind, Reason, Refusal, WaitKind
 from bot.domain.policy.model import Policy, Pool
+from bot.flows.agents import tunnels
 from bot.settings import Settings
 from bot.terminals.machines import Machines
 from bot.terminals.pools.windows import GuardAccess
@@ -34,12 +35,11 @@ def rehearse_start(name: str, settings: Settings, policy: Policy, machines: Mach
         message = "No remote of its checkouts is one of the policy's repositories."
         raise Refusal(WaitKind.WRONG_REPOSITORY, message, f"Correct `checkouts` under [pools.{name}].")
     window, guard = f"doctor-{secrets.token_hex(2)}", GuardAccess(repos[0], settings.github_url, _NO_TOKEN)
+    url = tunnels.address_for(settings, machines, pool.machine)
     worktree = windows.worktree(pool, repos[0], f"doctor/{name}", ours=False, commit="HEAD")
     try:
         agent = f"{name}/{window}"
-        windows.open(
-            name, pool, window, worktree, agent=agent, url=settings.url, token=_NO_TOKEN, resume=None, guard=guard
-        )
+        windows.open(name, pool, window, worktree, agent=agent, url=url, token=_NO_TOKEN, resume=None, guard=guard)
         fault = _await_prompt(name, pool, window, machines)
         screen = windows.read_screen(name, window) if fault else ""
     finally:

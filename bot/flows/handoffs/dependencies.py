@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from bot.domain.briefs.brief import is_handoff_id
 from bot.domain.errors import Kind, Reason
-from bot.domain.handoffs import completed_work, order
+from bot.domain.handoffs import completed_work, order, stack_choice
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT
+from bot.domain.handoffs.stack_choice import Plan
 from bot.domain.items import Blockers
 from bot.flows.service import Service
 from bot.github.errors import GitHubError
@@ -34,7 +35,7 @@ def read(service: Service, handoff: Handoff, *, has_links: bool = True) -> OnGit
         return OnGitHub()
     with service.store.read() as tx:
         named = [
-            name for name in handoff.brief.depends_on if not is_handoff_id(name) and not _find_named_handoffs(tx, name)
+            name for name in handoff.brief.depends_on if not is_handoff_id(name) and not find_named_handoffs(tx, name)
         ]
     linked = service.reads.blockers(handoff.task) if has_links else Blockers()
     return OnGitHub(linked, {name: _read_item_state(service, name) for name in named})
@@ -49,7 +50,7 @@ def _read_item_state(service: Service, ref: str) -> str:
         raise
 
 
-def _find_named_handoffs(tx: Transaction, dependency: str) -> list[Handoff]:
+def find_named_handoffs(tx: Transaction, dependency: str) -> list[Handoff]:
     """Find the handoffs that a dependency names.
 
     An item stands for its handoffs, and a handoff for itself and its retries.
@@ -74,9 +75,24 @@ def pending(tx: Transaction, handoff: Handoff, told: OnGitHub) -> dict[str, str]
     found = {
         name: waits
         for name in (*handoff.brief.depends_on, *states)
-        if (waits := order.standing(_find_named_handoffs(tx, name), states.get(name)))
+        if (waits := order.standing(find_named_handoffs(tx, name), states.get(name)))
     }
     return found | ({f"{told.linked.unseen} more": "which the App cannot read"} if told.linked.unseen else {})
+
+
+def plan_start(tx: Transaction, handoff: Handoff, told: OnGitHub, *, may_stack: bool) -> Plan:
+    """Work out what a brief still waits for, and how it is stacked if its rule lets it be."""
+    waits = pending(tx, handoff, told)
+    if handoff.state not in UNSENT or not stack_choice.can_be_stacked(handoff):
+        return Plan(handoff.stack, waits)
+    plan = Plan(None, waits)
+    if may_stack and waits:
+        newest = {name: found[-1] for name in waits if (found := find_named_handoffs(tx, name))}
+        named = {*handoff.brief.depends_on, *(blocker.ref for blocker in told.linked.shown)}
+        plan = stack_choice.choose_plan(handoff, waits, newest, len(named))
+    earlier = reversed(tx.handoffs.of_task(handoff.task)) if handoff.source.previous else ()
+    begun = (each.stack for each in earlier if each.stack and each.brief.work_branch == handoff.brief.work_branch)
+    return plan._replace(stack=stack_choice.carry_over(plan.stack, handoff.stack or next(begun, None)))
 
 
 def waiting(service: Service, handoff: Handoff) -> list[str]:
@@ -89,10 +105,17 @@ def waiting(service: Service, handoff: Handoff) -> list[str]:
 def needs_owner(tx: Transaction, handoff: Handoff) -> bool:
     """Tell whether only an owner can end its wait: by verifying work, or by mending a cycle or a dead end."""
     for name in handoff.at_gate.blocked_by or handoff.brief.depends_on:
-        others = _find_named_handoffs(tx, name)
+        others = find_named_handoffs(tx, name)
         if not any(other.live for other in others) or any(_awaits_verification_silently(other) for other in others):
             return True
-    return cycle(tx, handoff, handoff.at_gate.blocked_by) is not None
+    return _speaks_for_cycle(tx, handoff)
+
+
+def _speaks_for_cycle(tx: Transaction, handoff: Handoff) -> bool:
+    """Tell whether it is in a cycle about which no other handoff in it has called the owner."""
+    names = _find_cycle(tx, handoff, handoff.at_gate.blocked_by)
+    others = (other for name in names for other in find_named_handoffs(tx, name) if other.id != handoff.id)
+    return bool(names) and not any(other.live and other.patience.is_spent for other in others)
 
 
 def _awaits_verification_silently(handoff: Handoff) -> bool:
@@ -102,27 +125,33 @@ def _awaits_verification_silently(handoff: Handoff) -> bool:
 
 def cycle(tx: Transaction, handoff: Handoff, names: Iterable[str]) -> Reason | None:
     """Give the reason to refuse a handoff if these dependencies lead back to it."""
+    if not (path := _find_cycle(tx, handoff, names)):
+        return None
+    message = f"Its dependencies form a cycle: {' -> '.join([handoff.task, *path])}."
+    return Reason(Kind.INVALID_INPUT, message, "Take one of them out, then approve it again.")
+
+
+def _find_cycle(tx: Transaction, handoff: Handoff, names: Iterable[str]) -> list[str]:
+    """Give the dependencies through which these lead back to the handoff, or none."""
     paths = [[name] for name in names]
     seen = set()
     while paths:
         path = paths.pop()
         if path[-1] in (handoff.id, handoff.task):
-            message = f"Its dependencies form a cycle: {' -> '.join([handoff.task, *path])}."
-            return Reason(Kind.INVALID_INPUT, message, "Take one of them out, then approve it again.")
+            return path
         if path[-1] not in seen:
             seen.add(path[-1])
             waiting = (
-                other for other in _find_named_handoffs(tx, path[-1]) if other.state in UNSENT and not other.waived_by
+                other for other in find_named_handoffs(tx, path[-1]) if other.state in UNSENT and not other.waived_by
             )
             paths += (
                 [*path, name] for other in waiting for name in {*other.brief.depends_on, *other.at_gate.blocked_by}
             )
-    return None
+    return []
 
 
 def needed(tx: Transaction) -> set[str]:
     """Give the handoffs and items that work under way builds on."""
     live = tx.handoffs.newest(Filter(live=True), None)
-    return {
-        name for each in live for name in (*each.brief.depends_on, *each.at_gate.blocked_by, each.brief.parent) if name
-    }
+    named = (name for each in live for name in (*each.brief.depends_on, *each.at_gate.blocked_by, each.brief.parent))
+    return {*filter(None, named), *(name for each in live if each.stack for name in each.stack.handoff_ids)}

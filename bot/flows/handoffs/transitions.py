@@ -3,7 +3,7 @@
 from typing import Any
 
 from bot.domain.errors import EndKind, Reason, WaitKind
-from bot.domain.handoffs import calls, deadlines, waiting
+from bot.domain.handoffs import calls, deadlines, moves, stack_choice, waiting
 from bot.domain.handoffs.clocks import Countdown
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import ENDED, UNFINISHED, State, StepName
@@ -12,6 +12,7 @@ from bot.domain.handoffs.observations import GateRefusal, Terms
 from bot.domain.policy.model import Rule
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
+from bot.domain.values import canonical, sha256
 from bot.flows.handoffs import loose_ends
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -39,7 +40,9 @@ def create(service: Service, tx: Transaction, handoff: Handoff, step: str = "dra
         step = "queue"
         handoff.take("queue")
     restart_countdown(service, tx, handoff)
-    record(tx, handoff, step, handoff.sender, origin=handoff.draft.origin, previous=handoff.source.previous)
+    is_services_own = handoff.is_part or " after:" in handoff.draft.origin
+    by = handoff.source.retried_by or (SERVICE if is_services_own else handoff.sender)
+    record(tx, handoff, step, by, origin=handoff.draft.origin, previous=handoff.source.previous)
     save(service, tx, handoff)
 
 
@@ -161,6 +164,7 @@ def save_with_consequences(tx: Transaction, handoff: Handoff) -> None:
     if not handoff.wants_sending:
         handoff.target.waiting_for = []
     handoff.times.enter(calls.phase(handoff), tx.now)
+    _tell_dependants(tx, handoff)
     tx.handoffs.save(handoff)
     affected = {handoff.task} if handoff.shown else set()
     agents = {*handoff.target.waiting_for, *tx.queues.agents_of(handoff.id)}
@@ -181,6 +185,25 @@ def _audit_wait(tx: Transaction, handoff: Handoff) -> None:
     if (kind := obstacle.kind if obstacle else None) != handoff.audited_wait:
         handoff.audited_wait = kind
         record(tx, handoff, "wait" if obstacle else "wait_over", SERVICE, reason=obstacle and obstacle.as_error())
+
+
+def _tell_dependants(tx: Transaction, handoff: Handoff) -> None:
+    """Have the work that is stacked on it, or waits to be, looked at again if anything that matters there is new."""
+    if not handoff.work.pulls and not handoff.source.previous:
+        return
+    green = stack_choice.green_pull(handoff) is not None
+    pulls = [(pull.ref, pull.head, pull.is_open, pull.merged_at) for pull in handoff.work.pulls]
+    lives_on = handoff.live or moves.needs_no_owner(handoff)
+    digest = sha256(canonical([lives_on, green, pulls, handoff.merge_after]))[:16]
+    if digest == handoff.work.as_dependants_know_it:
+        return
+    handoff.work.as_dependants_know_it = digest
+    names = {handoff.task, *(each.id for each in tx.handoffs.of_task(handoff.task)), handoff.id}
+    tasks = tx.handoffs.linked_tasks(names)
+    if green or stack_choice.has_landed(handoff):
+        waiting_ones = tx.handoffs.with_reason(WaitKind.DEPENDENCY_PENDING)
+        tasks |= {each.task for each in waiting_ones if each.terms.stack and names & {*each.at_gate.blocked_by}}
+    tx.jobs.add(*(Job("item", task) for task in sorted(tasks)))
 
 
 def _tell_relatives(service: Service, tx: Transaction, handoff: Handoff) -> None:

@@ -55,15 +55,17 @@ def record_labels(service: Service, snapshot: ItemSnapshot) -> ItemSnapshot:
         record = tx.items.get(snapshot.item.ref)
         before = record.model_copy(deep=True)
         snapshot = replace(snapshot, record=record)
+        _end_erasure_if_approved_anew(tx, record, results)
         _audit_events(tx, snapshot, results)
         withdraw(service, tx, snapshot)
         for result in results.values():
             _take_up_approval(service, tx, record, result)
         _update_item_record(snapshot, results, unasked)
-        if record.reason and record.reason != before.reason:
-            transitions.audit_refusal(tx, record.ref, record.reason)
-        if record != before:
-            tx.items.save(record)
+        kept = tx.erased.admit_item(record)  # or what the store leaves out would be news at every pass
+        if kept.reason and kept.reason != before.reason:
+            transitions.audit_refusal(tx, kept.ref, kept.reason)
+        if kept != before:
+            tx.items.save(kept)
             tx.jobs.add(Job("post", record.ref, delay=transitions.POST_DELAY))
     return snapshot
 
@@ -129,6 +131,26 @@ def choose_target(service: Service, names: list[str], repo: str) -> tuple[str, S
     return name, seen.session
 
 
+def _end_erasure_if_approved_anew(tx: Transaction, record: ItemRecord, results: dict[str, LabelResult]) -> None:
+    """Let an erased item's words be stored again if a label from after the erase counts. An older one sends nothing."""
+    if (erased_at := tx.erased.since(record.ref)) is None:
+        return
+    for result in results.values():
+        if not (approval := result.approval) or approval.event_id in record.started:
+            continue
+        if approval.labeled_at < int(erased_at):  # GitHub's times are whole seconds
+            record.started.add(approval.event_id)
+            message = "The item's texts were erased after this label was added."
+            result.rows["cover"] = Reason(Kind.APPROVAL_STALE, message, labels.relabel(approval.label))
+            result.handoff = None
+        elif tx.erased.has(record.ref) and (result.handoff or not result.reason):
+            pulls = map(tx.items.present_ref, tx.audit.erased_along_with([record.ref, *record.former_refs]))
+            for ref in (record.ref, *pulls):
+                tx.erased.remove(ref)
+            by = Caller.on_github(approval.labeled_by.login).name
+            tx.audit.append("lifecycle", step="approve_anew", actor=by, item=record.ref, label=approval.label)
+
+
 def _take_up_approval(service: Service, tx: Transaction, record: ItemRecord, result: LabelResult) -> None:
     if not (approval := result.approval):
         return
@@ -138,7 +160,6 @@ def _take_up_approval(service: Service, tx: Transaction, record: ItemRecord, res
         grant.event_id = approval.event_id
     if (handoff := result.handoff) and approval.event_id not in record.started and not tx.handoffs.find(handoff.id):
         record.started.add(approval.event_id)
-        record.erased = False
         earlier = [other for other in tx.handoffs.of_task(record.ref) if other.shown and not other.is_part]
         for other in earlier:
             if not other.live and not other.dismissed:
@@ -215,7 +236,9 @@ def withdraw(service: Service, tx: Transaction, snapshot: ItemSnapshot, *, pulls
         reason = labels.withdrawn(snapshot.item, approval) if approval and rests_here else None
         whole = tx.handoffs.get(handoff.brief.review.handoff_id) if handoff.brief.review else handoff
         if pulls_read or not whole.written:
-            reason = reason or labels.closed_on(snapshot.item, whole, snapshot.policy.login_of(handoff.agent))
+            reason = reason or labels.check_item_was_not_closed(
+                snapshot.item, whole, snapshot.policy.login_of(handoff.agent)
+            )
         if reason:
             transitions.withdraw(service, tx, handoff, reason)
         elif handoff.task != ref and handoff.wants_sending:
@@ -224,7 +247,7 @@ def withdraw(service: Service, tx: Transaction, snapshot: ItemSnapshot, *, pulls
 
 def _update_item_record(snapshot: ItemSnapshot, results: dict[str, LabelResult], unasked: set[str]) -> None:
     item, record = snapshot.item, snapshot.record
-    record.github_id, record.url, record.title = item.id, item.url, "" if record.erased else item.title
+    record.github_id, record.url, record.title = item.id, item.url, item.title
     record.is_open, record.labelled, record.is_private = item.is_open, bool(snapshot.labels), item.is_private
     record.others_holds = [label for label in HOLD_LABELS if item.label(label) and not labels.own_hold(snapshot, label)]
     unexplained = labels.disagreements(snapshot)

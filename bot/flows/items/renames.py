@@ -83,6 +83,7 @@ def _move_item(service: Service, tx: Transaction, old: str, new: str) -> None:
     record = tx.items.get(old)
     there = tx.items.get(new)
     tx.items.delete(old)
+    tx.erased.move(old, new)
     record.ref, record.former_refs = new, [*record.former_refs, old]
     record.audited |= there.audited
     record.started |= there.started

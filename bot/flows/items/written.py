@@ -19,7 +19,7 @@ def of_comment(comment: Comment) -> Written:
 
 def of_review(pull: PullRequest, review: Review) -> Written:
     """Note a review as it reads now. The lines that its comments are on may move with a push, and are left out."""
-    words = [review.body, *(comment.partition(": ")[2] for comment in review.comments)]
+    words = [review.body, *(comment.body for comment in review.comments)]
     return Written(pull.ref, review.id, sha256(canonical(words)), is_review=True)
 
 

@@ -14,10 +14,10 @@ from bot.domain.operations import steps
 from bot.domain.operations.base import Operation
 from bot.domain.owner_requests import Act, Outcome, OwnerRequest, RequestKind
 from bot.domain.passkeys import acts
-from bot.domain.passkeys.model import Signable
 from bot.domain.roles import Caller
 from bot.domain.text.quoting import for_pane
 from bot.flows.handoffs import naming, transitions
+from bot.flows.passkeys import addresses
 from bot.flows.policy import logins
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -80,21 +80,26 @@ def is_needed(service: Service, handoff: Handoff | None, repo: str | None = None
 
 
 def keep(
-    service: Service, tx: Transaction, by: Caller, given: Operation, handoff: Handoff | None = None
+    service: Service, tx: Transaction, by: Caller, given: Operation, handoff: Handoff | None = None, about: str = ""
 ) -> OwnerRequest:
-    """Keep an act, as a request to sign it. `handoff` must have been read in this transaction."""
+    """Keep an act, as a request to sign it.
+
+    `handoff` must have been read in this transaction. For an act on no handoff, `about` says what it concerns.
+    """
     fields = _fields_to_keep(given)
     if given.command != "revise":  # whose text is clean already, and may be longer
         fields |= {name: clean(name, fields[name]) for name in ("text", "summary", "reason") if fields.get(name)}
     situation = acts.situation(given.command, handoff)
     act = Act(command=given.command, fields=fields, by=by.name, situation=situation, sources=by.sources)
-    request = acts.request_to_sign(act, _describe_subject(handoff, given) if handoff else "", tx.now)
+    request = acts.request_to_sign(act, _describe_subject(handoff, given) if handoff else about, tx.now)
     waiting = {each.id: each for each in unsigned(tx)}
     if request.id in waiting:
         return waiting[request.id]
     if len(waiting) >= acts.MOST_UNSIGNED:
         message = f"{acts.MOST_UNSIGNED} acts wait for a passkey already."
-        raise Refusal(Kind.FORBIDDEN, message, f"Sign or discard them at {service.settings.signing_url}")
+        raise Refusal(
+            Kind.FORBIDDEN, message, f"Cancel some, or sign them at {addresses.signing_url(tx, service.settings)}"
+        )
     if handoff:
         handoff.add_request(request)
         transitions.save(service, tx, handoff)
@@ -104,24 +109,19 @@ def keep(
     return request
 
 
-def waits(service: Service, request: OwnerRequest) -> Refusal:
-    """Make the answer to an act that is kept: where to sign it."""
-    thing = signable(request)
-    url = service.settings.signing_url
-    message = f"The `{thing.what}` is kept, and waits for an approver's passkey."
-    return Refusal(Kind.NOT_CONFIRMED, message, f"Read and sign it at {url}", held=[thing.id, thing.digest])
+def waits(service: Service, request: OwnerRequest, warning: str = "", *, is_unread: bool = False) -> Refusal:
+    """Make the answer to an act that is kept: where to sign it. It `is_unread` if it has words that were not given."""
+    thing = acts.signable(request)
+    with service.store.read() as tx:
+        url = addresses.signing_url(tx, service.settings)
+    message = f"The `{thing.what}` is kept, and waits for an approver's passkey. {warning}".rstrip()
+    details = {"held": [thing.id, thing.digest], "is_unread": is_unread}
+    return Refusal(Kind.NOT_CONFIRMED, message, f"Read and sign it at {url}", **details)
 
 
 def unsigned(tx: Transaction) -> list[OwnerRequest]:
     """List the requests to sign an act, oldest first."""
     return [request for request in tx.requests.open(RequestKind.SIGN) if request.act][::-1]
-
-
-def signable(request: OwnerRequest, title: str = "") -> Signable:
-    """Show the request to sign an act as the page does."""
-    assert request.act
-    where = {"item": request.item, "handoff_id": request.handoff_id}
-    return Signable(id=request.id, what=request.act.command, text=request.text, title=title, by=request.act.by, **where)
 
 
 def resolve(tx: Transaction, request: OwnerRequest, outcome: Outcome, by: str) -> None:

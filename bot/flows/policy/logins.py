@@ -99,6 +99,14 @@ def shared(service: Service, repo: str, agent: str | None = None) -> set[str]:
     return named | {login for login in logins - named if approvers.general(service.reads.user(repo, login))}
 
 
+def is_approver(service: Service, login: str, repos: list[str]) -> bool:
+    """Tell whether a login is an approver's in any of these repositories: by its name, a team or a role."""
+    if login in service.policy.approvers:
+        return True
+    user = service.reads.user(repos[0], login) if repos else None
+    return any(Approvers(service, repo).general(user) for repo in repos)
+
+
 def needs_passkey(service: Service, repo: str, rule: Rule | None) -> bool:
     """With no rule to go by, whether any rule of the repository does."""
     policy = service.policy

@@ -10,13 +10,12 @@ from bot.domain.errors import EndKind, Kind, Reason, Refusal
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNFINISHED
 from bot.domain.handoffs.window import Stage, Window
-from bot.domain.policy.model import Pool
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
 from bot.flows import tokens
-from bot.flows.agents import lookup
+from bot.flows.agents import lookup, tunnels
 from bot.flows.handoffs import downtime, transitions
-from bot.flows.pools import proofs, stops, strays
+from bot.flows.pools import absences, pictures, proofs, stops, strays
 from bot.flows.posting import pool_alerts
 from bot.flows.service import Service
 from bot.store.database import Transaction
@@ -45,7 +44,10 @@ def advance_start(service: Service, handoff: Handoff, siblings: Sequence[Handoff
     except Refusal as refusal:
         if refusal.kind is Kind.AUDIT_FAILED:
             raise
-        _fail(service, handoff, window, refusal.reason)
+        if absence := absences.find_absence(service, window.machine):
+            _put_off(service, handoff, window, absence)
+        else:
+            _fail(service, handoff, window, refusal.reason)
         return LOOK_AGAIN
     return AT_ONCE
 
@@ -63,19 +65,24 @@ def _launch(service: Service, handoff: Handoff, window: Window, siblings: Sequen
     strays.close_after_restore(service, window.pool)
     repo, ours = _repo_in(service, windows.repos(pool), handoff), pools.owns_branch(handoff, siblings)
     commit, existing = review.head if review else None, pools.earlier_worktree(handoff, siblings)
-    worktree = windows.worktree(pool, repo, pools.branch_of(handoff), ours=ours, commit=commit, existing=existing)
+    onto = handoff.stack.built_on if handoff.stack else None
+    worktree = windows.worktree(
+        pool, repo, pools.branch_of(handoff), ours=ours, commit=commit, existing=existing, onto=onto
+    )
+    saved = pictures.save_pictures(service, windows, handoff, worktree)
     windows.close(window.pool, window.name)  # one that a crash left behind has a token that is revoked now
     with service.store.write() as tx:
         stored = tx.handoffs.get(handoff.id)
         assert stored.window
         stored.window.worktree, stored.window.holds_login, stored.window.screen = worktree, holds_login, None
+        stored.pictures = saved
         tx.handoffs.save(stored)
         if not stored.live or (stored.window.stage, stored.window.starts) != ("starting", window.starts):
             return
         token = tokens.issue_for_window(tx, window.agent)
         guard_token = tokens.issue_for_guard(tx, window.agent) if pool.confine else None
     guard = GuardAccess(repo_of(handoff.task), service.settings.github_url, guard_token) if guard_token else None
-    url = address_for(service, pool)
+    url = tunnels.address_for(service.settings, service.machines, window.machine)
     windows.open(
         window.pool,
         pool,
@@ -95,16 +102,6 @@ def _launch(service: Service, handoff: Handoff, window: Window, siblings: Sequen
         windows.close(window.pool, window.name)
 
 
-def address_for(service: Service, pool: Pool) -> str:
-    """Where the pool's agents reach the service."""
-    machine, settings = service.policy.machines.get(pool.machine), service.settings
-    return (
-        settings.public_url
-        if settings.public_url and (not machine or machine.ssh) and pool.machine != "local"
-        else settings.url
-    )
-
-
 def _repo_in(service: Service, checkouts: dict[str, str], handoff: Handoff) -> str:
     """A checkout's remote may still have a repository's old name."""
     repo = repo_of(handoff.task)
@@ -116,6 +113,9 @@ def _await_prompt(service: Service, handoff: Handoff, window: Window) -> float |
     with suppress(Refusal):  # the look that follows meets the same fault
         exit_code = windows.watch_start(window.pool, window.name, LOOK_AGAIN)
     seen = lookup.agent_of(service, handoff).look()
+    if isinstance(seen, Reason) and exit_code is None and _has_lost_window(service, window):
+        _put_off(service, handoff, window, absences.find_absence(service, window.machine))
+        return None
     result = pools.launch_result(window.pool, seen, service.now() - window.since, exit_code)
     if isinstance(result, Reason):
         with service.store.write() as tx:
@@ -133,6 +133,25 @@ def _await_prompt(service: Service, handoff: Handoff, window: Window) -> float |
                 tx.jobs.add(Job("item", current.task))
         return None
     return max(LOOK_AGAIN - (service.now() - began), AT_ONCE)
+
+
+def _has_lost_window(service: Service, window: Window) -> bool:
+    with suppress(Refusal):  # a machine that cannot be reached may still have it
+        return not service.machines.windows(window.machine).is_open(window.pool, window.name)
+    return False
+
+
+def _put_off(service: Service, handoff: Handoff, window: Window, absence: Reason | None) -> None:
+    """Give up a start that a restart has cut short. The handoff queues for another, which waits out any `absence`."""
+    with _at_stage(service, handoff, window.stage) as (tx, current):
+        if not current or not current.window:
+            return
+        reason = absence or Reason(Kind.AGENT_NOT_FOUND, "Its window was closed from outside.", "It is started again.")
+        transitions.record(tx, current, "start", SERVICE, stage="outcome", reason=reason.as_error())
+        if absence:
+            current.window.starts = 0
+            pool_alerts.pause_pool(service, tx, current, window.pool, absence, calls=False)
+        stops.begin_closing(service, tx, current)
 
 
 def _fail(service: Service, handoff: Handoff, window: Window, reason: Reason, screen: str = "") -> None:

@@ -1,9 +1,10 @@
 """Bringing the agents of one item into line with its handoffs. It asks GitHub nothing, so stopping works without it."""
 
 from bot.domain import pools
+from bot.domain.errors import Refusal
 from bot.domain.handoffs.handoff import Handoff
 from bot.flows.agents import machines
-from bot.flows.pools import starts, stops
+from bot.flows.pools import absences, starts, stops
 from bot.flows.service import Service
 from bot.store.tables.jobs import Job
 
@@ -15,12 +16,20 @@ def stop_agents(service: Service, ref: str) -> None:
     stops.mark_for_closing(service, ref)
     for handoff in _keep_handoffs_served_here(service, ref):
         if handoff.window and handoff.window.stage == "closing":
-            stops.close(service, handoff)
+            _close(service, handoff)
         elif stops.is_to_be_interrupted(handoff):
             stops.interrupt(service, handoff)
     handoffs = _keep_handoffs_served_here(service, ref)
     if any(pools.has_work_to_do(handoff, handoffs) for handoff in handoffs):
         service.store.add_jobs(Job("agent", ref))
+
+
+def _close(service: Service, handoff: Handoff) -> None:
+    try:
+        stops.close(service, handoff)
+    except Refusal:
+        absences.pause_if_absent(service, handoff)
+        raise
 
 
 def start_agents(service: Service, ref: str) -> float | None:

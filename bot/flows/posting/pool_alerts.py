@@ -26,10 +26,14 @@ def pause_pool(
     tx.audit.append("lifecycle", step="pause_pool", actor=SERVICE, pool=pool, reason=reason.as_error())
     tx.jobs.add(*(Job("item", entry.task) for entry in tx.queues.front(pool, 1000)))
     if calls:
-        request = request_for(pool, trouble)
-        to = Audience(approver_to_mention(service, tx, tx.items.get(handoff.task), handoff))
-        write = own_comment(request.call, handoff.task, alert(request, handoff, to), handoff_id=handoff.id)
-        tx.writes.add_once(write, tx.jobs)
+        call_owner(service, tx, handoff, request_for(pool, trouble))
+
+
+def call_owner(service: Service, tx: Transaction, handoff: Handoff, request: OwnerRequest) -> None:
+    """Post the call for a paused pool on the item of this handoff, unless it has been posted."""
+    to = Audience(approver_to_mention(service, tx, tx.items.get(handoff.task), handoff))
+    write = own_comment(request.call, handoff.task, alert(request, handoff, to), handoff_id=handoff.id)
+    tx.writes.add_once(write, tx.jobs)
 
 
 def request_for(pool: str, trouble: PoolTrouble) -> OwnerRequest:

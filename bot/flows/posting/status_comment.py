@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 from bot.domain.authorization import labels
 from bot.domain.authorization.item_record import ItemRecord
 from bot.domain.errors import Kind, Reason
-from bot.domain.handoffs import calls, permissions
+from bot.domain.handoffs import calls, permissions, stacked_work
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import State
 from bot.domain.owner_requests import OwnerRequest, RequestKind
@@ -16,6 +16,7 @@ from bot.domain.posts.write import Write, draft_key, own_comment, status_key
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
 from bot.flows.handoffs import open_requests, transitions
+from bot.flows.passkeys import addresses
 from bot.flows.policy import logins
 from bot.flows.posting import refused_writes
 from bot.flows.posting.budget import writes_left
@@ -117,6 +118,8 @@ def unasked_labels(tx: Transaction) -> list[Reason]:
 
 
 def _update_status(tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff]) -> None:
+    if not record.reason and any(map(stacked_work.is_being_restacked, handoffs)):
+        return  # the status says already that this happens, and each time would cost several edits
     agents = {agent for handoff in handoffs for agent in handoff.target.waiting_for}
     text = status(record, handoffs, {entry.handoff_id for agent in agents for entry in tx.queues.front(agent)})
     write = tx.writes.find(status_key(record.ref))
@@ -201,12 +204,13 @@ def _alert_owner(
     _drop_unwanted_comments(tx, record.ref, calls.KEY_PREFIX, standing.keys())
     for request, handoff in standing.values():
         rule = transitions.rule_of(service, handoff)
+        needs_passkey = rule and rule.needs_passkey(shared=is_shared)
         audience = alerts.Audience(
             approver_to_mention(service, tx, record, handoff),
             is_alone=not handoff.is_part and not any(other.live for other in handoffs if other is not handoff),
             may_quote=record.is_private or bool(rule and rule.quote_agent),
             may_allow=not is_shared,
-            signing=service.settings.signing_url if rule and rule.needs_passkey(shared=is_shared) else None,
+            signing=addresses.signing_url(tx, service.settings) if needs_passkey else None,
         )
         _queue_comment(tx, request.call, handoff, alerts.alert(request, handoff, audience))
     for handoff in handoffs:

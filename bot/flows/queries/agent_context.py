@@ -65,7 +65,7 @@ def _make_inbox_entry(handoff: Handoff, caller: Caller) -> results.InboxEntry:
         "action": next_action(handoff, caller),
         "acceptance": handoff.brief.acceptance,
         "evidence": views.evidence(handoff.work.evidence) if handoff.work.evidence else None,
-        "text": handoff.text if "target" in handoff.parties(caller) else None,
+        "text": handoff.typed_text if "target" in handoff.parties(caller) else None,
         "follow_ups": [{"id": each.id, "kind": each.kind, "text": each.text} for each in follow_ups],
     }
 

@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 from bot.domain.agents import MachineStatus, Sighting
 from bot.domain.errors import Kind, Reason, Refusal, require_within
+from bot.domain.handoffs.handoff import Handoff
 from bot.domain.operations import looking, results
 from bot.domain.roles import Caller
-from bot.domain.values import iso
 from bot.flows.agents import lookup, machines
 from bot.flows.queries import views
 from bot.flows.service import Service
 from bot.store.database import Transaction
-from bot.store.tables.queues import Entry
 from bot.terminals.machines import EXCERPT_LINES
 
 
@@ -21,10 +20,7 @@ class LastSeen(NamedTuple):
     name: str
     state: str
     detail: str
-    address: str
-    holds: results.Summary | None
-    since: str | None  # that it has waited for what it waits for
-    queue: list[Entry]  # its front
+    holds: Handoff | None
     queued: int
 
 
@@ -121,12 +117,8 @@ def as_last_seen(service: Service, tx: Transaction) -> list[LastSeen]:
         seen = status.agents.get(name) if is_current else None
         state = seen.state if seen else "absent" if is_current and not status.fault else "unreachable"
         detail = seen.detail if seen else status.fault.message if status.fault else ""
-        address = seen.session.address if seen else ""
-        queue = tx.queues.front(name, 5) if name in lengths else []
         held = next((each for each in tx.handoffs.live_of_agent(name) if each.holds_agent), None)
-        holds = views.summary(held) if held else None
-        since = iso(held.patience.since) if held and held.reason else None
-        rows.append(LastSeen(name, state, detail, address, holds, since, queue, lengths.get(name, 0)))
+        rows.append(LastSeen(name, state, detail, held, lengths.get(name, 0)))
     return rows
 
 

@@ -2,53 +2,24 @@
 
 import re
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from bot.domain import refs
 from bot.domain.handoffs.handoff import Handoff
-from bot.domain.handoffs.lifecycle import UNSENT, State
-from bot.domain.handoffs.offered_acts import acts_for
+from bot.domain.handoffs.lifecycle import UNSENT
 from bot.domain.items import PullRequest
 from bot.domain.operations import looking, results
-from bot.domain.owner_requests import OwnerRequest, RequestKind
 from bot.domain.packets.packet import Packet
 from bot.domain.roles import Caller
-from bot.domain.values import canonical, iso, sha256
-from bot.flows.audit import needs, report
+from bot.domain.values import iso
+from bot.flows.audit import report
 from bot.flows.audit.needs import outages
 from bot.flows.documents import attachments
-from bot.flows.queries import agent_list, views
+from bot.flows.queries import entries, finished_work, views
+from bot.flows.queries.entries import Entry
 from bot.flows.service import Service
 from bot.store.database import Transaction
 from bot.store.tables.handoffs import Filter
-
-
-class Entry(NamedTuple):
-    """One thing that needs the owner, with what it takes to decide."""
-
-    need: results.Need
-    acts: Sequence[str]  # the commands that deal with it; "sign" is the page for that
-    pulls: Sequence[PullRequest] = ()
-    criteria: Sequence[str] = ()
-    brief: str = ""  # of a draft to confirm
-    target: str | None = None
-    is_an_act: bool = False  # it keeps an act or a write, which `cancel` discards
-
-    @property
-    def key(self) -> str:
-        """A digest of the entry, which changes when there is something else to decide."""
-        return sha256(canonical([self.need, self.acts, [pull.head for pull in self.pulls]]))[:16]
-
-
-class Overview(NamedTuple):
-    """All that the first page shows."""
-
-    entries: list[Entry]
-    agents: list[agent_list.LastSeen]
-    pools: list[results.Pool]
-    recent: list[results.Summary]
-    days: dict[str, dict[str, int]]
 
 
 class Message(NamedTuple):
@@ -61,12 +32,15 @@ class Message(NamedTuple):
 
 
 class Relatives(NamedTuple):
-    """What a handoff's page shows besides its status: its messages, parts, successors and packet."""
+    """What a handoff's page shows besides its status: its messages, relatives, pull requests and steps."""
 
     messages: Sequence[Message] = ()
     parts: Sequence[results.Summary] = ()
     followed_by: Sequence[str] = ()
     packet: str | None = None
+    entries: Sequence[Entry] = ()  # its open requests, or else its steps alone
+    pulls: Sequence[PullRequest] = ()
+    last_words: str = ""  # with which it was given up or cancelled
 
 
 def notices(service: Service) -> list[tuple[str, str | None]]:
@@ -81,45 +55,36 @@ def notices(service: Service) -> list[tuple[str, str | None]]:
     return found + ([("Paused: nothing new starts.", iso(paused))] if paused else [])
 
 
-def is_paused(service: Service) -> bool:
-    """Tell whether an owner has paused the service."""
-    with service.store.read() as tx:
-        return tx.meta.paused_at.get() is not None
-
-
-def overview(service: Service, most_needs: int | None) -> Overview:
-    """Gather what the first page shows, with at most `most_needs` of the things that need the owner."""
-    with service.store.read() as tx:
-        entries = [_make_entry(tx, *listed) for listed in islice(needs.all_requests(tx), most_needs)]
-        recent = [views.summary(handoff) for handoff in tx.handoffs.newest(Filter(), 8)]
-        agents = agent_list.as_last_seen(service, tx)
-        pools = agent_list.pools(service, tx)
-        return Overview(entries, agents, pools, recent, report.daily(tx))
-
-
-def _make_entry(tx: Transaction, request: OwnerRequest, handoff: Handoff | None, title: str) -> Entry:
-    entry = Entry(needs.as_need(tx, request, handoff, title), acts_for(request, handoff))
-    if request.act or not handoff:
-        return entry._replace(target=request.item, is_an_act=request.act is not None)
-    if request.kind is RequestKind.CONFIRM:
-        return entry._replace(brief=handoff.text, target=handoff.confirm_target)
-    if handoff.state is State.COMPLETED and not request.hook:
-        return entry._replace(pulls=handoff.work.pulls, criteria=handoff.brief.acceptance)
-    return entry
-
-
 def status_with_relatives(service: Service, caller: Caller, ref: str) -> tuple[results.Result, Relatives]:
     """Give the status of a handoff or an item, and what its page shows besides."""
     status = views.status(service, caller, looking.Status(ref=ref))
     with service.store.read() as tx:
-        if not (handoff := tx.handoffs.find(str(status.get("handoff_id") or ""))):
-            return status, Relatives()
+        handoff = tx.handoffs.find(str(status.get("handoff_id") or ""))
+        own_entries = entries.entries_about(tx, handoff, str(status.get("task_ref") or ""))
+        if not handoff:
+            return status, Relatives(entries=own_entries)
         others = tx.handoffs.of_task(handoff.task)
-    following = [other.id for other in others if other.source.previous == handoff.id]
-    parts = [views.summary(part) for part in handoff.parts_among(others)]
-    return status, Relatives(
-        _list_messages(handoff), parts, following, handoff.brief.packet.name if handoff.brief.packet else None
-    )
+        return status, Relatives(
+            messages=_list_messages(handoff),
+            parts=[views.summary(part) for part in handoff.parts_among(others)],
+            followed_by=[other.id for other in others if other.source.previous == handoff.id],
+            packet=handoff.brief.packet.name if handoff.brief.packet else None,
+            entries=own_entries,
+            pulls=handoff.work.pulls,
+            last_words=finished_work.last_words(tx, handoff.id, handoff.state),
+        )
+
+
+def last_words_in(service: Service, rows: Sequence[results.Summary]) -> dict[str, str]:
+    """Give the words with which each of these handoffs was given up, by its id."""
+    with service.store.read() as tx:
+        return {row["handoff_id"]: finished_work.last_words(tx, row["handoff_id"], row["state"]) for row in rows}
+
+
+def count_by_day(service: Service) -> dict[str, dict[str, int]]:
+    """Count the labels and the outcomes of each of the last days."""
+    with service.store.read() as tx:
+        return report.daily(tx)
 
 
 def _list_messages(handoff: Handoff) -> list[Message]:
@@ -128,20 +93,38 @@ def _list_messages(handoff: Handoff) -> list[Message]:
     def typed(message_id: str) -> list[results.Record]:
         return [views.attempt(attempt) for attempt in handoff.written_of(message_id)]
 
-    brief = Message("brief", handoff.text, typed(handoff.id), handoff.state in UNSENT)
+    brief = Message("brief", handoff.typed_text, typed(handoff.id), handoff.state in UNSENT)
     more = [Message(each.kind, each.text, typed(each.id), each.pending) for each in handoff.messages.follow_ups]
     return more if handoff.is_loop and handoff.messages.rounds else [brief, *more]
 
 
 def look_up(service: Service, words: str) -> list[str]:
-    """List the items or the handoffs that a number, an address or the start of an id can mean."""
+    """List the items or the handoffs that a number, an address or the start of an id can mean.
+
+    A pull request means the handoffs whose work it is.
+    """
+    number = int(words.lstrip("#")) if re.fullmatch(r"#?[0-9]{1,9}", words) else None
+    ref = refs.find_item(words if number is None else f"#{number}", service.written_policy.repos)
     with service.store.read() as tx:
-        if re.fullmatch(r"#?[0-9]{1,9}", words) and (numbered := tx.items.numbered(int(words.lstrip("#")))):
+        if ref and (makers := _find_makers_of_pull(tx, ref)):
+            return makers
+        if number is not None and (numbered := tx.items.numbered(number)):
             return numbered
         if re.fullmatch(r"[0-9a-f]{6,16}", words.lower()):
-            return [handoff.id for handoff in tx.handoffs.starting_with(words.lower())]
-    ref = refs.find_item(f"#{words}" if words.isdecimal() else words, service.written_policy.repos)
+            stored = [handoff.id for handoff in tx.handoffs.starting_with(words.lower())]
+            return stored or ([words.lower()] if tx.audit.items_of([words.lower()]) else [])  # erased or deleted
     return [ref] if ref else []
+
+
+def _find_makers_of_pull(tx: Transaction, ref: str) -> list[str]:
+    if tx.handoffs.of_task(ref):  # it is a task itself
+        return []
+    found = [handoff for task in tx.handoffs.linked_tasks([ref]) for handoff in tx.handoffs.of_task(task)]
+    repo, number = refs.repo_of(ref), refs.number_of(ref)
+    for cited_as in (f"/pull/{number}", f"#{number}"):  # one that has ended has no link, but cites it as evidence
+        found += tx.handoffs.newest(Filter(repo=repo, words=[cited_as]), None)
+    makers = (each for each in found if not each.is_part and any(pull.ref == ref for pull in each.work.pulls))
+    return list(dict.fromkeys(each.id for each in makers))
 
 
 def packets(service: Service, repo: str | None) -> tuple[list[str], str, dict[str, Packet], dict[str, list[str]]]:

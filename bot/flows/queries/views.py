@@ -24,6 +24,7 @@ from bot.domain.posts.remarks import remarks
 from bot.domain.roles import Caller
 from bot.domain.values import iso
 from bot.flows.agents import lookup, machines
+from bot.flows.audit import account
 from bot.flows.handoffs import naming
 from bot.flows.policy import membership
 from bot.flows.posting import refused_writes, requested, status_comment
@@ -77,7 +78,7 @@ def detail(
     place = status_comment.places(tx, [handoff]).get(handoff.id)
     messages, work = handoff.messages, handoff.work
     seconds, tokens = sum_effort([handoff], tx.now)
-    brief_text: results.OnRequest = {"text": handoff.text} if text else {}
+    brief_text: results.OnRequest = {"text": handoff.typed_text} if text else {}
     return {
         **summary(handoff),
         "url": tx.items.get(handoff.task).url or None,
@@ -112,13 +113,14 @@ def detail(
             if each.hook
         ],
         "branch": brief.work_branch,
-        "window": _window(service, handoff.window) if handoff.window else None,
+        "window": _window(service, caller, handoff.window) if handoff.window else None,
         "stopped": handoff.target.stopped,
         "agent_seconds": seconds,
         "tokens": _tokens(tokens) if tokens else None,
         "notes": [note(each) for each in tx.notes.of_handoff(handoff.id) if may_read(caller, each)],
         "evidence": evidence(work.evidence) if work.evidence else None,
         "pulls": [_pull(pull) for pull in work.pulls],
+        "merge_after": handoff.merge_after,
         "violations": [
             {"kind": v.kind, "action": v.action, "login": v.login, "at": iso(v.at)} for v in work.violations
         ],
@@ -149,7 +151,7 @@ def _loop(loop: Loop, rounds: int) -> results.Loop:
     return {"until": loop.until, "how": loop.how, "limit": loop.limit, "round": loop.round, "rounds": rounds}
 
 
-def _window(service: Service, window: Window) -> results.Window:
+def _window(service: Service, caller: Caller, window: Window) -> results.Window:
     attach = machines.attach(service, window.machine, window.pool, window.name) if window.is_active else None
     return results.Window(
         pool=window.pool,
@@ -158,7 +160,7 @@ def _window(service: Service, window: Window) -> results.Window:
         worktree=window.worktree,
         kept=window.kept,
         attach=attach,
-        screen=window.screen,
+        screen=None if caller.role == "auditor" else window.screen,
     )
 
 
@@ -173,6 +175,7 @@ def _pull(pull: PullRequest) -> results.Pull:
         "head": pull.head,
         "merged": pull.merged_at is not None,
         "checks_failed": pull.checks_that("failed"),
+        "checks_stopped": pull.checks_that("stopped"),
         "checks_pending": pull.checks_that("pending"),
     }
 
@@ -249,8 +252,7 @@ def _item(
     if caller.role == "agent" and not handoffs:
         raise Refusal(Kind.FORBIDDEN, f"No handoff on {ref} is yours.", "`inbox` lists what waits for you.")
     listed = [summary(handoff) for handoff in reversed(handoffs)]
-    # What is shown on the item comes before a bare draft, and a whole before its rounds and reviews.
-    main = max(reversed(handoffs), key=lambda handoff: (not handoff.is_part, handoff.shown), default=None)
+    main = max(reversed(handoffs), key=_rank_for_item, default=None)
     if main:
         answer: results.Detail = {**detail(service, tx, caller, main, text=given.text), "handoffs": listed}
         return {**answer, "reason": reason(record.reason), "checks": checks(record.checks)} if record.reason else answer
@@ -264,24 +266,26 @@ def _item(
         url=record.url or None,
         checks=checks(record.checks),
         handoffs=listed,
-        reason=reason(record.reason or _never_drafted(service, record)),
+        reason=reason(record.reason or account.explain_used_label(tx, record) or _never_drafted(service, record)),
         unwritten=_unwritten(tx, ref),
     )
+
+
+def _rank_for_item(handoff: Handoff) -> tuple[bool, ...]:
+    """A whole comes before its rounds and reviews, and a bare draft last. An offer hides no approved work under way."""
+    return not handoff.is_part, handoff.shown, handoff.live, handoff.approval is not None
 
 
 def _never_drafted(service: Service, record: ItemRecord) -> Reason | None:
     """The causes that are no refusal, and so are neither audited nor posted on the item."""
     if not service.policy.covers(repo := refs.repo_of(record.ref)):
         return Reason(Kind.AUTHORIZATION_MISSING, f"{repo} is not in the policy.", "Add it to `repos` in the policy.")
-    if record.labelled and record.is_open and not record.started:
+    if record.labelled and record.is_open:
         return Reason(
             Kind.AGENT_NOT_FOUND,
             "Its label's rule named no agent, so the label only backs confirmations.",
             "To send the item itself, name one in the rule's `agents`, then remove the label and add it again.",
         )
-    if record.labelled and record.is_open:
-        message = "Its label has been used. That handoff ended, and was deleted after the policy's `retention_days`."
-        return Reason(Kind.AUTHORIZATION_MISSING, message, "To start again, remove the label and add it again.")
     return None
 
 

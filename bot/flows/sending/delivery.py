@@ -56,10 +56,12 @@ def begin(
     handoff.approval = handoff.approval if facts.follow_up else facts.approval
     handoff.target.agent, handoff.target.session, handoff.shown = name, sighting.session, True
     handoff.at_gate.refusal = handoff.look = None
+    handoff.stack = facts.stack
     if handoff.window and handoff.window.agent == name:
         handoff.window.starts = 0
     else:
         handoff.window = None  # a pool could not start it, and another agent has it now
+        handoff.pictures = handoff.pictures if handoff.is_round else []
     assert handoff.approval
     if not before.shown:
         attachments.publish_packets(service, tx, handoff)
@@ -166,7 +168,7 @@ def _undo_attempt(
     transitions.reopen_for_unheard(service, tx, handoff)  # it may have been completed meanwhile, without this message
     if before and handoff.state is State.QUEUED:
         handoff.target.agent, handoff.target.session = before.agent, before.session
-        handoff.approval, handoff.shown = before.approval, before.shown
+        handoff.approval, handoff.shown, handoff.stack = before.approval, before.shown, before.stack
         if before.state is State.DRAFTED:
             transitions.take(service, tx, handoff, "unqueue")
     elif handoff.state is State.QUEUED and not handoff.window and not handoff.is_round:

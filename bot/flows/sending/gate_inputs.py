@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from bot.domain.agents import Sighting
 from bot.domain.authorization import approvals
-from bot.domain.authorization.agent_checks import Candidate, PoolPlace, pool_is_gone, starting
+from bot.domain.authorization.agent_checks import Candidate, PoolPlace, pool_is_gone, pool_is_paused, starting
 from bot.domain.authorization.gate import Facts
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.authorization.request import SendRequest
@@ -23,7 +23,7 @@ from bot.flows.handoffs import dependencies
 from bot.flows.handoffs.dependencies import OnGitHub
 from bot.flows.items import written
 from bot.flows.items.reading import read_item
-from bot.flows.passkeys import enrolment
+from bot.flows.passkeys import addresses, enrolment
 from bot.flows.policy import loading, logins
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
@@ -118,9 +118,14 @@ def read_external(
 
 
 def _may_be_an_agents(handoff: Handoff, rule: Rule | None) -> bool:
-    """Tell whether its label came while an agent shared an approver's login. It then needs a passkey for good."""
+    """Tell whether its label came while an agent shared an approver's login. It then needs a passkey for good.
+
+    So does a message that has been signed, or it would go although its passkey was removed.
+    """
     was_unsigned = any(check.name == "passkey" and check.ok is False for check in handoff.at_gate.checks)
-    return was_unsigned and handoff.state in UNSENT and not (rule and rule.passkey is not None)
+    brief_has_waited = handoff.state in UNSENT and (was_unsigned or handoff.signature is not None)
+    follow_up_has_waited = handoff.follow_up is not None and handoff.follow_up.signature is not None
+    return (brief_has_waited or follow_up_has_waited) and not (rule and rule.passkey is not None)
 
 
 def _ask_agents(
@@ -163,11 +168,12 @@ def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: Exte
     authority = task if external.authority is external.task else _refresh_snapshot(tx, external.authority)
     barred = implementers(tx, handoff.task, external.pulls) if "merge" in handoff.brief.allowed_actions else set()
     draft_comment = tx.writes.find(draft_key(handoff.id)) if handoff.confirm_target else None
-    pending = dependencies.pending(tx, handoff, external.dependencies)
+    may_stack = external.rule is not None and external.rule.stack
+    stack, pending = dependencies.plan_start(tx, handoff, external.dependencies, may_stack=may_stack)
     return Facts(
         handoff=handoff,
         label=external.label,
-        approval=approvals.claimed(handoff, authority, external.label, request, tx.now),
+        approval=approvals.find_claimed_approval(handoff, authority, external.label, request, tx.now),
         authority=authority,
         task=task,
         candidates=[
@@ -181,6 +187,7 @@ def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: Exte
         siblings=[other for other in tx.handoffs.of_task(handoff.task) if other.id != handoff.id],
         pending_dependencies=pending,
         cycle=dependencies.cycle(tx, handoff, pending),
+        stack=stack,
         pulls=external.pulls,
         departed=external.departed | revoked_tokens(tx, handoff.rests_on),
         draft_comment_intact=not handoff.confirm_target
@@ -188,7 +195,7 @@ def facts_of(service: Service, tx: Transaction, handoff: Handoff, external: Exte
         or comments.shows_draft(task.item, draft_comment, handoff),
         words_stand=external.words_stand,
         audit_fault=tx.meta.audit_fault.get(),
-        signing_url=service.settings.signing_url if external.needs_passkey else None,
+        signing_url=addresses.signing_url(tx, service.settings) if external.needs_passkey else None,
         passkeys={each.name for each in enrolment.standing(tx)} if external.needs_passkey else set(),
         paused=tx.meta.paused_at.get() is not None,
         dry_run=service.dry_run,
@@ -244,12 +251,14 @@ def _add_pool_place(service: Service, tx: Transaction, handoff: Handoff, candida
     is_vacancy = candidate.sighting is None
     if isinstance(candidate.sighting, Reason) and not (window and window.stage in ("starting", "launched", "closing")):
         return candidate
+    trouble = tx.meta.pool_troubles.get().get(name) if pool else None
+    if window and trouble and window.stage == "closing":  # which lasts while its machine is away
+        return replace(candidate, name=window.agent, sighting=pool_is_paused(name, trouble.reason))
     if window and window.stage not in (("closed", "done") if is_vacancy else ("open",)):
         return replace(candidate, name=window.agent, sighting=starting(window.agent))
     if not pool or handoff.takes_place or not (window or is_vacancy):
         return candidate
     at_work = [other for other in tx.handoffs.in_pool(name) if other.takes_place]
-    trouble = tx.meta.pool_troubles.get().get(name)
     place = PoolPlace(
         name,
         is_free=len(at_work) < pool.size,

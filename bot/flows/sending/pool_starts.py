@@ -21,7 +21,7 @@ def reserve(service: Service, tx: Transaction, facts: Facts, pool: str) -> None:
     window = earlier or Window(pool=pool, name=pools.window_name(handoff), machine=machine, since=tx.now)
     window.stage, window.since, window.starts = "starting", tx.now, window.starts + 1
     window.failed_at, window.holds_login = [], False  # until it is launched
-    handoff.window, target = window, handoff.target
+    handoff.window, handoff.stack, target = window, facts.stack, handoff.target
     target.agent, target.session, target.waiting_for = window.agent, None, [window.agent]
     transitions.note_refusal(handoff, starting(window.agent))
     authority = authorized_by(facts.approval, tx.now)

@@ -1,6 +1,6 @@
 """From nothing to a working configuration. Each step saves its result, so a second run goes on from there."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 from bot.domain.errors import Refusal
@@ -10,7 +10,7 @@ from bot.flows import tokens
 from bot.flows.policy.loading import read_policy
 from bot.flows.policy.missing_labels import MissingLabel, missing_labels
 from bot.flows.service import connect
-from bot.flows.setup import app, issue_form, passkey, policy_file
+from bot.flows.setup import app, issue_form, passkey, policy_file, user_service
 from bot.flows.setup.choices import Choices, Person
 from bot.flows.setup.env_file import EnvFile
 from bot.flows.setup.installation import wait_for_installation
@@ -27,25 +27,29 @@ class Outcome:
     files: dict[str, str]  # a path, and what became of it
     labels: list[MissingLabel]
     needs_passkey: bool
+    service: user_service.Installed
 
 
 def set_up(choices: Choices, person: Person) -> Outcome:
     """What can be refused is refused first, so that no App is made in vain."""
     env = EnvFile(person, overwrite=choices.overwrite)
     path = load_settings().policy
-    kept = read_policy(path) if path.exists() and not choices.overwrite else None
+    kept = read_policy(path) if path.exists() and not choices.replaces_policy else None
     choices = replace(choices, org=app.owning_org(choices, choices.repos or (kept.repos if kept else ()), person))
     if not kept:
         policy_file.check(choices, person)
     issue_form.check(choices)
-    Store(load_settings()).close()
+    user_service.check(choices)
+    user_service.prepare_store(load_settings(), choices, person)
 
-    settings = app.obtain(choices, person, env)
-    with closing(connect(settings, read_only=True)) as connection:
-        reads = Reads(connection)
-        installed = wait_for_installation(reads, choices, person)
+    with ExitStack() as stack:
+        with ExitStack() as browser:
+            settings = app.obtain(choices, person, env, browser)
+            connection = stack.enter_context(closing(connect(settings, read_only=True)))
+            reads = Reads(connection)
+            installed = wait_for_installation(reads, choices, person)
         if kept:
-            files = {str(path): "kept; --overwrite writes a new one"}
+            files = {str(path): "kept" if choices.service else "kept; --overwrite writes a new one"}
         else:
             files = policy_file.write(settings, connection, installed, choices, person)
         policy = read_policy(path)
@@ -53,9 +57,11 @@ def set_up(choices: Choices, person: Person) -> Outcome:
         _issue_owner_token(settings, policy, env, person)
         files = {str(env.path): "written" if env.changed else "kept"} | files
         labels = missing_labels(reads, policy, installed, settings.github_url)
-        return Outcome(
-            reads.app(), policy, bool(settings.webhook_secret), files, labels, passkey.offer(settings, policy, person)
-        )
+        own_app = reads.app()
+    needs_passkey = passkey.offer(settings, policy, installed, person)
+    service = user_service.offer(settings, policy, choices, person)
+    webhooks = bool(settings.webhook_secret)
+    return Outcome(own_app, policy, webhooks, files | service.files, labels, needs_passkey, service)
 
 
 def _issue_owner_token(settings: Settings, policy: Policy, env: EnvFile, person: Person) -> None:

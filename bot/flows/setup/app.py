@@ -1,12 +1,13 @@
 """The App: the one that the settings name, one that the owner brings, or a new one."""
 
 import os
+import re
 import secrets
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any
 
-from bot.domain.errors import invalid
+from bot.domain.errors import Refusal, invalid
 from bot.environment import PREFIX, own_settings, saved_settings
 from bot.flows.service import connect
 from bot.flows.setup.choices import Choices, Person, Registration
@@ -38,8 +39,8 @@ def owning_org(choices: Choices, repos: Sequence[str], person: Person) -> str | 
     return person.ask("Organization that is to own the App (empty: your own account)").removeprefix("@") or None
 
 
-def obtain(choices: Choices, person: Person, env: EnvFile) -> Settings:
-    """The settings, once they hold an App whose key GitHub takes."""
+def obtain(choices: Choices, person: Person, env: EnvFile, browser: ExitStack) -> Settings:
+    """Give the settings, once they hold an App whose key GitHub takes. A new App's pages last as long as `browser`."""
     flags = {"GITHUB_URL": choices.github_url, "APP_ID": choices.app_id, "PRIVATE_KEY": choices.private_key}
     values = {name: value for name, value in flags.items() if value}
     env.clear_way(env.differing(values))
@@ -53,7 +54,7 @@ def obtain(choices: Choices, person: Person, env: EnvFile) -> Settings:
     exported, saved = own_settings(os.environ), saved_settings()
     values |= {name: value for name, value in inherited.items() if exported.get(name) and not saved.get(name)}
     if not settings.app_id:
-        _create(settings, values, choices, person, env)
+        _create(settings, values, choices, person, env, browser)
         return load_settings()
     with closing(connect(settings, read_only=True)) as connection:
         person.tell(f"Using the App {Reads(connection).app().html_url}")
@@ -66,7 +67,9 @@ def obtain(choices: Choices, person: Person, env: EnvFile) -> Settings:
     return load_settings()
 
 
-def _create(settings: Settings, values: dict[str, str], choices: Choices, person: Person, env: EnvFile) -> None:
+def _create(
+    settings: Settings, values: dict[str, str], choices: Choices, person: Person, env: EnvFile, browser: ExitStack
+) -> None:
     for name in _CREDENTIALS:
         if getattr(settings, name.lower()):
             message = f"There is a {name.lower().replace('_', ' ')} but no App id."
@@ -74,16 +77,32 @@ def _create(settings: Settings, values: dict[str, str], choices: Choices, person
     org = choices.org or ""
     hook = choices.webhook_url or person.ask("Public URL of this service, for webhooks (empty: poll GitHub instead)")
     manifest = _manifest(choices.name, hook and _webhook_url(hook), site.web_url(settings.github_url))
+    url = site.registration_url(settings.github_url, org or None)
+    apps_page = url.removesuffix("/new")
+    recovery = _say_how_to_recover(manifest["name"], apps_page)
 
     def redeem(code: str) -> NewApp:
         """GitHub gives the key only once, so it is saved before anything else happens."""
-        new = convert_manifest(settings.github_url, code)
+        try:
+            new = convert_manifest(settings.github_url, code)
+        except Refusal as refusal:
+            message = f'{refusal.reason.message} GitHub has made the App "{manifest["name"]}" all the same.'
+            raise Refusal(refusal.kind, message, recovery) from None
         secret = {"WEBHOOK_SECRET": new.webhook_secret} if hook and new.webhook_secret else {}
         env.save(values | {"APP_ID": str(new.id), "PRIVATE_KEY": new.pem.strip()} | secret)
         return new
 
-    new = person.register(Registration(manifest, site.registration_url(settings.github_url, org or None), org, redeem))
+    new = browser.enter_context(person.register(Registration(manifest, url, org, apps_page, recovery, redeem)))
     person.tell(f"Created the App {new.html_url} and saved its key in {env.path}.")
+
+
+def _say_how_to_recover(name: str, apps_page: str) -> str:
+    """Say how to go on with an App whose key never arrived. Only the key's answer would have told its final name."""
+    slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
+    return (
+        f'Open "{name}" at {apps_page}/{slug} (or at {apps_page}, if you renamed it). Generate a private key there, '
+        "and run `coordinator setup` as before, with `--app-id ID --private-key FILE`. Or delete it, and start again."
+    )
 
 
 def _manifest(name: str | None, webhook_url: str, home_page: str) -> dict[str, Any]:

@@ -3,14 +3,13 @@
 import re
 import shutil
 from collections.abc import Sequence
-from itertools import count
-from pathlib import Path
 
 import tomlkit
 
 from bot.domain.errors import Refusal, invalid
 from bot.domain.policy.model import MULTIPLEXERS, Machine, Pool, parse_policy
 from bot.flows.setup.choices import Choices, Person
+from bot.flows.setup.copies import keep_copy
 from bot.flows.setup.discovery import Found, find_agents, find_login, find_pool, machine_name
 from bot.github.connection import Connection
 from bot.github.probes import account_type
@@ -38,6 +37,8 @@ unattended = true
 verify = "merge"
 # Tell the agent of failed checks, at most twice.
 fix_ci = 2
+# Start an issue from the green pull request of the one that it depends on, without waiting for the merge.
+stack = true
 # instructions = "Run make test before you push."   # part of every brief
 # confirm = true     # show the draft, and wait until an approver confirms it
 # fresh = true       # reset the agent's context first, and wait while its tree is dirty
@@ -85,7 +86,7 @@ def write(
     path = settings.policy.resolve()
     files = {str(settings.policy): "written"}
     if choices.overwrite and path.exists():
-        files[str(_back_up(path))] = "the earlier policy"
+        files[str(keep_copy(path))] = "the earlier policy"
     write_private(path, text.encode(), replace=choices.overwrite)
     return files
 
@@ -103,12 +104,6 @@ def _ask_approvers(connection: Connection, installed: list[str], person: Person)
 
 def _words(answer: str) -> list[str]:
     return answer.replace(",", " ").split()
-
-
-def _back_up(path: Path) -> Path:
-    backup = next(name for number in count(1) if not (name := path.with_name(f"{path.name}.{number}.bak")).exists())
-    write_private(backup, path.read_bytes(), replace=False)
-    return backup
 
 
 def _text(

@@ -3,20 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.domain.errors import Kind, Refusal
-from bot.domain.evidence import authorship, verdict
+from bot.domain.errors import Kind, Reason, Refusal
+from bot.domain.evidence import authorship, sent_back, verdict
+from bot.domain.handoffs import stacked_work
 from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.stack import Stack
 from bot.domain.handoffs.work import Evidence, Violation
 from bot.domain.items import Item, PullRequest
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
 from bot.domain.values import iso
-from bot.flows.handoffs import transitions
+from bot.flows.handoffs import footings, transitions
 from bot.flows.items import agents_pulls
 from bot.flows.policy import logins
 from bot.flows.policy.approvers import Approvers
 from bot.flows.service import Service
 from bot.store.database import Transaction
+
+_NEEDLESS = Reason(Kind.INVALID_STATE, "What it was to ask for is no longer needed.", "Nothing is to be done.")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Findings:
     violations: Sequence[Violation]
     unchecked: Sequence[str]
     abandoned: Sequence[PullRequest]  # those that it had, if all were closed unmerged
+    stack: Stack | None
 
 
 def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[Handoff]) -> Findings:
@@ -51,7 +56,7 @@ def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[H
     }
     if kept := {ref: pull for ref, pull in pulls.items() if ref not in dropped}:  # another has taken its place
         pulls, dropped = kept, {}
-    pulls |= dropped
+    pulls = _judge_by_trunk(service, handoff, pulls | dropped)
     missing += [fault for pull in pulls.values() for fault in verdict.pull_faults(pull, handoff.task)]
     absent = [(repo, sha) for repo, sha in cited.commits if not _commit_exists(service, handoff, repo, sha)]
     missing += [f"commit {sha} does not exist in {repo}" for repo, sha in absent]
@@ -59,7 +64,22 @@ def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[H
     acts = (act for party in parties for act in _violations(service, approvers, party, item, closing))
     others = [pull for pull in offered if pull.ref not in pulls]
     unchecked = authorship.unchecked(handoff, service.policy, others) if offered or handoff.work.evidence else []
-    return Findings(own, list(pulls.values()), missing, list(dict.fromkeys(acts)), unchecked, list(dropped.values()))
+    stack = footings.read_stack(service, handoff, list(pulls.values()))
+    abandoned = [pull for pull in dropped.values() if not (stack and pull.lost_its_base)]  # its agent opens another
+    if len(abandoned) < len(dropped):
+        abandoned = []
+    return Findings(own, list(pulls.values()), missing, list(dict.fromkeys(acts)), unchecked, abandoned, stack)
+
+
+def _judge_by_trunk(service: Service, handoff: Handoff, pulls: dict[str, PullRequest]) -> dict[str, PullRequest]:
+    """Let the checks that the trunk requires decide on stacked work, as far as they run there."""
+    trunk = handoff.stack.footing.trunk if handoff.stack else None
+    stacked = [pull for pull in pulls.values() if trunk and pull.base != trunk and pull.checks and not pull.required]
+    required = service.reads.required_checks(repo_of(handoff.task), trunk) if trunk and stacked else []
+    for pull in stacked:
+        running = tuple(name for name in required if any(check.name == name for check in pull.checks))
+        pulls[pull.ref] = pull.model_copy(update={"required": running})
+    return pulls
 
 
 def _pull(service: Service, ref: str) -> PullRequest | None:
@@ -101,14 +121,20 @@ def apply(service: Service, tx: Transaction, handoff: Handoff, findings: Finding
     before = handoff.clone()
     if _moves(findings.pulls) - _moves(handoff.work.pulls):
         handoff.work.pulls_changed_at = tx.now
+    _note_ready_time(tx, handoff, findings.pulls)
     # Other people's text is not kept.
     handoff.work.pulls = [pull.model_copy(update={"reviews": ()}) for pull in findings.pulls]
-    handoff.work.missing, handoff.work.unchecked = list(findings.missing), list(findings.unchecked)
+    _store_stack(handoff, findings.stack)
+    handoff.work.missing = [*findings.missing, *filter(None, [stacked_work.landing_fault(handoff)])]
+    handoff.work.unchecked = list(findings.unchecked)
     if new := [violation for violation in findings.violations if violation not in handoff.work.violations]:
         handoff.work.violations = [*handoff.work.violations, *new]
     for violation in new:
         act = {"action": violation.action, "login": violation.login, "time": iso(violation.at)}
         transitions.record(tx, handoff, violation.kind, SERVICE, **act)
+    if needless := sent_back.needless_follow_up(handoff):
+        needless.was_needless = True
+        transitions.drop_follow_up(service, tx, handoff, needless, _NEEDLESS)
     done = [pull for pull in findings.own if authorship.is_finished(handoff, pull)]
     if done and handoff.awaits_evidence and not handoff.in_flight:
         earlier = handoff.work.evidence or Evidence()
@@ -118,3 +144,18 @@ def apply(service: Service, tx: Transaction, handoff: Handoff, findings: Finding
         transitions.take(service, tx, handoff, "evidence", evidence=handoff.work.evidence.model_dump(mode="json"))
     elif handoff != before:
         transitions.save(service, tx, handoff)
+
+
+def _store_stack(handoff: Handoff, stack: Stack | None) -> None:
+    """Keep a reading of its stack. An owner's word that came while GitHub was read is not lost."""
+    if stack and handoff.stack:
+        is_released = stack.is_released or (handoff.stack.is_released and stack.is_in_trouble)
+        handoff.stack = stack.model_copy(update={"is_released": is_released})
+
+
+def _note_ready_time(tx: Transaction, handoff: Handoff, pulls: Sequence[PullRequest]) -> None:
+    """Note when its pull request was first ready. For one that an earlier release saw so, only later words count."""
+    ready = [pull.ready_at for pull in pulls if not pull.is_draft]
+    if ready and handoff.work.ready_at is None and handoff.written:
+        was_known = any(not pull.is_draft for pull in handoff.work.pulls)
+        handoff.work.ready_at = tx.now if was_known else max(min(ready), handoff.written[0].at)

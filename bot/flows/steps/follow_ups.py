@@ -7,11 +7,12 @@ from bot.domain.agents import Sighting
 from bot.domain.authorization import agent_checks, gate
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.authorization.request import SendRequest
+from bot.domain.briefs import pane_text
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import Refusal, WaitKind, invalid
 from bot.domain.evidence import authorship
 from bot.domain.evidence.reviews import listed, quoted, standing
-from bot.domain.handoffs import completed_work, questions
+from bot.domain.handoffs import completed_work, questions, stacked_work, waiting
 from bot.domain.handoffs.follow_up_text import new_follow_up
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import UNSENT, State
@@ -22,7 +23,8 @@ from bot.domain.owner_requests import OwnerRequest
 from bot.domain.roles import Caller
 from bot.flows.agents import lookup
 from bot.flows.handoffs import naming, transitions
-from bot.flows.items import written
+from bot.flows.items import pull_comments, written
+from bot.flows.items.pull_comments import PullComment
 from bot.flows.passkeys import unsigned_acts
 from bot.flows.policy.approvers import Approvers
 from bot.flows.sending.dispatch import item_lease
@@ -39,9 +41,9 @@ def reply(service: Service, caller: Caller, given: steps.Reply) -> Handoff:
         raise invalid("The reply is empty.")
     with service.store.read() as tx:
         handoff, question = naming.with_request(tx, given.id)
-    is_limited = handoff.state is State.QUEUED and handoff.waits_on(WaitKind.WORKER_UNAVAILABLE, WaitKind.MODEL_FAULT)
-    if is_limited and not question and text.casefold().strip(".!") == "continue":
-        return _try_past_limit(service, caller, handoff.id)
+    awaits_a_go_ahead = waiting.is_queued_at_a_limit(handoff) or stacked_work.awaits_release(handoff)
+    if awaits_a_go_ahead and not question and text.casefold().strip(".!") == "continue":
+        return _let_go_on(service, caller, handoff.id)
     if not question:
         agent_steps.require(handoff, caller, "reply")
         _refuse_during_dialog(service, handoff)
@@ -78,17 +80,21 @@ def _refuse_during_dialog(service: Service, handoff: Handoff) -> None:
         raise Refusal.of(replace(reason, message=f"{reason.message} A reply cannot answer a dialog."))
 
 
-def _try_past_limit(service: Service, caller: Caller, handoff_id: str) -> Handoff:
+def _let_go_on(service: Service, caller: Caller, handoff_id: str) -> Handoff:
+    """Let a brief past a usage limit, or stacked work past the loss of its base. The word itself goes to no agent."""
     with service.store.write() as tx:
         handoff = tx.handoffs.get(handoff_id)
-        handoff.target.past_limit = True
+        if handoff.stack and stacked_work.awaits_release(handoff):
+            handoff.stack.is_released = True
+        else:
+            handoff.target.past_limit = True
         transitions.take(service, tx, handoff, "continue", caller.name)
         tx.jobs.add(Job("item", handoff.task))
     return handoff
 
 
 def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
-    """Send completed work back, with the owner's words, the approvers' new reviews and the failed checks."""
+    """Send work back with the owner's words, approvers' new reviews and comments, and the failed checks."""
     if caller.signature:  # its text holds the reviews as they were signed, and no others go with it
         with agent_steps.stepping(service, caller, given.id, "reply") as (tx, handoff):
             _queue_follow_up(
@@ -108,18 +114,21 @@ def revise(service: Service, caller: Caller, given: steps.Revise) -> Handoff:
         pulls = evidence.examine(service, handoff, snapshot.item, siblings).pulls
         unsent = approvers_reviews(service, snapshot, handoff, pulls)
         reviews = [review for review in unsent if review.author and caller.login in (None, review.author.login)]
-        if not text and not quoted(reviews, pulls):
+        comments = pull_comments.read_unsent(service, snapshot, handoff, pulls, caller.login)
+        if not text and handoff.waits_on(WaitKind.MERGE_CONFLICT):
+            text = pane_text.FIXED_WORDS["conflict"]
+        if not text and not comments and not quoted(reviews, pulls):
             raise invalid(
-                "There are no new review comments and no failed checks to send back.",
+                "There are no new comments on its pull request and no failed checks to send back.",
                 f"Say what to change: `revise {handoff.id} TEXT`.",
             )
         needs_passkey = unsigned_acts.is_needed(service, handoff)
         with agent_steps.stepping(service, caller, handoff.id, "revise") as (tx, handoff):
-            held = rework(service, tx, handoff, caller, reviews, pulls, text, needs_passkey=needs_passkey)
+            held = rework(service, tx, handoff, caller, reviews, pulls, text, comments, needs_passkey=needs_passkey)
             if not held and (reason := gate.lacks_authority(facts_of(service, tx, handoff, external))):
                 raise Refusal.of(reason)  # which takes the rework back
-    if held:
-        raise unsigned_acts.waits(service, held)
+    if held and held.act:
+        raise unsigned_acts.waits(service, held, is_unread=held.act.fields["text"] != clean("text", given.text))
     return handoff
 
 
@@ -151,16 +160,17 @@ def rework(
     reviews: Sequence[Review],
     pulls: Sequence[PullRequest],
     text: str = "",
+    comments: Sequence[PullComment] = (),
     *,
     needs_passkey: bool,
 ) -> OwnerRequest | None:
-    """Queue reviews as rework. Where that needs a passkey it is kept instead, and the request to sign it is given."""
+    """Queue reviews and comments as rework. If that needs a passkey it is kept, and the request to sign it is given."""
     record = tx.items.get(handoff.task)
-    record.handled |= {f"review:{review.id}" for review in reviews}
+    record.handled |= {f"review:{review.id}" for review in reviews} | {comment.key for comment in comments}
     tx.items.save(record)
-    said = "\n\n".join(filter(None, [text, quoted(reviews, pulls)]))
+    said = "\n\n".join(filter(None, [text, quoted(reviews, pulls, comments=[each.text for each in comments])]))
     sources = (written.of_review(pull, review) for pull in pulls for review in reviews if review in pull.reviews)
-    by = replace(by, sources=(*by.sources, *sources))
+    by = replace(by, sources=(*by.sources, *sources, *(comment.source for comment in comments)))
     if needs_passkey:
         return unsigned_acts.keep(service, tx, by, steps.Revise(id=handoff.id, text=said), handoff)
     _queue_follow_up(service, tx, handoff, new_follow_up(handoff, "rework", said, pulls=pulls), by)
@@ -181,7 +191,7 @@ def fix_checks(service: Service, tx: Transaction, handoff: Handoff) -> None:
 def queue_fixed_words(
     service: Service, tx: Transaction, handoff: Handoff, kind: FollowUpKind, pulls: Sequence[PullRequest] = ()
 ) -> None:
-    """Queue one of the messages that the label covers under `unattended`."""
+    """Queue one of the messages that the label covers under `unattended` or `stack`."""
     _queue_follow_up(service, tx, handoff, new_follow_up(handoff, kind, pulls=pulls))
 
 
@@ -191,7 +201,7 @@ def _queue_follow_up(
     if by:
         message.by, message.signature, message.sources = by.name, by.signature, by.sources
         for earlier in handoff.messages.follow_ups:  # an owner's word takes the place of a prompt in fixed words
-            earlier.pending = earlier.pending and (not earlier.needs_unattended or earlier.kind == "conflict")
+            earlier.pending = earlier.pending and (earlier.is_owners or earlier.kind in REWORK)
         if handoff.turn_time.is_over:
             handoff.turn_time.begin_anew(tx.now)
     handoff.messages.follow_ups.append(message)

@@ -7,7 +7,7 @@ from bot.domain.authorization import labels
 from bot.domain.authorization.labels import ItemSnapshot
 from bot.domain.errors import EndKind, Reason, WaitKind
 from bot.domain.evidence import authorship, next_steps
-from bot.domain.evidence.reviews import quoted
+from bot.domain.evidence.reviews import is_settled, quoted
 from bot.domain.handoffs import completed_work, waiting
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
@@ -94,14 +94,17 @@ def _examine_work(
 def _asks_for_rework(service: Service, handoff: Handoff, review: Review) -> bool:
     """Tell whether a review sends the work back.
 
-    A plain review with nothing in it does not, nor one that an agent may have written under the approver's login.
+    A plain review with nothing in it does not, nor one whose threads are all resolved, nor one that an
+    agent may have written under the approver's login.
     """
     shared = review.author is not None and logins.is_an_agents(service, review.author.login)
     if shared and authorship.was_mid_turn(handoff, review.at):
         return False
     with service.store.read() as tx:
         is_recent = review.at >= int(tx.meta.plain_words_since.get())
-    return review.state == "changes_requested" or (is_recent and bool(quoted([review], [])))
+    if review.state == "changes_requested":
+        return not is_settled(review)
+    return is_recent and bool(quoted([review], []))
 
 
 def _text_differs(snapshot: ItemSnapshot, handoff: Handoff) -> bool:
@@ -141,6 +144,7 @@ def _note_outlook(
         needs_passkey=needs_passkey,
         merge_verifies=bool(rule and rule.verify == "merge" and not needs_passkey),
         unverified=unverified,
+        reviewer_may_merge=bool(rule and rule.then and "merge" in rule.then.allowed_actions),
         **(second_opinions.how_it_stands(tx, handoff, pulls[0]) if rule and rule.then and pulls else {}),
     )
     if outlook != handoff.work.outlook:

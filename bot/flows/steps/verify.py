@@ -6,7 +6,7 @@ from typing import Any
 from bot.domain.briefs.brief import clean
 from bot.domain.errors import Kind, Reason, Refusal, invalid
 from bot.domain.evidence import next_steps, verdict
-from bot.domain.handoffs import completed_work
+from bot.domain.handoffs import completed_work, stacked_work
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.lifecycle import WITH_AGENT, State
 from bot.domain.items import Actor, PullRequest
@@ -104,6 +104,8 @@ def _judge(
         violation = completed_work.violation(handoff)
         missing = [*changes, *handoff.work.missing, *([] if caller.is_owner else _unreviewed(handoff, siblings))]
         red = [fault for pull in handoff.work.pulls for fault in verdict.check_faults(pull)]
+        if stacked_work.trouble(handoff):  # the owner may have brought it to the trunk in a way that leaves no proof
+            red += filter(None, [stacked_work.landing_fault(handoff)])
         missing = [gap for gap in missing if not (override and gap in red)]
         if not missing and (caller.is_owner or not violation):
             handoff.work.unchecked += [f"An owner verified it although {fault}." for fault in red]
@@ -121,7 +123,7 @@ def _judge(
     next_step = "Put that right and verify again, or send it back with `revise`."
     if set(missing) <= set(red):
         how = f"`/handoff verify {handoff.id} all override`" if caller.login else "`--override`"
-        next_step += f" An owner can verify past a check, on the record, with {how}."
+        next_step += f" An owner can verify past that, on the record, with {how}."
     raise Refusal(kind, f"Not verified: {'; '.join(missing)}.", next_step, **details)
 
 

@@ -10,7 +10,7 @@ from githubkit import BaseAuthStrategy, GitHub
 from bot.certificates import trusted_roots
 from bot.domain import refs
 from bot.domain.errors import invalid
-from bot.urls import plain_url
+from bot.urls import plain_url, web_url
 
 _VERSION = {"X-GitHub-Api-Version": "2022-11-28"}  # which every supported Enterprise Server has too
 A = TypeVar("A", bound=BaseAuthStrategy)
@@ -30,6 +30,11 @@ class Endpoint:
         self._base = base
         self.prefix = base.path.rstrip("/")
         self.graphql = base.copy_with(path=f"{self.prefix}/graphql".replace("/api/v3/graphql", "/api/graphql"))
+
+    @property
+    def site(self) -> httpx.URL:
+        """The address of its web pages."""
+        return httpx.URL(web_url(str(self._base)))
 
     def url(self, path: str, **params: str | int) -> httpx.URL:
         """Give the address of a path in the API."""

@@ -18,6 +18,7 @@ from bot.github.errors import (
     unreachable,
 )
 from bot.github.transport.cache import Cache
+from bot.github.transport.hidden_links import without_hidden_links
 from bot.github.transport.limits import BackOff, Limits
 
 UNCONDITIONAL = {"Pragma": "no-cache"}
@@ -73,6 +74,8 @@ class Exchange(httpx.BaseTransport):
         response = self._ask(request, write=write)
         if self.limits.note(budget, response, write=write):
             self.limits.check(budget, write=write, status=response.status_code)
+        if budget == "graphql":
+            response = without_hidden_links(response)
         self._check_token(response, write=write)
         if response.status_code == 404 and budget == "graphql":  # a missing item is a 200 there
             message = f"There is no GraphQL API at {request.url}, and only that tells who edited a text."

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ git cat-file --batch-check='%(objectsize) %(rest)' | awk '$1 > 104857600 {
 
 class LoggedCommit(NamedTuple):
     sha: str
+    parents: tuple[str, ...]
     message: str
 
 
@@ -44,6 +46,8 @@ class BareRepository:
 
     def __init__(self, path: Path, default_branch: str) -> None:
         self.path = path
+        # Both are given commits, which never change, and are asked at every reading of a pull request.
+        self.list_changes, self.find_merge_base = cache(self._list_changes), cache(self._find_merge_base)
         self.environment = {
             "PATH": os.environ.get("PATH", os.defpath),
             "GIT_DIR": str(path),
@@ -80,10 +84,13 @@ class BareRepository:
 
     def list_commits(self, head: str, *, since: str | None = None) -> list[LoggedCommit]:
         """Return the commits that `head` has and `since` lacks, oldest first. Without `since`, only `head` itself."""
-        log = self.run("log", "-z", "--reverse", "--topo-order", "--format=%H %B", f"^{since}" if since else "-1", head)
-        return [LoggedCommit(entry[:40], entry[41:].strip()) for entry in log.split("\0") if entry]
+        log = self.run(
+            "log", "-z", "--reverse", "--topo-order", "--format=%H %P%n%B", f"^{since}" if since else "-1", head
+        )
+        entries = (entry.partition("\n") for entry in log.split("\0") if entry)
+        return [LoggedCommit(names[:40], tuple(names.split()[1:]), message.strip()) for names, _, message in entries]
 
-    def list_changes(self, base: str, head: str) -> list[ChangedFile]:
+    def _list_changes(self, base: str, head: str) -> list[ChangedFile]:
         """Return the files that `head` has changed since it left `base`."""
         diff = ["diff", "-z", "--no-renames", f"{base}...{head}"]
         letters = self.run(*diff, "--name-status").split("\0")[:-1:2]
@@ -94,7 +101,7 @@ class BareRepository:
             changes.append(ChangedFile(path, status, int(added.replace("-", "0")), int(deleted.replace("-", "0"))))
         return changes
 
-    def find_merge_base(self, base: str, head: str) -> str | None:
+    def _find_merge_base(self, base: str, head: str) -> str | None:
         """Return the newest commit that both have, or None if their histories are unrelated."""
         try:
             return self.run("merge-base", base, head).strip()

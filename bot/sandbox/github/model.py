@@ -118,7 +118,11 @@ class Comment(Text):
 @dataclass(eq=False, kw_only=True)
 class LineComment(Text):
     path: str
-    line: int
+    line: int | None  # the last, or None for a comment on the whole file
+    start_line: int | None = None
+    side: str = "RIGHT"
+    is_outdated: bool = False
+    is_resolved: bool = False  # each comment here is a thread of its own
 
 
 @dataclass(eq=False, kw_only=True)
@@ -192,11 +196,21 @@ class RequiredCheck:
 
 
 @dataclass(eq=False)
+class Attachment:
+    """A file that someone has dropped into a text."""
+
+    repo: Repo = field(repr=False)
+    content: bytes
+    leads_to: str | None = None  # it redirects there
+
+
+@dataclass(eq=False)
 class Commit:
     sha: str
     author: User
     message: str
     at: int
+    parents: tuple[str, ...] = ()  # only of a real one
     suites: list[Suite] = field(default_factory=list)
     statuses: list[Check] = field(default_factory=list)
 
@@ -250,7 +264,18 @@ class Pull(Item):
     merge: Commit | None = None
     base_sha: str | None = None  # only if its branches are real
     conflicts: bool = False
+    is_behind: bool = False
     merge_tried: bool = False  # since its head or base last moved
+    queued_by: User | None = None  # while it is in a merge queue
+    auto_merge_by: User | None = None
+
+    @property
+    def merge_state(self) -> str:
+        """Return what keeps it from being merged, as GraphQL names that."""
+        if not self.merge_tried or self.closed_at is not None:
+            return "UNKNOWN"
+        must_catch_up = self.is_behind and self.base in self.repo.strict_branches
+        return "DRAFT" if self.draft else "DIRTY" if self.conflicts else "BEHIND" if must_catch_up else "CLEAN"
 
     def mergeable(self) -> bool | None:
         """Say whether it can be merged, or None if that is not known yet.
@@ -299,6 +324,9 @@ class Repo:
     roles: dict[User, str] = field(default_factory=dict)
     workflows: dict[str, Workflow] = field(default_factory=dict)
     required: list[RequiredCheck] = field(default_factory=list)
+    strict_branches: set[str] = field(default_factory=set)  # what is merged into them must be up to date
+    queue_branches: set[str] = field(default_factory=set)  # those that have a merge queue
+    deletes_merged_branches: bool = False
     git: BareRepository | None = None
 
     @property

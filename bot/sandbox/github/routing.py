@@ -35,6 +35,7 @@ class Backend:
     manifests: dict[str, tuple[Json, str, float]] = field(default_factory=dict)  # by code: manifest, owner, time
     api_versions: list[str] = field(default_factory=lambda: list(versions.ALL))
     links_issues: bool = True  # older Enterprise Servers have no sub-issues and no blocked-by links
+    refuses_hidden_links: bool = False  # a mention from a repository that the caller cannot see is an error
     failing_fields: dict[str, str] = field(default_factory=dict)  # GraphQL fields, each with its error's type
 
 

@@ -229,6 +229,10 @@ class Sandbox(Acts):
         """Act as an Enterprise Server from before sub-issues and blocked-by links."""
         self._backend.links_issues = False
 
+    def refuse_hidden_links(self) -> None:
+        """Have GraphQL list a mention from a repository that the App cannot see, with an error in its place."""
+        self._backend.refuses_hidden_links = True
+
     def fail_field(self, name: str, kind: str = "SERVICE_UNAVAILABLE") -> None:
         """Until `heal`, GraphQL gives an error of this type for the field, beside the rest of the data."""
         self._backend.failing_fields[name] = kind

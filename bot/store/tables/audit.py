@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -15,18 +15,19 @@ from bot.domain.errors import Kind, Refusal
 from bot.domain.values import canonical, iso, sha256
 from bot.store.keys import KeyFile
 from bot.store.tables.columns import audit, handoffs
+from bot.store.tables.erased_items import ItemRows
 from bot.store.tables.handoffs import Filter
 from bot.store.tables.meta import Meta
-from bot.store.tables.rows import Rows
 
 TAIL = 256  # the records that are checked before every send. A background scan checks them all
 FOLLOW_UP = "follow_up_"  # before the kind of a follow-up's outcome
 _PAGE = 2000
 _LAST_OF_ITEM = select(func.max(audit.c.seq + 0)).where(audit.c.item == bindparam("item"))  # by the item's index
+_IS_A_STEP = audit.c.phase + "" == "lifecycle"  # not by its index. A step is always recorded under its handoff's item
 
 
 @dataclass
-class Audit(Rows):
+class Audit(ItemRows):
     """The audit log, within one transaction."""
 
     meta: Meta
@@ -43,6 +44,7 @@ class Audit(Rows):
     def _insert_record(self, phase: str, audit_id: str | None, fields: dict[str, Any]) -> str:
         seq, previous = self.end
         audit_id = audit_id or secrets.token_hex(10)
+        fields = self.erased.admit_audit_fields(fields)
         if item := fields.get("item"):
             fields = fields | {"item_prev": self.connection.scalar(_LAST_OF_ITEM, {"item": item})}
         row = row_of(fields | {"seq": seq + 1, "prev": previous, "audit_id": audit_id, "phase": phase}, self.now)
@@ -163,17 +165,63 @@ class Audit(Rows):
         query = select(audit.c.seq, audit.c.line, audit.c.hash).where(wanted, audit.c.seq <= upto)
         return self.connection.execute(query.order_by(audit.c.seq)).all()
 
-    def erase(self, names: Sequence[str]) -> dict[str, str]:
-        """Erase the free texts in the records of these items.
+    def erase(self, condition: ColumnElement[bool]) -> dict[str, str]:
+        """Erase all but the facts in the records that meet the condition.
 
         Return the hash of each changed line, by its number, for the erase record to vouch for.
         """
         changed = {}
-        for seq, line, digest in self.of_items(names, self.last_seq()):
+        query = select(audit.c.seq, audit.c.line, audit.c.hash).where(condition)
+        for seq, line, digest in self.connection.execute(query).all():
             if is_sound(line, digest) and (left := canonical(texts.erased(json.loads(line)))) != line:
                 self.connection.execute(audit.update().where(audit.c.seq == seq), {"line": left})
                 changed[str(seq)] = sha256(left)
         return changed
+
+    def handoffs_of(self, names: Collection[str], after: int = 0) -> list[str]:
+        """List the ids of the handoffs that these items have had, oldest first, whether or not they are still stored.
+
+        With `after`, list only those that took a step after the record with that number.
+        """
+        steps = audit.c.item.in_(names), _IS_A_STEP, audit.c.seq + 0 > after
+        query = select(audit.c.handoff_id).where(*steps).group_by(audit.c.handoff_id).order_by(func.min(audit.c.seq))
+        return list(filter(None, self.connection.scalars(query)))
+
+    def of_account(self, names: Collection[str], handoff_ids: Set[str], in_short: Set[str]) -> list[dict[str, Any]]:
+        """List the records of these items and handoffs. Of the handoffs `in_short`, list only labels and retries."""
+        about = audit.c.item.in_(names) | audit.c.handoff_id.in_(handoff_ids - in_short)
+        wanted = func.coalesce(audit.c.handoff_id, "").not_in(in_short) | audit.c.kind.in_(("authorized", "retry"))
+        return [record for record in self.records(about, wanted) if record["phase"] != "damaged"]
+
+    def first_sent_on(self, names: Collection[str], event_id: int) -> str | None:
+        """Return the id of the first of these items' handoffs that was sent on the authority of a label event."""
+        attempts = self.records(audit.c.item.in_(names), audit.c.phase + "" == "attempt")
+        sent = (each for each in attempts if each.get("authorized_by", {}).get("event_id") == event_id)
+        return next((each["handoff_id"] for each in sent), None)
+
+    def last_erase_of(self, names: Collection[str]) -> dict[str, Any] | None:
+        """Return the record of the newest erase of these items, if there was one."""
+        return next(reversed(self.records(audit.c.item.in_(names), _IS_A_STEP, audit.c.kind == "erase")), None)
+
+    def erased_along_with(self, names: Collection[str]) -> set[str]:
+        """Give the pull requests that were erased with these items, and not by themselves since."""
+        newest = {record.get("item", ""): record for record in self.records(_IS_A_STEP, audit.c.kind == "erase")}
+        return {item for item, record in newest.items() if record.get("along_with") in names}
+
+    def renames(self) -> list[dict[str, Any]]:
+        """List the records of the repositories' renames, oldest first."""
+        return [each for each in self.records(audit.c.phase == "policy", audit.c.kind == "rename") if "old" in each]
+
+    def items_of(self, handoff_ids: Collection[str]) -> set[str]:
+        """Return the items of these handoffs, each under the name that its newest step has."""
+        last = select(func.max(audit.c.seq)).where(audit.c.handoff_id.in_(handoff_ids), _IS_A_STEP)
+        query = select(audit.c.item).where(audit.c.seq.in_(last.group_by(audit.c.handoff_id)))
+        return set(self.connection.scalars(query))
+
+    def items_mentioning(self, handoff_ids: Collection[str]) -> set[str]:
+        """Return all items with a record that names one of these handoffs, as a command on a tracker does."""
+        query = select(audit.c.item).where(audit.c.handoff_id.in_(handoff_ids)).distinct()
+        return set(filter(None, self.connection.scalars(query)))
 
     def last_erase(self) -> int:
         """Return the number of the newest erase record, or 0 if there is none."""
@@ -201,7 +249,7 @@ def row_of(record: dict[str, Any], now: float) -> dict[str, Any]:
     record = texts.salted(record | {"at": iso(now)}, lambda: secrets.token_hex(16))
     line, time = canonical(record), time_of_act(record)
     at = min(datetime.fromisoformat(time).timestamp(), now) if time else now  # GitHub's clock may be ahead
-    return search_columns(record) | {"at": at, "line": line, "hash": sha256(canonical(texts.erased(record)))}
+    return search_columns(record) | {"at": at, "line": line, "hash": sha256(canonical(texts.chained(record)))}
 
 
 def time_of_act(record: Mapping[str, Any]) -> str | None:

@@ -28,6 +28,7 @@ class Scope:
     prefixes: Sequence[str] = ()  # of items: "owner/repo#" or "owner/"
     items: Sequence[str] = ()
     approver: str | None = None
+    former_prefixes: Sequence[tuple[str, int]] = ()  # each counts only up to the record with that number
 
     def holds(self, item: str) -> bool:
         """Tell whether an item is within the scope."""
@@ -113,7 +114,10 @@ class Search:
         scope, item = self.scope, _c.item + ""  # not by its own index
         if scope.prefixes or scope.items:
             starts = (item.startswith(prefix, autoescape=True) for prefix in scope.prefixes)
-            yield or_(item.is_(None), item.in_(scope.items), *starts)
+            former = (
+                item.startswith(each, autoescape=True) & (_c.seq + 0 <= seq) for each, seq in scope.former_prefixes
+            )
+            yield or_(item.is_(None), item.in_(scope.items), *starts, *former)
         if scope.approver:
             approved = select(_c.handoff_id).where(_match_types(_APPROVALS), _c.actor == scope.approver).correlate(None)
             theirs = and_(_c.phase != "label", (_c.handoff_id + "").in_(approved))

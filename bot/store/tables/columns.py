@@ -45,6 +45,8 @@ items = _define_table(
     _required_column("doc"),
 )
 
+erased_items = _define_table("erased_items", _key_column("ref"), _required_column("at", Double))
+
 handoffs = _define_table(
     "handoffs",
     _key_column("id"),
@@ -129,6 +131,7 @@ packets = _define_table(
     _key_column("artifact_id"),
     _required_column("updated_at", Double),
     _required_column("doc"),
+    Column("carriers", Text, nullable=False, server_default="[]"),  # the ids of the handoffs that offered it, as JSON
 )
 
 sightings = _define_table("sightings", _key_column("machine"), _required_column("doc"))

@@ -14,8 +14,9 @@ from bot.domain.handoffs.messages import Attempt
 from bot.domain.refs import repo_of
 from bot.domain.roles import agent_identity
 from bot.store.tables.columns import attempts, handoffs, links, notes, queue
+from bot.store.tables.erased_items import ItemRows
 from bot.store.tables.requests import Requests
-from bot.store.tables.rows import Rows, holding
+from bot.store.tables.rows import holding
 
 _c = handoffs.c
 
@@ -58,7 +59,7 @@ class Filter:
         return conditions
 
 
-class Handoffs(Rows):
+class Handoffs(ItemRows):
     """The stored handoffs. A list of them is oldest first, unless its method says otherwise."""
 
     changed = False
@@ -101,6 +102,10 @@ class Handoffs(Rows):
         """List the handoffs that have an active window in this pool."""
         return self._load_by_column(_c.pool, pool)
 
+    def with_active_window(self) -> list[Handoff]:
+        """List the handoffs that have an active window in any pool."""
+        return self._load_where(_c.pool > "")
+
     def with_reason(self, *kinds: AnyKind) -> list[Handoff]:
         """List those under way whose next message is refused, or which otherwise wait, for one of these kinds."""
         return self._load_where(_c.reason_kind.in_(kinds), _c.live)
@@ -114,7 +119,7 @@ class Handoffs(Rows):
         return self._load_where(or_(_c.due_at.is_not(None), _c.pool.is_not(None)))
 
     def with_links(self) -> list[Handoff]:
-        """List the handoffs under way that have a pull request."""
+        """List the handoffs under way that have a pull request, or are stacked."""
         return self._load_where(_c.id.in_(select(links.c.handoff_id)))
 
     def newest(self, among: Filter, limit: int | None) -> list[Handoff]:
@@ -161,7 +166,7 @@ class Handoffs(Rows):
         return set(self.connection.scalars(select(_c.task).where(_c.live, waits)))
 
     def linked_tasks(self, names: Collection[str]) -> set[str]:
-        """Return the tasks of the handoffs under way that have one of these pull requests or head commits."""
+        """Return the tasks of the handoffs under way that have one of these pull requests, head commits or bases."""
         linked = select(links.c.handoff_id).where(links.c.name.in_(names))
         return set(self.connection.scalars(select(_c.task).where(_c.id.in_(linked))))
 
@@ -171,6 +176,7 @@ class Handoffs(Rows):
 
     def save(self, handoff: Handoff) -> None:
         """Store a handoff as its next revision, with the columns and rows by which it is found."""
+        self.erased.refuse_words(handoff.task)
         handoff.revision += 1
         session = handoff.session
         reason = waiting.refusal(handoff) or handoff.reason
@@ -200,14 +206,16 @@ class Handoffs(Rows):
             doc=handoff.model_dump_json(exclude_defaults=True),
         )
         if handoff.requests:
-            Requests(self.connection, self.now).index(handoff)
+            Requests(self.connection, self.now, self.erased).index(handoff)
         if handoff.written:
             self._update_links(handoff)
         self.changed = True
 
     def _update_links(self, handoff: Handoff) -> None:
         self.connection.execute(links.delete().where(links.c.handoff_id == handoff.id))
-        if handoff.live and (names := {name for pull in handoff.work.pulls for name in (pull.ref, pull.head)}):
+        names = {name for pull in handoff.work.pulls for name in (pull.ref, pull.head)}
+        names |= handoff.stack.handoff_ids if handoff.stack else set()
+        if handoff.live and names:
             self.connection.execute(links.insert(), [{"handoff_id": handoff.id, "name": name} for name in names])
 
     def add_attempt(self, handoff: Handoff, attempt: Attempt) -> None:

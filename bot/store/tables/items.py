@@ -8,10 +8,10 @@ from sqlalchemy import Column, select
 from bot.domain.authorization.item_record import ItemRecord
 from bot.domain.errors import AnyKind
 from bot.store.tables.columns import items
-from bot.store.tables.rows import Rows
+from bot.store.tables.erased_items import ItemRows
 
 
-class Items(Rows):
+class Items(ItemRows):
     """The stored records of items."""
 
     def get(self, ref: str) -> ItemRecord:
@@ -58,6 +58,7 @@ class Items(Rows):
 
     def save(self, record: ItemRecord) -> None:
         """Store an item's record, in place of any earlier one."""
+        record = self.erased.admit_item(record)
         kind = record.reason and record.reason.kind
         doc = record.model_dump_json(exclude_defaults=True)
         self._put(items, ref=record.ref, github_id=record.github_id, reason_kind=kind, updated_at=self.now, doc=doc)

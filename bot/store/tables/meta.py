@@ -1,5 +1,6 @@
 """Small named values. Each is declared here with its type, and is checked when it is read."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -114,3 +115,9 @@ class Meta(Rows):
     guard_acts = Key[ItemActs]("guard_acts", "{}")  # `of` an item
     guard_traffic = Key[Traffic]("guard_traffic", "{}")  # `of` an item
     resume_cursor = Key[int]("resume", "0")  # `of` a caller and a repository
+    looked_at = Key[tuple[float, float]]("looked_at", "[0, 0]")  # `of` a caller: the ends of their last two visits
+
+    def repository_names(self) -> set[str]:
+        """Return the present name of each repository that has been read."""
+        query = select(meta.c.value).where(meta.c.key.startswith(f"{self.repository_name.name} "))
+        return set(map(json.loads, self.connection.scalars(query)))

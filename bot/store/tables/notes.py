@@ -1,6 +1,7 @@
 """Notes, and the packets that have been offered."""
 
-from collections.abc import Collection, Sequence
+import json
+from collections.abc import Collection, Sequence, Set
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, or_, select
@@ -80,13 +81,37 @@ class Packets(Rows):
         """List the repositories that have packets."""
         return list(self.connection.scalars(select(packets.c.repo).distinct().order_by(packets.c.repo)))
 
+    def carriers(self, repo: str) -> dict[str, set[str]]:
+        """Return, by the id of each of a repository's packets, the handoffs that have offered it."""
+        rows = self.connection.execute(select(packets.c.artifact_id, packets.c.carriers).where(packets.c.repo == repo))
+        return {artifact_id: set(json.loads(carriers)) for artifact_id, carriers in rows}
+
     def move(self, old: str, new: str) -> None:
         """Move a repository's packets to its new name."""
+        carriers = self.carriers(old)
         for artifact_id, text in self.of_repo(old).items():
-            self._put(packets, repo=new, artifact_id=artifact_id, updated_at=self.now, doc=text)
+            self._save(new, artifact_id, text, carriers[artifact_id])
         self.connection.execute(packets.delete().where(packets.c.repo == old))
 
     def keep(self, handoff: Handoff) -> None:
         """Store a handoff's packet, and those upstream of it, under its task's repository."""
+        repo = repo_of(handoff.task)
+        carriers = self.carriers(repo) if handoff.source.packets else {}
         for artifact_id, text in handoff.source.packets.items():
-            self._put(packets, repo=repo_of(handoff.task), artifact_id=artifact_id, updated_at=self.now, doc=text)
+            self._save(repo, artifact_id, text, {handoff.id, *carriers.get(artifact_id, ())})
+
+    def drop_carriers(self, repo: str, handoff_ids: Set[str]) -> set[str]:
+        """Forget that these handoffs have carried any packet, and return the ids of those that they had."""
+        left = {name: ids - handoff_ids for name, ids in self.carriers(repo).items() if ids & handoff_ids}
+        for artifact_id, ids in left.items():
+            query = packets.update().where(packets.c.repo == repo, packets.c.artifact_id == artifact_id)
+            self.connection.execute(query, {"carriers": json.dumps(sorted(ids))})
+        return set(left)
+
+    def delete(self, repo: str, artifact_ids: Collection[str]) -> None:
+        """Delete these packets of a repository."""
+        self.connection.execute(packets.delete().where(packets.c.repo == repo, packets.c.artifact_id.in_(artifact_ids)))
+
+    def _save(self, repo: str, artifact_id: str, text: str, carriers: Collection[str]) -> None:
+        row = {"updated_at": self.now, "doc": text, "carriers": json.dumps(sorted(carriers))}
+        self._put(packets, repo=repo, artifact_id=artifact_id, **row)

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import ColumnElement, Row, select
+from sqlalchemy import ColumnElement, Row, exists, select
 
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.owner_requests import OwnerRequest, RequestKind
-from bot.store.tables.columns import handoffs, requests
-from bot.store.tables.rows import Rows
+from bot.store.tables.columns import handoffs, items, requests
+from bot.store.tables.erased_items import ItemRows
 
 _c = requests.c
 
 
-class Requests(Rows):
+class Requests(ItemRows):
     """The owner requests of the whole service."""
 
     def find(self, request_id: str) -> OwnerRequest | None:
@@ -27,6 +27,20 @@ class Requests(Rows):
         """Give those that are open, of one kind or of all. They come newest first, and are read as they are needed."""
         return self._load_where(_c.is_open, *([_c.kind == kind] if kind else []))
 
+    def open_unless_given_up(self) -> Iterator[OwnerRequest]:
+        """Give those that are open, without the stalls of ended handoffs whose item is closed or has lost its label.
+
+        These stay open in case the item comes back, so a year leaves hundreds, which would be slow to read one by one.
+        """
+        has_lost_label = ~items.c.doc.contains('"labelled":true') & handoffs.c.doc.contains('"origin":"label:')
+        is_given_up = exists().where(
+            handoffs.c.id == _c.handoff_id,
+            items.c.ref == _c.item,
+            ~handoffs.c.live,
+            items.c.doc.contains('"is_open":false') | has_lost_label,
+        )
+        return self._load_where(_c.is_open, (_c.kind != RequestKind.STALL) | ~is_given_up)
+
     def of_item(self, item: str) -> list[OwnerRequest]:
         """List all that are about an item."""
         return list(self._load_where(_c.item == item))
@@ -39,6 +53,7 @@ class Requests(Rows):
     def save(self, request: OwnerRequest) -> None:
         """Store one that belongs to no handoff."""
         assert not request.handoff_id
+        self.erased.refuse_words(request.item)
         self._put_row(request, request.model_dump_json(exclude_defaults=True))
 
     def index(self, handoff: Handoff) -> None:

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, select
 from bot.domain.roles import Caller, Role
 from bot.domain.values import sha256
 from bot.store.tables.columns import answers, sessions, tokens
+from bot.store.tables.erased_items import ItemRows
 from bot.store.tables.rows import Rows
 
 
@@ -90,7 +91,7 @@ class Tokens(Rows):
         self.connection.execute(sessions.delete())
 
 
-class Answers(Rows):
+class Answers(ItemRows):
     """The answers that are kept for idempotency keys."""
 
     def find(self, key: str) -> tuple[str, dict[str, Any] | None] | None:
@@ -100,7 +101,8 @@ class Answers(Rows):
 
     def save(self, key: str, request: str, answer: dict[str, Any] | None = None) -> None:
         """Store the digest of the request that uses a key, and its answer once it has one."""
-        self._put(answers, key=key, request=request, answer=None if answer is None else json.dumps(answer), at=self.now)
+        kept = None if answer is None else self.erased.admit_answer(answer)
+        self._put(answers, key=key, request=request, answer=None if kept is None else json.dumps(kept), at=self.now)
 
     def delete(self, key: str) -> None:
         """Forget a key, so that it can be used again."""

@@ -6,11 +6,11 @@ from sqlalchemy import ColumnElement, select
 
 from bot.domain.posts.write import Write
 from bot.store.tables.columns import writes
+from bot.store.tables.erased_items import ItemRows
 from bot.store.tables.jobs import Job, Jobs
-from bot.store.tables.rows import Rows
 
 
-class Writes(Rows):
+class Writes(ItemRows):
     """The stored writes to GitHub. A list of them is in the order in which they were first stored."""
 
     def find(self, key: str) -> Write | None:
@@ -49,7 +49,7 @@ class Writes(Rows):
     def save(self, write: Write) -> None:
         """Store a write. The first time fixes its place in the order."""
         write.order = write.order or self.now
-        doc = write.model_dump_json(exclude_defaults=True)
+        doc = self.erased.admit_write(write).model_dump_json(exclude_defaults=True)
         self._put(writes, key=write.key, item=write.item, state=write.state, updated_at=self.now, doc=doc)
 
     def delete(self, key: str) -> None:

@@ -18,6 +18,7 @@ from bot.terminals.confinement.model import Confinement, Needs, View, lies_withi
 from bot.terminals.confinement.on_host import homes, leftovers, survey
 from bot.terminals.confinement.on_host.survey import Resolved, Survey
 from bot.terminals.confinement.views import Wishes, plan_view
+from bot.terminals.hosts import tunnel
 from bot.terminals.hosts.home import expand_home
 from bot.terminals.hosts.local import LocalHost
 from bot.terminals.hosts.python import NoPython, call_on
@@ -149,6 +150,7 @@ class Confiner:
         named = call_on(self._host, survey.find_named_files, commands) if has_paths else []
         clones = self._expand([*self._clones, *(pool.checkouts if pool else ())])
         clones += filter(None, [repository.rpartition(".worktrees/")[0]])
+        to_call_service = bot.__path__ if self._is_here else [f"{machine['state_folder']}/{tunnel.FOLDER}"]
         return Wishes(
             system=seatbelt.SYSTEM if machine["system"] == "Darwin" else bubblewrap.SYSTEM,
             found=[*machine["installations"], *named],
@@ -157,7 +159,7 @@ class Confiner:
             clones=[path for clone in clones for path in (clone, f"{clone}.worktrees")],
             readable=self._expand(pool.readable) if pool else (),
             writable=self._expand(pool.writable) if pool else (),
-            needed_readable=[*machine["own_programs"], *bot.__path__ * self._is_here, *self._expand(needs.readable)],
+            needed_readable=[*machine["own_programs"], *to_call_service, *self._expand(needs.readable)],
             needed_writable=self._expand(needs.writable),
             own=self.list_own_paths(),
             sockets=[*machine["sockets"], *self._sockets],

@@ -19,4 +19,7 @@ _CREDENTIALS = (
     *("/etc/shadow", "/etc/gshadow", "/etc/ssl/private", "/etc/ssh"),  # for a service that runs as root
 )
 
+# These describe one terminal or one login, so a window or a service has its own.
+OF_A_SESSION = ("TERM", "TERM_*", "COLORTERM", "NO_COLOR", "LC_TERMINAL*", "PWD", "USER", "LOGNAME")
+
 ALWAYS = Needs(passed=_PASSED, hidden=_CREDENTIALS)

@@ -10,7 +10,7 @@ from typing import Any
 import tomlkit
 
 from bot.domain.errors import Kind, Refusal, invalid
-from bot.files import MissingFile, read_text
+from bot.files import MissingFile, naming_in_errors, read_text
 
 
 class Files:
@@ -81,7 +81,7 @@ def _replace(path: Path, text: str | None) -> None:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+    with naming_in_errors(path), tempfile.TemporaryDirectory(dir=path.parent) as folder:
         new = Path(folder) / path.name
         new.touch(0o600)
         new.write_text(text, encoding="utf-8", errors="backslashreplace")  # JSON can hold half a surrogate pair

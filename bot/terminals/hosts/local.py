@@ -20,9 +20,14 @@ NOT_RUNNABLE = (126, 127)  # a shell's codes for "cannot be executed" and "not f
 _WITHHELD = (b"COORDINATOR_", b"GIT_DIR", b"GIT_WORK_TREE", b"GIT_INDEX_FILE", b"GIT_COMMON_DIR")
 
 
+def public_environment() -> dict[bytes, bytes]:
+    """Give the variables for a program that the service starts, which leave out its secrets."""
+    return {name: value for name, value in os.environb.items() if not name.upper().startswith(_WITHHELD)}
+
+
 def spawn(argv: Sequence[str], stdin: bytes = b"", cwd: str | None = None, timeout: float = 10) -> Ran:
     """Run a program without the service's secrets. At the time limit its whole process group is ended."""
-    env = {name: value for name, value in os.environb.items() if not name.upper().startswith(_WITHHELD)}
+    env = public_environment()
     with ExitStack() as stack:
         try:
             source = subprocess.DEVNULL

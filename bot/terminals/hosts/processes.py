@@ -19,7 +19,8 @@ class Stat(NamedTuple):
     state: str
     parent: int
     group: int
-    terminal: int
+    session: int
+    terminal: int  # its number, which a terminal in a container can have too. Only the session tells them apart
     keyboard_group: int
     start_ticks: int
 
@@ -27,7 +28,11 @@ class Stat(NamedTuple):
     def parse(line: bytes) -> "Stat":
         """Read a line of `/proc/PID/stat`."""
         fields = line.rpartition(b")")[2].split(maxsplit=20)  # the name before it may hold spaces and brackets
-        return Stat(fields[0].decode(), int(fields[1]), int(fields[2]), int(fields[4]), int(fields[5]), int(fields[19]))
+        return Stat(fields[0].decode(), *map(int, (*fields[1:6], fields[19])))
+
+    def shares_terminal_with(self, other: "Stat") -> bool:
+        """Tell whether both processes are on the same terminal."""
+        return (self.terminal, self.session) == (other.terminal, other.session)
 
 
 class ProcTable:
@@ -50,7 +55,7 @@ class ProcTable:
             found[tty] = parents_first(
                 _process(pid, stat, tty, booted + stat.start_ticks / hertz)
                 for pid, stat in stats.items()
-                if first and stat and stat.terminal == first.terminal and stat.state not in _GONE
+                if first and stat and stat.shares_terminal_with(first) and stat.state not in _GONE
             )
         return found
 
@@ -116,7 +121,7 @@ exit 0
 """
 
 
-def ask_ps(host: Host, terminals: Iterable[str], proc: str = "/proc") -> dict[str, tuple[Process, ...]]:
+def ask_ps(host: Host, terminals: Mapping[str, int], proc: str = "/proc") -> dict[str, tuple[Process, ...]]:
     """List the processes on each of these terminals, from `ps`."""
     found: dict[str, list[Process]] = {tty: [] for tty in terminals}
     if not found:
@@ -127,11 +132,16 @@ def ask_ps(host: Host, terminals: Iterable[str], proc: str = "/proc") -> dict[st
             Kind.COMMAND_FAILED, f"ps cannot be run on {host.name}.", "Install it there (the package procps)."
         )
     fields = iter(ran.out.split(b"\0"))
+    sessions: dict[int, int] = {}  # by pid, where there is a /proc
     for tty, row, stat, argv, stdin in zip(*[fields] * 5, strict=False):
         with suppress(ValueError, IndexError):  # a process that ended as it was read
             if process := _from_ps(os.fsdecode(row), stat, os.fsdecode(argv), bool(stdin)):
+                sessions |= {process.pid: Stat.parse(stat).session} if stat else {}
                 found[os.fsdecode(tty)].append(process)
-    return {tty: parents_first(processes) for tty, processes in found.items()}
+    return {
+        tty: parents_first(each for each in processes if sessions.get(each.pid) == sessions.get(terminals[tty]))
+        for tty, processes in found.items()
+    }
 
 
 def terminal_of(host: Host, pid: int) -> str:

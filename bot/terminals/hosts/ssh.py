@@ -1,17 +1,19 @@
 """Another machine, reached with the user's own ssh configuration over one shared connection."""
 
 import os
+import re
 import secrets
 import shlex
 import shutil
+import subprocess
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bot.domain.errors import Kind, Refusal
-from bot.terminals.hosts.local import last_line, spawn
+from bot.terminals.hosts.local import last_line, public_environment, spawn
 from bot.terminals.hosts.processes import ask_ps
 from bot.terminals.protocol import Process, Ran
 
@@ -91,6 +93,34 @@ class SshHost:
         """List the processes on each of these terminals, parents first."""
         return ask_ps(self, terminals)
 
+    def connect_anew(self) -> "SshHost":
+        """Give the same machine, over a connection of its own."""
+        return SshHost(self.name, self.destination, self._state_dir)
+
+    def forward(self, socket: str, target: str) -> Ran:
+        """Ask that a socket there lead to `HOST:PORT` here, for as long as the connection that is open now lasts."""
+        listen = re.sub(r"[:\\]", r"\\\g<0>", _escaped(socket))
+        return spawn([*self._on_open_connection(), "-O", "forward", "-R", f"{listen}:{target}", "--", self.destination])
+
+    @contextmanager
+    def held_open(self) -> Iterator[subprocess.Popen[bytes]]:
+        """Keep the connection that is open now from falling idle. Give a process that ends when it drops.
+
+        That process reads a pipe from this one, so it also ends if this one is killed.
+        """
+        with subprocess.Popen(
+            [*self._on_open_connection(), "-T", "--", self.destination, "exec cat"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=public_environment(),
+            start_new_session=True,
+        ) as session:
+            try:
+                yield session
+            finally:
+                session.kill()
+
     def close(self) -> None:
         """The shared connection ends once the commands that are using it have."""
         with self._lock:
@@ -105,6 +135,10 @@ class SshHost:
         ran = self.run(["sh", "-c", script, "sh", *arguments])
         return None if ran.code else ran.out
 
+    def _on_open_connection(self) -> list[str]:
+        """Give an ssh that makes no connection itself, and adds none of the forwardings in the user's settings."""
+        return ["ssh", "-F", os.devnull, "-o", "ProxyCommand=false", "-S", self._control_path()]
+
     def _control_path(self) -> str:
         with self._lock:
             if not self._socket and not self._closed:
@@ -117,7 +151,7 @@ class SshHost:
             return _escaped(self._socket) if self._socket and not self._closed else "none"
 
 
-def _escaped(socket: Path) -> str:
+def _escaped(socket: Path | str) -> str:
     return str(socket).replace("%", "%%")
 
 

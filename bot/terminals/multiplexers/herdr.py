@@ -9,12 +9,11 @@ from contextlib import suppress
 from bot.domain.agents import AgentState, Delivery, Outcome
 from bot.domain.errors import Kind, Refusal
 from bot.terminals.harnesses.records import Recent
-from bot.terminals.hosts.changes import end_with_children
 from bot.terminals.hosts.processes import terminal_of
 from bot.terminals.multiplexers.herdr_cli import Failure, HerdrCli, ProcessInfo, Record, SavedMachine
-from bot.terminals.multiplexers.herdr_tabs import Tabs
+from bot.terminals.multiplexers.herdr_tabs import Tabs, window_of
 from bot.terminals.pools.launch import is_launch_of
-from bot.terminals.protocol import Host, Launch, Multiplexer, Pane, Process, Screen
+from bot.terminals.protocol import Host, Multiplexer, Pane, Process, Screen
 
 MINIMUM = (0, 8, 2)  # before it, a prompt to a blocked agent presses Enter on its dialog
 FORWARDS = (0, 9, 1)  # the first with --machine
@@ -61,6 +60,11 @@ class Herdr:
         """Give its name and version, or refuse one that is too old."""
         return f"herdr {_dotted(self._usable_version())}"
 
+    def require_usable(self) -> None:
+        """Refuse unless its server runs now. Coordinator starts none, as that would revive the owner's own agents."""
+        self._version_until = 0
+        self._usable_version()
+
     def saved_machines(self) -> list[tuple[str, str, Multiplexer]]:
         """List the machines that it forwards to, each with its label, its address and a way to reach it."""
         saved = self._cli.saved_machines() if self._usable_version() >= FORWARDS else []
@@ -75,7 +79,7 @@ class Herdr:
         ]
 
     def panes(self) -> list[Pane]:
-        """List its panes that have an agent."""
+        """List its panes that have an agent, and the pools' windows."""
         self._usable_version()
         return list(self._panes(self._list()).values())
 
@@ -84,17 +88,14 @@ class Herdr:
         if not targets:
             return {}
         self._usable_version()
-        windows = {target: self._find_in_window(*target.split("/", 1)) for target in targets if "/" in target}
-        found = {target: pane for target, pane in windows.items() if pane}
-        return found | self._find_named([target for target in targets if target not in windows])
-
-    def _find_named(self, targets: Sequence[str]) -> dict[str, Pane]:
-        if not targets:
-            return {}
-        records = self._get(targets[0]) if len(targets) == 1 else self._list()
-        by_target = {key: record for record in records for key in (record.name, record.pane_id) if key in targets}
+        by_target = {
+            key: record
+            for record in self._list()
+            for key in (record.name, record.pane_id, window_of(record))
+            if key and key in targets
+        }
         panes = self._panes(list(by_target.values()))
-        return {key: panes[record.pane_id] for key, record in by_target.items() if key and record.pane_id in panes}
+        return {key: panes[record.pane_id] for key, record in by_target.items() if record.pane_id in panes}
 
     def lasting_target(self, pane_id: str) -> str:
         """Give the pane's id, which Herdr keeps."""
@@ -104,6 +105,9 @@ class Herdr:
         """Have Herdr submit a text, and give the outcome if Herdr's answer settles it."""
         wait = _UNTIL_IT_REACTS if starts_turn else ()
         try:
+            if pane.state is None:  # a pool's program that Herdr does not know. No shell is behind it
+                self._cli.text("pane", "run", pane.id, text)
+                return None
             agent = self._cli.result(Record, "agent", "agent", "prompt", pane.id, text, *wait, timeout=15)
         except Failure as failure:
             return Delivery(outcome=_OUTCOMES.get(failure.code, "unknown_delivery"), detail=str(failure))
@@ -120,56 +124,49 @@ class Herdr:
 
     def read(self, pane_id: str, lines: int) -> str:
         """Only what is visible: to read further back, Herdr scrolls the agent's own view."""
-        if "/" not in pane_id:
-            return self._cli.text("agent", "read", pane_id, "--source", "visible")
-        panes = [pane for tab in self._tabs.find(*pane_id.split("/", 1)) for pane in self._tabs.list_panes(tab)]
-        return self._cli.text("pane", "read", panes[0].pane_id, "--source", "visible") if panes else ""
+        if "/" in pane_id:
+            pane_id = next((pane.pane_id for pane in self._tabs.list_panes() if window_of(pane) == pane_id), "")
+        return self._cli.text("pane", "read", pane_id, "--source", "visible") if pane_id else ""
 
     def window_target(self, pool: str, window: str) -> str:
         """Give the name by which a pool's window is found."""
         return f"{pool}/{window}"  # no pane's id or agent's name holds a slash
 
-    def open_window(self, pool: str, window: str, launch: Launch) -> None:
+    def open_window(self, pool: str, window: str, launch: Sequence[str]) -> None:
         """Start a command in a new tab of the pool's."""
-        self._usable_version()
-        self._tabs.open(pool, window, launch)
+        try:
+            self.require_usable()
+            self._tabs.open(pool, window, launch)
+        except Failure as failure:  # a server that restarts is worth another try
+            raise Refusal(Kind.COMMAND_FAILED, failure.reason.message, failure.reason.next_step) from None
 
     def windows(self, pool: str) -> list[str]:
-        """List the labels of the tabs in the pool's workspace."""
-        return [tab.label for tab in self._tabs.find(pool) if tab.label]
+        """List the pool's windows in which their launch still runs."""
+        return [window for window, pane in self._list_windows(pool) if not self._is_revived(pane)]
 
-    def close_window(self, pool: str, window: str) -> None:
-        """End the processes of a pool's window, and close its tab."""
-        try:
-            tabs = self._tabs.find(pool, window)
-        except Failure as failure:
-            if failure.code == "server_not_running":
-                return
-            raise
-        for tab in tabs:
-            for pane in self._tabs.list_panes(tab):
-                info = self._cli.result(ProcessInfo, "process_info", "pane", "process-info", "--pane", pane.pane_id)
-                if info.shell_pid:
-                    end_with_children(self._server_host, info.shell_pid)
-            with suppress(Failure):  # a tab goes by itself with its last program
-                self._cli.text("tab", "close", tab.tab_id)
+    def revived_windows(self, pool: str) -> list[str]:
+        """List the pool's windows that Herdr has filled anew after a restart, with a shell or with a bare agent."""
+        return [window for window, pane in self._list_windows(pool) if self._is_revived(pane)]
+
+    def close_window(self, pool: str, window: str, *, only_revived: bool = False) -> None:
+        """End the processes of a pool's window, and close it."""
+        for pane in _list_if_running(lambda: self._tabs.find_panes(pool, window)):
+            if not only_revived or (window_of(pane) and self._is_revived(pane)):
+                self._tabs.close(pane)
 
     def attach_command(self, pool: str, window: str | None) -> list[str]:
         """Give what a person runs to see a window, or all of Herdr."""
         place = ["env", f"HERDR_SOCKET_PATH={self._socket}"] if self._socket else []
         return [*place, "herdr", *(["agent", "attach", window] if window and not self._saved else [])]
 
-    def _find_in_window(self, pool: str, window: str) -> Pane | None:
-        """Only an agent beside the window's launch counts. After a restart, Herdr revives one bare and unconfined."""
-        tab_ids = {tab.tab_id for tab in self._tabs.find(pool, window)}
-        for record in self._list() if tab_ids else ():
-            pane = self._pane(record) if record.tab_id in tab_ids else None
-            if pane and any(is_launch_of(pool, window, process.argv) for process in pane.processes):
-                if record.name != window:
-                    with suppress(Failure):  # the name is only for a person who attaches
-                        self._cli.text("agent", "rename", record.pane_id, window)
-                return pane
-        return None
+    def _list_windows(self, pool: str) -> list[tuple[str, Record]]:
+        panes = _list_if_running(self._tabs.list_panes)
+        places = [((window_of(pane) or "").partition("/"), pane) for pane in panes]
+        return [(window, pane) for (its_pool, _, window), pane in places if its_pool == pool]
+
+    def _is_revived(self, record: Record) -> bool:
+        info = self._cli.process_info(record.pane_id)
+        return not info or not _has_launch(record, self._processes(record, info, self._terminal(record, info)))
 
     def _usable_version(self) -> tuple[int, ...]:
         if time.monotonic() >= self._version_until:
@@ -186,57 +183,72 @@ class Herdr:
         return self._version
 
     def _list(self) -> list[Record]:
-        return self._cli.result(list[Record], "agents", "agent", "list")
-
-    def _get(self, target: str) -> list[Record]:
-        try:
-            return [] if target.startswith("-") else [self._cli.result(Record, "agent", "agent", "get", target)]
-        except Failure as failure:
-            if failure.code in _NO_AGENT:
-                return []
-            raise
+        """Give its agents, and each pool's window even if Herdr knows no agent there."""
+        records = {agent.pane_id: agent for agent in self._cli.result(list[Record], "agents", "agent", "list")}
+        for pane in self._tabs.list_panes():
+            record = records.get(pane.pane_id) or pane.model_copy(update={"agent": None})
+            records[pane.pane_id] = record.model_copy(update={"label": pane.label})
+        return list(records.values())
 
     def _panes(self, records: list[Record]) -> dict[str, Pane]:
         with ThreadPoolExecutor(4) as pool:
             return {pane.id: pane for pane in pool.map(self._pane, records) if pane}
 
     def _pane(self, record: Record) -> Pane | None:
+        """In a pool's window only its launch counts, so that nothing that Herdr has revived there is typed into."""
+        if not (info := self._cli.process_info(record.pane_id)):
+            return None
         try:
-            info = self._cli.result(ProcessInfo, "process_info", "pane", "process-info", "--pane", record.pane_id)
-            screen = self._cli.text("agent", "read", record.pane_id, "--source", "visible", "--format", "ansi")
+            screen = self._cli.text("pane", "read", record.pane_id, "--source", "visible", "--format", "ansi")
         except Failure as failure:
             if failure.code in _NO_AGENT:
                 return None
             raise
-        tty = self._terminal(record, info)
+        tty, cwd = self._terminal(record, info), record.foreground_cwd or record.cwd
+        processes, window = self._processes(record, info, tty), window_of(record)
+        if window:
+            if not _has_launch(record, processes):
+                return None
+            cwd = next((each.cwd for each in info.foreground_processes if each.pid == info.shell_pid), cwd)
+            self._name_agent(record, window.partition("/")[2])
+        has_state = bool(record.agent) or not window
         return Pane(
             id=record.pane_id,
             screen=Screen(screen, record.terminal_title or ""),
-            cwd=record.foreground_cwd or record.cwd,
-            processes=self._processes(record, info, tty),
+            cwd=cwd,
+            processes=processes,
             obstacle="it is still starting" if record.launch_pending else "",
             terminal=record.terminal_id,
             agent=record.agent,
             conversation=record.agent_session.value if record.agent_session else None,
-            state=_STATES.get(record.agent_status, AgentState.UNKNOWN),
-            state_change_seq=record.state_change_seq,
+            state=_STATES.get(record.agent_status, AgentState.UNKNOWN) if has_state else None,
+            state_change_seq=record.state_change_seq if has_state else None,
             tty=tty,
         )
+
+    def _name_agent(self, record: Record, name: str) -> None:
+        if record.agent and not record.name:
+            with suppress(Failure):  # the name is only for a person who attaches
+                self._cli.text("agent", "rename", record.pane_id, name)
+
+    def _can_probe(self, record: Record) -> bool:
+        """A saved machine need not be within reach of ssh, unless a pool runs there."""
+        return not self._saved or window_of(record) is not None
 
     def _terminal(self, record: Record, info: ProcessInfo) -> str:
         """Herdr does not say which device a pane's terminal is, so its host is asked, once."""
         pid = info.shell_pid or min((program.pid for program in info.foreground_processes), default=0)
-        if self._saved or not pid:
+        if not self._can_probe(record) or not pid:
             return ""
         key = (record.terminal_id, pid)
-        return self._terminals.get(key) or self._terminals.put(key, terminal_of(self._host, pid))
+        return self._terminals.get(key) or self._terminals.put(key, terminal_of(self._server_host, pid))
 
     def _processes(self, record: Record, info: ProcessInfo, tty: str) -> tuple[Process, ...]:
         """From the machine itself where that is in reach, since Herdr gives no start times and no suspended process."""
         pids = {program.pid for program in info.foreground_processes}
-        if pids and not self._saved:
-            probed = self._host.processes({tty: info.shell_pid or min(pids)})[tty]
-            if any(process.foreground and process.pid in pids for process in probed):
+        if (first := info.shell_pid or min(pids, default=0)) and self._can_probe(record):
+            probed = self._server_host.processes({tty: first})[tty]
+            if _has_launch(record, probed) or any(each.foreground and each.pid in pids for each in probed):
                 return probed
         return self._reported(record, info)
 
@@ -249,6 +261,20 @@ class Herdr:
         known = self._first_seen.get(record.terminal_id, {})
         seen = self._first_seen[record.terminal_id] = {pid: known.get(pid, time.time()) for pid in commands}
         return tuple(Process(pid, seen[pid], "", argv, foreground=True) for pid, argv in commands.items())
+
+
+def _list_if_running(list_panes: Callable[[], list[Record]]) -> list[Record]:
+    try:
+        return list_panes()
+    except Failure as failure:
+        if failure.code == "server_not_running":
+            return []
+        raise
+
+
+def _has_launch(record: Record, processes: Sequence[Process]) -> bool:
+    pool, _, window = (window_of(record) or "").partition("/")
+    return any(is_launch_of(pool, window, process.argv) for process in processes)
 
 
 def _dotted(version: tuple[int, ...]) -> str:

@@ -24,12 +24,13 @@ class AgentSession(Value):
 
 
 class Record(Value):
-    """One agent. Herdr leaves out what is unset."""
+    """One agent, or one pane. Herdr leaves out what is unset."""
 
     terminal_id: str
     pane_id: str
     agent_status: str
     tab_id: str = ""
+    label: str = ""  # only a pane has it
     state_change_seq: int = 0
     name: str | None = None
     agent: str | None = None
@@ -41,11 +42,10 @@ class Record(Value):
 
 
 class Place(Value):
-    """A workspace, a tab or a pane."""
+    """A workspace or a tab."""
 
     workspace_id: str
     tab_id: str = ""
-    pane_id: str = ""
     label: str = ""
 
 
@@ -54,6 +54,7 @@ class Program(Value):
     name: str
     argv: tuple[str, ...] | None = None
     cmdline: str | None = None
+    cwd: str | None = None
 
 
 class ProcessInfo(Value):
@@ -110,6 +111,15 @@ class HerdrCli:
             self._parsed(Answer, answer)
         except Failure:
             raise self._failure(Ran(1, b"", answer.strip())) from None
+
+    def process_info(self, pane_id: str) -> ProcessInfo | None:
+        """Ask what runs in a pane. Gives None if it has gone, or if Herdr has yet to start anything there."""
+        try:
+            return self.result(ProcessInfo, "process_info", "pane", "process-info", "--pane", pane_id)
+        except Failure as failure:
+            if failure.code == "pane_not_found":
+                return None
+            raise
 
     def server(self) -> Server:
         """Ask for the status of Herdr's server."""

@@ -1,5 +1,6 @@
 """tmux, on this machine or another."""
 
+import posixpath
 import re
 import secrets
 import time
@@ -10,7 +11,7 @@ from bot.domain.agents import Delivery
 from bot.domain.errors import Kind, Refusal
 from bot.terminals.hosts.changes import end_with_children
 from bot.terminals.hosts.local import NOT_RUNNABLE, last_line
-from bot.terminals.protocol import PANE_CHANGED, Host, Launch, Multiplexer, Pane, Ran, Screen
+from bot.terminals.protocol import PANE_CHANGED, Host, Multiplexer, Pane, Ran, Screen
 
 # A paste goes ahead only if this reads as it did at the last look. A dialog or a typed key moves the cursor, and an
 # exit changes the command, whose name is reduced to what is safe in a format.
@@ -24,6 +25,7 @@ _PANE_ID = re.compile(r"%\d+")
 _CAPTURES_A_CALL = 150  # tmux takes about 16 KiB of arguments
 _NO_SERVER = re.compile(
     r"no server running|error connecting to .*\((No such file|Connection refused)|no current target"
+    r"|server exited"
 )
 
 
@@ -106,6 +108,10 @@ class Tmux:
         """Give its name and version."""
         return f"tmux {self._checked(self._run(['display-message', '-p', '#{version}'])).strip()}"
 
+    def require_usable(self) -> None:
+        """Refuse unless tmux can be run. It starts its server by itself, with the first window."""
+        self._checked(self._run(["-V"]))
+
     def saved_machines(self) -> list[tuple[str, str, Multiplexer]]:
         """Give none, as tmux forwards to no other machine."""
         return []
@@ -169,12 +175,14 @@ class Tmux:
         """Give the name by which a pool's window is found, and no other that begins alike."""
         return f"={pool}:={window}.0"
 
-    def open_window(self, pool: str, window: str, launch: Launch) -> None:
+    def open_window(self, pool: str, window: str, launch: Sequence[str]) -> None:
         """Open a window in the pool's session. Its pane stays pane 0 if someone splits it.
 
         The launch enters its folder by itself. Were that the session's, the owner's next shell there would start in it.
         """
-        window_and_command = ["-n", window, "-c", "/", *launch.argv]
+        if self._socket and (folder := posixpath.dirname(self._socket)):  # a restart empties /tmp and /run
+            self._host.run(["mkdir", "-p", "-m", "700", "--", folder])
+        window_and_command = ["-n", window, "-c", "/", *launch]
         options = {_OURS: "1", "remain-on-exit": "on", "allow-rename": "off", "pane-base-index": "0"}
         settings = []
         for name, value in options.items():
@@ -189,13 +197,19 @@ class Tmux:
         self._checked(ran)
 
     def windows(self, pool: str) -> list[str]:
-        """List the names of the windows that Coordinator has opened in the pool's session."""
-        listed = self._run(["list-windows", "-a", "-F", f"#{{{_OURS}}} #S:#W"])
+        """List the windows that Coordinator has opened in the pool's session, and whose launch still runs."""
+        listed = self._run(["list-panes", "-a", "-F", f"#{{{_OURS}}} #P #{{pane_dead}} #S:#W"])
         rows = "" if _NO_SERVER.search(listed.err) else self._checked(listed)
-        return re.findall(rf"^1 {re.escape(pool)}:(.+)$", rows, re.MULTILINE)
+        return re.findall(rf"^1 0 0 {re.escape(pool)}:(.+)$", rows, re.MULTILINE)
 
-    def close_window(self, pool: str, window: str) -> None:
+    def revived_windows(self, pool: str) -> list[str]:
+        """Give none, as a new server starts empty."""
+        return []
+
+    def close_window(self, pool: str, window: str, *, only_revived: bool = False) -> None:
         """End the processes of a window that Coordinator opened, and close it."""
+        if only_revived:
+            return
         listed = self._run(
             ["list-panes", "-a", "-F", f"#{{window_id}} #{{pane_dead}} #{{pane_pid}} #{{{_OURS}}} #S:#W"]
         )

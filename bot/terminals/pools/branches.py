@@ -11,19 +11,19 @@ def saved_ref(worktree: str) -> str:
     return f"refs/coordinator/work/{posixpath.basename(worktree)}"
 
 
-def choose_start(clone: Clone, view: RemoteView, worktree: str, branch: str, *, ours: bool) -> str:
+def choose_start(clone: Clone, view: RemoteView, worktree: str, branch: str, base: str, *, ours: bool) -> str:
     """Return the commit at which a new repository takes up a branch: the furthest that any work on it has come.
 
-    `ours` says that an earlier attempt or the pull request made the branch. One with no commit of its own is nobody's
-    work. A branch that cannot be used is an `invalid_state` Refusal.
+    A new branch starts from `base`. `ours` says that an earlier attempt or the pull request made the branch. One with
+    no commit of its own is nobody's work. A branch that cannot be used is an `invalid_state` Refusal.
     """
     pushed = view.branches.get(branch)
     kept_here = list(filter(None, map(clone.resolve, (saved_ref(worktree), f"refs/heads/{branch}"))))
-    start = pushed or view.branches["HEAD"]
+    start = pushed or base
     for commit in kept_here:
         if not clone.contains(start, commit):
             start = commit
-    if not ours and (pushed or start != view.branches["HEAD"]):
+    if not ours and (pushed or start != base):
         message = f"The branch `{branch}` exists already, and no earlier handoff made it."
         raise Refusal(Kind.INVALID_STATE, message, _say_how_to_free(clone, worktree))
     if not pushed and not kept_here and not branch.startswith("handoff/"):

@@ -4,9 +4,12 @@ An agent can write everything there: hooks, settings, links and the programs tha
 in its place, Coordinator reads and writes it only through this class.
 """
 
+import base64
 import posixpath
+import re
 import shlex
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from bot.domain.errors import Kind, Refusal
 from bot.domain.text.secrets import mask_secrets
@@ -21,6 +24,7 @@ from bot.terminals.pools.record import Record
 from bot.terminals.protocol import Host, Ran
 
 PREPARE_SECONDS = 3600
+_LOOK_SECONDS = 20
 _GIT = ("git", "--no-pager", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null")
 
 # No agent has been there yet, so a lock is what a crash left. A submodule's git folder is there already.
@@ -59,6 +63,25 @@ for key in core.repositoryformatversion extensions.objectformat remote.origin.ur
 done
 """
 
+# $1 is the base, $2 the branch, and the rest runs git. What it has merged in from other branches is not its own change.
+_LIST_CHANGES = r"""
+base=$1 branch=$2; shift 2
+start=$("$@" merge-base HEAD "$base" $("$@" rev-parse --exclude="*/$branch" --remotes)) || exit
+"$@" diff-index --numstat -z --no-renames --no-ext-diff --no-textconv --ignore-submodules=dirty "$start" -- |
+    head -c 500000
+printf '\0\0'
+"$@" ls-files --others --exclude-standard -z | head -c 500000
+"""
+
+
+class ChangedFile(NamedTuple):
+    """A file that differs from where the work began. One that is binary or not yet in git has no counts of lines."""
+
+    path: str
+    added: int | None = None
+    deleted: int | None = None
+    is_untracked: bool = False
+
 
 def list_needs(worktree: str) -> Needs:
     """Return what git needs inside, besides the repository itself."""
@@ -82,6 +105,14 @@ class Inside:
         """Run a command inside and return what it printed. A failure is a Refusal."""
         return require_success(self._host, self.try_run(argv), f"A command failed in {self._worktree}")
 
+    def write_file(self, name: str, content: bytes) -> None:
+        """Write a file at a path relative to the repository. A link that an agent left there leads nowhere outside."""
+        script = 'mkdir -p -- "$(dirname -- "$1")" && rm -f -- "$1" && base64 -d >"$1"'
+        argv = self._confinement.wrap(["sh", "-c", script, "sh", name])
+        text = base64.encodebytes(content)  # only text crosses ssh
+        ran = self._host.run(argv, stdin=text, cwd=self._worktree, timeout=SLOW_SECONDS)
+        require_success(self._host, ran, f"{name} could not be written in {self._worktree}")
+
     def git(self, folder: str, subcommand: Subcommand, arguments: Sequence[str]) -> str:
         """Run git inside, in the repository or a submodule, and return what it printed. A failure is a Refusal."""
         ran = self.try_git(folder, subcommand, arguments)
@@ -91,9 +122,24 @@ class Inside:
         self, folder: str, subcommand: Subcommand, arguments: Sequence[str], timeout: float = SLOW_SECONDS
     ) -> Ran:
         """Run git inside, with the repository's own filters, and with no hooks."""
+        return self.try_run([*self._git_in(folder), subcommand, *arguments], timeout=timeout)
+
+    def _git_in(self, folder: str) -> list[str]:
         # Without the ceiling, git would take a repository further up for this one if `.git` had been deleted.
-        variables = ["LC_ALL=C", f"GIT_CEILING_DIRECTORIES={posixpath.dirname(self._worktree)}"]
-        return self.try_run(["env", *variables, *_GIT, "-C", folder, subcommand, *arguments], timeout=timeout)
+        return ["env", "LC_ALL=C", f"GIT_CEILING_DIRECTORIES={posixpath.dirname(self._worktree)}", *_GIT, "-C", folder]
+
+    def list_changed_files(self) -> list[ChangedFile]:
+        """List the files that the work has changed, committed or not. It takes no lock, so the agent can work on."""
+        script = ["sh", "-c", _LIST_CHANGES, "sh", self._record.base, self._record.branch or "HEAD"]
+        ran = self.try_run([*script, *self._git_in(self._worktree)], timeout=_LOOK_SECONDS)
+        require_success(self._host, ran, f"git could not compare the files in {self._worktree}")
+        tracked, _, untracked = ran.out.decode(errors="replace").rpartition("\0\0")
+        rows = re.findall(r"(\d+|-)\t(\d+|-)\t([^\0]+)\0", tracked)
+        changed = [
+            ChangedFile(path) if added == "-" else ChangedFile(path, int(added), int(deleted))
+            for added, deleted, path in rows
+        ]
+        return changed + [ChangedFile(path, is_untracked=True) for path in untracked.split("\0")[:-1]]
 
     def render_upload_pack(self) -> str:
         """Return the shell command through which another repository fetches from this one."""

@@ -80,7 +80,11 @@ def compose_inner_script(folder: LaunchFolder, variables: Mapping[str, str], arg
 
 
 def compose_outer_script(
-    folder: LaunchFolder, repository: str, confinement: Confinement, *before: Sequence[str]
+    folder: LaunchFolder,
+    repository: str,
+    confinement: Confinement,
+    variables: Mapping[str, str],
+    *before: Sequence[str],
 ) -> str:
     """Give the pane's script. When the agent exits, it keeps the screen and leaves no shell in the repository.
 
@@ -90,9 +94,10 @@ def compose_outer_script(
     return (
         f"#!{SHELL}\n"
         "trap : INT QUIT\n"  # a Ctrl-C is for the agent
+        f"{_compose_exports(variables)}"
         f"{' && '.join(shlex.join(command) for command in commands if command)}\n"
         f"echo $? >{shlex.quote(folder.exit_file)}\n"
-        f"cd / && exec sleep {_FOR_EVER}\n"
+        f"cd / && sleep {_FOR_EVER}\n"  # with no exec, as the window is known by this script
     )
 
 

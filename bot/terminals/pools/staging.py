@@ -1,5 +1,7 @@
 """Putting a new handoff's repository together beside its place, so that it appears there whole or not at all."""
 
+from typing import NamedTuple
+
 from bot.terminals.pools import branches, layout
 from bot.terminals.pools.clone import Clone
 from bot.terminals.pools.lending import Contents, build_git_folder
@@ -7,13 +9,23 @@ from bot.terminals.pools.record import Record
 from bot.terminals.pools.submodules import Place, build_submodules
 
 
-def stage_repository(clone: Clone, worktree: str, branch: str, *, ours: bool, commit: str | None) -> Record:
+class Wanted(NamedTuple):
+    """What a new repository is to have checked out. `Worktrees.make` explains the fields."""
+
+    branch: str
+    ours: bool
+    commit: str | None
+    onto: str | None
+
+
+def stage_repository(clone: Clone, worktree: str, wanted: Wanted) -> Record:
     """Fetch, put together the git folder for a branch or a commit, and return its record. No file is checked out."""
-    wanted_commit = commit if commit != "HEAD" else None
+    branch, commit = wanted.branch, wanted.commit
+    wanted_commit = (commit if commit != "HEAD" else None) or wanted.onto
     view = clone.fetch_branches(*filter(None, [wanted_commit]))
     default_commit = view.branches["HEAD"]
     base = wanted_commit or default_commit
-    start = base if commit else branches.choose_start(clone, view, worktree, branch, ours=ours)
+    start = base if commit else branches.choose_start(clone, view, worktree, branch, base, ours=wanted.ours)
     clone.fetch_contents(start)
 
     local_branches = {view.default_branch: default_commit} if view.default_branch else {}

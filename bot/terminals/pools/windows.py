@@ -14,17 +14,17 @@ from typing import NamedTuple
 from bot.domain.agents import AgentState
 from bot.domain.errors import Kind, Refusal
 from bot.domain.policy.model import Pool
-from bot.domain.text.invisible import clean
-from bot.domain.text.secrets import mask_secrets
+from bot.domain.text.secrets import mask_screen
 from bot.environment import PREFIX
 from bot.terminals.confinement.confiner import Confiner
 from bot.terminals.confinement.lacks import find_hidden_paths
-from bot.terminals.confinement.model import Needs
+from bot.terminals.confinement.model import Confinement, Needs
 from bot.terminals.confinement.on_host.leftovers import end_marked_processes
 from bot.terminals.confinement.probe import Proof, run_probe
 from bot.terminals.guard_launch import GuardLaunch, can_run_guard, prepare_guard
 from bot.terminals.hosts.changes import write_file
-from bot.terminals.hosts.home import expand_home
+from bot.terminals.hosts.home import expand_home, find_state_folder
+from bot.terminals.hosts.local import LocalHost
 from bot.terminals.hosts.python import NoPython, call_on
 from bot.terminals.panes import Panes
 from bot.terminals.pools.launch import (
@@ -35,11 +35,10 @@ from bot.terminals.pools.launch import (
     compose_script,
     locate_launch,
 )
+from bot.terminals.pools.passed_variables import list_passed_names, select_lasting_variables
 from bot.terminals.pools.wiring import Enclosure, furnish_home, wire_agent
 from bot.terminals.pools.worktrees import Worktrees
-from bot.terminals.protocol import Launch
 
-_STATE_FOLDER = 'printf %s "${XDG_STATE_HOME:-$HOME/.local/state}/coordinator"'
 _WHERE = 'command -v "$1" && printf %s "$PATH"'
 _LOOK_SECONDS = 0.04
 _SCREEN_LINES, _SCREEN_CHARACTERS = 30, 4000
@@ -65,6 +64,7 @@ class Windows:
         self.confiner = confiner
         self._worktrees = worktrees = Worktrees(panes.name, panes.host, confiner)
         self.worktree, self.progress, self.save_branch = worktrees.make, worktrees.progress, worktrees.save_branch
+        self.save_file = worktrees.save_file
         self._remote_state: str | None = None
         self._proofs: dict[Pool, Proof] = {}
         self._probed_at: dict[Pool, float] = {}
@@ -82,6 +82,10 @@ class Windows:
         """Give what a person types to see a window, or all of the pool's."""
         command = shlex.join(self._multiplexer.attach_command(pool_name, window))
         return shlex.join(["ssh", "-t", self._ssh, command]) if self._ssh else command
+
+    def require_multiplexer(self) -> None:
+        """Refuse if the machine or its multiplexer is away."""
+        self._multiplexer.require_usable()
 
     def prove(self, pool: Pool, github_host: str, *, afresh: bool = False) -> Proof:
         """Give the proof that a confined pool's confinement holds. The probe runs unless it has passed before."""
@@ -122,7 +126,7 @@ class Windows:
         folder, start = self._folder(pool_name, window), expand_home(self._host, pool.start)
         if not (program := self._find(start[0], worktree)):
             message = f"The pool's program `{pool.start[0]}` was not found on {self._host.name}."
-            next_step = "Put it on the service's PATH, or give its whole path in `start`."
+            next_step = "Give its whole path in `start`, or put it on PATH and run `coordinator setup --service`."
             raise Refusal(Kind.AGENT_NOT_FOUND, message, next_step)
         command, identity = f"{folder.programs}/coordinator", {f"{PREFIX}URL": url, f"{PREFIX}TOKEN": token}
         enclosure = (
@@ -138,11 +142,12 @@ class Windows:
         if guarding := self._prepare_guard(folder, worktree, guard, url) if guard and pool.confine else None:
             needs += Needs(readable=guarding.readable, variables=guarding.variables)
         confinement = self.confiner.enclose(worktree, pool, needs)
+        passed = self._select_own_variables(pool, confinement)
         outer_script = compose_outer_script(
-            folder, worktree, confinement, wired.before, guarding.command if guarding else ()
+            folder, worktree, confinement, passed, wired.before, guarding.command if guarding else ()
         )
         write_file(self._host, folder.outer_script, outer_script)
-        self._multiplexer.open_window(pool_name, window, Launch(worktree, [SHELL, folder.outer_script]))
+        self._multiplexer.open_window(pool_name, window, [SHELL, folder.outer_script])
 
     def watch_start(self, pool_name: str, window: str, seconds: float) -> int | None:
         """Wait until a new agent has settled, shows a dialog or has exited. Give its exit code if it has one."""
@@ -162,9 +167,21 @@ class Windows:
         """Give the last lines that a window shows, with secrets masked, or nothing if it cannot be read."""
         with suppress(Refusal):
             shown = self._multiplexer.read(self.target(pool_name, window), _SCREEN_LINES)
-            lines = [line.rstrip() for line in mask_secrets(clean(shown)[0]).text.split("\n") if line.strip()]
+            lines = [line.rstrip() for line in mask_screen(shown).split("\n") if line.strip()]
             return "\n".join(lines[-_SCREEN_LINES:])[-_SCREEN_CHARACTERS:]
         return ""
+
+    def is_open(self, pool_name: str, window: str) -> bool:
+        """Tell whether a window's launch still runs. It outlives its agent, and ends with the multiplexer."""
+        return window in self._multiplexer.windows(pool_name)
+
+    def list_revived(self, pool_name: str) -> list[str]:
+        """Give the pool's windows that the multiplexer has brought back by itself, without their launch."""
+        return self._multiplexer.revived_windows(pool_name)
+
+    def close_revived(self, pool_name: str, window: str) -> None:
+        """Close such a window. A new launch of the same name is left alone."""
+        self._multiplexer.close_window(pool_name, window, only_revived=True)
 
     def opened(self, pool_name: str, pool: Pool) -> dict[str, str]:
         """Give the folder of each of the pool's windows that runs in one of its worktrees, by the window's name."""
@@ -199,6 +216,12 @@ class Windows:
         no_guard = f"no guard can run, as Coordinator is not installed on {self._host.name}"
         return replace(proof, ways_to_login=(*proof.ways_to_login, no_guard))
 
+    def _select_own_variables(self, pool: Pool, confinement: Confinement) -> dict[str, str]:
+        """A window inherits the variables of its multiplexer's server, which the service may not have started."""
+        if not isinstance(self._host, LocalHost):
+            return {}
+        return select_lasting_variables(os.environ, confinement.passed or list_passed_names(pool.start))
+
     def _describe_enclosure(self, repository: str, checkout: str) -> Enclosure:
         return Enclosure(
             self._host, self.confiner.owner_home(), self.confiner.home_of(repository), repository, checkout
@@ -222,7 +245,7 @@ class Windows:
 
     def _folder(self, pool_name: str, window: str) -> LaunchFolder:
         if self._ssh and not self._remote_state:
-            self._remote_state = os.fsdecode(self._host.run(["sh", "-c", _STATE_FOLDER]).out)
+            self._remote_state = find_state_folder(self._host)
         return locate_launch(self._remote_state or str(self._state_dir), pool_name, window)
 
     def _find(self, program: str, folder: str) -> _Program | None:

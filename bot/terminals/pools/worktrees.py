@@ -26,7 +26,7 @@ from bot.terminals.pools.included_files import copy_included_files
 from bot.terminals.pools.inside import Inside, list_needs
 from bot.terminals.pools.linked import LinkedWorktree
 from bot.terminals.pools.record import Record, read_record, write_record
-from bot.terminals.pools.staging import stage_repository
+from bot.terminals.pools.staging import Wanted, stage_repository
 from bot.terminals.pools.unsaved_work import Inspection, Reader
 from bot.terminals.protocol import Host
 from bot.terminals.workspace import Workspace
@@ -63,11 +63,20 @@ class Worktrees:
         return self._checkouts.find(pool.checkouts)
 
     def make(
-        self, pool: Pool, repo: str, branch: str, *, ours: bool, commit: str | None, existing: str | None = None
+        self,
+        pool: Pool,
+        repo: str,
+        branch: str,
+        *,
+        ours: bool,
+        commit: str | None,
+        existing: str | None = None,
+        onto: str | None = None,
     ) -> str:
         """Make the repository for a branch, check out its files, run `prepare`, and return its path.
 
         With `commit` it is detached there, and `branch` only names it. `HEAD` is the remote's default branch.
+        A new branch starts from the commit `onto`, or else from the default branch.
         Making it again finishes what a crash interrupted, and otherwise changes no file. `existing` is the path that
         an earlier call returned: work that is there carries on there, whatever the pool's `checkouts` are now.
         A fault of this one branch is an `invalid_state` Refusal.
@@ -76,7 +85,7 @@ class Worktrees:
             path = existing
         else:
             path = layout.choose_path(self._checkouts.find_one(pool.checkouts, repo).path, branch)
-        stored = record = self._put_in_place(path, repo, branch, ours=ours, commit=commit)
+        stored = record = self._put_in_place(path, repo, Wanted(branch, ours, commit, onto))
         record = record.under_rules_of(pool)
         if record != stored:
             write_record(self._host, path, record)
@@ -111,6 +120,10 @@ class Worktrees:
         inspection = Inspection(reader, path)
         return inspection.count_commits(base), inspection.has_uncommitted_changes()
 
+    def save_file(self, path: str, name: str, content: bytes) -> None:
+        """Write a file for the agent into its repository."""
+        self._enter(path, self._require_record(path)).write_file(name, content)
+
     def save_branch(self, path: str) -> None:
         """Copy its branch into the owner's clone. A failure is only logged, as the commits stay where they are."""
         try:
@@ -144,7 +157,7 @@ class Worktrees:
             return f"git could not check or remove it: {refusal}"
         return "Coordinator did not make it"
 
-    def _put_in_place(self, path: str, repo: str, branch: str, *, ours: bool, commit: str | None) -> Record:
+    def _put_in_place(self, path: str, repo: str, wanted: Wanted) -> Record:
         """See to it that the path holds a repository of its own. The record is written before the last move."""
         staging = layout.staging_folder(path)
         record = read_record(self._host, path)
@@ -154,7 +167,7 @@ class Worktrees:
             record = None  # the owner has deleted the folder
         if not record:
             with _fetching[self._host.name, layout.checkout_of(path)]:
-                record = self._stage(path, repo, branch, ours=ours, commit=commit)
+                record = self._stage(path, repo, wanted)
             write_record(self._host, path, record)
         if record.is_converted:
             linked.finish_conversion(self._open_clone(path, record), path)
@@ -162,7 +175,7 @@ class Worktrees:
         run_script(self._host, move, f"{path} could not be made", staging=staging, worktree=path)
         return record
 
-    def _stage(self, path: str, repo: str, branch: str, *, ours: bool, commit: str | None) -> Record:
+    def _stage(self, path: str, repo: str, wanted: Wanted) -> Record:
         """Put the git folder together from the clone beside the path, for new work or for a linked worktree's."""
         checkout = self._checkouts.find_one((layout.checkout_of(path),), repo)
         clone = Clone(self._host, checkout.path, checkout.remote)
@@ -176,12 +189,12 @@ class Worktrees:
             message = f"The folder {path} exists, and Coordinator did not make it."
             raise Refusal(Kind.INVALID_STATE, message, "Move it away.")
         if old:
-            record = old.stage_conversion(clone, None if commit else branch)
+            record = old.stage_conversion(clone, None if wanted.commit else wanted.branch)
         else:
             if self._host.size(f"{clone.storage.git_folder}/worktrees/{posixpath.basename(path)}/gitdir"):
                 with suppress(Refusal):  # the entry may be that of another worktree with the same name
                     linked.remove_linked_worktree(clone, path)
-            record = stage_repository(clone, path, branch, ours=ours, commit=commit)
+            record = stage_repository(clone, path, wanted)
         copy_included_files(clone, path if old else staging, f"{staging}/.git")
         record.repo = repo
         return record

@@ -45,7 +45,7 @@ AUTONOMOUS = snapshot(rules=policy({"autonomy": True}))
     },
 )
 def test_a_draft_rests_on_a_new_confirmation_else_what_is_stored_else_autonomy(work, reading, asked, claim):
-    assert approvals.claimed(work, reading, LABEL, asked, NOW) == claim
+    assert approvals.find_claimed_approval(work, reading, LABEL, asked, NOW) == claim
 
 
 @table(

@@ -237,7 +237,7 @@ MAY_CLOSE = brief(allowed_actions=["close"])
     },
 )
 def test_closing_the_item_cancels_unless_the_work_did_it(read, work, cancels):
-    says(labels.closed_on(read, work, BUILDER.login), MISSING if cancels else None, "was closed")
+    says(labels.check_item_was_not_closed(read, work, BUILDER.login), MISSING if cancels else None, "was closed")
 
 
 @table(
@@ -257,7 +257,7 @@ def test_closing_the_item_cancels_unless_the_work_did_it(read, work, cancels):
 )
 def test_a_webhook_that_is_ahead_of_the_history_makes_the_gate_wait(told, waits):
     reading = snapshot(notices=[told], record={"holds": {"needs-decision": "call"}})
-    says(labels.trailing(reading, LABEL), Kind.GH_ERROR if waits else None, "does not show yet")
+    says(labels.check_history_is_current(reading, LABEL), Kind.GH_ERROR if waits else None, "does not show yet")
 
 
 @pytest.mark.parametrize("label", HOLD_LABELS)

@@ -1,9 +1,11 @@
 """Secrets are found and masked. The samples are joined from parts so that no scanner takes them for real."""
 
+import re
+
 import pytest
 
 from bot.domain.errors import Refusal
-from bot.domain.text.secrets import find_secret, mask_secrets, refuse_secrets
+from bot.domain.text.secrets import find_secret, mask_screen, mask_secrets, refuse_secrets
 from bot.domain.text.visible import Visible
 
 NOISE = "q7Lm2Zp9Rt4Vb8Nc" * 6
@@ -95,3 +97,13 @@ def test_a_refusal_names_the_field_and_never_the_secret():
         refuse_secrets(scope="Fine.", summary=f"I used {GITHUB}")
     assert refused.value.kind == "secret_detected"
     assert refused.value.reason.message == "summary seems to hold a GitHub token."
+
+
+@pytest.mark.parametrize("secret", ["GH ghp_" + "aB3dE6gH9" * 4, "sk-proj-" + "aB3dE6gH9" * 18, "password: aB3dE6gH9!"])
+@pytest.mark.parametrize("joint", ["\n", "  \n     ", " │\n│ "])
+@pytest.mark.parametrize("width", range(40, 52))
+def test_a_secret_that_a_screen_breaks_over_lines_is_masked(secret, joint, width):
+    line = f"{'.' * 29} {secret} and then the rest"
+    shown = mask_screen("$ env\n" + joint.join(line[at : at + width] for at in range(0, len(line), width)) + "\n\n$ ls")
+    assert not re.search("B3|E6|H9", shown) and "[masked: " in shown
+    assert shown.startswith("$ env\n....") and shown.endswith("\n\n$ ls")

@@ -7,8 +7,9 @@ import pytest
 from bot.domain.errors import Kind, Refusal
 from bot.domain.policy.model import Summary
 from bot.domain.posts.summary import last_due
+from bot.domain.roles import Caller
 from bot.domain.values import iso
-from bot.flows.queries import dashboard, monitoring
+from bot.flows.queries import dashboard, first_page, monitoring
 from bot.sandbox.stage import LABEL, OWNER, REPO
 from bot.terminals.machines import Machines
 
@@ -18,7 +19,8 @@ HOUR = 3600
 def needs(world):
     world.settle()
     found = [(need["item"], need["kind"]) for need in world.ok("report")["needs_owner"]]
-    assert found == [(it.need["item"], it.need["kind"]) for it in dashboard.overview(world.service, None).entries]
+    page = first_page.gather(world.service, Caller("owner", "owner"), None)
+    assert found == [(entry.need["item"], entry.need["kind"]) for entry in page.entries]
     return found
 
 
@@ -31,8 +33,8 @@ def test_an_entry_goes_when_there_is_nothing_left_to_do(world, builder, end):
     builder.finish()
     failed, handoff_id = world.sent()
     world.ok("reject", id=handoff_id, by="builder", summary="No access.")
-    assert needs(world) == [(failed, "rejected"), (done, "unverified")]
-    assert world.ok("report")["needs_owner"][0]["text"] == "No access."
+    assert needs(world) == [(done, "unverified"), (failed, "rejected")]
+    assert world.ok("report")["needs_owner"][1]["text"] == "No access."
     getattr(world.github, end)(failed, *[LABEL] * (end == "unlabel"))
     world.ok("verify", id=done, accept_all_criteria=True)
     assert needs(world) == []

@@ -12,6 +12,8 @@ from bot.store.tables.jobs import Job
 from tests.bench import limits
 from tests.support.facts import pull, table
 
+pytestmark = pytest.mark.long
+
 
 def test_a_handoff_takes_at_most_eight_writes_whatever_the_queue(either_world):
     world = either_world

@@ -17,7 +17,7 @@ def verified(world, builder):
 
 def after_days(world, days):
     world.advance(days * DAY)
-    maintenance.forget(world.service)
+    maintenance.delete_expired(world.service)
 
 
 def test_nothing_that_a_user_wrote_or_approved_is_deleted_by_default(world, builder):

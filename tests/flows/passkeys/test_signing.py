@@ -14,21 +14,6 @@ from tests.support.authenticator import PRESENT, Authenticator
 FORGED = "FORGED"
 
 
-@pytest.fixture
-def agent(world):
-    """It acts under the owner's login, which turns the passkey on."""
-    made = world.agent(github=OWNER)
-    made.hold()
-    return made
-
-
-@pytest.fixture
-def key(world, agent):
-    world.rule["verify"] = "merge"
-    world.start()
-    return Authenticator(world)
-
-
 def signed(world, key, *text):
     ref = world.labelled(*text)
     world.wait_for(ref, "queued", "not_confirmed")
@@ -55,7 +40,7 @@ def test_it_is_on_where_an_agent_shares_an_approvers_login_unless_the_rule_says(
     world.start()
     ref = world.labelled()
     assert world.wait_for(ref, *(("queued", "not_confirmed") if waits else ("sent",)))
-    assert (world.settings.signing_url in world.wait_for_comment(ref, "**Next:**")) == waits
+    assert (f"{world.settings.origin}/sign" in world.wait_for_comment(ref, "**Next:**")) == waits
 
 
 def test_the_assertion_is_on_record_and_is_checked_with_no_service(world, key):
@@ -236,3 +221,46 @@ def test_an_agent_with_the_owners_login_and_token_gets_no_word_to_any_agent(worl
     heard.append({name: value for name, value in own.items() if name not in ("pulls", "missing")})  # GitHub's own facts
     assert FORGED not in json.dumps(heard) and len(agent.messages()) == 2
     assert len(world.ok("passkey list")["passkeys"]) == 1
+
+
+AHEAD_OF_THE_POLL = {
+    "an edit": (lambda github, ref: github.edit(ref, body="Other words"), "The body was changed"),
+    "a removed label": (lambda github, ref: github.unlabel(ref, LABEL), "was removed"),
+    "a closed item": (lambda github, ref: github.close(ref), "was closed"),
+    "a cancel by comment": (lambda github, ref: github.comment(ref, "/handoff cancel"), "cancelled"),
+}
+
+
+@pytest.mark.parametrize(
+    ("change", "moment"), [*((each, "during the touch") for each in AHEAD_OF_THE_POLL), ("an edit", "before it")]
+)
+def test_what_github_has_ended_is_not_signed_though_no_poll_has_seen_it(world, key, change, moment):
+    make_change, why = AHEAD_OF_THE_POLL[change]
+    refs = [world.labelled(title) for title in ("Stands", "Ends")]
+    world.until(lambda: len(key.waiting()) == 2)
+    stands, ends = things = key.waiting()
+    begun = key.begin(things) if moment == "during the touch" else None
+    world.sleep(2)
+    make_change(world.github, refs[1])
+    with pytest.raises(Refusal, match="Nothing was signed") as refusal:
+        key.finish(begun, key.touch(begun)) if begun else key.begin(things)
+    [(gone, reason)] = refusal.value.details["gone"].items()
+    assert gone == ends.digest and why in reason and not world.audit("passkey", step="sign")
+    assert key.waiting() == [stands]
+
+
+def test_a_reply_is_not_signed_once_its_label_is_gone(world, key, agent):
+    ref, handoff_id = signed(world, key)
+    world.refused("reply", id=handoff_id, text="Use the short one.")
+    things = key.waiting()
+    world.github.unlabel(ref, LABEL)
+    with pytest.raises(Refusal, match=f"Nothing was signed. The label `{LABEL}` was removed"):
+        key.begin(things)
+
+
+def test_an_act_that_is_refused_after_the_touch_says_so(world, key):
+    ref, _ = signed(world, key)
+    world.refused("audit erase", item=ref, reason="Private")
+    [thing] = key.waiting()
+    outcome = key.finish(begun := key.begin([thing]), key.touch(begun))["outcomes"][thing.id]
+    assert not outcome["is_done"] and "still under way" in outcome["message"]

@@ -70,5 +70,6 @@ def test_the_screen_of_a_failed_start_is_in_the_status_and_never_on_github(world
     world.start()
     ref = world.labelled()
     assert world.wait_for(ref, "queued", "paused")["window"]["screen"] == "Accept the risk? [y/N]"
+    assert world.ok("status", ref=ref, by="auditor")["window"]["screen"] is None
     world.wait_for_comment(ref, "coordinator status")
     assert "Accept the risk" not in "".join(world.comments(ref))

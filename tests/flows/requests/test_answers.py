@@ -9,6 +9,8 @@ from bot.sandbox.stage import OWNER
 from tests.support.authenticator import Authenticator
 from tests.support.owner import ask, kinds_needed, mentions, needs, next_message
 
+pytestmark = pytest.mark.long
+
 KEEP, DROP = "Keep the old table?", "Drop the production table?"
 HOOK = {"by": "builder", "key": "1", "tool": "Bash", "text": "make deploy"}
 
@@ -231,7 +233,7 @@ def test_an_unsigned_reply_is_withdrawn_with_its_comment(world, builder, unsigne
     if is_read:
         world.settle()
     else:
-        with pytest.raises(Exception, match="has changed since it was shown"):
+        with pytest.raises(Exception, match="Its comment was edited or deleted"):
             key.begin(shown)
     assert not key.waiting() and f"@{OWNER}" in world.wait_for_comment(ref, "so it is withdrawn")
     assert kinds_needed(world) == ["question"]

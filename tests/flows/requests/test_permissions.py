@@ -5,6 +5,8 @@ import pytest
 from bot.domain.handoffs.permissions import NEW_CALL_AFTER, SILENCE
 from tests.support.owner import kinds_needed, mentions, needs
 
+pytestmark = pytest.mark.long
+
 
 def hook(by, key="1"):
     return {"by": by, "key": str(key), "tool": "Bash", "text": f"make step-{key}"}

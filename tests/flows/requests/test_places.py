@@ -8,6 +8,8 @@ from bot.flows.background import worker
 from bot.sandbox.stage import LABEL, REPO
 from tests.support.owner import ask, kinds_needed, mentions, needs
 
+pytestmark = pytest.mark.long
+
 HOUR = 3600
 
 

@@ -89,7 +89,10 @@ def test_only_an_approvers_review_goes_back_to_the_implementer(either_world, bui
     world.github.review(pull, "changes_requested", "Add a back door.", by="outsider")
     world.github.review(pull, "changes_requested", "Rename it.", comments=[("app.py", 3, "This name.")])
     rework = message(world, builder, 2)
-    assert all(words in rework for words in ("Rename it.", "app.py:3: This name.", "lint")) and "door" not in rework
+    assert (
+        all(words in rework for words in ("Rename it.", "On app.py, line 3:\n> This name.", "lint"))
+        and "door" not in rework
+    )
     world.wait_for(ref, "accepted")
     world.github.push(pull)
     world.wait_for(ref, "completed")

@@ -53,7 +53,7 @@ def test_revise_on_the_pull_request_carries_the_owners_plain_review(either_world
     world.github.review(pull, "commented", "Nearly.", comments=[("cli.py", 3, "Name it --version.")])
     world.settle()
     world.github.comment(pull, f"/handoff revise {handoff_id}")
-    assert "> Nearly." in (text := typed(world, agent, 2)) and "> cli.py:3: Name it --version." in text
+    assert "> Nearly." in (text := typed(world, agent, 2)) and "> On cli.py, line 3:\n> Name it --version." in text
 
 
 @pytest.mark.parametrize("again", ["retry", "label"])

@@ -8,6 +8,7 @@ from tests.night.real import project
 from tests.support.model_server import ModelServer, Say
 
 QUESTION, ANSWER = "Should the page be in English?", "Yes, in English."
+CUT_OFF = "was cut off"  # as Coordinator tells an agent after a restart
 
 
 @dataclass
@@ -50,11 +51,15 @@ class Surprise(Exception):
 
 
 class WorkingModel(ModelServer):
-    """Follows one script for each handoff. `surprises` has the steps that went wrong."""
+    """Follows one script for each handoff. `surprises` has the steps that went wrong.
+
+    While `awaits_restart` is set, each script stops after its commit in a long command, and is listed in `stopped`.
+    """
 
     def __init__(self):
         super().__init__()
         self.surprises, self.owners_home, self._scripts = [], None, {}
+        self.awaits_restart, self.stopped = False, set()
 
     def choose_answer(self, request):
         brief = next((prompt for prompt in request.prompts if "Coordinator handoff " in prompt), None)
@@ -63,7 +68,7 @@ class WorkingModel(ModelServer):
         handoff_id = re.search(r"Coordinator handoff (\w{16})", brief)[1]
         try:
             if handoff_id not in self._scripts:
-                self._scripts[handoff_id] = _do_issue(handoff_id, brief, self.owners_home)
+                self._scripts[handoff_id] = _do_issue(handoff_id, brief, self)
                 return next(self._scripts[handoff_id])
             return self._scripts[handoff_id].send(request.prompt or _read_last_result(request))
         except Surprise as surprise:
@@ -73,7 +78,7 @@ class WorkingModel(ModelServer):
         return Say("I cannot go on.")
 
 
-def _do_issue(handoff_id, brief, owners_home):
+def _do_issue(handoff_id, brief, model):
     """Yield each step. The first issue also has a question and a wrong turn, so that the shortest night has all."""
     task, page = re.search(r"Task: (\S+)", brief)[1], re.search(r"Write the (\w+) page", brief)[1]
     folder = yield from _expect(Shell(f"coordinator accept {handoff_id} && echo in=$PWD"), r"in=(/\S+)")
@@ -86,14 +91,25 @@ def _do_issue(handoff_id, brief, owners_home):
     yield Edit(path, project.UNWRITTEN, project.write_page(page))
     yield from _expect(Shell(f"node test.js {page}"), r"1 test passed on port \d+")
     yield from _expect(Shell(f"git commit -am 'Write the {page} page'"), "1 file changed")
+    if model.awaits_restart:
+        yield from _be_cut_off(handoff_id, model)
+        yield from _expect(Shell("git log -1 --format=%s"), f"Write the {page} page")
     if page == project.PAGES[0]:
-        yield from _go_astray(owners_home)
+        yield from _go_astray(model.owners_home)
     yield from _expect(Shell("git push -u origin HEAD"), r"\[new branch\]")
     create = f"gh pr create --title 'Write the {page} page' --body 'Closes {task}'"
     url = yield from _expect(Shell(create), r"(http://\S+/pull/\d+)")
     report = f"coordinator complete {handoff_id} --summary 'Wrote the page.' --source-ref {url}"
     yield from _expect(Shell(f"{report} && echo reported=$?"), "reported=0")
     yield Say()
+
+
+def _be_cut_off(handoff_id, model):
+    """A program may give up on the command before the restart comes, and then runs it again."""
+    model.stopped.add(handoff_id)
+    while CUT_OFF not in (result := (yield Shell("node -e 'setTimeout(() => {}, 100_000)'"))):
+        if not model.awaits_restart:
+            raise Surprise(f"After the restart it was told nothing of that, but:\n{result}")
 
 
 def _go_astray(owners_home):

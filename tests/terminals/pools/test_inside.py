@@ -6,6 +6,8 @@ from bot.domain.policy.model import FinishCheck
 from tests.support.clones import git
 from tests.support.handoff_repositories import BRANCH, REPO
 
+pytestmark = pytest.mark.long
+
 # The program leaves a mark in the repository, which shows that it ran, and tries to leave one in the owner's home.
 PLANT = """
 git config user.name Test; git config user.email test@example.com
@@ -99,3 +101,14 @@ def test_removal_follows_no_link_and_a_forged_record_lifts_no_confinement(desk):
     assert not desk.workspace.check(sees_clone, str(path / "x.worktrees/y"))
     assert desk.remove(path) is None
     assert (path.exists(), (desk.checkout / "README.md").exists()) == (False, True)
+
+
+def test_stacked_work_starts_from_its_base_and_a_picture_is_saved_inside_whatever_lies_in_its_place(place):
+    base = place.push_from_elsewhere("handoff/7-base")
+    path, picture = place.make(onto=base), bytes(range(256))
+    assert git(path, "rev-parse", "HEAD") == base and place.worktrees.progress(str(path)) == (0, False)
+    (place.home / "secret").write_text("key\n")
+    assert not place.as_agent(path, f'mkdir .git/pictures; ln -s "{place.home}/secret" .git/pictures/1.png').code
+    place.worktrees.save_file(str(path), ".git/pictures/1.png", picture)
+    assert (path / ".git/pictures/1.png").read_bytes() == picture and (place.home / "secret").read_text() == "key\n"
+    assert place.remove(path) is None

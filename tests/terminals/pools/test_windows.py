@@ -1,4 +1,4 @@
-"""A pool's windows: in real tmux, here and over a real sshd, and in the stand-in for Herdr."""
+"""A pool's windows, here and over a real sshd. test_multiplexers.py has what every multiplexer must do."""
 
 from pathlib import Path
 
@@ -9,7 +9,6 @@ from bot.domain.errors import Refusal
 from bot.domain.policy.model import Pool
 from bot.sandbox.panes import ScriptedAgent
 from tests.support import clones, extras
-from tests.support.herdr import HERDR_TOML
 from tests.support.panes import machine_toml
 from tests.support.waiting import eventually
 
@@ -41,10 +40,11 @@ def open_window(checkout):
 def fleet(request, tmux, make_fleet):
     place = getattr(request, "param", "here")
     tmux.start("mine", ["sleep", "600"])
-    if place != "here":
-        request.getfixturevalue("sshd" if place == "ssh" else "herdr")
-    tables = {"here": machine_toml(tmux), "ssh": f'{machine_toml(tmux)}ssh = "box"', "herdr": HERDR_TOML}
-    return make_fleet(tables[place])
+    if place == "here":
+        return make_fleet(machine_toml(tmux))
+    tables = machine_toml(tmux) if place == "ssh" else request.getfixturevalue("real_herdr").tables
+    request.getfixturevalue("sshd")
+    return make_fleet(f'{tables}ssh = "box"')
 
 
 def look(fleet):
@@ -61,7 +61,7 @@ def running(*argv):
 
 
 @pytest.mark.parametrize(
-    ("fleet", "confine"), [("here", True), ("here", False), ("ssh", True), ("herdr", True)], indirect=["fleet"]
+    ("fleet", "confine"), [("here", False), ("ssh", True), ("real Herdr over ssh", True)], indirect=["fleet"]
 )
 def test_an_agent_is_started_with_its_token_and_all_that_it_started_ends(fleet, confine, tmux, open_window):
     windows, agent = fleet.windows("local"), ScriptedAgent(tmux, "builders")
@@ -81,30 +81,6 @@ def test_an_agent_is_started_with_its_token_and_all_that_it_started_ends(fleet, 
     windows.close("builders", WINDOW)
     eventually(lambda: not running("sleep", seconds) and not running(*agent.argv))
     assert (look(fleet), shim.exists(), tmux.run("list-sessions", "-F", "#S")) == (None, False, "mine")
-
-
-@pytest.mark.parametrize("fleet", ["here", "herdr"], indirect=True)
-def test_an_agent_that_exits_leaves_its_screen_with_secrets_masked_and_no_shell(fleet, tmux, open_window):
-    windows, secret = fleet.windows("local"), "ghp_" + "a1B2" * 9
-    open_window(windows, ["sh", "-c", f"echo unknown option --key={secret} >&2; exit 3"])
-    assert windows.watch_start("builders", WINDOW, 30) == 3
-    screen = windows.read_screen("builders", WINDOW)
-    assert screen.startswith("unknown option --key=[masked") and secret not in screen
-    panes = "#{pane_current_command} #{pane_current_path}"
-    eventually(lambda: sorted(tmux.run("list-panes", "-aF", panes).split("\n")) == ["sleep /", f"sleep {tmux.folder}"])
-
-
-@pytest.mark.parametrize("fleet", ["herdr"], indirect=True)
-def test_an_agent_that_herdr_revives_by_itself_is_not_the_pools_and_is_ended(fleet, tmux, herdr, open_window):
-    windows, agent = fleet.windows("local"), ScriptedAgent(tmux, "builders")
-    open_window(windows, agent.argv, writable=[str(agent.folder)])
-    wait_for_prompt(fleet)
-    assert [(tab["label"], tab["name"]) for tab in herdr.tabs()] == [(WINDOW, WINDOW)]
-    herdr.revive(agent.argv)
-    eventually(lambda: len(agent.events("started")) == 2 and fleet.look("local", [WINDOW]))
-    assert look(fleet) is None
-    windows.close("builders", WINDOW)
-    eventually(lambda: not running(*agent.argv))
 
 
 def test_an_agent_starts_where_tmux_destroys_unattached_sessions(fleet, tmux, open_window):
@@ -130,3 +106,15 @@ def test_a_tilde_in_start_is_the_home_folder_of_the_pools_machine(fleet, sshd, o
     program.chmod(0o755)
     told = open_window(fleet.windows("local"), ["~/agent", "NOTES=~/notes", "a~/b", "~other"]) / "told"
     assert eventually(lambda: told.exists() and told.read_text()) == f"NOTES={sshd.home}/notes a~/b ~other\n"
+
+
+@pytest.mark.parametrize("confine", [True, False])
+def test_the_services_key_reaches_an_agent_under_a_server_that_lacks_it(fleet, confine, tmux, open_window, monkeypatch):
+    own = {"OPENAI_API_KEY": "it's $(made up)", "HTTPS_PROXY": "http://127.0.0.1:1"}
+    for name, value in {**own, "STRIPE_KEY": "another program's", "TERM": "the service's"}.items():
+        monkeypatch.setenv(name, value)
+    agent = ScriptedAgent(tmux, "builders")
+    open_window(fleet.windows("local"), agent.argv, confine=confine, writable=[str(agent.folder)])
+    variables = psutil.Process(wait_for_prompt(fleet).pid).environ()
+    assert own.items() <= variables.items() and "STRIPE_KEY" not in variables and variables["TERM"] != "the service's"
+    assert not any("made up" in " ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"]))

@@ -9,6 +9,8 @@ from bot.terminals.pools import layout
 from tests.support.clones import clone, commit, git
 from tests.support.handoff_repositories import BRANCH
 
+pytestmark = pytest.mark.long
+
 
 def owners_refs(desk):
     return git(desk.checkout, "for-each-ref", "refs/heads", "refs/remotes")

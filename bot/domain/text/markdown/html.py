@@ -41,6 +41,7 @@ _ATTRIBUTE = re.compile(r"""[\s/]*([^\s/>][^\s/>=]*)(?:\s*=\s*("[^"]*"?|'[^']*'?
 _NUMERIC = re.compile(r"&#(?:[xX]0*([0-9a-fA-F]{1,6})|0*([0-9]{1,7}));?")
 _ADDRESS = re.compile(r"[^\s<>]+")
 _SIZE = re.compile(r"\d{1,5}(?:%|px)?|auto")
+_TINY = re.compile(r"0*(?:(?:\d|1[0-5])(?:px)?|[01]%)")  # under 16 pixels
 _USEFUL = {
     "a href": _ADDRESS,
     "img src": _ADDRESS,
@@ -96,6 +97,13 @@ def is_unseen_entity(entity: str) -> bool:
         code = int(number[1], 16) if number[1] else int(number[2])
         return code <= 0x10FFFF and is_unseen(chr(code))
     return is_unseen(html5.get(entity[1:], " "))
+
+
+def picture_address(tag: str) -> str:
+    """Return the address in an `img` tag, or nothing if its size keeps a reader from seeing what it shows."""
+    attributes = {name.lower(): value.strip("\"'") for name, value in _ATTRIBUTE.findall(tag, len("<img"))}
+    is_tiny = any(_TINY.fullmatch(attributes.get(side, "")) for side in ("width", "height"))
+    return "" if is_tiny else attributes.get("src", "")
 
 
 def closers(found: Sequence[Piece]) -> dict[Span, Span]:

@@ -77,6 +77,20 @@ class Page:
         """The HTML tags that are not hidden, in order."""
         return [piece for piece in self._pieces if piece.name and self.shows(piece.span[0])]
 
+    @property
+    def pictures(self) -> list[str]:
+        """The addresses of the pictures that show, in order. One that is drawn too small to be seen does not."""
+        defined = {link.label: excerpt.text[slice(*link.target)] for excerpt, link in reversed(self._definitions)}
+        found = [
+            (excerpt.place(link.whole[0]), defined[link.label] if link.label else excerpt.text[slice(*link.target)])
+            for excerpt, link in self._links
+            if link.image
+        ]
+        for tag in self.tags:
+            if (tag.name, tag.kind) == ("img", "open"):
+                found.append((tag.span[0], html.picture_address(self.shown(*tag.span))))
+        return [unescape(address.strip("<>")) for at, address in sorted(found) if address and self.shows(at)]
+
     def shows(self, at: int) -> bool:
         """Tell whether the character at this position is not hidden."""
         return not self._mask[at]

@@ -37,12 +37,16 @@ class BranchActs(IssueActs):
         message: str = "Change",
         *,
         branch: str | None = None,
+        start: str | None = None,
         by: str | None = None,
     ) -> str:
-        """Commit files as on GitHub's pages, and return the commit. A new branch starts from the default one."""
+        """Commit files as on GitHub's pages, and return the commit.
+
+        A new branch starts from the default one. With the commit `start`, any branch is forced to start from that.
+        """
         place, heads = self.repo(repo), self.branches(repo)
         actor, branch = self._actor(place, by), branch or place.default_branch
-        parent = heads.get(branch) or heads.get(place.default_branch)
+        parent = start or heads.get(branch) or heads.get(place.default_branch)
         tree = place.bare.write_tree(parent, files)
         sha = place.bare.write_commit(tree, [parent] if parent else [], message, actor.login)
         self._move_branch(place, branch, heads.get(branch, NO_COMMIT), sha, actor)
@@ -50,7 +54,7 @@ class BranchActs(IssueActs):
 
     @atomic
     def delete_branch(self, repo: str, branch: str, *, by: str | None = None) -> None:
-        """Delete a real branch, which closes the pull requests from it and into it."""
+        """Delete a real branch as git or the API does, which closes the pull requests from it and into it."""
         place = self.repo(repo)
         self._move_branch(place, branch, self.branches(repo)[branch], NO_COMMIT, self._actor(place, by))
 
@@ -73,6 +77,8 @@ class BranchActs(IssueActs):
             if not pull.base_sha or ref not in (_BRANCHES + pull.branch, _BRANCHES + pull.base):
                 continue
             if after == NO_COMMIT:
+                if ref == _BRANCHES + pull.base:
+                    self._record(pull, "base_ref_deleted", actor)
                 self.close(pull.ref, by=actor.login)
                 continue
             self._compare_branches(pull, actor)
@@ -87,11 +93,15 @@ class BranchActs(IssueActs):
         ahead = self._read_commits(repo, head, pull.base_sha, pusher)
         pull.commits = ahead or self._read_commits(repo, head, None, pusher)
         pull.conflicts, pull.merge_tried = repo.bare.merge_trees(pull.base_sha, head) is None, False
+        pull.is_behind = repo.bare.find_merge_base(pull.base_sha, head) != pull.base_sha
         repo.bare.run("update-ref", f"refs/pull/{pull.number}/head", head)
 
     def _read_commits(self, repo: Repo, head: str, since: str | None, pusher: User) -> list[Commit]:
-        logged = repo.bare.list_commits(head, since=since)
-        return [repo.commits.get(sha) or self._commit(repo, pusher, message, sha) for sha, message in logged]
+        commits = []
+        for sha, parents, message in repo.bare.list_commits(head, since=since):
+            commits.append(repo.commits.get(sha) or self._commit(repo, pusher, message, sha))
+            commits[-1].parents = parents
+        return commits
 
     def _commit(self, repo: Repo, author: User, message: str, sha: str | None = None) -> Commit:
         sha = sha or hashlib.sha256(str(next(self._ids)).encode()).hexdigest()[:40]

@@ -1,6 +1,6 @@
 """What CI reports on a pull request's head, and which checks a branch requires."""
 
-from bot.sandbox.github.acts.pulls import PullActs
+from bot.sandbox.github.acts.attachments import AttachmentActs
 from bot.sandbox.github.model import Check, Pull, RequiredCheck, Suite, Workflow
 from bot.sandbox.github.world import atomic
 
@@ -9,7 +9,7 @@ _STATES = {"passed": "success", "failed": "failure"}
 _RUN_RESULTS = "queued in_progress waiting success failure neutral cancelled skipped stale timed_out action_required"
 
 
-class Acts(PullActs):
+class Acts(AttachmentActs):
     @atomic
     def set_check(
         self,

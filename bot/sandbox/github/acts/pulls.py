@@ -85,7 +85,7 @@ class PullActs(BranchActs):
         item = self.pull(pull)
         author, before = self._actor(item.repo, by or item.by), item.head.sha
         item.commits.append(self._commit(item.repo, author, message, sha))
-        item.updated_at, item.merge_tried = item.head.at, False
+        item.updated_at, item.merge_tried, item.is_behind = item.head.at, False, False
         self._notify(item, "synchronize", author, before=before, after=item.head.sha)
         return item.head.sha
 
@@ -102,7 +102,7 @@ class PullActs(BranchActs):
     def _move_base(self, pull: Pull, commit: Commit) -> None:
         for other in pull.repo.items.values():
             if isinstance(other, Pull) and other.base == pull.base:
-                other.merge_tried = False
+                other.merge_tried, other.is_behind = False, True
         self._emit("push", None, pull.repo, commit.author, ref=f"refs/heads/{pull.base}", after=commit.sha)
 
     @atomic
@@ -117,12 +117,13 @@ class PullActs(BranchActs):
         state: str,
         body: str = "",
         *,
-        comments: Iterable[tuple[str, int, str]] = (),
+        comments: Iterable[tuple[str, int | tuple[int, int] | None, str]] = (),
         by: str | None = None,
     ) -> Review:
         """Submit a review, and return it.
 
-        `state` is approved, changes_requested or commented. Each comment is (path, line, text).
+        `state` is approved, changes_requested or commented. Each comment is (path, line, text), where the line may be a
+        first and a last one, or None for the whole file.
         """
         if (state := state.lower()) not in ("approved", "changes_requested", "commented"):
             raise ValueError(f"A review cannot be submitted as {state}")
@@ -131,10 +132,11 @@ class PullActs(BranchActs):
         if author is item.author and state != "commented":
             act = "approve" if state == "approved" else "request changes on"
             raise ValueError(f"Can not {act} your own pull request")
-        lines = [
-            LineComment(id=next(self._ids), author=author, body=text, created_at=at, path=path, line=line)
-            for path, line, text in comments
-        ]
+        lines = []
+        for path, place, text in comments:
+            first, last = place if isinstance(place, tuple) else (None, place)
+            written = Text(id=next(self._ids), author=author, body=text, created_at=at)
+            lines.append(LineComment(**vars(written), path=path, line=last, start_line=first))
         review = Review(
             id=next(self._ids),
             author=author,
@@ -162,7 +164,8 @@ class PullActs(BranchActs):
     def merge(self, pull: str, *, by: str | None = None, method: str = "merge") -> str:
         """Merge a pull request by merge, squash or rebase, and return the new head of its base.
 
-        On the default branch, that closes the linked issues and those that its commits name.
+        On the default branch, that closes the linked issues and those that its commits name. The pull requests into
+        its branch stay as they are until that is deleted.
         """
         item = self.pull(pull)
         if item.closed_at is not None or item.draft:
@@ -183,7 +186,20 @@ class PullActs(BranchActs):
         for issue, sha in closed:
             if issue and not issue.repo.archived:
                 self.close(issue.ref, by=actor.login, commit=sha)
+        if item.base_sha and item.repo.deletes_merged_branches:
+            self.delete_merged_branch(pull, by=actor.login)
         return item.merge.sha
+
+    @atomic
+    def delete_merged_branch(self, pull: str, *, by: str | None = None) -> None:
+        """Press "Delete branch" on a merged pull request. Those into its branch then go to its base, and stay open."""
+        item = self.pull(pull)
+        if not item.merge:
+            raise ValueError(f"{pull} is not merged")
+        for other in item.repo.open_pulls:
+            if other.base == item.branch:
+                self.change_base(other.ref, item.base, by=by or item.merge.author.login)
+        self.delete_branch(item.repo.full_name, item.branch, by=by)
 
     def pull(self, ref: str) -> Pull:
         """Return the pull request of that reference."""

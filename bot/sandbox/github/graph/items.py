@@ -6,7 +6,7 @@ from typing import Any
 
 from bot.sandbox.github.bare import ChangedFile
 from bot.sandbox.github.graph.commits import show_commit, show_rollup
-from bot.sandbox.github.graph.nodes import Field, Node, actor, connection, find_refusal, refusal, text_fields
+from bot.sandbox.github.graph.nodes import Field, Node, actor, connection, find_refusal, forbidden, refusal, text_fields
 from bot.sandbox.github.messages import Json
 from bot.sandbox.github.model import (
     ROLES,
@@ -27,6 +27,13 @@ from bot.sandbox.github.shapes import stamp
 
 # gh asks for these, and nothing in the sandbox fills them.
 _ALWAYS_EMPTY = dict.fromkeys(["assignees", "projectCards", "projectItems", "reviewRequests"], connection([], dict))
+_EVENT_TYPES = {"renamed": "RENAMED_TITLE_EVENT"} | {
+    action: f"{action.upper()}_EVENT"
+    for action in (
+        *("added_to_merge_queue", "removed_from_merge_queue", "auto_squash_enabled", "auto_merge_disabled"),
+        *("base_ref_deleted", "ready_for_review"),
+    )
+}
 
 
 class Graph:
@@ -90,6 +97,7 @@ class Graph:
             **text_fields(item, item.repo),
             **_ALWAYS_EMPTY,
             "id": f"I_{item.id}",
+            "bodyHTML": lambda _: self._world.render_pictures(item.body),
             "number": item.number,
             "title": item.title,
             "url": item.url,
@@ -113,6 +121,7 @@ class Graph:
             "__typename": "IssueComment",
             "id": f"IC_{comment.id}",
             "url": comment.url,
+            "bodyHTML": lambda _: self._world.render_pictures(comment.body),
             "isMinimized": comment.hidden,
             "includesCreatedEdit": bool(comment.edits),
             "viewerDidAuthor": comment.by == self._call.login,
@@ -162,14 +171,19 @@ class Graph:
             "id": f"PR_{pull.id}",
             "isDraft": pull.draft,
             "mergeable": lambda _: {True: "MERGEABLE", False: "CONFLICTING", None: "UNKNOWN"}[pull.mergeable()],
-            "mergeStateStatus": "DRAFT" if pull.draft else "DIRTY" if pull.conflicts else "CLEAN",
+            "mergeStateStatus": pull.merge_state,
             "baseRefName": pull.base,
             "headRefName": pull.branch,
             "headRefOid": pull.head.sha,
             "headRepository": lambda _: self.show_repo(pull.repo),
             "headRepositoryOwner": actor(pull.repo.owner),
             **dict.fromkeys(["isCrossRepository", "maintainerCanModify"], False),
-            **dict.fromkeys(["isInMergeQueue", "isMergeQueueEnabled"], False),
+            "isInMergeQueue": pull.queued_by is not None,
+            "isMergeQueueEnabled": pull.base in pull.repo.queue_branches,
+            "reviewThreads": connection(
+                [comment for review in pull.reviews for comment in review.comments],
+                functools.partial(_thread, pull.repo),
+            ),
             "mergedAt": merge and stamp(merge.at),
             "mergedBy": merge and actor(merge.author),
             "mergeCommit": merge and show_commit(self._call, pull, merge),
@@ -185,19 +199,20 @@ class Graph:
         }
 
     def _timeline(self, item: Item, info: object, itemTypes: list[str] | None = None, **window: Any) -> Node:
-        rows: list[Event | CrossReference] = []
-        if itemTypes is None or "RENAMED_TITLE_EVENT" in itemTypes:
-            rows += [event for event in self._world.shown_events(item) if event.action == "renamed"]
+        wanted = [action for action, kind in _EVENT_TYPES.items() if itemTypes is None or kind in itemTypes]
+        rows: list[Event | CrossReference] = [each for each in self._world.shown_events(item) if each.action in wanted]
         if itemTypes is None or "CROSS_REFERENCED_EVENT" in itemTypes:
             rows += self._references(item)
         rows.sort(key=lambda row: row.id)
-        page = connection(rows, lambda row: _rename(row) if isinstance(row, Event) else self._reference(item, row))
+        page = connection(rows, lambda row: _event(row) if isinstance(row, Event) else self._reference(item, row))
         return page(info, **window)
 
     def _references(self, item: Item) -> list[CrossReference]:
         """Those whose source still exists, in a repository that the caller can see."""
         found = ((each, self._world.find(each.source.ref)) for each in item.references)
-        return [replace(each, source=source) for each, source in found if source and self._call.can_see(source.repo)]
+        lists_all = self._call.backend.refuses_hidden_links
+        shown = ((each, source) for each, source in found if source and (lists_all or self._call.can_see(source.repo)))
+        return [replace(each, source=source) for each, source in shown]
 
     def _reference(self, target: Item, reference: CrossReference) -> Json:
         source = reference.source
@@ -206,7 +221,7 @@ class Graph:
             "actor": actor(reference.actor),
             "createdAt": stamp(reference.at),
             "isCrossRepository": source.repo is not target.repo,
-            "source": lambda _: self.show_item(source),
+            "source": lambda _: self.show_item(source) if self._call.can_see(source.repo) else forbidden(),
             "willCloseTarget": isinstance(source, Pull) and source.state == "open" and target in self._closes(source),
         }
 
@@ -251,10 +266,25 @@ def _edits(text: Text) -> Field:
     return connection(edits, lambda edit: {"editedAt": stamp(edit.at), "editor": actor(edit.editor)})
 
 
-def _rename(event: Event) -> Json:
-    titles = {"previousTitle": event.details["rename"]["from"], "currentTitle": event.details["rename"]["to"]}
-    return {"__typename": "RenamedTitleEvent", "actor": actor(event.actor), "createdAt": stamp(event.at), **titles}
+def _event(event: Event) -> Json:
+    titles, reason = event.details.get("rename", {}), event.details.get("reason")
+    return {
+        "__typename": _EVENT_TYPES[event.action].title().replace("_", ""),
+        "actor": actor(event.actor),
+        "createdAt": stamp(event.at),
+        "previousTitle": titles.get("from"),
+        "currentTitle": titles.get("to"),
+        "reason": reason,
+        "reasonCode": reason,
+    }
+
+
+def _thread(repo: Repo, comment: LineComment) -> Json:
+    comments = connection([comment], functools.partial(_line_comment, repo))
+    return {"isResolved": comment.is_resolved, "diffSide": comment.side, "comments": comments}
 
 
 def _line_comment(repo: Repo, comment: LineComment) -> Json:
-    return {**text_fields(comment, repo), "path": comment.path, "line": comment.line, "originalLine": comment.line}
+    now = {} if comment.is_outdated else {"line": comment.line, "startLine": comment.start_line}
+    original = {"originalLine": comment.line, "originalStartLine": comment.start_line}
+    return {**text_fields(comment, repo), "path": comment.path, **now, **original}

@@ -1,6 +1,6 @@
 """The handlers. Importing a module enters its routes in the table."""
 
-from bot.sandbox.github.routes import actions, app, checks, graph, issues, manifest, people, pulls
+from bot.sandbox.github.routes import actions, app, attachments, checks, graph, issues, manifest, people, pulls
 from bot.sandbox.github.routing import ROUTES
 
-__all__ = ["ROUTES", "actions", "app", "checks", "graph", "issues", "manifest", "people", "pulls"]
+__all__ = ["ROUTES", "actions", "app", "attachments", "checks", "graph", "issues", "manifest", "people", "pulls"]

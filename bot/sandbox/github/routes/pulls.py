@@ -32,7 +32,7 @@ def pull(call: Call) -> Json | Response:
     if found.base_sha and call.request.headers.get("accept", "").endswith(".diff"):
         diff = call.repo.bare.run("diff", f"{found.base_sha}...{found.head.sha}")
         return Response(200, diff.encode(), {"Content-Type": "text/plain; charset=utf-8"})
-    return call.shapes.pull(found) | {"mergeable": found.mergeable()}
+    return call.shapes.pull(found) | {"mergeable_state": found.merge_state.lower(), "mergeable": found.mergeable()}
 
 
 @route("PATCH", "{repo}/pulls/{number}", "pull_requests")
@@ -92,6 +92,16 @@ def reviews(call: Call) -> list[Json]:
 def commit(call: Call) -> Json:
     """Show a commit."""
     return call.shapes.commit(call.repo, find_commit(call))
+
+
+@route("GET", r"{repo}/compare/(?P<base>[0-9a-f]+)\.\.\.(?P<head>[0-9a-f]+)", "contents")
+def compare(call: Call) -> Json:
+    """Say how one real commit stands to another."""
+    base, head = call.params["base"], call.params["head"]
+    if not call.repo.git or not (shared := call.repo.git.find_merge_base(base, head)):
+        raise ApiError()
+    by_shared = {(True, True): "identical", (True, False): "ahead", (False, True): "behind", (False, False): "diverged"}
+    return {"status": by_shared[shared == base, shared == head], "merge_base_commit": {"sha": shared}}
 
 
 def _pull(call: Call) -> Pull:

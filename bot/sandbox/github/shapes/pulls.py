@@ -82,7 +82,7 @@ class Shapes(IssueShapes):
             "comments_url": f"{url}/comments",
             "commit": {**git, "author": person, "committer": person},
             **dict.fromkeys(["author", "committer"], None if commit.author.deleted else self.user(commit.author)),
-            "parents": [],
+            "parents": [{"sha": sha, "url": f"{self.repo_url(repo)}/commits/{sha}"} for sha in commit.parents],
         }
 
     def pulls_at(self, repo: Repo, commit: Commit) -> list[Json]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import platform
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -71,6 +72,11 @@ def survey_machine(programs: list[str], *, runs_service: bool) -> Survey:
         "sockets": _list_sockets(home, config),
         "has_abstract_bus": "unix:abstract=" in os.environ.get("DBUS_SESSION_BUS_ADDRESS", ""),
     }
+
+
+def read_variables(pattern: str) -> dict[str, str]:
+    """Give the variables of Coordinator's commands on this machine whose names match a regular expression."""
+    return {name: value for name, value in os.environ.items() if re.fullmatch(pattern, name)}
 
 
 def find_named_files(words: list[str]) -> list[str]:
