@@ -1,6 +1,6 @@
 """The two ways, beside `NotAllowedError`, in which a request ends in the guard. Their text is for the agent."""
 
-from bot.domain.text.secrets import mask_secrets
+from bot.domain.text.secrets import masked_start
 
 
 class RefusedError(Exception):
@@ -13,5 +13,5 @@ class UnavailableError(Exception):
 
 def explain_failure(cause: object) -> UnavailableError:
     """Return the error for a connection that failed."""
-    said = mask_secrets(" ".join(str(cause).split())[:300]).text or type(cause).__name__
+    said = masked_start(" ".join(str(cause).split()), 300) or type(cause).__name__
     return UnavailableError(f"Coordinator got no answer from GitHub ({said}); check what took effect, and try again.")

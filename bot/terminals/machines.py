@@ -16,6 +16,7 @@ from bot.clock import SYSTEM_CLOCK, Clock
 from bot.domain.agents import Delivery, Inventory, Mark, Session, Sighting, Tokens, Turn
 from bot.domain.errors import Kind, Reason, Refusal
 from bot.domain.policy.model import Machine, Policy, Via
+from bot.domain.text.secrets import mask_screen
 from bot.terminals.confinement.confiner import Confiner
 from bot.terminals.connect import ask_to_stop, connection_fault
 from bot.terminals.harnesses import known_harnesses
@@ -144,9 +145,10 @@ class Machines:
         return self._panes(sighting.session.machine).reset(sighting)
 
     def excerpt(self, session: Session, lines: int) -> str:
-        """Give the last lines of an agent's pane, within the limits of an excerpt."""
+        """Give the last lines of an agent's pane, with secrets masked and within the limits of an excerpt."""
         lines = max(1, min(lines, EXCERPT_LINES))
-        rows = self._panes(session.machine).multiplexer.read(session.agent_id, lines).rstrip().split("\n")
+        screen = self._panes(session.machine).multiplexer.read(session.agent_id, lines)
+        rows = mask_screen(screen).rstrip().split("\n")
         return "\n".join(rows[-lines:]).encode()[-EXCERPT_BYTES:].decode(errors="ignore")
 
     def workspace(self, machine: str) -> Workspace:

@@ -89,6 +89,14 @@ def test_a_text_arrives_whole_and_once_and_its_turn_is_followed(server, fleet):
     assert (agent.messages(), agent.stray_keys()) == (TEXTS, [])
 
 
+def test_an_excerpt_shows_no_secret(server, fleet):
+    agent = server.start_agent("builder")
+    seen = eventually(lambda: (found := see(fleet, agent)).state.ready and found)
+    fleet.send(seen, "Use ghp_" + "a1B2" * 9, fleet.mark(seen))
+    excerpt = eventually(lambda: "Use " in (shown := fleet.excerpt(seen.session, 30)) and shown)
+    assert "Use [masked: a GitHub token]" in excerpt and "a1B2" not in excerpt
+
+
 def test_an_agent_is_listed_and_reset_and_gets_no_key_at_a_dialog(server, fleet):
     agent = server.start_agent("builder")
     seen = see(fleet, agent)

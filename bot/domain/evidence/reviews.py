@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.domain.errors import Refusal
 from bot.domain.items import LineComment, PullRequest, Review
-from bot.domain.text.secrets import mask_secrets
+from bot.domain.text.secrets import mask_secrets, masked_start
 from bot.domain.text.visible import visible_markdown, visible_plain
 
 LIMIT = 60_000  # bytes of review comments in one message
@@ -27,8 +27,8 @@ def standing(pull: PullRequest) -> list[Review]:
 
 def listed(checks: Sequence[str]) -> str:
     """Write the names of up to 50 checks as a list, cleaned and with secrets masked."""
-    names = (" ".join(visible_plain(name).text.split())[:100] for name in checks[:50])
-    return "\n".join(f"- {mask_secrets(name).text}" for name in names)
+    names = (" ".join(visible_plain(name).text.split()) for name in checks[:50])
+    return "\n".join(f"- {masked_start(name, 100)}" for name in names)
 
 
 def is_settled(review: Review) -> bool:

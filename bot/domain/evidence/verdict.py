@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from bot.domain import refs
 from bot.domain.agents import Artifact
 from bot.domain.authorization.labels import CLOCK_SLACK
+from bot.domain.handoffs.completed_work import name_checks
 from bot.domain.handoffs.handoff import Handoff
 from bot.domain.handoffs.work import Violation
 from bot.domain.items import Item, PullRequest
@@ -63,7 +64,7 @@ def check_faults(pull: PullRequest) -> Iterator[str]:
     """Yield a pull request's failed, stopped and unfinished checks, in words. An owner can verify past them."""
     for result, words in (("failed", "failed"), ("stopped", "were stopped"), ("pending", "have not finished")):
         if names := pull.deciding_checks(result):
-            yield f"checks of {pull.ref} {words}: {', '.join(inline(name, 60) for name in names[:10])}"
+            yield f"checks of {pull.ref} {words}: {name_checks(names)}"
 
 
 def violations(

@@ -109,13 +109,14 @@ def standstill(handoff: "Handoff") -> Reason:
         message = f"`{handoff.brief.verifier}` has not verified it for an hour."
         next_step = f"Check it yourself, then use `/handoff verify {handoff.id} all` or {send_back}."
     elif pull.absent_checks:
-        message = f"{pull.ref} has waited an hour for required checks that never reported: {_name(pull.absent_checks)}."
+        names = name_checks(pull.absent_checks)
+        message = f"{pull.ref} has waited an hour for required checks that never reported: {names}."
         next_step = "Start them, or correct their names in the rules of its base branch."
     elif pull.is_queued and not pull.deciding_checks("pending"):
         message = f"{pull.ref} was queued for merging, and has not landed for an hour."
         next_step = "Look at the pull request to see what it waits for."
-    elif pull.deciding_checks("pending"):
-        message = f"Checks of {pull.ref} have not finished for an hour: {_name(pull.deciding_checks('pending'))}."
+    elif pending := pull.deciding_checks("pending"):
+        message = f"Checks of {pull.ref} have not finished for an hour: {name_checks(pending)}."
         next_step = "Look at them on the pull request, and run them again if they hang."
     else:
         message = f"{pull.ref} has been open for an hour{' as a draft' if pull.is_draft else ''}, and nothing moves it."
@@ -150,7 +151,8 @@ def _find_obstacle_on_github(handoff: "Handoff") -> Reason | None:
     return Reason(WaitKind.NEEDS_MERGE, f"{refs} is ready for review. {order}".strip(), next_step)
 
 
-def _name(checks: Sequence[str]) -> str:
+def name_checks(checks: Sequence[str]) -> str:
+    """Name the first ten of these checks in a sentence. The code under review may have chosen their names."""
     return ", ".join(inline(mask_secrets(name).text, 60) for name in checks[:10])
 
 
@@ -167,10 +169,10 @@ def _explain_stopped_checks(pulls: Sequence[PullRequest]) -> Reason | None:
     for pull in pulls:
         names = pull.deciding_checks("stopped")
         if unapproved := [check.name for check in pull.checks if check.awaits_approval and check.name in names]:
-            message = f"Checks of {pull.ref} await approval: {_name(unapproved)}."
+            message = f"Checks of {pull.ref} await approval: {name_checks(unapproved)}."
             return Reason(WaitKind.CHECKS_STOPPED, message, "Approve them on the pull request.")
         if names and not pull.checks_that("pending"):
-            message = f"Checks of {pull.ref} were cancelled: {_name(names)}."
+            message = f"Checks of {pull.ref} were cancelled: {name_checks(names)}."
             return Reason(WaitKind.CHECKS_STOPPED, message, "Run them again on the pull request.")
     return None
 

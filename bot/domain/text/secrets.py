@@ -36,6 +36,7 @@ _KEY_BODY = re.compile(
     rf"(?:{_KEY_GAP}{{0,200}}(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{{0,100}}){{0,4}}"
     rf"{_KEY_GAP}{{0,200}}[A-Za-z0-9+/]{{16,}}=*(?:{_KEY_GAP}{{1,200}}[A-Za-z0-9+/]{{16,}}=*)*"
 )
+_KEY_ROW = re.compile(r"[A-Za-z0-9+/]{40,}=*")
 
 _IN_URL = re.compile(r"://[^\s:/@\[\]]{0,200}:(?P<value>[^\s/\[\]]{1,500})@[\w\[]")
 _HEADER = re.compile(
@@ -76,6 +77,7 @@ _SHORTEST_TOKEN = 16
 _LONGEST_STAND_IN = 60
 _FRAME = " \t│┃|⎿└"  # what stands between the edge of a screen and its text
 _MOST_LINES_OF_A_SECRET = 16
+_LONGEST_SECRET = 10_000
 
 
 def find_secret(text: str) -> str | None:
@@ -113,9 +115,19 @@ def mask_secrets(text: str) -> Visible:
     return Visible(masked, (*removed, *(f"{counted(count, kind)} (masked)" for kind, count in kinds.items())))
 
 
+def masked_start(text: str, length: int) -> str:
+    """Return at most so many characters of a text. It is masked first, as half of a secret would not be recognised."""
+    return mask_secrets(text[: length + _LONGEST_SECRET]).text[:length]
+
+
 def mask_screen(screen: str) -> str:
-    """Mask the secrets on a screen, also those that the terminal or its program has broken over several lines."""
+    """Mask the secrets on a screen, also those that the terminal or its program has broken over several lines.
+
+    A private key can be taller than the screen, and have frames or line numbers between its rows. So if either of its
+    ends shows, everything that looks like one of its rows is masked.
+    """
     lines = clean(screen)[0].split("\n")
+    shows_a_key = any(map(_KEY_MARK.search, lines))
     for first in range(len(lines)):
         following = (line.strip(_FRAME) for line in lines[first + 1 : first + _MOST_LINES_OF_A_SECRET])
         pieces = [lines[first].rstrip(_FRAME), *takewhile(bool, following)]
@@ -123,7 +135,8 @@ def mask_screen(screen: str) -> str:
         if found := next((found for found in broken if found[2] != "a private key"), None):
             masked = list(_mask_pieces(pieces, found))
             lines[first : first + len(masked)] = masked
-    return mask_secrets("\n".join(lines)).text
+    masked_screen = mask_secrets("\n".join(lines)).text
+    return _KEY_ROW.sub("[masked: a private key]", masked_screen) if shows_a_key else masked_screen
 
 
 def _mask_pieces(pieces: Sequence[str], secret: _Found) -> Iterator[str]:

@@ -10,7 +10,7 @@ from bot.domain.operations.guarding import Act
 from bot.domain.operations.results import Result
 from bot.domain.refs import item_ref, repo_of
 from bot.domain.roles import Caller
-from bot.domain.text.secrets import mask_secrets
+from bot.domain.text.secrets import masked_start
 from bot.flows.guard import facts
 from bot.flows.handoffs import transitions
 from bot.flows.service import Service
@@ -154,4 +154,4 @@ def _describe_act(act: Act) -> str:
 
 
 def _tidy(text: str) -> str:
-    return mask_secrets(text[:_LONGEST_TEXT]).text
+    return masked_start(text, _LONGEST_TEXT)

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from bot.domain.errors import Kind, Refusal
+from bot.domain.text.secrets import masked_start
 from bot.terminals.hosts.processes import ProcTable, ask_ps
 from bot.terminals.protocol import Process, Ran
 
@@ -54,8 +55,8 @@ def spawn(argv: Sequence[str], stdin: bytes = b"", cwd: str | None = None, timeo
 
 
 def last_line(ran: Ran) -> str:
-    """What a failed program said last, which is where most name the cause."""
-    return ran.err.rpartition("\n")[2].strip()[:300] or f"exit code {ran.code}"
+    """Give what a failed program said last, which is where most name the cause, with secrets masked."""
+    return masked_start(ran.err.rpartition("\n")[2].strip(), 300) or f"exit code {ran.code}"
 
 
 class LocalHost:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 
 from bot.domain.errors import Kind, Refusal
-from bot.domain.text.secrets import mask_secrets
+from bot.domain.text.secrets import masked_start
 from bot.terminals.hosts.local import last_line
 from bot.terminals.protocol import Host, Ran
 
@@ -16,7 +16,7 @@ def require_success(host: Host, ran: Ran, what: str) -> str:
     """Return what a command printed. If it failed, raise a Refusal that begins with `what` and quotes the cause."""
     if ran.code:
         causes = (line for line in ran.err.splitlines() if line.startswith(("fatal:", "error:")))
-        cause = mask_secrets(next(causes, last_line(ran))[:300]).text
+        cause = masked_start(next(causes, last_line(ran)), 300)
         raise Refusal(Kind.COMMAND_FAILED, f"{what}: {cause}", f"Mend that on {host.name}.")
     return os.fsdecode(ran.out).removesuffix("\n")
 

@@ -12,7 +12,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bot.domain.errors import Kind, Refusal
-from bot.domain.text.secrets import mask_secrets
 from bot.terminals.confinement.confiner import Confiner
 from bot.terminals.confinement.model import Needs
 from bot.terminals.git import Subcommand
@@ -164,7 +163,7 @@ class Inside:
         ran = self.try_run(expand_home(self._host, command), timeout=PREPARE_SECONDS)
         if not ran.code:
             return
-        message = f"The pool's `prepare` failed in a new worktree: {mask_secrets(last_line(ran)).text}"
+        message = f"The pool's `prepare` failed in a new worktree: {last_line(ran)}"
         next_step = f"Mend `{shlex.join(command)}`, and try it with `coordinator doctor`."
         if self._record.confine:
             next_step += " It runs confined, so name what it needs of your home folder in `readable` or `writable`."

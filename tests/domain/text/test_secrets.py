@@ -5,7 +5,7 @@ import re
 import pytest
 
 from bot.domain.errors import Refusal
-from bot.domain.text.secrets import find_secret, mask_screen, mask_secrets, refuse_secrets
+from bot.domain.text.secrets import find_secret, mask_screen, mask_secrets, masked_start, refuse_secrets
 from bot.domain.text.visible import Visible
 
 NOISE = "q7Lm2Zp9Rt4Vb8Nc" * 6
@@ -107,3 +107,22 @@ def test_a_secret_that_a_screen_breaks_over_lines_is_masked(secret, joint, width
     shown = mask_screen("$ env\n" + joint.join(line[at : at + width] for at in range(0, len(line), width)) + "\n\n$ ls")
     assert not re.search("B3|E6|H9", shown) and "[masked: " in shown
     assert shown.startswith("$ env\n....") and shown.endswith("\n\n$ ls")
+
+
+@pytest.mark.parametrize("margin", ["", "     ", "┃  ", "  ⎿  {number} +", "│ {number}: "])
+@pytest.mark.parametrize("shown", [slice(None), slice(20, None), slice(20)], ids=["whole", "its end", "its start"])
+def test_a_private_key_is_masked_whichever_part_of_it_a_screen_shows(margin, shown):
+    rows = [BEGIN, *[NOISE[:64]] * 49, END][shown]
+    screen = "\n".join(margin.format(number=number) + row for number, row in enumerate(rows))
+    masked = mask_screen(f"{screen}\n\n$ ls")
+    assert NOISE[:8] not in masked and "[masked: a private key]" in masked and masked.endswith("\n\n$ ls")
+
+
+def test_a_screen_with_no_key_keeps_its_hashes():
+    screen = f"commit {'3f9a1c07be' * 4}\nintegrity sha512-{NOISE[:86]}=="
+    assert mask_screen(screen) == screen
+
+
+@pytest.mark.parametrize("length", [10, 30, 44, 300])
+def test_a_text_is_masked_before_it_is_cut(length):
+    assert masked_start(f"bad: {GITHUB} was refused", length) == "bad: [masked: a GitHub token] was refused"[:length]
