@@ -24,7 +24,7 @@ class Erased:
 def erase_item(tx: Transaction, ref: str) -> Erased:
     """Remove all of an item's words, under each name that it has had, and keep any more from being stored."""
     record, handoffs = tx.items.get(ref), tx.handoffs.of_task(ref)
-    names = [ref, *record.former_refs]
+    names = record.names
     ids = {*(handoff.id for handoff in handoffs), *tx.audit.handoffs_of(names)}
     opening_records, opening_keys = _find_opening(tx, names)
 

@@ -66,6 +66,11 @@ class ItemRecord(BaseModel):
     checks: list[Check] = []
     approver: str | None = None  # whom to mention
 
+    @property
+    def names(self) -> list[str]:
+        """Its present name, and then those from before its repository was renamed."""
+        return [self.ref, *self.former_refs]
+
     def lift(self, label: str, now: float) -> None:
         """Note that a hold label of Coordinator's has been taken off, if it had placed that one."""
         if purpose := self.holds.pop(label, None):

@@ -57,10 +57,9 @@ def read_account(service: Service, ref: str, main_id: str | None) -> Account:
     """Give the account of an item, with the whole timeline of one of its handoffs and of each that is gone."""
     with service.store.read() as tx:
         item = tx.items.get(ref)
-        names = [ref, *item.former_refs]
         stored = {handoff.id: handoff for handoff in tx.handoffs.of_task(ref)}
-        own_ids = dict.fromkeys([*tx.audit.handoffs_of(names), *stored])
-        records = tx.audit.of_account(names, own_ids.keys(), in_short=stored.keys() - {main_id})
+        own_ids = dict.fromkeys([*tx.audit.handoffs_of(item.names), *stored])
+        records = tx.audit.of_account(item.names, own_ids.keys(), in_short=stored.keys() - {main_id})
     grouped: dict[str | None, list[Record]] = {}
     for record in records:
         grouped.setdefault(record["handoff_id"] if record.get("handoff_id") in own_ids else None, []).append(record)
@@ -155,14 +154,13 @@ def find_item_of_gone(service: Service, handoff_id: str) -> str | None:
 
 def explain_used_label(tx: Transaction, item: ItemRecord) -> Reason | None:
     """Say what became of the work of an item that has no handoff now, if it was erased or has been deleted."""
-    names = [item.ref, *item.former_refs]
-    erase = tx.audit.last_erase_of(names)
+    erase = tx.audit.last_erase_of(item.names)
     if erase and tx.erased.has(item.ref):
         when = f"{erase['at'][:10]} at {erase['at'][11:16]} UTC"
         along = f", along with those of {erase['along_with']}" if "along_with" in erase else ""
         message = f"Its texts were erased by `{erase['actor']}` on {when}{along}. Reason: {erase['why']}"
         return Reason(Kind.AUTHORIZATION_MISSING, message, START_AFRESH)
-    if item.labelled and item.is_open and tx.audit.handoffs_of(names, after=erase["seq"] if erase else 0):
+    if item.labelled and item.is_open and tx.audit.handoffs_of(item.names, after=erase["seq"] if erase else 0):
         message = "Its label has been used. That handoff ended, and was deleted after the policy's `retention_days`."
         return Reason(Kind.AUTHORIZATION_MISSING, message, "To start again, remove the label and add it again.")
     return None

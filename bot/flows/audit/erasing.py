@@ -44,7 +44,7 @@ def erase(service: Service, caller: Caller, given: AuditErase) -> results.Erased
         ref = tx.items.present_ref(refs.parse_item(given.item, service.written_policy.repos))
     with item_lease(service, ref), _holding_posts(service, ref) as pulls, service.store.write() as tx:
         handoffs = tx.handoffs.of_task(ref)
-        _require_at_rest(tx, [ref, *tx.items.get(ref).former_refs], handoffs)
+        _require_at_rest(tx, tx.items.get(ref).names, handoffs)
         erased = _erase_on_record(tx, ref, caller, why=reason)
         for pull in pulls:
             if not (tx.handoffs.of_task(pull) or tx.handoffs.authorized_by(pull) or tx.handoffs.linked_tasks([pull])):
@@ -83,7 +83,7 @@ def _holding_posts(service: Service, ref: str) -> Iterator[list[str]]:
 
 def _find_pulls(tx: Transaction, ref: str) -> list[str]:
     """Find the pull requests that were made for an item. Each is an item too, with a title and commands of its own."""
-    names = [ref, *tx.items.get(ref).former_refs]
+    names = tx.items.get(ref).names
     opened = (pull for name in names for pull in tx.meta.guard_acts.of(name).get().opened)
     followed = (pull.ref for handoff in tx.handoffs.of_task(ref) for pull in handoff.work.pulls)
     return sorted({tx.items.present_ref(pull) for pull in (*opened, *followed)} - set(names))

@@ -68,7 +68,7 @@ def proof_lines(store: Store, item: str) -> list[str]:
     if fault := first_fault(log, log.head):
         raise Refusal.of(damaged_log(fault))
     with store.read() as tx:
-        names = [ref := tx.items.present_ref(item), *tx.items.get(ref).former_refs]
+        names = tx.items.get(ref := tx.items.present_ref(item)).names
         rows = tx.audit.of_items(names, log.last, with_keys=True)
         handoffs = tx.handoffs.of_task(ref)
     records = [json.loads(line) for _, line, _ in rows]

@@ -25,7 +25,7 @@ def search_for(tx: Transaction, given: AuditQuery, *, usual: float | None = None
     names = list_repo_names(tx, given.repo) if given.repo else {}
     if item:
         ref = tx.items.present_ref(refs.parse_item(item, [name for name in names if not name.endswith("/")][:1]))
-        scope = replace(scope, items=[ref, *tx.items.get(ref).former_refs])
+        scope = replace(scope, items=tx.items.get(ref).names)
         if names and not any(each.startswith(tuple(map(_prefix_of, names))) for each in scope.items):
             raise invalid(f"{ref} is not in {given.repo}.", "Leave out --repo.")
     elif names:

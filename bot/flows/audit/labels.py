@@ -44,7 +44,7 @@ def _find_later_handoff(tx: Transaction, item: Any, event_id: Any) -> str | None
 
     A label on a tracker, or one whose agent was not running yet, had no handoff when it was recorded.
     """
-    names = [ref := tx.items.present_ref(item), *tx.items.get(ref).former_refs]
+    names = tx.items.get(ref := tx.items.present_ref(item)).names
     resting = (each for each in tx.handoffs.authorized_by(ref) if each.approval and each.approval.event_id == event_id)
     return next((handoff.id for handoff in resting), None) or tx.audit.first_sent_on(names, event_id)
 

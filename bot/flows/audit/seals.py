@@ -30,7 +30,7 @@ def answer(service: Service, caller: Caller, given: AuditComment) -> results.Com
         ref, author, body = item.ref, item.author, item.body
     with service.store.read() as tx:
         keys = tx.audit.public_keys()
-        places = [ref, *tx.items.get(ref).former_refs]
+        places = tx.items.get(ref).names
         if not is_comment:  # an issue has no number before it is posted
             places = [*map(refs.repo_of, places), tx.meta.renames.get().get(refs.repo_of(ref), repo)]
     seal = read_seal(body)

@@ -144,7 +144,7 @@ def _end_erasure_if_approved_anew(tx: Transaction, record: ItemRecord, results: 
             result.rows["cover"] = Reason(Kind.APPROVAL_STALE, message, labels.relabel(approval.label))
             result.handoff = None
         elif tx.erased.has(record.ref) and (result.handoff or not result.reason):
-            pulls = map(tx.items.present_ref, tx.audit.erased_along_with([record.ref, *record.former_refs]))
+            pulls = map(tx.items.present_ref, tx.audit.erased_along_with(record.names))
             for ref in (record.ref, *pulls):
                 tx.erased.remove(ref)
             by = Caller.on_github(approval.labeled_by.login).name

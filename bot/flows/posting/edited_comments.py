@@ -27,7 +27,7 @@ def notice(service: Service, snapshot: ItemSnapshot) -> None:
             if key in record.handled or not write:
                 continue
             seal = read_seal(comment.body)
-            if write.is_kept_current and seal and seal.item in (ref, *record.former_refs) and seal.is_valid(keys):
+            if write.is_kept_current and seal and seal.item in record.names and seal.is_valid(keys):
                 continue
             record.handled.add(key)
             tx.items.save(record)

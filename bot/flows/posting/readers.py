@@ -17,7 +17,7 @@ def for_readers(service: Service, ref: str, text: str) -> str:
     with service.store.read() as tx:
         record = tx.items.get(ref)
         places = _gather_private_places(service, tx, ref)
-    visible = {repo_of(name) for name in (ref, *record.former_refs)}
+    visible = {repo_of(name) for name in record.names}
     private = set[str]()
     named = dict.fromkeys(privacy.repositories_named(text))
     others = [repo for repo in named if repo not in visible and service.policy.covers(repo)]
