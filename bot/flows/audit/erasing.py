@@ -96,7 +96,7 @@ def _list_left_in_store(tx: Transaction, ref: str, erased: Erased, pulls: Sequen
         yield "Any pull request of a handoff that was deleted before now. It can be erased by itself."
     if len(erased.handoff_ids) > stored and not all(tx.packets.carriers(refs.repo_of(ref)).values()):
         yield "Any packet of it whose handoff `retention_days` had deleted before the upgrade to 0.3.0."
-    in_repo = tx.handoffs.newest(Filter(repo=refs.repo_of(ref)), None)
+    in_repo = tx.handoffs.newest(Filter(repo=refs.repo_of(ref), stacked=True), None)
     stacked = (
         each.task for each in in_repo if each.stack and not each.stack.handoff_ids.isdisjoint(erased.handoff_ids)
     )

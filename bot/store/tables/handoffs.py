@@ -34,6 +34,7 @@ class Filter:
     before: str | None = None  # a handoff's id: only those that come after it, newest first
     active: tuple[float, float] | None = None  # only those that were under way at some time in this span
     with_packet: bool = False
+    stacked: bool = False
 
     def conditions(self) -> list[ColumnElement[bool]]:
         """Return the filter as conditions on the table of handoffs."""
@@ -50,6 +51,8 @@ class Filter:
             conditions += [or_(_c.live, _c.updated_at >= self.active[0]), _c.created_at < self.active[1]]
         if self.with_packet:
             conditions.append(_c.doc.contains('"packet":{'))
+        if self.stacked:
+            conditions.append(_c.doc.contains('"stack":{'))
         if self.party:
             identity = agent_identity(self.party)
             conditions.append(or_(_c.agent == self.party, _c.sender == identity, _c.verifier == identity))
