@@ -12,7 +12,7 @@ from bot.domain.operations import results
 from bot.domain.owner_requests import OwnerRequest
 from bot.domain.values import canonical, sha256
 from bot.flows.audit import needs
-from bot.flows.audit.held_up import Backlog, HeldUp
+from bot.flows.audit.held_up import HeldUp
 from bot.flows.service import Service
 from bot.store.database import Transaction
 
@@ -44,20 +44,16 @@ class Entry(NamedTuple):
         return self.handoff is not None and self.handoff.state is State.COMPLETED and not is_asked
 
 
-def make_entries(tx: Transaction, listed: Sequence[needs.Listed]) -> list[Entry]:
-    """Make the entry of each of these owner requests."""
-    backlog = Backlog(tx)
-    return [
-        Entry(
-            id=f"need-{request.id}",
-            offers=offers_for(request, handoff),
-            handoff=handoff,
-            request=request,
-            need=needs.as_need(tx, request, handoff, title),
-            held_up=backlog.behind(handoff),
-        )
-        for request, handoff, title in listed
-    ]
+def entry_of_request(tx: Transaction, listed: needs.Listed) -> Entry:
+    """Make the entry of an owner request."""
+    return Entry(
+        id=f"need-{listed.request.id}",
+        offers=offers_for(listed.request, listed.handoff),
+        handoff=listed.handoff,
+        request=listed.request,
+        need=needs.as_need(tx, listed),
+        held_up=listed.held_up,
+    )
 
 
 def entry_of_handoff(tx: Transaction, handoff: Handoff) -> Entry:
@@ -74,12 +70,11 @@ def _can_be_retried(tx: Transaction, handoff: Handoff) -> bool:
 
 def entries_about(tx: Transaction, handoff: Handoff | None, item: str) -> list[Entry]:
     """List the entries on the page of a handoff, or of an item that has none. Together they offer every step."""
-    own = [
-        (request, its_handoff, title)
-        for request, its_handoff, title in needs.all_requests(tx)
-        if request.item == item and (not its_handoff or (handoff and its_handoff.id == handoff.id))
+    found = [
+        entry_of_request(tx, listed)
+        for listed in needs.all_requests(tx)
+        if listed.request.item == item and (not listed.handoff or (handoff and listed.handoff.id == handoff.id))
     ]
-    found = make_entries(tx, own)
     has_steps = any(entry.handoff and entry.request and not entry.request.act for entry in found)
     return [*found, entry_of_handoff(tx, handoff)] if handoff and not has_steps else found
 

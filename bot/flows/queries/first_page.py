@@ -24,7 +24,7 @@ def gather(service: Service, caller: Caller, most_entries: int | None) -> FirstP
         listed = list(needs.all_requests(tx))
         return FirstPage(
             at=tx.now,
-            entries=entries.make_entries(tx, listed[:most_entries]),
+            entries=[entries.entry_of_request(tx, each) for each in listed[:most_entries]],
             open_requests=len(listed),
             finished=finished_work.since_last_look(tx, caller),
             activity=activity.look(service, tx),
