@@ -208,6 +208,18 @@ def test_each_form_of_a_page_is_an_act_that_is_carried_out(world):
     assert take(world.draft(third, "offer")["handoff_id"], "Confirmed")["state"] == "queued"
 
 
+def test_a_draft_shows_what_people_wrote_before_any_fixed_wording(simulation):
+    simulation.rule["confirm"] = True
+    simulation.agent()
+    simulation.start()
+    draft = simulation.wait_for(simulation.labelled("Fix the export", "Quote <b>every</b> cell."), "drafted")
+    entry = signed_in(simulation)[0].get("/").text.partition("<article")[2]
+    shown, _, exact = entry.partition("<details>")
+    assert "Quote &lt;b&gt;every&lt;/b&gt; cell." in shown and "End of the Coordinator brief" not in shown
+    assert f"allowing <strong>{', '.join(draft['allowed_actions'])}</strong>" in shown
+    assert simulation.ok("status", ref=draft["handoff_id"], text=True)["text"] in html.unescape(exact)
+
+
 def test_a_stack_is_listed_in_the_order_in_which_to_merge_it(simulation):
     chain = Chain(simulation)
     alone, bottom = chain.ready(), chain.ready()

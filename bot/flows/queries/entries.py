@@ -10,6 +10,9 @@ from bot.domain.handoffs.lifecycle import State
 from bot.domain.handoffs.offered_acts import Offer, offers_for, what_was_shown
 from bot.domain.operations import results
 from bot.domain.owner_requests import OwnerRequest
+from bot.domain.passkeys import passages
+from bot.domain.passkeys.passages import Passage
+from bot.domain.policy.model import Rule
 from bot.domain.values import canonical, sha256
 from bot.flows.audit import needs
 from bot.flows.audit.held_up import HeldUp
@@ -36,6 +39,11 @@ class Entry(NamedTuple):
     def key(self) -> str:
         """A digest of the entry, which changes when there is something else to decide."""
         return sha256(canonical([self.request and self.request.text, self.offers, self.shows_work and self.shown]))[:16]
+
+    @property
+    def passages(self) -> Sequence[Passage]:
+        """What people have written in its brief, without the fixed wording."""
+        return passages.of_brief(self.handoff.text, self.handoff.brief, Rule()) if self.handoff else ()
 
     @property
     def shows_work(self) -> bool:
