@@ -65,7 +65,7 @@ class Machines:
 
     def serves(self, machine: str) -> bool:
         """Tell whether this replica is one that reaches a machine."""
-        runs_on = self._machines.get(self._policy.full_name(machine).partition("/")[0], Machine()).runs_on
+        runs_on = self._policy.reached_through(machine).runs_on
         return not runs_on or runs_on.lower() in (self.hostname.lower(), self.hostname.lower().partition(".")[0])
 
     def look(self, machine: str, targets: Sequence[str]) -> dict[str, Sighting]:

@@ -296,6 +296,19 @@ class Policy(Table):
         known = machine in self.machines or machine.partition("/")[0] in (*self.machines, "local")
         return machine if known or not (first := self._with_saved_machines()) else f"{first}/{machine}"
 
+    def reached_through(self, machine: str) -> Machine:
+        """Give a machine's table or, for a saved machine, that of the machine which saves it."""
+        return self.machines.get(self.full_name(machine).partition("/")[0], Machine())
+
+    def is_local(self, machine: str) -> bool:
+        """Tell whether a machine is the service's own host, and neither behind ssh nor saved in a multiplexer."""
+        return "/" not in self.full_name(machine) and not self.reached_through(machine).ssh
+
+    @property
+    def local_pools(self) -> list[Pool]:
+        """The pools whose agents run on the service's own host."""
+        return [pool for pool in self.pools.values() if self.is_local(pool.machine)]
+
     @property
     def workers(self) -> list[Agent | Pool]:
         """The tables of all its agents and pools."""

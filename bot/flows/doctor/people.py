@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from bot.domain.policy.model import Machine
 from bot.flows.doctor.findings import Finding, checked, failed, ok, some, warning
 from bot.flows.passkeys import addresses, enrolment
 from bot.flows.policy import logins as known_logins
@@ -65,7 +64,7 @@ def _logins(service: Service, installed: list[str]) -> Iterator[Finding]:
         yield failed("logins", message, "Run `coordinator passkey add`.")
     machines = {agent.machine for agent in policy.agents.values()}
     machines |= {pool.machine for pool in policy.pools.values() if not pool.confine}
-    if any(not policy.machines.get(machine, Machine()).ssh for machine in machines):
+    if any(map(policy.is_local, machines)):
         message = (
             "An agent runs as the service's Unix user, so it could change the policy or the store, passkey or not."
         )

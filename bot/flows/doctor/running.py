@@ -10,7 +10,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 from bot.domain.errors import Kind, Refusal
-from bot.domain.policy.model import Machine
 from bot.domain.posts import budget
 from bot.domain.roles import Caller
 from bot.environment import PREFIX
@@ -64,12 +63,7 @@ def _code() -> Iterator[Finding]:
 
 def _reach(service: Service) -> Iterator[Finding]:
     """Check the programs and the folders that this machine's pools need."""
-    machines = service.policy.machines
-    pools = [
-        pool
-        for pool in service.policy.pools.values()
-        if service.machines.serves(pool.machine) and not machines.get(pool.machine, Machine()).ssh
-    ]
+    pools = [pool for pool in service.policy.local_pools if service.machines.serves(pool.machine)]
     if lacking := [name for name in ("git", "gh") if pools and not shutil.which(name)]:
         message = f"The service finds no {' and no '.join(lacking)}, so a pool's agents cannot open pull requests."
         yield warning("service programs", message, f"Install what is missing. {REFRESH}")

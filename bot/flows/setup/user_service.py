@@ -12,7 +12,7 @@ import httpx
 import psutil
 
 from bot.domain.errors import Kind, Reason, Refusal, invalid
-from bot.domain.policy.model import Machine, Policy
+from bot.domain.policy.model import Policy
 from bot.environment import config_dir, local_url
 from bot.flows.setup.choices import Choices, Person
 from bot.flows.setup.copies import keep_copy
@@ -143,9 +143,9 @@ def _start(manager: Manager, settings: Settings, seconds: float, done: Installed
 
 
 def _list_notes(manager: Manager, settings: Settings, policy: Policy, *, is_running: bool) -> list[str | None]:
-    checkouts = [Path(os.path.expanduser(path)) for pool in policy.pools.values() for path in pool.checkouts]  # noqa: PTH111
+    checkouts = [Path(os.path.expanduser(path)) for pool in policy.local_pools for path in pool.checkouts]  # noqa: PTH111
     loses_ssh_agent = policy.pools and manager.name == "systemd" and variables.has_passing_ssh_agent(os.environ)
-    machines = [policy.machines.get(pool.machine, Machine()) for pool in policy.pools.values()]
+    machines = [policy.reached_through(pool.machine) for pool in policy.pools.values()]
     return [
         manager.outlast_logout() if is_running else None,
         manager.warn_of_folders([Path(sys.prefix), config_dir(), settings.state_dir, settings.policy, *checkouts]),

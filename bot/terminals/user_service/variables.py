@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from bot.domain.policy.model import Machine, Policy
+from bot.domain.policy.model import Policy
 from bot.environment import PREFIX, config_dir, own_settings
 from bot.settings import NAMES, Settings
 from bot.terminals.confinement.defaults import ALWAYS
@@ -42,7 +42,8 @@ def select_search_path(environ: Mapping[str, str]) -> list[str]:
 def select_variables(settings: Settings, policy: Policy, environ: Mapping[str, str]) -> dict[str, str]:
     """Give the variables that the service, its guards or its pools' agents would use, and no others."""
     settings_folders = [program.folder_variable for program in PROGRAMS.values()]
-    wanted = [*ALWAYS.passed, *_FOR_GIT_AND_GH, *_PLACES, *settings_folders, *_list_pools_variables(policy)]
+    for_agents = [name for pool in policy.local_pools for name in list_passed_names(pool.start)]
+    wanted = [*ALWAYS.passed, *_FOR_GIT_AND_GH, *_PLACES, *settings_folders, *for_agents]
     chosen = select_lasting_variables(environ, wanted)
     if has_passing_ssh_agent(environ):
         del chosen["SSH_AUTH_SOCK"]
@@ -55,11 +56,6 @@ def has_passing_ssh_agent(environ: Mapping[str, str]) -> bool:
     """Tell whether the ssh-agent's socket has a name that was made up for this login."""
     socket = Path(environ.get("SSH_AUTH_SOCK", ""))
     return any(socket.is_relative_to(folder) for folder in (*_TEMPORARY, f"{Path.home()}/.ssh/agent"))
-
-
-def _list_pools_variables(policy: Policy) -> list[str]:
-    pools = [pool for pool in policy.pools.values() if not policy.machines.get(pool.machine, Machine()).ssh]
-    return [name for pool in pools for name in list_passed_names(pool.start)]
 
 
 def compose_variables(variables: Mapping[str, str]) -> str:

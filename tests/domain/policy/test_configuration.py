@@ -27,6 +27,21 @@ def test_a_policy_reads_the_same_with_a_bom_crlf_urls_and_other_letter_case(tmp_
 
 
 @pytest.mark.parametrize(
+    ("machine", "is_local", "via"),
+    [
+        ("local", True, "tmux"),
+        ("desk", True, "herdr"),
+        ("far", False, "tmux"),
+        ("desk/saved", False, "herdr"),
+        ("saved", False, "herdr"),
+    ],
+)
+def test_a_machine_is_local_unless_it_is_behind_ssh_or_saved_in_herdr(machine, is_local, via):
+    policy = parse_policy(f'{POLICY}[machines.desk]\nvia = "herdr"\n[machines.far]\nssh = "far.example"\n')
+    assert (policy.is_local(machine), policy.reached_through(machine).via) == (is_local, via)
+
+
+@pytest.mark.parametrize(
     ("more", "said"),
     [
         ("confrim = true", "labels.approved.confrim"),
