@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 from bot.domain.errors import Kind, Refusal
 from bot.domain.guard.settings import PORT_PLACEHOLDER, GuardSettings
+from bot.terminals.confinement.defaults import PROXIES
 from bot.terminals.confinement.on_host.survey import read_variables
 from bot.terminals.hosts.changes import write_file
 from bot.terminals.hosts.local import LocalHost, last_line
@@ -24,11 +25,16 @@ from bot.urls import web_url
 
 KEY_PREFIX = "coordinator-guard-"
 _PROGRAM = "coordinator-guard"
+FOR_GIT_AND_GH = (
+    *("GH_*TOKEN", "GITHUB_*TOKEN", "GH_CONFIG_DIR", "GCM_*", "SSH_AUTH_SOCK"),
+    *("GIT_CONFIG_*", "GIT_SSH*", "GIT_SSL_*"),
+)
 # A window has the multiplexer's environment. These are taken from the service's, or from that of its ssh login,
 # with which Coordinator itself fetches.
 _LOGIN_VARIABLES = (
-    r"PATH|HOME|XDG_\w+|DBUS_SESSION_BUS_ADDRESS|SSH_AUTH_SOCK|(GH|GITHUB)_\w*TOKEN|GH_CONFIG_DIR|SSL_CERT_FILE"
-    r"|GIT_(CONFIG_\w+|SSH\w*|SSL_\w+|ASKPASS)|GCM_\w+|(?i:(https?|all|no)_proxy)"
+    *FOR_GIT_AND_GH,
+    *PROXIES,
+    *("PATH", "HOME", "XDG_*", "DBUS_SESSION_BUS_ADDRESS", "SSL_CERT_FILE", "GIT_ASKPASS"),
 )
 
 
@@ -90,7 +96,7 @@ def prepare_guard(
         key=key,
         socket=socket,
         files=files,
-        variables=call_on(host, read_variables, _LOGIN_VARIABLES),
+        variables=call_on(host, read_variables, list(_LOGIN_VARIABLES)),
     )
     write_file(host, f"{outside}/guard.json", json.dumps(settings._asdict()))
     variables = {

@@ -9,15 +9,12 @@ from bot.domain.policy.model import Policy
 from bot.environment import PREFIX, config_dir, own_settings
 from bot.settings import NAMES, Settings
 from bot.terminals.confinement.defaults import ALWAYS
+from bot.terminals.guard_launch import FOR_GIT_AND_GH
 from bot.terminals.pools.passed_variables import list_passed_names, select_lasting_variables
 from bot.terminals.programs import PROGRAMS
 from bot.terminals.programs.owner import FOLDER_VARIABLES
 from bot.terminals.user_service.manager import VARIABLES_FILE
 
-_FOR_GIT_AND_GH = (
-    *("GH_*TOKEN", "GITHUB_*TOKEN", "GH_CONFIG_DIR", "GCM_*", "SSH_AUTH_SOCK"),
-    *("GIT_CONFIG_*", "GIT_SSH*", "GIT_SSL_*"),
-)
 _PLACES = ("TMUX_TMPDIR", "HERDR_SOCKET_PATH", "DOCKER_HOST", *FOLDER_VARIABLES)
 _TEMPORARY = ("/tmp", "/private/tmp", "/var/folders", "/private/var/folders")
 _HEADING = "# The service's variables, from the shell in which `coordinator setup --service` last ran. Keep it private."
@@ -43,7 +40,7 @@ def select_variables(settings: Settings, policy: Policy, environ: Mapping[str, s
     """Give the variables that the service, its guards or its pools' agents would use, and no others."""
     settings_folders = [program.folder_variable for program in PROGRAMS.values()]
     for_agents = [name for pool in policy.local_pools for name in list_passed_names(pool.start)]
-    wanted = [*ALWAYS.passed, *_FOR_GIT_AND_GH, *_PLACES, *settings_folders, *for_agents]
+    wanted = [*ALWAYS.passed, *FOR_GIT_AND_GH, *_PLACES, *settings_folders, *for_agents]
     chosen = select_lasting_variables(environ, wanted)
     if has_passing_ssh_agent(environ):
         del chosen["SSH_AUTH_SOCK"]

@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 import os
 import platform
-import re
 import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TypedDict
 
@@ -74,9 +74,9 @@ def survey_machine(programs: list[str], *, runs_service: bool) -> Survey:
     }
 
 
-def read_variables(pattern: str) -> dict[str, str]:
-    """Give the variables of Coordinator's commands on this machine whose names match a regular expression."""
-    return {name: value for name, value in os.environ.items() if re.fullmatch(pattern, name)}
+def read_variables(patterns: list[str]) -> dict[str, str]:
+    """Give the variables of Coordinator's commands on this machine whose names match one of these shell patterns."""
+    return {name: value for name, value in os.environ.items() if any(fnmatchcase(name, each) for each in patterns)}
 
 
 def find_named_files(words: list[str]) -> list[str]:
