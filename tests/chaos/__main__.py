@@ -11,7 +11,6 @@ from pathlib import Path
 
 from bot.client import Client
 from bot.domain.errors import Refusal
-from bot.domain.operations import OPERATIONS
 from bot.domain.operations.looking import List
 from bot.domain.operations.steps import Cancel
 from tests.chaos import promises
@@ -25,13 +24,11 @@ LABELS_A_FAULT = 25
 
 
 def act_as_the_owner(world, served):
-    """An unknown delivery holds its agent until the owner settles it. This owner never resends."""
+    """An unknown delivery holds its agent until the owner settles it. This owner never resends, and ends no pause."""
     client = Client(replace(world.settings.for_client(world.token("owner")), url=served.url))
     with suppress(Refusal):
         for row in client.call(List, {"state": "uncertain"}, seconds=2).get("handoffs", ()):
             client.call(Cancel, {"id": row["handoff_id"]}, seconds=2)
-        if world.read(lambda tx: tx.meta.pool_troubles.get()):  # tmux has restarted under an agent that was starting
-            client.call(OPERATIONS["pause"], {"off": True}, seconds=2)
 
 
 def weather(world, storm, labels, kills):
@@ -98,6 +95,7 @@ def run(seed, labels, kills, replicas):
         broken = promises.broken(world, storm.issues) | {"still waiting": stuck}
         log = world.log_path.read_text(errors="replace").splitlines()
         broken["tracebacks"] = [line[-700:] for line in log if "Traceback" in line]
+        broken["paused pools"] = list(world.read(lambda tx: tx.meta.pool_troubles.get()).values())
         approved, counts = sum(kind in APPROVED for kind in storm.issues.values()), promises.typed(world)
         unknown, parked = promises.left_unknown(world), len(world.audit("lifecycle", step="park"))
         print(f"  {labels} labels: {approved} approved, {len(counts)} typed, {parked} parked, {unknown} left unknown")
