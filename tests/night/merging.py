@@ -1,5 +1,7 @@
 """The morning's work on the chain: the owner squash-merges it from the bottom up, as the status says."""
 
+from itertools import pairwise
+
 from bot.sandbox.stage import REPO
 from tests.night.stories import CHAIN, CHAINS_FILE
 
@@ -34,5 +36,14 @@ def merge_chain(night):
     print(f"\nThe chain is merged and verified. In main: {' '.join(lines)}. Writes to GitHub: {writes}.")
     if lines != list(CHAIN) or added != [f"+{link}" for link in CHAIN]:
         yield f"Each link's change should be in main exactly once, and its history has: {added}"
-    if max(writes) > MOST_WRITES:
-        yield f"A handoff of the chain took more than {MOST_WRITES} writes."
+    for ref, count in zip(refs, writes, strict=True):
+        if count > MOST_WRITES:
+            yield f"{ref} took more than {MOST_WRITES} writes:\n{describe_writes(world, ref)}"
+
+
+def describe_writes(world, ref):
+    """Give what each of Coordinator's comments on an item added to the one before."""
+    bodies = [(write.body or {}).get("body", "") for write in world.github.writes if "/issues/" in write.path]
+    versions = [body.partition("<!--")[0].splitlines() for body in bodies if f" item={ref} " in body]
+    added = ([line for line in new if line not in old] for old, new in pairwise([[], *versions]))
+    return "\n".join(f"{number}. {' '.join(lines)[:400]}" for number, lines in enumerate(added, 1))

@@ -16,6 +16,7 @@ from bot.domain.posts.remarks import remarks
 from bot.domain.text.quoting import block_quote, inline
 
 _EARLIER = 5
+NEWS_SECONDS = 20
 NOTHING = "Nothing for you to do."
 _HEADLINES = {
     State.DRAFTED: "Drafted, not sent",
@@ -50,6 +51,20 @@ def status(record: ItemRecord, handoffs: Sequence[Handoff], next_up: Set[str]) -
     return paragraphs("\n\n---\n\n".join(blocks), folded("Earlier", earlier))
 
 
+def seconds_to_await_news(handoff: Handoff, shown: str, now: float) -> float:
+    """Give the time for which a status that reads `shown` can stay, as a step of the handoff is likely to follow.
+
+    An agent accepts its brief within seconds, and the pull request that a report names is read within seconds.
+    """
+    if handoff.reason or handoff.open_requests or handoff.is_part:
+        return 0
+    if handoff.state is State.SENT and handoff.last_attempt and shown.startswith("**Queued:**"):
+        return max(handoff.last_attempt.at + NEWS_SECONDS - now, 0)
+    if handoff.state is State.COMPLETED and not handoff.work.outlook and not handoff.work.pulls:
+        return max(handoff.work.reported_at + NEWS_SECONDS - now, 0)
+    return 0
+
+
 def _write_opening(headline: str, message: str, next_step: str) -> str:
     return f"**{headline}:** {message}\n\n**Next:** {next_step}"
 
@@ -72,10 +87,10 @@ def _describe_handoff(handoff: Handoff, *, is_next: bool, is_alone: bool) -> str
 def _describe_standing(handoff: Handoff, *, is_next: bool, is_alone: bool) -> tuple[str, str]:
     reason = handoff.reason
     named = "" if is_alone else f" {handoff.id}"
-    # What an agent is busy with changes often, and is news only where the owner can end it.
+    # Its place, and what an agent is busy with, change often. They are news only where the owner can end the wait.
     is_in_queue = handoff.waits_on(WaitKind.AGENT_BUSY) and handoff.target.waiting_for
     if reason and is_in_queue and not handoff.needs_owner and (not is_next or reason.next_step.startswith("Wait")):
-        return "It is next in the queue." if is_next else "Other work is ahead in the queue.", NOTHING
+        return "It waits for its turn with an agent.", NOTHING
     if reason:
         message, next_step = in_words(reason, handoff if is_alone else None)
         if moves.needs_no_owner(handoff) and not handoff.needs_owner:

@@ -11,7 +11,7 @@ from bot.domain.handoffs.lifecycle import State
 from bot.domain.owner_requests import OwnerRequest, RequestKind
 from bot.domain.posts import alerts, budget, comments
 from bot.domain.posts.comments import Place
-from bot.domain.posts.status import status
+from bot.domain.posts.status import seconds_to_await_news, status
 from bot.domain.posts.write import Write, draft_key, own_comment, status_key
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
@@ -65,9 +65,10 @@ def update_posts(service: Service, ref: str) -> float | None:
 
 
 def _seconds_to_rest(tx: Transaction, handoff: Handoff) -> float:
-    """Give the time for which the item is left as it is, so that a burst of permission requests makes few writes."""
+    """Give the time for which the item is left as it is, so that steps in quick succession make few writes."""
     if not permissions.is_in_a_burst(handoff):
-        return 0
+        write = tx.writes.find(status_key(handoff.task)) if handoff.live else None
+        return seconds_to_await_news(handoff, write.text if write else "", tx.now)
     last = permissions.of_latest_call(handoff)[-1]
     shown = tx.writes.last_changed_at(last.call)
     since = max(shown, last.resolution.at if last.resolution and not handoff.open_permission_requests else 0)

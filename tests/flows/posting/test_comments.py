@@ -3,6 +3,7 @@
 import pytest
 
 from bot.domain.handoffs.deadlines import PATIENCE
+from bot.domain.posts.status import NEWS_SECONDS
 from bot.domain.posts.write import status_key
 from bot.sandbox.stage import OWNER, REPO
 
@@ -73,7 +74,7 @@ def test_an_item_of_another_repository_is_named_only_if_that_is_public(world, bu
     assert (other in said(world, dependent)) != private
 
 
-def test_a_queue_that_moves_edits_only_its_front_and_a_policy_edit_nothing(world, builder):
+def test_a_queue_that_moves_edits_only_what_is_sent_and_a_policy_edit_nothing(world, builder):
     world.start()
     _, current = world.sent()
     refs = [world.labelled(f"Task {number}") for number in range(12)]
@@ -83,8 +84,8 @@ def test_a_queue_that_moves_edits_only_its_front_and_a_policy_edit_nothing(world
     world.completed(current)
     builder.finish()
     world.wait_for(refs[0], "sent")
-    assert "It is next" in said(world, refs[1])
-    assert [ref for ref in refs if world.comments(ref) != before[ref]] == refs[:2]
+    world.wait_for_comment(refs[0], "**Sent:**")
+    assert [ref for ref in refs if world.comments(ref) != before[ref]] == refs[:1]
     writes = len(world.github.writes)
     world.policy["retention_days"] = 99
     world.reload()
@@ -92,13 +93,31 @@ def test_a_queue_that_moves_edits_only_its_front_and_a_policy_edit_nothing(world
     assert len(world.github.writes) == writes
 
 
-def test_one_that_is_overtaken_no_longer_says_that_it_is_next(world, builder):
+def test_a_send_that_is_accepted_within_seconds_takes_one_edit(world, builder):
     builder.work()
     world.start()
-    ref, _ = world.queued()
-    assert "It is next" in said(world, ref)
-    world.queued("Urgent", "### Priority\nurgent")
-    assert "Other work is ahead" in said(world, ref)
+    ref, handoff_id = world.queued()
+    builder.finish()
+    world.wait_for(ref, "sent")
+    world.run(NEWS_SECONDS / 2)
+    world.ok("accept", id=handoff_id, by="builder")
+    world.run(1)
+    assert "**In progress:**" in said(world, ref) and len(world.audit("gh", stage="attempt", item=ref)) == 2
+
+
+def test_the_owner_is_not_asked_to_verify_a_report_whose_pull_request_is_still_being_read(world, builder):
+    world.start()
+    ref, handoff_id = world.sent()
+    world.ok("accept", id=handoff_id, by="builder")
+    world.wait_for_comment(ref, "**In progress:**")
+    pull = world.github.open_pull(REPO, "Work", f"Closes {ref}", by="octo-builder")
+    world.github.fail("POST", "/graphql", 502, times=None)
+    world.ok("complete", id=handoff_id, source_refs=[pull], by="builder")
+    world.run(NEWS_SECONDS / 2)
+    assert "**In progress:**" in world.comments(ref)[0]
+    world.github.heal()
+    world.wait_for_comment(ref, "**Completed, not verified:**")
+    assert not any("/handoff verify all`" in str(write.body) for write in world.github.writes)
 
 
 def test_no_comment_has_a_box_to_tick(world, builder):

@@ -8,7 +8,7 @@ def test_work_waits_by_priority_then_label_time(world, builder):
     _, current = world.sent("First")
     refs = [world.labelled(title, body) for title, body in [("Low", "### Priority\nlow"), ("Old", ""), ("New", "")]]
     urgent = world.labelled("Urgent", "### Priority\nurgent")
-    world.wait_for_comment(urgent, "It is next")
+    world.wait_for_comment(urgent, "It waits for its turn")
     world.settle()
     assert world.status(refs[0])["queue"]["place"] == 4
     assert world.status(refs[1])["queue"]["ahead"] == [f"{REPO}#1", urgent]

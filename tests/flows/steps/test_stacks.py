@@ -155,6 +155,38 @@ def test_a_chain_of_three_is_worked_on_unmerged_and_lands_from_the_bottom_up(wor
     assert [len(world.agent_of(ref).messages()) for ref in (first, second, third)] == [1, 2, 3]
 
 
+def test_stacked_work_that_rests_at_every_stage_takes_eight_writes(world, chain):
+    def rest():
+        world.run(60)
+
+    first = chain.label()
+    second = chain.label(first)
+    chain.begin(first)
+    others = [world.labelled("Other", "## Priority\nurgent") for _ in range(4)]
+    rest()
+    chain.finish(first)
+    for other in others:
+        rest()
+        world.ok("cancel", id=world.status(other)["handoff_id"])
+    chain.begin(second)
+    rest()
+    handoff_id = world.status(second)["handoff_id"]
+    world.ok("accept", id=handoff_id)
+    rest()
+    chain.open_pull(second, chain.branch(first))
+    world.github.set_check(chain.pulls[second], "tests", "pending")
+    world.ok("complete", id=handoff_id, source_refs=[chain.pulls[second]], summary="Done.")
+    rest()
+    chain.end_turn(second)
+    rest()
+    chain.merge(first)
+    chain.restack(second, 2)
+    rest()
+    chain.merge(second)
+    world.wait_for_comment(second, "**Verified:**")
+    assert len(world.audit("gh", stage="attempt", item=second)) == 8
+
+
 def test_without_the_key_or_a_green_base_it_waits(world, chain):
     first = chain.label()
     second = chain.label(first)
