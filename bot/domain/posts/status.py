@@ -113,6 +113,8 @@ def _describe_standing(handoff: Handoff, *, is_next: bool, is_alone: bool) -> tu
             return f"{pulls} is open, and waits for its checks or its reviewer.", NOTHING
         if handoff.brief.verifier:
             return f"It waits for `{handoff.brief.verifier}` to verify it.", NOTHING
+        if not handoff.work.outlook:
+            return "The agent says that the work is done.", "Wait until Coordinator has read the item on GitHub."
         choice = f"`/handoff verify{named} all`, or send it back with `/handoff revise{named} TEXT`"
         return "The agent says that the work is done.", f"Check it, then comment {choice}."
     if handoff.state in ENDED - {State.VERIFIED} and not handoff.is_part:

@@ -113,10 +113,9 @@ def test_the_owner_is_not_asked_to_verify_a_report_whose_pull_request_is_still_b
     pull = world.github.open_pull(REPO, "Work", f"Closes {ref}", by="octo-builder")
     world.github.fail("POST", "/graphql", 502, times=None)
     world.ok("complete", id=handoff_id, source_refs=[pull], by="builder")
-    world.run(NEWS_SECONDS / 2)
-    assert "**In progress:**" in world.comments(ref)[0]
+    world.wait_for_comment(ref, "Wait until Coordinator has read")
     world.github.heal()
-    world.wait_for_comment(ref, "**Completed, not verified:**")
+    world.wait_for_comment(ref, f"{pull} is ")
     assert not any("/handoff verify all`" in str(write.body) for write in world.github.writes)
 
 
