@@ -107,19 +107,23 @@ def _describe_standing(handoff: Handoff, *, is_next: bool, is_alone: bool) -> tu
     if unsigned := [request for request in handoff.open_requests if request.act]:
         return in_words(unsigned[0].reason)
     if handoff.state is State.COMPLETED and not handoff.is_part:
-        if queued := ", ".join(pull.ref for pull in handoff.work.pulls if pull.is_queued):
-            return f"{queued} is queued for merging.", NOTHING
-        if pulls := ", ".join(pull.ref for pull in handoff.work.pulls if pull.is_open):
-            return f"{pulls} is open, and waits for its checks or its reviewer.", NOTHING
-        if handoff.brief.verifier:
-            return f"It waits for `{handoff.brief.verifier}` to verify it.", NOTHING
-        if not handoff.work.outlook:
-            return "The agent says that the work is done.", "Wait until Coordinator has read the item on GitHub."
-        choice = f"`/handoff verify{named} all`, or send it back with `/handoff revise{named} TEXT`"
-        return "The agent says that the work is done.", f"Check it, then comment {choice}."
+        return _describe_completed(handoff, named)
     if handoff.state in ENDED - {State.VERIFIED} and not handoff.is_part:
         return "It has ended.", f"To start again, comment `/handoff retry{named}`."
     return _HOW_IT_STANDS.get(handoff.state, f"It is {handoff.state}."), NOTHING
+
+
+def _describe_completed(handoff: Handoff, named: str) -> tuple[str, str]:
+    if queued := ", ".join(pull.ref for pull in handoff.work.pulls if pull.is_queued):
+        return f"{queued} is queued for merging.", NOTHING
+    if pulls := ", ".join(pull.ref for pull in handoff.work.pulls if pull.is_open):
+        return f"{pulls} is open, and waits for its checks or its reviewer.", NOTHING
+    if handoff.brief.verifier:
+        return f"It waits for `{handoff.brief.verifier}` to verify it.", NOTHING
+    if not handoff.work.outlook:
+        return "The agent says that the work is done.", "Wait until Coordinator has read the item on GitHub."
+    choice = f"`/handoff verify{named} all`, or send it back with `/handoff revise{named} TEXT`"
+    return "The agent says that the work is done.", f"Check it, then comment {choice}."
 
 
 def _list_details(handoff: Handoff, *, is_moving: bool) -> Iterator[str]:
