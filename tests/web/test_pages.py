@@ -216,7 +216,7 @@ def test_a_draft_shows_what_people_wrote_before_any_fixed_wording(simulation):
     entry = signed_in(simulation)[0].get("/").text.partition("<article")[2]
     shown, _, exact = entry.partition("<details>")
     assert "Quote &lt;b&gt;every&lt;/b&gt; cell." in shown and "End of the Coordinator brief" not in shown
-    assert f"allowing <strong>{', '.join(draft['allowed_actions'])}</strong>" in shown
+    assert f"<strong>builder</strong>, allowing <strong>{', '.join(draft['allowed_actions'])}</strong>" in shown
     assert simulation.ok("status", ref=draft["handoff_id"], text=True)["text"] in html.unescape(exact)
 
 
