@@ -155,9 +155,10 @@ def test_a_chain_of_three_is_worked_on_unmerged_and_lands_from_the_bottom_up(wor
     assert [len(world.agent_of(ref).messages()) for ref in (first, second, third)] == [1, 2, 3]
 
 
-def test_stacked_work_that_rests_at_every_stage_takes_eight_writes(world, chain):
+@pytest.mark.parametrize("awaits_checks", [False, True])
+def test_stacked_work_that_rests_at_every_stage_takes_eight_writes(world, chain, awaits_checks):
     def rest():
-        world.run(60)
+        world.run(200)
 
     first = chain.label()
     second = chain.label(first)
@@ -175,6 +176,10 @@ def test_stacked_work_that_rests_at_every_stage_takes_eight_writes(world, chain)
     rest()
     chain.open_pull(second, chain.branch(first))
     world.github.set_check(chain.pulls[second], "tests", "pending")
+    if awaits_checks:  # as an agent does that runs `gh pr checks --watch` before it reports
+        rest()
+        world.github.set_check(chain.pulls[second], "tests", "passed")
+        rest()
     world.ok("complete", id=handoff_id, source_refs=[chain.pulls[second]], summary="Done.")
     rest()
     chain.end_turn(second)
