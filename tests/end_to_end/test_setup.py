@@ -89,7 +89,8 @@ def test_the_manifest_flow_then_doctor_then_a_first_handoff(world, command, flag
     ref = world.labelled("A first task", body, by=approver)
     world.wait_for_comment(ref, "`sent`")
     assert command("status", ref)["scope"] == "Print the version."
-    assert len(world.agents["work"].messages()) == 1
+    # The agent never reports, so under this policy it may have been nudged by now.
+    assert sum(text.startswith("Coordinator handoff") for text in world.agents["work"].messages()) == 1
 
 
 def test_an_app_whose_key_never_arrives_is_named_with_its_link(world, command, flags, monkeypatch):

@@ -58,8 +58,8 @@ def seconds_to_await_news(handoff: Handoff, shown: str, now: float) -> float:
     """
     if handoff.reason or handoff.open_requests or handoff.is_part:
         return 0
-    if handoff.state is State.SENT and handoff.last_attempt and shown.startswith("**Queued:**"):
-        return max(handoff.last_attempt.at + NEWS_SECONDS - now, 0)
+    if handoff.state is State.SENT and handoff.written and shown.startswith("**Queued:**"):
+        return max(handoff.written[0].at + NEWS_SECONDS - now, 0)
     if handoff.state is State.COMPLETED and not handoff.work.outlook and not handoff.work.pulls:
         return max(handoff.work.reported_at + NEWS_SECONDS - now, 0)
     return 0

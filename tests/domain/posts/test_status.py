@@ -29,6 +29,12 @@ def found(turn=None, **work):
     {
         "sent from a queue": (sent(), QUEUED, 5, NEWS_SECONDS - 5),
         "not accepted in time": (sent(), QUEUED, NEWS_SECONDS + 1, 0),
+        "nudged since": (
+            sent(attempts=[attempt(), attempt(audit_id="a2", at=SENT_AT + 9)]),
+            QUEUED,
+            15,
+            NEWS_SECONDS - 15,
+        ),
         "sent with no comment yet": (sent(), "", 5, 0),
         "sent on a confirmation": (sent(), "**Drafted, not sent:** Confirm it.", 5, 0),
         "accepted": (sent(State.ACCEPTED), QUEUED, 5, 0),
