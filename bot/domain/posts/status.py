@@ -65,31 +65,13 @@ def seconds_to_await_news(handoff: Handoff, shown: str, now: float) -> float:
     return 0
 
 
-def is_still_at_work(handoff: Handoff, shown: str) -> bool:
-    """Tell whether a status that reads `shown` still holds, although the handoff's pull request has been found.
-
-    It does while the agent works on without having reported, as one does that waits for its checks.
-    """
-    attempt, work = handoff.last_attempt, handoff.work
-    if not attempt or not attempt.turn_observed or not handoff.mid_turn:
-        return False
-    is_unreported = handoff.state is State.COMPLETED and work.evidence is not None and not work.evidence.reported
-    has_news = handoff.reason or handoff.open_requests or work.remarks or any(pull.is_queued for pull in work.pulls)
-    at_work = (_write_opening(_name(state), _HOW_IT_STANDS[state], NOTHING) for state in (State.SENT, State.ACCEPTED))
-    return is_unreported and not has_news and shown.startswith(tuple(at_work))
-
-
-def _name(state: State) -> str:
-    return _HEADLINES.get(state, state.capitalize())
-
-
 def _write_opening(headline: str, message: str, next_step: str) -> str:
     return f"**{headline}:** {message}\n\n**Next:** {next_step}"
 
 
 def _describe_handoff(handoff: Handoff, *, is_next: bool, is_alone: bool) -> str:
     what = "Review, " if handoff.brief.review else "Round, " if handoff.is_round else ""
-    headline = _name(handoff.state)
+    headline = _HEADLINES.get(handoff.state, handoff.state.capitalize())
     message, next_step = _describe_standing(handoff, is_next=is_next, is_alone=is_alone)
     evidence = handoff.work.evidence
     is_moving = not handoff.reason and any(p.is_open for p in handoff.work.pulls)

@@ -11,7 +11,7 @@ from bot.domain.handoffs.lifecycle import State
 from bot.domain.owner_requests import OwnerRequest, RequestKind
 from bot.domain.posts import alerts, budget, comments
 from bot.domain.posts.comments import Place
-from bot.domain.posts.status import is_still_at_work, seconds_to_await_news, status
+from bot.domain.posts.status import seconds_to_await_news, status
 from bot.domain.posts.write import Write, draft_key, own_comment, status_key
 from bot.domain.refs import repo_of
 from bot.domain.roles import SERVICE
@@ -121,11 +121,9 @@ def unasked_labels(tx: Transaction) -> list[Reason]:
 def _update_status(tx: Transaction, record: ItemRecord, handoffs: Sequence[Handoff]) -> None:
     if not record.reason and any(map(stacked_work.is_being_restacked, handoffs)):
         return  # the status says already that this happens, and each time would cost several edits
-    write, live = tx.writes.find(status_key(record.ref)), [handoff for handoff in handoffs if handoff.live]
-    if write and not record.reason and len(live) == 1 and is_still_at_work(live[0], write.text):
-        return
     agents = {agent for handoff in handoffs for agent in handoff.target.waiting_for}
     text = status(record, handoffs, {entry.handoff_id for agent in agents for entry in tx.queues.front(agent)})
+    write = tx.writes.find(status_key(record.ref))
     passing = not write and record.reason and record.reason.kind == Kind.GH_ERROR and not handoffs
     if text and not passing and (not write or write.text != text):
         write = write or own_comment(status_key(record.ref), record.ref, text)

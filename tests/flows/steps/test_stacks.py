@@ -155,8 +155,8 @@ def test_a_chain_of_three_is_worked_on_unmerged_and_lands_from_the_bottom_up(wor
     assert [len(world.agent_of(ref).messages()) for ref in (first, second, third)] == [1, 2, 3]
 
 
-@pytest.mark.parametrize("awaits_checks", [False, True])
-def test_stacked_work_that_rests_at_every_stage_takes_eight_writes(world, chain, awaits_checks):
+@pytest.mark.parametrize(("awaits_checks", "writes"), [(False, 8), (True, 9)])
+def test_the_writes_of_stacked_work_that_rests_at_every_stage(world, chain, awaits_checks, writes):
     def rest():
         world.run(200)
 
@@ -189,7 +189,7 @@ def test_stacked_work_that_rests_at_every_stage_takes_eight_writes(world, chain,
     rest()
     chain.merge(second)
     world.wait_for_comment(second, "**Verified:**")
-    assert len(world.audit("gh", stage="attempt", item=second)) == 8
+    assert len(world.audit("gh", stage="attempt", item=second)) == writes
 
 
 def test_without_the_key_or_a_green_base_it_waits(world, chain):
