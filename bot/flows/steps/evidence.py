@@ -65,9 +65,8 @@ def examine(service: Service, handoff: Handoff, item: Item, siblings: Sequence[H
     others = [pull for pull in offered if pull.ref not in pulls]
     unchecked = authorship.unchecked(handoff, service.policy, others) if offered or handoff.work.evidence else []
     stack = footings.read_stack(service, handoff, list(pulls.values()))
-    abandoned = [pull for pull in dropped.values() if not (stack and pull.lost_its_base)]  # its agent opens another
-    if len(abandoned) < len(dropped):
-        abandoned = []
+    will_open_another = stack and any(pull.lost_its_base for pull in dropped.values())
+    abandoned = [] if will_open_another else list(dropped.values())
     return Findings(own, list(pulls.values()), missing, list(dict.fromkeys(acts)), unchecked, abandoned, stack)
 
 
