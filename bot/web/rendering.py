@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,12 @@ from bot.domain.values import iso
 from bot.web import buttons, wording
 
 TEMPLATES = Path(__file__).with_name("templates")
+# What is inline in every page, by its name in `base.html`. Each file builds on those before it.
+_ASSETS = {
+    "css": ("page.css", "account.css", "sign.css"),
+    "head_js": ("head.js",),
+    "js": ("page.js", "glance.js", "sign.js"),
+}
 
 
 def render(name: str, values: Mapping[str, object], status: int = 200) -> Response:
@@ -27,12 +33,13 @@ def render(name: str, values: Mapping[str, object], status: int = 200) -> Respon
 def _load_templates() -> tuple[Any, dict[str, str]]:
     """Load the templates, and make the headers that go with every page.
 
-    The one style sheet and the one script are inline, and the browser runs nothing else.
+    The style sheet and the scripts are inline, and the browser runs nothing else.
     """
     import jinja2
 
-    assets = {kind: _join_assets(kind) for kind in ("css", "js")}
-    css, js = (base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for text in assets.values())
+    assets = {name: _join_files(files) for name, files in _ASSETS.items()}
+    styles = _name_by_hash(assets["css"])
+    scripts = f"{_name_by_hash(assets['head_js'])} {_name_by_hash(assets['js'])}"
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
@@ -41,7 +48,7 @@ def _load_templates() -> tuple[Any, dict[str, str]]:
     filters = (duration, iso, wording.counted, wording.fold, wording.rounded, wording.tool_fields)
     templates.filters |= {function.__name__: function for function in filters}
     policy = (
-        f"default-src 'none'; style-src 'sha256-{css}'; script-src 'sha256-{js}'; connect-src 'self'; "
+        f"default-src 'none'; style-src {styles}; script-src {scripts}; connect-src 'self'; "
         "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     )
     return templates, {
@@ -52,7 +59,10 @@ def _load_templates() -> tuple[Any, dict[str, str]]:
     }
 
 
-def _join_assets(kind: str) -> str:
-    """Join the style sheets or the scripts. That of every page comes first, as the others build on it."""
-    paths = sorted(TEMPLATES.glob(f"*.{kind}"), key=lambda path: (path.stem != "page", path.name))
-    return "\n".join(path.read_text(encoding="utf-8") for path in paths)
+def _join_files(names: Sequence[str]) -> str:
+    return "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in names)
+
+
+def _name_by_hash(text: str) -> str:
+    """Name an inline script or style sheet as a content security policy does."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -13,7 +13,8 @@ MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script
 def sign_in(world, page, who="auditor", path="/"):
     page.goto(world.settings.url + path)
     page.get_by_label("Token").fill(world.token(who))
-    page.get_by_role("button", name="Sign in").click()
+    with page.expect_event("load"):
+        page.get_by_role("button", name="Sign in").click()
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (375, "dark")])

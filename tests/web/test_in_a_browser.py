@@ -4,10 +4,12 @@ import re
 import threading
 
 import pytest
+from starlette.responses import HTMLResponse
 
 from bot.sandbox.stage import OWNER
 from bot.terminals.pools.inside import ChangedFile
 from bot.terminals.workspace import Workspace
+from bot.web.rendering import render
 from tests.support.simulation import Simulation
 from tests.web import night
 from tests.web.night import ask_permission
@@ -266,6 +268,36 @@ def test_two_services_on_one_host_do_not_sign_each_other_out(world, page, visit,
             button(page, "Pause new work").click()
             expect(page.locator("#pause")).to_contain_text("Paused")
             assert len(each.audit("lifecycle", step="pause")) == 1
+
+
+def render_without_its_end(*arguments):
+    """As much of a page as a slow connection has brought when its buttons can first be seen."""
+    whole = render(*arguments)
+    policy = {"Content-Security-Policy": whole.headers["Content-Security-Policy"]}
+    return HTMLResponse(whole.body.partition(b"</main>")[0], whole.status_code, policy)
+
+
+def test_a_page_that_has_not_all_arrived_loses_neither_the_sign_in_nor_the_text(
+    world, builder, page, visit, expect, monkeypatch
+):
+    world.start()
+    ref, handoff_id = world.sent("Asks")
+    world.ok("ask", id=handoff_id, by="builder", text="Which?")
+    with monkeypatch.context() as patch:
+        patch.setattr("bot.web.dashboard.render", render_without_its_end)
+        visit()
+    addresses = []
+    page.on("request", lambda request: addresses.append(request.url))
+    page.get_by_label("Your answer").fill("Private")
+    button(page, "Answer").click()
+    expect(page.get_by_label("Your answer")).to_have_value("Private")
+
+    visit()
+    page.get_by_label("Your answer").fill("This one.")
+    button(page, "Answer").click()
+    expect(entry(page, "Asks")).to_contain_text("Answered.")
+    assert len(world.status(ref)["follow_ups"]) == 1
+    assert not [address for address in addresses if "Private" in address]
 
 
 def test_a_browser_without_the_newest_functions_stays_current(world, builder, page, visit, expect):

@@ -1,11 +1,5 @@
 // The page's one rule: nothing moves until the reader asks. It uses nothing that Safari 15.4 lacks.
 
-// The session's key arrives in the fragment after signing in. Only this origin can read where it is kept.
-if (location.hash.startsWith("#key=")) {
-  localStorage.setItem("key", location.hash.slice(5));
-  history.replaceState(null, "", location.pathname + location.search);
-}
-
 const POLL_MS = 3000;
 const REST_MS = 800;
 const main = document.querySelector("main");
@@ -222,7 +216,7 @@ if (main.matches("[data-live]")) {
   news.addEventListener("click", () => (showing ||= showChanges().finally(() => (showing = null))));
 }
 
-// ---- Acting
+// ---- Acting. Each form that is sent from here has the method `dialog`, so that it goes nowhere before this has loaded.
 
 // A form with an id in this table is sent by its function, which gets the form and gives the words to show.
 const senders = {};

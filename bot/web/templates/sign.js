@@ -1,4 +1,4 @@
-// Passkeys: enrolling one, and signing with it. This follows page.js in the page's one script.
+// Passkeys: enrolling one, and signing with it. This follows page.js in the same script.
 
 const bytes = (text) => Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (sign) => sign.charCodeAt(0));
 const base64url = (buffer) =>
