@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from bot.domain.errors import Kind, Refusal
-from bot.domain.text.secrets import mask_secrets
+from bot.domain.text.secrets import mask_secrets, masked_start
 from bot.domain.values import sha256
 from bot.terminals.hosts.local import last_line, spawn
 
@@ -86,7 +86,7 @@ def run_or_refuse(argv: Sequence[str], next_step: str) -> str:
     """Run a command of the manager, and give what it prints."""
     ran = spawn(argv, timeout=STOP_SECONDS + 30)
     if ran.code:
-        said = " ".join(ran.err.split())[:300] or last_line(ran)
+        said = masked_start(" ".join(ran.err.split()), 300) or last_line(ran)
         raise Refusal(Kind.COMMAND_FAILED, f"`{' '.join(argv[:3])}` failed: {said.rstrip('.')}.", next_step)
     return os.fsdecode(ran.out)
 

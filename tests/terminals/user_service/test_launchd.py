@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.domain.errors import Refusal
 from bot.terminals.user_service.launchd import Launchd
 from tests.support.panes import put_on_path
 
@@ -28,6 +29,14 @@ def test_a_refresh_waits_until_the_old_job_is_unloaded(tmp_path, monkeypatch):
         step()
         processes.append(launchd.find_process())
     assert processes == [1, 2, None]
+
+
+def test_a_secret_in_the_managers_error_is_masked(tmp_path, monkeypatch):
+    token = "ghp_" + "a1B2" * 9
+    put_on_path(monkeypatch, tmp_path / "bin/launchctl", ["sh", "-c", f"echo Bad value {token} >&2; exit 5"])
+    with pytest.raises(Refusal) as refused:
+        Launchd(tmp_path).restart()
+    assert "Bad value" in refused.value.reason.message and token[:12] not in refused.value.reason.message
 
 
 @pytest.mark.parametrize(
