@@ -29,6 +29,16 @@ MOST_RESOLVED = 50
 Cover = Literal["label", "confirmation", "autonomy"]
 
 
+def origin_of_retry(old: "Handoff") -> str:
+    """Give the origin of a handoff that takes the place of another: the first one's origin, and the other's id."""
+    return f"{old.draft.origin.partition(' ')[0]} after:{old.id}"
+
+
+def is_origin_of_retry(origin: str) -> bool:
+    """Tell whether an origin, from a draft or from the audit log, is that of a retry."""
+    return "after:" in origin
+
+
 class Draft(Value):
     """All that a handoff's id is a digest of. It never changes."""
 
@@ -212,6 +222,11 @@ class Handoff(BaseModel):
     def is_label_made(self) -> bool:
         """Whether a label made it, from the item's own text."""
         return self.draft.origin.startswith("label:")
+
+    @property
+    def is_retry(self) -> bool:
+        """Whether it takes the place of an earlier handoff."""
+        return is_origin_of_retry(self.draft.origin)
 
     @property
     def is_loop(self) -> bool:

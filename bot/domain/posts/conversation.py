@@ -61,7 +61,7 @@ def fitting(verb: str, handoffs: Sequence[Handoff]) -> list[Handoff]:
 
 def _begun_at(handoff: Handoff) -> float:
     """Give the time from which a command can mean it. A label and the command after it can be read in one pass."""
-    is_first = handoff.is_label_made and " " not in handoff.draft.origin
+    is_first = handoff.is_label_made and not handoff.is_retry
     return handoff.approval.labeled_at if is_first and handoff.approval else int(handoff.created_at)
 
 
@@ -99,7 +99,7 @@ def questions_above(comment: Comment, handoffs: Sequence[Handoff], posted: Poste
         return []
     assert last.resolution
     handoff = next(each for each in handoffs if each.id == last.handoff_id)
-    if any(each.is_label_made and " " not in each.draft.origin and _begun_at(each) >= comment.at for each in handoffs):
+    if any(each.is_label_made and not each.is_retry and _begun_at(each) >= comment.at for each in handoffs):
         return []  # it is part of a later label's brief
     is_soon = comment.at < last.resolution.at + LATE_ANSWER
     is_unanswered = last.resolution.outcome == "lapsed" and late_answer_key(last) not in posted

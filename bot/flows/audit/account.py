@@ -7,7 +7,7 @@ from bot.domain.audit import timeline
 from bot.domain.audit.timeline import Event, Record
 from bot.domain.authorization.item_record import ItemRecord
 from bot.domain.errors import Kind, Reason
-from bot.domain.handoffs.handoff import Handoff
+from bot.domain.handoffs.handoff import Handoff, is_origin_of_retry
 from bot.domain.handoffs.observations import Check
 from bot.domain.roles import SERVICE
 from bot.flows.sending import delivery
@@ -103,14 +103,14 @@ def _account_for(
 
 def _find_maker(first: Record, origin: str, of_item: Sequence[Record]) -> object:
     """Find who made a handoff. Release 0.2.0 recorded a retry, a round or a review under the first sender's name."""
-    if "after:" in origin:
+    if is_origin_of_retry(origin):
         retries = (each for each in of_item if each.get("step") == "retry")
         return next((each["actor"] for each in retries if each["handoff_id"] == first.get("previous")), SERVICE)
     return first.get("actor") if not origin or origin.startswith("label:") else SERVICE
 
 
 def _name_kind(origin: str, *, is_offer: bool) -> str:
-    if "after:" in origin:
+    if is_origin_of_retry(origin):
         return "Retry"
     if not origin:
         return "Offer" if is_offer else "Draft"

@@ -40,7 +40,7 @@ def create(service: Service, tx: Transaction, handoff: Handoff, step: str = "dra
         step = "queue"
         handoff.take("queue")
     restart_countdown(service, tx, handoff)
-    is_services_own = handoff.is_part or " after:" in handoff.draft.origin
+    is_services_own = handoff.is_part or handoff.is_retry
     by = handoff.source.retried_by or (SERVICE if is_services_own else handoff.sender)
     record(tx, handoff, step, by, origin=handoff.draft.origin, previous=handoff.source.previous)
     save(service, tx, handoff)

@@ -11,7 +11,7 @@ from bot.domain.briefs.brief import Brief
 from bot.domain.errors import RETRYABLE, Kind, Reason, Refusal, invalid
 from bot.domain.handoffs import lifecycle
 from bot.domain.handoffs.follow_up_text import new_follow_up
-from bot.domain.handoffs.handoff import Draft, Handoff
+from bot.domain.handoffs.handoff import Draft, Handoff, origin_of_retry
 from bot.domain.operations import steps
 from bot.domain.roles import SERVICE, Caller
 from bot.flows.agents import lookup
@@ -139,9 +139,8 @@ def _hand_on_conversation(old: Handoff, new: Handoff) -> None:
 def _make_successor(
     old: Handoff, brief: Brief, agent: str | None, session: Session | None, now: float, by: str | None = None
 ) -> Handoff:
-    origin = f"{old.draft.origin.partition(' ')[0]} after:{old.id}"
     source = old.source.model_copy(update={"previous": old.id, "retried_by": by})
-    handoff = Handoff.of(Draft.of(brief, origin, agent, session), source, now)
+    handoff = Handoff.of(Draft.of(brief, origin_of_retry(old), agent, session), source, now)
     handoff.task, handoff.waived_by = old.task, old.waived_by
     handoff.signature = old.signature if by == SERVICE else None
     if old.approval and (old.brief.review or not agent):  # the label covers it, as it did before
