@@ -5,6 +5,7 @@ import os
 import pytest
 
 from bot.sandbox.stage import LABEL
+from tests.support.browser import enter_token
 from tests.support.packets import packet
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
@@ -12,9 +13,7 @@ MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script
 
 def sign_in(world, page, who="auditor", path="/"):
     page.goto(world.settings.url + path)
-    page.get_by_label("Token").fill(world.token(who))
-    with page.expect_event("load"):
-        page.get_by_role("button", name="Sign in").click()
+    enter_token(page, world.token(who))
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (375, "dark")])

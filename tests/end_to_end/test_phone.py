@@ -10,14 +10,13 @@ from playwright.sync_api import expect
 
 from bot.sandbox.stage import OWNER, free_port
 from tests.support import extras
+from tests.support.browser import enter_token
 
 
 def sign_in(world, page, path="/", who="owner"):
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(world.settings.origin + path)
-    page.get_by_label("Token").fill(world.token(who))
-    page.get_by_role("button", name="Sign in").click()
-    page.get_by_role("button", name="Sign out").wait_for()
+    enter_token(page, world.token(who))
 
 
 def fits(page, name):

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from bot.sandbox.stage import OWNER
+from tests.support.browser import enter_token
 
 WIDTH, HEIGHT = 360, 740
 BODY = "The `--version` flag should print the version and the commit.\n\nKeep the output on <b>one line</b>."
@@ -36,8 +37,7 @@ def press(page, button, then):
 
 
 def sign_in(world, page):
-    page.get_by_label("Token").fill(world.token("owner"))
-    page.get_by_role("button", name="Sign in").click()
+    enter_token(page, world.token("owner"))
     page.get_by_role("heading", name="Sign with your passkey").wait_for()
 
 

@@ -50,6 +50,13 @@ def page(browser):
     assert not errors
 
 
+def enter_token(page, token):
+    """Send the sign-in form, and wait until the whole of the next page is there."""
+    page.get_by_label("Token").fill(token)
+    with page.expect_event("load"):
+        page.get_by_role("button", name="Sign in").click()
+
+
 @pytest.fixture
 def touches(page):
     """Gives the page a virtual authenticator that verifies its user. The list gets an entry for each signature."""

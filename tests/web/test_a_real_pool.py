@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tests.support.browser import enter_token
 from tests.support.scripted_pool import ScriptedPool
 
 
@@ -12,8 +13,7 @@ def test_the_page_shows_the_agents_screen_and_the_file_that_it_has_made(world, p
     status = world.wait_for(world.labelled("Count the sheep"), "sent", timeout=120)
     Path(status["window"]["worktree"], "sheep.txt").write_text("one\n")
     page.goto(f"{world.settings.url}/handoffs/{status['handoff_id']}")
-    page.get_by_label("Token").fill(world.token("owner"))
-    page.keyboard.press("Enter")
+    enter_token(page, world.token("owner"))
     page.locator("#files li", has_text="sheep.txt").wait_for()
     page.locator("#screen", has_text="Count the sheep").wait_for()
     assert page.locator("#files li").all_inner_texts() == ["sheep.txt\nnew"]

@@ -10,6 +10,7 @@ from bot.sandbox.stage import OWNER
 from bot.terminals.pools.inside import ChangedFile
 from bot.terminals.workspace import Workspace
 from bot.web.rendering import render
+from tests.support.browser import enter_token
 from tests.support.simulation import Simulation
 from tests.web import night
 from tests.web.night import ask_permission
@@ -42,9 +43,7 @@ def visit(world, page, serve):
         is_new = of not in addresses
         page.goto((addresses.setdefault(of, serve(of)) if is_new else addresses[of]) + path)
         if is_new:
-            page.get_by_label("Token").fill(of.token(who))
-            page.keyboard.press("Enter")
-            page.wait_for_selector("main[data-live]")
+            enter_token(page, of.token(who))
 
     return go
 
@@ -270,9 +269,11 @@ def test_two_services_on_one_host_do_not_sign_each_other_out(world, page, visit,
             assert len(each.audit("lifecycle", step="pause")) == 1
 
 
-def render_without_its_end(*arguments):
+def render_without_its_end(name, *arguments):
     """As much of a page as a slow connection has brought when its buttons can first be seen."""
-    whole = render(*arguments)
+    whole = render(name, *arguments)
+    if name == "login":
+        return whole
     policy = {"Content-Security-Policy": whole.headers["Content-Security-Policy"]}
     return HTMLResponse(whole.body.partition(b"</main>")[0], whole.status_code, policy)
 
@@ -286,10 +287,11 @@ def test_a_page_that_has_not_all_arrived_loses_neither_the_sign_in_nor_the_text(
     with monkeypatch.context() as patch:
         patch.setattr("bot.web.dashboard.render", render_without_its_end)
         visit()
+    expect(button(page, "Answer")).to_have_css("pointer-events", "none")
     addresses = []
     page.on("request", lambda request: addresses.append(request.url))
     page.get_by_label("Your answer").fill("Private")
-    button(page, "Answer").click()
+    button(page, "Answer").press("Enter")
     expect(page.get_by_label("Your answer")).to_have_value("Private")
 
     visit()

@@ -5,3 +5,6 @@ if (location.hash.startsWith("#key=")) {
   localStorage.setItem("key", location.hash.slice(5));
   history.replaceState(null, "", location.pathname + location.search);
 }
+
+// Buttons take no tap until page.js is there to act on it.
+document.documentElement.classList.add("resting");

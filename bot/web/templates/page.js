@@ -8,9 +8,9 @@ const all = (within, selector) => [...within.querySelectorAll(selector)];
 // After anything has moved, buttons rest for a moment, so that the second half of a double tap hits none.
 let restTimer;
 function rest() {
-  document.body.classList.add("resting");
+  document.documentElement.classList.add("resting");
   clearTimeout(restTimer);
-  restTimer = setTimeout(() => document.body.classList.remove("resting"), REST_MS);
+  restTimer = setTimeout(() => document.documentElement.classList.remove("resting"), REST_MS);
 }
 addEventListener("pageshow", rest);
 document.addEventListener("close", rest, true);
