@@ -45,7 +45,7 @@ def test_only_an_owners_own_page_acts_and_a_form_that_is_sent_twice_acts_once(wo
     assert client.post("/act/audit_erase", json={}, headers={"X-Coordinator-Key": key}).status_code == 404
     assert (
         not world.status(ref)["follow_ups"]
-        and "data-act" not in signed_in(world, "auditor")[0].get("/").text.partition("</main>")[0]
+        and "data-act" not in signed_in(world, "auditor")[0].get("/").text.rpartition("<script>")[0]
     )
     for _ in range(2):
         assert client.post("/act/reply", json=form, headers={"X-Coordinator-Key": key}).json()["error"] is None
@@ -111,7 +111,7 @@ def test_a_packet_links_to_its_handoff_and_prints_no_python(world):
         world.ok("offer", task_ref=ref, packet=text, agent="builder")["handoff_id"],
         signed_in(world)[0],
     )
-    page = client.get("/packets").text.partition("</main>")[0]
+    page = client.get("/packets").text.rpartition("<script>")[0]
     assert "Keep UTC" in page and "Entry(" not in page and "=&#39;" not in page and f"/handoffs/{handoff_id}" in page
     assert "/packets?repo=" in client.get(f"/handoffs/{handoff_id}").text
 
